@@ -1,0 +1,49 @@
+package dev.gda.api;
+
+import java.lang.foreign.MemorySegment;
+import java.util.Set;
+
+/** One NIC, or its stand-in: registers memory and makes queue pairs. Thread-safe. Use after close throws. */
+public interface Device extends AutoCloseable {
+    /** Returns the name of the provider, such as {@code shm} or {@code mlx5}. */
+    String provider();
+
+    /** Returns the name of this device among its provider's. */
+    String name();
+
+    Capabilities capabilities();
+
+    /** Allocates {@link SharedMemory} and registers it with all rights. Closing the region frees it. */
+    Region allocate(long bytes);
+
+    /** Registers part of the library's memory. Peers on this host can map it, if the device maps peers. */
+    Region register(SharedMemory memory, long offset, long bytes, Set<Access> rights);
+
+    /** Registers the caller's native memory. Close the region before freeing the memory. */
+    Region register(MemorySegment memory, Set<Access> rights);
+
+    /**
+     * Registers GPU memory. Close the region before freeing the memory.
+     *
+     * @throws GdaException if {@link Capabilities#gpuMemory()} is false
+     */
+    Region register(GpuMemory memory, Set<Access> rights);
+
+    /**
+     * Imports a peer's region from its {@link Region#descriptor()}.
+     *
+     * @throws IllegalArgumentException if the bytes are damaged, or come from another provider or version
+     */
+    RemoteRegion importRegion(byte[] descriptor);
+
+    /** Makes a queue pair, to be connected to one peer. */
+    QueuePair createQueuePair(QueuePairOptions options);
+
+    default QueuePair createQueuePair() {
+        return createQueuePair(QueuePairOptions.DEFAULT);
+    }
+
+    /** Closes the device with its queue pairs and regions. */
+    @Override
+    void close();
+}

@@ -1,0 +1,27 @@
+package dev.gda.api;
+
+import org.jspecify.annotations.Nullable;
+
+/** A peer died, fell silent, gave up, or left while it was still needed. */
+public final class PeerFailedException extends GdaException {
+    /** The {@link #rank()} of a peer that is not part of a job. */
+    public static final int NO_RANK = -1;
+
+    private static final long serialVersionUID = 1;
+
+    private final int rank;
+
+    public PeerFailedException(int rank, String message) {
+        this(rank, message, null);
+    }
+
+    public PeerFailedException(int rank, String message, @Nullable Throwable cause) {
+        super(message, cause);
+        this.rank = rank;
+    }
+
+    /** Returns the peer's rank in its job, or {@link #NO_RANK}. */
+    public int rank() {
+        return rank;
+    }
+}

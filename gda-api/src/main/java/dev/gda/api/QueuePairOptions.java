@@ -1,0 +1,51 @@
+package dev.gda.api;
+
+/** The sizes and the name of a queue pair. Immutable; start from {@link #DEFAULT}. */
+public final class QueuePairOptions {
+    public static final int MAX_DEPTH = 4096;
+    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer");
+
+    private final int depth;
+    private final int receiveDepth;
+    private final String peer;
+
+    private QueuePairOptions(int depth, int receiveDepth, String peer) {
+        this.depth = checked(depth);
+        this.receiveDepth = checked(receiveDepth);
+        this.peer = peer;
+    }
+
+    /** Returns how many posts can be outstanding. */
+    public int depth() {
+        return depth;
+    }
+
+    /** Returns how many messages can wait for {@link QueuePair#receive} before the sender is held back. */
+    public int receiveDepth() {
+        return receiveDepth;
+    }
+
+    /** Returns what errors call the other end. */
+    public String peer() {
+        return peer;
+    }
+
+    public QueuePairOptions withDepth(int depth) {
+        return new QueuePairOptions(depth, receiveDepth, peer);
+    }
+
+    public QueuePairOptions withReceiveDepth(int receiveDepth) {
+        return new QueuePairOptions(depth, receiveDepth, peer);
+    }
+
+    public QueuePairOptions withPeer(String peer) {
+        return new QueuePairOptions(depth, receiveDepth, peer);
+    }
+
+    private static int checked(int depth) {
+        if (depth < 1 || depth > MAX_DEPTH) {
+            throw new IllegalArgumentException("A queue depth must be from 1 to " + MAX_DEPTH + ", not " + depth);
+        }
+        return depth;
+    }
+}

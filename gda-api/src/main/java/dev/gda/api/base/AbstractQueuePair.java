@@ -1,0 +1,516 @@
+package dev.gda.api.base;
+
+import dev.gda.api.Capabilities;
+import dev.gda.api.GdaException;
+import dev.gda.api.MessageHandler;
+import dev.gda.api.Operation;
+import dev.gda.api.Post;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.wire.Descriptor;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What all queue pairs share. A provider only writes requests, rings, and reads completions; this class checks
+ * arguments, splits long transfers, waits for room and holds the results of atomics, on top of {@link SendQueue}.
+ *
+ * <p>Each write hook writes exactly one request, for which there is room. Its {@code flags} are {@link #SIGNALLED} and
+ * {@link #FENCED}. Keys are in host order. A transfer of 0 bytes must not look at its keys or addresses. A hook that
+ * throws has written nothing that counts.
+ */
+public abstract class AbstractQueuePair extends SendQueue {
+    /** A flag of atomic requests: nobody reads the old value, so a provider that can may skip delivering it. */
+    protected static final int RESULT_UNUSED = 1 << 29;
+
+    private static final String ROOM = "room behind";
+
+    private final AbstractDevice device;
+    private final int inlineLimit;
+    private final long largestMessage;
+    private final Object lifecycle = new Object();
+    private @Nullable ResultSlots results;
+    private long peerInstance;
+    private boolean closed;
+
+    protected AbstractQueuePair(AbstractDevice device, QueuePairOptions options) {
+        super(device.waiter(), options);
+        this.device = device;
+        this.inlineLimit = device.capabilities().inlineLimit();
+        this.largestMessage = device.capabilities().largestMessage();
+    }
+
+    /** Writes what the peer's {@link #connectTo} needs. */
+    protected abstract void describe(WireWriter out);
+
+    /** Connects, without waiting for the peer to do the same. If it throws, it may be called again. */
+    protected abstract void connectTo(WireReader in);
+
+    protected abstract void writePut(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags);
+
+    /** The range lies within {@code source} and the inline limit. */
+    protected abstract void writeInline(
+            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags);
+
+    /** An inline put of 8 bytes in host order. */
+    protected abstract void writeLong(long value, long remoteAddress, int remoteKey, int flags);
+
+    protected abstract void writeGet(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags);
+
+    protected abstract void writeFetchAdd(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags);
+
+    protected abstract void writeCompareSwap(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags);
+
+    /** The range lies within {@code payload} and the message limit, and must be copied now. */
+    protected abstract void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags);
+
+    /** May run beside the send side's hooks. A message whose handler throws counts as delivered. */
+    protected abstract int deliverMessages(int limit, MessageHandler handler);
+
+    /** Frees everything. Called once, after {@link #halt}. A hook that races with it must throw, never crash. */
+    protected abstract void release();
+
+    @Override
+    protected void writeMarker() {
+        writePut(0, 0, 0, 0, 0, SIGNALLED);
+    }
+
+    /** Returns the peer device's {@link AbstractDevice#instance()}, from {@link #connectTo} on. */
+    public final long peerInstance() {
+        return peerInstance;
+    }
+
+    @Override
+    public final Capabilities capabilities() {
+        return device.capabilities();
+    }
+
+    @Override
+    public final byte[] endpoint() {
+        synchronized (lifecycle) {
+            requireNotEnded();
+            WireWriter out = new WireWriter().putLong(device.instance());
+            describe(out);
+            return Descriptor.ENDPOINT.seal(device.provider(), out);
+        }
+    }
+
+    @Override
+    public final void connect(byte[] peerEndpoint) {
+        WireReader in = Descriptor.ENDPOINT.open(device.provider(), peerEndpoint);
+        synchronized (lifecycle) {
+            requireNotEnded();
+            if (results != null) {
+                throw new IllegalStateException("This queue pair is connected already. Create another for a new peer.");
+            }
+            ResultSlots slots = new ResultSlots(device);
+            try {
+                peerInstance = in.getLong();
+                connectTo(in);
+            } catch (RuntimeException e) {
+                slots.close();
+                throw e;
+            }
+            results = slots;
+            markConnected();
+        }
+    }
+
+    @Override
+    public final void put(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options) {
+        transfer(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, checked(options, 0));
+    }
+
+    @Override
+    public final void put(
+            MemorySegment source,
+            long offset,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long bytes,
+            int options) {
+        Objects.checkFromIndexSize(offset, bytes, source.byteSize());
+        if (bytes <= inlineLimit) {
+            putInline(source, offset, remoteAddress, remoteKey, (int) bytes, options);
+        } else if (source.isNative() && source.scope().isAlive()) {
+            put(source.address() + offset, localKey, remoteAddress, remoteKey, bytes, options);
+        } else {
+            throw new IllegalArgumentException("A put of " + bytes + " bytes is over the inline limit of " + inlineLimit
+                    + ", so its source must be live, registered native memory. Copy it into a Region.");
+        }
+    }
+
+    @Override
+    public final void putInline(
+            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options) {
+        long wait = Waiter.BEGIN;
+        while (!postInline(source, offset, remoteAddress, remoteKey, bytes, checked(options, 0), 0)) {
+            wait = pause(wait, ROOM);
+        }
+    }
+
+    @Override
+    public final void putLong(long value, long remoteAddress, int remoteKey, int options) {
+        long wait = Waiter.BEGIN;
+        while (!postLong(value, remoteAddress, remoteKey, checked(options, 0))) {
+            wait = pause(wait, ROOM);
+        }
+    }
+
+    @Override
+    public final void get(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options) {
+        transfer(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, checked(options, 0));
+    }
+
+    @Override
+    public final void atomicAdd(long remoteAddress, int remoteKey, long value, int options) {
+        atomic(
+                Operation.ATOMIC_ADD,
+                ResultSlots.DISCARD,
+                remoteAddress,
+                remoteKey,
+                0,
+                value,
+                checked(options, RESULT_UNUSED));
+    }
+
+    @Override
+    public final long atomicFetchAdd(long remoteAddress, int remoteKey, long value, int options) {
+        return fetch(Operation.ATOMIC_ADD, remoteAddress, remoteKey, 0, value, checked(options, 0));
+    }
+
+    @Override
+    public final void atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options) {
+        int all = checked(options, RESULT_UNUSED);
+        atomic(Operation.ATOMIC_COMPARE_SWAP, ResultSlots.DISCARD, remoteAddress, remoteKey, expected, value, all);
+    }
+
+    @Override
+    public final long atomicFetchCompareSwap(
+            long remoteAddress, int remoteKey, long expected, long value, int options) {
+        return fetch(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, remoteKey, expected, value, checked(options, 0));
+    }
+
+    @Override
+    public final void send(int immediate, MemorySegment payload, long offset, int bytes, int options) {
+        long wait = Waiter.BEGIN;
+        while (!postSend(immediate, payload, offset, bytes, checked(options, 0), 0)) {
+            wait = pause(wait, ROOM);
+        }
+    }
+
+    @Override
+    public final boolean tryPut(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
+        int all = checked(options, TAGGED);
+        return postTransfer(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, all, tag);
+    }
+
+    @Override
+    public final boolean tryPutInline(
+            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options, long tag) {
+        return postInline(source, offset, remoteAddress, remoteKey, bytes, checked(options, TAGGED), tag);
+    }
+
+    @Override
+    public final boolean tryGet(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
+        int all = checked(options, TAGGED);
+        return postTransfer(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, all, tag);
+    }
+
+    @Override
+    public final boolean tryAtomicAdd(long remoteAddress, int remoteKey, long value, int options, long tag) {
+        return tryDiscarding(Operation.ATOMIC_ADD, remoteAddress, remoteKey, 0, value, options, tag);
+    }
+
+    @Override
+    public final boolean tryAtomicFetchAdd(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int options, long tag) {
+        int all = checked(options, TAGGED);
+        return postAtomic(Operation.ATOMIC_ADD, localAddress, localKey, remoteAddress, remoteKey, 0, value, all, tag);
+    }
+
+    @Override
+    public final boolean tryAtomicCompareSwap(
+            long remoteAddress, int remoteKey, long expected, long value, int options, long tag) {
+        return tryDiscarding(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, remoteKey, expected, value, options, tag);
+    }
+
+    @Override
+    public final boolean tryAtomicFetchCompareSwap(
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int options,
+            long tag) {
+        Operation swap = Operation.ATOMIC_COMPARE_SWAP;
+        int all = checked(options, TAGGED);
+        return postAtomic(swap, localAddress, localKey, remoteAddress, remoteKey, expected, value, all, tag);
+    }
+
+    @Override
+    public final boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options, long tag) {
+        return postSend(immediate, payload, offset, bytes, checked(options, TAGGED), tag);
+    }
+
+    @Override
+    public final int receive(int limit, MessageHandler handler) {
+        requireUsable();
+        return deliverMessages(limit, handler);
+    }
+
+    @Override
+    public final void close() {
+        synchronized (lifecycle) {
+            if (closed) {
+                return;
+            }
+            closed = true;
+            ResultSlots slots = results;
+            Cleanup cleanup = new Cleanup()
+                    .run(() -> endWith(new IllegalStateException("The queue pair to " + peer + " is closed")))
+                    .run(this::release);
+            if (slots != null) {
+                cleanup.run(slots::close);
+            }
+            device.forget(this);
+            cleanup.finish();
+        }
+    }
+
+    /** Posts piece by piece, so that a transfer may be longer than the whole queue. */
+    private void transfer(
+            Operation operation, long local, int localKey, long remote, int remoteKey, long bytes, int options) {
+        long done = 0;
+        long wait = Waiter.BEGIN;
+        while (true) {
+            long piece = Math.min(bytes - done, largestMessage);
+            boolean last = done + piece == bytes;
+            int pieceOptions = last ? options : leadingPiece(options);
+            if (!postTransfer(operation, local + done, localKey, remote + done, remoteKey, piece, pieceOptions, 0)) {
+                wait = pause(wait, ROOM);
+            } else if (last) {
+                return;
+            } else {
+                done += piece;
+                wait = Waiter.BEGIN;
+            }
+        }
+    }
+
+    private boolean postTransfer(
+            Operation operation,
+            long local,
+            int localKey,
+            long remote,
+            int remoteKey,
+            long bytes,
+            int options,
+            long tag) {
+        if (bytes < 0) {
+            throw new IllegalArgumentException("Cannot transfer " + bytes + " bytes: a length must not be negative");
+        }
+        lock(options);
+        try {
+            if (!hasRoom(bytes <= largestMessage ? 1 : Math.ceilDiv(bytes, largestMessage), options)) {
+                return false;
+            }
+            long done = 0;
+            for (; bytes - done > largestMessage; done += largestMessage) {
+                writePiece(
+                        operation,
+                        local + done,
+                        localKey,
+                        remote + done,
+                        remoteKey,
+                        largestMessage,
+                        leadingPiece(options),
+                        0);
+            }
+            writePiece(operation, local + done, localKey, remote + done, remoteKey, bytes - done, options, tag);
+            return true;
+        } finally {
+            unlock(options);
+        }
+    }
+
+    private void writePiece(
+            Operation operation,
+            long local,
+            int localKey,
+            long remote,
+            int remoteKey,
+            long bytes,
+            int options,
+            long tag) {
+        int flags = flagsFor(operation, options);
+        if (operation == Operation.PUT) {
+            writePut(local, localKey, remote, remoteKey, bytes, flags);
+        } else {
+            writeGet(local, localKey, remote, remoteKey, bytes, flags);
+        }
+        commit(flags, options, tag);
+    }
+
+    private static int leadingPiece(int options) {
+        return (options & ~(Post.COMPLETION | Post.COMPLETION_IF_LAST)) | Post.DEFER_DOORBELL;
+    }
+
+    private boolean postInline(
+            MemorySegment source, long offset, long remote, int remoteKey, int bytes, int options, long tag) {
+        Objects.checkFromIndexSize(offset, bytes, source.byteSize());
+        if (bytes > inlineLimit) {
+            throw tooLong("An inline put", bytes, inlineLimit);
+        }
+        lock(options);
+        try {
+            if (!hasRoom(1, options)) {
+                return false;
+            }
+            int flags = flagsFor(Operation.PUT, options);
+            writeInline(source, offset, remote, remoteKey, bytes, flags);
+            commit(flags, options, tag);
+            return true;
+        } finally {
+            unlock(options);
+        }
+    }
+
+    private boolean postLong(long value, long remote, int remoteKey, int options) {
+        lock(options);
+        try {
+            if (!hasRoom(1, options)) {
+                return false;
+            }
+            int flags = flagsFor(Operation.PUT, options);
+            writeLong(value, remote, remoteKey, flags);
+            commit(flags, options, 0);
+            return true;
+        } finally {
+            unlock(options);
+        }
+    }
+
+    private boolean postSend(int immediate, MemorySegment payload, long offset, int bytes, int options, long tag) {
+        Objects.checkFromIndexSize(offset, bytes, payload.byteSize());
+        if (bytes > MESSAGE_LIMIT) {
+            throw tooLong("A message", bytes, MESSAGE_LIMIT);
+        }
+        lock(options);
+        try {
+            if (!hasRoom(1, options)) {
+                return false;
+            }
+            int flags = flagsFor(Operation.SEND, options);
+            writeSend(immediate, payload, offset, bytes, flags);
+            commit(flags, options, tag);
+            return true;
+        } finally {
+            unlock(options);
+        }
+    }
+
+    private long fetch(Operation operation, long remote, int remoteKey, long expected, long value, int options) {
+        ResultSlots slots = results();
+        boolean shared = (options & Post.THREAD_SAFE) != 0;
+        long wait = Waiter.BEGIN;
+        int slot;
+        while ((slot = slots.claim(shared)) == ResultSlots.NONE_FREE) {
+            wait = pause(wait, "a result slot behind");
+        }
+        try {
+            atomic(operation, slot, remote, remoteKey, expected, value, options | Post.COMPLETION);
+            await(mark(options), options);
+            return slots.value(slot);
+        } finally {
+            slots.free(slot, shared);
+        }
+    }
+
+    private void atomic(
+            Operation operation, int slot, long remote, int remoteKey, long expected, long value, int options) {
+        ResultSlots slots = results();
+        long wait = Waiter.BEGIN;
+        while (!postAtomic(
+                operation, slots.address(slot), slots.key(), remote, remoteKey, expected, value, options, 0)) {
+            wait = pause(wait, ROOM);
+        }
+    }
+
+    private boolean tryDiscarding(
+            Operation operation, long remote, int remoteKey, long expected, long value, int options, long tag) {
+        ResultSlots slots = results();
+        int all = checked(options, TAGGED | RESULT_UNUSED);
+        return postAtomic(
+                operation,
+                slots.address(ResultSlots.DISCARD),
+                slots.key(),
+                remote,
+                remoteKey,
+                expected,
+                value,
+                all,
+                tag);
+    }
+
+    private boolean postAtomic(
+            Operation operation,
+            long local,
+            int localKey,
+            long remote,
+            int remoteKey,
+            long expected,
+            long value,
+            int options,
+            long tag) {
+        if (((local | remote) & (Long.BYTES - 1)) != 0 || !capabilities().nativeAtomics()) {
+            throw refusedAtomic(local, remote);
+        }
+        lock(options);
+        try {
+            if (!hasRoom(1, options)) {
+                return false;
+            }
+            int flags = flagsFor(operation, options) | (options & RESULT_UNUSED);
+            if (operation == Operation.ATOMIC_ADD) {
+                writeFetchAdd(local, localKey, remote, remoteKey, value, flags);
+            } else {
+                writeCompareSwap(local, localKey, remote, remoteKey, expected, value, flags);
+            }
+            commit(flags, options, tag);
+            return true;
+        } finally {
+            unlock(options);
+        }
+    }
+
+    private ResultSlots results() {
+        requireUsable();
+        return Objects.requireNonNull(results);
+    }
+
+    private RuntimeException refusedAtomic(long local, long remote) {
+        if (!capabilities().nativeAtomics()) {
+            return new GdaException(device + " has no working atomics. The proxy can emulate them.");
+        }
+        boolean remoteIsOff = remote % Long.BYTES != 0;
+        return new IllegalArgumentException("Misaligned atomic: the " + (remoteIsOff ? "remote" : "local")
+                + " address 0x" + Long.toHexString(remoteIsOff ? remote : local) + " must be a multiple of 8");
+    }
+
+    private static IllegalArgumentException tooLong(String what, int bytes, int limit) {
+        return new IllegalArgumentException(
+                what + " takes at most " + limit + " bytes, not " + bytes + ". Use a put from registered memory.");
+    }
+}

@@ -1,0 +1,65 @@
+package dev.gda.api.base;
+
+import dev.gda.api.Access;
+import dev.gda.api.RemoteRegion;
+import java.lang.foreign.MemorySegment;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The {@link RemoteRegion} of every provider. */
+final class ImportedRegion implements RemoteRegion {
+    private final AbstractDevice device;
+    private final RemoteMemory memory;
+    private final Import imported;
+    private volatile boolean closed;
+
+    ImportedRegion(AbstractDevice device, RemoteMemory memory, Import imported) {
+        this.device = device;
+        this.memory = memory;
+        this.imported = imported;
+    }
+
+    @Override
+    public long address() {
+        return memory.address();
+    }
+
+    @Override
+    public long size() {
+        return memory.size();
+    }
+
+    @Override
+    public int key() {
+        return open().key();
+    }
+
+    @Override
+    public Set<Access> rights() {
+        return memory.rights();
+    }
+
+    @Override
+    public @Nullable MemorySegment mapped() {
+        return open().mapped();
+    }
+
+    @Override
+    public void close() {
+        synchronized (this) {
+            if (closed) {
+                return;
+            }
+            closed = true;
+            imported.release();
+        }
+        device.forget(this);
+    }
+
+    private Import open() {
+        if (closed) {
+            throw new IllegalStateException("This remote region is closed. Import it again to use it.");
+        }
+        return imported;
+    }
+}

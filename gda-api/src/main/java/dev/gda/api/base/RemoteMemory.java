@@ -1,0 +1,37 @@
+package dev.gda.api.base;
+
+import dev.gda.api.Access;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import java.util.EnumSet;
+import java.util.Set;
+
+/**
+ * The part of a region descriptor that all providers share.
+ *
+ * @param owner the {@link AbstractDevice#instance()} that registered the memory
+ * @param address the first byte
+ * @param size the length
+ * @param rights what peers may do
+ */
+public record RemoteMemory(long owner, long address, long size, Set<Access> rights) {
+    static RemoteMemory read(WireReader in) {
+        long owner = in.getLong();
+        long address = in.getLong(0, Long.MAX_VALUE);
+        long size = in.getLong(0, Long.MAX_VALUE - address);
+        Set<Access> rights = EnumSet.noneOf(Access.class);
+        for (Access right : Access.values()) {
+            if (in.getBoolean()) {
+                rights.add(right);
+            }
+        }
+        return new RemoteMemory(owner, address, size, Set.copyOf(rights));
+    }
+
+    void write(WireWriter out) {
+        out.putLong(owner).putLong(address).putLong(size);
+        for (Access right : Access.values()) {
+            out.putBoolean(rights.contains(right));
+        }
+    }
+}

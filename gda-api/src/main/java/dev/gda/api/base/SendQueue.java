@@ -1,0 +1,425 @@
+package dev.gda.api.base;
+
+import dev.gda.api.CompletionHandler;
+import dev.gda.api.GdaException;
+import dev.gda.api.Operation;
+import dev.gda.api.Post;
+import dev.gda.api.PostFailedException;
+import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairCounters;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Status;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The bookkeeping half of {@link AbstractQueuePair}: slots, the lock, doorbell batching, selective signalling,
+ * completions and failure. Requests are numbered from 0 and complete in that order.
+ *
+ * <p>Unless noted, a hook runs on one thread at a time and must not wait.
+ */
+public abstract class SendQueue implements QueuePair {
+    /** A request flag: the provider must report this request's completion. That vouches for all earlier ones. */
+    protected static final int SIGNALLED = Post.COMPLETION;
+
+    /** A request flag: see {@link Post#FENCE}. */
+    protected static final int FENCED = Post.FENCE;
+
+    /** An option that the {@code try} forms add. */
+    static final int TAGGED = 1 << 30;
+
+    private static final Logger LOG = LoggerFactory.getLogger(QueuePair.class);
+    private static final Operation[] OPERATIONS = Operation.values();
+    private static final int PUBLIC_OPTIONS = 2 * Post.FENCE - 1;
+    private static final int SPINS_FOR_LOCK = 64;
+    private static final VarHandle LOCKED = lockedHandle();
+
+    final Waiter waiter;
+    final String peer;
+    private final int depth;
+    private final int signalEvery;
+    private final byte[] operations;
+    private final TagQueue tags;
+
+    // Each of these counts requests: completed <= rung <= written, and signalled is the count up to the last signalled.
+    private long written;
+    private long rung;
+    private long signalled;
+    private long completed;
+
+    private int optionsOfLast;
+    private long tagOfLast;
+    private long doorbells;
+    private long stalls;
+    private boolean failureHandedOver;
+
+    @SuppressWarnings("UnusedVariable") // used through LOCKED
+    private volatile boolean locked;
+
+    private volatile boolean usable;
+    private volatile @Nullable RuntimeException end;
+
+    SendQueue(Waiter waiter, QueuePairOptions options) {
+        this.waiter = waiter;
+        this.peer = options.peer();
+        this.depth = options.depth();
+        this.signalEvery = Math.max(2, depth / 2);
+        int slots = Integer.highestOneBit(requestsInFlight(options)) * 2;
+        this.operations = new byte[slots];
+        this.tags = new TagQueue(slots);
+    }
+
+    /** Returns the most requests that are ever outstanding. The provider's queue must hold this many of any size. */
+    public static int requestsInFlight(QueuePairOptions options) {
+        return options.depth() + 1; // one more for the marker
+    }
+
+    /** Writes a signalled request that does nothing, so that its completion vouches for those before it. */
+    protected abstract void writeMarker();
+
+    /** Tells the hardware of all requests written so far. */
+    protected abstract void ring();
+
+    /** Looks at the hardware's completions, and calls {@link #retire} or {@link #failRequest} for what it finds. */
+    protected abstract void reap();
+
+    /**
+     * Stops the hardware, so that it touches no local memory of outstanding requests after this returns. Called at most
+     * once, from any thread, perhaps while another hook runs, and perhaps before connecting.
+     */
+    protected abstract void halt();
+
+    /** Returns how many requests have been written; during a write hook, that is the number of the new request. */
+    protected final long written() {
+        return written;
+    }
+
+    protected final long completed() {
+        return completed;
+    }
+
+    /** Notes that the first {@code count} requests have succeeded. A write hook may retire its own request. */
+    protected final void retire(long count) {
+        completed = Math.max(completed, count);
+    }
+
+    /** Notes that those before {@code request} succeeded and that it failed. Only the first failure is kept. */
+    protected final void failRequest(long request, Status status, String detail) {
+        if (end == null) {
+            retire(request);
+            abort(new PostFailedException(status, OPERATIONS[operations[slotOf(request)]], peer, detail));
+        }
+    }
+
+    /** Returns the name that errors give the other end. */
+    protected final String peer() {
+        return peer;
+    }
+
+    @Override
+    public final void ringDoorbell(int options) {
+        lock(options);
+        try {
+            requireUsable();
+            ringIfDeferred();
+        } finally {
+            unlock(options);
+        }
+    }
+
+    @Override
+    public final void quiet(int options) {
+        long mark = mark(options);
+        if (LOG.isTraceEnabled()) {
+            LOG.trace("quiet: {} requests to {}", mark, peer);
+        }
+        requireUsable();
+        await(mark, options);
+    }
+
+    @Override
+    public final long mark(int options) {
+        lock(options);
+        long mark = written;
+        unlock(options);
+        return mark;
+    }
+
+    @Override
+    public final boolean hasCompleted(long mark, int options) {
+        lock(options);
+        try {
+            if (mark > written) {
+                throw new IllegalArgumentException(
+                        mark + " is not a mark of this queue pair, whose latest is " + written);
+            }
+            if (completed < mark) {
+                requireUsable();
+                hasten(mark);
+                if (completed < mark) {
+                    requireUsable();
+                }
+            }
+            return completed >= mark;
+        } finally {
+            unlock(options);
+        }
+    }
+
+    @Override
+    public final int freeSlots(int options) {
+        lock(options);
+        try {
+            requireUsable();
+            if (written - completed >= depth) {
+                hasten(written);
+            } else if (completed < rung) {
+                reap();
+            }
+            return Math.max(0, depth - (int) Math.max(written - completed, tags.size()));
+        } finally {
+            unlock(options);
+        }
+    }
+
+    @Override
+    public final int poll(int limit, int options, CompletionHandler handler) {
+        int handed = 0;
+        while (handed < limit) {
+            long tag;
+            GdaException failure;
+            lock(options);
+            try {
+                if (handed == 0 && usable && completed < rung) {
+                    reap();
+                }
+                RuntimeException ended = end;
+                if (tags.size() > 0 && tags.firstMark() <= completed) {
+                    failure = null;
+                } else if (tags.size() > 0 && ended != null) {
+                    failure = failureOf(tags.firstMark(), ended);
+                } else if (handed == 0 && ended != null) {
+                    throw Failures.here(ended);
+                } else {
+                    break;
+                }
+                tag = tags.removeFirst();
+            } finally {
+                unlock(options);
+            }
+            handed++;
+            handler.onCompletion(tag, failure);
+        }
+        return handed;
+    }
+
+    @Override
+    public final QueuePairCounters counters() {
+        return new QueuePairCounters(written, doorbells, stalls, end instanceof GdaException);
+    }
+
+    @Override
+    public final void abort(GdaException cause) {
+        endWith(cause);
+    }
+
+    /** Halts the hardware before anyone can learn of the end, since they may then free their buffers. */
+    final synchronized void endWith(RuntimeException cause) {
+        if (end == null) {
+            try {
+                halt();
+            } finally {
+                end = cause;
+                usable = false;
+            }
+        }
+    }
+
+    final synchronized void markConnected() {
+        usable = end == null;
+    }
+
+    final void requireUsable() {
+        if (!usable) {
+            requireNotEnded();
+            throw new IllegalStateException("The queue pair to " + peer + " is not connected. Call connect first.");
+        }
+    }
+
+    final void requireNotEnded() {
+        RuntimeException ended = end;
+        if (ended != null) {
+            throw Failures.here(ended);
+        }
+    }
+
+    /** Rejects unknown option bits, and adds {@code tagged}. */
+    static int checked(int options, int tagged) {
+        if ((options & ~PUBLIC_OPTIONS) != 0) {
+            throw new IllegalArgumentException("Unknown post options " + options + ". Combine the constants of Post.");
+        }
+        return options | tagged;
+    }
+
+    /** With the lock held: tells whether {@code requests} more fit. */
+    final boolean hasRoom(long requests, int options) {
+        requireUsable();
+        return fits(requests, options) || makeRoom(requests, options);
+    }
+
+    /** With the lock held: notes the request about to be written, and returns its flags. */
+    @SuppressWarnings("EnumOrdinal")
+    final int flagsFor(Operation operation, int options) {
+        operations[slotOf(written)] = (byte) operation.ordinal();
+        boolean signal = (options & Post.COMPLETION) != 0
+                || (options & (Post.COMPLETION_IF_LAST | Post.DEFER_DOORBELL)) == Post.COMPLETION_IF_LAST
+                || written + 1 - signalled >= signalEvery;
+        return (options & FENCED) | (signal ? SIGNALLED : 0);
+    }
+
+    /** With the lock held: counts the request just written. */
+    final void commit(int flags, int options, long tag) {
+        written++;
+        if ((flags & SIGNALLED) != 0) {
+            signalled = written;
+        }
+        optionsOfLast = options;
+        if ((options & (TAGGED | Post.COMPLETION)) == (TAGGED | Post.COMPLETION)) {
+            tags.add(written, tag);
+        } else if ((options & Post.COMPLETION_IF_LAST) != 0) {
+            tagOfLast = tag;
+        }
+        if ((options & Post.DEFER_DOORBELL) == 0) {
+            endBatch(options);
+        }
+    }
+
+    final void await(long mark, int options) {
+        long wait = Waiter.BEGIN;
+        while (!hasCompleted(mark, options)) {
+            wait = pause(wait, "the completion of");
+        }
+    }
+
+    /** One step of a wait on this queue pair. */
+    protected long pause(long wait, String what) {
+        long next = waiter.pause(wait);
+        return Waiter.needsReport(next)
+                ? waiter.report(next, what + " " + (written - completed) + " outstanding requests to " + peer)
+                : next;
+    }
+
+    /** The lock is never held during a wait, so waiting for it needs no limit. */
+    final void lock(int options) {
+        if ((options & Post.THREAD_SAFE) != 0 && !LOCKED.compareAndSet(this, false, true)) {
+            lockContended();
+        }
+    }
+
+    final void unlock(int options) {
+        if ((options & Post.THREAD_SAFE) != 0) {
+            LOCKED.setRelease(this, false);
+        }
+    }
+
+    private void lockContended() {
+        for (int spins = 0; locked || !LOCKED.compareAndSet(this, false, true); ) {
+            if (spins < SPINS_FOR_LOCK) {
+                spins++;
+                Thread.onSpinWait();
+            } else {
+                Waiter.giveWay();
+            }
+        }
+    }
+
+    private boolean fits(long requests, int options) {
+        return written - completed + requests <= depth
+                && ((options & TAGGED) == 0
+                        || (options & (Post.COMPLETION | Post.COMPLETION_IF_LAST)) == 0
+                        || tags.size() < depth);
+    }
+
+    private boolean makeRoom(long requests, int options) {
+        if (requests > depth) {
+            throw new IllegalArgumentException("This transfer takes " + requests + " requests, but the queue holds "
+                    + depth + ". Post it in parts, or use the form that waits.");
+        }
+        if ((options & Post.SKIP_SLOT_CHECK) != 0) {
+            throw new IllegalStateException("The queue to " + peer + " is full, and the post has SKIP_SLOT_CHECK."
+                    + " Post no more than freeSlots allows. Nothing was posted.");
+        }
+        // Enough must be signalled to free the slots that this post needs.
+        hasten(Math.max(completed, written + requests - depth));
+        requireUsable();
+        if (fits(requests, options)) {
+            return true;
+        }
+        stalls++;
+        return false;
+    }
+
+    /** Does all that is needed for the requests up to {@code mark} to be reported, and looks for reports. */
+    private void hasten(long mark) {
+        if (signalled < mark && completed < mark) {
+            if (rung == written) {
+                optionsOfLast = Post.DEFAULT; // that post's batch has ended, and must not end again
+            }
+            signalLast();
+        }
+        ringIfDeferred();
+        reap();
+    }
+
+    private void ringIfDeferred() {
+        if (rung < written) {
+            endBatch(optionsOfLast);
+        }
+    }
+
+    private void endBatch(int options) {
+        if ((options & (Post.COMPLETION_IF_LAST | Post.COMPLETION)) == Post.COMPLETION_IF_LAST) {
+            if ((options & TAGGED) != 0) {
+                tags.add(written, tagOfLast);
+            }
+            if (signalled < written && completed < written) {
+                signalLast();
+            }
+        }
+        ring();
+        rung = written;
+        doorbells++;
+    }
+
+    /** A written request cannot be changed, since the NIC may have it; a marker behind it serves instead. */
+    private void signalLast() {
+        operations[slotOf(written)] = operations[slotOf(written - 1)];
+        writeMarker();
+        signalled = ++written;
+    }
+
+    private GdaException failureOf(long mark, RuntimeException ended) {
+        boolean first = !failureHandedOver;
+        failureHandedOver = true;
+        if (ended instanceof GdaException failure && (first || !(ended instanceof PostFailedException))) {
+            return failure;
+        }
+        return new PostFailedException(
+                Status.FLUSHED, OPERATIONS[operations[slotOf(mark - 1)]], peer, String.valueOf(ended.getMessage()));
+    }
+
+    private int slotOf(long request) {
+        return (int) request & (operations.length - 1);
+    }
+
+    private static VarHandle lockedHandle() {
+        try {
+            return MethodHandles.lookup().findVarHandle(SendQueue.class, "locked", boolean.class);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.toString(), e);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+package dev.gda.api.base;
+
+import dev.gda.api.GdaTimeoutException;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The one way to wait for memory to change: spin, then yield, then sleep, and end on interruption or the timeout. The
+ * state of a wait is one {@code long}, and its description is built only when needed, so waiting allocates nothing:
+ *
+ * {@snippet :
+ * long wait = Waiter.BEGIN;
+ * while (!done()) {
+ *     throwIfFailed();
+ *     wait = waiter.pause(wait);
+ *     if (Waiter.needsReport(wait)) {
+ *         wait = waiter.report(wait, "what " + me + " waits for");
+ *     }
+ * }
+ * }
+ *
+ * <p>Thread-safe.
+ */
+public final class Waiter {
+    public static final long BEGIN = 0;
+
+    // A state below SPINS counts spins. Otherwise it is the clock when spinning ended, plus these two flags.
+    private static final long SPINS = 128;
+    private static final long NEEDS_REPORT = Long.MIN_VALUE;
+    private static final long LOGGED = 1L << 62;
+    private static final long CLOCK_MASK = LOGGED - 1;
+    private static final long CLOCK_ORIGIN = System.nanoTime() - SPINS;
+
+    private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
+    private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+    private static final long LOG_AFTER_NANOS = TimeUnit.SECONDS.toNanos(30);
+    private static final long STILL_WAITING_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
+
+    private final long timeoutNanos;
+    private volatile long lastSleep;
+    private volatile long lastSleeperSince;
+
+    /** A zero timeout means none. */
+    public Waiter(Duration timeout) {
+        this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
+    }
+
+    /** Converts a limit, saturating instead of overflowing. */
+    public static long nanos(Duration limit) {
+        return TimeUnit.NANOSECONDS.convert(limit);
+    }
+
+    /** Returns whether the caller must now call {@link #report}. */
+    public static boolean needsReport(long wait) {
+        return wait < 0;
+    }
+
+    /** Returns whether the wait is past its first microseconds, so that slower checks no longer cost latency. */
+    public static boolean isSlow(long wait) {
+        return wait >= SPINS || wait < 0;
+    }
+
+    public long timeoutNanos() {
+        return timeoutNanos;
+    }
+
+    /** Lets a little time pass, and returns the next state. */
+    public long pause(long wait) {
+        return pause(wait, timeoutNanos);
+    }
+
+    /** As {@link #pause(long)}, with a limit of its own. */
+    public long pause(long wait, long limitNanos) {
+        if (wait < SPINS - 1) {
+            Thread.onSpinWait();
+            return wait + 1;
+        }
+        return yieldOrSleep(wait < SPINS ? now() : wait, limitNanos);
+    }
+
+    /** Throws if the wait was interrupted or has timed out; otherwise logs that it is long, and returns the next state. */
+    public long report(long wait, String what) {
+        return report(wait, timeoutNanos, what);
+    }
+
+    /** As {@link #report(long, String)}, with the limit that was given to {@link #pause(long, long)}. */
+    public long report(long wait, long limitNanos, String what) {
+        if (Thread.currentThread().isInterrupted()) {
+            throw Failures.interrupted(what);
+        }
+        long waited = now() - (wait & CLOCK_MASK);
+        if (waited >= limitNanos) {
+            throw new GdaTimeoutException(
+                    "Timed out after " + TimeUnit.NANOSECONDS.toMillis(waited) + " ms waiting for " + what
+                            + ". If that is merely slow, allow more time (GDA_TIMEOUT, or the limit of this call).");
+        }
+        if (waited < LOG_AFTER_NANOS) {
+            return wait & ~NEEDS_REPORT;
+        }
+        LoggerFactory.getLogger(Waiter.class).warn("Still waiting after {} s for {}", waited / 1_000_000_000, what);
+        return (wait & CLOCK_MASK) | LOGGED;
+    }
+
+    /** Returns for how long some thread has been in its present wait, or 0 if none is sleeping in one. */
+    public long stalledNanos() {
+        long now = now();
+        return lastSleep != 0 && now - lastSleep < STILL_WAITING_NANOS ? now - lastSleeperSince : 0;
+    }
+
+    private long yieldOrSleep(long wait, long limitNanos) {
+        long now = now();
+        long since = wait & CLOCK_MASK;
+        long waited = now - since;
+        if (waited >= limitNanos
+                || Thread.currentThread().isInterrupted()
+                || (waited >= LOG_AFTER_NANOS && (wait & LOGGED) == 0)) {
+            return wait | NEEDS_REPORT;
+        }
+        if (waited < YIELD_NANOS) {
+            giveWay();
+        } else {
+            lastSleeperSince = since;
+            lastSleep = now;
+            // A sixteenth of the time waited bounds what oversleeping adds.
+            LockSupport.parkNanos(Math.min(waited / 16, LONGEST_SLEEP_NANOS));
+        }
+        return wait;
+    }
+
+    /** Lets a rank that shares this core run. */
+    @SuppressWarnings("ThreadPriorityCheck")
+    public static void giveWay() {
+        Thread.yield();
+    }
+
+    private static long now() {
+        return System.nanoTime() - CLOCK_ORIGIN;
+    }
+}

@@ -1,0 +1,35 @@
+package dev.gda.api.os;
+
+import java.lang.foreign.Arena;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/** Closes shared arenas that other threads may be using. */
+public final class Arenas {
+    private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
+    private static final long RETRY_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
+
+    private Arenas() {}
+
+    /**
+     * Closes the arena, if it is open. The JDK refuses while one of its segments is in a native call or in channel I/O,
+     * so this tries for a while.
+     *
+     * @throws IllegalStateException if the memory stays in use; it must then not be unmapped
+     */
+    public static void close(Arena arena) {
+        long start = System.nanoTime();
+        while (arena.scope().isAlive()) {
+            try {
+                arena.close();
+            } catch (IllegalStateException busy) {
+                if (System.nanoTime() - start > PATIENCE_NANOS) {
+                    throw new IllegalStateException(
+                            "Cannot free memory that another thread is using in I/O or a native call. End that first.",
+                            busy);
+                }
+                LockSupport.parkNanos(RETRY_NANOS);
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+package dev.gda.api.os;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.spi.ProviderUnavailableException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.util.Arrays;
+
+/**
+ * Calls libc functions whose arguments are integers and pointers. On 64-bit Linux those all travel in the same
+ * registers, so one downcall handle serves every function; a handle per signature would add tens of milliseconds to
+ * start-up.
+ */
+public final class Libc {
+    public static final int EPERM = 1;
+    public static final int EINTR = 4;
+    public static final int EAGAIN = 11;
+    public static final int ENOMEM = 12;
+    public static final int EMFILE = 24;
+    public static final int EFBIG = 27;
+
+    private static final int MAX_ARGUMENTS = 6;
+
+    private Libc() {}
+
+    /** Checks that native calls can be made, and says how to allow them if not. */
+    @SuppressWarnings("restricted")
+    public static void requireAccess() {
+        String system = System.getProperty("os.name", "");
+        if (!system.equals("Linux") || !System.getProperty("os.arch", "").contains("64")) {
+            throw new ProviderUnavailableException(
+                    "GDA needs 64-bit Linux, and this is " + system + " on " + System.getProperty("os.arch") + ".",
+                    "Run it in a Linux container or virtual machine.");
+        }
+        try {
+            var _ = MemorySegment.NULL.reinterpret(0);
+        } catch (IllegalCallerException e) {
+            Module module = Libc.class.getModule();
+            throw new ProviderUnavailableException(
+                    "The JVM denies GDA native access.",
+                    "Start it with --enable-native-access=" + (module.isNamed() ? module.getName() : "ALL-UNNAMED")
+                            + ".",
+                    e);
+        }
+    }
+
+    /** Looks a function up, for {@link #invoke}. */
+    public static MemorySegment function(String name) {
+        requireAccess();
+        return Linker.nativeLinker()
+                .defaultLookup()
+                .find(name)
+                .orElseThrow(() -> new GdaException("This C library has no " + name + ". Use glibc 2.28 or later."));
+    }
+
+    /** Calls a function that returns an {@code int}. Gives the negated errno where it returns -1. */
+    public static int call(String name, long... arguments) {
+        return (int) call(name, true, arguments);
+    }
+
+    /** Calls a function that returns a {@code long} or a pointer. Gives the negated errno where it returns -1. */
+    public static long callLong(String name, long... arguments) {
+        return call(name, false, arguments);
+    }
+
+    /** Returns scratch memory for {@link #invoke}, for one thread at a time. */
+    public static MemorySegment newCallState(Arena arena) {
+        return arena.allocate(Linker.Option.captureStateLayout());
+    }
+
+    /** Calls without allocating and returns the raw result; {@link #errno} reads {@code state} afterwards. */
+    public static long invoke(
+            MemorySegment function, MemorySegment state, long a, long b, long c, long d, long e, long f) {
+        try {
+            return (long) Downcall.HANDLE.invokeExact(function, state, a, b, c, d, e, f);
+        } catch (RuntimeException | Error failure) {
+            throw failure;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    public static int errno(MemorySegment state) {
+        return state.get(JAVA_INT, Downcall.ERRNO_OFFSET);
+    }
+
+    /** Returns the system's words for an errno of either sign, with the number. */
+    @SuppressWarnings("restricted")
+    public static String describe(long errno) {
+        long number = errno < 0 ? -errno : errno;
+        return MemorySegment.ofAddress(callLong("strerror", number))
+                        .reinterpret(Integer.MAX_VALUE)
+                        .getString(0) + " (errno " + number + ")";
+    }
+
+    private static long call(String name, boolean returnsInt, long[] arguments) {
+        MemorySegment function = function(name);
+        long[] all = Arrays.copyOf(arguments, MAX_ARGUMENTS);
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment state = newCallState(arena);
+            long raw = invoke(function, state, all[0], all[1], all[2], all[3], all[4], all[5]);
+            long result = returnsInt ? (int) raw : raw;
+            return result == -1 ? -errno(state) : result;
+        }
+    }
+
+    /** Apart from the rest, so that {@link #requireAccess} can explain a refusal before this fails to initialise. */
+    private static final class Downcall {
+        @SuppressWarnings("restricted")
+        static final MethodHandle HANDLE = Linker.nativeLinker()
+                .downcallHandle(
+                        FunctionDescriptor.of(
+                                JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                        Linker.Option.captureCallState("errno"));
+
+        static final long ERRNO_OFFSET =
+                Linker.Option.captureStateLayout().byteOffset(MemoryLayout.PathElement.groupElement("errno"));
+    }
+}

@@ -1,0 +1,53 @@
+package dev.gda.api.os;
+
+import dev.gda.api.GdaException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** A shared mapping of a file, with an arena of its own, so that a racing access throws instead of crashing. */
+public final class Mapping implements AutoCloseable {
+    private static final int PROT_READ = 1;
+    private static final int PROT_WRITE = 2;
+    private static final int MAP_SHARED = 1;
+    private static final int MADV_DONTDUMP = 16;
+
+    private final Arena arena = Arena.ofShared();
+    private final MemorySegment segment;
+    private final long mappedAddress;
+    private final long mappedBytes;
+    private boolean closed;
+
+    /** Maps {@code bytes} from any {@code offset}. The descriptor may be closed afterwards. */
+    @SuppressWarnings("restricted")
+    public Mapping(int descriptor, long offset, long bytes, boolean writable) {
+        long lead = offset % pageSize();
+        mappedBytes = Math.max(1, lead + bytes);
+        int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;
+        mappedAddress = Libc.callLong("mmap", 0, mappedBytes, protection, MAP_SHARED, descriptor, offset - lead);
+        if (mappedAddress < 0) {
+            throw new GdaException("Cannot map " + bytes + " bytes of shared memory: " + Libc.describe(mappedAddress)
+                    + ". Ask for less (for a heap, with GDA_HEAP), or raise 'ulimit -v' or vm.max_map_count.");
+        }
+        // A core dump would read, and so allocate, every untouched page.
+        Libc.call("madvise", mappedAddress, mappedBytes, MADV_DONTDUMP);
+        MemorySegment mapped = MemorySegment.ofAddress(mappedAddress + lead).reinterpret(bytes, arena, null);
+        segment = writable ? mapped : mapped.asReadOnly();
+    }
+
+    public static int pageSize() {
+        return Libc.call("getpagesize");
+    }
+
+    public MemorySegment segment() {
+        return segment;
+    }
+
+    @Override
+    public synchronized void close() {
+        if (!closed) {
+            Arenas.close(arena);
+            closed = true;
+            Libc.call("munmap", mappedAddress, mappedBytes);
+        }
+    }
+}

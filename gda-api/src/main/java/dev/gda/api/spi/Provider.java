@@ -1,0 +1,34 @@
+package dev.gda.api.spi;
+
+import dev.gda.api.Device;
+import dev.gda.api.Settings;
+import java.util.List;
+
+/** One kind of hardware. Found by {@link java.util.ServiceLoader}; making one loads no library and cannot fail. */
+public interface Provider {
+    /** A {@link #priority()} that keeps {@code auto} from choosing the provider. */
+    int ONLY_BY_NAME = -1;
+
+    /** Returns the name that settings use, in lower case. */
+    String name();
+
+    /** Returns the rank among providers for {@code auto}: higher is better. */
+    int priority();
+
+    /** Returns whether the provider reaches other hosts. */
+    boolean crossesHosts();
+
+    /**
+     * Looks for usable devices, anew on each call, and returns their names, best first. Never empty.
+     *
+     * @throws ProviderUnavailableException if there are none
+     */
+    List<String> devices(Settings settings);
+
+    /**
+     * Opens one of the {@link #devices}.
+     *
+     * @throws ProviderUnavailableException if it turns out not to work
+     */
+    Device open(String device, Settings settings);
+}

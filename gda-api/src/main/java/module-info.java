@@ -1,0 +1,58 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Queue pairs, devices and memory regions, and the interface that providers implement. */
+@NullMarked
+module dev.gda.api {
+    requires static transitive org.jspecify;
+    requires org.slf4j;
+
+    exports dev.gda.api;
+    exports dev.gda.api.spi;
+    exports dev.gda.api.base to
+            dev.gda.bnxt,
+            dev.gda.cli,
+            dev.gda.ep,
+            dev.gda.gin,
+            dev.gda.gpu,
+            dev.gda.ionic,
+            dev.gda.job,
+            dev.gda.mlx5,
+            dev.gda.mux,
+            dev.gda.proxy,
+            dev.gda.rdmacore,
+            dev.gda.shm,
+            dev.gda.shmem,
+            dev.gda.sim,
+            dev.gda.ucx,
+            dev.gda.verbs;
+    exports dev.gda.api.os to
+            dev.gda.bnxt,
+            dev.gda.cli,
+            dev.gda.gin,
+            dev.gda.gpu,
+            dev.gda.ionic,
+            dev.gda.job,
+            dev.gda.mlx5,
+            dev.gda.proxy,
+            dev.gda.rdmacore,
+            dev.gda.shm,
+            dev.gda.shmem,
+            dev.gda.sim,
+            dev.gda.ucx,
+            dev.gda.verbs;
+    exports dev.gda.api.wire to
+            dev.gda.bnxt,
+            dev.gda.ep,
+            dev.gda.gin,
+            dev.gda.gpu,
+            dev.gda.ionic,
+            dev.gda.job,
+            dev.gda.mlx5,
+            dev.gda.proxy,
+            dev.gda.rdmacore,
+            dev.gda.shm,
+            dev.gda.shmem,
+            dev.gda.sim,
+            dev.gda.ucx,
+            dev.gda.verbs;
+}

@@ -1,0 +1,192 @@
+package dev.gda.mux;
+
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.Settings;
+import dev.gda.api.spi.Provider;
+import dev.gda.api.spi.ProviderUnavailableException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Iterator;
+import java.util.List;
+import java.util.ServiceConfigurationError;
+import java.util.ServiceLoader;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The providers that are on the module path or the class path. The devices that it opens are the providers' own, so
+ * nothing stands between a caller and a queue pair. Immutable and thread-safe.
+ */
+public final class Providers {
+    private static final Logger LOG = LoggerFactory.getLogger(Providers.class);
+    private static final int MAX_BROKEN = 64;
+
+    private final List<Provider> providers;
+    private final List<Availability> broken;
+
+    private Providers(List<Provider> providers, List<Availability> broken) {
+        List<Provider> sorted = new ArrayList<>(providers);
+        sorted.sort(Comparator.comparingInt(Provider::priority).reversed().thenComparing(Provider::name));
+        this.providers = List.copyOf(sorted);
+        this.broken = List.copyOf(broken);
+    }
+
+    /** Finds the providers. One that fails to load does not hide the others; {@link #probe} reports it. */
+    public static Providers load() {
+        List<Availability> broken = new ArrayList<>();
+        return new Providers(services(Provider.class, broken), broken);
+    }
+
+    /** Uses just these providers. */
+    public static Providers of(List<Provider> providers) {
+        return new Providers(providers, List.of());
+    }
+
+    /** Returns all providers, usable here or not, best first. */
+    public List<Provider> all() {
+        return providers;
+    }
+
+    /**
+     * Returns the providers that the settings allow, in order of preference.
+     *
+     * @throws IllegalArgumentException if the settings name one that is not on the path
+     */
+    public List<Provider> candidates(Settings settings) {
+        List<String> wanted = settings.get(Settings.PROVIDER);
+        List<Provider> candidates = new ArrayList<>();
+        for (String name : wanted) {
+            candidates.add(named(name));
+        }
+        for (Provider provider : providers) {
+            if (wanted.isEmpty() && provider.priority() != Provider.ONLY_BY_NAME) {
+                candidates.add(provider);
+            }
+        }
+        if (candidates.isEmpty()) {
+            throw new ProviderUnavailableException(
+                    "There is no provider to choose automatically; on the path are " + names() + ".",
+                    "Add dev.gda:gda-shm, or another provider, to the dependencies.");
+        }
+        return candidates;
+    }
+
+    /** Tries every provider by really opening its devices, and keeps the reason for each that fails. */
+    public List<Availability> probe(Settings settings) {
+        List<Availability> results = new ArrayList<>();
+        for (Provider provider : providers) {
+            try {
+                List<Device> devices = openAll(provider, settings);
+                results.add(new Availability(
+                        provider.name(), devices.stream().map(Device::name).toList(), null));
+                devices.forEach(Device::close);
+            } catch (ProviderUnavailableException e) {
+                results.add(new Availability(provider.name(), List.of(), e));
+            }
+        }
+        results.addAll(broken);
+        return results;
+    }
+
+    /**
+     * Opens the best device of the first of the {@link #candidates} that works.
+     *
+     * @throws ProviderUnavailableException with each candidate's reason, if none does
+     */
+    public Device open(Settings settings) {
+        List<String> reasons = new ArrayList<>();
+        for (Provider provider : candidates(settings)) {
+            try {
+                Device device = open(provider, settings, 1).getFirst();
+                LOG.info("Using {}{}", device, reasons.isEmpty() ? ", the first choice" : "; passed over " + reasons);
+                return device;
+            } catch (ProviderUnavailableException e) {
+                reasons.add(provider.name() + ": " + e.getMessage());
+            }
+        }
+        throw new ProviderUnavailableException(
+                "No provider works here. " + String.join(" ", reasons), "'gda info' lists what this host can use.");
+    }
+
+    /**
+     * Opens the provider's devices, best first: those that {@link Settings#DEVICES} names, or else all that work.
+     *
+     * @throws ProviderUnavailableException if there are none, or if a named one fails
+     */
+    public static List<Device> openAll(Provider provider, Settings settings) {
+        return open(provider, settings, Integer.MAX_VALUE);
+    }
+
+    private static List<Device> open(Provider provider, Settings settings, int most) {
+        List<Device> opened = new ArrayList<>();
+        try {
+            // A list of NICs says nothing about the provider that serves this host beside them.
+            List<String> named = provider.crossesHosts() ? settings.get(Settings.DEVICES) : List.of();
+            List<ProviderUnavailableException> problems = new ArrayList<>();
+            for (String name : named.isEmpty() ? provider.devices(settings) : named) {
+                try {
+                    if (opened.size() < most) {
+                        opened.add(provider.open(name, settings));
+                    }
+                } catch (ProviderUnavailableException e) {
+                    LOG.debug("Cannot use {} device {}: {}", provider.name(), name, e.getMessage());
+                    problems.add(e);
+                }
+            }
+            if (opened.isEmpty() || (!named.isEmpty() && !problems.isEmpty())) {
+                throw problems.isEmpty()
+                        ? new ProviderUnavailableException("It has no devices.", "Use another provider.")
+                        : problems.getFirst();
+            }
+            return opened;
+        } catch (RuntimeException | LinkageError e) {
+            opened.forEach(Device::close);
+            throw switch (e) {
+                case ProviderUnavailableException unavailable -> unavailable;
+                case IllegalArgumentException badSetting -> badSetting;
+                case GdaException _ ->
+                    new ProviderUnavailableException(String.valueOf(e.getMessage()), "Or use another provider.", e);
+                default -> new ProviderUnavailableException("It failed with " + e + ".", "Use another provider.", e);
+            };
+        }
+    }
+
+    private Provider named(String name) {
+        for (Provider provider : providers) {
+            if (provider.name().equals(name)) {
+                return provider;
+            }
+        }
+        throw new IllegalArgumentException("There is no provider '" + name + "'. Give auto, or one or more of "
+                + names() + ", or add that provider's module to the dependencies.");
+    }
+
+    private List<String> names() {
+        return providers.stream().map(Provider::name).toList();
+    }
+
+    private static <S> List<S> services(Class<S> type, List<Availability> broken) {
+        List<S> found = new ArrayList<>();
+        Iterator<S> services =
+                ServiceLoader.load(type, Providers.class.getClassLoader()).iterator();
+        // The iterator need not get past an error, hence the limit.
+        while (broken.size() < MAX_BROKEN) {
+            try {
+                if (!services.hasNext()) {
+                    break;
+                }
+                found.add(services.next());
+            } catch (ServiceConfigurationError | LinkageError e) {
+                broken.add(new Availability(
+                        "unknown",
+                        List.of(),
+                        new ProviderUnavailableException(
+                                "A provider failed to load: " + e + ".",
+                                "Put all of its dependencies on the path, in matching versions.",
+                                e)));
+            }
+        }
+        return found;
+    }
+}
