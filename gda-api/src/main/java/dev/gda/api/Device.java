@@ -2,6 +2,7 @@ package dev.gda.api;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** One NIC, or its stand-in: registers memory and makes queue pairs. Thread-safe. Use after close throws. */
 public interface Device extends AutoCloseable {
@@ -41,6 +42,11 @@ public interface Device extends AutoCloseable {
 
     default QueuePair createQueuePair() {
         return createQueuePair(QueuePairOptions.DEFAULT);
+    }
+
+    /** Returns what a thread should drive while it waits for peers' writes, or null if they land without its help. */
+    default @Nullable Progress progress() {
+        return null;
     }
 
     /** Closes the device with its queue pairs and regions. */

@@ -5,6 +5,7 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
+import dev.gda.api.Progress;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
@@ -39,12 +40,14 @@ public abstract class AbstractDevice implements Device {
     private final ReadWriteLock lifetime = new ReentrantReadWriteLock();
     private boolean closed;
 
-    protected AbstractDevice(String provider, String name, Capabilities capabilities, Settings settings) {
+    /** Waits on the device's queue pairs drive {@code driven}. */
+    protected AbstractDevice(
+            String provider, String name, Capabilities capabilities, Settings settings, Progress... driven) {
         this.provider = provider;
         this.name = name;
         this.capabilities = capabilities;
         this.settings = settings;
-        this.waiter = new Waiter(settings.get(Settings.TIMEOUT));
+        this.waiter = new Waiter(settings.get(Settings.TIMEOUT), driven);
     }
 
     protected abstract Registration registerMemory(LocalMemory memory);

@@ -1,7 +1,11 @@
 package dev.gda.api.base;
 
+import dev.gda.api.Device;
 import dev.gda.api.GdaTimeoutException;
+import dev.gda.api.Progress;
 import java.time.Duration;
+import java.util.Collection;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.slf4j.LoggerFactory;
@@ -28,6 +32,7 @@ public final class Waiter {
 
     // A state below SPINS counts spins. Otherwise it is the clock when spinning ended, plus these two flags.
     private static final long SPINS = 128;
+    private static final long SPINS_PER_POLL = 4;
     private static final long NEEDS_REPORT = Long.MIN_VALUE;
     private static final long LOGGED = 1L << 62;
     private static final long CLOCK_MASK = LOGGED - 1;
@@ -39,12 +44,28 @@ public final class Waiter {
     private static final long STILL_WAITING_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
 
     private final long timeoutNanos;
+    private final Progress[] driven;
     private volatile long lastSleep;
     private volatile long lastSleeperSince;
 
     /** A zero timeout means none. */
-    public Waiter(Duration timeout) {
+    public Waiter(Duration timeout, Progress... driven) {
         this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
+        this.driven = driven.clone();
+    }
+
+    /** Returns a waiter for memory that peers write through {@code devices}: each pause drives their progress. */
+    public static Waiter driving(Duration timeout, Collection<? extends Device> devices) {
+        return new Waiter(
+                timeout,
+                devices.stream().map(Device::progress).filter(Objects::nonNull).toArray(Progress[]::new));
+    }
+
+    /** Drives the devices once: for a call that tests without waiting, since its caller may loop on it. */
+    public void poll() {
+        for (Progress progress : driven) {
+            progress.poll();
+        }
     }
 
     /** Converts a limit, saturating instead of overflowing. */
@@ -74,6 +95,10 @@ public final class Waiter {
     /** As {@link #pause(long)}, with a limit of its own. */
     public long pause(long wait, long limitNanos) {
         if (wait < SPINS - 1) {
+            if (driven.length > 0) {
+                poll();
+                return Math.min(wait + SPINS_PER_POLL, SPINS - 1);
+            }
             Thread.onSpinWait();
             return wait + 1;
         }
@@ -118,8 +143,9 @@ public final class Waiter {
                 || (waited >= LOG_AFTER_NANOS && (wait & LOGGED) == 0)) {
             return wait | NEEDS_REPORT;
         }
-        if (waited < YIELD_NANOS) {
+        if (waited < YIELD_NANOS || !mayRest()) {
             giveWay();
+            poll();
         } else {
             lastSleeperSince = since;
             lastSleep = now;
@@ -127,6 +153,15 @@ public final class Waiter {
             LockSupport.parkNanos(Math.min(waited / 16, LONGEST_SLEEP_NANOS));
         }
         return wait;
+    }
+
+    private boolean mayRest() {
+        for (Progress progress : driven) {
+            if (!progress.rest()) {
+                return false;
+            }
+        }
+        return true;
     }
 
     /** Lets a rank that shares this core run. */
