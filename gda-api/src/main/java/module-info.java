@@ -40,6 +40,14 @@ module dev.gda.api {
             dev.gda.sim,
             dev.gda.ucx,
             dev.gda.verbs;
+    exports dev.gda.api.ring to
+            dev.gda.bnxt,
+            dev.gda.gpu,
+            dev.gda.ionic,
+            dev.gda.mlx5,
+            dev.gda.mux,
+            dev.gda.rdmacore,
+            dev.gda.sim;
     exports dev.gda.api.wire to
             dev.gda.bnxt,
             dev.gda.ep,

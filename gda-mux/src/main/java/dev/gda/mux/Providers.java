@@ -3,6 +3,8 @@ package dev.gda.mux;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
+import dev.gda.api.ring.RingProvider;
+import dev.gda.api.ring.RingSource;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.ArrayList;
@@ -32,10 +34,22 @@ public final class Providers {
         this.broken = List.copyOf(broken);
     }
 
-    /** Finds the providers. One that fails to load does not hide the others; {@link #probe} reports it. */
+    /**
+     * Finds the providers, and pairs each direct one with the simulated NIC of its family, if that is on the path. One
+     * that fails to load does not hide the others; {@link #probe} reports it.
+     */
     public static Providers load() {
         List<Availability> broken = new ArrayList<>();
-        return new Providers(services(Provider.class, broken), broken);
+        List<Provider> found = services(Provider.class, broken);
+        List<Provider> all = new ArrayList<>(found);
+        for (RingSource source : services(RingSource.class, broken)) {
+            for (Provider provider : found) {
+                if (provider instanceof RingProvider direct && direct.name().equals(source.family())) {
+                    all.add(direct.over(source));
+                }
+            }
+        }
+        return new Providers(all, broken);
     }
 
     /** Uses just these providers. */
