@@ -11,6 +11,7 @@
   <description>One-sided communication for the JVM</description>
 
   <modules>
+    <module>test-support</module>
     <module>gda-api</module>
     <module>gda-shm</module>
     <module>gda-mux</module>
@@ -111,6 +112,12 @@
         <version>${project.version}</version>
       </dependency>
       <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>test-support</artifactId>
+        <version>${project.version}</version>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
         <groupId>org.slf4j</groupId>
         <artifactId>slf4j-api</artifactId>
         <version>${slf4j.version}</version>
@@ -119,11 +126,6 @@
         <groupId>org.slf4j</groupId>
         <artifactId>slf4j-simple</artifactId>
         <version>${slf4j.version}</version>
-      </dependency>
-      <dependency>
-        <groupId>net.java.dev.jna</groupId>
-        <artifactId>jna-jpms</artifactId>
-        <version>5.19.1</version>
       </dependency>
       <dependency>
         <groupId>info.picocli</groupId>

@@ -21,5 +21,9 @@
       <groupId>dev.gda</groupId>
       <artifactId>gda-rdmacore</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+    </dependency>
   </dependencies>
 </project>

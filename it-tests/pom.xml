@@ -89,5 +89,9 @@
       <version>${project.version}</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+    </dependency>
   </dependencies>
 </project>
