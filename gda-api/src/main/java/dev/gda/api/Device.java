@@ -14,6 +14,11 @@ public interface Device extends AutoCloseable {
 
     Capabilities capabilities();
 
+    /** Returns where the NIC sits, such as {@code 0000:3b:00.0}, or null if it is no PCI device. */
+    default @Nullable String pciAddress() {
+        return null;
+    }
+
     /** Allocates {@link SharedMemory} and registers it with all rights. Closing the region frees it. */
     Region allocate(long bytes);
 

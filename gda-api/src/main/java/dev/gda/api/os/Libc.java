@@ -70,6 +70,12 @@ public final class Libc {
         return call(name, false, arguments);
     }
 
+    /** Returns memory that C owns. Nothing checks that it exists. */
+    @SuppressWarnings("restricted")
+    public static MemorySegment memoryAt(long address, long bytes) {
+        return MemorySegment.ofAddress(address).reinterpret(bytes);
+    }
+
     /** Returns scratch memory for {@link #invoke}, for one thread at a time. */
     public static MemorySegment newCallState(Arena arena) {
         return arena.allocate(Linker.Option.captureStateLayout());
