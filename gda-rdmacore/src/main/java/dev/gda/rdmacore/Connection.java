@@ -1,0 +1,160 @@
+package dev.gda.rdmacore;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.Settings;
+import dev.gda.api.os.Libc;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.rdmacore.Ibv.QpAttr;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Consumer;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Takes a reliable queue pair through its states: INIT when made, RTR and RTS on connecting, ERR on halting. */
+public final class Connection {
+    private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
+    private static final int TO_INIT = Ibv.QP_PKEY_INDEX | Ibv.QP_PORT | Ibv.QP_ACCESS_FLAGS;
+    private static final int TO_RTR = Ibv.QP_AV
+            | Ibv.QP_PATH_MTU
+            | Ibv.QP_DEST_QPN
+            | Ibv.QP_RQ_PSN
+            | Ibv.QP_MAX_DEST_RD_ATOMIC
+            | Ibv.QP_MIN_RNR_TIMER;
+    private static final int TO_RTS =
+            Ibv.QP_SQ_PSN | Ibv.QP_MAX_QP_RD_ATOMIC | Ibv.QP_TIMEOUT | Ibv.QP_RETRY_CNT | Ibv.QP_RNR_RETRY;
+    private static final int HOP_LIMIT = 64;
+    private static final int RNR_PAUSE_640_MICROSECONDS = 12;
+    // A receiver without room holds the sender back, and a dead one is noticed by the other retry count.
+    private static final int RNR_RETRY_FOR_EVER = 7;
+
+    private final Port port;
+    private final Settings settings;
+    private final long queuePair;
+    private final Modifier modifier;
+    private final Endpoint local;
+    private volatile int mtu;
+
+    /** {@code ibv_modify_qp}, or a vendor's form of it. */
+    @FunctionalInterface
+    public interface Modifier {
+        NativeLibrary.Result modify(long queuePair, long attributes, int mask);
+    }
+
+    Connection(Port port, Settings settings, long queuePair, Modifier modifier) {
+        this.port = port;
+        this.settings = settings;
+        this.queuePair = queuePair;
+        this.modifier = modifier;
+        // Numbers of queue pairs are reused; a random start keeps an earlier connection's packets out.
+        int firstPsn = ThreadLocalRandom.current().nextInt(Endpoint.MAX_24_BITS + 1);
+        int number = (int) Ibv.Qp.QP_NUM.read(queuePair);
+        local = new Endpoint(
+                number, firstPsn, port.mtu, port.nic.readsAsTarget(), port.lid, port.needsGlobalRoute, port.gids);
+        mtu = port.mtu;
+        int status = move(Ibv.QPS_INIT, TO_INIT, attributes -> {
+            QpAttr.PKEY_INDEX.set(attributes, settings.get(RdmaSettings.PKEY_INDEX));
+            QpAttr.PORT_NUM.set(attributes, port.number);
+            QpAttr.QP_ACCESS_FLAGS.set(
+                    attributes, Ibv.ACCESS_REMOTE_READ | Ibv.ACCESS_REMOTE_WRITE | port.nic.atomicAccess());
+        });
+        require(status, "prepare a queue pair", "Check " + RdmaSettings.PKEY_INDEX.variable() + " and 'dmesg'.");
+    }
+
+    /** Returns the queue pair's number. */
+    public int number() {
+        return local.queuePair();
+    }
+
+    /** Returns the sequence number of the first packet to be sent. */
+    public int firstPsn() {
+        return local.firstPsn();
+    }
+
+    /** Once connected, returns the most payload bytes in a packet. */
+    public int pathMtu() {
+        return 256 << (mtu - Ibv.MTU_256);
+    }
+
+    /** Writes what the peer's {@link #connect} needs. */
+    public void describe(WireWriter out) {
+        local.write(out);
+    }
+
+    /** Makes the queue pair ready to receive from the peer, then to send. */
+    public void connect(WireReader in) {
+        Endpoint remote = Endpoint.read(in);
+        GidChoice gids = GidChoice.between(local.gids(), remote.gids())
+                .orElseThrow(() -> new GdaException("Cannot connect " + port + ", with addresses " + local.gids()
+                        + ", to a port with " + remote.gids() + ": no two are of one type and family. Choose ports of"
+                        + " one network with " + Settings.DEVICES.variable() + ", and check "
+                        + RdmaSettings.GID_INDEX.variable() + "."));
+        mtu = Math.min(local.mtu(), remote.mtu());
+        String action = "connect " + gids.local() + " to " + gids.remote();
+        LOG.debug("{}: {}, queue pairs {} and {}, MTU {}", port, action, number(), remote.queuePair(), pathMtu());
+
+        int status = move(Ibv.QPS_RTR, TO_RTR, attributes -> {
+            QpAttr.PATH_MTU.set(attributes, mtu);
+            QpAttr.DEST_QP_NUM.set(attributes, remote.queuePair());
+            QpAttr.RQ_PSN.set(attributes, remote.firstPsn());
+            QpAttr.MAX_DEST_RD_ATOMIC.set(attributes, local.reads());
+            QpAttr.MIN_RNR_TIMER.set(attributes, RNR_PAUSE_640_MICROSECONDS);
+            address(attributes, remote, gids);
+        });
+        require(
+                status,
+                action,
+                "Check that these two addresses reach each other, or choose others with " + Settings.DEVICES.variable()
+                        + " and " + RdmaSettings.GID_INDEX.variable() + ".");
+
+        status = move(Ibv.QPS_RTS, TO_RTS, attributes -> {
+            QpAttr.SQ_PSN.set(attributes, local.firstPsn());
+            QpAttr.MAX_RD_ATOMIC.set(attributes, Math.min(port.nic.readsAsOrigin(), remote.reads()));
+            QpAttr.TIMEOUT.set(attributes, RdmaSettings.ackTimeout(settings));
+            QpAttr.RETRY_CNT.set(attributes, RdmaSettings.RETRIES);
+            QpAttr.RNR_RETRY.set(attributes, RNR_RETRY_FOR_EVER);
+        });
+        require(status, action, "Close this queue pair, and look for the driver's complaint in 'dmesg'.");
+    }
+
+    /** Stops the NIC's work on this queue pair. Safe beside posting and polling, but not beside its destruction. */
+    public void halt() {
+        int status = move(Ibv.QPS_ERR, 0, attributes -> {});
+        if (status != 0) {
+            // Any state may become ERR, so the device itself is gone, and with it its access to memory.
+            LOG.warn("Cannot stop queue pair {} on {}: {}", number(), port, Libc.describe(status));
+        }
+    }
+
+    private void address(MemorySegment attributes, Endpoint remote, GidChoice gids) {
+        QpAttr.AH_ATTR__PORT_NUM.set(attributes, port.number);
+        QpAttr.AH_ATTR__DLID.set(attributes, remote.lid());
+        QpAttr.AH_ATTR__SL.set(attributes, settings.get(RdmaSettings.SERVICE_LEVEL));
+        boolean sameSubnet = gids.local().high() == gids.remote().high();
+        if (local.needsGlobalRoute() || remote.needsGlobalRoute() || !sameSubnet) {
+            QpAttr.AH_ATTR__IS_GLOBAL.set(attributes, 1);
+            gids.remote().write(attributes, QpAttr.AH_ATTR__GRH__DGID);
+            QpAttr.AH_ATTR__GRH__SGID_INDEX.set(attributes, gids.local().index());
+            QpAttr.AH_ATTR__GRH__HOP_LIMIT.set(attributes, HOP_LIMIT);
+            QpAttr.AH_ATTR__GRH__TRAFFIC_CLASS.set(attributes, settings.get(RdmaSettings.TRAFFIC_CLASS));
+        }
+    }
+
+    private int move(int state, int mask, Consumer<MemorySegment> fill) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment attributes = arena.allocate(QpAttr.SIZE, Long.BYTES);
+            QpAttr.QP_STATE.set(attributes, state);
+            fill.accept(attributes);
+            return modifier.modify(queuePair, attributes.address(), Ibv.QP_STATE | mask)
+                    .status();
+        }
+    }
+
+    private void require(int status, String action, String cure) {
+        if (status != 0) {
+            throw new GdaException("Cannot " + action + " on " + port + ": " + Libc.describe(status) + ". " + cure);
+        }
+    }
+}

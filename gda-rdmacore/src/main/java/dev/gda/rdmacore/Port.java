@@ -1,0 +1,148 @@
+package dev.gda.rdmacore;
+
+import dev.gda.api.Settings;
+import dev.gda.api.spi.ProviderUnavailableException;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A port that is up and has an address. */
+final class Port {
+    // A length of 2 GiB has a meaning of its own to some NICs.
+    private static final long LARGEST_MESSAGE = 1 << 30;
+    // The source GID's index is one byte in an address vector.
+    private static final int MOST_GIDS = 256;
+
+    final Nic nic;
+    final int number;
+    final boolean ethernet;
+    final boolean needsGlobalRoute;
+    final int lid;
+    final int mtu;
+    final long largestMessage;
+    final int gigabits;
+    final List<Gid> gids;
+
+    /** Queries a port, and refuses one that cannot be used. */
+    Port(NativeLibrary verbs, long context, Nic nic, int number, Settings settings) {
+        this.nic = nic;
+        this.number = number;
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment attributes = arena.allocate(Ibv.PortAttr.ROOM, Long.BYTES);
+            RdmaErrors.requireQuery(verbs.call("ibv_query_port", context, number, attributes.address()), toString());
+            ethernet = Ibv.PortAttr.LINK_LAYER.get(attributes) == Ibv.LINK_LAYER_ETHERNET;
+            requireActive(Ibv.PortAttr.STATE.getInt(attributes));
+            lid = Ibv.PortAttr.LID.getInt(attributes);
+            needsGlobalRoute = ethernet || lid == 0 || (Ibv.PortAttr.FLAGS.get(attributes) & Ibv.QPF_GRH_REQUIRED) != 0;
+            mtu = Math.clamp(Ibv.PortAttr.ACTIVE_MTU.get(attributes), Ibv.MTU_256, Ibv.MTU_4096);
+            long limit = Ibv.PortAttr.MAX_MSG_SZ.get(attributes);
+            largestMessage = limit == 0 ? LARGEST_MESSAGE : Math.min(limit, LARGEST_MESSAGE);
+            gigabits = lanes(Ibv.PortAttr.ACTIVE_WIDTH.getInt(attributes))
+                    * gigabitsPerLane(Ibv.PortAttr.ACTIVE_SPEED.getInt(attributes));
+
+            List<Gid> table = new ArrayList<>();
+            MemorySegment entry = arena.allocate(Ibv.GidEntry.SIZE, Long.BYTES);
+            for (int index = 0; index < Math.min(Ibv.PortAttr.GID_TBL_LEN.get(attributes), MOST_GIDS); index++) {
+                Gid gid = queryGid(verbs, context, index, entry);
+                if (gid != null && !gid.isEmpty()) {
+                    table.add(gid);
+                }
+            }
+            gids = offer(table, settings.get(RdmaSettings.GID_INDEX));
+        }
+    }
+
+    /** Returns the name that settings use. */
+    String name() {
+        return nic.ports() == 1 ? nic.name() : nic.name() + ":" + number;
+    }
+
+    @Override
+    public String toString() {
+        return "port " + number + " of " + nic.name();
+    }
+
+    private void requireActive(int state) {
+        if (state == Ibv.PORT_ACTIVE) {
+            return;
+        }
+        boolean unmanaged = !ethernet && (state == Ibv.PORT_INIT || state == Ibv.PORT_ARMED);
+        throw new ProviderUnavailableException(
+                "The link of " + this + (unmanaged ? " is up but not configured" : " is down") + " (state " + state
+                        + ", where active is " + Ibv.PORT_ACTIVE + ").",
+                unmanaged
+                        ? "Start a subnet manager, such as opensm, on the fabric."
+                        : "Check the cable and bring the interface up; 'rdma link' shows the state.");
+    }
+
+    private List<Gid> offer(List<Gid> table, int wanted) {
+        if (table.isEmpty()) {
+            throw new ProviderUnavailableException(
+                    "The GID table of " + this + " is empty.",
+                    "Give its network interface an IP address; in a container, move that interface in.");
+        }
+        if (wanted == RdmaSettings.AUTOMATIC) {
+            return GidChoice.offer(table);
+        }
+        List<Gid> named = table.stream().filter(gid -> gid.index() == wanted).toList();
+        if (named.isEmpty()) {
+            throw new ProviderUnavailableException(
+                    "There is no GID with index " + wanted + " on " + this + ", which has " + table + ".",
+                    "Set " + RdmaSettings.GID_INDEX.variable() + " to one of these, or leave it out.");
+        }
+        return named;
+    }
+
+    /** Returns null for a hole. */
+    private @Nullable Gid queryGid(NativeLibrary verbs, long context, int index, MemorySegment entry) {
+        boolean typed = verbs.has("_ibv_query_gid_ex");
+        NativeLibrary.Result result = typed
+                ? verbs.call("_ibv_query_gid_ex", context, number, index, entry.address(), 0, Ibv.GidEntry.SIZE)
+                : verbs.call("ibv_query_gid", context, number, index, entry.address() + Ibv.GidEntry.GID);
+        if (result.status() != 0) {
+            return null;
+        }
+        Gid.Type type = Gid.Type.INFINIBAND;
+        if (ethernet) {
+            boolean v2 = typed ? Ibv.GidEntry.GID_TYPE.get(entry) == Ibv.GID_TYPE_ROCE_V2 : isRoceV2InSysfs(index);
+            type = v2 ? Gid.Type.ROCE_V2 : Gid.Type.ROCE_V1;
+        }
+        return Gid.read(index, type, entry, Ibv.GidEntry.GID);
+    }
+
+    /** Before release 32, rdma-core does not tell a GID's type. */
+    private boolean isRoceV2InSysfs(int index) {
+        try {
+            return Files.readString(nic.sysfs().resolve("ports/" + number + "/gid_attrs/types/" + index))
+                    .contains("v2");
+        } catch (IOException holeOrOldKernel) {
+            return false;
+        }
+    }
+
+    private static int lanes(int width) {
+        return switch (width) {
+            case 2 -> 4;
+            case 4 -> 8;
+            case 8 -> 12;
+            case 16 -> 2;
+            default -> 1;
+        };
+    }
+
+    private static int gigabitsPerLane(int speed) {
+        return switch (speed) {
+            case 2 -> 5;
+            case 4, 8 -> 10;
+            case 16 -> 14;
+            case 32 -> 25;
+            case 64 -> 50;
+            case 128 -> 100;
+            default -> 2;
+        };
+    }
+}

@@ -1,0 +1,164 @@
+package dev.gda.rdmacore;
+
+import dev.gda.api.Capabilities;
+import dev.gda.api.GdaException;
+import dev.gda.api.Settings;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Import;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.Registration;
+import dev.gda.api.os.Libc;
+import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.api.wire.WireReader;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * An open port with its protection domain. Verbs objects are plain addresses, which their owner destroys before closing
+ * this. Thread-safe.
+ */
+public final class RdmaContext implements AutoCloseable {
+    private final NativeLibrary verbs;
+    private final long context;
+    private final Port port;
+    private final Settings settings;
+    private final long domain;
+
+    RdmaContext(NativeLibrary verbs, long context, Port port, Settings settings) {
+        this.verbs = verbs;
+        this.context = context;
+        this.port = port;
+        this.settings = settings;
+        try {
+            domain = created(verbs.call("ibv_alloc_pd", context), "a protection domain");
+        } catch (GdaException e) {
+            throw new ProviderUnavailableException(String.valueOf(e.getMessage()), "Or use another device.", e);
+        }
+    }
+
+    /** Opens one of {@link RdmaPorts#best}, or any other port. */
+    public static RdmaContext open(String name, Settings settings) {
+        try (RdmaPorts ports = new RdmaPorts(settings)) {
+            return ports.open(name);
+        }
+    }
+
+    public NativeLibrary library() {
+        return verbs;
+    }
+
+    /** Returns the {@code ibv_context}. */
+    public long context() {
+        return context;
+    }
+
+    /** Returns the {@code ibv_pd} in which memory is registered. */
+    public long domain() {
+        return domain;
+    }
+
+    public Nic nic() {
+        return port.nic;
+    }
+
+    /** Returns the port's name, as {@link RdmaPorts#best} gives it. */
+    public String name() {
+        return port.name();
+    }
+
+    /** Returns what the NIC advertises. Whether it reaches a GPU shows only when such memory is registered. */
+    public Capabilities capabilities(int inlineLimit) {
+        return new Capabilities(inlineLimit, port.largestMessage, port.nic.atomics(), false, true);
+    }
+
+    /** Registers host memory, a dma-buf, or GPU memory by its address. */
+    public Registration register(LocalMemory memory) {
+        return MemoryRegion.register(this, memory);
+    }
+
+    /** Reads what a peer's {@link #register} described. */
+    public static Import importMemory(WireReader in) {
+        int key = in.getInt();
+        return () -> key;
+    }
+
+    /** Returns an {@code ibv_cq}. */
+    public long createCompletionQueue(int entries) {
+        return created(
+                verbs.call("ibv_create_cq", context, entries, 0, 0, 0),
+                "a completion queue of " + entries + " entries");
+    }
+
+    public void destroyCompletionQueue(long queue) {
+        destroyed(verbs.call("ibv_destroy_cq", queue), "a completion queue");
+    }
+
+    /**
+     * Returns an {@link Ibv.QpInitAttr} for a reliable connection with one scatter entry per request. Creation writes the
+     * sizes that it granted back into it.
+     */
+    public static MemorySegment queuePairAttributes(
+            Arena arena, long sendCompletions, long receiveCompletions, int requests, int receives, int inlineBytes) {
+        MemorySegment attributes = arena.allocate(Ibv.QpInitAttr.ROOM, Long.BYTES);
+        Ibv.QpInitAttr.SEND_CQ.set(attributes, sendCompletions);
+        Ibv.QpInitAttr.RECV_CQ.set(attributes, receiveCompletions);
+        Ibv.QpInitAttr.CAP__MAX_SEND_WR.set(attributes, requests);
+        Ibv.QpInitAttr.CAP__MAX_RECV_WR.set(attributes, receives);
+        Ibv.QpInitAttr.CAP__MAX_SEND_SGE.set(attributes, 1);
+        Ibv.QpInitAttr.CAP__MAX_RECV_SGE.set(attributes, 1);
+        Ibv.QpInitAttr.CAP__MAX_INLINE_DATA.set(attributes, inlineBytes);
+        Ibv.QpInitAttr.QP_TYPE.set(attributes, Ibv.QPT_RC);
+        return attributes;
+    }
+
+    /** Returns an {@code ibv_qp} in {@link #domain}, or in a parent domain of it. */
+    public long createQueuePair(long inDomain, MemorySegment attributes) {
+        String what = "a reliable queue pair for " + Ibv.QpInitAttr.CAP__MAX_SEND_WR.get(attributes)
+                + " requests of " + Ibv.QpInitAttr.CAP__MAX_INLINE_DATA.get(attributes) + " inline bytes and "
+                + Ibv.QpInitAttr.CAP__MAX_RECV_WR.get(attributes) + " receives (a queue holds at most "
+                + port.nic.deepestQueue() + ")";
+        return created(verbs.call("ibv_create_qp", inDomain, attributes.address()), what);
+    }
+
+    public void destroyQueuePair(long queuePair) {
+        destroyed(verbs.call("ibv_destroy_qp", queuePair), "a queue pair");
+    }
+
+    /** Readies a new queue pair for receives, and returns what connects it. */
+    public Connection prepare(long queuePair) {
+        return prepare(queuePair, (qp, attributes, mask) -> verbs.call("ibv_modify_qp", qp, attributes, mask));
+    }
+
+    /** As {@link #prepare(long)}, for a vendor that has its own {@code ibv_modify_qp}. */
+    public Connection prepare(long queuePair, Connection.Modifier modifier) {
+        return new Connection(port, settings, queuePair, modifier);
+    }
+
+    /** Returns the pointer that a call made, or explains why it is null. */
+    public long created(NativeLibrary.Result result, String what) {
+        if (result.value() == 0) {
+            throw RdmaErrors.refused(
+                    "create " + what + " on " + name(),
+                    result.errno(),
+                    "Use fewer or shallower queues, and look for the driver's complaint in 'dmesg'.");
+        }
+        return result.value();
+    }
+
+    /** Checks the status of a call that frees something. */
+    public void destroyed(NativeLibrary.Result result, String what) {
+        if (result.status() != 0) {
+            throw new GdaException("Cannot free " + what + " on " + name() + ": " + Libc.describe(result.status())
+                    + ". Look for the driver's complaint in 'dmesg'.");
+        }
+    }
+
+    /** Call it once. */
+    @Override
+    public void close() {
+        new Cleanup()
+                .run(() -> destroyed(verbs.call("ibv_dealloc_pd", domain), "the protection domain"))
+                .run(() -> destroyed(verbs.call("ibv_close_device", context), "the device context"))
+                .finish();
+    }
+}
