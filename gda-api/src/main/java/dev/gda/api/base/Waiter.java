@@ -73,6 +73,11 @@ public final class Waiter {
         return TimeUnit.NANOSECONDS.convert(limit);
     }
 
+    /** Begins a wait whose steps are too slow to be worth spinning on, so that its clock starts at once. */
+    public static long slowBegin() {
+        return now();
+    }
+
     /** Returns whether the caller must now call {@link #report}. */
     public static boolean needsReport(long wait) {
         return wait < 0;

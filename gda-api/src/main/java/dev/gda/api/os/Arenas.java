@@ -1,6 +1,7 @@
 package dev.gda.api.os;
 
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
@@ -10,6 +11,18 @@ public final class Arenas {
     private static final long RETRY_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
 
     private Arenas() {}
+
+    /** Tells whether only one thread may use the memory. */
+    public static boolean isConfined(MemorySegment memory) {
+        return !memory.isAccessibleBy(new Thread("gda-never-started"));
+    }
+
+    /** Returns native memory as a segment of {@code arena}, which must close before the memory is freed. */
+    @SuppressWarnings("restricted")
+    public static MemorySegment view(MemorySegment memory, Arena arena) {
+        MemorySegment view = MemorySegment.ofAddress(memory.address()).reinterpret(memory.byteSize(), arena, null);
+        return memory.isReadOnly() ? view.asReadOnly() : view;
+    }
 
     /**
      * Closes the arena, if it is open. The JDK refuses while one of its segments is in a native call or in channel I/O,
