@@ -1,0 +1,119 @@
+package dev.gda.shm;
+
+import dev.gda.api.Access;
+import dev.gda.api.Status;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.Registration;
+import dev.gda.api.os.Arenas;
+import dev.gda.api.os.MemoryFile;
+import dev.gda.api.os.Ticket;
+import dev.gda.api.wire.WireWriter;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Memory that is registered with this device. Peers learn nothing of it until it is first described, so memory that is
+ * only the local side of transfers is cheap to register.
+ *
+ * <p>Whoever reaches the memory by its address, or on behalf of a peer, holds this object's monitor and checks
+ * {@link #isUsable}.
+ */
+final class LocalRegion extends Extent implements Registration {
+    static final long REGISTERED = 1;
+
+    /** The memory, for any thread. Once it is freed, access throws. */
+    final MemorySegment memory;
+
+    private final ShmDevice device;
+    private final MemorySegment original;
+    private final @Nullable Arena viewArena;
+    private final @Nullable MemoryFile mappable;
+    private Board.@Nullable Cell state;
+    private @Nullable Ticket ticket;
+    private @Nullable UUID secret;
+    private boolean released;
+
+    @SuppressWarnings("MustBeClosedChecker") // release closes the arena
+    LocalRegion(ShmDevice device, LocalMemory local) {
+        super(local.address(), local.size(), local.rights());
+        this.device = device;
+        original = Objects.requireNonNull(local.segment());
+        // A descriptor would give a peer every right, whatever the region's.
+        mappable = local.rights().equals(Access.ALL) ? local.file() : null;
+        viewArena = Arenas.isConfined(original) ? Arena.ofShared() : null;
+        memory = viewArena == null ? original : Arenas.view(original, viewArena);
+    }
+
+    /** False also if the caller has freed the memory without closing the region. */
+    boolean isAllocated() {
+        return original.scope().isAlive();
+    }
+
+    synchronized boolean isUsable() {
+        return !released && isAllocated();
+    }
+
+    void requireUsable() {
+        if (!isUsable()) {
+            throw new Refusal(Status.LOCAL_PROTECTION, "the region of local key " + key + " was closed or freed");
+        }
+    }
+
+    synchronized boolean hasSecret(long high, long low) {
+        return secret != null
+                && ((secret.getMostSignificantBits() ^ high) | (secret.getLeastSignificantBits() ^ low)) == 0;
+    }
+
+    @Override
+    public void describe(WireWriter out) {
+        if (state == null) {
+            state = device.board.allocate(Long.BYTES, Long.BYTES);
+            Words.release(state.memory, 0, REGISTERED);
+        }
+        out.putInt(key).putBoolean(mappable != null);
+        if (mappable != null) {
+            if (ticket == null) {
+                ticket = device.server.offer(mappable.descriptor());
+            }
+            ticket.write(out);
+            out.putLong(address - mappable.segment().address());
+        } else {
+            UUID shared = secret();
+            out.putLong(shared.getMostSignificantBits()).putLong(shared.getLeastSignificantBits());
+        }
+        state.describe(out);
+    }
+
+    @Override
+    public void release() {
+        device.locals.remove(this);
+        synchronized (this) {
+            released = true;
+        }
+        Cleanup cleanup = new Cleanup();
+        Board.Cell cell = state;
+        if (cell != null) {
+            Words.release(cell.memory, 0, 0);
+            cleanup.run(cell::free);
+        }
+        if (ticket != null) {
+            device.server.withdraw(ticket);
+            cleanup.run(() -> device.writers.awaitNoneIn(key));
+        }
+        if (viewArena != null) {
+            Arenas.close(viewArena);
+        }
+        cleanup.finish();
+    }
+
+    private synchronized UUID secret() {
+        if (secret == null) {
+            secret = UUID.randomUUID();
+        }
+        return secret;
+    }
+}
