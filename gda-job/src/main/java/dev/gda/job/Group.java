@@ -1,0 +1,26 @@
+package dev.gda.job;
+
+import java.util.List;
+
+/**
+ * Some ranks of a {@link Job}, with collectives over the control connections: meant for set-up, not for speed. Every
+ * member makes the same calls in the same order, from one thread at a time. They throw {@code PeerFailedException} once
+ * a member has failed; failures outside the group do not matter.
+ */
+public interface Group {
+    Job job();
+
+    /** Returns the caller's rank in this group. */
+    int rank();
+
+    int size();
+
+    /** Returns the job's number for a member. */
+    int jobRank(int groupRank);
+
+    /** Waits until all members have called it. */
+    void barrier();
+
+    /** Returns every member's bytes, by group rank. Together they may be up to 64 MiB. */
+    List<byte[]> allGather(byte[] mine);
+}

@@ -1,0 +1,104 @@
+package dev.gda.job.control;
+
+import dev.gda.api.PeerFailedException;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import java.util.BitSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
+
+/**
+ * What this rank knows of who has failed and who is closing. Both only grow, so ranks spread them by passing their whole
+ * state to their neighbours whenever it changes. Thread-safe.
+ */
+final class Membership {
+    private static final int MAX_REASON = 2000;
+
+    private final int size;
+    private final Map<Integer, PeerFailedException> failures = new LinkedHashMap<>();
+    private final BitSet closing = new BitSet();
+    private final List<Consumer<PeerFailedException>> watchers = new CopyOnWriteArrayList<>();
+    private long version;
+
+    Membership(int size) {
+        this.size = size;
+    }
+
+    /** Tells {@code watcher} of each failure, past ones first, until the returned action is run. It must not wait. */
+    synchronized Runnable watch(Consumer<PeerFailedException> watcher) {
+        watchers.add(watcher);
+        failures.values().forEach(watcher);
+        return () -> watchers.remove(watcher);
+    }
+
+    synchronized void fail(int rank, String message) {
+        if (!failures.containsKey(rank)) {
+            PeerFailedException failure = new PeerFailedException(
+                    rank, message.length() > MAX_REASON ? message.substring(0, MAX_REASON) + "..." : message);
+            failures.put(rank, failure);
+            version++;
+            watchers.forEach(watcher -> watcher.accept(failure));
+        }
+    }
+
+    synchronized void markClosing(int rank) {
+        closing.set(rank);
+        version++;
+    }
+
+    synchronized boolean hasFailed(int rank) {
+        return failures.containsKey(rank);
+    }
+
+    /** Returns the failures in the order in which they became known. */
+    synchronized List<PeerFailedException> failures() {
+        return List.copyOf(failures.values());
+    }
+
+    synchronized boolean isClosing(int rank) {
+        return closing.get(rank);
+    }
+
+    synchronized List<Integer> closingRanks() {
+        return closing.stream().boxed().toList();
+    }
+
+    /** Returns whether every rank is closing or has failed, so that nobody needs anybody. */
+    synchronized boolean allDone() {
+        return closing.cardinality()
+                        + failures.keySet().stream()
+                                .filter(rank -> !closing.get(rank))
+                                .count()
+                == size;
+    }
+
+    /** Returns a number that changes whenever the state does. */
+    synchronized long version() {
+        return version;
+    }
+
+    synchronized WireWriter write(WireWriter out) {
+        out.putBytes(closing.toByteArray()).putInt(failures.size());
+        failures.forEach((rank, failure) -> out.putInt(rank).putString(String.valueOf(failure.getMessage())));
+        return out;
+    }
+
+    synchronized void merge(WireReader in) {
+        BitSet news = BitSet.valueOf(in.getBytes());
+        if (news.length() > size) {
+            throw in.damaged("it names a rank outside the job");
+        }
+        // Failures first, so that whoever sees a rank closing also knows what made it close.
+        for (int count = in.getCount(); count > 0; count--) {
+            fail(in.getInt(0, size - 1), in.getString());
+        }
+        news.andNot(closing);
+        if (!news.isEmpty()) {
+            closing.or(news);
+            version++;
+        }
+    }
+}

@@ -1,0 +1,16 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Joins ranks into a job, connects them, and notices a dead peer. */
+@NullMarked
+module dev.gda.job {
+    requires transitive dev.gda.api;
+    requires dev.gda.mux;
+    requires org.slf4j;
+
+    exports dev.gda.job;
+    exports dev.gda.job.fabric to
+            dev.gda.cli,
+            dev.gda.ep,
+            dev.gda.gin,
+            dev.gda.shmem;
+}
