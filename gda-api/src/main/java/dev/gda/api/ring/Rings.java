@@ -32,6 +32,11 @@ public interface Rings {
     /** Frees everything. Called once, and after {@link #halt} if anything was posted. */
     void release();
 
+    /** After an error completion: what the back end knows of the cause beyond the status, or nothing. Any thread. */
+    default String diagnosis() {
+        return "";
+    }
+
     /** For bnxt: the MSN table. Its next entry is {@link #requestsBefore} modulo its size. */
     default MemorySegment retransmitTable() {
         return MemorySegment.NULL;
