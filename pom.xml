@@ -212,6 +212,10 @@
               <org.slf4j.simpleLogger.defaultLogLevel>warn</org.slf4j.simpleLogger.defaultLogLevel>
               <slf4j.internal.verbosity>error</slf4j.internal.verbosity>
             </systemPropertyVariables>
+            <environmentVariables>
+              <!-- Otherwise UCX listens on every interface of the machine. -->
+              <UCX_NET_DEVICES>lo</UCX_NET_DEVICES>
+            </environmentVariables>
           </configuration>
         </plugin>
         <plugin>

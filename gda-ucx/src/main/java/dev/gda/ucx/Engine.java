@@ -1,0 +1,271 @@
+package dev.gda.ucx;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+import static java.util.concurrent.TimeUnit.MICROSECONDS;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import dev.gda.api.Progress;
+import dev.gda.api.base.Waiter;
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.Threads;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Decides which thread drives a device's {@link Switchboard}, and holds the lock that lets one at a time. Callers that
+ * wait drive it themselves, while the progress thread stands by, away from the sockets, so that a message wakes nobody.
+ * Otherwise the progress thread drives it, and sleeps in the kernel between messages.
+ */
+final class Engine implements Progress {
+    /** A caller that polled this recently is taken to be polling still. */
+    private static final long POLLING_NANOS = MICROSECONDS.toNanos(50);
+
+    /** How often the progress thread looks whether callers still poll, and so the longest that nobody does. */
+    private static final long STAND_BY_NANOS = MILLISECONDS.toNanos(1);
+
+    /** Waiting callers go on polling for this long after the last traffic. */
+    private static final long TRAFFIC_NANOS = MILLISECONDS.toNanos(1);
+
+    private static final long LEAVE_NANOS = MILLISECONDS.toNanos(1000);
+
+    // Silence is counted in ticks, not by the clock, so that a pause of this JVM does not condemn its peers.
+    private static final int TICKS_PER_LIMIT = 10;
+    private static final int SILENT_TICKS = TICKS_PER_LIMIT - 1;
+
+    private static final short POLLIN = 1;
+
+    private final Regions regions = new Regions();
+    private final Switchboard board;
+    private final Duration liveness;
+    private final Thread thread;
+    private final AtomicBoolean locked = new AtomicBoolean();
+    private final AtomicInteger contenders = new AtomicInteger();
+
+    private volatile long lastPoll = System.nanoTime() - POLLING_NANOS;
+    private volatile long lastTraffic = System.nanoTime() - TRAFFIC_NANOS;
+    private volatile boolean callerInside;
+    private volatile boolean standingBy;
+    private volatile boolean closed;
+
+    /** Whether the progress thread sleeps on the worker's descriptor. Guarded by the lock. */
+    private boolean asleep;
+
+    Engine(Switchboard board, String name, Duration liveness) {
+        this.board = board;
+        this.liveness = liveness;
+        thread = Thread.ofPlatform()
+                .name("gda-ucx-" + name)
+                .daemon()
+                .inheritInheritableThreadLocals(false)
+                .unstarted(this::run);
+    }
+
+    void start() {
+        thread.start();
+    }
+
+    /** Use only under the lock. */
+    Regions regions() {
+        return regions;
+    }
+
+    /** Use only under the lock. */
+    Switchboard board() {
+        return board;
+    }
+
+    @Override
+    public void poll() {
+        // Pollers give way to a thread that has something to post.
+        if (contenders.get() == 0 && tryLock()) {
+            drive(true);
+        } else {
+            lastPoll = System.nanoTime();
+        }
+    }
+
+    @Override
+    public boolean rest() {
+        long now = System.nanoTime();
+        if (now - lastTraffic < TRAFFIC_NANOS && !closed) {
+            return false;
+        }
+        lastPoll = now - POLLING_NANOS;
+        if (standingBy) {
+            LockSupport.unpark(thread);
+        }
+        return true;
+    }
+
+    /** Sends a channel's first {@code written} requests. */
+    void ring(Channel channel, long written) {
+        lock();
+        channel.requester.ring(written);
+        board.schedule(channel);
+        drive(false);
+    }
+
+    /** Sends whatever a channel has to say. */
+    void flush(Channel channel) {
+        lock();
+        board.schedule(channel);
+        drive(false);
+    }
+
+    /** Runs a change that is off the data path under the lock, and sends what it has to tell. */
+    <T> T change(Supplier<T> change) {
+        lock();
+        try {
+            return change.get();
+        } finally {
+            drive(false);
+        }
+    }
+
+    void change(Runnable change) {
+        change(() -> {
+            change.run();
+            return this;
+        });
+    }
+
+    void close() {
+        lock();
+        closed = true;
+        board.worker().signal();
+        unlock();
+        LockSupport.unpark(thread);
+        Threads.join(thread);
+        lock();
+        try {
+            board.takeLeave();
+            awaitLinksGone();
+            board.hangUp();
+            awaitLinksGone();
+            board.close();
+        } finally {
+            unlock();
+        }
+    }
+
+    /** A caller's turn. Takes over the lock and releases it. */
+    private void drive(boolean receive) {
+        callerInside = true;
+        try {
+            if (closed) {
+                return;
+            }
+            boolean moved = receive ? board.progress() : board.flush();
+            long now = System.nanoTime();
+            if (receive) {
+                lastPoll = now;
+            }
+            if (moved) {
+                lastTraffic = now;
+            }
+            // The caller may not come back, and the descriptor does not show what it leaves undone.
+            if (asleep && moved && (receive || !board.isIdle())) {
+                asleep = false;
+                board.worker().signal();
+            }
+        } finally {
+            callerInside = false;
+            unlock();
+        }
+    }
+
+    private void run() {
+        MemorySegment poll = Libc.function("poll");
+        long tickNanos = liveness.isZero() ? Long.MAX_VALUE / 2 : Waiter.nanos(liveness) / TICKS_PER_LIMIT;
+        String silence = "it was silent for GDA_LIVENESS, " + liveness.toMillis() + " ms";
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment state = Libc.newCallState(arena);
+            MemorySegment descriptor = arena.allocate(JAVA_INT, 2);
+            descriptor.set(JAVA_INT, 0, board.worker().eventDescriptor());
+            descriptor.set(JAVA_SHORT, Integer.BYTES, POLLIN);
+            long nextTick = System.nanoTime() + tickNanos;
+            while (!closed) {
+                long now = System.nanoTime();
+                boolean tick = now - nextTick >= 0;
+                if (tick) {
+                    nextTick = now + tickNanos;
+                }
+                if (!tick && (callerInside || now - lastPoll < POLLING_NANOS)) {
+                    standBy();
+                } else if (takeTurn(tick, silence)) {
+                    long millis = Math.min(NANOSECONDS.toMillis(nextTick - now) + 1, Integer.MAX_VALUE);
+                    Libc.invoke(poll, state, descriptor.address(), 1, millis, 0, 0, 0);
+                }
+            }
+        }
+    }
+
+    private void standBy() {
+        standingBy = true;
+        var _ = Thread.interrupted(); // or parking would return at once, for ever
+        LockSupport.parkNanos(STAND_BY_NANOS);
+        standingBy = false;
+    }
+
+    /** The progress thread's turn. Returns whether it may sleep on the descriptor. */
+    private boolean takeTurn(boolean tick, String silence) {
+        if (contenders.get() != 0) {
+            Waiter.giveWay();
+        }
+        lock();
+        try {
+            asleep = false;
+            if (tick) {
+                board.tick(SILENT_TICKS, silence);
+            }
+            if (board.progress()) {
+                lastTraffic = System.nanoTime();
+            } else {
+                asleep = !closed && board.worker().arm();
+            }
+            return asleep;
+        } catch (RuntimeException | InternalError e) {
+            LoggerFactory.getLogger(Engine.class).error("UCX progress failed, so its connections are dropped", e);
+            board.hangUp();
+            return false;
+        } finally {
+            unlock();
+        }
+    }
+
+    private void awaitLinksGone() {
+        long start = System.nanoTime();
+        while (board.hasLinks() && System.nanoTime() - start < LEAVE_NANOS) {
+            if (!board.progress()) {
+                LockSupport.parkNanos(POLLING_NANOS);
+            }
+        }
+    }
+
+    private boolean tryLock() {
+        return !locked.get() && locked.compareAndSet(false, true);
+    }
+
+    /** Never held during a wait for the peer, except to close. The JDK's locks would allocate when contended. */
+    private void lock() {
+        if (!tryLock()) {
+            contenders.incrementAndGet();
+            while (!tryLock()) {
+                Waiter.giveWay();
+            }
+            contenders.decrementAndGet();
+        }
+    }
+
+    private void unlock() {
+        locked.setRelease(false);
+    }
+}

@@ -1,0 +1,73 @@
+package dev.gda.ucx;
+
+import dev.gda.api.Capabilities;
+import dev.gda.api.Progress;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Settings;
+import dev.gda.api.base.AbstractDevice;
+import dev.gda.api.base.AbstractQueuePair;
+import dev.gda.api.base.Import;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.Registration;
+import dev.gda.api.base.RemoteMemory;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+
+/**
+ * A UCX worker as a device. Memory is not registered with UCX: its one-sided operations over TCP trust whatever address
+ * they are given, so operations travel as active messages, and the target checks each one.
+ */
+final class UcxDevice extends AbstractDevice {
+    private static final Capabilities CAPABILITIES =
+            new Capabilities(Packet.INLINE_LIMIT, 1L << 30, Capabilities.Atomics.CPU, false, false);
+
+    private final Engine engine;
+
+    UcxDevice(String name, Settings settings, Engine engine) {
+        super(UcxProvider.NAME, name, CAPABILITIES, settings, engine);
+        this.engine = engine;
+    }
+
+    @Override
+    public Progress progress() {
+        return engine;
+    }
+
+    @Override
+    protected Registration registerMemory(LocalMemory memory) {
+        int key = engine.change(() -> engine.regions().add(memory));
+        return new Registration() {
+            @Override
+            public int key() {
+                return key;
+            }
+
+            @Override
+            public void describe(WireWriter out) {
+                out.putInt(key);
+            }
+
+            @Override
+            public void release() {
+                engine.change(() -> engine.regions().remove(key));
+            }
+        };
+    }
+
+    @Override
+    protected Import importMemory(RemoteMemory memory, WireReader in) {
+        int key = in.getInt();
+        in.end();
+        return () -> key;
+    }
+
+    @Override
+    protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
+        return new UcxQueuePair(this, engine, options);
+    }
+
+    @Override
+    protected void release() {
+        engine.close();
+    }
+}

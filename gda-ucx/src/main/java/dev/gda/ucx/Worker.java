@@ -1,0 +1,289 @@
+package dev.gda.ucx;
+
+import static dev.gda.ucx.Abi.UCS_OK;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.os.Libc;
+import dev.gda.api.spi.ProviderUnavailableException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A UCP context with one worker, used for active messages alone. For one thread at a time. */
+final class Worker {
+    /** Is called back from within the worker's methods, and must not call them. */
+    interface Listener {
+        /** Both parts are valid only during the call. */
+        void onMessage(long header, long headerBytes, long payload, long payloadBytes);
+
+        void onEndpointFailed(long endpoint, String why);
+    }
+
+    /** Room for any of the structs in {@link Abi}, in any release. */
+    static final int STRUCT_BYTES = 512;
+
+    private static final Logger LOG = LoggerFactory.getLogger(Worker.class);
+    private static final int MESSAGE_ID = 0;
+
+    private final Library ucp;
+    private final Listener listener;
+    private final MemorySegment progress;
+    private final MemorySegment send;
+    private final MemorySegment checkRequest;
+    private final MemorySegment freeRequest;
+    private final MemorySegment arm;
+    private final MemorySegment signal;
+    private final Arena arena = Arena.ofShared();
+    private final long sendNow;
+    private final long sendLater;
+    private final long closeNow;
+    private long errorCallback;
+    private long context;
+    private long worker;
+    private byte[] address = {};
+    private long largestHeader;
+    private int eventDescriptor;
+
+    Worker(Library ucp, Listener listener) {
+        this.ucp = ucp;
+        this.listener = listener;
+        progress = ucp.function("ucp_worker_progress");
+        send = ucp.function("ucp_am_send_nbx");
+        checkRequest = ucp.function("ucp_request_check_status");
+        freeRequest = ucp.function("ucp_request_free");
+        arm = ucp.function("ucp_worker_arm");
+        signal = ucp.function("ucp_worker_signal");
+        sendNow = requestParam(Abi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, Abi.UCP_AM_SEND_FLAG_EAGER);
+        sendLater = requestParam(0, Abi.UCP_AM_SEND_FLAG_EAGER);
+        closeNow = requestParam(0, Abi.UCP_EP_CLOSE_FLAG_FORCE);
+    }
+
+    /** Starts UCX with these changes to its configuration. Close the worker even if this throws. */
+    void open(Map<String, String> configuration) {
+        try (Arena scratch = Arena.ofConfined()) {
+            MemorySegment out = scratch.allocate(JAVA_LONG);
+            openContext(configuration, scratch, out);
+
+            MemorySegment params = struct(scratch);
+            params.set(JAVA_LONG, Abi.WorkerParams.FIELD_MASK, Abi.UCP_WORKER_PARAM_FIELD_THREAD_MODE);
+            params.set(JAVA_INT, Abi.WorkerParams.THREAD_MODE, Abi.UCS_THREAD_MODE_SERIALIZED);
+            start("ucp_worker_create", context, params.address(), out.address());
+            worker = out.get(JAVA_LONG, 0);
+
+            start("ucp_worker_get_efd", worker, out.address());
+            eventDescriptor = out.get(JAVA_INT, 0);
+            query(struct(scratch));
+            listen(struct(scratch));
+        }
+    }
+
+    byte[] address() {
+        return address;
+    }
+
+    long largestHeader() {
+        return largestHeader;
+    }
+
+    /** Returns the descriptor that becomes readable, after {@link #arm}, when there is something to do. */
+    int eventDescriptor() {
+        return eventDescriptor;
+    }
+
+    /** Starts connecting to the worker with this address, and returns the endpoint. */
+    long connect(byte[] peerAddress, String peer) {
+        try (Arena scratch = Arena.ofConfined()) {
+            MemorySegment out = scratch.allocate(JAVA_LONG);
+            MemorySegment params = struct(scratch);
+            params.set(
+                    JAVA_LONG,
+                    Abi.EpParams.FIELD_MASK,
+                    Abi.UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
+                            | Abi.UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
+                            | Abi.UCP_EP_PARAM_FIELD_ERR_HANDLER);
+            params.set(
+                    JAVA_LONG,
+                    Abi.EpParams.ADDRESS,
+                    scratch.allocateFrom(JAVA_BYTE, peerAddress).address());
+            params.set(JAVA_INT, Abi.EpParams.ERR_MODE, Abi.UCP_ERR_HANDLING_MODE_PEER);
+            params.set(JAVA_LONG, Abi.EpParams.ERR_HANDLER + Abi.ErrHandler.CB, errorCallback);
+            byte status = (byte) ucp.call("ucp_ep_create", worker, params.address(), out.address());
+            if (status != UCS_OK) {
+                throw new GdaException("UCX cannot connect to " + peer + ": " + describe(status) + ". Check that it is"
+                        + " running, and choose interfaces that reach each other with GDA_DEVICES.");
+            }
+            return out.get(JAVA_LONG, 0);
+        }
+    }
+
+    /** Drops the endpoint with all that it has not sent. Returns a request if positive. */
+    long disconnect(long endpoint) {
+        return ucp.call("ucp_ep_close_nbx", endpoint, closeNow);
+    }
+
+    /** Returns whether anything happened. */
+    boolean progress() {
+        return (int) Library.call(progress, worker) != 0;
+    }
+
+    /** Sends if UCX can be done with both buffers at once. Returns a status, which is otherwise "no resource". */
+    long sendNow(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
+        return Library.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendNow);
+    }
+
+    /** Returns a status or, if positive, a request that holds both buffers until it is {@link #finished}. */
+    long sendLater(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
+        return Library.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendLater);
+    }
+
+    /** Returns the request's status, and frees the request unless that is "in progress". */
+    int finished(long request) {
+        byte status = (byte) Library.call(checkRequest, request);
+        if (status != Abi.UCS_INPROGRESS) {
+            abandon(request);
+        }
+        return status;
+    }
+
+    void abandon(long request) {
+        Library.call(freeRequest, request);
+    }
+
+    /** Prepares for sleeping on the {@link #eventDescriptor}. Returns false if there is work first. */
+    boolean arm() {
+        return (byte) Library.call(arm, worker) == UCS_OK;
+    }
+
+    /** Makes the {@link #eventDescriptor} readable. */
+    void signal() {
+        Library.call(signal, worker);
+    }
+
+    String describe(long status) {
+        return ucp.describe((byte) status);
+    }
+
+    void close() {
+        if (worker != 0) {
+            ucp.call("ucp_worker_destroy", worker);
+        }
+        if (context != 0) {
+            ucp.call("ucp_cleanup", context);
+        }
+        arena.close();
+    }
+
+    private void openContext(Map<String, String> configuration, Arena scratch, MemorySegment out) {
+        start("ucp_config_read", 0, 0, out.address());
+        long config = out.get(JAVA_LONG, 0);
+        try {
+            configuration.forEach((name, value) -> start(
+                    "ucp_config_modify",
+                    config,
+                    scratch.allocateFrom(name).address(),
+                    scratch.allocateFrom(value).address()));
+            MemorySegment params = struct(scratch);
+            params.set(JAVA_LONG, Abi.Params.FIELD_MASK, Abi.UCP_PARAM_FIELD_FEATURES);
+            params.set(JAVA_LONG, Abi.Params.FEATURES, Abi.UCP_FEATURE_AM | Abi.UCP_FEATURE_WAKEUP);
+            start("ucp_init_version", 1, Library.OLDEST, params.address(), config, out.address());
+            context = out.get(JAVA_LONG, 0);
+        } finally {
+            ucp.call("ucp_config_release", config);
+        }
+    }
+
+    private void query(MemorySegment attr) {
+        attr.set(
+                JAVA_LONG,
+                Abi.WorkerAttr.FIELD_MASK,
+                Abi.UCP_WORKER_ATTR_FIELD_ADDRESS | Abi.UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER);
+        start("ucp_worker_query", worker, attr.address());
+        long packed = attr.get(JAVA_LONG, Abi.WorkerAttr.ADDRESS);
+        address = Libc.memoryAt(packed, attr.get(JAVA_LONG, Abi.WorkerAttr.ADDRESS_LENGTH))
+                .toArray(JAVA_BYTE);
+        ucp.call("ucp_worker_release_address", worker, packed);
+        largestHeader = attr.get(JAVA_LONG, Abi.WorkerAttr.MAX_AM_HEADER);
+    }
+
+    private void listen(MemorySegment params) {
+        errorCallback = upcall("failed");
+        params.set(
+                JAVA_LONG,
+                Abi.AmHandlerParam.FIELD_MASK,
+                Abi.UCP_AM_HANDLER_PARAM_FIELD_ID
+                        | Abi.UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+                        | Abi.UCP_AM_HANDLER_PARAM_FIELD_CB);
+        params.set(JAVA_INT, Abi.AmHandlerParam.ID, MESSAGE_ID);
+        params.set(JAVA_INT, Abi.AmHandlerParam.FLAGS, Abi.UCP_AM_FLAG_WHOLE_MSG);
+        params.set(JAVA_LONG, Abi.AmHandlerParam.CB, upcall("received"));
+        start("ucp_worker_set_am_recv_handler", worker, params.address());
+    }
+
+    /** Both callbacks take six words and return one, which covers either C type and needs only one kind of stub. */
+    @SuppressWarnings("restricted")
+    private long upcall(String method) {
+        FunctionDescriptor type =
+                FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
+        try {
+            MethodHandle target = MethodHandles.lookup().bind(this, method, type.toMethodType());
+            return Linker.nativeLinker().upcallStub(target, type, arena).address();
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.toString(), e);
+        }
+    }
+
+    // An exception that leaves an upcall ends the JVM, so these two let none out.
+
+    @SuppressWarnings({"UnusedMethod", "UnusedVariable"})
+    private long received(long argument, long header, long headerBytes, long payload, long payloadBytes, long param) {
+        try {
+            // A rendezvous brings no data, and no queue pair sends one.
+            if ((Memory.getLong(param + Abi.AmRecvParam.RECV_ATTR) & Abi.UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
+                listener.onMessage(header, headerBytes, payload, payloadBytes);
+            }
+        } catch (Throwable e) {
+            LOG.error("Dropped a message from UCX", e);
+        }
+        return UCS_OK;
+    }
+
+    @SuppressWarnings({"UnusedMethod", "UnusedVariable"})
+    private long failed(long argument, long endpoint, long status, long unused3, long unused4, long unused5) {
+        try {
+            listener.onEndpointFailed(endpoint, describe(status));
+        } catch (Throwable e) {
+            LOG.error("Dropped an error from UCX", e);
+        }
+        return 0;
+    }
+
+    private long requestParam(int attributes, int flags) {
+        MemorySegment param = struct(arena);
+        param.set(JAVA_INT, Abi.RequestParam.OP_ATTR_MASK, Abi.UCP_OP_ATTR_FIELD_FLAGS | attributes);
+        param.set(JAVA_INT, Abi.RequestParam.FLAGS, flags);
+        return param.address();
+    }
+
+    private void start(String function, long... arguments) {
+        byte status = (byte) ucp.call(function, arguments);
+        if (status != UCS_OK) {
+            throw new ProviderUnavailableException(
+                    "UCX 1." + ucp.minor() + " does not start: " + function + " says '" + describe(status) + "'.",
+                    "Check GDA_DEVICES, GDA_UCX_TRANSPORTS and the UCX_* variables against 'ucx_info -d',"
+                            + " and that an interface is up and has an address.");
+        }
+    }
+
+    private static MemorySegment struct(Arena arena) {
+        return arena.allocate(STRUCT_BYTES, Long.BYTES);
+    }
+}

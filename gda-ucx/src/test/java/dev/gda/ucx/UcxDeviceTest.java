@@ -1,0 +1,186 @@
+package dev.gda.ucx;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gda.api.Access;
+import dev.gda.api.Device;
+import dev.gda.api.Post;
+import dev.gda.api.PostFailedException;
+import dev.gda.api.QueuePair;
+import dev.gda.api.Region;
+import dev.gda.api.RemoteRegion;
+import dev.gda.api.Settings;
+import dev.gda.api.Status;
+import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.testing.Ucx;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.lang.management.ManagementFactory;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** What is particular to a device whose target is software. The contract suite covers the rest. */
+class UcxDeviceTest {
+    private static final long SIZE = 32 << 20;
+    private static final VarHandle WORD = JAVA_LONG.varHandle();
+    private static final Settings SETTINGS =
+            Settings.builder().timeout(Duration.ofSeconds(60)).build();
+
+    private Device here;
+    private Device there;
+    private Region local;
+    private QueuePair queuePair;
+    private QueuePair otherEnd;
+
+    @BeforeEach
+    void connect() {
+        Ucx.require();
+        here = new UcxProvider().open("lo", SETTINGS);
+        there = new UcxProvider().open("lo", SETTINGS);
+        local = here.allocate(SIZE);
+        queuePair = here.createQueuePair();
+        otherEnd = there.createQueuePair();
+        queuePair.connect(otherEnd.endpoint());
+        otherEnd.connect(queuePair.endpoint());
+    }
+
+    @AfterEach
+    void close() {
+        if (here != null) {
+            here.close();
+            there.close();
+        }
+    }
+
+    @Test
+    void aLongPutArrivesThoughNeitherSideCallsAgain() throws InterruptedException {
+        Region target = there.allocate(SIZE);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        for (long round = 1; round <= 5; round++) {
+            Thread.sleep(5 * round);
+            local.segment().set(JAVA_LONG, SIZE - Long.BYTES, round);
+            queuePair.put(local.address(), local.key(), remote.address(), remote.key(), SIZE, Post.DEFAULT);
+            awaitWord(target.segment(), SIZE - Long.BYTES, round);
+        }
+    }
+
+    @Test
+    void memoryCanBeFreedUnderAWriterOnceDeregistered() throws InterruptedException {
+        CompletableFuture<Void> writer;
+        try (Arena arena = Arena.ofConfined();
+                Region target = there.register(arena.allocate(SIZE, Long.BYTES), Access.ALL)) {
+            writer = writeForEver(target);
+        }
+        assertFails(writer, Status.REMOTE_ACCESS);
+    }
+
+    @Test
+    void aDeviceCanCloseUnderAWriter() throws InterruptedException {
+        CompletableFuture<Void> writer = writeForEver(there.allocate(SIZE));
+        there.close();
+        assertFails(writer, Status.RETRIES_EXCEEDED);
+    }
+
+    @Test
+    void aSourceCanBeFreedOnceItsQueuePairIsClosed() {
+        RemoteRegion remote = here.importRegion(there.allocate(SIZE).descriptor());
+        QueuePair second = here.createQueuePair();
+        QueuePair secondEnd = there.createQueuePair();
+        second.connect(secondEnd.endpoint());
+        secondEnd.connect(second.endpoint());
+        for (int i = 0; i < 8; i++) {
+            queuePair.put(local.address(), local.key(), remote.address(), remote.key(), SIZE, Post.DEFAULT);
+        }
+        queuePair.close();
+        local.close();
+
+        // The two share a connection, which must have survived.
+        second.putLong(7, remote.address(), remote.key(), Post.DEFAULT);
+        assertThat(second.atomicFetchAdd(remote.address() + SIZE / 2, remote.key(), 1, Post.DEFAULT))
+                .isZero();
+    }
+
+    @Test
+    void aPeerThatClosesAfterSeeingTheLastPutFailsNobody() throws InterruptedException {
+        Region target = there.allocate(Long.BYTES);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        queuePair.putLong(1, remote.address(), remote.key(), Post.DEFAULT);
+        awaitWord(target.segment(), 0, 1);
+        there.close();
+        queuePair.quiet();
+        queuePair.quiet();
+        assertThat(queuePair.counters().failed()).isFalse();
+    }
+
+    @Test
+    void anIdleDeviceUsesUnderTwoPercentOfACore() throws InterruptedException {
+        RemoteRegion remote = here.importRegion(there.allocate(Long.BYTES).descriptor());
+        queuePair.atomicFetchAdd(remote.address(), remote.key(), 1, Post.DEFAULT);
+        Thread.sleep(100);
+        long before = progressThreadNanos();
+        Thread.sleep(500);
+        assertThat(before).isPositive();
+        assertThat(progressThreadNanos() - before)
+                .isLessThan(Duration.ofMillis(10).toNanos());
+    }
+
+    @Test
+    void namesTheCureForAMissingInterfaceOrTransport() {
+        assertThatThrownBy(() -> new UcxProvider().open("nothing0", SETTINGS))
+                .isInstanceOf(ProviderUnavailableException.class)
+                .hasMessageContainingAll("nothing0", "GDA_DEVICES", "lo");
+        Settings pigeons = Settings.builder().set("ucx.transports", "pigeon").build();
+        assertThatThrownBy(() -> new UcxProvider().open("lo", pigeons))
+                .isInstanceOf(ProviderUnavailableException.class)
+                .hasMessageContainingAll("No such device", "GDA_UCX_TRANSPORTS");
+    }
+
+    @Test
+    void refusesASecondLibraryInOneProcess() {
+        Settings other =
+                Settings.builder().set("ucx.library", "/elsewhere/libucp.so.0").build();
+        assertThatThrownBy(() -> new UcxProvider().devices(other))
+                .isInstanceOf(ProviderUnavailableException.class)
+                .hasMessageContainingAll("another UCX", "GDA_UCX_LIBRARY");
+    }
+
+    private CompletableFuture<Void> writeForEver(Region target) throws InterruptedException {
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        local.segment().set(JAVA_LONG, 0, 1);
+        CompletableFuture<Void> writer = CompletableFuture.runAsync(() -> {
+            while (!queuePair.counters().failed()) {
+                queuePair.put(local.address(), local.key(), remote.address(), remote.key(), SIZE, Post.DEFAULT);
+            }
+            queuePair.quiet();
+        });
+        awaitWord(target.segment(), 0, 1);
+        return writer;
+    }
+
+    private static void assertFails(CompletableFuture<Void> writer, Status status) {
+        assertThatThrownBy(writer::join)
+                .cause()
+                .isInstanceOfSatisfying(
+                        PostFailedException.class, e -> assertThat(e.status()).isEqualTo(status));
+    }
+
+    /** Sleeps without driving the device. The test's own time limit ends a wait in vain. */
+    private static void awaitWord(MemorySegment memory, long offset, long value) throws InterruptedException {
+        while ((long) WORD.getAcquire(memory, offset) != value) {
+            Thread.sleep(1);
+        }
+    }
+
+    private static long progressThreadNanos() {
+        return Thread.getAllStackTraces().keySet().stream()
+                .filter(thread -> thread.getName().startsWith("gda-ucx"))
+                .mapToLong(thread -> ManagementFactory.getThreadMXBean().getThreadCpuTime(thread.threadId()))
+                .sum();
+    }
+}
