@@ -60,6 +60,11 @@ public abstract class AbstractDevice implements Device {
     /** Frees the device itself. Called once, after its queue pairs and regions have closed. */
     protected abstract void release();
 
+    /** Returns the name in this device's descriptors. Two devices understand each other only if theirs are equal. */
+    protected String dialect() {
+        return provider;
+    }
+
     @Override
     public final String provider() {
         return provider;
@@ -129,7 +134,7 @@ public abstract class AbstractDevice implements Device {
 
     @Override
     public final RemoteRegion importRegion(byte[] descriptor) {
-        WireReader in = Descriptor.REGION.open(provider, descriptor);
+        WireReader in = Descriptor.REGION.open(dialect(), descriptor);
         RemoteMemory memory = RemoteMemory.read(in);
         return whileOpen(imports, () -> new ImportedRegion(this, memory, importMemory(memory, in)));
     }

@@ -97,13 +97,13 @@ public abstract class AbstractQueuePair extends SendQueue {
             requireNotEnded();
             WireWriter out = new WireWriter().putLong(device.instance());
             describe(out);
-            return Descriptor.ENDPOINT.seal(device.provider(), out);
+            return Descriptor.ENDPOINT.seal(device.dialect(), out);
         }
     }
 
     @Override
     public final void connect(byte[] peerEndpoint) {
-        WireReader in = Descriptor.ENDPOINT.open(device.provider(), peerEndpoint);
+        WireReader in = Descriptor.ENDPOINT.open(device.dialect(), peerEndpoint);
         synchronized (lifecycle) {
             requireNotEnded();
             if (results != null) {

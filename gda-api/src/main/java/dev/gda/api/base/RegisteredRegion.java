@@ -66,7 +66,7 @@ final class RegisteredRegion implements Region {
         WireWriter out = new WireWriter();
         new RemoteMemory(device.instance(), address(), size(), rights()).write(out);
         registration.describe(out);
-        return Descriptor.REGION.seal(device.provider(), out);
+        return Descriptor.REGION.seal(device.dialect(), out);
     }
 
     @Override

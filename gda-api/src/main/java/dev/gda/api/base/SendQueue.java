@@ -92,6 +92,9 @@ public abstract class SendQueue implements QueuePair {
      */
     protected abstract void halt();
 
+    /** Comes just before {@link #halt}, for a queue pair that must pass the reason on. */
+    protected void ending(RuntimeException cause) {}
+
     /** Returns how many requests have been written; during a write hook, that is the number of the new request. */
     protected final long written() {
         return written;
@@ -230,6 +233,7 @@ public abstract class SendQueue implements QueuePair {
     final synchronized void endWith(RuntimeException cause) {
         if (end == null) {
             try {
+                ending(cause);
                 halt();
             } finally {
                 end = cause;
