@@ -1,0 +1,225 @@
+package dev.gda.proxy;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.MessageHandler;
+import dev.gda.api.Operation;
+import dev.gda.api.Post;
+import dev.gda.api.PostFailedException;
+import dev.gda.api.QueuePair;
+import dev.gda.api.Status;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Atomics as messages on one queue pair, behind the data that they signal. The user's messages share that queue pair,
+ * so they are sent only when the peer's {@link Inbox} has room: one that waited in the network would hold up atomics
+ * and replies. Proxy thread only, except for the inbox.
+ */
+final class Emulation implements MessageHandler {
+    final Inbox inbox;
+    private final Link link;
+    private final AtomicTargets targets;
+    private final KeyTable<AtomicTargets.Remote> peerRegions;
+    private final Responder responder;
+    private final Tally tally;
+    private final int peerInbox;
+    private final MemorySegment outgoing = Arena.ofAuto().allocate(Messages.BYTES, Long.BYTES);
+
+    // For each atomic that awaits its reply.
+    private final int[] kinds = new int[Messages.WINDOW];
+    private final long[] resultAddresses = new long[Messages.WINDOW];
+    private final int[] resultKeys = new int[Messages.WINDOW];
+
+    private long sent;
+    private long answered;
+    private long messagesSent;
+    private long messagesConsumed;
+    private long replyMark;
+    private boolean replying;
+    private boolean escaped;
+    private @Nullable PostFailedException refusal;
+
+    Emulation(Link link, AtomicTargets targets, long peerInstance, int inbox, int peerInbox, Tally tally) {
+        this.link = link;
+        this.targets = targets;
+        this.peerRegions = targets.of(peerInstance);
+        this.responder = new Responder(targets, tally);
+        this.tally = tally;
+        this.inbox = new Inbox(inbox);
+        this.peerInbox = peerInbox;
+    }
+
+    long sent() {
+        return sent;
+    }
+
+    long answered() {
+        return answered;
+    }
+
+    /** Returns why atomic number {@link #answered} failed, if it did. */
+    @Nullable
+    PostFailedException refusal() {
+        return refusal;
+    }
+
+    boolean isReplying() {
+        return replying;
+    }
+
+    /** Checks an atomic before {@link #tryAtomic}. The target checks again, but by then later puts are on their way. */
+    @Nullable
+    PostFailedException faultIn(int kind, long local, int localKey, long remote, int remoteKey) {
+        AtomicTargets.Remote region = peerRegions.find(remoteKey);
+        if (region == null || !region.allowsAtomicAt(remote)) {
+            return failure(Status.REMOTE_ACCESS, kind, "");
+        }
+        if (fetches(kind) && resultMemory(local, localKey) == null) {
+            return failure(Status.LOCAL_PROTECTION, kind, "an emulated atomic's result must go to host memory");
+        }
+        outgoing.set(JAVA_LONG, Messages.TOKEN, region.token());
+        return null;
+    }
+
+    /** Sends the atomic that {@link #faultIn} has just passed. Returns false if it must wait. */
+    boolean tryAtomic(int kind, long local, int localKey, long remote, long compare, long operand, int options) {
+        if (sent - answered == Messages.WINDOW || !link.takeRoom(1)) {
+            return false;
+        }
+        outgoing.set(JAVA_LONG, Messages.ADDRESS, remote);
+        outgoing.set(JAVA_LONG, Messages.OPERAND, operand);
+        outgoing.set(JAVA_LONG, Messages.COMPARE, compare);
+        int slot = slot(sent++);
+        kinds[slot] = kind;
+        resultAddresses[slot] = local;
+        resultKeys[slot] = localKey;
+        link.target.send(kind, outgoing, 0, Messages.BYTES, options);
+        return true;
+    }
+
+    boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options) {
+        boolean escape = Messages.isReserved(immediate);
+        if (messagesSent - messagesConsumed == peerInbox || !link.takeRoom(escape ? 2 : 1)) {
+            return false;
+        }
+        if (escape) {
+            link.target.send(Messages.ESCAPE, outgoing, 0, 0, Link.BATCHED);
+        }
+        link.target.send(immediate, payload, offset, bytes, options);
+        messagesSent++;
+        return true;
+    }
+
+    /** Handles what has arrived and answers it. Returns whether there was anything to do. */
+    boolean exchange() {
+        boolean worked = link.target.receive(Messages.WINDOW, this) > 0;
+        long consumed = inbox.consumed();
+        boolean replied = false;
+        while (responder.owesReply(consumed) && link.takeRoom(1)) {
+            responder.writeReply(outgoing, consumed);
+            int report = responder.owesReply(consumed) ? 0 : Post.COMPLETION;
+            link.target.send(Messages.REPLY, outgoing, 0, Messages.BYTES, Link.BATCHED | report);
+            replyMark = link.mark();
+            replied = true;
+        }
+        if (replied) {
+            link.ringDoorbell();
+        }
+        // Some providers move a message on only while its sender asks about it.
+        replying = responder.owesReply(consumed) || !link.hasCompleted(replyMark);
+        return worked || replied;
+    }
+
+    @Override
+    public void onMessage(int immediate, MemorySegment buffer, long offset, int bytes) {
+        if (escaped || !Messages.isReserved(immediate)) {
+            escaped = false;
+            if (bytes > QueuePair.MESSAGE_LIMIT
+                    || !(responder.hasRefused() || inbox.offer(immediate, buffer, offset, bytes))) {
+                throw junk("a message for which there was no room");
+            }
+        } else if (immediate == Messages.ESCAPE && bytes == 0) {
+            escaped = true;
+        } else if (bytes != Messages.BYTES || immediate < Messages.ADD || immediate > Messages.REPLY) {
+            throw junk(bytes + " bytes of kind 0x" + Integer.toHexString(immediate));
+        } else if (immediate == Messages.REPLY) {
+            onReply(buffer, offset);
+        } else if (responder.isFull()) {
+            throw junk("more than " + Messages.WINDOW + " atomics at once");
+        } else if (!responder.hasRefused()) {
+            responder.apply(immediate, buffer, offset);
+        }
+    }
+
+    private void onReply(MemorySegment reply, long offset) {
+        long applied = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.APPLIED);
+        long consumed = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.CONSUMED);
+        long refused = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.REFUSAL);
+        if (refusal != null) {
+            return;
+        }
+        if (applied < answered
+                || applied > (refused == Messages.NOT_REFUSED ? sent : sent - 1)
+                || consumed < messagesConsumed
+                || consumed > messagesSent
+                || refused < Messages.NOT_REFUSED
+                || refused > Messages.GPU_MEMORY) {
+            throw junk("a reply that matches no request");
+        }
+        for (long atomic = answered; atomic < applied - 1; atomic++) {
+            if (fetches(kinds[slot(atomic)])) {
+                throw junk("a reply without an old value that was asked for");
+            }
+        }
+        messagesConsumed = consumed;
+        int last = slot(applied - 1);
+        if (applied > answered && fetches(kinds[last])) {
+            MemorySegment result = resultMemory(resultAddresses[last], resultKeys[last]);
+            if (result == null) {
+                answered = applied - 1;
+                refusal = failure(Status.LOCAL_PROTECTION, kinds[last], "its region was closed before the reply came");
+                return;
+            }
+            long old = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.OLD_VALUE);
+            result.set(JAVA_LONG, resultAddresses[last] - result.address(), old);
+        }
+        answered = applied;
+        int next = kinds[slot(applied)];
+        refusal = switch ((int) refused) {
+            case Messages.OUTSIDE_REGIONS -> failure(Status.REMOTE_ACCESS, next, "");
+            case Messages.MISALIGNED -> failure(Status.REMOTE_INVALID_REQUEST, next, "");
+            case Messages.GPU_MEMORY ->
+                failure(Status.REMOTE_INVALID_REQUEST, next, "an emulated atomic's target must be in host memory");
+            default -> null;
+        };
+    }
+
+    private @Nullable MemorySegment resultMemory(long address, int key) {
+        AtomicTargets.Local region = targets.byLocalKey.find(key);
+        return region == null ? null : region.writableAt(address);
+    }
+
+    private PostFailedException failure(Status status, int kind, String detail) {
+        boolean add = kind == Messages.ADD || kind == Messages.FETCH_ADD;
+        return new PostFailedException(
+                status, add ? Operation.ATOMIC_ADD : Operation.ATOMIC_COMPARE_SWAP, link.peer, detail);
+    }
+
+    private GdaException junk(String what) {
+        tally.errors++;
+        return new GdaException("The proxy got " + what + " from " + link.peer
+                + ", and has failed that queue pair. Run the same release of GDA on both sides.");
+    }
+
+    private static boolean fetches(int kind) {
+        return kind == Messages.FETCH_ADD || kind == Messages.FETCH_COMPARE_SWAP;
+    }
+
+    private static int slot(long atomic) {
+        return (int) atomic & (Messages.WINDOW - 1);
+    }
+}

@@ -1,0 +1,200 @@
+package dev.gda.proxy;
+
+import dev.gda.api.PostFailedException;
+import dev.gda.api.Status;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The commands of one ring to one queue pair, from their posting until the ring's producers are told how they ended.
+ * Proxy thread only, except for {@link #failure}.
+ */
+final class Lane {
+    /** How a lane ended: the first command that did not succeed, or 0 if none was outstanding, and why. */
+    record Failure(long sequence, CommandError error, RuntimeException cause) {}
+
+    final Link link;
+
+    /** Whether the drain has this lane in its list of those to {@link #retire}. */
+    boolean listed;
+
+    private final Ring ring;
+    private final long state;
+    private final Tally tally;
+
+    // A queue of runs. A run is some commands with consecutive numbers and one request each, or a single command, or
+    // (with a count of 0) a leading piece of one. It is done when the queue pair and the atomics' replies pass it.
+    private final long[] lastSequences;
+    private final long[] marks;
+    private final long[] atomics;
+    private final int[] counts;
+    private final char[] counters;
+    private int head;
+    private int tail;
+
+    private @Nullable Failure rejection;
+    private boolean accepting = true;
+    private volatile @Nullable Failure failure;
+
+    Lane(Link link, Ring ring, int index, Tally tally) {
+        this.link = link;
+        this.ring = ring;
+        this.state = RingLayout.state(index);
+        this.tally = tally;
+        int capacity = Integer.highestOneBit(link.depth) * 2;
+        lastSequences = new long[capacity];
+        marks = new long[capacity];
+        atomics = new long[capacity];
+        counts = new int[capacity];
+        counters = new char[capacity];
+    }
+
+    @Nullable
+    Failure failure() {
+        return failure;
+    }
+
+    /** After a failure every later command is dropped: a signal must not vouch for a put that never happened. */
+    boolean accepts() {
+        return accepting && link.failure() == null;
+    }
+
+    boolean isFull() {
+        return tail - head == marks.length;
+    }
+
+    boolean isIdle() {
+        return head == tail;
+    }
+
+    /** Notes that the link's latest requests are those of {@code count} commands up to {@code lastSequence}. */
+    void posted(long lastSequence, int count, int counter) {
+        int run = tail++ & (marks.length - 1);
+        lastSequences[run] = lastSequence;
+        marks[run] = link.mark();
+        atomics[run] = link.atomicsSent();
+        counts[run] = count;
+        counters[run] = (char) counter;
+    }
+
+    /** Fails a command that was not posted. That is reported once those before it have ended. */
+    void reject(long sequence, CommandError error, RuntimeException cause) {
+        tally.errors++;
+        if (accepting) {
+            accepting = false;
+            rejection = new Failure(sequence, error, cause);
+        }
+    }
+
+    /** Drops a command that this lane no longer {@link #accepts}. */
+    void drop(long sequence) {
+        RuntimeException cause = link.failure();
+        if (accepting && cause != null) {
+            Failure flushed = innocent(sequence, cause);
+            reject(sequence, flushed.error(), flushed.cause());
+        } else {
+            tally.errors++;
+        }
+    }
+
+    /** Rings for what has been posted, and reports what has ended. Returns whether anything had. */
+    boolean retire() {
+        int before = head;
+        if (link.failure() == null) {
+            try {
+                link.ringDoorbell();
+                retireCompleted();
+            } catch (RuntimeException e) {
+                link.fail(e);
+            }
+        }
+        RuntimeException cause = link.failure();
+        if (cause != null && failure == null) {
+            settle(cause);
+        } else if (rejection != null && isIdle() && failure == null) {
+            report(rejection);
+        }
+        return head != before;
+    }
+
+    private void retireCompleted() {
+        long completed = 0;
+        try {
+            while (!isIdle() && link.hasCompleted(marks[oldest()])) {
+                if (atomics[oldest()] > link.atomicsAnswered()) {
+                    RuntimeException refusal = link.refusal();
+                    if (refusal != null) {
+                        link.fail(refusal);
+                    }
+                    break;
+                }
+                completed = Math.max(completed, finishOldest());
+            }
+        } finally {
+            publish(completed);
+        }
+    }
+
+    /** Returns the number of the last command that is now complete, or 0 for a piece. */
+    private long finishOldest() {
+        int run = oldest();
+        head++;
+        if (counters[run] != RingLayout.NO_COUNTER) {
+            long counter = ring.counter(counters[run] - 1);
+            ring.release(counter, ring.get(counter) + 1);
+        }
+        return counts[run] == 0 ? 0 : lastSequences[run];
+    }
+
+    private void publish(long completed) {
+        if (completed != 0) {
+            // Release, so that a producer who sees this also sees what gets and atomics brought back.
+            ring.release(state + RingLayout.STATE_COMPLETED, completed);
+        }
+    }
+
+    /** Finds the first command that the link's failure hit. */
+    private void settle(RuntimeException cause) {
+        accepting = false;
+        while (!isIdle() && atomics[oldest()] <= link.atomicsAnswered() && link.hadCompleted(marks[oldest()])) {
+            publish(finishOldest());
+        }
+        if (isIdle()) {
+            report(rejection != null ? rejection : innocent(0, cause));
+            return;
+        }
+        int run = oldest();
+        int left = Math.max(1, counts[run]);
+        while (left > 1 && atomics[run] <= link.atomicsAnswered() && link.hadCompleted(marks[run] - left + 1)) {
+            publish(lastSequences[run] - --left);
+        }
+        long sequence = lastSequences[run] - left + 1;
+        boolean firstToFail = link.hadCompleted(marks[run] - left) && atomics[run] <= link.atomicsAnswered() + 1;
+        for (tally.errors += left, head++; !isIdle(); head++) {
+            tally.errors += counts[oldest()];
+        }
+        report(firstToFail ? new Failure(sequence, CommandError.of(cause), cause) : innocent(sequence, cause));
+    }
+
+    /** Describes the failure to a command that did not cause it. */
+    private Failure innocent(long sequence, RuntimeException cause) {
+        if (cause instanceof PostFailedException post && CommandError.of(cause) != CommandError.CONNECTION) {
+            return new Failure(
+                    sequence,
+                    CommandError.FLUSHED,
+                    new PostFailedException(
+                            Status.FLUSHED, post.operation(), link.peer, String.valueOf(cause.getMessage())));
+        }
+        return new Failure(sequence, CommandError.CONNECTION, cause);
+    }
+
+    private void report(Failure ended) {
+        failure = ended;
+        long word = RingLayout.errorWord(ended.sequence(), ended.error());
+        ring.release(state + RingLayout.STATE_ERROR, word);
+        ring.reportError(word);
+    }
+
+    private int oldest() {
+        return head & (marks.length - 1);
+    }
+}

@@ -1,0 +1,178 @@
+package dev.gda.proxy;
+
+import dev.gda.api.MessageHandler;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.base.AbstractQueuePair;
+import dev.gda.api.base.Failures;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Collections;
+import java.util.Objects;
+
+/**
+ * A queue pair whose requests are commands. It has a ring to itself, so a slow peer holds up nobody else, and a request's
+ * number gives its slot: a slot is reused only after its command has completed.
+ */
+final class ProxyQueuePair extends AbstractQueuePair {
+    final WrappingDevice device;
+    final Link link;
+    private final ProxyThread thread;
+    private final Ring ring;
+    private final Drain drain;
+    private final Lane lane;
+    private final int receiveDepth;
+    private long published;
+    private volatile boolean connected;
+
+    ProxyQueuePair(WrappingDevice device, QueuePairOptions options, Link link) {
+        super(device, options);
+        this.device = device;
+        this.link = link;
+        this.thread = device.thread;
+        this.receiveDepth = options.receiveDepth();
+        int slots = Integer.highestOneBit(requestsInFlight(options) - 1) * 2;
+        this.ring = new Ring(Arena.ofAuto().allocate(Ring.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
+        this.drain = new Drain(ring, Collections.singletonList(link), thread.tally);
+        this.lane = Objects.requireNonNull(drain.lane(0));
+    }
+
+    boolean isConnected() {
+        return connected;
+    }
+
+    @Override
+    protected void describe(WireWriter out) {
+        out.putInt(receiveDepth).putBytes(link.target.endpoint());
+    }
+
+    @Override
+    protected void connectTo(WireReader in) {
+        int peerReceiveDepth = in.getInt(1, QueuePairOptions.MAX_DEPTH);
+        link.target.connect(in.getBytes());
+        if (device.emulatesAtomics()) {
+            link.emulation =
+                    new Emulation(link, device.targets, peerInstance(), receiveDepth, peerReceiveDepth, thread.tally);
+            thread.add(link);
+        }
+        thread.add(drain);
+        connected = true;
+    }
+
+    @Override
+    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+        ring.writeTransfer(
+                write(header(RingLayout.PUT, flags), remoteAddress, remoteKey, localKey), localAddress, bytes);
+    }
+
+    @Override
+    protected void writeInline(
+            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+        long header = header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(bytes);
+        ring.writeInline(write(header, remoteAddress, remoteKey, 0), source, offset, bytes);
+    }
+
+    @Override
+    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+        long header = header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES);
+        ring.set(write(header, remoteAddress, remoteKey, 0) + RingLayout.INLINE, value);
+    }
+
+    @Override
+    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+        ring.writeTransfer(
+                write(header(RingLayout.GET, flags), remoteAddress, remoteKey, localKey), localAddress, bytes);
+    }
+
+    @Override
+    protected void writeFetchAdd(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
+        long slot = write(atomicHeader(RingLayout.ADD, flags), remoteAddress, remoteKey, localKey);
+        ring.writeAtomic(slot, localAddress, 0, value);
+    }
+
+    @Override
+    protected void writeCompareSwap(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
+        long slot = write(atomicHeader(RingLayout.COMPARE_SWAP, flags), remoteAddress, remoteKey, localKey);
+        ring.writeAtomic(slot, localAddress, expected, value);
+    }
+
+    @Override
+    protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
+        long header = header(RingLayout.SEND, flags) | RingLayout.inline(bytes);
+        ring.writeInline(write(header, 0, immediate, 0), payload, offset, bytes);
+    }
+
+    @Override
+    protected void writeMarker() {
+        write(header(RingLayout.NOP, 0), 0, 0, 0);
+    }
+
+    @Override
+    protected void ring() {
+        ring.publish(published + 1, written());
+        published = written();
+        thread.wake();
+    }
+
+    @Override
+    protected void reap() {
+        // The failure is read first: once it is there, the completed word is final.
+        Lane.Failure failure = lane.failure();
+        retire(ring.acquire(RingLayout.state(0) + RingLayout.STATE_COMPLETED));
+        if (failure != null) {
+            abort(Link.asFailure(failure.cause()));
+        }
+    }
+
+    @Override
+    protected int deliverMessages(int limit, MessageHandler handler) {
+        Emulation emulation = link.emulation;
+        if (emulation == null) {
+            return link.target.receive(limit, handler);
+        }
+        RuntimeException failure = link.failure();
+        int delivered = emulation.inbox.deliver(limit, handler);
+        if (delivered == 0 && failure != null) {
+            throw Failures.here(failure);
+        }
+        thread.wake();
+        return delivered;
+    }
+
+    @Override
+    protected void ending(RuntimeException cause) {
+        link.fail(cause);
+    }
+
+    @Override
+    protected void halt() {
+        thread.awaitPass();
+    }
+
+    @Override
+    protected void release() {
+        thread.remove(drain);
+        thread.remove(link);
+        thread.awaitPass();
+        device.forgetQueuePair(this);
+        link.close();
+    }
+
+    private long write(long header, long remoteAddress, int remoteKey, int localKey) {
+        return ring.write(written() + 1, header, remoteAddress, remoteKey, localKey);
+    }
+
+    private static long header(int operation, int flags) {
+        int ringFlags =
+                ((flags & FENCED) != 0 ? RingLayout.FENCE : 0) | ((flags & SIGNALLED) != 0 ? RingLayout.REPORT : 0);
+        return RingLayout.header(operation, ringFlags, 0, RingLayout.NO_COUNTER);
+    }
+
+    private static long atomicHeader(int operation, int flags) {
+        int fetch = (flags & RESULT_UNUSED) == 0 ? RingLayout.FETCH_REQUIRED : 0;
+        return header(operation, flags) | RingLayout.header(0, fetch, 0, RingLayout.NO_COUNTER);
+    }
+}

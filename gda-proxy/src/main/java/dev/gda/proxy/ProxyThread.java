@@ -1,0 +1,185 @@
+package dev.gda.proxy;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.Progress;
+import dev.gda.api.base.Waiter;
+import dev.gda.api.os.Threads;
+import java.util.Arrays;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/** The one thread of a device: drains its rings in turn, and answers peers' atomics. Nothing in a pass waits. */
+final class ProxyThread {
+    private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
+    private static final long BUSY_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+    private static final long IDLE_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
+    private static final int PASSES_PER_CLOCK_READ = 16;
+
+    final Tally tally = new Tally();
+    final Thread thread;
+    private final long spinNanos;
+    private final @Nullable Progress progress;
+    private final Consumer<GdaException> onCrash;
+    private final AtomicBoolean linkFailed = new AtomicBoolean();
+
+    /** Odd during a pass. */
+    private final AtomicLong passes = new AtomicLong();
+
+    private volatile Drain[] drains = {};
+    private volatile Link[] emulating = {};
+    private volatile boolean running = true;
+    private volatile boolean sleeping;
+
+    ProxyThread(String name, long spinNanos, @Nullable Progress progress, Consumer<GdaException> onCrash) {
+        this.spinNanos = spinNanos;
+        this.progress = progress;
+        this.onCrash = onCrash;
+        this.thread = Thread.ofPlatform().name("gda-proxy-" + name).daemon().unstarted(this::run);
+    }
+
+    synchronized void add(Drain drain) {
+        drains = Stream.concat(Arrays.stream(drains), Stream.of(drain)).toArray(Drain[]::new);
+        noteFailure(); // one of its queue pairs may have failed already
+    }
+
+    synchronized void add(Link link) {
+        emulating = Stream.concat(Arrays.stream(emulating), Stream.of(link)).toArray(Link[]::new);
+    }
+
+    /** The thread may still use it until {@link #awaitPass} returns. */
+    synchronized void remove(Drain drain) {
+        drains = Arrays.stream(drains).filter(other -> other != drain).toArray(Drain[]::new);
+    }
+
+    synchronized void remove(Link link) {
+        emulating = Arrays.stream(emulating).filter(other -> other != link).toArray(Link[]::new);
+    }
+
+    /**
+     * Cuts a sleep short. There is no fence between a producer's command and this look, as it would cost more than the
+     * command; a miss costs one sleep, and the first after a busy time is the shortest.
+     */
+    void wake() {
+        if (sleeping) {
+            sleeping = false;
+            LockSupport.unpark(thread);
+        }
+    }
+
+    void noteFailure() {
+        linkFailed.set(true);
+        wake();
+    }
+
+    /** Returns once the thread is sure to see every volatile write made before this call. */
+    void awaitPass() {
+        long pass = passes.get();
+        while (pass % 2 != 0 && passes.get() == pass && !thread.equals(Thread.currentThread())) {
+            LockSupport.parkNanos(1);
+        }
+    }
+
+    ProxyCounters counters() {
+        var _ = passes.get(); // acquires what the last pass counted
+        return new ProxyCounters(tally.commands, tally.batches, tally.stalls, tally.errors, tally.emulatedAtomics);
+    }
+
+    void stop() {
+        running = false;
+        LockSupport.unpark(thread);
+        Threads.join(thread);
+    }
+
+    private void run() {
+        try {
+            long idlePasses = 0;
+            long idleSince = 0;
+            long idleNanos = 0;
+            while (running) {
+                if (pass()) {
+                    idlePasses = 0;
+                    idleNanos = 0;
+                    if (sleeping) {
+                        sleeping = false;
+                    }
+                } else if (++idlePasses == PASSES_PER_CLOCK_READ) {
+                    idleSince = System.nanoTime();
+                } else if (idlePasses < PASSES_PER_CLOCK_READ
+                        || (idleNanos < spinNanos && idlePasses % PASSES_PER_CLOCK_READ != 0)) {
+                    Thread.onSpinWait();
+                } else {
+                    idleNanos = System.nanoTime() - idleSince;
+                    idle(idleNanos);
+                }
+            }
+        } catch (RuntimeException | Error e) {
+            LoggerFactory.getLogger(ProxyDevice.class).error("{} has stopped", thread.getName(), e);
+            onCrash.accept(new GdaException(thread.getName() + " has stopped with " + e, e));
+        }
+    }
+
+    private boolean pass() {
+        long pass = passes.incrementAndGet();
+        try {
+            boolean worked = false;
+            for (Link link : emulating) {
+                worked |= exchange(link);
+            }
+            boolean failures = linkFailed.get() && linkFailed.getAndSet(false);
+            for (Drain drain : drains) {
+                if (failures) {
+                    drain.listFailedLanes();
+                }
+                worked |= drain.step();
+            }
+            return worked;
+        } finally {
+            passes.setRelease(pass + 1);
+        }
+    }
+
+    private static boolean exchange(Link link) {
+        try {
+            return link.emulation != null && link.failure() == null && link.emulation.exchange();
+        } catch (RuntimeException e) {
+            link.fail(e);
+            return true;
+        }
+    }
+
+    private void idle(long idleNanos) {
+        if (idleNanos < spinNanos) {
+            Thread.onSpinWait();
+        } else if (idleNanos - spinNanos < YIELD_NANOS || (progress != null && !progress.rest())) {
+            Waiter.giveWay();
+            if (progress != null) {
+                progress.poll();
+            }
+        } else {
+            sleeping = true;
+            // Kernels and peers cannot wake this thread, so it sleeps for a sixteenth of the time it has been idle.
+            var _ = Thread.interrupted(); // or parking would return at once
+            LockSupport.parkNanos(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));
+        }
+    }
+
+    private boolean isBusy() {
+        for (Drain drain : drains) {
+            if (drain.isBusy()) {
+                return true;
+            }
+        }
+        for (Link link : emulating) {
+            if (link.emulation != null && link.failure() == null && link.emulation.isReplying()) {
+                return true;
+            }
+        }
+        return false;
+    }
+}

@@ -1,0 +1,107 @@
+package dev.gda.proxy;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+
+/** Memory in the form of {@link RingLayout}. Its sizes are kept here, since producers can overwrite the ring's own. */
+final class Ring {
+    private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
+
+    final MemorySegment memory;
+    final int slots;
+    final int queuePairs;
+    final int counters;
+    private final long countersOffset;
+    private final long commandsOffset;
+
+    /** The memory is zeroed, and holds {@link #bytes}. */
+    Ring(MemorySegment memory, int slots, int queuePairs, int counters) {
+        this.memory = memory;
+        this.slots = slots;
+        this.queuePairs = queuePairs;
+        this.counters = counters;
+        this.countersOffset = RingLayout.countersOffset(queuePairs);
+        this.commandsOffset = RingLayout.commandsOffset(queuePairs, counters);
+        memory.set(JAVA_INT, RingLayout.RING_MAGIC, RingLayout.MAGIC);
+        memory.set(JAVA_INT, RingLayout.RING_VERSION, RingLayout.VERSION);
+        memory.set(JAVA_INT, RingLayout.RING_SLOTS, slots);
+        memory.set(JAVA_INT, RingLayout.RING_QUEUE_PAIRS, queuePairs);
+        memory.set(JAVA_INT, RingLayout.RING_COUNTERS, counters);
+        memory.set(JAVA_LONG, RingLayout.RING_COUNTERS_OFFSET, countersOffset);
+        memory.set(JAVA_LONG, RingLayout.RING_COMMANDS_OFFSET, commandsOffset);
+    }
+
+    static long bytes(int slots, int queuePairs, int counters) {
+        return RingLayout.commandsOffset(queuePairs, counters) + slots * RingLayout.COMMAND_BYTES;
+    }
+
+    long slot(long sequence) {
+        return commandsOffset + ((sequence - 1) & (slots - 1)) * RingLayout.COMMAND_BYTES;
+    }
+
+    long counter(int index) {
+        return countersOffset + (long) index * Long.BYTES;
+    }
+
+    long get(long offset) {
+        return memory.get(JAVA_LONG, offset);
+    }
+
+    void set(long offset, long value) {
+        memory.set(JAVA_LONG, offset, value);
+    }
+
+    long acquire(long offset) {
+        return (long) WORD.getAcquire(memory, offset);
+    }
+
+    void release(long offset, long value) {
+        WORD.setRelease(memory, offset, value);
+    }
+
+    /** Writes the fields that all commands have, and returns the slot. */
+    long write(long sequence, long header, long remoteAddress, int remoteKey, int localKey) {
+        long slot = slot(sequence);
+        set(slot + RingLayout.HEADER, header);
+        set(slot + RingLayout.REMOTE_ADDRESS, remoteAddress);
+        set(slot + RingLayout.REMOTE_KEY, Integer.toUnsignedLong(remoteKey) | (long) localKey << Integer.SIZE);
+        return slot;
+    }
+
+    void writeTransfer(long slot, long localAddress, long bytes) {
+        set(slot + RingLayout.LOCAL_ADDRESS, localAddress);
+        set(slot + RingLayout.LENGTH, bytes);
+    }
+
+    void writeAtomic(long slot, long localAddress, long compare, long operand) {
+        set(slot + RingLayout.LOCAL_ADDRESS, localAddress);
+        set(slot + RingLayout.OPERAND, operand);
+        set(slot + RingLayout.COMPARE, compare);
+    }
+
+    void writeInline(long slot, MemorySegment source, long offset, int bytes) {
+        MemorySegment.copy(source, offset, memory, slot + RingLayout.INLINE, bytes);
+    }
+
+    /** Hands the written commands {@code first} to {@code last} to the proxy. */
+    void publish(long first, long last) {
+        // Pairs with the acquire fence in Drain.countReady. Without it the proxy could see a new number beside the
+        // fields of the previous lap.
+        VarHandle.releaseFence();
+        for (long sequence = first; sequence <= last; sequence++) {
+            set(slot(sequence) + RingLayout.SEQUENCE, sequence);
+        }
+        // Keeps the compiler from holding those plain stores back.
+        VarHandle.releaseFence();
+    }
+
+    /** Proxy thread only. */
+    void reportError(long word) {
+        if (get(RingLayout.RING_ERROR) == 0) {
+            release(RingLayout.RING_ERROR, word);
+        }
+    }
+}

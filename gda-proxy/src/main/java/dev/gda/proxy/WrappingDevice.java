@@ -1,0 +1,200 @@
+package dev.gda.proxy;
+
+import dev.gda.api.Capabilities;
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.Progress;
+import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Region;
+import dev.gda.api.RemoteRegion;
+import dev.gda.api.Settings;
+import dev.gda.api.base.AbstractDevice;
+import dev.gda.api.base.AbstractQueuePair;
+import dev.gda.api.base.Failures;
+import dev.gda.api.base.Import;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.Registration;
+import dev.gda.api.base.RemoteMemory;
+import dev.gda.api.base.Waiter;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** The one {@link ProxyDevice}. */
+final class WrappingDevice extends AbstractDevice implements ProxyDevice {
+    final ProxyThread thread;
+    final AtomicTargets targets = new AtomicTargets();
+    private final Device wrapped;
+    private final boolean emulates;
+    private final Set<QueuePair> created = ConcurrentHashMap.newKeySet();
+    private final Set<CommandRing> rings = ConcurrentHashMap.newKeySet();
+    private volatile @Nullable RuntimeException stopped;
+
+    WrappingDevice(Device wrapped, Settings settings, boolean emulates) {
+        super(wrapped.provider(), wrapped.name(), capabilitiesOver(wrapped.capabilities(), emulates), settings);
+        this.wrapped = wrapped;
+        this.emulates = emulates;
+        this.thread = new ProxyThread(name(), Waiter.nanos(settings.get(SPIN)), wrapped.progress(), this::failAll);
+        thread.thread.start();
+    }
+
+    @Override
+    public boolean emulatesAtomics() {
+        return emulates;
+    }
+
+    @Override
+    public ProxyCounters counters() {
+        return thread.counters();
+    }
+
+    @Override
+    public @Nullable Progress progress() {
+        return wrapped.progress();
+    }
+
+    @Override
+    public @Nullable String pciAddress() {
+        return wrapped.pciAddress();
+    }
+
+    @Override
+    public synchronized CommandRing attach(List<? extends @Nullable QueuePair> queuePairs, int slots, int counters) {
+        requireRunning();
+        List<@Nullable Link> attached = new ArrayList<>();
+        for (QueuePair queuePair : queuePairs) {
+            if (queuePair == null) {
+                attached.add(null);
+            } else if (queuePair instanceof ProxyQueuePair own && own.device == this && own.isConnected()) {
+                attached.add(own.link);
+            } else {
+                throw new IllegalArgumentException("Entry " + attached.size() + " is not a connected queue pair of "
+                        + this + ". Create it with this proxy, and connect it first.");
+            }
+        }
+        CommandRing ring = new CommandRing(this, attached, slots, counters);
+        rings.add(ring);
+        return ring;
+    }
+
+    @Override
+    protected String dialect() {
+        return provider() + (emulates ? " with emulated atomics" : " through the proxy");
+    }
+
+    @Override
+    protected Registration registerMemory(LocalMemory memory) {
+        Region region = registerWrapped(memory);
+        int key = region.key();
+        AtomicTargets.Local target = emulates ? targets.add(memory, key, thread.thread) : null;
+        return new Registration() {
+            @Override
+            public int key() {
+                return key;
+            }
+
+            @Override
+            public void describe(WireWriter out) {
+                out.putLong(target == null ? 0 : target.token()).putBytes(region.descriptor());
+            }
+
+            @Override
+            public void release() {
+                if (target != null) {
+                    targets.remove(target);
+                    thread.awaitPass();
+                }
+                region.close();
+            }
+        };
+    }
+
+    @Override
+    protected Import importMemory(RemoteMemory memory, WireReader in) {
+        AtomicTargets.Remote target = new AtomicTargets.Remote(in.getLong(), memory);
+        RemoteRegion region = wrapped.importRegion(in.getBytes());
+        int key = region.key();
+        KeyTable<AtomicTargets.Remote> table = emulates ? targets.of(memory.owner()) : null;
+        if (table != null) {
+            table.add(key, target);
+        }
+        return new Import() {
+            @Override
+            public int key() {
+                return key;
+            }
+
+            @Override
+            public void release() {
+                if (table != null) {
+                    table.remove(target);
+                }
+                region.close();
+            }
+        };
+    }
+
+    @Override
+    protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
+        requireRunning();
+        ProxyQueuePair queuePair = new ProxyQueuePair(this, options, new Link(wrapped, options, emulates, thread));
+        created.add(queuePair);
+        return queuePair;
+    }
+
+    @Override
+    protected void release() {
+        failAll(new IllegalStateException(this + " is closed"));
+        thread.stop();
+        wrapped.close();
+    }
+
+    void forgetQueuePair(QueuePair queuePair) {
+        created.remove(queuePair);
+    }
+
+    void forgetRing(CommandRing ring) {
+        rings.remove(ring);
+    }
+
+    private void requireRunning() {
+        RuntimeException cause = stopped;
+        if (cause != null) {
+            throw Failures.here(cause);
+        }
+    }
+
+    /** Ends every wait that depends on the thread. */
+    private void failAll(RuntimeException cause) {
+        stopped = cause;
+        GdaException failure = Link.asFailure(cause);
+        created.forEach(queuePair -> queuePair.abort(failure));
+        rings.forEach(ring -> ring.abort(failure));
+    }
+
+    private Region registerWrapped(LocalMemory memory) {
+        if (memory.gpu() != null) {
+            return wrapped.register(memory.gpu(), memory.rights());
+        }
+        if (memory.file() != null) {
+            long offset = memory.address() - memory.file().segment().address();
+            return wrapped.register(memory.file(), offset, memory.size(), memory.rights());
+        }
+        return wrapped.register(Objects.requireNonNull(memory.segment()), memory.rights());
+    }
+
+    private static Capabilities capabilitiesOver(Capabilities wrapped, boolean emulates) {
+        return new Capabilities(
+                (int) Math.min(RingLayout.INLINE_BYTES, wrapped.largestMessage()),
+                wrapped.largestMessage(),
+                emulates ? Capabilities.Atomics.CPU : wrapped.atomics(),
+                false,
+                wrapped.gpuMemory());
+    }
+}

@@ -1,0 +1,10 @@
+import org.jspecify.annotations.NullMarked;
+
+/** A command ring, the thread that posts its commands, and emulated atomics. */
+@NullMarked
+module dev.gda.proxy {
+    requires transitive dev.gda.api;
+    requires org.slf4j;
+
+    exports dev.gda.proxy;
+}
