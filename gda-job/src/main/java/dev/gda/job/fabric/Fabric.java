@@ -17,6 +17,7 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.job.control.ThreadRanks;
+import dev.gda.proxy.ProxyDevice;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -54,6 +55,9 @@ public final class Fabric implements AutoCloseable {
         this.pinsMemory =
                 opened.stream().anyMatch(device -> !device.capabilities().mapsPeers());
         this.atomicMode = topology.mode();
+        // In place, so that whoever closes these after a failure stops the proxies too.
+        opened.replaceAll(device -> ProxyDevice.wrapIfNeeded(
+                device, settings(), topology.emulates(device.capabilities().mapsPeers())));
         this.devices = List.copyOf(opened);
         this.routes = new Route[group.size()];
         for (int peer = 0; peer < routes.length; peer++) {

@@ -46,6 +46,7 @@ final class Topology {
     private final List<Node> nodes;
     private final List<Integer> rails;
     private final boolean proxied;
+    private final boolean emulationForced;
     private final int[] localIndex;
     private final AtomicMode mode;
 
@@ -53,6 +54,7 @@ final class Topology {
         this.nodes = nodes;
         this.rails = rails;
         this.proxied = proxied;
+        this.emulationForced = wanted == Wanted.EMULATED;
         this.localIndex = new int[nodes.size()];
         Map<String, Integer> ranksOnHost = new HashMap<>();
         for (int rank = 0; rank < nodes.size(); rank++) {
@@ -64,6 +66,11 @@ final class Topology {
 
     AtomicMode mode() {
         return mode;
+    }
+
+    /** Returns whether a device emulates its atomics. One that maps its peers uses their CPUs' already. */
+    boolean emulates(boolean mapsPeers) {
+        return mode == AtomicMode.EMULATED && (emulationForced || !mapsPeers);
     }
 
     Route route(int from, int to) {
@@ -78,7 +85,7 @@ final class Topology {
         Path atomics = mode == AtomicMode.ONE_NIC
                 ? new Path(origin.far().first(), target.far().first())
                 : data;
-        boolean mapped = neighbours && mine.mapsPeers() && !proxied;
+        boolean mapped = neighbours && mine.mapsPeers() && !proxied && !emulationForced;
         return new Route(data, atomics, mapped, mapped && mode != AtomicMode.ONE_NIC);
     }
 
