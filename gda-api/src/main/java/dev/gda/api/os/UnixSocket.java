@@ -13,7 +13,7 @@ import java.util.UUID;
  * Non-blocking stream sockets in Linux's abstract name space, which the JDK can neither name nor pass descriptors over.
  * Results are libc's, with a negated errno for a failure.
  */
-final class UnixSocket {
+public final class UnixSocket {
     static final int MAX_DESCRIPTORS = 2;
 
     private static final int AF_UNIX = 1;
@@ -41,7 +41,7 @@ final class UnixSocket {
 
     private UnixSocket() {}
 
-    static int listen(UUID name) {
+    public static int listen(UUID name) {
         int socket = open();
         try (Arena arena = Arena.ofConfined()) {
             int bound = Libc.call("bind", socket, address(arena, name), ADDRESS_BYTES);
@@ -49,14 +49,14 @@ final class UnixSocket {
         }
     }
 
-    static int connect(UUID name) {
+    public static int connect(UUID name) {
         int socket = open();
         try (Arena arena = Arena.ofConfined()) {
             return orClose(socket, Libc.call("connect", socket, address(arena, name), ADDRESS_BYTES));
         }
     }
 
-    static int accept(int listener) {
+    public static int accept(int listener) {
         return Libc.call("accept4", listener, 0, 0, Libc.NONBLOCK_AND_CLOEXEC);
     }
 
