@@ -1,0 +1,164 @@
+package dev.gda.sim;
+
+import dev.gda.api.Setting;
+import dev.gda.api.Settings;
+import dev.gda.api.Status;
+import dev.gda.sim.nic.SimSettings;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+
+/**
+ * The simulated NICs of a test. The provider of the same family must be on the path too.
+ *
+ * {@snippet :
+ * Settings settings = Simulation.of(Family.IONIC).nics(2).isolatedRails().reorder().seed(7).settings();
+ * Shmem.launch(4, settings, shmem -> myProgram(shmem));
+ * }
+ *
+ * <p>Immutable and thread-safe: each method returns a new simulation, and throws {@link IllegalArgumentException} for a
+ * value out of range.
+ */
+public final class Simulation {
+    /** Whose ring formats the NICs have. */
+    public enum Family {
+        MLX5,
+        BNXT,
+        IONIC;
+
+        /** Returns the name of the provider, such as {@code sim-mlx5}. */
+        public String provider() {
+            return "sim-" + name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    /** What becomes of atomics. */
+    public enum Atomics {
+        /** They work, and are atomic only against others that arrive through the same NIC. */
+        WORKING,
+        /** The NIC says that it has none. */
+        ABSENT,
+        /** They are advertised, and complete with an error. */
+        FAILING,
+        /** They are advertised and complete without an error, but change nothing and fetch 0. */
+        IGNORED
+    }
+
+    private final Map<Setting<?>, String> values;
+
+    private Simulation(Map<Setting<?>, String> values) {
+        this.values = values;
+    }
+
+    /** Returns one well-behaved NIC for each rank. */
+    public static Simulation of(Family family) {
+        return new Simulation(Map.of(Settings.PROVIDER, family.provider()));
+    }
+
+    /** Gives each rank 1 to 64 NICs, named {@code sim0}, {@code sim1} and so on. */
+    public Simulation nics(int count) {
+        return with(SimSettings.NICS, count);
+    }
+
+    /** Lets a NIC reach only those with its own number. A request to another ends as retries exceeded. */
+    public Simulation isolatedRails() {
+        return with(SimSettings.ISOLATED, true);
+    }
+
+    /** Seeds delays, reordering and random faults. The same requests then meet the same choices. */
+    public Simulation seed(long seed) {
+        return with(SimSettings.SEED, seed);
+    }
+
+    /** Starts every ring index and sequence number here, as if so many requests had gone before. */
+    public Simulation startAt(long index) {
+        return with(SimSettings.START, index);
+    }
+
+    /** Makes each request take longer by half of {@code most} up to all of it: part before it starts, part after. */
+    public Simulation delay(Duration most) {
+        return with(SimSettings.DELAY, most.toNanos() + "ns");
+    }
+
+    /**
+     * Reorders what the rules allow: queue pairs against each other, the bytes within a write, and requests without a
+     * fence against earlier reads and atomics.
+     */
+    public Simulation reorder() {
+        return with(SimSettings.REORDER, true);
+    }
+
+    /** On each queue pair to another NIC, lets {@code requests} pass and fails the next. */
+    public Simulation failAfter(long requests, Status status) {
+        return with(SimSettings.FAULT_AFTER, requests).with(SimSettings.FAULT, status);
+    }
+
+    /** Fails each request to another NIC with a chance of one in {@code odds}. */
+    public Simulation failOneIn(int odds, Status status) {
+        return with(SimSettings.FAULT_ONE_IN, odds).with(SimSettings.FAULT, status);
+    }
+
+    public Simulation atomics(Atomics atomics) {
+        return with(SimSettings.ATOMICS, atomics);
+    }
+
+    /** Makes the NICs acknowledge writes and lose their data, so that the provider's self-test fails. */
+    public Simulation broken() {
+        return with(SimSettings.BROKEN, true);
+    }
+
+    /** Gives sends a completion queue of one entry, which the NIC overwrites. For bnxt and ionic. */
+    public Simulation collapsedCompletions() {
+        return with(SimSettings.COLLAPSED, true);
+    }
+
+    /** Lowers the most bytes in one request from 1 GiB, down to 32. */
+    public Simulation messageLimit(long bytes) {
+        return with(SimSettings.MESSAGE, bytes);
+    }
+
+    /** Lowers the most inline bytes in one request from the family's own, down to 32. */
+    public Simulation inlineLimit(int bytes) {
+        return with(SimSettings.INLINE, bytes);
+    }
+
+    /** Sets the RDMA version of ionic's firmware, which selects the opcodes: 1, or the default 2. */
+    public Simulation firmware(int version) {
+        return with(SimSettings.FIRMWARE, version);
+    }
+
+    /** Sets for how long a request waits for the peer's queue pair to connect: 5 s by default, and zero for ever. */
+    public Simulation patience(Duration limit) {
+        return with(SimSettings.PATIENCE, limit.toNanos() + "ns");
+    }
+
+    /** Returns settings that choose these NICs. {@link Settings#toBuilder()} adds others. */
+    public Settings settings() {
+        Settings.Builder builder = Settings.builder();
+        values.forEach((setting, text) -> builder.set(setting.name(), text));
+        return builder.build();
+    }
+
+    /** Returns the same as environment variables, for ranks that are processes. */
+    public Map<String, String> environment() {
+        Map<String, String> variables = new TreeMap<>();
+        values.forEach((setting, text) -> variables.put(setting.variable(), text));
+        return variables;
+    }
+
+    /** Returns the variables that repeat this simulation. */
+    @Override
+    public String toString() {
+        return environment().toString();
+    }
+
+    private Simulation with(Setting<?> setting, Object value) {
+        Map<Setting<?>, String> more = new HashMap<>(values);
+        more.put(setting, value.toString());
+        Simulation simulation = new Simulation(more);
+        SimSettings.check(simulation.settings());
+        return simulation;
+    }
+}

@@ -1,0 +1,76 @@
+package dev.gda.sim.nic;
+
+import dev.gda.api.Settings;
+import dev.gda.api.Status;
+import dev.gda.api.base.Waiter;
+import dev.gda.sim.Simulation.Atomics;
+import dev.gda.sim.queue.Fault;
+import dev.gda.sim.queue.Request;
+import java.util.SplittableRandom;
+
+/**
+ * The delays, reorderings and errors of one queue pair. All are drawn when a request is fetched, so they depend on the
+ * seed and on the sequence of requests, not on timing.
+ */
+final class Mischief {
+    private static final int LONGEST_HOLD_NANOS = 300_000;
+
+    final boolean isolated;
+    final boolean losesWrites;
+    final boolean reorders;
+    final Atomics atomics;
+    final long patienceNanos;
+    private final long delayNanos;
+    private final Status status;
+    private final long faultAfter;
+    private final int faultOneIn;
+    private final SplittableRandom random;
+    private long requests;
+
+    Mischief(Settings settings, int rail, int queuePair) {
+        isolated = settings.get(SimSettings.ISOLATED);
+        losesWrites = settings.get(SimSettings.BROKEN);
+        reorders = settings.get(SimSettings.REORDER);
+        atomics = settings.get(SimSettings.ATOMICS);
+        long patience = Waiter.nanos(settings.get(SimSettings.PATIENCE));
+        patienceNanos = patience == 0 ? Long.MAX_VALUE : patience;
+        delayNanos = settings.get(SimSettings.DELAY).toNanos();
+        status = settings.get(SimSettings.FAULT);
+        faultAfter = settings.get(SimSettings.FAULT_AFTER);
+        faultOneIn = settings.get(SimSettings.FAULT_ONE_IN);
+        long seed = new SplittableRandom(settings.get(SimSettings.SEED)).nextLong();
+        random = new SplittableRandom(seed ^ ((long) rail << Integer.SIZE | queuePair));
+    }
+
+    /** Errors are not injected within one NIC, where the provider's self-test runs. */
+    Transfer plan(Request request, long now, boolean loopBack) {
+        Transfer transfer = new Transfer(request);
+        transfer.due = now + delay() + hold();
+        transfer.reportDelay = delay();
+        if (request.kind.fetches()) {
+            transfer.linger = hold();
+        } else if (reorders && request.kind == Request.Kind.WRITE && request.length > Long.BYTES) {
+            // The cut is at an aligned word of the target, since words land whole.
+            long cut = random.nextLong(request.length);
+            transfer.cut = Math.max(0, cut - ((request.remoteAddress + cut) & (Long.BYTES - 1)));
+            transfer.pauseAtCut = random.nextInt(8) == 0 ? hold() : 0;
+        }
+        boolean injected = requests++ == faultAfter || (faultOneIn > 0 && random.nextInt(faultOneIn) == 0);
+        if (request.fault != null) {
+            transfer.doom = request.fault;
+        } else if (injected && !loopBack) {
+            transfer.doom = new Fault(status, "injected after " + (requests - 1) + " requests, as gda.sim.fault asks");
+        } else if (request.kind.isAtomic() && (atomics == Atomics.FAILING || atomics == Atomics.ABSENT)) {
+            transfer.doom = new Fault(Status.REMOTE_INVALID_REQUEST, "atomics fail, as gda.sim.atomics asks");
+        }
+        return transfer;
+    }
+
+    private long delay() {
+        return delayNanos == 0 ? 0 : random.nextLong(delayNanos / 2, delayNanos + 1) / 2;
+    }
+
+    private int hold() {
+        return reorders && random.nextBoolean() ? random.nextInt(LONGEST_HOLD_NANOS) : 0;
+    }
+}

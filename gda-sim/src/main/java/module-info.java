@@ -1,0 +1,17 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Software NICs that execute the real mlx5, bnxt and ionic rings, and the builder that sets them up for a test. */
+@NullMarked
+module dev.gda.sim {
+    requires transitive dev.gda.api;
+    requires org.slf4j;
+
+    exports dev.gda.sim;
+
+    uses dev.gda.api.ring.GpuCopier;
+
+    provides dev.gda.api.ring.RingSource with
+            dev.gda.sim.nic.SimSource.Mlx5,
+            dev.gda.sim.nic.SimSource.Bnxt,
+            dev.gda.sim.nic.SimSource.Ionic;
+}
