@@ -1,0 +1,15 @@
+package dev.gda.it.contract;
+
+import dev.gda.api.Settings;
+
+class ShmContractTest extends ProviderContract {
+    @Override
+    protected Settings.Builder settings() {
+        return Settings.builder().provider("shm");
+    }
+
+    @Override
+    protected boolean registersLazily() {
+        return true;
+    }
+}

@@ -1,0 +1,74 @@
+package dev.gda.testing;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * What this process holds that a leak would add to. Take it after a first use, which loads libraries for good.
+ *
+ * @param threads the names of the Java threads, without the JDK's own pools
+ * @param descriptors what each open descriptor names, without jars
+ * @param mappings the shared mappings, which neither the JVM nor malloc makes
+ */
+public record Resources(List<String> threads, List<String> descriptors, List<String> mappings) {
+    private static final List<String> JDK_THREADS =
+            List.of("process reaper", "ForkJoinPool", "VirtualThread", "junit", "child-output", "Attach Listener");
+
+    public static Resources now() {
+        List<String> threads = Thread.getAllStackTraces().keySet().stream()
+                .map(Thread::getName)
+                .filter(name -> JDK_THREADS.stream().noneMatch(name::startsWith))
+                .sorted()
+                .toList();
+        try (Stream<Path> open = Files.list(Path.of("/proc/self/fd"))) {
+            List<String> descriptors = open.map(Resources::target)
+                    .filter(name -> !name.isEmpty() && !name.endsWith(".jar") && !name.startsWith("/proc/"))
+                    .sorted()
+                    .toList();
+            List<String> mappings = Files.readAllLines(Path.of("/proc/self/maps")).stream()
+                    .filter(line -> line.charAt(line.indexOf(' ') + 4) == 's')
+                    .toList();
+            return new Resources(threads, descriptors, mappings);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Fails unless the process comes back to holding no more of each kind than this. */
+    public void assertRestored() {
+        try {
+            Eventually.await("resources to be given back", () -> now().within(this));
+        } catch (AssertionError e) {
+            Resources later = now();
+            throw new AssertionError(
+                    "Leaked threads " + added(threads, later.threads) + ", descriptors "
+                            + added(descriptors, later.descriptors) + ", mappings " + added(mappings, later.mappings),
+                    e);
+        }
+    }
+
+    public boolean within(Resources earlier) {
+        return threads.size() <= earlier.threads.size()
+                && descriptors.size() <= earlier.descriptors.size()
+                && mappings.size() <= earlier.mappings.size();
+    }
+
+    private static List<String> added(List<String> before, List<String> after) {
+        List<String> added = new ArrayList<>(after);
+        before.forEach(added::remove);
+        return added;
+    }
+
+    private static String target(Path descriptor) {
+        try {
+            return Files.readSymbolicLink(descriptor).toString();
+        } catch (IOException closedMeanwhile) {
+            return "";
+        }
+    }
+}
