@@ -72,6 +72,15 @@ public final class HeaderCheck {
         return this;
     }
 
+    /** As {@link #struct} for each class nested in {@code holder}: {@code SendWr} is {@code struct prefix_send_wr}. */
+    public HeaderCheck structsIn(Class<?> holder, String prefix) {
+        for (Class<?> nested : holder.getDeclaredClasses()) {
+            String name = nested.getSimpleName().replaceAll("[A-Z]", "_$0").toLowerCase(Locale.ROOT);
+            struct(nested, "struct " + prefix + name);
+        }
+        return this;
+    }
+
     /** Builds and runs the program in {@code folder}, and fails with every claim that is wrong. */
     public void verify(Path folder) {
         if (claims.isEmpty()) {
