@@ -1,0 +1,42 @@
+package dev.gda.verbs;
+
+import dev.gda.api.Device;
+import dev.gda.api.Settings;
+import dev.gda.api.spi.Provider;
+import dev.gda.rdmacore.RdmaPorts;
+import java.util.List;
+
+/** Any InfiniBand or RoCE NIC, through {@code ibv_post_send} and {@code ibv_poll_cq}. */
+public final class VerbsProvider implements Provider {
+    static final String NAME = "verbs";
+
+    /** For the service loader. */
+    public VerbsProvider() {}
+
+    @Override
+    public String name() {
+        return NAME;
+    }
+
+    @Override
+    public int priority() {
+        return 60;
+    }
+
+    @Override
+    public boolean crossesHosts() {
+        return true;
+    }
+
+    @Override
+    public List<String> devices(Settings settings) {
+        try (RdmaPorts ports = new RdmaPorts(settings)) {
+            return ports.best();
+        }
+    }
+
+    @Override
+    public Device open(String device, Settings settings) {
+        return VerbsDevice.open(device, settings);
+    }
+}
