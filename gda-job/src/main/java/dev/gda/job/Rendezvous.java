@@ -1,11 +1,10 @@
 package dev.gda.job;
 
-import dev.gda.api.GdaException;
-import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.job.control.RendezvousServer;
 import dev.gda.job.launch.Launch;
 import dev.gda.job.launch.Launchers;
+import dev.gda.job.launch.MeetingPlace;
 import dev.gda.job.link.Secret;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -18,22 +17,14 @@ import java.util.Objects;
  * join again and again, and a running job does not need it. Thread-safe.
  */
 public final class Rendezvous implements AutoCloseable {
-    private static final Setting<String> BIND = Setting.text("bind", "");
-
     private final int size;
     private final Secret secret = Secret.random();
     private final RendezvousServer server;
 
     private Rendezvous(int size, Settings settings) {
         Launch.checkSize(size);
-        String host = settings.get(BIND);
-        InetSocketAddress address = host.isEmpty()
-                ? new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)
-                : new InetSocketAddress(host, 0);
-        if (address.isUnresolved() || address.getAddress().isAnyLocalAddress()) {
-            throw new GdaException("Cannot open the rendezvous on '" + host
-                    + "'. Set GDA_BIND to a name or an address by which all ranks reach this host.");
-        }
+        InetAddress bound = MeetingPlace.bound(settings);
+        InetSocketAddress address = new InetSocketAddress(bound == null ? InetAddress.getLoopbackAddress() : bound, 0);
         this.size = size;
         this.server = new RendezvousServer(size, secret, address, settings.get(Settings.LIVENESS));
     }
@@ -49,6 +40,11 @@ public final class Rendezvous implements AutoCloseable {
     /** Returns the environment variables that make a process this rank. They hold the secret: do not log them. */
     public Map<String, String> environment(int rank) {
         return Launchers.environment(Objects.checkIndex(rank, size), size, secret, address());
+    }
+
+    /** Returns what ranks need to join, for an application that hands it to them itself. It holds the secret. */
+    public UniqueId uniqueId() {
+        return new UniqueId(size, secret, address());
     }
 
     /** Reports that a rank's process has ended, so that ranks waiting for it to join fail at once. */

@@ -10,8 +10,6 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
 import dev.gda.job.launch.Launch;
-import dev.gda.job.link.Addresses;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -67,11 +65,13 @@ public final class Member implements Job {
             return new Member(0, 1, settings);
         }
         Member member = new Member(launch.rank(), launch.size(), settings);
-        try (RendezvousServer _ = launch.hostsRendezvous() ? host(launch, settings) : null) {
+        try (RendezvousServer server = host(launch, settings)) {
+            Launch ready =
+                    server == null ? launch : launch.opened(server.address().getPort());
             Mesh mesh = member.messenger.openMesh(launch, settings);
             String host = member.hosts.getFirst();
             Roster roster =
-                    RendezvousClient.join(launch, settings, local -> new Roster.Contact(host, mesh.listen(local)));
+                    RendezvousClient.join(ready, settings, local -> new Roster.Contact(host, mesh.listen(local)));
             member.hosts = roster.contacts().stream().map(Roster.Contact::host).toList();
             mesh.start(roster);
             // After this every rank has its roster, and the rendezvous can go.
@@ -84,13 +84,12 @@ public final class Member implements Job {
         }
     }
 
-    private static RendezvousServer host(Launch launch, Settings settings) {
-        InetSocketAddress address = Addresses.resolve(launch.rendezvous());
-        if (address.isUnresolved()) {
-            throw new GdaException("Cannot open the rendezvous: there is no host " + address.getHostString()
-                    + ". Give a name or an address of rank " + launch.rank() + "'s host.");
-        }
-        return new RendezvousServer(launch.size(), launch.secret(), address, settings.get(Settings.LIVENESS));
+    private static @Nullable RendezvousServer host(Launch launch, Settings settings) {
+        Launch.Hosting hosting = launch.hosting();
+        return hosting == null
+                ? null
+                : new RendezvousServer(
+                        launch.size(), launch.secret(), hosting.listenAt(), settings.get(Settings.LIVENESS));
     }
 
     @Override

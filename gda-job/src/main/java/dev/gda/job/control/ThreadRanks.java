@@ -39,7 +39,7 @@ public final class ThreadRanks {
         InetSocketAddress loopback = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
         try (RendezvousServer rendezvous = new RendezvousServer(size, secret, loopback, Duration.ZERO)) {
             for (int rank = 0; rank < size; rank++) {
-                Launch launch = new Launch(rank, size, secret, rendezvous.address(), false);
+                Launch launch = new Launch(rank, size, secret, rendezvous.address(), null);
                 Settings own = settings.get(rank);
                 ranks.threads.add(
                         Thread.ofPlatform().name("gda-rank-" + rank).daemon().start(() -> {

@@ -33,6 +33,12 @@ public final class Secret {
         return new Secret(stripped);
     }
 
+    /** Returns a secret that is the same for equal purposes, and tells nothing of this one or of other purposes'. */
+    public Secret forPurpose(String purpose) {
+        byte[] derived = prove("purpose", purpose.getBytes(StandardCharsets.UTF_8), new byte[0]);
+        return new Secret(HexFormat.of().formatHex(derived));
+    }
+
     /** Returns the text, to hand to a member by a private way. */
     public String reveal() {
         return text;
