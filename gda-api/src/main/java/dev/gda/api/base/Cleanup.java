@@ -6,6 +6,14 @@ import org.jspecify.annotations.Nullable;
 public final class Cleanup {
     private @Nullable RuntimeException first;
 
+    /** Undoes a set-up that has failed, and returns the failure to throw. */
+    public static RuntimeException after(RuntimeException failure, Runnable undo) {
+        Cleanup cleanup = new Cleanup();
+        cleanup.first = failure;
+        cleanup.run(undo);
+        return failure;
+    }
+
     public Cleanup run(Runnable step) {
         try {
             step.run();

@@ -39,7 +39,6 @@ public abstract class SendQueue implements QueuePair {
 
     final Waiter waiter;
     final String peer;
-    private final int depth;
     private final int signalEvery;
     private final byte[] operations;
     private final TagQueue tags;
@@ -50,6 +49,7 @@ public abstract class SendQueue implements QueuePair {
     private long signalled;
     private long completed;
 
+    private int depth;
     private int optionsOfLast;
     private long tagOfLast;
     private long doorbells;
@@ -104,6 +104,11 @@ public abstract class SendQueue implements QueuePair {
         return completed;
     }
 
+    /** Returns whether the queue pair has failed or is closed. */
+    protected final boolean hasEnded() {
+        return end != null;
+    }
+
     /** Notes that the first {@code count} requests have succeeded. A write hook may retire its own request. */
     protected final void retire(long count) {
         completed = Math.max(completed, count);
@@ -113,8 +118,23 @@ public abstract class SendQueue implements QueuePair {
     protected final void failRequest(long request, Status status, String detail) {
         if (end == null) {
             retire(request);
-            abort(new PostFailedException(status, OPERATIONS[operations[slotOf(request)]], peer, detail));
+            blame(request, status, detail);
         }
+    }
+
+    /** As {@link #failRequest}, where nothing is known of the outstanding requests before {@code request}. */
+    protected final void blame(long request, Status status, String detail) {
+        abort(new PostFailedException(status, OPERATIONS[operations[slotOf(request)]], peer, detail));
+    }
+
+    /** Makes all posts throw, for a queue pair whose send ring goes to someone else before its first post. */
+    protected final synchronized void stopPosting() {
+        requireUsable();
+        if (written > 0 || depth == 0) {
+            throw new IllegalStateException("The queue pair to " + peer
+                    + " has been posted to or given away already. Create a new one for this purpose.");
+        }
+        depth = 0;
     }
 
     /** Returns the name that errors give the other end. */
@@ -348,6 +368,10 @@ public abstract class SendQueue implements QueuePair {
     }
 
     private boolean makeRoom(long requests, int options) {
+        if (depth == 0) {
+            throw new IllegalStateException(
+                    "The send ring to " + peer + " belongs to a GPU. Post from the kernel, or on another queue pair.");
+        }
         if (requests > depth) {
             throw new IllegalArgumentException("This transfer takes " + requests + " requests, but the queue holds "
                     + depth + ". Post it in parts, or use the form that waits.");

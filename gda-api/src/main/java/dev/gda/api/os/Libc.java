@@ -79,6 +79,12 @@ public final class Libc {
         return MemorySegment.ofAddress(address).reinterpret(bytes);
     }
 
+    /** Returns memory that a native library owns, as a segment that ends with {@code arena}. */
+    @SuppressWarnings("restricted")
+    public static MemorySegment memoryAt(long address, long bytes, Arena arena) {
+        return MemorySegment.ofAddress(address).reinterpret(bytes, arena, null);
+    }
+
     /** Returns scratch memory for {@link #invoke}, for one thread at a time. */
     public static MemorySegment newCallState(Arena arena) {
         return arena.allocate(Linker.Option.captureStateLayout());

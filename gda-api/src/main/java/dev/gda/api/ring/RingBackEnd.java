@@ -6,6 +6,7 @@ import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.wire.WireReader;
+import org.jspecify.annotations.Nullable;
 
 /** One open NIC, as far as a direct provider needs it: everything but the data path. Thread-safe. */
 public interface RingBackEnd extends AutoCloseable {
@@ -14,6 +15,11 @@ public interface RingBackEnd extends AutoCloseable {
      * fail its probe. The inline limit is at least {@link dev.gda.api.QueuePair#MESSAGE_LIMIT}.
      */
     Capabilities capabilities();
+
+    /** See {@link dev.gda.api.Device#pciAddress()}. */
+    default @Nullable String pciAddress() {
+        return null;
+    }
 
     Registration register(LocalMemory memory);
 
