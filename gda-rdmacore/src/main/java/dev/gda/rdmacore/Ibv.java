@@ -22,7 +22,7 @@ public final class Ibv {
     static final int ACCESS_REMOTE_READ = 4;
     static final int ACCESS_REMOTE_ATOMIC = 8;
 
-    static final int QPT_RC = 2;
+    public static final int QPT_RC = 2;
     static final int QPS_INIT = 1;
     static final int QPS_RTR = 2;
     static final int QPS_RTS = 3;
