@@ -18,6 +18,7 @@
     <module>gda-rdmacore</module>
     <module>gda-verbs</module>
     <module>gda-ucx</module>
+    <module>ring-test-support</module>
     <module>gda-mlx5</module>
     <module>gda-bnxt</module>
     <module>gda-ionic</module>
@@ -114,6 +115,12 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>test-support</artifactId>
+        <version>${project.version}</version>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>ring-test-support</artifactId>
         <version>${project.version}</version>
         <scope>test</scope>
       </dependency>

@@ -21,5 +21,13 @@
       <groupId>dev.gda</groupId>
       <artifactId>gda-rdmacore</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>ring-test-support</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+    </dependency>
   </dependencies>
 </project>

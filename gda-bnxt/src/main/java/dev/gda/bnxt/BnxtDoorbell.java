@@ -1,0 +1,38 @@
+package dev.gda.bnxt;
+
+import dev.gda.api.ring.Barriers;
+import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.Ring;
+import java.lang.foreign.MemorySegment;
+
+/** The doorbell of one queue. All kinds have the same form: kind, queue number, epoch and wrapped index. */
+final class BnxtDoorbell {
+    static final int SEND = 0;
+    static final int RECEIVE = 1;
+    static final int COMPLETIONS_CONSUMED = 4;
+
+    /** Flips whenever the index wraps. */
+    static final int EPOCH = 1 << 24;
+
+    private static final long VALID = 1L << 58;
+    private static final long NUMBER_MASK = 0xfffff;
+
+    private final MemorySegment register;
+    private final long address;
+
+    BnxtDoorbell(Ring ring, int kind) {
+        register = ring.doorbell();
+        address = (long) kind << 60 | VALID | (ring.id() & NUMBER_MASK) << 32;
+    }
+
+    void ring(Cursor cursor) {
+        ring(cursor.lap() * EPOCH | cursor.slot());
+    }
+
+    /** Fenced on both sides, as in the vendor's library, which does not say how the page is mapped. */
+    void ring(int epochAndIndex) {
+        Barriers.flush();
+        Barriers.storeDoorbell(register, address | epochAndIndex);
+        Barriers.flush();
+    }
+}

@@ -1,0 +1,37 @@
+package dev.gda.bnxt;
+
+import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.ring.RingDevice;
+import dev.gda.api.ring.RingFormat;
+import dev.gda.api.ring.RingQueuePair;
+import dev.gda.api.ring.Rings;
+
+/** The sizes of bnxt rings. */
+final class BnxtFormat implements RingFormat {
+    /** Every request then fits in four slots. */
+    static final int INLINE_LIMIT = QueuePair.MESSAGE_LIMIT;
+
+    /** The NIC needs room for 128 requests left unused, and one more tells a full ring from an empty one. */
+    static final int RESERVED_REQUESTS = 129;
+
+    @Override
+    public String family() {
+        return "bnxt";
+    }
+
+    @Override
+    public int inlineLimit() {
+        return INLINE_LIMIT;
+    }
+
+    @Override
+    public int sendEntries(int requests, int inlineBytes) {
+        return (requests + RESERVED_REQUESTS) * BnxtQueuePair.slotsOfInline(inlineBytes);
+    }
+
+    @Override
+    public RingQueuePair newQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+        return new BnxtQueuePair(device, rings, options);
+    }
+}

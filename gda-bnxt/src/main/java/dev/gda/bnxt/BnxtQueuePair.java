@@ -1,0 +1,283 @@
+package dev.gda.bnxt;
+
+import static dev.gda.api.ring.Fields.HOST64;
+import static dev.gda.api.ring.Fields.LE64;
+import static dev.gda.api.ring.Fields.pair;
+
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Status;
+import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.Ring;
+import dev.gda.api.ring.RingDevice;
+import dev.gda.api.ring.RingQueuePair;
+import dev.gda.api.ring.Rings;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Writes a Thor2 send ring in variable mode. A request is two 16-byte header slots and then a scatter entry or inline
+ * data, and may straddle the ring's end. Each also gets an entry in the MSN table, from which the NIC retransmits.
+ * Every field is little-endian.
+ */
+final class BnxtQueuePair extends RingQueuePair {
+    static final int SLOT = 16;
+    static final int WRITE = 0x04;
+    static final int READ = 0x06;
+
+    private static final int HEADER_SLOTS = 2;
+    private static final int MAX_SLOTS = 1 << 16;
+
+    private static final int SEND_WITH_IMMEDIATE = 0x01;
+    private static final int COMPARE_SWAP = 0x08;
+    private static final int FETCH_ADD = 0x0b;
+
+    // These lie in the second byte of a request, above the opcode.
+    private static final int WANTS_COMPLETION = 0x01 << 8;
+    private static final int FENCE = 0x04 << 8;
+    private static final int INLINE = 0x10 << 8;
+
+    private static final long PSN_MASK = 0xffffff;
+    private static final int NEXT_PSN_SHIFT = 24;
+    private static final int START_SLOT_SHIFT = 48;
+
+    private final MemorySegment entries;
+    private final MemorySegment table;
+    private final BnxtDoorbell doorbell;
+    private final BnxtCompletions completions;
+    private final int depth;
+    private final int tableSize;
+    private final long requestsBefore;
+    private final int counterPeriod;
+
+    private int producer;
+    private int epoch;
+    private int tableIndex;
+    private long psn;
+    private int mtuShift;
+
+    BnxtQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+        super(device, rings, new BnxtReceives(rings), options);
+        Ring send = rings.send();
+        entries = send.entries();
+        table = rings.retransmitTable();
+        depth = send.depth();
+        tableSize = (int) (table.byteSize() / Long.BYTES);
+        int requests = requestsInFlight(options);
+        requireShape(send.stride() == SLOT && depth <= MAX_SLOTS, "a send ring must be at most 65536 16-byte slots");
+        requireShape(tableSize >= requests, "the MSN table must have an entry for each outstanding request");
+        requireShape(rings.receive().stride() >= BnxtReceives.ENTRY, "a receive entry must have three slots");
+        requireShape(
+                rings.sendCompletions().stride() == BnxtCompletions.ENTRY
+                        && rings.receiveCompletions().stride() == BnxtCompletions.ENTRY,
+                "completions must have 32 bytes");
+        doorbell = new BnxtDoorbell(send, BnxtDoorbell.SEND);
+        completions = new BnxtCompletions(rings.sendCompletions());
+        Cursor start = new Cursor(send);
+        producer = start.slot();
+        epoch = start.lap() * BnxtDoorbell.EPOCH;
+        requestsBefore = rings.requestsBefore();
+        tableIndex = (int) (requestsBefore % tableSize);
+        // Drivers disagree on whether the NIC's request counter wraps at the ring's slots or at its requests. A power
+        // of two that divides both is right either way.
+        int common = Integer.highestOneBit(requests) * 2;
+        counterPeriod = depth % common == 0 ? common : depth;
+    }
+
+    static int slotsOfInline(int bytes) {
+        return HEADER_SLOTS + (bytes + SLOT - 1) / SLOT;
+    }
+
+    @Override
+    protected void onConnected(Rings rings) {
+        psn = rings.firstPsn() & PSN_MASK;
+        mtuShift = Integer.numberOfTrailingZeros(rings.pathMtu());
+    }
+
+    @Override
+    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+        scatterEntry(localAddress, localKey, bytes);
+        writeTransfer(WRITE, HEADER_SLOTS + 1, remoteAddress, remoteKey, bytes, flags);
+    }
+
+    @Override
+    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+        scatterEntry(localAddress, localKey, bytes);
+        writeTransfer(READ, HEADER_SLOTS + 1, remoteAddress, remoteKey, bytes, flags);
+    }
+
+    @Override
+    protected void writeInline(
+            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+        copyWrapping(source, offset, entries, offsetOf(HEADER_SLOTS), bytes);
+        writeTransfer(WRITE | INLINE, slotsOfInline(bytes), remoteAddress, remoteKey, bytes, flags);
+    }
+
+    @Override
+    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+        entries.set(HOST64, offsetOf(HEADER_SLOTS), value);
+        header(WRITE | INLINE, HEADER_SLOTS + 1, flags, 0, Long.BYTES);
+        slot(1, remoteAddress, pair(0, remoteKey));
+        finish(HEADER_SLOTS + 1, 1);
+    }
+
+    @Override
+    protected void writeFetchAdd(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
+        writeAtomic(FETCH_ADD, localAddress, localKey, remoteAddress, remoteKey, 0, value, flags);
+    }
+
+    @Override
+    protected void writeCompareSwap(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
+        writeAtomic(COMPARE_SWAP, localAddress, localKey, remoteAddress, remoteKey, expected, value, flags);
+    }
+
+    @Override
+    protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
+        copyWrapping(payload, offset, entries, offsetOf(HEADER_SLOTS), bytes);
+        writeMessage(bytes == 0 ? 0 : INLINE, slotsOfInline(bytes), immediate, bytes, flags);
+    }
+
+    /** A send whose payload the NIC fetches. */
+    void writeSendFrom(int immediate, long localAddress, int localKey, long bytes, int flags) {
+        scatterEntry(localAddress, localKey, bytes);
+        writeMessage(0, HEADER_SLOTS + 1, immediate, bytes, flags);
+    }
+
+    /** Writes the header slots of a write or a read whose other slots are in place. */
+    void writeTransfer(int opcode, int slots, long remoteAddress, int remoteKey, long bytes, int flags) {
+        header(opcode, slots, flags, 0, bytes);
+        slot(1, remoteAddress, pair(0, remoteKey));
+        finish(slots, packets(bytes));
+    }
+
+    @Override
+    protected void ring() {
+        doorbell.ring(epoch | producer);
+    }
+
+    @Override
+    protected void reap() {
+        if (completions.isCollapsed()) {
+            reapCollapsed();
+        } else if (completions.ready()) {
+            boolean sound;
+            do {
+                sound = complete();
+                completions.advance();
+            } while (sound && completions.ready());
+            completions.acknowledge();
+        }
+    }
+
+    /** Applies the present completion, and tells whether the queue pair lives on. */
+    private boolean complete() {
+        if (completions.isFailure()) {
+            fail();
+            return false;
+        }
+        long finished = finishedUpTo(completions.counter());
+        if (completions.type() != BnxtCompletions.SEND || finished == completed() || finished > written()) {
+            failInconsistent("fits no outstanding request: " + completions);
+            return false;
+        }
+        retire(finished);
+        return true;
+    }
+
+    /** The NIC keeps overwriting the one entry. The status is read last, since a failure's counter means a slot. */
+    private void reapCollapsed() {
+        long finished = finishedUpTo(completions.counter());
+        completions.reload();
+        if (completions.isFailure()) {
+            fail();
+        } else if (finished <= written()) {
+            retire(finished);
+        }
+    }
+
+    private long finishedUpTo(int counter) {
+        return completed() + Math.floorMod(counter - requestsBefore - completed(), counterPeriod);
+    }
+
+    private void fail() {
+        Status status = completions.sendStatus();
+        // A flush may have overwritten the failure that caused it, so it vouches for nothing.
+        long request = status == Status.FLUSHED ? completed() : requestStartingAt(completions.counter());
+        failRequest(request, status, completions.describeError());
+    }
+
+    /** Looks a slot up in the MSN table. If no outstanding request starts there, the oldest takes the blame. */
+    private long requestStartingAt(int slot) {
+        for (long request = completed(); request < written(); request++) {
+            if (table.getAtIndex(LE64, (requestsBefore + request) % tableSize) >>> START_SLOT_SHIFT == slot) {
+                return request;
+            }
+        }
+        return completed();
+    }
+
+    private void writeMessage(int inline, int slots, int immediate, long bytes, int flags) {
+        header(SEND_WITH_IMMEDIATE | inline, slots, flags, immediate, bytes);
+        slot(1, 0, 0);
+        finish(slots, packets(bytes));
+    }
+
+    private void writeAtomic(
+            int opcode,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int flags) {
+        header(opcode, HEADER_SLOTS + 1, flags, remoteKey, remoteAddress);
+        slot(1, value, expected);
+        scatterEntry(localAddress, localKey, Long.BYTES);
+        finish(HEADER_SLOTS + 1, 1);
+    }
+
+    private void header(int opcode, int slots, int flags, int keyOrImmediate, long lengthOrAddress) {
+        int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
+        long at = (long) producer * SLOT;
+        entries.set(LE64, at, pair(keyOrImmediate, slots << 16 | wanted | opcode));
+        entries.set(LE64, at + 8, lengthOrAddress);
+    }
+
+    private void scatterEntry(long address, int key, long bytes) {
+        slot(HEADER_SLOTS, address, pair((int) bytes, key));
+    }
+
+    private void slot(int ofRequest, long first, long second) {
+        long at = offsetOf(ofRequest);
+        entries.set(LE64, at, first);
+        entries.set(LE64, at + 8, second);
+    }
+
+    /** Enters the request in the MSN table, and only then counts it. */
+    private void finish(int slots, long packets) {
+        long nextPsn = (psn + packets) & PSN_MASK;
+        table.set(
+                LE64,
+                (long) tableIndex * Long.BYTES,
+                (long) producer << START_SLOT_SHIFT | nextPsn << NEXT_PSN_SHIFT | psn);
+        psn = nextPsn;
+        if (++tableIndex == tableSize) {
+            tableIndex = 0;
+        }
+        producer += slots;
+        if (producer >= depth) {
+            producer -= depth;
+            epoch ^= BnxtDoorbell.EPOCH;
+        }
+    }
+
+    private long packets(long bytes) {
+        return bytes == 0 ? 1 : ((bytes - 1) >> mtuShift) + 1;
+    }
+
+    private long offsetOf(int slotOfRequest) {
+        int slot = producer + slotOfRequest;
+        return (long) (slot < depth ? slot : slot - depth) * SLOT;
+    }
+}

@@ -1,0 +1,203 @@
+package dev.gda.bnxt;
+
+import dev.gda.api.Settings;
+import dev.gda.api.ring.Ring;
+import dev.gda.api.ring.RingSizes;
+import dev.gda.api.ring.Rings;
+import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.bnxt.BnxtDv.CqInitAttr;
+import dev.gda.bnxt.BnxtDv.Obj;
+import dev.gda.bnxt.BnxtDv.QpInitAttr;
+import dev.gda.bnxt.BnxtDv.UmemRegAttr;
+import dev.gda.rdmacore.Connection;
+import dev.gda.rdmacore.Ibv;
+import dev.gda.rdmacore.NativeLibrary;
+import dev.gda.rdmacore.RdmaContext;
+import dev.gda.rdmacore.RdmaPorts;
+import dev.gda.rdmacore.VendorParts;
+import dev.gda.rdmacore.VendorRings;
+import dev.gda.rdmacore.VendorSource;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** Real Thor2 NICs. This side allocates the rings, and Broadcom's library builds queues on them. */
+final class BnxtSource extends VendorSource {
+    private static final int PCI_VENDOR = 0x14e4;
+    private static final Set<Integer> THOR2_FUNCTIONS = Set.of(0x1760, 0x1819, 0x181b);
+    private static final String PREFIX = "bnxt_re_dv_";
+
+    // A library without umem_reg has functions of the same names for other structs.
+    private static final List<String> FUNCTIONS = Stream.of(
+                    "umem_reg",
+                    "umem_dereg",
+                    "create_cq",
+                    "destroy_cq",
+                    "create_qp",
+                    "destroy_qp",
+                    "modify_qp",
+                    "init_obj",
+                    "get_default_db_region")
+            .map(PREFIX::concat)
+            .toList();
+
+    /** Every ring is then a whole number of pages, and a multiple of 256 slots. */
+    private static final int FEWEST_ENTRIES = 256;
+
+    BnxtSource() {
+        super("bnxt", BnxtFormat.INLINE_LIMIT);
+    }
+
+    @Override
+    protected NativeLibrary select(RdmaPorts ports, Settings settings) {
+        ports.keep(family(), device -> isFrom(device, "bnxt_re", PCI_VENDOR));
+        return load(
+                settings,
+                List.of("libbnxt_re.so", "libbnxt_re-rdmav59.so", "libbnxt_re-rdmav34.so"),
+                FUNCTIONS,
+                "Stock rdma-core will not do: install Broadcom's own libbnxt_re, with its kernel driver");
+    }
+
+    @Override
+    protected RingMaker prepare(RdmaContext context, NativeLibrary vendor, Settings settings) {
+        // Older chips keep another table for retransmission. No self-test would show that, only a lost packet.
+        if (!THOR2_FUNCTIONS.contains(context.nic().partId())) {
+            throw new ProviderUnavailableException(
+                    "%s is chip 0x%04x, and only Thor2 can be driven directly."
+                            .formatted(context.name(), context.nic().partId()),
+                    "Use the verbs provider, which auto then chooses.");
+        }
+        return (sizes, parts) -> {
+            try (Arena arena = Arena.ofConfined()) {
+                return new Maker(context, vendor, parts, arena).make(sizes);
+            }
+        };
+    }
+
+    /** Returns a power of two above {@code most}. */
+    private static int entriesFor(int most) {
+        return Math.max(FEWEST_ENTRIES, Integer.highestOneBit(most) * 2);
+    }
+
+    /** A ring's memory, and the handle under which the NIC knows it. */
+    private record Buffer(MemorySegment memory, long handle) {}
+
+    private record Completions(long queue, Ring ring) {}
+
+    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Arena arena) {
+        Rings make(RingSizes sizes) {
+            MemorySegment doorbell = doorbell();
+            Completions sendCompletions = completions(entriesFor(sizes.requests()), doorbell);
+            Completions receiveCompletions = completions(entriesFor(sizes.receives()), doorbell);
+
+            int slotsEach = BnxtQueuePair.slotsOfInline(sizes.inlineBytes());
+            int requests = entriesFor(Math.ceilDiv(sizes.sendEntries(), slotsEach) - 1);
+            int slots = requests * slotsEach;
+            int tableEntries = Integer.highestOneBit(slots - 1);
+            long ringBytes = (long) slots * BnxtQueuePair.SLOT;
+            Buffer send = buffer(ringBytes + (long) tableEntries * Long.BYTES);
+            int receives = entriesFor(sizes.receives());
+            Buffer receive = buffer((long) receives * BnxtReceives.ENTRY);
+
+            MemorySegment attributes = struct();
+            QpInitAttr.QP_TYPE.set(attributes, Ibv.QPT_RC);
+            QpInitAttr.SEND_CQ.set(attributes, sendCompletions.queue());
+            QpInitAttr.MAX_SEND_WR.set(attributes, requests);
+            // The inline limit follows from the number of scatter entries.
+            QpInitAttr.MAX_SEND_SGE.set(attributes, Math.ceilDiv(sizes.inlineBytes(), BnxtQueuePair.SLOT));
+            QpInitAttr.MAX_INLINE_DATA.set(attributes, sizes.inlineBytes());
+            QpInitAttr.SQ_UMEM_HANDLE.set(attributes, send.handle());
+            QpInitAttr.SQ_LEN.set(attributes, send.memory().byteSize());
+            QpInitAttr.SQ_SLOTS.set(attributes, slots);
+            QpInitAttr.SQ_WQE_SZ.set(attributes, (long) slotsEach * BnxtQueuePair.SLOT);
+            QpInitAttr.SQ_PSN_SZ.set(attributes, Long.BYTES);
+            QpInitAttr.SQ_NPSN.set(attributes, tableEntries);
+            QpInitAttr.RECV_CQ.set(attributes, receiveCompletions.queue());
+            QpInitAttr.MAX_RECV_WR.set(attributes, receives);
+            QpInitAttr.MAX_RECV_SGE.set(attributes, 1);
+            QpInitAttr.RQ_UMEM_HANDLE.set(attributes, receive.handle());
+            QpInitAttr.RQ_LEN.set(attributes, receive.memory().byteSize());
+            QpInitAttr.RQ_SLOTS.set(attributes, receive.memory().byteSize() / BnxtQueuePair.SLOT);
+            QpInitAttr.RQ_WQE_SZ.set(attributes, BnxtReceives.ENTRY);
+            long queuePair = create(
+                    "create_qp",
+                    "destroy_qp",
+                    context.domain(),
+                    attributes,
+                    "a queue pair for " + requests + " requests");
+
+            Connection connection =
+                    context.prepare(queuePair, (qp, changes, mask) -> call("modify_qp", qp, changes, mask, 0, 0));
+            int number = connection.number();
+            return new VendorRings(
+                            parts,
+                            connection,
+                            ring(send.memory().asSlice(0, ringBytes), BnxtQueuePair.SLOT, number, doorbell),
+                            sendCompletions.ring(),
+                            ring(receive.memory(), BnxtReceives.ENTRY, number, doorbell),
+                            receiveCompletions.ring())
+                    .withRetransmitTable(send.memory().asSlice(ringBytes));
+        }
+
+        /** The context's own page serves all its queues. */
+        private MemorySegment doorbell() {
+            MemorySegment region = struct();
+            VendorParts.require(
+                    call("get_default_db_region", context.context(), region.address()),
+                    "find the doorbell of " + context.name());
+            return parts.view(BnxtDv.DbRegionAttr.DBR.get(region), Long.BYTES);
+        }
+
+        private Completions completions(int entries, MemorySegment doorbell) {
+            Buffer buffer = buffer((long) entries * BnxtCompletions.ENTRY);
+            MemorySegment attributes = struct();
+            CqInitAttr.UMEM_HANDLE.set(attributes, buffer.handle());
+            CqInitAttr.NCQE.set(attributes, entries);
+            long queue = create(
+                    "create_cq",
+                    "destroy_cq",
+                    context.context(),
+                    attributes,
+                    "a completion queue of " + entries + " entries");
+            MemorySegment found = struct();
+            MemorySegment request = struct();
+            Obj.CQ__IN.set(request, queue);
+            Obj.CQ__OUT.set(request, found.address());
+            VendorParts.require(
+                    call("init_obj", request.address(), BnxtDv.OBJ_CQ),
+                    "find a completion queue's number on " + context.name());
+            return new Completions(
+                    queue, ring(buffer.memory(), BnxtCompletions.ENTRY, BnxtDv.Cq.CQN.getInt(found), doorbell));
+        }
+
+        private Buffer buffer(long bytes) {
+            long address = parts.allocate(bytes);
+            MemorySegment attributes = struct();
+            UmemRegAttr.ADDR.set(attributes, address);
+            UmemRegAttr.SIZE.set(attributes, bytes);
+            UmemRegAttr.ACCESS_FLAGS.set(attributes, Ibv.ACCESS_LOCAL_WRITE);
+            long handle =
+                    create("umem_reg", "umem_dereg", context.context(), attributes, "a ring of " + bytes + " bytes");
+            return new Buffer(parts.view(address, bytes), handle);
+        }
+
+        private long create(String function, String opposite, long owner, MemorySegment attributes, String what) {
+            long made = context.created(call(function, owner, attributes.address()), what);
+            return parts.add(made, object -> context.destroyed(call(opposite, object), what));
+        }
+
+        private NativeLibrary.Result call(String function, long... arguments) {
+            return vendor.call(PREFIX + function, arguments);
+        }
+
+        private MemorySegment struct() {
+            return arena.allocate(BnxtDv.ROOM, Long.BYTES);
+        }
+
+        private static Ring ring(MemorySegment entries, int stride, int id, MemorySegment doorbell) {
+            return new Ring(entries, stride, id, doorbell, MemorySegment.NULL, 0);
+        }
+    }
+}

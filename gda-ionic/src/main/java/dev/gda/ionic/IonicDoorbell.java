@@ -1,0 +1,23 @@
+package dev.gda.ionic;
+
+import dev.gda.api.ring.Barriers;
+import dev.gda.api.ring.Ring;
+import java.lang.foreign.MemorySegment;
+
+/** The doorbell of one queue: its number and a wrapped index, stored to an uncached register. */
+final class IonicDoorbell {
+    static final int NUMBER_SHIFT = 24;
+
+    private final MemorySegment register;
+    private final long address;
+
+    IonicDoorbell(Ring ring) {
+        register = ring.doorbell();
+        address = Integer.toUnsignedLong(ring.id()) << NUMBER_SHIFT;
+    }
+
+    void ring(int slot) {
+        Barriers.toDevice();
+        Barriers.storeDoorbell(register, address | slot);
+    }
+}

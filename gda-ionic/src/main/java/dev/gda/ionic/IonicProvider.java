@@ -1,0 +1,10 @@
+package dev.gda.ionic;
+
+import dev.gda.api.ring.RingProvider;
+
+/** The {@code ionic} provider, for AMD Pensando Pollara NICs. */
+public final class IonicProvider extends RingProvider {
+    public IonicProvider() {
+        super(new IonicFormat(), new IonicSource());
+    }
+}

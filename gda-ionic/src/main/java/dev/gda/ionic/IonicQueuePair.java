@@ -1,0 +1,328 @@
+package dev.gda.ionic;
+
+import static dev.gda.api.ring.Fields.BE32;
+import static dev.gda.api.ring.Fields.BE64;
+import static dev.gda.api.ring.Fields.HOST64;
+import static dev.gda.api.ring.Fields.LE64;
+import static dev.gda.api.ring.Fields.pair;
+
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Status;
+import dev.gda.api.ring.Barriers;
+import dev.gda.api.ring.Ring;
+import dev.gda.api.ring.RingDevice;
+import dev.gda.api.ring.RingQueuePair;
+import dev.gda.api.ring.Rings;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Writes a Pollara send ring: one request to a slot, coloured by lap. Every field but the slot's index is big-endian.
+ */
+final class IonicQueuePair extends RingQueuePair {
+    static final int INDEX = 0;
+    static final int HEADER = 8;
+    static final int REMOTE_ADDRESS = 16;
+    static final int KEY_AND_LENGTH = 24;
+    static final int DATA = 32;
+
+    /** In the first half of the header, below the opcode. */
+    static final int ONE_SCATTER_ENTRY = 1 << 16;
+
+    private static final int FENCE = 0x01;
+    private static final int INLINE = 0x04;
+    private static final int WANTS_COMPLETION = 0x08;
+    private static final int COLOUR = 0x10;
+
+    private static final int ATOMIC_VALUE = 28;
+    private static final int ATOMIC_EXPECTED = 36;
+    private static final int ATOMIC_LOCAL_KEY = 44;
+    private static final int ATOMIC_RESULT = 48;
+
+    private static final int MIN_STRIDE = 64;
+    private static final int MAX_DEPTH = 1 << 16;
+    private static final int MSN_MASK = 0xffffff;
+    private static final long NO_FAILURE = Long.MAX_VALUE;
+
+    private final MemorySegment entries;
+    private final IonicDoorbell doorbell;
+    private final IonicCompletions completions;
+    private final int number;
+    private final int mask;
+    private final int stride;
+    private final int start;
+
+    // The two firmware versions use the same opcodes for different things.
+    private final boolean firstVersion;
+    private final int write;
+
+    /** Counts slots, and wraps. */
+    private int producer;
+
+    // A local failure that is reported once the requests before it have been.
+    private long failedRequest = NO_FAILURE;
+    private int failedCode;
+
+    IonicQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+        super(device, rings, new IonicReceives(rings), options);
+        Ring send = rings.send();
+        stride = send.stride();
+        requireShape(isPowerOfTwo(send) && send.depth() <= MAX_DEPTH, "a send ring must be a power of two of slots");
+        requireShape(
+                stride >= Math.max(MIN_STRIDE, DATA + device.capabilities().inlineLimit()),
+                "a send slot must have 64 bytes or more, and room for the inline data");
+        requireShape(rings.receive().stride() >= DATA + 16, "a receive slot must have room for a scatter entry");
+        requireShape(
+                rings.sendCompletions().stride() == IonicCompletions.ENTRY
+                        && rings.receiveCompletions().stride() == IonicCompletions.ENTRY,
+                "completions must have 32 bytes");
+        entries = send.entries();
+        doorbell = new IonicDoorbell(send);
+        completions = new IonicCompletions(rings.sendCompletions());
+        number = send.id();
+        mask = send.depth() - 1;
+        start = (int) send.start();
+        producer = start;
+        firstVersion = rings.firmwareVersion() == 1;
+        write = firstVersion ? 0x04 : 0x21;
+    }
+
+    static void scatterEntry(MemorySegment entries, long at, long address, int key, long bytes) {
+        entries.set(BE64, at, address);
+        entries.set(BE64, at + 8, pair((int) bytes, key));
+    }
+
+    @Override
+    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+        writeTransfer(write, localAddress, localKey, remoteAddress, remoteKey, bytes, flags, 0);
+    }
+
+    @Override
+    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+        writeTransfer(firstVersion ? 0x03 : 0x02, localAddress, localKey, remoteAddress, remoteKey, bytes, flags, 0);
+    }
+
+    @Override
+    protected void writeInline(
+            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+        long at = offsetOf(producer);
+        MemorySegment.copy(source, offset, entries, at + DATA, bytes);
+        remote(at, remoteAddress, remoteKey, bytes);
+        finish(at, write, INLINE, flags, 0);
+    }
+
+    @Override
+    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+        long at = offsetOf(producer);
+        entries.set(HOST64, at + DATA, value);
+        remote(at, remoteAddress, remoteKey, Long.BYTES);
+        finish(at, write, INLINE, flags, 0);
+    }
+
+    @Override
+    protected void writeFetchAdd(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
+        writeAtomic(firstVersion ? 0x07 : 0x05, localAddress, localKey, remoteAddress, remoteKey, 0, value, flags);
+    }
+
+    @Override
+    protected void writeCompareSwap(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
+        int opcode = firstVersion ? 0x06 : 0x04;
+        writeAtomic(opcode, localAddress, localKey, remoteAddress, remoteKey, expected, value, flags);
+    }
+
+    @Override
+    protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
+        if (bytes == 0) {
+            writeSendFrom(immediate, 0, 0, 0, flags);
+        } else {
+            writeInlineSend(immediate, payload, offset, bytes, flags);
+        }
+    }
+
+    void writeInlineSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
+        long at = offsetOf(producer);
+        MemorySegment.copy(payload, offset, entries, at + DATA, bytes);
+        remote(at, 0, 0, bytes);
+        finish(at, sendWithImmediate(), INLINE, flags, immediate);
+    }
+
+    /** A send whose payload the NIC fetches. */
+    void writeSendFrom(int immediate, long localAddress, int localKey, long bytes, int flags) {
+        writeTransfer(sendWithImmediate(), localAddress, localKey, 0, 0, bytes, flags, immediate);
+    }
+
+    @Override
+    protected void ring() {
+        doorbell.ring(producer & mask);
+    }
+
+    @Override
+    protected void reap() {
+        if (completions.isCollapsed()) {
+            reapCollapsed();
+        } else if (completions.ready()) {
+            do {
+                if (completions.queuePair() == number && !complete()) {
+                    break;
+                }
+                completions.advance();
+            } while (!hasEnded() && completions.ready());
+            completions.acknowledge();
+        }
+    }
+
+    /** Applies the present completion, or returns false if it makes no sense. */
+    private boolean complete() {
+        int type = completions.type();
+        long request =
+                type == IonicCompletions.BY_SLOT ? requestAt(completions.slot()) : requestAt(completions.msn() - 1);
+        if (type == IonicCompletions.BY_SLOT && !completions.isError()) {
+            return true; // it says that the NIC has read the request, not that the peer has it
+        }
+        if (type == IonicCompletions.BY_SLOT && completions.code() == IonicCompletions.FLUSHED) {
+            flushed();
+        } else if (request >= written() || (type != IonicCompletions.BY_SLOT && type != IonicCompletions.BY_MSN)) {
+            failInconsistent("fits no outstanding request: " + completions);
+            return false;
+        } else if (type == IonicCompletions.BY_SLOT) {
+            failedLocally(request, completions.code());
+        } else if (completions.isError()) {
+            retire(Math.min(request, failedRequest));
+            fail(request, completions.code());
+        } else {
+            retire(Math.min(request + 1, failedRequest));
+            reportLocalFailure();
+        }
+        return true;
+    }
+
+    /** The NIC keeps overwriting the one entry, so its MSN counts only between two looks that show no error. */
+    private void reapCollapsed() {
+        completions.reload();
+        boolean hasMsn = completions.type() == IonicCompletions.BY_MSN;
+        int msn = completions.msn();
+        completions.reload();
+        if (completions.isError()) {
+            failCollapsed();
+        } else if (hasMsn) {
+            long finished = completed() + ((msn - start - (int) completed()) & MSN_MASK);
+            if (finished <= written()) {
+                retire(finished);
+            }
+        }
+    }
+
+    private void failCollapsed() {
+        int code = completions.code();
+        boolean byMsn = completions.type() == IonicCompletions.BY_MSN;
+        long request = requestAt(byMsn ? completions.msn() - 1 : completions.slot());
+        // A flush may have overwritten the failure that caused it, perhaps just now, so it vouches for nothing.
+        if (code == IonicCompletions.FLUSHED || completions.code() != code || request >= written()) {
+            request = completed();
+        } else if (byMsn) {
+            retire(request);
+        }
+        fail(request, code);
+    }
+
+    /** Such a failure can be reported ahead of earlier requests that are still on the wire. */
+    private void failedLocally(long request, int code) {
+        if (request < failedRequest) {
+            failedRequest = request;
+            failedCode = code;
+        }
+        reportLocalFailure();
+    }
+
+    private void reportLocalFailure() {
+        if (failedRequest != NO_FAILURE) {
+            for (long request = completed(); request < failedRequest; request++) {
+                if ((entries.get(BE32, offsetOf(start + (int) request) + HEADER) & WANTS_COMPLETION) != 0) {
+                    return; // its completion is still to come
+                }
+            }
+            fail(failedRequest, failedCode);
+        }
+    }
+
+    private void flushed() {
+        fail(completed(), IonicCompletions.FLUSHED);
+    }
+
+    private void fail(long request, int code) {
+        if (failedRequest != NO_FAILURE && (failedRequest <= request || code == IonicCompletions.FLUSHED)) {
+            request = failedRequest;
+            code = failedCode;
+        }
+        Status status = IonicCompletions.statusOf(code);
+        blame(request, status, IonicCompletions.describe(code));
+    }
+
+    /** Returns the first request, from the oldest outstanding one on, that lies in this slot. */
+    private long requestAt(int slot) {
+        return completed() + ((slot - start - (int) completed()) & mask);
+    }
+
+    private int sendWithImmediate() {
+        return firstVersion ? 0x02 : 0x60;
+    }
+
+    private void writeTransfer(
+            int opcode,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long bytes,
+            int flags,
+            int immediate) {
+        long at = offsetOf(producer);
+        remote(at, remoteAddress, remoteKey, bytes);
+        scatterEntry(entries, at + DATA, localAddress, localKey, bytes);
+        finish(at, opcode, bytes == 0 ? 0 : ONE_SCATTER_ENTRY, flags, immediate);
+    }
+
+    private void writeAtomic(
+            int opcode,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int flags) {
+        long at = offsetOf(producer);
+        remote(at, remoteAddress, remoteKey, 0);
+        entries.set(BE64, at + ATOMIC_VALUE, value);
+        entries.set(BE64, at + ATOMIC_EXPECTED, expected);
+        if (firstVersion) {
+            entries.set(BE32, at + ATOMIC_LOCAL_KEY, 0);
+            scatterEntry(entries, at + ATOMIC_RESULT, localAddress, localKey, Long.BYTES);
+        } else {
+            entries.set(BE32, at + ATOMIC_LOCAL_KEY, localKey);
+            entries.set(BE64, at + ATOMIC_RESULT, localAddress);
+        }
+        finish(at, opcode, ONE_SCATTER_ENTRY, flags, 0);
+    }
+
+    private void remote(long at, long address, int key, long bytes) {
+        entries.set(BE64, at + REMOTE_ADDRESS, address);
+        entries.set(BE64, at + KEY_AND_LENGTH, pair(key, (int) bytes));
+    }
+
+    /** Writes the header, and only then counts the request. */
+    private void finish(long at, int opcode, int form, int flags, int immediate) {
+        int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
+        int colour = (producer & (mask + 1)) == 0 ? COLOUR : 0;
+        entries.set(LE64, at + INDEX, producer & mask);
+        // A NIC that reads ahead may take the colour to mean that the rest of the slot is there.
+        Barriers.toDevice();
+        entries.set(BE64, at + HEADER, pair(opcode << 24 | form | wanted | colour, immediate));
+        producer++;
+    }
+
+    private long offsetOf(int index) {
+        return (long) (index & mask) * stride;
+    }
+}

@@ -1,0 +1,62 @@
+package dev.gda.ionic;
+
+import static dev.gda.api.ring.Fields.BE64;
+import static dev.gda.api.ring.Fields.LE64;
+import static dev.gda.api.ring.Fields.pair;
+
+import dev.gda.api.Status;
+import dev.gda.api.ring.Arrival;
+import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.ReceiveQueue;
+import dev.gda.api.ring.Rings;
+import java.lang.foreign.MemorySegment;
+
+/** A Pollara receive ring. Its slots start like a send's, but have no colour. */
+final class IonicReceives implements ReceiveQueue {
+    private final MemorySegment entries;
+    private final int number;
+    private final Cursor producer;
+    private final IonicDoorbell doorbell;
+    private final IonicCompletions completions;
+
+    IonicReceives(Rings rings) {
+        entries = rings.receive().entries();
+        number = rings.receive().id();
+        producer = new Cursor(rings.receive());
+        doorbell = new IonicDoorbell(rings.receive());
+        completions = new IonicCompletions(rings.receiveCompletions());
+    }
+
+    @Override
+    public void post(long address, int key, int bytes) {
+        long at = producer.offset();
+        entries.set(LE64, at + IonicQueuePair.INDEX, producer.slot());
+        entries.set(BE64, at + IonicQueuePair.HEADER, pair(IonicQueuePair.ONE_SCATTER_ENTRY, bytes));
+        entries.set(BE64, at + IonicQueuePair.REMOTE_ADDRESS, 0);
+        entries.set(BE64, at + IonicQueuePair.KEY_AND_LENGTH, 0);
+        IonicQueuePair.scatterEntry(entries, at + IonicQueuePair.DATA, address, key, bytes);
+        producer.advance();
+    }
+
+    @Override
+    public boolean poll(Arrival arrival) {
+        if (!completions.ready()) {
+            return false;
+        }
+        if (completions.type() != IonicCompletions.RECEIVE || completions.queuePair() != number) {
+            arrival.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
+        } else if (completions.isError()) {
+            arrival.fail(IonicCompletions.statusOf(completions.code()), IonicCompletions.describe(completions.code()));
+        } else {
+            arrival.succeed(completions.immediate(), completions.code(), completions.cameFromWrite());
+        }
+        completions.advance();
+        return true;
+    }
+
+    @Override
+    public void announce() {
+        completions.acknowledge();
+        doorbell.ring(producer.slot());
+    }
+}

@@ -1,0 +1,138 @@
+package dev.gda.ionic;
+
+import dev.gda.api.Setting;
+import dev.gda.api.Settings;
+import dev.gda.api.ring.Ring;
+import dev.gda.api.ring.RingSizes;
+import dev.gda.api.ring.Rings;
+import dev.gda.ionic.IonicDv.CqInitAttr;
+import dev.gda.ionic.IonicDv.Ctx;
+import dev.gda.ionic.IonicDv.Queue;
+import dev.gda.rdmacore.Connection;
+import dev.gda.rdmacore.NativeLibrary;
+import dev.gda.rdmacore.RdmaContext;
+import dev.gda.rdmacore.RdmaPorts;
+import dev.gda.rdmacore.VendorParts;
+import dev.gda.rdmacore.VendorRings;
+import dev.gda.rdmacore.VendorSource;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Real Pollara NICs. Verbs make the queues, and AMD's library tells where they are. */
+final class IonicSource extends VendorSource {
+    /** No call reports it. With the wrong one the self-test's first write fails. */
+    static final Setting<Integer> FIRMWARE_VERSION = Setting.integer("ionic.version", 2, 1, 2);
+
+    /** Off by default, since flushes can overwrite the status that says why a request failed. */
+    static final Setting<Boolean> COLLAPSED = Setting.flag("ionic.collapsed", false);
+
+    private static final int PCI_VENDOR = 0x1dd8;
+    private static final String PREFIX = "ionic_dv_";
+    private static final List<String> FUNCTIONS = Stream.of(
+                    "get_ctx", "get_qp", "get_cq", "qp_get_udma_idx", "pd_set_sqcmb", "pd_set_rqcmb")
+            .map(PREFIX::concat)
+            .toList();
+
+    IonicSource() {
+        super("ionic", IonicFormat.INLINE_LIMIT);
+    }
+
+    @Override
+    protected NativeLibrary select(RdmaPorts ports, Settings settings) {
+        ports.keep(family(), device -> isFrom(device, "ionic", PCI_VENDOR));
+        return load(
+                settings,
+                List.of("libionic.so.1", "libionic.so"),
+                FUNCTIONS,
+                "Stock rdma-core will not do: install the libionic of AMD's AINIC software");
+    }
+
+    @Override
+    protected RingMaker prepare(RdmaContext context, NativeLibrary vendor, Settings settings) {
+        int version = settings.get(FIRMWARE_VERSION);
+        boolean collapsed = settings.get(COLLAPSED) && vendor.has(PREFIX + "create_cq_ex");
+        // By default rings go into the NIC's own memory, and the library then reveals only a staging copy.
+        for (String function : List.of("pd_set_sqcmb", "pd_set_rqcmb")) {
+            VendorParts.require(
+                    vendor.call(PREFIX + function, context.domain(), 0, 0, 0),
+                    "keep the rings of " + context.name() + " in host memory");
+        }
+        return (sizes, parts) -> {
+            try (Arena arena = Arena.ofConfined()) {
+                return new Maker(context, vendor, parts, arena).make(sizes, collapsed, version);
+            }
+        };
+    }
+
+    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Arena arena) {
+        Rings make(RingSizes sizes, boolean collapsed, int version) {
+            long sendCompletions = completionQueue(sizes.requests() + 1, collapsed);
+            long receiveCompletions = completionQueue(sizes.receives() + 1, false);
+            MemorySegment attributes = RdmaContext.queuePairAttributes(
+                    arena,
+                    sendCompletions,
+                    receiveCompletions,
+                    sizes.requests(),
+                    sizes.receives(),
+                    sizes.inlineBytes());
+            long queuePair =
+                    parts.add(context.createQueuePair(context.domain(), attributes), context::destroyQueuePair);
+            Connection connection = context.prepare(queuePair);
+
+            // A completion queue has a ring for each of the NIC's pipelines; the driver has put this pair on one.
+            long pipeline = vendor.call(PREFIX + "qp_get_udma_idx", queuePair).value() & 0xff;
+            MemorySegment doorbells = reveal("get_ctx", context.context(), 0);
+            MemorySegment queues = reveal("get_qp", queuePair, 0);
+            long consumed = Ctx.CQ_QTYPE.get(doorbells);
+            return new VendorRings(
+                            parts,
+                            connection,
+                            ring(queues.asSlice(IonicDv.Qp.SQ), doorbells, Ctx.SQ_QTYPE.get(doorbells)),
+                            ring(reveal("get_cq", sendCompletions, pipeline), doorbells, consumed),
+                            ring(queues.asSlice(IonicDv.Qp.RQ), doorbells, Ctx.RQ_QTYPE.get(doorbells)),
+                            ring(reveal("get_cq", receiveCompletions, pipeline), doorbells, consumed))
+                    .withFirmwareVersion(version);
+        }
+
+        /** Some libraries take the flag and still make an ordinary ring, so the size must do for one. */
+        private long completionQueue(int entries, boolean collapsed) {
+            if (!collapsed) {
+                return parts.add(context.createCompletionQueue(entries), context::destroyCompletionQueue);
+            }
+            MemorySegment verbs = struct();
+            IonicDv.VerbsCqInitAttr.CQE.set(verbs, entries);
+            MemorySegment own = struct();
+            CqInitAttr.COMP_MASK.set(own, IonicDv.CQ_INIT_ATTR_MASK_FLAGS);
+            CqInitAttr.FLAGS.set(own, IonicDv.CQ_INIT_ATTR_CCQE);
+            NativeLibrary.Result made =
+                    vendor.call(PREFIX + "create_cq_ex", context.context(), verbs.address(), own.address());
+            return parts.add(context.created(made, "a collapsed completion queue"), context::destroyCompletionQueue);
+        }
+
+        private Ring ring(MemorySegment queue, MemorySegment doorbells, long type) {
+            int stride = 1 << Queue.STRIDE_LOG2.getInt(queue);
+            return new Ring(
+                    parts.view(Queue.PTR.get(queue), (Queue.MASK.get(queue) + 1) * stride),
+                    stride,
+                    (int) (Queue.DB_VAL.get(queue) >>> IonicDoorbell.NUMBER_SHIFT),
+                    parts.view(Ctx.DB_PTR.get(doorbells), (type + 1) * Long.BYTES)
+                            .asSlice(type * Long.BYTES),
+                    MemorySegment.NULL,
+                    0);
+        }
+
+        private MemorySegment reveal(String function, long object, long pipeline) {
+            MemorySegment found = struct();
+            VendorParts.require(
+                    vendor.call(PREFIX + function, found.address(), object, pipeline),
+                    "find a ring or doorbell of " + context.name());
+            return found;
+        }
+
+        private MemorySegment struct() {
+            return arena.allocate(IonicDv.ROOM, Long.BYTES);
+        }
+    }
+}

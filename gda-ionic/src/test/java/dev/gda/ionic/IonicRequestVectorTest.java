@@ -1,0 +1,66 @@
+package dev.gda.ionic;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.api.QueuePair;
+import dev.gda.api.ring.Ring;
+import dev.gda.testing.ring.PlainNic;
+import dev.gda.testing.ring.PlainRings;
+import dev.gda.testing.ring.Request;
+import dev.gda.testing.ring.Vector;
+import java.util.List;
+import java.util.function.Consumer;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Posts each request that rdma-core posted, and expects its bytes and its doorbell. */
+class IonicRequestVectorTest {
+    static List<Vector> rows() {
+        return Vector.read(IonicRequestVectorTest.class, "ionic-wqe.tsv");
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @MethodSource("rows")
+    void writesWhatRdmaCoreWrote(Vector row) {
+        Request request = new Request(row);
+        List<Consumer<QueuePair>> forms = request.publicForms();
+        // A queue pair never flags an empty send as inline.
+        if (forms.isEmpty() || (request.operation.equals("send_imm") && row.flag("inline") && request.length == 0)) {
+            forms = List.of(queuePair -> write(request, row.flag("inline"), (IonicQueuePair) queuePair));
+        }
+        forms.forEach(form -> Request.FILLS.forEach(fill -> check(row, request, form, fill)));
+    }
+
+    private static void check(Vector row, Request request, Consumer<QueuePair> form, byte fill) {
+        PlainRings rings = PlainRings.of("ionic", row.integer("qpn"));
+        int stride = row.integer("stride");
+        Ring send = rings.send = rings.ring(row.integer("depth"), stride, row.integer("qpn"), row.number("producer"));
+        rings.firmwareVersion = row.integer("version");
+        send.entries().fill(fill);
+        try (QueuePair queuePair = PlainNic.connected(new IonicFormat(), rings, stride - 32, Request.QUEUE)) {
+            form.accept(queuePair);
+
+            request.requireIn(send, row.number("wqe_offset"), fill);
+            assertThat(send.entries().get(JAVA_BYTE, row.number("wqe_offset") + 11) >> 4 & 1)
+                    .isEqualTo(row.integer("colour"));
+            assertThat(send.doorbell().toArray(JAVA_BYTE)).isEqualTo(row.bytes("doorbell_hex"));
+        }
+    }
+
+    private static void write(Request r, boolean inline, IonicQueuePair to) {
+        switch (r.operation) {
+            case "fetch_add" -> to.writeFetchAdd(r.local, r.localKey, r.remote, r.remoteKey, r.value, r.options);
+            case "cmp_swap" ->
+                to.writeCompareSwap(r.local, r.localKey, r.remote, r.remoteKey, r.expected, r.value, r.options);
+            default -> {
+                if (inline) {
+                    to.writeInlineSend(r.immediate, r.payload, 0, (int) r.length, r.options);
+                } else {
+                    to.writeSendFrom(r.immediate, r.local, r.localKey, r.length, r.options);
+                }
+            }
+        }
+        to.ring();
+    }
+}

@@ -1,0 +1,33 @@
+package dev.gda.mlx5;
+
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.ring.RingDevice;
+import dev.gda.api.ring.RingFormat;
+import dev.gda.api.ring.RingQueuePair;
+import dev.gda.api.ring.Rings;
+
+/** The sizes of mlx5 rings. */
+final class Mlx5Format implements RingFormat {
+    /** What a write of two blocks carries. */
+    static final int INLINE_LIMIT = 92;
+
+    @Override
+    public String family() {
+        return "mlx5";
+    }
+
+    @Override
+    public int inlineLimit() {
+        return INLINE_LIMIT;
+    }
+
+    @Override
+    public int sendEntries(int requests, int inlineBytes) {
+        return requests * Mlx5QueuePair.blocksOfInlineWrite(inlineBytes);
+    }
+
+    @Override
+    public RingQueuePair newQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+        return new Mlx5QueuePair(device, rings, options);
+    }
+}

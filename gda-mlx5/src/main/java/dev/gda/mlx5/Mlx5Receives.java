@@ -1,0 +1,78 @@
+package dev.gda.mlx5;
+
+import static dev.gda.api.ring.Fields.BE64;
+import static dev.gda.api.ring.Fields.pair;
+
+import dev.gda.api.Status;
+import dev.gda.api.ring.Arrival;
+import dev.gda.api.ring.Barriers;
+import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.ReceiveQueue;
+import dev.gda.api.ring.Ring;
+import dev.gda.api.ring.Rings;
+
+/** A ConnectX receive ring: pointer segments, announced through the doorbell record alone. */
+final class Mlx5Receives implements ReceiveQueue {
+    private static final int SEGMENT = 16;
+    private static final int END_OF_LIST_KEY = 0x100;
+
+    private final Ring ring;
+    private final int mask;
+    private final Cursor producer;
+    private final Mlx5Completions completions;
+    private int oldest;
+
+    Mlx5Receives(Rings rings) {
+        ring = rings.receive();
+        mask = ring.depth() - 1;
+        producer = new Cursor(ring);
+        completions = new Mlx5Completions(rings.receiveCompletions());
+        oldest = (int) ring.start();
+    }
+
+    @Override
+    public void post(long address, int key, int bytes) {
+        pointer(producer.offset(), address, key, bytes);
+        if (ring.stride() > SEGMENT) {
+            pointer(producer.offset() + SEGMENT, 0, END_OF_LIST_KEY, 0);
+        }
+        producer.advance();
+    }
+
+    @Override
+    public boolean poll(Arrival arrival) {
+        if (!completions.ready()) {
+            return false;
+        }
+        int kind = completions.kind();
+        if (kind == Mlx5Completions.RECEIVE_ERROR) {
+            arrival.fail(completions.status(), completions.describeError());
+        } else if (kind < Mlx5Completions.RECEIVED_WRITE
+                || kind > Mlx5Completions.RECEIVED_SEND_WITH_IMMEDIATE
+                || completions.queuePair() != ring.id()
+                || ((completions.index() - oldest) & mask) != 0
+                || (completions.carriesPayload() && completions.bytes() > completions.payloadRoom())) {
+            arrival.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
+        } else {
+            int immediate = kind == Mlx5Completions.RECEIVED_SEND ? 0 : completions.immediate();
+            arrival.succeed(immediate, completions.bytes(), kind == Mlx5Completions.RECEIVED_WRITE);
+            if (completions.carriesPayload()) {
+                arrival.carriedIn(completions.entries(), completions.payloadOffset());
+            }
+        }
+        oldest++;
+        completions.advance();
+        return true;
+    }
+
+    @Override
+    public void announce() {
+        completions.acknowledge();
+        Barriers.storeRecord(ring.record(), (int) producer.count() & 0xffff);
+    }
+
+    private void pointer(long at, long address, int key, int bytes) {
+        ring.entries().set(BE64, at, pair(bytes, key));
+        ring.entries().set(BE64, at + 8, address);
+    }
+}
