@@ -124,7 +124,12 @@ public abstract class SendQueue implements QueuePair {
 
     /** As {@link #failRequest}, where nothing is known of the outstanding requests before {@code request}. */
     protected final void blame(long request, Status status, String detail) {
-        abort(new PostFailedException(status, OPERATIONS[operations[slotOf(request)]], peer, detail));
+        abort(new PostFailedException(status, OPERATIONS[operations[slotOf(request)]], peer, explain(detail)));
+    }
+
+    /** Adds to the detail of a failure what the provider knows beyond its completion. */
+    protected String explain(String detail) {
+        return detail;
     }
 
     /** Makes all posts throw, for a queue pair whose send ring goes to someone else before its first post. */

@@ -6,7 +6,6 @@ import dev.gda.api.Access;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
 import dev.gda.api.PostFailedException;
-import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
@@ -44,7 +43,7 @@ final class Inbox {
         queue.announce();
     }
 
-    int deliver(QueuePair owner, int limit, MessageHandler handler) {
+    int deliver(RingQueuePair owner, int limit, MessageHandler handler) {
         int handed = 0;
         boolean consumed = false;
         try {
@@ -93,8 +92,9 @@ final class Inbox {
         return arrival.failure() == null;
     }
 
-    private PostFailedException failed(QueuePair owner, Status status) {
-        PostFailedException failure = new PostFailedException(status, Operation.RECEIVE, peer, arrival.detail());
+    private PostFailedException failed(RingQueuePair owner, Status status) {
+        PostFailedException failure =
+                new PostFailedException(status, Operation.RECEIVE, peer, owner.explain(arrival.detail()));
         // A flush only follows some other failure. If a send was the cause, its own status must not be hidden.
         if (status != Status.FLUSHED) {
             owner.abort(new PostFailedException(failure, null));

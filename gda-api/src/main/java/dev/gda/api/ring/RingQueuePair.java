@@ -77,6 +77,12 @@ public abstract class RingQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    protected final String explain(String detail) {
+        String diagnosis = rings.diagnosis();
+        return diagnosis.isEmpty() ? detail : detail + "; " + diagnosis;
+    }
+
+    @Override
     protected final void describe(WireWriter out) {
         rings.describe(out);
     }
