@@ -1,0 +1,7 @@
+package dev.gda.it.contract;
+
+class BnxtHardwareContractTest extends HardwareContract {
+    BnxtHardwareContractTest() {
+        super("bnxt");
+    }
+}

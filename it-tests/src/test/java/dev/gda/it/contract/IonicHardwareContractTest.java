@@ -1,0 +1,7 @@
+package dev.gda.it.contract;
+
+class IonicHardwareContractTest extends HardwareContract {
+    IonicHardwareContractTest() {
+        super("ionic");
+    }
+}

@@ -1,0 +1,7 @@
+package dev.gda.it.contract;
+
+class Mlx5HardwareContractTest extends HardwareContract {
+    Mlx5HardwareContractTest() {
+        super("mlx5");
+    }
+}
