@@ -33,7 +33,7 @@ abstract class AtomicCases extends Cases {
         expose(owner, SIZE);
         putLong(8, Long.MAX_VALUE, Post.DEFAULT);
         queue.atomicAdd(remote.address() + 8, remote.key(), 0x0102, Post.DEFER_DOORBELL);
-        assertThat(fetchAdd(queue, 8, -2, Post.DEFER_DOORBELL)).isEqualTo(Long.MIN_VALUE + 0x0101);
+        assertThat(fetchAdd(queue, 8, -2, Post.DEFER_DOORBELL | Post.FENCE)).isEqualTo(Long.MIN_VALUE + 0x0101);
         assertThat(landed(8)).isEqualTo(Long.MIN_VALUE + 0xff);
         assertThat(landed(0) | landed(16)).isZero();
     }
@@ -47,8 +47,8 @@ abstract class AtomicCases extends Cases {
         long word = remote.address();
         long value = 0x0102030405060708L;
         queue.atomicCompareSwap(word, remote.key(), 1, 5, Post.DEFAULT);
-        queue.atomicCompareSwap(word, remote.key(), 0, value, Post.DEFAULT);
-        assertThat(queue.atomicFetchCompareSwap(word, remote.key(), Long.reverseBytes(value), 6, Post.DEFAULT))
+        queue.atomicCompareSwap(word, remote.key(), 0, value, Post.FENCE);
+        assertThat(queue.atomicFetchCompareSwap(word, remote.key(), Long.reverseBytes(value), 6, Post.FENCE))
                 .isEqualTo(value);
         assertThat(queue.atomicFetchCompareSwap(word, remote.key(), value, -7, Post.DEFAULT))
                 .isEqualTo(value);
