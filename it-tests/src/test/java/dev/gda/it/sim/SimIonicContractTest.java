@@ -1,0 +1,10 @@
+package dev.gda.it.sim;
+
+import dev.gda.sim.Simulation;
+import dev.gda.sim.Simulation.Family;
+
+class SimIonicContractTest extends SimContract {
+    SimIonicContractTest() {
+        super(Simulation.of(Family.IONIC));
+    }
+}
