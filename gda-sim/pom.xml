@@ -21,5 +21,30 @@
       <groupId>dev.gda</groupId>
       <artifactId>test-support</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>ring-test-support</artifactId>
+    </dependency>
   </dependencies>
+
+  <build>
+    <testResources>
+      <testResource>
+        <directory>src/test/resources</directory>
+      </testResource>
+      <!-- The providers' golden vectors, and none of their code. -->
+      <testResource>
+        <directory>../gda-mlx5/src/test/resources/vectors</directory>
+        <targetPath>vectors</targetPath>
+      </testResource>
+      <testResource>
+        <directory>../gda-bnxt/src/test/resources/vectors</directory>
+        <targetPath>vectors</targetPath>
+      </testResource>
+      <testResource>
+        <directory>../gda-ionic/src/test/resources/vectors</directory>
+        <targetPath>vectors</targetPath>
+      </testResource>
+    </testResources>
+  </build>
 </project>

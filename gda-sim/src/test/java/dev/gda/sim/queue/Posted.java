@@ -3,8 +3,10 @@ package dev.gda.sim.queue;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.ring.RingSizes;
+import dev.gda.testing.ring.Vector;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /** A send ring in a vector's state, with the vector's bytes in it. A test may change those before it rings. */
 final class Posted {
@@ -13,20 +15,20 @@ final class Posted {
     final byte[] doorbell;
     final byte[] record;
     final byte[] msnEntry;
-    private final Row row;
+    private final Vector row;
 
-    Posted(Row row) {
-        this(row, 972, 1L << 31);
+    Posted(String family, Vector row) {
+        this(family, row, 972, 1L << 31);
     }
 
-    Posted(Row row, int inlineLimit, long largestMessage) {
+    Posted(String family, Vector row, int inlineLimit, long largestMessage) {
         this.row = row;
-        boolean bnxt = row.family().equals("bnxt");
+        boolean bnxt = family.equals("bnxt");
         int depth = row.integer("depth");
         long start = row.number("producer") + (bnxt ? row.number("epoch") * depth : 0);
         Shape shape =
                 new Shape(row.integer("qpn"), new RingSizes(3, inlineLimit, depth, 3), start, largestMessage, false, 2);
-        queues = switch (row.family()) {
+        queues = switch (family) {
             case "mlx5" -> new Mlx5Queues(Arena.ofAuto(), shape);
             case "ionic" -> new IonicQueues(Arena.ofAuto(), shape);
             default ->
@@ -38,8 +40,12 @@ final class Posted {
             entry[i] = (byte) (entry[i] & mask[i] | 0x5a & ~mask[i]); // junk wherever a driver may leave any
         }
         doorbell = row.bytes("doorbell_hex");
-        record = row.family().equals("mlx5") ? row.bytes("dbrec_hex") : new byte[0];
+        record = family.equals("mlx5") ? row.bytes("dbrec_hex") : new byte[0];
         msnEntry = bnxt ? row.bytes("msn_hex") : new byte[0];
+    }
+
+    static List<Vector> vectors(String family, String kind) {
+        return Vector.readOwn(Posted.class, family + "-" + kind + ".tsv");
     }
 
     /** Writes everything but the doorbell. */

@@ -3,20 +3,23 @@ package dev.gda.sim.queue;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.sim.queue.Request.Kind;
+import dev.gda.testing.ring.Vector;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** The decoders read from rdma-core's bytes what rdma-core was asked to post. */
 class RequestVectorsTest {
-    static Stream<Row> rows() {
-        return Stream.of("mlx5", "bnxt", "ionic").flatMap(family -> Row.all(family, "wqe").stream());
+    static Stream<Arguments> rows() {
+        return Stream.of("mlx5", "bnxt", "ionic")
+                .flatMap(family -> Posted.vectors(family, "wqe").stream().map(row -> Arguments.of(family, row)));
     }
 
     @ParameterizedTest
     @MethodSource("rows")
-    void decodesOnlyOnceTheDoorbellHasRung(Row row) {
-        Posted posted = new Posted(row);
+    void decodesOnlyOnceTheDoorbellHasRung(String family, Vector row) {
+        Posted posted = new Posted(family, row);
         posted.write();
         assertThat(posted.queues.fetch()).as("before the doorbell").isNull();
 
@@ -47,7 +50,7 @@ class RequestVectorsTest {
         }
     }
 
-    private static Kind kind(Row row) {
+    private static Kind kind(Vector row) {
         return switch (row.text("op")) {
             case "write", "write_inline" -> Kind.WRITE;
             case "read" -> Kind.READ;

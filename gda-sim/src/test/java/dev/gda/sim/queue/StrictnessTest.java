@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Status;
+import dev.gda.testing.ring.Vector;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
@@ -58,7 +59,7 @@ class StrictnessTest {
             """)
     void aSpoiledRequestFailsAndEndsTheQueue(
             String family, String name, String where, int offset, int flipped, String words) {
-        Posted posted = new Posted(row(family, name));
+        Posted posted = new Posted(family, row(family, name));
         List<byte[]> targets = switch (where) {
             case "entry" -> List.of(posted.entry);
             case "doorbell" -> List.of(posted.doorbell);
@@ -78,23 +79,23 @@ class StrictnessTest {
     @ParameterizedTest
     @CsvSource({"mlx5, write_plain, inline_44", "bnxt, write_first, inline_17", "ionic, write_first, inline_17"})
     void limitsAreKept(String family, String write, String inline) {
-        Fault message = new Posted(row(family, write), 16, 63).ringAndFetch().fault;
+        Fault message = new Posted(family, row(family, write), 16, 63).ringAndFetch().fault;
         assertThat(message).hasMessageContaining("message limit of 63");
         assertThat(message.status()).isEqualTo(Status.LOCAL_LENGTH);
-        assertThat(new Posted(row(family, inline), 16, 63).ringAndFetch().fault)
+        assertThat(new Posted(family, row(family, inline), 16, 63).ringAndFetch().fault)
                 .hasMessageContaining("inline limit of 16");
     }
 
     @Test
     void onMlx5APointerOfLengthZeroMeansTwoGibibytes() {
-        Posted posted = new Posted(row("mlx5", "write_plain"), 32, 1 << 30);
+        Posted posted = new Posted("mlx5", row("mlx5", "write_plain"), 32, 1 << 30);
         ByteBuffer.wrap(posted.entry).putInt(32, 0);
         assertThat(posted.ringAndFetch().fault).hasMessageContaining("2147483648 bytes");
     }
 
     @Test
     void onIonicADoorbellPastTheLastPostMeetsTheOldColour() {
-        Posted posted = new Posted(row("ionic", "write_second_lap"));
+        Posted posted = new Posted("ionic", row("ionic", "write_second_lap"));
         posted.doorbell[0]++;
         assertThat(posted.ringAndFetch().fault).isNull();
         assertThat(posted.queues.fetch().fault).hasMessageContaining("colour");
@@ -103,7 +104,7 @@ class StrictnessTest {
     @ParameterizedTest
     @CsvSource({"mlx5, write_plain", "bnxt, write_first", "ionic, write_first"})
     void aCompletionQueueOverrunsUnlessItsEntriesAreReturned(String family, String name) throws Fault {
-        Posted posted = new Posted(row(family, name));
+        Posted posted = new Posted(family, row(family, name));
         Queues queues = posted.queues;
         Request request = posted.ringAndFetch();
         int depth = queues.sendCompletions().depth();
@@ -120,7 +121,7 @@ class StrictnessTest {
     @ParameterizedTest
     @CsvSource({"mlx5, write_plain", "bnxt, write_first", "ionic, write_first"})
     void aConsumerCannotRunAhead(String family, String name) {
-        Posted posted = new Posted(row(family, name));
+        Posted posted = new Posted(family, row(family, name));
         Request request = posted.ringAndFetch();
         returnCompletions(family, posted.queues, 1);
         assertThatThrownBy(() -> posted.queues.succeed(request)).hasMessageContaining("returns 1 entries");
@@ -131,12 +132,12 @@ class StrictnessTest {
     @ValueSource(strings = {"mlx5", "bnxt", "ionic"})
     void junkIsAFaultOrARequestWithinTheLimits(String family) {
         SplittableRandom random = new SplittableRandom(1);
-        List<Row> rows = Row.all(family, "wqe").stream()
+        List<Vector> rows = Posted.vectors(family, "wqe").stream()
                 .filter(row -> row.number("depth") <= 1024)
                 .toList();
         int faults = 0;
         for (int round = 0; round < 1000; round++) {
-            Posted posted = new Posted(rows.get(random.nextInt(rows.size())), 64, 1 << 20);
+            Posted posted = new Posted(family, rows.get(random.nextInt(rows.size())), 64, 1 << 20);
             for (int i = 0; i < 3; i++) {
                 posted.entry[random.nextInt(posted.entry.length)] = (byte) random.nextInt();
             }
@@ -167,8 +168,8 @@ class StrictnessTest {
         }
     }
 
-    private static Row row(String family, String name) {
-        return Row.all(family, "wqe").stream()
+    private static Vector row(String family, String name) {
+        return Posted.vectors(family, "wqe").stream()
                 .filter(row -> row.text("name").equals(name))
                 .findFirst()
                 .orElseThrow();

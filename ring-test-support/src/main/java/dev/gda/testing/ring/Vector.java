@@ -26,7 +26,15 @@ public final class Vector {
      * own resources.
      */
     public static List<Vector> read(Class<?> test, String file) {
-        String folder = System.getProperty("gda.vectors", "");
+        return read(test, file, System.getProperty("gda.vectors", ""));
+    }
+
+    /** Reads the test's own file whatever {@code -Dgda.vectors} says, for a test that needs particular rows. */
+    public static List<Vector> readOwn(Class<?> test, String file) {
+        return read(test, file, "");
+    }
+
+    private static List<Vector> read(Class<?> test, String file, String folder) {
         Path root = Path.of(System.getProperty("gda.test.root", ""));
         try (InputStream in = folder.isBlank()
                 ? test.getResourceAsStream("/vectors/" + file)
