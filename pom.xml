@@ -277,7 +277,7 @@
                   <showWarnings>true</showWarnings>
                   <compilerArgs combine.children="append">
                     <arg>-Werror</arg>
-                    <arg>-Xlint:all,-processing,-path,-module,-try</arg>
+                    <arg>-Xlint:all,-processing,-path,-module,-try,-incubating</arg>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
                     <arg>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.* -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked=true -XepOpt:NullAway:JSpecifyMode=true</arg>

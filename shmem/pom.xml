@@ -12,6 +12,10 @@
   <artifactId>shmem</artifactId>
   <description>OpenSHMEM</description>
 
+  <properties>
+    <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.gda</groupId>

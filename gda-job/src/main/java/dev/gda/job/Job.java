@@ -70,6 +70,12 @@ public interface Job extends AutoCloseable {
     void abort(String reason);
 
     /**
+     * Ends every rank, whatever it is doing, and never returns. Processes exit with {@code status}. Threads are unwound
+     * by exceptions, and {@link #launch} then returns if the status is 0 and throws if not.
+     */
+    void exit(int status);
+
+    /**
      * Tells the others that this rank is done, and waits until they are too, since they may still be using its memory.
      * Failed ranks are not waited for, and after {@link #abort} nobody is. A peer that still needs this rank gets an error, not a deadlock.
      */

@@ -19,7 +19,9 @@ import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +31,11 @@ public final class Member implements Job {
     private static final Setting<Duration> DEADLOCK = Setting.duration("deadlock", Duration.ofSeconds(3));
 
     static final String STALL_SERVICE = "stall";
+
+    private static final String EXIT_SERVICE = "exit";
+
+    // Lets the order reach all ranks before any of them sees another vanish.
+    private static final long EXIT_DELAY_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
 
     private static final long DEADLOCK_CHECK_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
     private static final Mailbox.Key NO_LETTER = new Mailbox.Key(-1, 0, 0);
@@ -43,9 +50,11 @@ public final class Member implements Job {
     private final Map<List<Integer>, Integer> groupsMade = new HashMap<>();
     private final AtomicBoolean closed = new AtomicBoolean();
     private final MeshGroup world;
+    private final @Nullable IntConsumer threadExit;
     private List<String> hosts;
 
-    private Member(int rank, int size, Settings settings) {
+    private Member(int rank, int size, Settings settings, @Nullable IntConsumer threadExit) {
+        this.threadExit = threadExit;
         this.rank = rank;
         this.size = size;
         this.settings = settings;
@@ -56,15 +65,26 @@ public final class Member implements Job {
         messenger.serve(
                 STALL_SERVICE,
                 (_, _) -> new WireWriter().putLong(stalledNanos()).toBytes());
+        messenger.serve(EXIT_SERVICE, (_, in) -> {
+            int status = in.getInt();
+            membership.ignoreFailures();
+            Thread.ofPlatform().name("gda-exit").start(() -> exitProcess(status));
+            return new byte[0];
+        });
         this.world = newGroup(IntStream.range(0, size).boxed().toList());
     }
 
     /** Joins the launch's job, or makes a job of one if there is no launch. */
     public static Member join(@Nullable Launch launch, Settings settings) {
+        return join(launch, settings, null);
+    }
+
+    /** A rank that is a thread gives {@code threadExit}, which takes the place of ending the process. */
+    static Member join(@Nullable Launch launch, Settings settings, @Nullable IntConsumer threadExit) {
         if (launch == null || launch.size() == 1) {
-            return new Member(0, 1, settings);
+            return new Member(0, 1, settings, threadExit);
         }
-        Member member = new Member(launch.rank(), launch.size(), settings);
+        Member member = new Member(launch.rank(), launch.size(), settings, threadExit);
         try (RendezvousServer server = host(launch, settings)) {
             Launch ready =
                     server == null ? launch : launch.opened(server.address().getPort());
@@ -136,6 +156,30 @@ public final class Member implements Job {
     @Override
     public void abort(String reason) {
         declareFailed(rank, "Rank " + rank + " failed: " + reason);
+    }
+
+    @Override
+    public void exit(int status) {
+        if (threadExit != null) {
+            threadExit.accept(status);
+            abort("it ended the job with status " + status);
+            throw new GdaException("Rank " + rank + " ended the job with status " + status);
+        }
+        membership.ignoreFailures();
+        for (int peer = 0; peer < size; peer++) {
+            if (peer != rank) {
+                messenger.tell(peer, EXIT_SERVICE, new WireWriter().putInt(status));
+            }
+        }
+        exitProcess(status);
+    }
+
+    @SuppressWarnings("SystemExitOutsideMain")
+    private void exitProcess(int status) {
+        for (Deadline delay = new Deadline(Duration.ofNanos(EXIT_DELAY_NANOS)); size > 1 && !delay.hasPassed(); ) {
+            LockSupport.parkNanos(delay.remainingNanos());
+        }
+        System.exit(status);
     }
 
     /** Tells all ranks that {@code failed} is not to be waited for. */

@@ -22,6 +22,7 @@ final class Membership {
     private final BitSet closing = new BitSet();
     private final List<Consumer<PeerFailedException>> watchers = new CopyOnWriteArrayList<>();
     private long version;
+    private boolean ignoringFailures;
 
     Membership(int size) {
         this.size = size;
@@ -35,13 +36,18 @@ final class Membership {
     }
 
     synchronized void fail(int rank, String message) {
-        if (!failures.containsKey(rank)) {
+        if (!ignoringFailures && !failures.containsKey(rank)) {
             PeerFailedException failure = new PeerFailedException(
                     rank, message.length() > MAX_REASON ? message.substring(0, MAX_REASON) + "..." : message);
             failures.put(rank, failure);
             version++;
             watchers.forEach(watcher -> watcher.accept(failure));
         }
+    }
+
+    /** For when all ranks have been told to exit, and so are meant to vanish. */
+    synchronized void ignoreFailures() {
+        ignoringFailures = true;
     }
 
     synchronized void markClosing(int rank) {

@@ -26,6 +26,8 @@ public final class ThreadRanks {
     private final List<Thread> threads = new ArrayList<>();
     private final List<Throwable> failures = new CopyOnWriteArrayList<>();
 
+    private volatile boolean exitedWithSuccess;
+
     private ThreadRanks() {}
 
     public static void launch(int size, IntFunction<Settings> settingsOf, Job.Task task) {
@@ -62,7 +64,7 @@ public final class ThreadRanks {
     }
 
     private void run(Launch launch, Settings settings, Job.Task task) {
-        try (Job job = Member.join(launch, settings)) {
+        try (Job job = Member.join(launch, settings, status -> exitedWithSuccess = status == 0 && failures.isEmpty())) {
             try {
                 task.run(job);
             } catch (Throwable e) {
@@ -96,7 +98,7 @@ public final class ThreadRanks {
             Thread.currentThread().interrupt();
             throw Failures.interrupted("the ranks to finish");
         }
-        if (!failures.isEmpty()) {
+        if (!failures.isEmpty() && !exitedWithSuccess) {
             throw unchecked(firstCause());
         }
     }

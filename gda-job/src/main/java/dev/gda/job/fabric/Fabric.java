@@ -143,17 +143,23 @@ public final class Fabric implements AutoCloseable {
 
     /** As {@link #register}, and tells all members. Collective, like {@link #agree}. */
     public Exposure expose(String call, Function<Device, @Nullable Region> register) {
+        return expose(group, call, register);
+    }
+
+    /** As {@link #expose(String, Function)}, among some of the members. The result takes the fabric's ranks. */
+    public Exposure expose(Group among, String call, Function<Device, @Nullable Region> register) {
         AtomicReference<@Nullable Registered> made = new AtomicReference<>();
         try {
-            List<WireReader> all = agree(call, () -> {
+            List<WireReader> all = ((MeshGroup) among).agree(call, () -> {
                 Registered local = register(register);
                 made.set(local);
                 return new WireWriter().putBytes(local.describe().toBytes());
             });
-            return new Exposure(
-                    this,
-                    Objects.requireNonNull(made.get()),
-                    all.stream().map(WireReader::getBytes).toList());
+            byte[][] descriptors = new byte[group.size()][0];
+            for (int rank = 0; rank < all.size(); rank++) {
+                descriptors[group.rankOf(among.jobRank(rank))] = all.get(rank).getBytes();
+            }
+            return new Exposure(this, Objects.requireNonNull(made.get()), List.of(descriptors));
         } catch (RuntimeException e) {
             Registered local = made.get();
             if (local != null) {
@@ -188,6 +194,11 @@ public final class Fabric implements AutoCloseable {
         if (ended != null) {
             throw Failures.here(ended);
         }
+    }
+
+    /** Returns whether {@link #check} throws. */
+    public boolean hasEnded() {
+        return end != null;
     }
 
     /** Runs {@code watcher} when {@link #check} starts to throw, at once if it has. It must not wait. */
@@ -249,10 +260,13 @@ public final class Fabric implements AutoCloseable {
         }
     }
 
-    private synchronized void endWith(RuntimeException cause) {
-        if (end == null) {
+    private void endWith(RuntimeException cause) {
+        synchronized (this) {
+            if (end != null) {
+                return;
+            }
             end = cause;
-            endWatchers.forEach(Runnable::run);
         }
+        endWatchers.forEach(Runnable::run);
     }
 }

@@ -1,0 +1,81 @@
+package dev.gda.shmem;
+
+import dev.gda.api.base.Waiter;
+import java.lang.foreign.MemorySegment;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * Ticket locks, which serve waiters in order of arrival. PE 0's copy of the word holds the next ticket in its upper half
+ * and the ticket being served in its lower.
+ */
+final class Locks {
+    private static final int HOME = 0;
+    private static final long ONE_TICKET = 1L << Integer.SIZE;
+
+    private final Engine engine;
+    private final Context context;
+    private final Map<Long, Holder> held = new ConcurrentHashMap<>();
+
+    Locks(Engine engine, Context context) {
+        this.engine = engine;
+        this.context = context;
+    }
+
+    void lock(MemorySegment lock, long offset) {
+        long at = engine.heap.locateWord(lock, offset, Long.BYTES);
+        Holder holder = held.get(at);
+        if (holder != null && holder.thread().equals(Thread.currentThread())) {
+            throw new IllegalStateException("This thread holds that lock already, and locks are not re-entrant");
+        }
+        try {
+            held.put(at, new Holder(Thread.currentThread(), awaitTurn(lock, offset)));
+        } catch (RuntimeException e) {
+            // A ticket cannot be handed back, so everyone behind it would wait for ever.
+            engine.job.abort("it gave up waiting for a lock: " + e.getMessage());
+            throw e;
+        }
+    }
+
+    boolean tryLock(MemorySegment lock, long offset) {
+        long word = context.atomicFetchLong(lock, offset, HOME);
+        if (nextTicket(word) != (int) word
+                || context.atomicCompareSwapLong(lock, offset, word, word + ONE_TICKET, HOME) != word) {
+            return false;
+        }
+        held.put(engine.heap.locateWord(lock, offset, Long.BYTES), new Holder(Thread.currentThread(), (int) word));
+        return true;
+    }
+
+    void unlock(MemorySegment lock, long offset) {
+        long at = engine.heap.locateWord(lock, offset, Long.BYTES);
+        context.quiet();
+        Holder holder = held.remove(at);
+        if (holder == null) {
+            throw new IllegalStateException("This PE does not hold that lock");
+        }
+        // When the lower half wraps, its carry must not count as a ticket.
+        context.atomicAddLong(lock, offset, holder.ticket() == -1 ? 1 - ONE_TICKET : 1, HOME);
+        context.quiet(HOME);
+    }
+
+    private int awaitTurn(MemorySegment lock, long offset) {
+        Waiter waiter = engine.fabric.waiter();
+        long word = context.atomicFetchAddLong(lock, offset, ONE_TICKET, HOME);
+        int ticket = nextTicket(word);
+        for (long wait = Waiter.BEGIN; (int) word != ticket; word = context.atomicFetchLong(lock, offset, HOME)) {
+            wait = waiter.pause(wait);
+            if (Waiter.needsReport(wait)) {
+                wait = waiter.report(
+                        wait, "a lock, on PE " + engine.job.rank() + ", with " + (ticket - (int) word) + " ahead");
+            }
+        }
+        return ticket;
+    }
+
+    private static int nextTicket(long word) {
+        return (int) (word >>> Integer.SIZE);
+    }
+
+    private record Holder(Thread thread, int ticket) {}
+}

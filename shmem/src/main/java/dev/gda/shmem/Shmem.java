@@ -1,0 +1,333 @@
+package dev.gda.shmem;
+
+import dev.gda.api.Access;
+import dev.gda.api.Settings;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.job.Job;
+import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.Registered;
+import dev.gda.shmem.collective.Call;
+import dev.gda.shmem.memory.Heap;
+import dev.gda.shmem.memory.LocalKeys;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One processing element (PE) of an OpenSHMEM job, and its default {@link Context}.
+ *
+ * <p>Any threads may use it, virtual ones too. The collective calls here belong to {@link #world()}: every PE makes them
+ * in the same order, from one thread at a time. Every wait ends with {@code PeerFailedException} once a PE has failed,
+ * with {@code GdaTimeoutException} after the timeout if one is set, and with {@code GdaException} on interruption.
+ */
+public final class Shmem extends Context {
+    /** The version of the OpenSHMEM specification that this follows. */
+    public static final String VERSION = "1.6";
+
+    public static final String NAME = "GDA for Java";
+
+    /** What each PE of {@link #run} or {@link #launch} does. */
+    @FunctionalInterface
+    public interface Task {
+        void run(Shmem shmem) throws Exception;
+    }
+
+    private final Heap heap;
+    private final Team world;
+    private final Team shared;
+    private final Waits waits;
+    private final Locks locks;
+    private final AtomicInteger openings = new AtomicInteger(1);
+
+    private Shmem(Engine engine, Team world) {
+        super(engine, world, true);
+        String host = engine.job.host(engine.job.rank());
+        this.heap = engine.heap;
+        this.world = world;
+        this.shared = Team.predefined(
+                engine,
+                IntStream.range(0, world.nPes())
+                        .filter(pe -> engine.job.host(pe).equals(host))
+                        .toArray());
+        this.waits = new Waits(engine);
+        this.locks = new Locks(engine, this);
+    }
+
+    /** Joins the job that this process was started in. Started alone, it is a job of one. */
+    public static Shmem init() {
+        return init(Settings.defaults());
+    }
+
+    public static Shmem init(Settings settings) {
+        return init(Job.join(settings));
+    }
+
+    /** Starts on a job that has been joined already, and takes it over: closing this closes the job. Collective. */
+    public static Shmem init(Job job) {
+        Engine engine = null;
+        try {
+            engine = new Engine(job);
+            Team world = Team.predefined(engine, IntStream.range(0, job.size()).toArray());
+            world.open();
+            return engine.adopt(new Shmem(engine, world));
+        } catch (RuntimeException e) {
+            if (engine != null) {
+                engine.close();
+            }
+            job.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Joins the job, runs {@code task} and closes. An exception fails the whole job at once and is rethrown; a checked
+     * one arrives as the cause of a {@code GdaException}.
+     */
+    public static void run(Task task) {
+        run(Settings.defaults(), task);
+    }
+
+    public static void run(Settings settings, Task task) {
+        run(Job.join(settings), task);
+    }
+
+    /** As {@link #run(Task)}, on a job that has been joined already. */
+    public static void run(Job job, Task task) {
+        try (Shmem shmem = init(job)) {
+            try {
+                task.run(shmem);
+            } catch (Throwable e) {
+                job.abort(e.toString());
+                throw Fabric.unchecked(e);
+            } finally {
+                shmem.openings.updateAndGet(count -> Math.min(count, 1));
+            }
+        }
+    }
+
+    /** Runs {@code pes} PEs as threads of this JVM, waits for them, and rethrows the first failure. */
+    public static void launch(int pes, Task task) {
+        launch(pes, Settings.defaults(), task);
+    }
+
+    public static void launch(int pes, Settings settings, Task task) {
+        Job.launch(pes, settings, job -> run(job, task));
+    }
+
+    public int myPe() {
+        return world.myPe();
+    }
+
+    public int nPes() {
+        return world.nPes();
+    }
+
+    public Job job() {
+        return engine.job;
+    }
+
+    /** Returns the team of all PEs. */
+    public Team world() {
+        return world;
+    }
+
+    /** Returns the team of the PEs on this host. */
+    public Team shared() {
+        return shared;
+    }
+
+    /** Returns a new context on {@link #world()}. Not collective. */
+    public Context createContext() {
+        return world.createContext();
+    }
+
+    /**
+     * Allocates a zeroed symmetric block, aligned to 64 bytes or more. Collective, and a {@link #barrierAll}; but size 0
+     * gives an empty segment at once. Pages are taken when first touched.
+     *
+     * @throws dev.gda.api.GdaException on all PEs, if their sizes differ, the heap is full or a host lacks the memory
+     */
+    public MemorySegment malloc(long bytes) {
+        return malloc(bytes, 1);
+    }
+
+    /** As {@link #malloc(long)}, at a multiple of {@code alignment}: a power of two, up to 2 MiB. */
+    public MemorySegment malloc(long bytes, long alignment) {
+        Heap.checkRequest(bytes, alignment);
+        if (bytes == 0) {
+            engine.fabric.check();
+            return heap.empty();
+        }
+        barrier(Call.Kind.MALLOC);
+        return heap.allocate(bytes, alignment, "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")");
+    }
+
+    /**
+     * Returns a block of the new size, with the old one's contents and then zeros, and frees the old one. If there is no
+     * room it throws, and the old block stays. Collective.
+     */
+    public MemorySegment realloc(MemorySegment block, long bytes) {
+        Heap.checkRequest(bytes, 1);
+        if (block.byteSize() == 0 || bytes == 0) {
+            free(block);
+            return malloc(bytes);
+        }
+        long offset = heap.blockOffset(block);
+        barrier(Call.Kind.REALLOC);
+        MemorySegment moved = heap.allocate(bytes, 1, "realloc(the block at " + offset + ", " + bytes + ")");
+        MemorySegment.copy(block, 0, moved, 0, Math.min(bytes, block.byteSize()));
+        barrier(Call.Kind.REALLOC);
+        heap.release(offset);
+        return moved;
+    }
+
+    /**
+     * Frees a block after a {@link #barrierAll}; using it or its slices then throws. Collective. Null and empty segments
+     * are ignored. Quiet other contexts that have used the block first.
+     */
+    public void free(@Nullable MemorySegment block) {
+        if (block == null || block.byteSize() == 0) {
+            return;
+        }
+        long offset = heap.blockOffset(block);
+        barrier(Call.Kind.FREE);
+        engine.fabric.agree("free(the block at " + offset + ")", WireWriter::new);
+        heap.release(offset);
+    }
+
+    /** Returns whether the segment is a live block of this PE's heap, or a slice of one. */
+    public boolean isSymmetric(MemorySegment segment) {
+        return heap.offsetOf(segment) != Heap.OUTSIDE;
+    }
+
+    /**
+     * Returns a PE's copy of a symmetric segment for plain loads and stores, or null if that PE is reached through a
+     * NIC or the proxy. It lives as long as the block.
+     */
+    public @Nullable MemorySegment peerSegment(MemorySegment symmetric, int pe) {
+        return heap.peerView(symmetric, transfers.worldPe(pe));
+    }
+
+    /** Registers native memory, so that transfers over a network use it in place, without a staging copy. Not collective. */
+    public RegisteredBuffer register(MemorySegment memory) {
+        Registered registered = engine.fabric.register(device -> device.register(memory, Access.NONE));
+        LocalKeys.Range range = new LocalKeys.Range(
+                memory.address(), memory.address() + memory.byteSize(), registered, !memory.isReadOnly());
+        engine.keys.add(range);
+        return () -> {
+            engine.keys.remove(range);
+            registered.close();
+        };
+    }
+
+    /** Completes the default context's operations, and waits until all PEs have done so. */
+    public void barrierAll() {
+        barrier(Call.Kind.SYNC);
+    }
+
+    /** Waits until a symmetric word on this PE, read as signed, compares as asked, and returns it. */
+    public long waitUntilLong(MemorySegment words, long offset, Compare compare, long value) {
+        return waits.until(words, offset, Long.BYTES, DataType.LONG, compare, value, null);
+    }
+
+    /** Throws {@code GdaTimeoutException} after {@code timeout}. */
+    public long waitUntilLong(MemorySegment words, long offset, Compare compare, long value, Duration timeout) {
+        return waits.until(words, offset, Long.BYTES, DataType.LONG, compare, value, Objects.requireNonNull(timeout));
+    }
+
+    public int waitUntilInt(MemorySegment words, long offset, Compare compare, int value) {
+        return (int) waits.until(words, offset, Integer.BYTES, DataType.INT, compare, value, null);
+    }
+
+    public int waitUntilInt(MemorySegment words, long offset, Compare compare, int value, Duration timeout) {
+        return (int) waits.until(
+                words, offset, Integer.BYTES, DataType.INT, compare, value, Objects.requireNonNull(timeout));
+    }
+
+    /** As {@link #waitUntilLong}, comparing unsigned, as signals are. */
+    public long waitUntilSignal(MemorySegment signal, long offset, Compare compare, long value) {
+        return waits.until(signal, offset, Long.BYTES, DataType.UNSIGNED_LONG, compare, value, null);
+    }
+
+    public long waitUntilSignal(MemorySegment signal, long offset, Compare compare, long value, Duration timeout) {
+        return waits.until(
+                signal, offset, Long.BYTES, DataType.UNSIGNED_LONG, compare, value, Objects.requireNonNull(timeout));
+    }
+
+    /** Returns whether {@link #waitUntilLong} would return at once. */
+    public boolean testLong(MemorySegment words, long offset, Compare compare, long value) {
+        return waits.test(words, offset, DataType.LONG, compare, value);
+    }
+
+    public boolean testInt(MemorySegment words, long offset, Compare compare, int value) {
+        return waits.test(words, offset, DataType.INT, compare, value);
+    }
+
+    /** Returns a signal word on this PE. The payloads that it stands for are then visible. */
+    public long readSignal(MemorySegment signal, long offset) {
+        waits.notYet();
+        return waits.read(signal, offset, Long.BYTES);
+    }
+
+    /** Returns a set of all the integers in {@code words}, each to be compared with {@code value}. */
+    public WaitSet waitSet(MemorySegment words, DataType type, Compare compare, long value) {
+        return new WaitSet(engine, waits, words, type, compare, value);
+    }
+
+    /**
+     * Takes the lock that is this symmetric 64-bit word, which starts as zero. Waiters are served in order of arrival.
+     * Not re-entrant. If the wait is interrupted or times out, the job fails, since a place in the queue cannot be left.
+     */
+    public void lock(MemorySegment lock, long offset) {
+        locks.lock(lock, offset);
+    }
+
+    /** Takes the lock if nobody holds or awaits it, and returns whether it did. */
+    public boolean tryLock(MemorySegment lock, long offset) {
+        return locks.tryLock(lock, offset);
+    }
+
+    /** Completes the default context's operations, and releases the lock. */
+    public void unlock(MemorySegment lock, long offset) {
+        locks.unlock(lock, offset);
+    }
+
+    /** Ends all PEs with this status, and never returns. See {@link Job#exit}. */
+    public void globalExit(int status) {
+        engine.job.exit(status);
+    }
+
+    /** Nests: for a library that opens and closes inside a program that has. The matching close is a barrier only. */
+    public Shmem retain() {
+        if (openings.getAndUpdate(count -> count == 0 ? 0 : count + 1) == 0) {
+            throw new IllegalStateException("This Shmem is closed. Call Shmem.init for a new one.");
+        }
+        return this;
+    }
+
+    public boolean isOpen() {
+        return openings.get() > 0;
+    }
+
+    /**
+     * Completes this PE's operations, waits until all PEs have closed, and frees everything. After a failure it does not
+     * wait. A PE that still expects this one in a collective gets an error.
+     */
+    @Override
+    public void close() {
+        int before = openings.getAndUpdate(count -> Math.max(0, count - 1));
+        if (before == 1) {
+            engine.close();
+        } else if (before > 1 && !engine.fabric.hasEnded()) {
+            barrier(Call.Kind.CLOSE);
+        }
+    }
+
+    private void barrier(Call.Kind kind) {
+        quiet();
+        world.sync(kind, 0);
+    }
+}

@@ -1,0 +1,260 @@
+package dev.gda.shmem;
+
+import dev.gda.job.Group;
+import dev.gda.shmem.collective.Call;
+import dev.gda.shmem.collective.Collectives;
+import dev.gda.shmem.transport.Transfers;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Some PEs, numbered from 0, and the collectives among them.
+ *
+ * <p>Every member makes the same collective calls in the same order, from one thread at a time; different teams may run
+ * on different threads. Calls may follow each other with no barrier. Buffers are any segments, sized as the segments
+ * are, and are free again on return; symmetric ones save a copy. A bad argument throws before anything is sent. If
+ * members call different collectives or give different sizes, or one is interrupted or times out inside a collective,
+ * the job fails with an error that says so.
+ */
+public final class Team implements AutoCloseable {
+    /** What {@link #translatePe} gives for a PE that is not in the other team. */
+    public static final int NOT_A_MEMBER = -1;
+
+    /**
+     * The caller's two teams in a grid.
+     *
+     * @param row the PEs with the caller's y, numbered by x
+     * @param column the PEs with the caller's x, numbered by y
+     */
+    public record Grid(Team row, Team column) implements AutoCloseable {
+        @Override
+        public void close() {
+            try (row) {
+                column.close();
+            }
+        }
+    }
+
+    private final Engine engine;
+    private final int[] worldPes;
+    private final Group group;
+    private final boolean predefined;
+    private @Nullable Collectives collectives;
+    private volatile boolean destroyed;
+
+    private Team(Engine engine, int[] worldPes, boolean predefined) {
+        this.engine = engine;
+        this.worldPes = worldPes;
+        this.group = engine.job.group(worldPes);
+        this.predefined = predefined;
+    }
+
+    /** Its memory is set up at its first collective. */
+    static Team predefined(Engine engine, int[] worldPes) {
+        return engine.adopt(new Team(engine, worldPes, true));
+    }
+
+    public int myPe() {
+        return group.rank();
+    }
+
+    public int nPes() {
+        return worldPes.length;
+    }
+
+    /** Returns the number that this team's {@code pe} has in {@code other}, or {@link #NOT_A_MEMBER}. */
+    public int translatePe(int pe, Team other) {
+        requireAlive();
+        other.requireAlive();
+        int worldPe = worldPes[checkPe(pe)];
+        return IntStream.range(0, other.nPes())
+                .filter(i -> other.worldPes[i] == worldPe)
+                .findFirst()
+                .orElse(NOT_A_MEMBER);
+    }
+
+    /** Returns a new context, whose operations name PEs by this team's numbers. Not collective. */
+    public Context createContext() {
+        requireAlive();
+        return engine.adopt(new Context(engine, this, false));
+    }
+
+    /**
+     * Makes a team of the PEs {@code start}, {@code start + stride}, and so on, in that order. The stride may be
+     * negative. Collective over this team.
+     *
+     * @return the new team, or null on a PE outside it
+     */
+    public @Nullable Team splitStrided(int start, int stride, int size) {
+        long last = start + (size - 1L) * stride;
+        if (size < 1 || start < 0 || start >= nPes() || last < 0 || last >= nPes() || (stride == 0 && size > 1)) {
+            throw new IllegalArgumentException("Invalid split: start " + start + ", stride " + stride + " and size "
+                    + size + " do not name distinct PEs from 0 to " + (nPes() - 1));
+        }
+        sync(Call.Kind.SPLIT_STRIDED, ((long) start * nPes() + last) * nPes() + size);
+        return child(start, stride, size);
+    }
+
+    /**
+     * Places each PE at x = pe mod {@code xRange}, y = pe div {@code xRange}; the last row may be short. Collective over
+     * this team.
+     */
+    public Grid split2d(int xRange) {
+        if (xRange < 1) {
+            throw new IllegalArgumentException("Invalid split: a row needs 1 PE or more, not " + xRange);
+        }
+        int width = Math.min(xRange, nPes());
+        sync(Call.Kind.SPLIT_2D, width);
+        int x = myPe() % width;
+        int rowStart = myPe() - x;
+        return new Grid(
+                member(pes(rowStart, 1, Math.min(width, nPes() - rowStart))),
+                member(pes(x, width, Math.ceilDiv(nPes() - x, width))));
+    }
+
+    /** Waits until all members have called it. It completes no puts. */
+    public void sync() {
+        sync(Call.Kind.SYNC, 0);
+    }
+
+    /** Copies the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
+    public void broadcast(MemorySegment dest, MemorySegment source, int root) {
+        open().broadcast(dest, source, checkPe(root));
+    }
+
+    /** Fills {@code dest} with every member's {@code source}, in order. In place, the source is this PE's part of dest. */
+    public void allGather(MemorySegment dest, MemorySegment source) {
+        open().allGather(dest, source);
+    }
+
+    /**
+     * As {@link #allGather} with sources of any sizes, and returns how many bytes arrived.
+     *
+     * @throws IllegalArgumentException on all members, if a {@code dest} is too small; the team stays usable
+     */
+    public long collect(MemorySegment dest, MemorySegment source) {
+        return open().collect(dest, source);
+    }
+
+    /** Sends part {@code i} of {@code source} to member {@code i}, where it becomes this PE's part of {@code dest}. */
+    public void allToAll(MemorySegment dest, MemorySegment source) {
+        open().allToAll(dest, source);
+    }
+
+    /**
+     * As {@link #allToAll(MemorySegment, MemorySegment)} with parts of unequal sizes, packed in order in both segments.
+     *
+     * @param receivedBytes is filled with the size of the part from each member
+     * @param sendBytes the size of the part for each member
+     * @throws IllegalArgumentException on all members, if a {@code dest} is too small; the team stays usable, and
+     *     {@code receivedBytes} says what is needed
+     */
+    public void allToAll(MemorySegment dest, long[] receivedBytes, MemorySegment source, long[] sendBytes) {
+        open().allToAll(dest, receivedBytes, source, sendBytes);
+    }
+
+    /** An all-to-all of {@code count} elements per member, where consecutive elements start a stride of bytes apart. */
+    public void allToAllStrided(
+            MemorySegment dest,
+            long destStride,
+            MemorySegment source,
+            long sourceStride,
+            int elementBytes,
+            long count) {
+        open().allToAllStrided(dest, destStride, source, sourceStride, elementBytes, count);
+    }
+
+    /**
+     * Combines all members' {@code source}, element by element, into every {@code dest}. All get the same bits, and so
+     * does every run with the same sizes and the same placement of PEs on hosts.
+     */
+    public void allReduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        open().reduce(Call.Kind.ALL_REDUCE, dest, source, type, op);
+    }
+
+    /** As {@link #allReduce}, over the members up to and including this one. */
+    public void inclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        open().reduce(Call.Kind.INCLUSIVE_SCAN, dest, source, type, op);
+    }
+
+    /** As {@link #allReduce}, over the members before this one. PE 0 gets zeros, whatever the operation. */
+    public void exclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        open().reduce(Call.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
+    }
+
+    /**
+     * Destroys the team and its contexts; teams split from it live on. Collective. The world and shared teams end only
+     * with their {@link Shmem}, and ignore this.
+     */
+    @Override
+    public void close() {
+        if (predefined || destroyed) {
+            return;
+        }
+        try {
+            engine.destroyContextsOf(this);
+            if (!engine.fabric.hasEnded()) {
+                sync(Call.Kind.DESTROY, 0);
+                // Nothing may be on its way to a member's memory when that is deregistered.
+                engine.collectiveChannel.quiet();
+                group.barrier();
+            }
+        } finally {
+            release();
+        }
+    }
+
+    int[] worldPes() {
+        return worldPes;
+    }
+
+    void sync(Call.Kind kind, long argument) {
+        open().sync(kind, argument);
+    }
+
+    Collectives open() {
+        requireAlive();
+        if (collectives == null) {
+            collectives = new Collectives(engine.fabric, group, engine.heap, engine.keys, engine.collectiveChannel);
+        }
+        return collectives;
+    }
+
+    void release() {
+        destroyed = true;
+        engine.forget(this);
+        if (collectives != null) {
+            collectives.close();
+        }
+    }
+
+    private @Nullable Team child(int start, int stride, int size) {
+        int[] members = pes(start, stride, size);
+        return Arrays.stream(members).anyMatch(pe -> pe == engine.job.rank()) ? member(members) : null;
+    }
+
+    private int[] pes(int start, int stride, int size) {
+        return IntStream.range(0, size).map(i -> worldPes[start + i * stride]).toArray();
+    }
+
+    private Team member(int[] members) {
+        Team team = new Team(engine, members, false);
+        team.open();
+        return engine.adopt(team);
+    }
+
+    private int checkPe(int pe) {
+        if (pe < 0 || pe >= nPes()) {
+            throw Transfers.noSuchPe(pe, nPes());
+        }
+        return pe;
+    }
+
+    private void requireAlive() {
+        if (destroyed) {
+            throw new IllegalStateException("This team has been destroyed, or its Shmem is closed");
+        }
+    }
+}

@@ -1,0 +1,217 @@
+package dev.gda.shmem.collective;
+
+import static dev.gda.shmem.collective.ScratchLayout.BODY;
+import static dev.gda.shmem.collective.ScratchLayout.BODY_BYTES;
+import static dev.gda.shmem.collective.ScratchLayout.BOX_BYTES;
+import static dev.gda.shmem.collective.ScratchLayout.FORM;
+import static dev.gda.shmem.collective.ScratchLayout.INBOX;
+import static dev.gda.shmem.collective.ScratchLayout.IN_HEAP;
+import static dev.gda.shmem.collective.ScratchLayout.IN_OUTBOX;
+import static dev.gda.shmem.collective.ScratchLayout.OUTBOX;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.api.base.Waiter;
+import dev.gda.shmem.collective.Mail.Peer;
+import dev.gda.shmem.memory.Copies;
+import dev.gda.shmem.memory.Heap;
+import dev.gda.shmem.memory.Space;
+import dev.gda.shmem.reduce.Kernel;
+import dev.gda.shmem.transport.Channel;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one step that all algorithms are made of: send a range to one member while receiving a range from another. Small
+ * data is pushed in or beside a header. Large symmetric data stays where it is, and the receiver reads it from there; a
+ * neighbour reduces straight from the sender's memory. One thread at a time.
+ */
+final class Exchanger {
+    // From these sizes on, a read by the receiver beats a push, although the sender must wait for it.
+    private static final long PULL_FROM_NEIGHBOUR = 2 << 10;
+    private static final long PULL_OVER_NETWORK = 512 << 10;
+
+    // Smaller slots make a poor pipeline, so long data then goes through the outbox.
+    private static final long GOOD_SLOT = 16 << 10;
+
+    private final Mail mail;
+    private final ScratchLayout layout;
+    private final Heap heap;
+    private final Space scratch;
+    private final MemorySegment own;
+    private final Channel channel;
+    private final int me;
+
+    // The next step. These are fields so that the steps of a large algorithm allocate nothing.
+    private @Nullable Peer to;
+    private MemorySegment source = MemorySegment.NULL;
+    private long sourceOffset;
+    private long sendBytes;
+    private @Nullable Peer from;
+    private MemorySegment dest = MemorySegment.NULL;
+    private long destOffset;
+    private long receiveBytes;
+    private @Nullable Kernel kernel;
+    private MemorySegment operand = MemorySegment.NULL;
+
+    /** How many headers the receiver must have consumed before the memory that they refer to is free. */
+    private long lent;
+
+    Exchanger(Mail mail, ScratchLayout layout, Heap heap, Space scratch, Channel channel, int me) {
+        this.mail = mail;
+        this.layout = layout;
+        this.heap = heap;
+        this.scratch = scratch;
+        this.own = scratch.local();
+        this.channel = channel;
+        this.me = me;
+    }
+
+    Exchanger send(int rank, MemorySegment data, long offset, long bytes) {
+        if (bytes > 0) {
+            to = mail.peer(rank);
+            source = data;
+            sourceOffset = offset;
+            sendBytes = bytes;
+        }
+        return this;
+    }
+
+    Exchanger receive(int rank, MemorySegment into, long offset, long bytes) {
+        if (bytes > 0) {
+            from = mail.peer(rank);
+            dest = into;
+            destOffset = offset;
+            receiveBytes = bytes;
+        }
+        return this;
+    }
+
+    /** Has what is received combined with {@code with}, at the offsets where it lands. */
+    Exchanger combining(Kernel by, MemorySegment with) {
+        kernel = by;
+        operand = with;
+        return this;
+    }
+
+    /** Runs the step. The two ranges are apart, or the same: then nothing is overwritten before it has been sent. */
+    void run() {
+        Peer receiver = to;
+        Peer sender = from;
+        boolean inPlace = Copies.overlap(source, sourceOffset, sendBytes, dest, destOffset, receiveBytes);
+        long sent = 0;
+        long received = 0;
+        lent = 0;
+        for (long wait = Waiter.BEGIN; ; ) {
+            long before = sent + received;
+            if (receiver != null && sent < sendBytes && mail.hasCredit(receiver) && mail.hasConsumed(receiver, lent)) {
+                sent += sendPiece(receiver, sent, inPlace);
+            }
+            if (sender != null && received < receiveBytes && mail.hasArrived(sender)) {
+                received += receivePiece(sender, received, inPlace && sent < sendBytes ? sent : receiveBytes);
+            }
+            if (sent == sendBytes
+                    && received == receiveBytes
+                    && (receiver == null || mail.hasConsumed(receiver, lent))) {
+                break;
+            }
+            boolean awaitsData = sender != null && received < receiveBytes && !mail.hasArrived(sender);
+            Peer awaited = awaitsData || receiver == null ? sender : receiver;
+            wait = sent + received > before ? Waiter.BEGIN : mail.pause(wait, Objects.requireNonNull(awaited));
+        }
+        to = null;
+        from = null;
+        kernel = null;
+        sendBytes = 0;
+        receiveBytes = 0;
+    }
+
+    /** Lets go of the caller's buffers. */
+    void forget() {
+        source = MemorySegment.NULL;
+        dest = MemorySegment.NULL;
+        operand = MemorySegment.NULL;
+    }
+
+    private long sendPiece(Peer peer, long done, boolean inPlace) {
+        long offset = sourceOffset + done;
+        long left = sendBytes - done;
+        if (left <= BODY_BYTES) {
+            Copies.copy(source, offset, mail.draft(peer), mail.bodyOffset(peer), left);
+            mail.post(peer, (int) left, left);
+            return left;
+        }
+        boolean poorPipeline = layout.slotBytes < GOOD_SLOT && sendBytes > layout.slotBytes * ScratchLayout.SLOTS / 2;
+        long start = inPlace ? Heap.OUTSIDE : heap.offsetOf(source);
+        if (start != Heap.OUTSIDE
+                && (poorPipeline || left >= (peer.heap != null ? PULL_FROM_NEIGHBOUR : PULL_OVER_NETWORK))) {
+            return lend(peer, IN_HEAP, start + offset, left);
+        }
+        if (poorPipeline) {
+            long piece = Math.min(left, BOX_BYTES);
+            Copies.copy(source, offset, own, OUTBOX, piece);
+            return lend(peer, IN_OUTBOX, OUTBOX, piece);
+        }
+        long piece = Math.min(left, layout.slotBytes);
+        long slot = layout.payload(me, peer.rank, peer.sent + 1);
+        if (peer.scratch != null) {
+            Copies.copy(source, offset, peer.scratch, slot, piece);
+        } else {
+            channel.put(scratch, slot, source, offset, piece, peer.worldPe, Channel.MORE_FOLLOWS);
+        }
+        mail.post(peer, (int) piece, 0);
+        return piece;
+    }
+
+    private long lend(Peer peer, int form, long offset, long bytes) {
+        mail.draft(peer).set(JAVA_LONG_UNALIGNED, mail.bodyOffset(peer), offset);
+        mail.draft(peer).set(JAVA_LONG_UNALIGNED, mail.bodyOffset(peer) + Long.BYTES, bytes);
+        mail.post(peer, form, 2L * Long.BYTES);
+        lent = peer.sent;
+        return bytes;
+    }
+
+    /** Takes the piece that has arrived, unless it would reach past {@code limit}; returns the bytes taken. */
+    private long receivePiece(Peer peer, long done, long limit) {
+        long header = mail.open(peer);
+        int form = own.get(JAVA_INT_UNALIGNED, header + FORM);
+        long bytes = form >= 0 ? form : own.get(JAVA_LONG_UNALIGNED, header + BODY + Long.BYTES);
+        Objects.checkFromIndexSize(done, bytes, receiveBytes);
+        if (done + bytes > limit) {
+            return 0;
+        }
+        if (form < 0) {
+            pull(peer, form, own.get(JAVA_LONG_UNALIGNED, header + BODY), destOffset + done, bytes);
+        } else {
+            long at = bytes <= BODY_BYTES ? header + BODY : layout.payload(peer.rank, me, peer.consumed + 1);
+            land(own, at, destOffset + done, bytes);
+        }
+        mail.consume(peer, form < 0);
+        return bytes;
+    }
+
+    private void pull(Peer peer, int form, long at, long offset, long bytes) {
+        MemorySegment mapped = form == IN_HEAP ? peer.heap : peer.scratch;
+        Space space = form == IN_HEAP ? heap.space() : scratch;
+        if (mapped != null) {
+            land(mapped, at, offset, bytes);
+        } else if (kernel == null) {
+            channel.get(dest, offset, space, at, bytes, peer.worldPe, 0);
+        } else {
+            for (long done = 0; done < bytes; done += BOX_BYTES) {
+                long piece = Math.min(BOX_BYTES, bytes - done);
+                channel.get(own, INBOX, space, at + done, piece, peer.worldPe, 0);
+                land(own, INBOX, offset + done, piece);
+            }
+        }
+    }
+
+    private void land(MemorySegment data, long at, long offset, long bytes) {
+        if (kernel == null) {
+            Copies.copy(data, at, dest, offset, bytes);
+        } else {
+            kernel.combine(dest, offset, operand, offset, data, at, bytes);
+        }
+    }
+}

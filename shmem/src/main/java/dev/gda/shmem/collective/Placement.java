@@ -1,0 +1,56 @@
+package dev.gda.shmem.collective;
+
+import dev.gda.job.Group;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/** Which members of a team share a host. The first member on each host is its leader. */
+final class Placement {
+    final Circle all;
+    final Circle neighbours;
+    final Circle leaders;
+
+    /** Whether some hosts have several members and there are several hosts, so that working in two levels pays. */
+    final boolean twoLevels;
+
+    /** The team's ranks, host by host. */
+    final Circle byHost;
+
+    /** Where each host starts in {@link #byHost}, and then the team's size. */
+    final int[] hostStarts;
+
+    private final int[] hostOf;
+
+    Placement(Group group) {
+        Map<String, List<Integer>> members = new LinkedHashMap<>();
+        for (int rank = 0; rank < group.size(); rank++) {
+            members.computeIfAbsent(group.job().host(group.jobRank(rank)), _ -> new ArrayList<>())
+                    .add(rank);
+        }
+        List<List<Integer>> hosts = List.copyOf(members.values());
+        hostOf = new int[group.size()];
+        hostStarts = new int[hosts.size() + 1];
+        for (int host = 0; host < hosts.size(); host++) {
+            hostStarts[host + 1] = hostStarts[host] + hosts.get(host).size();
+            for (int rank : hosts.get(host)) {
+                hostOf[rank] = host;
+            }
+        }
+        int me = group.rank();
+        all = new Circle(IntStream.range(0, group.size()).toArray(), me);
+        neighbours = new Circle(
+                hosts.get(hostOf[me]).stream().mapToInt(Integer::intValue).toArray(), me);
+        leaders = new Circle(hosts.stream().mapToInt(List::getFirst).toArray(), me);
+        byHost = new Circle(
+                hosts.stream().flatMap(List::stream).mapToInt(Integer::intValue).toArray(), me);
+        twoLevels = hosts.size() > 1 && hosts.size() < group.size();
+    }
+
+    /** Returns a member's host, as a place in {@link #leaders}. */
+    int hostOf(int rank) {
+        return hostOf[rank];
+    }
+}

@@ -1,0 +1,123 @@
+package dev.gda.shmem.collective;
+
+import dev.gda.shmem.memory.Copies;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** The all-to-all algorithms. */
+final class Shuffling {
+    /** The largest element of a strided all-to-all, and the size of each packing buffer. */
+    static final int PACK_BYTES = 64 << 10;
+
+    private static final long SMALL_PART = 256;
+    private static final long OUT = 0;
+    private static final long IN = PACK_BYTES;
+    private static final long ROTATED = 2L * PACK_BYTES;
+
+    private final Exchanger exchanger;
+    private final Circle all;
+    private @Nullable MemorySegment work;
+
+    Shuffling(Exchanger exchanger, Circle all) {
+        this.exchanger = exchanger;
+        this.all = all;
+    }
+
+    void allToAll(MemorySegment dest, MemorySegment source, long part) {
+        if (all.size > 3 && part <= SMALL_PART && part * all.size <= PACK_BYTES) {
+            byForwarding(dest, source, part);
+            return;
+        }
+        // Each pair swaps its parts in one step, so the two buffers may be the same.
+        for (int step = 0; step < all.size; step++) {
+            int partner = all.wrap(step - all.me);
+            long at = partner * part;
+            if (partner != all.me) {
+                exchanger
+                        .send(partner, source, at, part)
+                        .receive(partner, dest, at, part)
+                        .run();
+            }
+        }
+        if (!Copies.sameStart(dest, source)) {
+            Copies.copy(source, all.me * part, dest, all.me * part, part);
+        }
+    }
+
+    /** Part {@code r} of each buffer lies from {@code starts[r]} to {@code starts[r + 1]}. */
+    void allToAll(MemorySegment dest, long[] destStarts, MemorySegment source, long[] sourceStarts) {
+        Copies.copy(source, sourceStarts[all.me], dest, destStarts[all.me], size(destStarts, all.me));
+        for (int distance = 1; distance < all.size; distance++) {
+            int to = all.wrap(all.me + distance);
+            int from = all.wrap(all.me - distance);
+            exchanger
+                    .send(to, source, sourceStarts[to], size(sourceStarts, to))
+                    .receive(from, dest, destStarts[from], size(destStarts, from))
+                    .run();
+        }
+    }
+
+    void strided(
+            MemorySegment dest, long destStride, MemorySegment source, long sourceStride, int element, long count) {
+        MemorySegment buffers = work();
+        long perPack = PACK_BYTES / element;
+        for (int step = 0; step < all.size; step++) {
+            int partner = all.wrap(step - all.me);
+            for (long done = 0; done < count; done += perPack) {
+                long elements = Math.min(perPack, count - done);
+                long first = partner * count + done;
+                for (long i = 0; i < elements; i++) {
+                    Copies.copy(source, (first + i) * sourceStride, buffers, OUT + i * element, element);
+                }
+                if (partner != all.me) {
+                    long bytes = elements * element;
+                    exchanger
+                            .send(partner, buffers, OUT, bytes)
+                            .receive(partner, buffers, IN, bytes)
+                            .run();
+                }
+                long packed = partner == all.me ? OUT : IN;
+                for (long i = 0; i < elements; i++) {
+                    Copies.copy(buffers, packed + i * element, dest, (first + i) * destStride, element);
+                }
+            }
+        }
+    }
+
+    /** Bruck's algorithm: a part that must go d places travels one hop for each bit set in d. */
+    private void byForwarding(MemorySegment dest, MemorySegment source, long part) {
+        MemorySegment buffers = work();
+        for (int way = 0; way < all.size; way++) {
+            Copies.copy(source, all.wrap(all.me + way) * part, buffers, ROTATED + way * part, part);
+        }
+        for (int hop = 1; hop < all.size; hop *= 2) {
+            long bytes = 0;
+            for (int way = hop; way < all.size; way = (way + 1) | hop, bytes += part) {
+                Copies.copy(buffers, ROTATED + way * part, buffers, OUT + bytes, part);
+            }
+            exchanger
+                    .send(all.wrap(all.me + hop), buffers, OUT, bytes)
+                    .receive(all.wrap(all.me - hop), buffers, IN, bytes)
+                    .run();
+            bytes = 0;
+            for (int way = hop; way < all.size; way = (way + 1) | hop, bytes += part) {
+                Copies.copy(buffers, IN + bytes, buffers, ROTATED + way * part, part);
+            }
+        }
+        for (int way = 0; way < all.size; way++) {
+            Copies.copy(buffers, ROTATED + way * part, dest, all.wrap(all.me - way) * part, part);
+        }
+    }
+
+    private MemorySegment work() {
+        if (work == null) {
+            work = Arena.ofAuto().allocate(3L * PACK_BYTES, Long.BYTES);
+        }
+        return work;
+    }
+
+    private static long size(long[] starts, int rank) {
+        return starts[rank + 1] - starts[rank];
+    }
+}

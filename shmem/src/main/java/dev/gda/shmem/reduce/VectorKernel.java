@@ -1,0 +1,91 @@
+package dev.gda.shmem.reduce;
+
+import dev.gda.shmem.DataType;
+import dev.gda.shmem.ReduceOp;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
+import java.nio.ByteOrder;
+import jdk.incubator.vector.DoubleVector;
+import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.Vector;
+import jdk.incubator.vector.VectorOperators;
+import jdk.incubator.vector.VectorSpecies;
+
+/** The template that {@link Kernels} specialises for the Vector API. It gives the same bits as {@link ScalarKernel}. */
+final class VectorKernel implements Kernel {
+    private static final DataType TYPE = Kernels.constant(MethodHandles.lookup(), DataType.class, 0);
+    private static final VectorOperators.Binary OP =
+            Lanes.operator(TYPE, Kernels.constant(MethodHandles.lookup(), ReduceOp.class, 1));
+    private static final Kernel TAIL = Kernels.constant(MethodHandles.lookup(), Kernel.class, 2);
+    private static final VectorSpecies<Number> SPECIES = Lanes.species(TYPE);
+    private static final int STEP = SPECIES.vectorByteSize();
+    private static final ByteOrder ORDER = ByteOrder.nativeOrder();
+    private static final int UPPER_HALF = 0xffff0000;
+
+    // Many short calls get the loop compiled sooner than one long one, and keep its index an int.
+    private static final int BLOCK = 16 << 10;
+
+    VectorKernel() {}
+
+    @Override
+    public void combine(
+            MemorySegment dest,
+            long destOffset,
+            MemorySegment a,
+            long aOffset,
+            MemorySegment b,
+            long bOffset,
+            long bytes) {
+        long whole = bytes & -STEP;
+        for (long at = 0; at < whole; at += BLOCK) {
+            block(dest, destOffset + at, a, aOffset + at, b, bOffset + at, (int) Math.min(BLOCK, whole - at));
+        }
+        if (whole < bytes) {
+            TAIL.combine(dest, destOffset + whole, a, aOffset + whole, b, bOffset + whole, bytes - whole);
+        }
+    }
+
+    private static void block(
+            MemorySegment dest,
+            long destOffset,
+            MemorySegment a,
+            long aOffset,
+            MemorySegment b,
+            long bOffset,
+            int bytes) {
+        for (long at = 0; at < bytes; at += STEP) {
+            Vector<Number> x = SPECIES.fromMemorySegment(a, aOffset + at, ORDER);
+            Vector<Number> y = SPECIES.fromMemorySegment(b, bOffset + at, ORDER);
+            if (TYPE == DataType.BF16) {
+                // Each int lane holds two numbers.
+                IntVector p = x.reinterpretAsInts();
+                IntVector q = y.reinterpretAsInts();
+                IntVector upper = inBf16(p.and(UPPER_HALF), q.and(UPPER_HALF));
+                IntVector lower = inBf16(p.lanewise(VectorOperators.LSHL, 16), q.lanewise(VectorOperators.LSHL, 16));
+                upper.and(UPPER_HALF)
+                        .or(lower.lanewise(VectorOperators.LSHR, 16))
+                        .intoMemorySegment(dest, destOffset + at, ORDER);
+            } else if (TYPE == DataType.FLOAT) {
+                oneNan(x.lanewise(OP, y).reinterpretAsFloats()).intoMemorySegment(dest, destOffset + at, ORDER);
+            } else if (TYPE == DataType.DOUBLE) {
+                DoubleVector result = x.lanewise(OP, y).reinterpretAsDoubles();
+                result.blend(Double.NaN, result.compare(VectorOperators.NE, result))
+                        .intoMemorySegment(dest, destOffset + at, ORDER);
+            } else {
+                x.lanewise(OP, y).intoMemorySegment(dest, destOffset + at, ORDER);
+            }
+        }
+    }
+
+    /** Returns the result rounded to nearest even in the upper half of each lane. */
+    private static IntVector inBf16(IntVector x, IntVector y) {
+        IntVector bits = oneNan(x.reinterpretAsFloats().lanewise(OP, y.reinterpretAsFloats()))
+                .reinterpretAsInts();
+        return bits.add(0x7fff).add(bits.lanewise(VectorOperators.LSHR, 16).and(1));
+    }
+
+    private static FloatVector oneNan(FloatVector result) {
+        return result.blend(Float.NaN, result.compare(VectorOperators.NE, result));
+    }
+}

@@ -1,0 +1,103 @@
+package dev.gda.shmem.transport;
+
+import dev.gda.api.Post;
+import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Route;
+import org.jspecify.annotations.Nullable;
+
+/** One channel's queue pairs to one PE, connected on first use. */
+final class Lane {
+    final int pe;
+    final Path dataPath;
+    final Path atomicPath;
+
+    /** Whether data and atomics go different ways, so that only completing one orders it before the other. */
+    final boolean split;
+
+    /** Whether the channel lists this lane as having posts that may not have completed. */
+    boolean active;
+
+    private final Fabric fabric;
+    private @Nullable QueuePair data;
+    private @Nullable QueuePair atomics;
+    private boolean atomicsInFlight;
+    private int nextOptions;
+
+    Lane(Fabric fabric, int pe) {
+        Route route = fabric.route(pe);
+        this.fabric = fabric;
+        this.pe = pe;
+        this.dataPath = route.data();
+        this.atomicPath = route.atomics();
+        this.split = route.mapped() || pe == fabric.group().rank() || !dataPath.equals(atomicPath);
+    }
+
+    QueuePair data() {
+        if (data == null) {
+            data = fabric.connect(pe, dataPath, QueuePairOptions.DEFAULT);
+        }
+        return data;
+    }
+
+    QueuePair atomics() {
+        if (atomics == null) {
+            atomics = split ? fabric.connect(pe, atomicPath, QueuePairOptions.DEFAULT) : data();
+        }
+        return atomics;
+    }
+
+    /** Returns the options of the next post. */
+    int options() {
+        int options = nextOptions;
+        nextOptions = Post.DEFAULT;
+        return options;
+    }
+
+    void postedAtomic() {
+        atomicsInFlight = true;
+    }
+
+    /** A queue pair keeps everything behind a put by itself; only an atomic can be overtaken. */
+    void fence() {
+        if (split) {
+            quiet();
+        } else if (atomicsInFlight) {
+            atomicsInFlight = false;
+            nextOptions = Post.FENCE;
+        }
+    }
+
+    /** Starts what {@link #quiet} will wait for, so that the round trips to several PEs overlap. */
+    void hasten() {
+        if (data != null) {
+            data.hasCompleted(data.mark(Post.DEFAULT), Post.DEFAULT);
+        }
+    }
+
+    void quietData() {
+        if (data != null) {
+            data.quiet();
+        }
+    }
+
+    void quiet() {
+        quietData();
+        if (split && atomics != null) {
+            atomics.quiet();
+        }
+        atomicsInFlight = false;
+        nextOptions = Post.DEFAULT;
+    }
+
+    void close() {
+        if (data != null) {
+            fabric.disconnect(data);
+        }
+        if (split && atomics != null) {
+            fabric.disconnect(atomics);
+        }
+    }
+}
