@@ -30,8 +30,13 @@ public final class ChildJvm implements AutoCloseable {
 
     /** Runs {@code java} with exactly these arguments, and with {@code environment} added to this process's. */
     public ChildJvm(List<String> javaArguments, Map<String, String> environment) {
+        this(List.of(), javaArguments, environment);
+    }
+
+    private ChildJvm(List<String> wrapper, List<String> javaArguments, Map<String, String> environment) {
         List<String> command = new ArrayList<>(javaArguments);
         command.addFirst(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+        command.addAll(0, wrapper);
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
         builder.environment().putAll(environment);
         try {
@@ -49,6 +54,16 @@ public final class ChildJvm implements AutoCloseable {
     /** Runs a class on this JVM's class path, with {@link #LIGHT}, this JVM's {@code gda.*} properties and flags. */
     public static ChildJvm start(
             List<String> flags, Map<String, String> environment, String main, String... arguments) {
+        return startUnder(List.of(), flags, environment, main, arguments);
+    }
+
+    /** As {@link #start(List, Map, String, String...)}, behind a command that ends by executing its arguments. */
+    public static ChildJvm startUnder(
+            List<String> wrapper,
+            List<String> flags,
+            Map<String, String> environment,
+            String main,
+            String... arguments) {
         List<String> all = new ArrayList<>(LIGHT);
         for (String name : System.getProperties().stringPropertyNames()) {
             if (name.startsWith("gda.")) {
@@ -58,7 +73,7 @@ public final class ChildJvm implements AutoCloseable {
         all.addAll(flags);
         all.addAll(List.of("-cp", System.getProperty("java.class.path"), main));
         all.addAll(List.of(arguments));
-        return new ChildJvm(all, environment);
+        return new ChildJvm(wrapper, all, environment);
     }
 
     public long pid() {

@@ -1,0 +1,20 @@
+package dev.gda.it.contract;
+
+import dev.gda.api.Settings;
+
+class UcxContractTest extends ProviderContract {
+    @Override
+    protected Settings.Builder settings() {
+        return Settings.builder().provider("ucx").set("devices", "lo");
+    }
+
+    @Override
+    protected double scale() {
+        return 0.2;
+    }
+
+    @Override
+    protected boolean registersLazily() {
+        return true;
+    }
+}
