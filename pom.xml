@@ -301,6 +301,13 @@
         </plugins>
       </build>
     </profile>
+    <!-- The build that ./gda makes for itself. -->
+    <profile>
+      <id>launcher</id>
+      <build>
+        <directory>${project.basedir}/target/launcher</directory>
+      </build>
+    </profile>
     <profile>
       <id>old-jdk</id>
       <activation>

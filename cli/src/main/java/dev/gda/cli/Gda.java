@@ -1,0 +1,84 @@
+package dev.gda.cli;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.Settings;
+import dev.gda.cli.run.LogLevel;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.List;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ScopeType;
+import picocli.CommandLine.UnmatchedArgumentException;
+
+/** The {@code gda} command. */
+@Command(
+        name = "gda",
+        description = "Runs and measures programs that use one-sided communication.",
+        synopsisSubcommandLabel = "COMMAND",
+        footer = "%n'gda COMMAND --help' describes a command.")
+public final class Gda {
+    private static final List<Class<?>> COMMANDS =
+            List.of(RunCommand.class, InfoCommand.class, PerfCommand.class, ClasspathCommand.class, JavaCommand.class);
+
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            scope = ScopeType.INHERIT,
+            description = "Show this help.")
+    boolean help;
+
+    private Gda() {}
+
+    public static void main(String[] args) {
+        System.exit(commandLine().execute(args));
+    }
+
+    static CommandLine commandLine() {
+        // Nothing here takes a date or an SQL type, and picocli would load their classes on every start.
+        System.setProperty("picocli.converters.excludes", "java.sql.*,java.time.*");
+        System.setProperty("picocli.disable.closures", "true");
+        CommandLine line = new CommandLine(new Gda());
+        COMMANDS.forEach(line::addSubcommand);
+        line.getSubcommands().get("run").setStopAtPositional(true);
+        return line.setExpandAtFiles(false)
+                .setOverwrittenOptionsAllowed(true)
+                .setUsageHelpWidth(100)
+                .setExecutionStrategy(parsed -> {
+                    try {
+                        Settings.defaults().get(LogLevel.SETTING).applyHere();
+                    } catch (IllegalArgumentException e) {
+                        throw new CommandLine.ExecutionException(line, "A bad setting", e);
+                    }
+                    return new CommandLine.RunLast().execute(parsed);
+                })
+                .setParameterExceptionHandler((problem, _) -> misused(problem))
+                .setExecutionExceptionHandler((problem, command, _) -> failed(problem, command));
+    }
+
+    private static int misused(ParameterException problem) {
+        CommandLine command = problem.getCommandLine();
+        command.getErr().println("gda: " + problem.getMessage());
+        UnmatchedArgumentException.printSuggestions(problem, command.getErr());
+        if (command.getParent() == null) {
+            command.usage(command.getErr());
+        } else {
+            command.getErr().println("See 'gda " + command.getCommandName() + " --help'.");
+        }
+        return ExitCode.USAGE;
+    }
+
+    private static int failed(Exception problem, CommandLine command) throws Exception {
+        String message =
+                switch (problem) {
+                    case IllegalArgumentException _, GdaException _ -> problem.getMessage();
+                    case IOException _, UncheckedIOException _ -> problem.toString();
+                    default -> throw problem;
+                };
+        command.getErr().println("gda: " + message);
+        return problem instanceof IllegalArgumentException ? ExitCode.USAGE : ExitCode.SOFTWARE;
+    }
+}

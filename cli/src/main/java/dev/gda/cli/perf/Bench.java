@@ -1,0 +1,155 @@
+package dev.gda.cli.perf;
+
+import com.sun.management.ThreadMXBean;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+
+/**
+ * One rank's side of the timing method of {@code benchmarks/peers/peer.h}. A repeat is: prepare, barrier, n operations
+ * timed on rank 0, barrier, check. n doubles until a repeat lasts 5 ms, and the result is the median of 7 more.
+ * Before that, short repeats run until the JIT has fallen quiet.
+ */
+final class Bench {
+    static final long KIB = 1024;
+    static final long MIB = 1024 * KIB;
+
+    /** Starts the lines on standard error that tell what is being measured. */
+    static final String PROGRESS = "measuring ";
+
+    private static final int REPEATS = 7;
+    private static final long REPEAT_NANOS = 5_000_000;
+    private static final long MOST_OPERATIONS = 1L << 28;
+
+    private static final long WARM_REPEAT_NANOS = 20_000;
+    private static final int WARM_CALLS = 2000;
+    private static final long QUIET_JIT_NANOS = 100_000_000;
+    private static final long FEW_CALLS_NANOS = 300_000_000;
+    private static final long LONGEST_WARM_UP_NANOS = 2_000_000_000;
+
+    private final Ranks ranks;
+    private final List<String> wanted;
+    private final ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+    private int seed;
+    private long allocated;
+
+    Bench(Ranks ranks, List<String> wanted) {
+        this.ranks = ranks;
+        this.wanted = wanted;
+    }
+
+    boolean wants(String test) {
+        return wanted.contains(test);
+    }
+
+    /** Returns a number that all ranks share and that changes with every repeat, so that stale data fails a check. */
+    int seed() {
+        return seed;
+    }
+
+    /** Returns what word {@code index} of a rank's source holds in this repeat. */
+    long word(int rank, long index) {
+        return ((long) seed << 40) + ((long) rank << 32) + index;
+    }
+
+    static void verify(long found, long expected) {
+        if (found != expected) {
+            throw new IllegalStateException("Wrong data: " + found + " where " + expected + " belongs");
+        }
+    }
+
+    /**
+     * Collective. If the test is wanted, measures it with this thread bound to a core, and prints its row on rank 0.
+     * Start helper threads beforehand, or they inherit that core.
+     */
+    void measure(Workload test, long bytes, double work, Unit unit) {
+        if (!wants(test.name())) {
+            return;
+        }
+        if (ranks.rank() == 0) {
+            System.err.println(PROGRESS + test.name() + (bytes == 0 ? "" : ", " + PerfOutput.size(bytes)));
+        }
+        try (var _ = CoreBinding.bind(ranks.rank(), ranks.size())) {
+            warmUp(test);
+            long count = 1;
+            long median;
+            // A pause can end the doubling early; the repeats then show it.
+            do {
+                while (repeat(test, count) < REPEAT_NANOS) {
+                    count = doubled(count, test);
+                }
+                median = medianRepeat(test, count);
+            } while (median < REPEAT_NANOS / 2);
+            if (ranks.rank() == 0) {
+                print(test.name(), bytes, unit.value(work, (double) median / count), unit, (double) allocated / count);
+            }
+        }
+    }
+
+    /** Prints a row. {@code garbage} is the heap bytes allocated by one operation, or NaN if that is not known. */
+    static void print(String test, long bytes, double value, Unit unit, double garbage) {
+        System.out.println(String.format(Locale.ROOT, "%s\t%d\t%.3f\t%s\t%.1f", test, bytes, value, unit.label(), garbage));
+    }
+
+    /** Many short calls make the JIT compile the test's method whole, and not only its loop in mid-flight. */
+    private void warmUp(Workload test) {
+        CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
+        long start = System.nanoTime();
+        long lastCompiled = start;
+        long compiled = -1;
+        long count = 1;
+        boolean warm = false;
+        for (int calls = 1; !warm; calls++) {
+            long nanos = repeat(test, count);
+            count = nanos < WARM_REPEAT_NANOS ? doubled(count, test) : count;
+            long now = System.nanoTime();
+            if (jit != null && jit.getTotalCompilationTime() != compiled) {
+                compiled = jit.getTotalCompilationTime();
+                lastCompiled = now;
+            }
+            boolean settled =
+                    now - lastCompiled > QUIET_JIT_NANOS && (calls > WARM_CALLS || now - start > FEW_CALLS_NANOS);
+            warm = ranks.fromRank0().applyAsLong(settled || now - start > LONGEST_WARM_UP_NANOS ? 1 : 0) == 1;
+        }
+    }
+
+    private long medianRepeat(Workload test, long count) {
+        long[] times = new long[REPEATS];
+        long[] garbage = new long[REPEATS];
+        for (int i = 0; i < REPEATS; i++) {
+            times[i] = repeat(test, count);
+            garbage[i] = allocated;
+        }
+        allocated = median(garbage);
+        return median(times);
+    }
+
+    private long repeat(Workload test, long count) {
+        seed++;
+        test.prepare().run();
+        long before = threads.getCurrentThreadAllocatedBytes();
+        ranks.barrier().run();
+        long start = System.nanoTime();
+        test.run().accept(count);
+        long nanos = System.nanoTime() - start;
+        ranks.barrier().run();
+        allocated = threads.getCurrentThreadAllocatedBytes() - before;
+        test.check().accept(count);
+        return ranks.fromRank0().applyAsLong(nanos);
+    }
+
+    private static long median(long[] values) {
+        Arrays.sort(values);
+        return values[values.length / 2];
+    }
+
+    private static long doubled(long count, Workload test) {
+        if (count >= MOST_OPERATIONS) {
+            throw new IllegalStateException(
+                    count + " operations of " + test.name() + " took next to no time: the JIT has removed them");
+        }
+        return 2 * count;
+    }
+}

@@ -1,0 +1,165 @@
+package dev.gda.cli.perf;
+
+import static dev.gda.cli.perf.Bench.KIB;
+import static dev.gda.cli.perf.Bench.MIB;
+import static dev.gda.cli.perf.Bench.verify;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.shmem.Compare;
+import dev.gda.shmem.Shmem;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * The one-sided rows of {@code benchmarks/peers/shmem_peer.c}, which defines their work.
+ *
+ * <p>C calls into a library, so its compiler can neither merge nor drop an operation. Here the library is inlined,
+ * and two things take the call's place: {@link #keepApart} between operations on the same address, and offsets that
+ * come from an array, so that the JIT cannot know that neighbouring puts are adjacent.
+ */
+final class PointToPoint implements Family {
+    private static final int WINDOW = 64;
+    private static final String MIXED = "put_rate_mixed";
+
+    @Override
+    public String name() {
+        return "shmem";
+    }
+
+    @Override
+    public List<String> tests() {
+        return List.of("put_lat", "get_lat", "put_rate", "put_bw", "fadd_lat", MIXED);
+    }
+
+    @Override
+    public List<String> usualTests() {
+        return tests().stream().filter(test -> !test.equals(MIXED)).toList();
+    }
+
+    @Override
+    public void run(List<String> wanted) {
+        Shmem.run(shmem -> new Rank(shmem, wanted).measure());
+    }
+
+    /** Emits no instruction on x86, but the JIT moves no memory access across it. */
+    private static void keepApart() {
+        VarHandle.acquireFence();
+    }
+
+    private static final class Rank {
+        private final Shmem shmem;
+        private final int me;
+        private final Bench bench;
+        private final MemorySegment source;
+        private final MemorySegment dest;
+        private final int[] offsets = IntStream.range(0, WINDOW).map(k -> 8 * k).toArray();
+
+        Rank(Shmem shmem, List<String> wanted) {
+            this.shmem = shmem;
+            me = shmem.myPe();
+            source = shmem.malloc(16 * MIB);
+            dest = shmem.malloc(16 * MIB);
+            bench = new Bench(Ranks.of(shmem), wanted);
+        }
+
+        void measure() {
+            bench.measure(new Workload("put_lat", this::zero, this::putLatency, n -> checkWord(me < 2, n)), 8, 2, Unit.NS);
+            bench.measure(new Workload("get_lat", () -> fill(WINDOW), this::getLatency, _ -> {}), 8, 1, Unit.NS);
+            measurePutRate("put_rate");
+            for (long bytes : new long[] {4 * KIB, 64 * KIB, MIB, 16 * MIB}) {
+                int window = bytes <= 4 * KIB ? WINDOW : bytes <= 64 * KIB ? 16 : 1;
+                Workload test = new Workload(
+                        "put_bw", () -> fill(bytes / 8), n -> putBandwidth(n, bytes, window), _ -> checkCopy(bytes / 8));
+                bench.measure(test, bytes, bytes * window, Unit.GBS);
+            }
+            bench.measure(new Workload("fadd_lat", this::zero, this::fetchAdd, n -> checkWord(me == 1, n)), 8, 1, Unit.NS);
+            if (bench.wants(MIXED)) {
+                useOtherSizesAndArrays();
+                measurePutRate(MIXED);
+            }
+        }
+
+        private void measurePutRate(String name) {
+            Workload test = new Workload(name, () -> fill(WINDOW), this::putRate, _ -> checkCopy(WINDOW));
+            bench.measure(test, 8, WINDOW, Unit.MOPS);
+        }
+
+        private void putLatency(long count) {
+            for (long i = 1; me < 2 && i <= count; i++) {
+                if (me == 0) {
+                    shmem.putLong(dest, 0, i, 1);
+                }
+                shmem.waitUntilLong(dest, 0, Compare.EQ, i);
+                if (me == 1) {
+                    shmem.putLong(dest, 0, i, 0);
+                }
+            }
+        }
+
+        private void getLatency(long count) {
+            long expected = bench.word(1, 0);
+            for (long i = 0; me == 0 && i < count; i++) {
+                verify(shmem.getLong(source, 0, 1), expected);
+                keepApart();
+            }
+        }
+
+        private void putRate(long count) {
+            for (long i = 0; me == 0 && i < count; i++) {
+                for (int offset : offsets) {
+                    shmem.putNbi(dest, offset, source, offset, 8, 1);
+                }
+                shmem.quiet();
+                keepApart();
+            }
+        }
+
+        private void putBandwidth(long count, long bytes, int window) {
+            for (long i = 0; me == 0 && i < count; i++) {
+                for (int k = 0; k < window; k++) {
+                    shmem.putNbi(dest, 0, source, 0, bytes, 1);
+                    keepApart();
+                }
+                shmem.quiet();
+            }
+        }
+
+        private void fetchAdd(long count) {
+            for (long i = 0; me == 0 && i < count; i++) {
+                verify(shmem.atomicFetchAddLong(dest, 0, 1, 1), i);
+            }
+        }
+
+        /** Gives the library's code the JIT profile of a program that does more than one thing. */
+        private void useOtherSizesAndArrays() {
+            List<MemorySegment> sources =
+                    List.of(source, MemorySegment.ofArray(new byte[512]), MemorySegment.ofArray(new long[64]));
+            for (int i = 0; me == 0 && i < 300_000; i++) {
+                shmem.putNbi(dest, 0, sources.get(i % 3), 0, 1 + i % 512, 1);
+            }
+            shmem.barrierAll();
+        }
+
+        private void zero() {
+            dest.set(JAVA_LONG, 0, 0);
+        }
+
+        private void fill(long words) {
+            for (long i = 0; i < words; i++) {
+                source.setAtIndex(JAVA_LONG, i, bench.word(me, i));
+            }
+        }
+
+        private void checkWord(boolean written, long count) {
+            verify(dest.get(JAVA_LONG, 0), written ? count : 0);
+        }
+
+        private void checkCopy(long words) {
+            for (long i = 0; me == 1 && i < words; i++) {
+                verify(dest.getAtIndex(JAVA_LONG, i), bench.word(0, i));
+            }
+        }
+    }
+}

@@ -1,0 +1,27 @@
+package dev.gda.cli.perf;
+
+/** How a row is given. The work of one operation is a number of steps, or for {@link #GBS} of bytes. */
+enum Unit {
+    NS("ns"),
+    MOPS("Mops/s"),
+    /** 10^9 bytes a second. */
+    GBS("GB/s");
+
+    private final String label;
+
+    Unit(String label) {
+        this.label = label;
+    }
+
+    String label() {
+        return label;
+    }
+
+    double value(double work, double nanos) {
+        return switch (this) {
+            case NS -> nanos / work;
+            case MOPS -> work * 1e3 / nanos;
+            case GBS -> work / nanos;
+        };
+    }
+}

@@ -1,0 +1,16 @@
+import org.jspecify.annotations.NullMarked;
+
+/** The {@code gda} command. */
+@NullMarked
+module dev.gda.cli {
+    requires dev.gda.api;
+    requires dev.gda.job;
+    requires dev.gda.mux;
+    requires dev.gda.shmem;
+    requires info.picocli;
+    requires jdk.compiler;
+    requires jdk.management;
+
+    opens dev.gda.cli to
+            info.picocli;
+}
