@@ -8,6 +8,8 @@ import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
 import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
@@ -23,6 +25,12 @@ public final class Scenario {
             case "ring-twice" -> {
                 ring();
                 ring();
+            }
+            case "keep-secret" -> {
+                ring();
+                if (rank == 0) {
+                    Files.writeString(Path.of(args[1]), System.getenv("GDA_SECRET"));
+                }
             }
             case "show" -> show(rank, args);
             case "chatter" -> chatter(rank);

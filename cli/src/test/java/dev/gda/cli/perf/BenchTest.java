@@ -1,0 +1,53 @@
+package dev.gda.cli.perf;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.util.BitSet;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class BenchTest {
+    private final Bench bench = new Bench(Ranks.ALONE, List.of("test"));
+
+    @Test
+    void workThatTakesNoTimeIsNotReported() {
+        Workload nothing = new Workload("test", () -> {}, _ -> {}, _ -> {});
+        Bench frozen = new Bench(new Ranks(0, 1, () -> {}, _ -> 0), List.of("test"));
+        assertThatThrownBy(() -> frozen.measure(nothing, 8, 1, Unit.NS)).hasMessageContaining("JIT has removed them");
+    }
+
+    @Test
+    void dataFromAnEarlierRepeatFailsTheCheck() {
+        long[] word = new long[1];
+        Workload stale = new Workload(
+                "test",
+                () -> {},
+                _ -> word[0] = word[0] == 0 ? bench.word(0, 0) : word[0],
+                _ -> Bench.verify(word[0], bench.word(0, 0)));
+        assertThatThrownBy(() -> bench.measure(stale, 8, 1, Unit.NS)).hasMessageStartingWith("Wrong data");
+    }
+
+    @Test
+    void aRankIsBoundToOneCoreWhileItMeasuresUnlessThereAreTooFew() {
+        BitSet all = CoreBinding.allowed();
+        BitSet used = new BitSet();
+        for (int rank = 0; rank < all.cardinality(); rank++) {
+            try (var _ = CoreBinding.bind(rank, all.cardinality())) {
+                assertThat(CoreBinding.allowed().cardinality()).isOne();
+                used.or(CoreBinding.allowed());
+            }
+        }
+        assertThat(used).isEqualTo(all);
+        try (var _ = CoreBinding.bind(0, all.cardinality() + 1)) {
+            assertThat(CoreBinding.allowed()).isEqualTo(all);
+        }
+    }
+
+    @Test
+    void unitsFollowThePeers() {
+        assertThat(Unit.NS.value(2, 100)).isEqualTo(50);
+        assertThat(Unit.MOPS.value(64, 128)).isEqualTo(500);
+        assertThat(Unit.GBS.value(4096, 128)).isEqualTo(32);
+    }
+}
