@@ -72,7 +72,8 @@ public class Sort {
 
             MemorySegment inbox = shmem.malloc(largest);
             for (int pe = 0; pe < n; pe++) {
-                shmem.putNbi(inbox, place[pe], parcels.get(pe), 0, parcels.get(pe).byteSize(), pe);
+                shmem.putNbi(
+                        inbox, place[pe], parcels.get(pe), 0, parcels.get(pe).byteSize(), pe);
             }
             shmem.barrierAll();
 

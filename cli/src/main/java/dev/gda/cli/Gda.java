@@ -6,6 +6,7 @@ import dev.gda.cli.run.LogLevel;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
+import java.util.Objects;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -43,7 +44,7 @@ public final class Gda {
         System.setProperty("picocli.disable.closures", "true");
         CommandLine line = new CommandLine(new Gda());
         COMMANDS.forEach(line::addSubcommand);
-        line.getSubcommands().get("run").setStopAtPositional(true);
+        Objects.requireNonNull(line.getSubcommands().get("run")).setStopAtPositional(true);
         return line.setExpandAtFiles(false)
                 .setOverwrittenOptionsAllowed(true)
                 .setUsageHelpWidth(100)
@@ -72,12 +73,11 @@ public final class Gda {
     }
 
     private static int failed(Exception problem, CommandLine command) throws Exception {
-        String message =
-                switch (problem) {
-                    case IllegalArgumentException _, GdaException _ -> problem.getMessage();
-                    case IOException _, UncheckedIOException _ -> problem.toString();
-                    default -> throw problem;
-                };
+        String message = switch (problem) {
+            case IllegalArgumentException _, GdaException _ -> problem.getMessage();
+            case IOException _, UncheckedIOException _ -> problem.toString();
+            default -> throw problem;
+        };
         command.getErr().println("gda: " + message);
         return problem instanceof IllegalArgumentException ? ExitCode.USAGE : ExitCode.SOFTWARE;
     }

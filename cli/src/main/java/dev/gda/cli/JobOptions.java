@@ -35,7 +35,10 @@ final class JobOptions {
     @Option(names = "--proxy", description = "Send operations through the CPU proxy.")
     boolean proxy;
 
-    @Option(names = "--log", paramLabel = "LEVEL", description = "off, error, warn (the default), info, debug or trace.")
+    @Option(
+            names = "--log",
+            paramLabel = "LEVEL",
+            description = "off, error, warn (the default), info, debug or trace.")
     @Nullable
     String log;
 

@@ -61,7 +61,8 @@ final class PerfCommand implements Callable<Integer> {
             int result;
             if (obstacle == null) {
                 Program program = Program.ofClass(PerfMain.class.getName(), "").with(job.jvmFlags(), chosen.getValue());
-                result = new Launch(family.processes(size), settings, Launch.DEFAULT_GRACE, output.rows(), output.notes())
+                result = new Launch(
+                                family.processes(size), settings, Launch.DEFAULT_GRACE, output.rows(), output.notes())
                         .run(program);
             } else {
                 terminal.err().println("gda: left out " + String.join(", ", chosen.getValue()) + ": " + obstacle);

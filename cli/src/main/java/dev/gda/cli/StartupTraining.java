@@ -13,7 +13,8 @@ public final class StartupTraining {
     public static void main(String[] args) throws InterruptedException {
         Gda.commandLine().execute("run", "-n", "1", "--provider", "shm", "-cp", "", "dev.gda.cli.Gda", "--help");
         // None of the user's variables: this process may have been started as a rank of somebody's job.
-        Settings settings = Settings.builder().environment(Map.of()).provider("shm").build();
+        Settings settings =
+                Settings.builder().environment(Map.of()).provider("shm").build();
         try (Rendezvous rendezvous = Rendezvous.open(2, settings)) {
             Thread other = Thread.ofPlatform().start(() -> rank(settings, rendezvous.environment(1)));
             rank(settings, rendezvous.environment(0));
@@ -22,7 +23,8 @@ public final class StartupTraining {
     }
 
     private static void rank(Settings settings, Map<String, String> variables) {
-        try (Shmem shmem = Shmem.init(settings.toBuilder().environment(variables).build())) {
+        try (Shmem shmem =
+                Shmem.init(settings.toBuilder().environment(variables).build())) {
             MemorySegment word = shmem.malloc(Long.BYTES);
             shmem.putLong(word, 0, 1, 1 - shmem.myPe());
             shmem.barrierAll();

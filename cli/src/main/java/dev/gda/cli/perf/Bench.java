@@ -90,7 +90,8 @@ final class Bench {
 
     /** Prints a row. {@code garbage} is the heap bytes allocated by one operation, or NaN if that is not known. */
     static void print(String test, long bytes, double value, Unit unit, double garbage) {
-        System.out.println(String.format(Locale.ROOT, "%s\t%d\t%.3f\t%s\t%.1f", test, bytes, value, unit.label(), garbage));
+        System.out.println(
+                String.format(Locale.ROOT, "%s\t%d\t%.3f\t%s\t%.1f", test, bytes, value, unit.label(), garbage));
     }
 
     /** Many short calls make the JIT compile the test's method whole, and not only its loop in mid-flight. */

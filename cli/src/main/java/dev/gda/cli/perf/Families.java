@@ -34,8 +34,8 @@ public final class Families {
         for (Family family : all()) {
             boolean whole = names.isEmpty() || names.contains(family.name());
             List<String> tests = family.tests().stream()
-                    .filter(test ->
-                            names.contains(test) || (whole && family.usualTests().contains(test)))
+                    .filter(test -> names.contains(test)
+                            || (whole && family.usualTests().contains(test)))
                     .toList();
             if (!tests.isEmpty()) {
                 selected.put(family, tests);
@@ -43,8 +43,8 @@ public final class Families {
             }
         }
         if (!unknown.isEmpty()) {
-            throw new IllegalArgumentException(
-                    "There is no test '" + unknown.getFirst() + "'. Choose from " + String.join(", ", describe()) + ".");
+            throw new IllegalArgumentException("There is no test '" + unknown.getFirst() + "'. Choose from "
+                    + String.join(", ", describe()) + ".");
         }
         return selected;
     }

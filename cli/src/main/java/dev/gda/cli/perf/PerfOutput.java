@@ -14,7 +14,10 @@ public final class PerfOutput {
 
     private final Terminal terminal;
     private final boolean tsv;
-    private final boolean interactive = System.console() != null && System.console().isTerminal();
+
+    @SuppressWarnings("SystemConsoleNull") // JDK 25 gives null again where there is no terminal
+    private final boolean interactive = System.console() != null;
+
     private boolean headed;
     private boolean progressShown;
 

@@ -65,16 +65,21 @@ final class PointToPoint implements Family {
         }
 
         void measure() {
-            bench.measure(new Workload("put_lat", this::zero, this::putLatency, n -> checkWord(me < 2, n)), 8, 2, Unit.NS);
+            bench.measure(
+                    new Workload("put_lat", this::zero, this::putLatency, n -> checkWord(me < 2, n)), 8, 2, Unit.NS);
             bench.measure(new Workload("get_lat", () -> fill(WINDOW), this::getLatency, _ -> {}), 8, 1, Unit.NS);
             measurePutRate("put_rate");
             for (long bytes : new long[] {4 * KIB, 64 * KIB, MIB, 16 * MIB}) {
                 int window = bytes <= 4 * KIB ? WINDOW : bytes <= 64 * KIB ? 16 : 1;
                 Workload test = new Workload(
-                        "put_bw", () -> fill(bytes / 8), n -> putBandwidth(n, bytes, window), _ -> checkCopy(bytes / 8));
-                bench.measure(test, bytes, bytes * window, Unit.GBS);
+                        "put_bw",
+                        () -> fill(bytes / 8),
+                        n -> putBandwidth(n, bytes, window),
+                        _ -> checkCopy(bytes / 8));
+                bench.measure(test, bytes, (double) bytes * window, Unit.GBS);
             }
-            bench.measure(new Workload("fadd_lat", this::zero, this::fetchAdd, n -> checkWord(me == 1, n)), 8, 1, Unit.NS);
+            bench.measure(
+                    new Workload("fadd_lat", this::zero, this::fetchAdd, n -> checkWord(me == 1, n)), 8, 1, Unit.NS);
             if (bench.wants(MIXED)) {
                 useOtherSizesAndArrays();
                 measurePutRate(MIXED);

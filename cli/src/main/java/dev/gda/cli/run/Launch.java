@@ -31,7 +31,6 @@ public final class Launch {
     private static final Duration TIME_TO_DIE = Duration.ofSeconds(10);
     private static final int MOST_RANKS = 4096;
 
-
     private final int size;
     private final Settings settings;
     private final Duration grace;

@@ -91,8 +91,8 @@ public final class RankMain {
 
     /** The library's SLF4J back end comes first on the class path, so a second one is the program's own. */
     private static void preferTheProgramsLogging() throws IOException {
-        List<URL> found =
-                Collections.list(ClassLoader.getSystemResources("META-INF/services/org.slf4j.spi.SLF4JServiceProvider"));
+        List<URL> found = Collections.list(
+                ClassLoader.getSystemResources("META-INF/services/org.slf4j.spi.SLF4JServiceProvider"));
         if (found.size() < 2 || System.getProperty("slf4j.provider") != null) {
             return;
         }

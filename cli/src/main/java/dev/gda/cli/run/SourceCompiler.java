@@ -41,6 +41,7 @@ final class SourceCompiler {
             List.of("-g", "-proc:none", "-nowarn", "-Xlint:-incubating", "-Xprefer:source", Program.VECTOR_MODULE);
 
     /** A runnable jar, and the other source files that went into it. */
+    @SuppressWarnings("ArrayRecordComponent") // never compared
     record Result(byte[] jar, List<Path> otherSources) {}
 
     private SourceCompiler() {}
@@ -51,7 +52,8 @@ final class SourceCompiler {
         Map<String, ByteArrayOutputStream> classes = new TreeMap<>();
         List<Path> others = new ArrayList<>();
         try (StandardJavaFileManager files = compiler.getStandardFileManager(null, null, StandardCharsets.UTF_8)) {
-            CompilationUnitTree unit = ((JavacTask) compiler.getTask(Writer.nullWriter(), files, null, null, null, source))
+            CompilationUnitTree unit = ((JavacTask)
+                            compiler.getTask(Writer.nullWriter(), files, null, null, null, source))
                     .parse()
                     .iterator()
                     .next();

@@ -8,10 +8,8 @@ import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
 /** Runs a command, above all the real {@code gda} script, which then uses the tests' classes and builds nothing. */
@@ -26,7 +24,9 @@ public final class Command {
     public record Result(int status, String out, String err) {
         /** Fails unless the status is 0. */
         public Result succeeded() {
-            assertThat(status).as("status of a command that printed%n%s%n%s", out, err).isZero();
+            assertThat(status)
+                    .as("status of a command that printed%n%s%n%s", out, err)
+                    .isZero();
             return this;
         }
 

@@ -41,8 +41,8 @@ class InfoAndPerfTest {
         assertThat(info.providers())
                 .filteredOn(provider -> !provider.available())
                 .isNotEmpty()
-                .allSatisfy(provider -> assertThat(List.of(provider.reason(), provider.cure()))
-                        .noneMatch(String::isBlank));
+                .allSatisfy(provider ->
+                        assertThat(List.of(provider.reason(), provider.cure())).noneMatch(String::isBlank));
     }
 
     @Test
@@ -70,12 +70,23 @@ class InfoAndPerfTest {
 
     @Test
     void ratiosTakeTheBestOfEachSideAndJudgeIt(@TempDir Path folder) throws IOException {
-        Files.writeString(folder.resolve("peer"), "get_lat\t8\t30\tns\ta\nget_lat\t8\t20\tns\tb\nput_rate\t8\t80\tMops/s\ta\n");
-        Files.writeString(folder.resolve("gda"), "get_lat\t8\t9\tns\nget_lat\t8\t11\tns\nput_rate\t8\t200\tMops/s\nput_rate\t8\t90\tMops/s\n");
+        Files.writeString(
+                folder.resolve("peer"), "get_lat\t8\t30\tns\ta\nget_lat\t8\t20\tns\tb\nput_rate\t8\t80\tMops/s\ta\n");
+        Files.writeString(
+                folder.resolve("gda"),
+                "get_lat\t8\t9\tns\nget_lat\t8\t11\tns\nput_rate\t8\t200\tMops/s\nput_rate\t8\t90\tMops/s\n");
         Path benchmarks = Command.ROOT.resolve("benchmarks");
         Result result = Command.of(
-                        "awk", "-v", "mode=shm", "-f", benchmarks.resolve("ratios.awk"),
-                        benchmarks.resolve("targets.txt"), "side=peer", "./peer", "side=gda", "./gda")
+                        "awk",
+                        "-v",
+                        "mode=shm",
+                        "-f",
+                        benchmarks.resolve("ratios.awk"),
+                        benchmarks.resolve("targets.txt"),
+                        "side=peer",
+                        "./peer",
+                        "side=gda",
+                        "./gda")
                 .in(folder)
                 .run();
         assertThat(result.lines().stream().skip(1).map(line -> line.replaceAll(" +", " ")))

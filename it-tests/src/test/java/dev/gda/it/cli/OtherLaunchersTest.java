@@ -23,8 +23,17 @@ class OtherLaunchersTest {
     @Test
     void mpirunStartsAJobThatCanJoinAgain() {
         // The variables of a surrounding Slurm step must not be believed.
-        Result result = mpirun("-n", 3, "env", "SLURM_STEP_ID=0", "SLURM_PROCID=0", "SLURM_STEP_NUM_TASKS=1",
-                        Command.GDA, "java", Scenario.class, "ring-twice")
+        Result result = mpirun(
+                        "-n",
+                        3,
+                        "env",
+                        "SLURM_STEP_ID=0",
+                        "SLURM_PROCID=0",
+                        "SLURM_STEP_NUM_TASKS=1",
+                        Command.GDA,
+                        "java",
+                        Scenario.class,
+                        "ring-twice")
                 .run()
                 .succeeded();
         assertThat(result.lines()).hasSize(6).containsOnly("0 of 3 got 2", "1 of 3 got 0", "2 of 3 got 1");
@@ -70,9 +79,26 @@ class OtherLaunchersTest {
         Prerequisites.requireProgram("strace", "strace");
         Path trace = folder.resolve("trace");
         Path kept = folder.resolve("secret");
-        Result result = Command.of("strace", "-f", "--seccomp-bpf", "-yy", "-s", 1_000_000, "-o", trace,
-                        "-e", "trace=execve,write,writev,sendto,sendmsg",
-                        Command.GDA, "run", "-n", 2, "--log", "trace", Scenario.class, "keep-secret", kept)
+        Result result = Command.of(
+                        "strace",
+                        "-f",
+                        "--seccomp-bpf",
+                        "-yy",
+                        "-s",
+                        1_000_000,
+                        "-o",
+                        trace,
+                        "-e",
+                        "trace=execve,write,writev,sendto,sendmsg",
+                        Command.GDA,
+                        "run",
+                        "-n",
+                        2,
+                        "--log",
+                        "trace",
+                        Scenario.class,
+                        "keep-secret",
+                        kept)
                 .run()
                 .succeeded();
         String secret = Files.readString(kept);

@@ -18,7 +18,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 class RunFailureTest {
     @Test
     void theFirstFailureIsNamedEvenIfItsPeersExitSooner() {
-        Result result = gda("run", "-n", 3, "--grace", "2m", Scenario.class, "throw").run();
+        Result result =
+                gda("run", "-n", 3, "--grace", "2m", Scenario.class, "throw").run();
         assertThat(result.err()).contains("PeerFailedException");
         assertThat(result.lastError())
                 .isEqualTo("gda: rank 1 failed with status 1: java.lang.IllegalStateException: boom");
@@ -94,13 +95,15 @@ class RunFailureTest {
     @Test
     void theJobEndsWhenNobodyReadsItsOutput() {
         String script = "{ \"$0\" run -n 2 \"$1\" endless-output; echo $? >&2; } | head -1";
-        Result result = Command.of("sh", "-c", script, Command.GDA, Scenario.class).run();
+        Result result =
+                Command.of("sh", "-c", script, Command.GDA, Scenario.class).run();
         assertThat(result).isEqualTo(new Result(0, "more\n", "141\n"));
     }
 
     private static List<ProcessHandle> ranks(Running job, int size) {
         return job.awaitLines("ready ", size).stream()
-                .map(line -> ProcessHandle.of(Long.parseLong(line.split(" ")[1])).orElseThrow())
+                .map(line ->
+                        ProcessHandle.of(Long.parseLong(line.split(" ")[1])).orElseThrow())
                 .toList();
     }
 

@@ -39,8 +39,24 @@ class RunTest {
     @Test
     void argumentsInputSettingsAndFlagsReachTheRanks() {
         Result result = gda(
-                        "run", "-n2", "--provider", " SHM ", "--heap=1.5g", "--timeout", "30 s", "--proxy", "-Da=b c",
-                        "-J-ea", Scenario.class, "show", "-n", "--help", "--", "@x", "two words", "")
+                        "run",
+                        "-n2",
+                        "--provider",
+                        " SHM ",
+                        "--heap=1.5g",
+                        "--timeout",
+                        "30 s",
+                        "--proxy",
+                        "-Da=b c",
+                        "-J-ea",
+                        Scenario.class,
+                        "show",
+                        "-n",
+                        "--help",
+                        "--",
+                        "@x",
+                        "two words",
+                        "")
                 .env("GDA_HEAP", "256MiB")
                 .input("typed")
                 .run()
@@ -74,7 +90,8 @@ class RunTest {
                 .isEqualTo(identity);
 
         FileTime time = Files.getLastModifiedTime(words);
-        Files.setLastModifiedTime(Files.writeString(words, Files.readString(words).replace("one", "two")), time);
+        Files.setLastModifiedTime(
+                Files.writeString(words, Files.readString(words).replace("one", "two")), time);
         assertThat(hello.run().succeeded().lines()).containsExactly("two");
 
         assertThat(gda("run", "-n", 1, "-jar", jar, "--x").run().succeeded().lines())

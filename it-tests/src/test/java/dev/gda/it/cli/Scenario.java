@@ -75,11 +75,12 @@ public final class Scenario {
         Settings settings = Settings.defaults();
         System.out.println(rank + " args " + List.of(args).subList(1, args.length));
         System.out.println(rank + " input " + new String(System.in.readAllBytes(), StandardCharsets.UTF_8));
-        System.out.println(rank + " settings " + settings.get(Settings.PROVIDER) + " " + settings.get(Settings.HEAP) + " "
-                + settings.get(Settings.TIMEOUT) + " " + settings.get(Settings.PROXY));
-        System.out.println(rank + " jvm " + System.getProperty("a") + " " + Scenario.class.desiredAssertionStatus() + " "
-                + ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent() + " "
-                + Scenario.class.getModule().isNativeAccessEnabled());
+        System.out.println(rank + " settings " + settings.get(Settings.PROVIDER) + " " + settings.get(Settings.HEAP)
+                + " " + settings.get(Settings.TIMEOUT) + " " + settings.get(Settings.PROXY));
+        System.out.println(
+                rank + " jvm " + System.getProperty("a") + " " + Scenario.class.desiredAssertionStatus() + " "
+                        + ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent() + " "
+                        + Scenario.class.getModule().isNativeAccessEnabled());
     }
 
     /** Writes long lines in small pieces, all ranks at once, and leaves the last without its line feed. */

@@ -24,7 +24,9 @@ class ScriptTest {
         Path old = Files.createDirectories(folder.resolve("jdk-17/bin"));
         Files.writeString(old.resolveSibling("release"), "JAVA_VERSION=\"17.0.15\"\n");
         for (String tool : new String[] {"java", "javac"}) {
-            Files.writeString(old.resolve(tool), "#!/bin/sh\nexit 99\n").toFile().setExecutable(true);
+            Files.writeString(old.resolve(tool), "#!/bin/sh\nexit 99\n")
+                    .toFile()
+                    .setExecutable(true);
         }
         Result result = Command.of(Command.ROOT.resolve(script), "--help")
                 .env("JAVA_HOME", old.getParent())
