@@ -6,6 +6,7 @@ import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.LongStream;
 
 /**
  * One rank's side of the timing method of {@code benchmarks/peers/peer.h}. A repeat is: prepare, barrier, n operations
@@ -15,6 +16,8 @@ import java.util.Locale;
 final class Bench {
     static final long KIB = 1024;
     static final long MIB = 1024 * KIB;
+    static final long PAGE = 4 * KIB;
+    static final long LARGEST_IN_SWEEP = 16 * MIB;
 
     /** Starts the lines on standard error that tell what is being measured. */
     static final String PROGRESS = "measuring ";
@@ -38,6 +41,11 @@ final class Bench {
     Bench(Ranks ranks, List<String> wanted) {
         this.ranks = ranks;
         this.wanted = wanted;
+    }
+
+    /** Returns the sizes of the tests that are plotted by message size. */
+    static LongStream sweep() {
+        return LongStream.iterate(8, bytes -> bytes <= LARGEST_IN_SWEEP, bytes -> 8 * bytes);
     }
 
     boolean wants(String test) {

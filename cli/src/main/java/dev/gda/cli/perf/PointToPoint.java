@@ -22,6 +22,7 @@ import java.util.stream.IntStream;
 final class PointToPoint implements Family {
     private static final int WINDOW = 64;
     private static final String MIXED = "put_rate_mixed";
+    private static final String SWEEP = "put_sweep";
 
     @Override
     public String name() {
@@ -30,12 +31,14 @@ final class PointToPoint implements Family {
 
     @Override
     public List<String> tests() {
-        return List.of("put_lat", "get_lat", "put_rate", "put_bw", "fadd_lat", MIXED);
+        return List.of("put_lat", "get_lat", "put_rate", "put_bw", "fadd_lat", SWEEP, MIXED);
     }
 
     @Override
     public List<String> usualTests() {
-        return tests().stream().filter(test -> !test.equals(MIXED)).toList();
+        return tests().stream()
+                .filter(test -> !test.equals(SWEEP) && !test.equals(MIXED))
+                .toList();
     }
 
     @Override
@@ -59,8 +62,8 @@ final class PointToPoint implements Family {
         Rank(Shmem shmem, List<String> wanted) {
             this.shmem = shmem;
             me = shmem.myPe();
-            source = shmem.malloc(16 * MIB);
-            dest = shmem.malloc(16 * MIB);
+            source = shmem.malloc(16 * MIB, Bench.PAGE);
+            dest = shmem.malloc(16 * MIB, Bench.PAGE);
             bench = new Bench(Ranks.of(shmem), wanted);
         }
 
@@ -70,16 +73,11 @@ final class PointToPoint implements Family {
             bench.measure(new Workload("get_lat", () -> fill(WINDOW), this::getLatency, _ -> {}), 8, 1, Unit.NS);
             measurePutRate("put_rate");
             for (long bytes : new long[] {4 * KIB, 64 * KIB, MIB, 16 * MIB}) {
-                int window = bytes <= 4 * KIB ? WINDOW : bytes <= 64 * KIB ? 16 : 1;
-                Workload test = new Workload(
-                        "put_bw",
-                        () -> fill(bytes / 8),
-                        n -> putBandwidth(n, bytes, window),
-                        _ -> checkCopy(bytes / 8));
-                bench.measure(test, bytes, (double) bytes * window, Unit.GBS);
+                measurePutBandwidth("put_bw", bytes);
             }
             bench.measure(
                     new Workload("fadd_lat", this::zero, this::fetchAdd, n -> checkWord(me == 1, n)), 8, 1, Unit.NS);
+            Bench.sweep().forEach(bytes -> measurePutBandwidth(SWEEP, bytes));
             if (bench.wants(MIXED)) {
                 useOtherSizesAndArrays();
                 measurePutRate(MIXED);
@@ -89,6 +87,13 @@ final class PointToPoint implements Family {
         private void measurePutRate(String name) {
             Workload test = new Workload(name, () -> fill(WINDOW), this::putRate, _ -> checkCopy(WINDOW));
             bench.measure(test, 8, WINDOW, Unit.MOPS);
+        }
+
+        private void measurePutBandwidth(String name, long bytes) {
+            int window = bytes <= 4 * KIB ? WINDOW : bytes <= 64 * KIB ? 16 : 1;
+            Workload test = new Workload(
+                    name, () -> fill(bytes / 8), n -> putBandwidth(n, bytes, window), _ -> checkCopy(bytes / 8));
+            bench.measure(test, bytes, (double) bytes * window, Unit.GBS);
         }
 
         private void putLatency(long count) {

@@ -121,7 +121,7 @@ class RunTest {
                 "run -n 2 --provider smh X.java | 2 | There is no provider 'smh'. Give auto, or",
                 "run -n 1 no.Such               | 1 | rank 0 failed with status 1: the class no.Such was not found",
                 "perf put_speed                 | 2 | There is no test 'put_speed'. Choose from",
-                "rn                             | 2 | Did you mean: gda run"
+                "runn                           | 2 | Did you mean: gda run"
             })
     void misuseIsExplained(String words, int status, String message) {
         Result result = gda((Object[]) words.split(" ")).run();
