@@ -8,13 +8,13 @@ import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
+import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 
 /** Two proxies, with a region on each. */
@@ -79,13 +79,7 @@ final class Rig implements AutoCloseable {
     }
 
     static void eventually(BooleanSupplier condition) {
-        long start = System.nanoTime();
-        while (!condition.getAsBoolean()) {
-            if (System.nanoTime() - start > Duration.ofSeconds(60).toNanos()) {
-                throw new AssertionError("It never happened");
-            }
-            LockSupport.parkNanos(20_000);
-        }
+        Eventually.await("the proxy", condition);
     }
 
     @Override

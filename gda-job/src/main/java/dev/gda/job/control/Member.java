@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 /** One rank of a {@link Job}. */
 public final class Member implements Job {
     /** Once a rank has closed and all the others have been waiting this long, the job counts as deadlocked. */
-    private static final Setting<Duration> DEADLOCK = Setting.duration("deadlock", Duration.ofSeconds(3));
+    public static final Setting<Duration> DEADLOCK = Setting.duration("deadlock", Duration.ofSeconds(3));
 
     static final String STALL_SERVICE = "stall";
 

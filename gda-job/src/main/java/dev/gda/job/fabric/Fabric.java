@@ -45,6 +45,7 @@ public final class Fabric implements AutoCloseable {
     private final AtomicMode atomicMode;
     private final Waiter waiter;
     private final Connections connections;
+    private final Parting parting;
     private final List<Runnable> endWatchers = new CopyOnWriteArrayList<>();
     private final Runnable stopWatching;
     private final Runnable stopWatchingStalls;
@@ -66,6 +67,7 @@ public final class Fabric implements AutoCloseable {
         this.waiter = Waiter.driving(settings().get(Settings.TIMEOUT), devices);
         this.stopWatchingStalls = group.job().watchForStalls(waiter);
         this.connections = new Connections(group, devices);
+        this.parting = new Parting(group, waiter);
         this.stopWatching = group.job().watch(this::failed);
     }
 
@@ -241,6 +243,14 @@ public final class Fabric implements AutoCloseable {
         return explained;
     }
 
+    /**
+     * Waits until no member needs this rank's memory any more: all have called this, or one has failed. For a fabric that
+     * closes before its job does. Collective; if the others are stuck waiting instead, this rank fails.
+     */
+    public void leave(String call) {
+        parting.meet(call);
+    }
+
     /** Closes the devices, with all their queue pairs and regions. The caller sees to it that no peer needs them. */
     @Override
     public void close() {
@@ -248,6 +258,7 @@ public final class Fabric implements AutoCloseable {
         stopWatchingStalls.run();
         endWith(new IllegalStateException("This job is closed"));
         connections.stopServing();
+        parting.stopServing();
         Cleanup cleanup = new Cleanup();
         devices.forEach(device -> cleanup.run(device::close));
         cleanup.finish();

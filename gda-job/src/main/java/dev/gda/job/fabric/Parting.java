@@ -1,0 +1,92 @@
+package dev.gda.job.fabric;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.PeerFailedException;
+import dev.gda.api.base.Waiter;
+import dev.gda.api.os.Threads;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.job.control.Member;
+import dev.gda.job.control.MeshGroup;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * The meeting at which members give up a fabric while their job goes on. One may have come because of an exception, and
+ * the others may be waiting for something that it will never send; it then fails, so that their waits end.
+ */
+final class Parting {
+    private static final long CHECK_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+    private static final long LEAVING = -1;
+
+    private final MeshGroup group;
+    private final String service;
+    private final Runnable stopServing;
+    private volatile boolean leaving;
+    private volatile boolean over;
+
+    Parting(MeshGroup group, Waiter waiter) {
+        this.group = group;
+        this.service = "parting " + group.newName();
+        this.stopServing = group.job()
+                .messenger()
+                .serve(
+                        service,
+                        (_, _) -> new WireWriter()
+                                .putLong(leaving ? LEAVING : waiter.stalledNanos())
+                                .toBytes());
+    }
+
+    void meet(String call) {
+        leaving = true;
+        Thread watchdog = Threads.startDaemon("gda-parting", () -> watch(call));
+        try {
+            group.allGather(call, new byte[0]);
+        } catch (PeerFailedException e) {
+            // Nobody waits for a group that has lost a member.
+        } catch (GdaException e) {
+            group.job().abort(String.valueOf(e.getMessage()));
+            throw e;
+        } finally {
+            over = true;
+            watchdog.interrupt();
+            Threads.join(watchdog);
+        }
+    }
+
+    void stopServing() {
+        stopServing.run();
+    }
+
+    private void watch(String call) {
+        Duration limit = group.job().settings().get(Member.DEADLOCK);
+        try {
+            while (!over && !limit.isZero()) {
+                LockSupport.parkNanos(CHECK_NANOS);
+                if (!over && othersAreStuck(Waiter.nanos(limit))) {
+                    group.job()
+                            .abort("it called " + call + ", perhaps because of an exception, and all the others are"
+                                    + " waiting. If another thread would have ended the wait, raise GDA_DEADLOCK.");
+                    return;
+                }
+            }
+        } catch (GdaException | IllegalStateException goneOrDone) {
+            // The meeting ends by itself in either case.
+        }
+    }
+
+    private boolean othersAreStuck(long limitNanos) {
+        boolean any = false;
+        for (int peer = 0; peer < group.size(); peer++) {
+            long stalled = group.job()
+                    .messenger()
+                    .request(group.jobRank(peer), service, new WireWriter())
+                    .getLong();
+            if (stalled != LEAVING && stalled < limitNanos) {
+                return false;
+            }
+            any |= stalled != LEAVING;
+        }
+        return any;
+    }
+}

@@ -1,0 +1,423 @@
+package dev.gda.gin;
+
+import dev.gda.api.Post;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Waiter;
+import dev.gda.job.fabric.Fabric;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicLongArray;
+
+/**
+ * An independent channel to every rank, this one included, with its own signals, counters and barriers. No order holds
+ * between contexts, among puts, or among gets. A destination always comes before its source, and offsets are in bytes.
+ *
+ * <p>A <b>signal</b> is a 64-bit word at the target, named by index or by window and offset. Seeing a strong one (the
+ * default) means that its payload and the sender's earlier puts and signals to this rank on this context are visible; a
+ * {@link #WEAK} one vouches for its own payload alone. A <b>counter</b> is at the origin, and steps when a put's source
+ * may be reused.
+ *
+ * <p>A call with a bad argument throws and sends nothing. One thread at a time, unless the context is
+ * {@link ContextOptions#threadSafe}; but threads that never post may read and wait for signals meanwhile. Nothing here allocates, once a peer has
+ * been reached through a window.
+ */
+public final class GinContext {
+    /** In place of a signal or a counter. */
+    public static final int NONE = -1;
+
+    /** The options of a strong signal and an immediate doorbell. */
+    public static final int DEFAULT = 0;
+
+    /** An option: the operation may wait for a later one to that peer, {@link #ringDoorbells}, or a call that waits. */
+    public static final int DEFER_DOORBELL = Post.DEFER_DOORBELL;
+
+    /** An option: the signal vouches only for its own payload. */
+    public static final int WEAK = 2;
+
+    /** A cache line each, since different senders write different signals. */
+    static final long SIGNAL_STRIDE = 64;
+
+    final Channels channels;
+    final Window words;
+    private final Gin gin;
+    private final Fabric fabric;
+    private final int number;
+    private final ContextOptions options;
+    private final MemorySegment ownWords;
+    private final AtomicLongArray counters;
+    private final Operations operations;
+    private final Waits waits;
+    private final Barriers barriers;
+
+    GinContext(Gin gin, int number, ContextOptions options, Window words) {
+        this.gin = gin;
+        this.fabric = gin.fabric;
+        this.number = number;
+        this.options = options;
+        this.words = words;
+        this.ownWords = words.segment();
+        this.counters = new AtomicLongArray(options.counters());
+        this.channels = new Channels(fabric, options, counters);
+        this.operations = new Operations(fabric, options, channels, counters);
+        this.waits = new Waits(fabric, channels, counters);
+        this.barriers =
+                new Barriers(gin, words, options.signals() * SIGNAL_STRIDE, options.barriers(), operations, waits);
+    }
+
+    static long bytesFor(ContextOptions options, int ranks) {
+        return options.signals() * SIGNAL_STRIDE + Barriers.bytes(options.barriers(), ranks) + Long.BYTES;
+    }
+
+    public ContextOptions options() {
+        return options;
+    }
+
+    /** Starts a copy to the peer. Leave the source alone until a flush or a barrier. */
+    public void put(int peer, Window dest, long destOffset, Window source, long sourceOffset, long bytes) {
+        put(peer, dest, destOffset, source, sourceOffset, bytes, NONE, 0, NONE, DEFAULT);
+    }
+
+    /** As the plain put, and then adds 1 to the peer's {@code signal}. */
+    public void put(int peer, Window dest, long destOffset, Window source, long sourceOffset, long bytes, int signal) {
+        put(peer, dest, destOffset, source, sourceOffset, bytes, signal, 1, NONE, DEFAULT);
+    }
+
+    /** As the plain put, and adds {@code add} to the peer's {@code signal} and steps {@code counter}, unless NONE. */
+    public void put(
+            int peer,
+            Window dest,
+            long destOffset,
+            Window source,
+            long sourceOffset,
+            long bytes,
+            int signal,
+            long add,
+            int counter,
+            int options) {
+        if (signal != NONE) {
+            put(peer, dest, destOffset, source, sourceOffset, bytes, words, offsetOf(signal), add, counter, options);
+            return;
+        }
+        Window.Piece to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
+        operations.put(peer, to, destOffset, source, sourceOffset, bytes, counter, options & DEFER_DOORBELL);
+        posted(options);
+    }
+
+    /** A put whose signal is the aligned word at {@code signalOffset} in the peer's piece of {@code signals}. */
+    public void put(
+            int peer,
+            Window dest,
+            long destOffset,
+            Window source,
+            long sourceOffset,
+            long bytes,
+            Window signals,
+            long signalOffset,
+            long add,
+            int counter,
+            int options) {
+        Window.Piece to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
+        Window.Piece word = signalPiece(peer, signals, signalOffset);
+        operations.put(peer, to, destOffset, source, sourceOffset, bytes, counter, DEFER_DOORBELL);
+        operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
+        posted(options);
+    }
+
+    /** Writes the low {@code bytes} bytes of {@code value}, from 1 to 8, little-endian. */
+    public void putValue(int peer, Window dest, long destOffset, long value, int bytes) {
+        putValue(peer, dest, destOffset, value, bytes, NONE, 0, DEFAULT);
+    }
+
+    public void putValue(
+            int peer, Window dest, long destOffset, long value, int bytes, int signal, long add, int options) {
+        begin(options);
+        if (bytes < 1 || bytes > Long.BYTES) {
+            throw new IllegalArgumentException("A value has from 1 to 8 bytes, not " + bytes + ". Use put for more.");
+        }
+        Window.Piece to = writable(peer, dest, destOffset, bytes);
+        if (signal == NONE) {
+            operations.putValue(peer, to, destOffset, value, bytes, options & DEFER_DOORBELL);
+        } else {
+            long offset = offsetOf(signal);
+            Window.Piece word = words.piece(gin, peer);
+            operations.putValue(peer, to, destOffset, value, bytes, DEFER_DOORBELL);
+            operations.signal(peer, word, offset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
+        }
+        posted(options);
+    }
+
+    /** Starts a copy from the peer's {@code source}. It has landed after a flush or a barrier. */
+    public void get(int peer, Window dest, long destOffset, Window source, long sourceOffset, long bytes) {
+        get(peer, dest, destOffset, source, sourceOffset, bytes, DEFAULT);
+    }
+
+    public void get(int peer, Window dest, long destOffset, Window source, long sourceOffset, long bytes, int options) {
+        begin(options);
+        Window.Piece from = source.piece(gin, peer);
+        source.checkRange(peer, from.size(), sourceOffset, bytes);
+        dest.requireUsableIn(gin);
+        dest.checkRange(gin.rank(), dest.size(), destOffset, bytes);
+        if (dest.host != null && dest.host.isReadOnly()) {
+            throw readOnly(dest, gin.rank());
+        }
+        operations.get(peer, dest, destOffset, from, sourceOffset, bytes, options & DEFER_DOORBELL);
+        posted(options);
+    }
+
+    /** Adds 1 to the peer's signal, strongly. */
+    public void signal(int peer, int signal) {
+        signal(peer, signal, 1, DEFAULT);
+    }
+
+    public void signal(int peer, int signal, long add, int options) {
+        signal(peer, words, offsetOf(signal), add, options);
+    }
+
+    public void signal(int peer, Window signals, long offset, long add, int options) {
+        begin(options);
+        Window.Piece word = signalPiece(peer, signals, offset);
+        operations.signal(peer, word, offset, add, (options & WEAK) != 0, false, options & DEFER_DOORBELL);
+        posted(options);
+    }
+
+    public long readSignal(int signal) {
+        return waits.read(ownWords, offsetOf(signal));
+    }
+
+    public long readSignal(Window signals, long offset) {
+        return waits.read(ownSignal(signals, offset), offset);
+    }
+
+    /** Waits until the signal has reached {@code least}, and returns its value. See {@link #hasReached}. */
+    public long waitSignal(int signal, long least) {
+        return waitSignal(signal, least, Long.SIZE);
+    }
+
+    /** Looks only at the low {@code bits} bits, and returns those. */
+    public long waitSignal(int signal, long least, int bits) {
+        long limit = fabric.waiter().timeoutNanos();
+        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), limit, "signal", signal);
+    }
+
+    /** Throws {@code GdaTimeoutException} after {@code limit}, in place of the job's timeout. */
+    public long waitSignal(int signal, long least, int bits, Duration limit) {
+        long nanos = Waiter.nanos(limit);
+        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), nanos, "signal", signal);
+    }
+
+    public long waitSignal(Window signals, long offset, long least, int bits) {
+        MemorySegment memory = ownSignal(signals, offset);
+        long limit = fabric.waiter().timeoutNanos();
+        return waits.await(memory, offset, least, checkBits(bits, Long.SIZE), limit, "the signal at offset", offset);
+    }
+
+    /** Sets the signal to 0. No update may be on its way to it. */
+    public void resetSignal(int signal) {
+        Operations.WORD.setVolatile(ownWords, offsetOf(signal), 0L);
+    }
+
+    public void resetSignal(Window signals, long offset) {
+        Operations.WORD.setVolatile(ownSignal(signals, offset), offset, 0L);
+    }
+
+    /** Returns the counter's 56 bits. */
+    public long readCounter(int counter) {
+        begin(DEFAULT);
+        return waits.readCounter(checkCounter(counter));
+    }
+
+    public long waitCounter(int counter, long least) {
+        return waitCounter(counter, least, Waits.COUNTER_BITS);
+    }
+
+    public long waitCounter(int counter, long least, int bits) {
+        begin(DEFAULT);
+        return waits.awaitCounter(checkCounter(counter), least, checkBits(bits, Waits.COUNTER_BITS));
+    }
+
+    /** Sets the counter to 0. The puts that name it must have been waited for or flushed. */
+    public void resetCounter(int counter) {
+        readCounter(counter);
+        counters.set(counter, 0);
+    }
+
+    /**
+     * The comparison of every wait: subtracts, keeps the low {@code bits} bits, and succeeds if the highest is clear.
+     * With 8 bits, 3 has reached 250. A waiter must therefore stay within half the range of what it waits for.
+     */
+    public static boolean hasReached(long value, long least, int bits) {
+        return Waits.hasReached(value, least, checkBits(bits, Long.SIZE));
+    }
+
+    /** Starts the operations whose doorbell was deferred. */
+    public void ringDoorbells() {
+        begin(DEFAULT);
+        channels.forEach(Channel::ringDoorbell);
+    }
+
+    /** Waits until the sources of earlier puts are free and earlier gets have landed. Puts need not have arrived. */
+    public void flush() {
+        begin(DEFAULT);
+        channels.hasten();
+        channels.forEach(Channel::flush);
+    }
+
+    /** Starts a flush of one peer, and returns the ticket for {@link #isFlushed} and {@link #waitFlush}. */
+    public long flushAsync(int peer) {
+        Channel channel = channels.ifMade(peer);
+        long ticket = channel == null ? 0 : channel.mark();
+        isFlushed(peer, ticket);
+        return ticket;
+    }
+
+    public boolean isFlushed(int peer, long ticket) {
+        begin(DEFAULT);
+        Channel channel = channels.ifMade(peer);
+        try {
+            return channel == null || channel.hasCompleted(ticket);
+        } catch (RuntimeException e) {
+            throw fabric.explain(e);
+        }
+    }
+
+    public void waitFlush(int peer, long ticket) {
+        for (long wait = Waiter.BEGIN; !isFlushed(peer, ticket); ) {
+            wait = fabric.waiter().pause(wait);
+            if (Waiter.needsReport(wait)) {
+                wait = fabric.waiter().report(wait, "a flush to rank " + peer);
+            }
+        }
+    }
+
+    /** As {@link #flush}, and also waits until earlier puts and signals have arrived. */
+    public void quiet() {
+        begin(DEFAULT);
+        channels.hasten();
+        channels.forEach(Channel::quiet);
+        VarHandle.fullFence(); // for those that went by stores
+    }
+
+    /** Barrier 0 of all ranks, at {@link BarrierLevel#PUT_AND_GET}. */
+    public void barrier() {
+        barrier(gin.world(), 0, BarrierLevel.PUT_AND_GET);
+    }
+
+    /** Waits until all members have called it with this team and index. Barriers that run at once need two indices. */
+    public void barrier(Team team, int index, BarrierLevel level) {
+        begin(DEFAULT);
+        checkIndex(index, options.barriers(), "barrier");
+        if (team.gin != gin) {
+            throw new IllegalArgumentException("Team " + team + " belongs to another Gin");
+        }
+        if (level == BarrierLevel.PUT_AND_GET) {
+            quiet();
+        }
+        barriers.meet(team, index);
+    }
+
+    @Override
+    public String toString() {
+        return "context " + number;
+    }
+
+    void free() {
+        new Cleanup()
+                .run(() -> channels.forEach(Channel::disconnect))
+                .run(words::free)
+                .finish();
+    }
+
+    private void begin(int options) {
+        fabric.check();
+        if ((options & ~(DEFER_DOORBELL | WEAK)) != 0 || words.isReleased()) {
+            throw words.isReleased()
+                    ? new IllegalStateException("Cannot use " + this + ": it has been destroyed")
+                    : new IllegalArgumentException("Unknown options " + options + ". Combine those of GinContext.");
+        }
+    }
+
+    private void posted(int options) {
+        if ((options & DEFER_DOORBELL) != 0) {
+            channels.noteDeferred();
+        }
+    }
+
+    private Window.Piece checkPut(
+            int peer,
+            Window dest,
+            long offset,
+            Window source,
+            long sourceOffset,
+            long bytes,
+            int counter,
+            int options) {
+        begin(options);
+        if (counter != NONE) {
+            checkCounter(counter);
+        }
+        source.requireUsableIn(gin);
+        source.checkRange(gin.rank(), source.size(), sourceOffset, bytes);
+        return writable(peer, dest, offset, bytes);
+    }
+
+    private Window.Piece writable(int peer, Window window, long offset, long bytes) {
+        Window.Piece piece = window.piece(gin, peer);
+        window.checkRange(peer, piece.size(), offset, bytes);
+        if (!piece.writable()) {
+            throw readOnly(window, peer);
+        }
+        return piece;
+    }
+
+    private Window.Piece signalPiece(int peer, Window signals, long offset) {
+        Window.Piece piece = writable(peer, signals, offset, Long.BYTES);
+        checkAligned(signals, piece.address(), offset);
+        return piece;
+    }
+
+    private MemorySegment ownSignal(Window signals, long offset) {
+        signals.requireUsableIn(gin);
+        signals.checkRange(gin.rank(), signals.size(), offset, Long.BYTES);
+        checkAligned(signals, signals.address, offset);
+        return signals.segment();
+    }
+
+    private long offsetOf(int signal) {
+        return checkIndex(signal, options.signals(), "signal") * SIGNAL_STRIDE;
+    }
+
+    private int checkCounter(int counter) {
+        return checkIndex(counter, options.counters(), "counter");
+    }
+
+    private int checkIndex(int index, int count, String kind) {
+        if (index < 0 || index >= count) {
+            throw noSuch(kind, index, count);
+        }
+        return index;
+    }
+
+    private IllegalArgumentException noSuch(String kind, int index, int count) {
+        return new IllegalArgumentException("There is no " + kind + " " + index + ": " + this + " has " + count
+                + ". Ask for more in its ContextOptions.");
+    }
+
+    private static int checkBits(int bits, int most) {
+        if (bits < 1 || bits > most) {
+            throw new IllegalArgumentException("A wait compares from 1 to " + most + " bits, not " + bits);
+        }
+        return bits;
+    }
+
+    private static void checkAligned(Window signals, long address, long offset) {
+        if (((address + offset) & (Long.BYTES - 1)) != 0) {
+            throw new IllegalArgumentException(
+                    "A signal must be aligned to 8 bytes, and offset " + offset + " of " + signals + " is not");
+        }
+    }
+
+    private static IllegalArgumentException readOnly(Window window, int rank) {
+        return new IllegalArgumentException("Cannot write to " + window + ", which is read-only on rank " + rank);
+    }
+}

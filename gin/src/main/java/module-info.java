@@ -1,0 +1,9 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Windows, signals and counters, in the manner of NCCL's GPU-initiated networking. */
+@NullMarked
+module dev.gda.gin {
+    requires transitive dev.gda.job;
+
+    exports dev.gda.gin;
+}
