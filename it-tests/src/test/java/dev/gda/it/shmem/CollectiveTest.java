@@ -1,0 +1,119 @@
+package dev.gda.it.shmem;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.shmem.DataType;
+import dev.gda.shmem.ReduceOp;
+import dev.gda.shmem.Team;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** {@code -Dgda.test.seed=N} draws other calls. */
+class CollectiveTest {
+    private static final long SEED = Long.getLong("gda.test.seed", 1);
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9})
+    void matchSerialReferencesOnSharedMemory(int pes) {
+        onRandomTeams(Setup.SHM, pes, 60, 400_000);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {3, 6, 9})
+    void matchSerialReferencesOnUnevenHosts(int pes) {
+        int[] hosts = {0, 1, 0, 2, 2, 0, 3, 1, 0};
+        onRandomTeams(Setup.MIXED.onHosts(pe -> hosts[pe]), pes, 30, 100_000);
+    }
+
+    @Setup.Everywhere
+    void matchSerialReferences(Setup setup) {
+        onRandomTeams(setup, 5, 20, 50_000);
+    }
+
+    @Setup.Everywhere
+    void matchSerialReferencesWhenLong(Setup setup) {
+        setup.launch(3, shmem -> new RandomCollectives(shmem, SEED, 1_700_003).runLargest(shmem.world(), SEED));
+    }
+
+    /** So many members leave each only small slots. */
+    @Test
+    void matchSerialReferencesInALargeTeam() {
+        Setup.SHM.launch(19, shmem -> {
+            RandomCollectives collectives = new RandomCollectives(shmem, SEED, 300_000);
+            collectives.run(shmem.world(), SEED, 20);
+            collectives.runLargest(shmem.world(), SEED);
+        });
+    }
+
+    @Test
+    void everyOperationWorksOnEveryType() {
+        Setup.SHM.launch(3, shmem -> new RandomCollectives(shmem, SEED, 1000).runAllTypes(shmem.world(), SEED));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {3, 100, 100_000})
+    void everyPeGetsTheSameBitsOnEveryRun(int count) {
+        for (Setup setup : new Setup[] {Setup.SHM, Setup.MIXED}) {
+            Set<String> results = ConcurrentHashMap.newKeySet();
+            for (int run = 0; run < 2; run++) {
+                setup.launch(7, shmem -> {
+                    SplittableRandom random = new SplittableRandom(shmem.myPe());
+                    MemorySegment numbers = shmem.malloc(4L * count);
+                    for (int i = 0; i < count; i++) {
+                        numbers.setAtIndex(JAVA_FLOAT, i, (float) (random.nextGaussian() * Math.exp(i % 9)));
+                    }
+                    numbers.set(JAVA_FLOAT, 0, Float.intBitsToFloat(0x7fc00001 + shmem.myPe()));
+                    Thread.sleep(new SplittableRandom().nextInt(3));
+                    shmem.world().allReduce(numbers, numbers, DataType.FLOAT, ReduceOp.SUM);
+                    results.add(Integer.toHexString(
+                            Arrays.hashCode(numbers.toArray(JAVA_INT))));
+                });
+            }
+            assertThat(results).hasSize(1);
+        }
+    }
+
+    @Test
+    void eightPesOnFewCoresStayInStepForTenThousandBarriers() {
+        AtomicInteger arrivals = new AtomicInteger();
+        Setup.SHM.launch(8, shmem -> {
+            for (int round = 1; round <= 10_000; round++) {
+                arrivals.incrementAndGet();
+                shmem.barrierAll();
+                int seen = arrivals.get();
+                if (seen < 8 * round || seen >= 8 * (round + 1)) {
+                    throw new AssertionError(seen + " arrivals after barrier " + round);
+                }
+            }
+        });
+    }
+
+    private static void onRandomTeams(Setup setup, int pes, int calls, long largest) {
+        long seed = SEED * 100 + pes;
+        setup.launch(pes, shmem -> {
+            RandomCollectives collectives = new RandomCollectives(shmem, seed, largest);
+            SplittableRandom shapes = new SplittableRandom(seed);
+            collectives.run(shmem.world(), shapes.nextLong(), calls);
+            collectives.run(shmem.shared(), shapes.nextLong(), calls / 4);
+            try (Team.Grid grid = shmem.world().split2d(1 + shapes.nextInt(pes))) {
+                collectives.run(grid.row(), shapes.nextLong(), calls / 4);
+                collectives.run(grid.column(), shapes.nextLong(), calls / 4);
+            }
+            int stride = 1 + shapes.nextInt(2);
+            try (Team down = shmem.world().splitStrided(pes - 1, -stride, Math.ceilDiv(pes, stride))) {
+                if (down != null) {
+                    collectives.run(down, shapes.nextLong(), calls / 2);
+                }
+            }
+        });
+    }
+}
