@@ -74,8 +74,7 @@ class CollectiveTest {
                     numbers.set(JAVA_FLOAT, 0, Float.intBitsToFloat(0x7fc00001 + shmem.myPe()));
                     Thread.sleep(new SplittableRandom().nextInt(3));
                     shmem.world().allReduce(numbers, numbers, DataType.FLOAT, ReduceOp.SUM);
-                    results.add(Integer.toHexString(
-                            Arrays.hashCode(numbers.toArray(JAVA_INT))));
+                    results.add(Integer.toHexString(Arrays.hashCode(numbers.toArray(JAVA_INT))));
                 });
             }
             assertThat(results).hasSize(1);

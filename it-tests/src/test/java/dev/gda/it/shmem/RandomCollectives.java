@@ -39,7 +39,8 @@ final class RandomCollectives {
         this.areas = new MemorySegment[2][];
         for (int side = 0; side < 2; side++) {
             MemorySegment symmetric = shmem.malloc(room);
-            areas[side] = new MemorySegment[] {symmetric, symmetric, Arena.ofAuto().allocate(room), zeros(room)};
+            areas[side] =
+                    new MemorySegment[] {symmetric, symmetric, Arena.ofAuto().allocate(room), zeros(room)};
         }
     }
 

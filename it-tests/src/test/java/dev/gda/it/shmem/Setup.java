@@ -56,7 +56,8 @@ record Setup(String name, IntFunction<Settings> settingsOfPe) {
 
     Setup with(String setting, String value) {
         return new Setup(
-                name, pe -> settingsOfPe.apply(pe).toBuilder().set(setting, value).build());
+                name,
+                pe -> settingsOfPe.apply(pe).toBuilder().set(setting, value).build());
     }
 
     Setup proxied() {

@@ -55,8 +55,10 @@ class TeamTest {
 
     @Test
     void theSharedTeamIsTheHost() {
-        Setup.MIXED.launch(5, shmem -> assertThat(members(shmem, shmem.shared()))
-                .containsExactly(shmem.myPe() % 2 == 0 ? new int[] {0, 2, 4} : new int[] {1, 3}));
+        Setup.MIXED.launch(
+                5,
+                shmem -> assertThat(members(shmem, shmem.shared()))
+                        .containsExactly(shmem.myPe() % 2 == 0 ? new int[] {0, 2, 4} : new int[] {1, 3}));
     }
 
     @Setup.OnEachPath

@@ -39,7 +39,8 @@ class TransferTest {
                         shmem.putNbi(inbox, 3, source, 5, bytes, next(shmem));
                     }
                     shmem.barrierAll();
-                    assertHolds(inbox, 3, random(previous(shmem), inbox.byteSize()).asSlice(5, bytes));
+                    assertHolds(
+                            inbox, 3, random(previous(shmem), inbox.byteSize()).asSlice(5, bytes));
                     if (blocking) {
                         shmem.get(back, 7, inbox, 3, bytes, next(shmem));
                     } else {

@@ -58,7 +58,8 @@ class WaitTest {
             assertThatThrownBy(() -> shmem.waitUntilLong(words, 8, Compare.GE, 42, SHORT))
                     .isInstanceOf(GdaTimeoutException.class)
                     .hasMessageContainingAll("offset 8", "PE " + shmem.myPe(), "GE 42", "41");
-            assertThatThrownBy(shmem.waitSet(words, DataType.LONG, Compare.GT, 0).timeout(SHORT)::waitAll)
+            assertThatThrownBy(
+                            shmem.waitSet(words, DataType.LONG, Compare.GT, 0).timeout(SHORT)::waitAll)
                     .isInstanceOf(GdaTimeoutException.class);
             Thread.currentThread().interrupt();
             assertThatThrownBy(() -> shmem.waitUntilInt(words, 0, Compare.NE, 0))

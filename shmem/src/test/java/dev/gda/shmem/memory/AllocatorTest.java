@@ -21,7 +21,8 @@ class AllocatorTest {
             int bytes = 1 + random.nextInt(200);
             int alignment = 1 << random.nextInt(7);
             int expected = 0;
-            while (expected + bytes <= SIZE && !used.get(expected, expected + bytes).isEmpty()) {
+            while (expected + bytes <= SIZE
+                    && !used.get(expected, expected + bytes).isEmpty()) {
                 expected += alignment;
             }
             boolean fits = expected + bytes <= SIZE;
