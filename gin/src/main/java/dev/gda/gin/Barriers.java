@@ -33,12 +33,12 @@ final class Barriers {
         return (long) count * ranks * Long.BYTES;
     }
 
-    void meet(Team team, int index) {
+    void meet(GinTeam team, int index) {
         int size = team.size();
         long limit = gin.fabric.waiter().timeoutNanos();
         for (int distance = 1; distance < size; distance *= 2) {
-            int to = team.peer((team.index() + distance) % size);
-            int from = team.peer((team.index() - distance + size) % size);
+            int to = team.peer((team.rank() + distance) % size);
+            int from = team.peer((team.rank() - distance + size) % size);
             // Paired with the wait's acquire: what this rank stored, or has learnt from others, goes first.
             VarHandle.releaseFence();
             operations.putValue(

@@ -4,7 +4,6 @@ import dev.gda.api.GpuMemory;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.base.Cleanup;
-import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.Fabric;
@@ -33,9 +32,9 @@ public final class Gin implements AutoCloseable {
     final Fabric fabric;
     private final int rank;
     private final @Nullable Job ownJob;
-    private final Team world;
-    private final Team hostTeam;
-    private final Team railTeam;
+    private final GinTeam world;
+    private final GinTeam hostTeam;
+    private final GinTeam railTeam;
     private final List<Window> windows = new CopyOnWriteArrayList<>();
     private final List<GinContext> contexts = new CopyOnWriteArrayList<>();
     private final AtomicBoolean closed = new AtomicBoolean();
@@ -47,9 +46,9 @@ public final class Gin implements AutoCloseable {
         this.rank = group.rank();
         this.ownJob = ownJob;
         List<String> hosts = IntStream.range(0, size()).mapToObj(fabric::host).toList();
-        this.world = Team.world(this);
-        this.hostTeam = Team.ofHost(this, hosts);
-        this.railTeam = Team.ofRail(this, hosts);
+        this.world = GinTeam.world(this);
+        this.hostTeam = GinTeam.ofHost(this, hosts);
+        this.railTeam = GinTeam.ofRail(this, hosts);
     }
 
     /** Opens on some or all ranks of a job, which stays the caller's to close. Collective over the group. */
@@ -75,7 +74,11 @@ public final class Gin implements AutoCloseable {
 
     /** Runs {@code task} between {@link #init} and {@link #close}. An exception fails the whole job at once. */
     public static void run(Task task) {
-        init().runAndClose(task);
+        run(Settings.defaults(), task);
+    }
+
+    public static void run(Settings settings, Task task) {
+        init(settings).runAndClose(task);
     }
 
     /** Runs {@code size} ranks as threads of this JVM, and rethrows the first failure. */
@@ -99,23 +102,23 @@ public final class Gin implements AutoCloseable {
         return fabric.group();
     }
 
-    public Team world() {
+    public GinTeam world() {
         return world;
     }
 
     /** Returns the ranks on this rank's host. */
-    public Team hostTeam() {
+    public GinTeam hostTeam() {
         return hostTeam;
     }
 
     /** Returns the ranks that have the same place on their host as this one has here. */
-    public Team railTeam() {
+    public GinTeam railTeam() {
         return railTeam;
     }
 
     /** Returns a team of these ranks, in this order, the caller among them. It involves no other rank. */
-    public Team team(int... ranks) {
-        return Team.of(this, ranks);
+    public GinTeam team(int... ranks) {
+        return GinTeam.of(this, ranks);
     }
 
     /** Makes a window of zeroed memory, which neighbours map. Collective; the ranks' sizes may differ. */
@@ -136,20 +139,6 @@ public final class Gin implements AutoCloseable {
         return keep(Window.register(this, windowsMade++, memory));
     }
 
-    /**
-     * Ends a window, and frees its memory if it came from {@link #allocate}. Collective. It first completes the calling
-     * thread's operations; other threads must have {@link GinContext#quiet completed} theirs on this window.
-     */
-    public void release(Window window) {
-        window.requireUsableIn(this);
-        fabric.agree("Gin.release of " + window, () -> {
-            quietOwnContexts();
-            return new WireWriter();
-        });
-        windows.remove(window);
-        window.free();
-    }
-
     public GinContext createContext() {
         return createContext(ContextOptions.DEFAULT);
     }
@@ -161,19 +150,6 @@ public final class Gin implements AutoCloseable {
         GinContext context = new GinContext(this, contextsMade++, options, words);
         contexts.add(context);
         return context;
-    }
-
-    /** Completes a context's operations and ends it. Collective. */
-    public void destroy(GinContext context) {
-        if (!contexts.contains(context)) {
-            throw new IllegalArgumentException(context + " has been destroyed, or belongs to another Gin");
-        }
-        fabric.agree("Gin.destroy of " + context, () -> {
-            context.quiet();
-            return new WireWriter();
-        });
-        contexts.remove(context);
-        context.free();
     }
 
     /** A barrier of all ranks that completes all these contexts. It uses barrier 0 of the first. */
@@ -204,6 +180,31 @@ public final class Gin implements AutoCloseable {
             cleanup.run(ownJob::close);
         }
         cleanup.finish();
+    }
+
+    void release(Window window) {
+        if (!window.isReleased() && part("the close of " + window, this::quietOwnContexts)) {
+            windows.remove(window);
+            window.free();
+        }
+    }
+
+    void destroy(GinContext context) {
+        if (contexts.contains(context) && part("the close of " + context, context::quiet)) {
+            contexts.remove(context);
+            context.free();
+        }
+    }
+
+    /** Returns false after a failure: nobody can then say that peers are done, so freeing is left to close. */
+    private boolean part(String call, Runnable complete) {
+        try {
+            fabric.check();
+            fabric.part(call, complete);
+            return true;
+        } catch (PeerFailedException e) {
+            return false;
+        }
     }
 
     private void runAndClose(Task task) {

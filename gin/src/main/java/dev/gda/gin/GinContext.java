@@ -19,10 +19,10 @@ import java.util.concurrent.atomic.AtomicLongArray;
  * may be reused.
  *
  * <p>A call with a bad argument throws and sends nothing. One thread at a time, unless the context is
- * {@link ContextOptions#threadSafe}; but threads that never post may read and wait for signals meanwhile. Nothing here allocates, once a peer has
- * been reached through a window.
+ * {@link ContextOptions#threadSafe}; but threads that never post may read and wait for signals meanwhile. Nothing here
+ * allocates, once a peer has been reached through a window.
  */
-public final class GinContext {
+public final class GinContext implements AutoCloseable {
     /** In place of a signal or a counter. */
     public static final int NONE = -1;
 
@@ -304,7 +304,7 @@ public final class GinContext {
     }
 
     /** Waits until all members have called it with this team and index. Barriers that run at once need two indices. */
-    public void barrier(Team team, int index, BarrierLevel level) {
+    public void barrier(GinTeam team, int index, BarrierLevel level) {
         begin(DEFAULT);
         checkIndex(index, options.barriers(), "barrier");
         if (team.gin != gin) {
@@ -314,6 +314,12 @@ public final class GinContext {
             quiet();
         }
         barriers.meet(team, index);
+    }
+
+    /** Completes this context's operations and destroys it. Collective. Closing its {@link Gin} does so too. */
+    @Override
+    public void close() {
+        gin.destroy(this);
     }
 
     @Override

@@ -34,6 +34,7 @@ final class Waits {
 
     /** Callers may loop on this in place of waiting, so it does what a wait would. */
     long read(MemorySegment words, long offset) {
+        fabric.check();
         ringDeferred();
         waiter.poll();
         return (long) Operations.WORD.getAcquire(words, offset);

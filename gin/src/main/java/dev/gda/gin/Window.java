@@ -18,9 +18,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Memory that all ranks have registered together, each its own piece. Operations name a place by window and byte
- * offset. It lives until {@link Gin#release} or {@link Gin#close}. Thread-safe.
+ * offset. It lives until it or its {@link Gin} is closed. Thread-safe.
  */
-public final class Window {
+public final class Window implements AutoCloseable {
     /**
      * A peer's piece, with all that an operation needs.
      *
@@ -140,6 +140,15 @@ public final class Window {
      */
     public @Nullable MemorySegment mapped(int peer) {
         return piece(gin, peer).mapped();
+    }
+
+    /**
+     * Releases the window, and frees its memory if it came from {@link Gin#allocate}. Collective. It first completes the
+     * calling thread's operations; other threads must have {@link GinContext#quiet completed} theirs on this window.
+     */
+    @Override
+    public void close() {
+        gin.release(this);
     }
 
     @Override

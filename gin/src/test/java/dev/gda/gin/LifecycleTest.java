@@ -65,6 +65,7 @@ class LifecycleTest {
                                 PeerFailedException.class,
                                 e -> assertThat(e.rank()).isEqualTo(1));
                 assertThatThrownBy(() -> gin.allocate(8)).isInstanceOf(PeerFailedException.class);
+                assertThatThrownBy(() -> context.readSignal(2)).isInstanceOf(PeerFailedException.class);
             }
             try (Gin gin = Gin.open(job.group(0, 2))) {
                 passRound(gin);
@@ -94,10 +95,26 @@ class LifecycleTest {
                 if (gin.rank() == 0) {
                     assertThatThrownBy(context::barrier)
                             .isInstanceOf(PeerFailedException.class)
-                            .hasMessageContaining("Rank 1 failed: it called Gin.close");
+                            .hasMessageContaining("Rank 1 failed: it is in Gin.close");
                 }
             }
         });
+    }
+
+    @Test
+    void anExceptionThatClosesAWindowCausesAnErrorAndNoDeadlock() {
+        assertThatThrownBy(() -> Gin.launch(
+                        2, Mode.MAPPED.settings().set("deadlock", "100ms").build(), gin -> {
+                            try (GinContext context = gin.createContext();
+                                    Window _ = gin.allocate(8)) {
+                                if (gin.rank() == 1) {
+                                    throw new ArithmeticException("planted");
+                                }
+                                context.waitSignal(0, 1);
+                            }
+                        }))
+                .isInstanceOf(ArithmeticException.class)
+                .hasNoSuppressedExceptions();
     }
 
     @Test
@@ -112,7 +129,7 @@ class LifecycleTest {
                     .hasMessageContaining("1 signals")
                     .hasMessageContaining("2 signals");
             List<Window> windows = List.of(gin.allocate(0), gin.allocate(8));
-            assertThatThrownBy(() -> gin.release(windows.get(gin.rank()))).hasMessageContaining("same collective");
+            assertThatThrownBy(() -> windows.get(gin.rank()).close()).hasMessageContaining("same collective");
             passRound(gin);
         });
     }
@@ -166,8 +183,9 @@ class LifecycleTest {
             MemorySegment freed = allocated.segment();
             context.putValue(1 - gin.rank(), registered, 0, 42, 8, NONE, 0, GinContext.DEFER_DOORBELL);
             assertThat(allocated.mapped(1 - gin.rank()) != null).isEqualTo(mode == Mode.MAPPED);
-            gin.release(registered);
-            gin.release(allocated);
+            registered.close();
+            allocated.close();
+            allocated.close();
             assertThat(own.get(JAVA_LONG, 0)).isEqualTo(42);
             assertThatThrownBy(() -> freed.get(JAVA_LONG, 0)).isInstanceOf(IllegalStateException.class);
             assertThatThrownBy(() -> context.putValue(0, registered, 0, 1, 8)).hasMessageContaining("released");
@@ -176,7 +194,7 @@ class LifecycleTest {
                 assertThatThrownBy(() -> context.putValue(0, foreign, 0, 1, 8)).hasMessageContaining("another Gin");
             }
             GinContext last = gin.createContext();
-            gin.destroy(context);
+            context.close();
             assertThatThrownBy(() -> context.signal(0, 0)).hasMessageContaining("destroyed");
             gin.close();
             assertThatThrownBy(() -> last.signal(0, 0)).isInstanceOf(IllegalStateException.class);

@@ -77,7 +77,7 @@ class OperationsTest {
                             .isEqualTo(0x8877665544332211L & (-1L >>> (64 - 8 * bytes)));
                 }
                 window.segment().fill((byte) 0);
-                gin.destroy(context);
+                context.close();
             }
         });
     }

@@ -248,7 +248,17 @@ public final class Fabric implements AutoCloseable {
      * closes before its job does. Collective; if the others are stuck waiting instead, this rank fails.
      */
     public void leave(String call) {
-        parting.meet(call);
+        parting.leave(call);
+    }
+
+    /** As {@link #agree}, for a {@code close}, which an exception may have led to: see {@link #leave}. */
+    public void part(String call, Runnable step) {
+        parting.meet(
+                call,
+                () -> agree(call, () -> {
+                    step.run();
+                    return new WireWriter();
+                }));
     }
 
     /** Closes the devices, with all their queue pairs and regions. The caller sees to it that no peer needs them. */

@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * The meeting at which members give up a fabric while their job goes on. One may have come because of an exception, and
+ * The meetings at which members give up a fabric, or something on it, while their job goes on. One may have come because of an exception, and
  * the others may be waiting for something that it will never send; it then fails, so that their waits end.
  */
 final class Parting {
@@ -23,7 +23,6 @@ final class Parting {
     private final String service;
     private final Runnable stopServing;
     private volatile boolean leaving;
-    private volatile boolean over;
 
     Parting(MeshGroup group, Waiter waiter) {
         this.group = group;
@@ -37,18 +36,25 @@ final class Parting {
                                 .toBytes());
     }
 
-    void meet(String call) {
-        leaving = true;
-        Thread watchdog = Threads.startDaemon("gda-parting", () -> watch(call));
+    /** The last meeting. */
+    void leave(String call) {
         try {
-            group.allGather(call, new byte[0]);
+            meet(call, () -> group.allGather(call, new byte[0]));
         } catch (PeerFailedException e) {
             // Nobody waits for a group that has lost a member.
         } catch (GdaException e) {
             group.job().abort(String.valueOf(e.getMessage()));
             throw e;
+        }
+    }
+
+    void meet(String call, Runnable collective) {
+        leaving = true;
+        Thread watchdog = Threads.startDaemon("gda-parting", () -> watch(call));
+        try {
+            collective.run();
         } finally {
-            over = true;
+            leaving = false;
             watchdog.interrupt();
             Threads.join(watchdog);
         }
@@ -61,11 +67,11 @@ final class Parting {
     private void watch(String call) {
         Duration limit = group.job().settings().get(Member.DEADLOCK);
         try {
-            while (!over && !limit.isZero()) {
+            while (leaving && !limit.isZero()) {
                 LockSupport.parkNanos(CHECK_NANOS);
-                if (!over && othersAreStuck(Waiter.nanos(limit))) {
+                if (leaving && othersAreStuck(Waiter.nanos(limit))) {
                     group.job()
-                            .abort("it called " + call + ", perhaps because of an exception, and all the others are"
+                            .abort("it is in " + call + ", perhaps because of an exception, and all the others are"
                                     + " waiting. If another thread would have ended the wait, raise GDA_DEADLOCK.");
                     return;
                 }

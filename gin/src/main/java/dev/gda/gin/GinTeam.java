@@ -8,39 +8,39 @@ import java.util.Objects;
 import java.util.stream.IntStream;
 
 /** Some ranks of a {@link Gin}, numbered from 0, the caller among them. Immutable. */
-public final class Team {
+public final class GinTeam {
     final Gin gin;
     private final int[] ranks;
-    private final int index;
+    private final int rank;
 
-    private Team(Gin gin, int[] ranks) {
+    private GinTeam(Gin gin, int[] ranks) {
         this.gin = gin;
         this.ranks = ranks;
-        this.index = Arrays.stream(ranks).boxed().toList().indexOf(gin.rank());
+        this.rank = Arrays.stream(ranks).boxed().toList().indexOf(gin.rank());
     }
 
-    static Team of(Gin gin, int[] ranks) {
-        Team team = new Team(gin, ranks.clone());
+    static GinTeam of(Gin gin, int[] ranks) {
+        GinTeam team = new GinTeam(gin, ranks.clone());
         long valid = Arrays.stream(ranks)
                 .distinct()
                 .filter(rank -> rank >= 0 && rank < gin.size())
                 .count();
-        if (team.index < 0 || valid != ranks.length) {
+        if (team.rank < 0 || valid != ranks.length) {
             throw new IllegalArgumentException("A team takes distinct ranks from 0 to " + (gin.size() - 1)
                     + ", and its caller's (" + gin.rank() + ") among them, not " + team);
         }
         return team;
     }
 
-    static Team world(Gin gin) {
-        return new Team(gin, IntStream.range(0, gin.size()).toArray());
+    static GinTeam world(Gin gin) {
+        return new GinTeam(gin, IntStream.range(0, gin.size()).toArray());
     }
 
-    static Team ofHost(Gin gin, List<String> hosts) {
+    static GinTeam ofHost(Gin gin, List<String> hosts) {
         return sharing(gin, hosts);
     }
 
-    static Team ofRail(Gin gin, List<String> hosts) {
+    static GinTeam ofRail(Gin gin, List<String> hosts) {
         Map<String, Integer> seen = new HashMap<>();
         return sharing(
                 gin,
@@ -48,8 +48,8 @@ public final class Team {
     }
 
     /** Returns the caller's number in this team. */
-    public int index() {
-        return index;
+    public int rank() {
+        return rank;
     }
 
     public int size() {
@@ -66,9 +66,9 @@ public final class Team {
         return Arrays.toString(ranks);
     }
 
-    private static Team sharing(Gin gin, List<?> traits) {
+    private static GinTeam sharing(Gin gin, List<?> traits) {
         Object own = traits.get(gin.rank());
-        return new Team(
+        return new GinTeam(
                 gin,
                 IntStream.range(0, traits.size())
                         .filter(rank -> traits.get(rank).equals(own))
