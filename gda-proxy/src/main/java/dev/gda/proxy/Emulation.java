@@ -12,6 +12,7 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +21,9 @@ import org.jspecify.annotations.Nullable;
  * and replies. Proxy thread only, except for the inbox.
  */
 final class Emulation implements MessageHandler {
+    private static final long PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+    private static final int PASSES_PER_CLOCK_READ = 16;
+
     final Inbox inbox;
     private final Link link;
     private final AtomicTargets targets;
@@ -41,6 +45,9 @@ final class Emulation implements MessageHandler {
     private long replyMark;
     private boolean replying;
     private boolean escaped;
+    private boolean heldBack;
+    private long silentPasses;
+    private long silentSince;
     private @Nullable PostFailedException refusal;
 
     Emulation(Link link, AtomicTargets targets, long peerInstance, int inbox, int peerInbox, Tally tally) {
@@ -103,7 +110,8 @@ final class Emulation implements MessageHandler {
 
     boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options) {
         boolean escape = Messages.isReserved(immediate);
-        if (messagesSent - messagesConsumed == peerInbox || !link.takeRoom(escape ? 2 : 1)) {
+        heldBack = messagesSent - messagesConsumed == peerInbox;
+        if (heldBack || !link.takeRoom(escape ? 2 : 1)) {
             return false;
         }
         if (escape) {
@@ -116,7 +124,7 @@ final class Emulation implements MessageHandler {
 
     /** Handles what has arrived and answers it. Returns whether there was anything to do. */
     boolean exchange() {
-        boolean worked = link.target.receive(Messages.WINDOW, this) > 0;
+        boolean worked = receive();
         long consumed = inbox.consumed();
         boolean replied = false;
         while (responder.owesReply(consumed) && link.takeRoom(1)) {
@@ -129,9 +137,39 @@ final class Emulation implements MessageHandler {
         if (replied) {
             link.ringDoorbell();
         }
+        if (worked || (answered == sent && !heldBack)) {
+            silentPasses = 0;
+        } else if (++silentPasses % PASSES_PER_CLOCK_READ == 0) {
+            probeIfSilent();
+        }
         // Some providers move a message on only while its sender asks about it.
         replying = responder.owesReply(consumed) || !link.hasCompleted(replyMark);
         return worked || replied;
+    }
+
+    private boolean receive() {
+        try {
+            return link.target.receive(Messages.WINDOW, this) > 0;
+        } catch (PostFailedException e) {
+            // A NIC flushes its receives when a request fails. That request's own completion says why, and throws here.
+            if (e.status() == Status.FLUSHED && !link.hasCompleted(link.mark())) {
+                return false;
+            }
+            throw e;
+        }
+    }
+
+    /** Waiting for a reply leaves nothing on the wire that would fail if the peer had gone, so an empty put goes. */
+    private void probeIfSilent() {
+        long now = System.nanoTime();
+        if (silentPasses == PASSES_PER_CLOCK_READ) {
+            silentSince = now;
+        } else if (now - silentSince > PROBE_NANOS && !replying && link.takeRoom(1)) {
+            silentSince = now;
+            link.target.put(0, 0, 0, 0, 0, Link.BATCHED | Post.COMPLETION);
+            replyMark = link.mark();
+            link.ringDoorbell();
+        }
     }
 
     @Override

@@ -144,6 +144,9 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void ending(RuntimeException cause) {
+        if (link.emulation != null) {
+            thread.awaitPass(); // whoever closes on seeing a signal must not cut off the reply to it
+        }
         link.fail(cause);
     }
 
