@@ -46,7 +46,11 @@ final class Nic {
     }
 
     static Device shm() {
-        Provider provider = ServiceLoader.load(Provider.class).findFirst().orElseThrow();
+        Provider provider = ServiceLoader.load(Provider.class).stream()
+                .map(ServiceLoader.Provider::get)
+                .filter(found -> found.name().equals("shm"))
+                .findFirst()
+                .orElseThrow();
         return provider.open(provider.devices(Settings.defaults()).getFirst(), Settings.defaults());
     }
 

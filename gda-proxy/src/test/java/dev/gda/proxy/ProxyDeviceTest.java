@@ -13,9 +13,12 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
+import dev.gda.testing.Allocations;
+import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -186,6 +189,36 @@ class ProxyDeviceTest {
             assertThat(used / (System.nanoTime() - start)).isLessThan(0.02);
             assertThat(queuePair.atomicFetchAdd(rig.address, rig.key, 1, Post.DEFAULT))
                     .isEqualTo(1);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void noThreadAllocatesForACommand(boolean emulate) {
+        try (Rig rig = new Rig(emulate)) {
+            QueuePair queuePair = rig.connect();
+            RingProducer producer = rig.attach(16, rig.connect()).producer();
+            MemorySegment local = rig.source.segment();
+            Runnable commands = () -> {
+                for (int i = 0; i < 500; i++) {
+                    queuePair.putLong(i, rig.address, rig.key, Post.DEFAULT);
+                    queuePair.putInline(local, 0, rig.address + 8, rig.key, 48, Post.DEFER_DOORBELL);
+                    queuePair.get(local.address(), rig.source.key(), rig.address, rig.key, 100, Post.DEFAULT);
+                    producer.put(0, local.address(), rig.source.key(), rig.address + 256, rig.key, 100, 0);
+                    producer.atomicAdd(0, rig.address + 512, rig.key, 1, 0);
+                }
+                queuePair.atomicFetchAdd(rig.address + 512, rig.key, 1, Post.DEFAULT);
+                producer.await(0, producer.putLong(0, 1, rig.address, rig.key, 0));
+            };
+            Allocations.assertNone(commands);
+            var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+            long[] proxies = proxyThreads().stream().mapToLong(Thread::threadId).toArray();
+            assertThat(proxies).hasSize(2);
+            Eventually.await("a run in which the proxies allocate nothing", () -> {
+                long[] before = threads.getThreadAllocatedBytes(proxies);
+                commands.run();
+                return Arrays.equals(before, threads.getThreadAllocatedBytes(proxies));
+            });
         }
     }
 
