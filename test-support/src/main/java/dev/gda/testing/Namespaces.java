@@ -121,10 +121,11 @@ public final class Namespaces implements AutoCloseable {
     }
 
     private void build(int hosts, int networks) {
-        hub = hold(List.of("unshare", "--map-root-user", "--net"));
+        hub = hold(List.of("unshare", "--map-root-user", "--net", "--mount"));
         for (int host = 0; host < hosts; host++) {
-            holders.add(hold(concat(enter(hub), "unshare", "--net")));
-            shell(host, "ip link set lo up");
+            holders.add(hold(concat(enter(hub), "unshare", "--net", "--mount")));
+            // UCX looks for interfaces in /sys, which shows those of the namespace that mounted it.
+            shell(host, "ip link set lo up; mount -t sysfs sysfs /sys");
         }
         for (int network = 0; network < networks; network++) {
             String nic = nic(network);
@@ -168,7 +169,8 @@ public final class Namespaces implements AutoCloseable {
     }
 
     private static List<String> enter(Process holder) {
-        return List.of("nsenter", "--target", Long.toString(holder.pid()), "--user", "--net", "--preserve-credentials");
+        String target = "--target=" + holder.pid();
+        return List.of("nsenter", target, "--user", "--net", "--mount", "--wd", "--preserve-credentials");
     }
 
     private static String port(int host, int network) {
