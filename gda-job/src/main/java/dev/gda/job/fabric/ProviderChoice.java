@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -26,7 +27,7 @@ final class ProviderChoice {
     private final Settings settings;
     private final List<Device> devices;
     private final Map<String, Provider> candidates = new LinkedHashMap<>();
-    private final List<String> passedOver = new ArrayList<>();
+    private final Map<String, List<String>> passedOver = new LinkedHashMap<>();
     private final List<String> chosen = new ArrayList<>();
 
     /** Adds what it opens to {@code devices}, whose owner closes them, after a failure too. */
@@ -64,7 +65,7 @@ final class ProviderChoice {
                 (near == null
                                 ? "No provider works on every rank. "
                                 : "The job spans several hosts, and " + chosen.getFirst() + " does not. ")
-                        + String.join(" ", passedOver),
+                        + reasons(),
                 "Allow a provider that every host has (verbs for RDMA, ucx for Ethernet); 'gda info' lists them.");
     }
 
@@ -72,7 +73,18 @@ final class ProviderChoice {
     String summary() {
         return String.join(" within a host and ", chosen)
                 + (chosen.size() > 1 ? " between hosts" : "")
-                + (passedOver.isEmpty() ? ", the first choice." : ". Passed over: " + String.join(" ", passedOver));
+                + (passedOver.isEmpty() ? ", the first choice." : ". Passed over: " + reasons());
+    }
+
+    private void passOver(String provider, String reason) {
+        passedOver.computeIfAbsent(reason, _ -> new ArrayList<>()).add(provider);
+    }
+
+    /** Gives each reason once: on a host without RDMA, four providers have the same. */
+    private String reasons() {
+        return passedOver.entrySet().stream()
+                .map(reason -> String.join(", ", reason.getValue()) + reason.getKey())
+                .collect(Collectors.joining(" "));
     }
 
     private List<Provider> commonCandidates() {
@@ -97,7 +109,7 @@ final class ProviderChoice {
             for (String name : List.copyOf(candidates.keySet())) {
                 if (!names.contains(name)) {
                     candidates.remove(name);
-                    passedOver.add(name + " is not on the path of rank " + group.jobRank(rank) + ".");
+                    passOver(name, " is not on the path of rank " + group.jobRank(rank) + ".");
                 }
             }
         }
@@ -116,7 +128,7 @@ final class ProviderChoice {
         List<Topology.Devices> all = new ArrayList<>();
         for (WireReader in : outcomes) {
             if (!in.getBoolean()) {
-                passedOver.add(provider.name() + " on rank " + group.jobRank(all.size()) + ": " + in.getString());
+                passOver(provider.name(), " on rank " + group.jobRank(all.size()) + ": " + in.getString());
                 while (devices.size() > first) {
                     devices.removeLast().close();
                 }
