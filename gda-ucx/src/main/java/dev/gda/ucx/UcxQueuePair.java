@@ -105,15 +105,17 @@ final class UcxQueuePair extends AbstractQueuePair {
         Requester.Failure failure = requester.failure(); // read first, since it makes the count final
         long done = requester.done();
         if (failure != null) {
-            // A marker asks nothing of the peer, so a peer that closes after its last request fails nobody.
-            for (done = Math.max(done, completed()); done < written() && requester.isMarker(done); ) {
-                done++;
-            }
+            done = skipMarkers(done);
             if (done < written()) {
                 failRequest(done, failure.status(), failure.detail());
             }
         }
         retire(done);
+    }
+
+    @Override
+    protected boolean hasUnreapedFailure() {
+        return requester.failure() != null && skipMarkers(requester.done()) < written();
     }
 
     @Override
@@ -138,6 +140,15 @@ final class UcxQueuePair extends AbstractQueuePair {
     @Override
     protected void release() {
         // All that a halted channel holds is on the Java heap.
+    }
+
+    /** A marker asks nothing of the peer, so a peer that closes after its last request fails nobody. */
+    private long skipMarkers(long done) {
+        long next = Math.max(done, completed());
+        while (next < written() && requester.isMarker(next)) {
+            next++;
+        }
+        return next;
     }
 
     private void write(

@@ -10,9 +10,14 @@ import dev.gda.shmem.memory.LocalKeys;
 import dev.gda.shmem.transport.Channel;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArraySet;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 
 /** What one PE's contexts and teams share, and the order in which all of it ends. Thread-safe. */
 final class Engine {
+    private static final long LOSS_CHECK_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
+
     final Job job;
     final Fabric fabric;
     final LocalKeys keys = new LocalKeys();
@@ -24,9 +29,11 @@ final class Engine {
     /** For waits with a limit of their own, which are no sign of deadlock. */
     final Waiter timedWaiter;
 
-    private final Set<Context> contexts = ConcurrentHashMap.newKeySet();
+    private final Set<Context> contexts = new CopyOnWriteArraySet<>(); // walked without allocating
     private final Set<Team> teams = ConcurrentHashMap.newKeySet();
+    private final boolean posts;
     private volatile boolean closing;
+    private volatile long lastLossCheck = System.nanoTime();
 
     /** Collective. */
     Engine(Job job) {
@@ -38,6 +45,8 @@ final class Engine {
             fabric.close();
             throw e;
         }
+        this.posts =
+                IntStream.range(0, job.size()).anyMatch(pe -> !fabric.route(pe).cpuAtomics());
         this.collectiveChannel = newChannel(true);
         this.timedWaiter = Waiter.driving(job.settings().get(Settings.TIMEOUT), fabric.devices());
         fabric.onEnd(this::ended);
@@ -72,6 +81,14 @@ final class Engine {
 
     void destroyContextsOf(Team team) {
         contexts.stream().filter(context -> context.team() == team).forEach(this::destroy);
+    }
+
+    /** For waits on memory: the answer to a put that was lost never comes, and nobody else may be looking. */
+    void lookForLosses() {
+        if (posts && System.nanoTime() - lastLossCheck >= LOSS_CHECK_NANOS) {
+            lastLossCheck = System.nanoTime();
+            contexts.forEach(context -> context.transfers.requireNoLoss());
+        }
     }
 
     void forget(Team team) {

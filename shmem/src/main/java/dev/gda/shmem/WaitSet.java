@@ -143,7 +143,7 @@ public final class WaitSet {
     }
 
     private long pause(long wait, String howMany) {
-        fabric.check();
+        waits.check(wait);
         Waiter waiter = waits.waiter(limit);
         long limitNanos = waits.limitNanos(limit);
         long state = waiter.pause(wait, limitNanos);

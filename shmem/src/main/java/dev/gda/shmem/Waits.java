@@ -10,12 +10,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Waits on one word of this PE's heap. */
 final class Waits {
+    private final Engine engine;
     private final Heap heap;
     private final Fabric fabric;
     private final Waiter untimed;
     private final Waiter timed;
 
     Waits(Engine engine) {
+        this.engine = engine;
         this.heap = engine.heap;
         this.fabric = engine.fabric;
         this.untimed = fabric.waiter();
@@ -29,6 +31,14 @@ final class Waits {
         }
         return compare.holds(
                 Long.compareUnsigned(Words.unsigned(word, type.bytes()), Words.unsigned(value, type.bytes())));
+    }
+
+    /** Throws if something has failed that the wait may depend on. */
+    void check(long wait) {
+        fabric.check();
+        if (Waiter.isSlow(wait)) {
+            engine.lookForLosses();
+        }
     }
 
     Waiter waiter(@Nullable Duration limit) {
@@ -57,7 +67,7 @@ final class Waits {
             if (holds(seen, type, compare, value)) {
                 return seen;
             }
-            fabric.check();
+            check(wait);
             wait = waiter.pause(wait, limitNanos);
             if (Waiter.needsReport(wait)) {
                 wait = waiter.report(wait, limitNanos, describe(offset, compare, value, seen));
@@ -77,6 +87,7 @@ final class Waits {
     /** The caller of a test may be looping on it, so a test too must notice a failure and help messages along. */
     boolean notYet() {
         fabric.check();
+        engine.lookForLosses();
         untimed.poll();
         return false;
     }

@@ -92,6 +92,11 @@ public abstract class SendQueue implements QueuePair {
      */
     protected abstract void halt();
 
+    /** Tells whether the provider knows that the next {@link #reap} will fail a request. Called from any thread. */
+    protected boolean hasUnreapedFailure() {
+        return false;
+    }
+
     /** Comes just before {@link #halt}, for a queue pair that must pass the reason on. */
     protected void ending(RuntimeException cause) {}
 
@@ -246,7 +251,9 @@ public abstract class SendQueue implements QueuePair {
 
     @Override
     public final QueuePairCounters counters() {
-        return new QueuePairCounters(written, doorbells, stalls, end instanceof GdaException);
+        RuntimeException ended = end;
+        boolean failed = ended == null ? hasUnreapedFailure() : ended instanceof GdaException;
+        return new QueuePairCounters(written, doorbells, stalls, failed);
     }
 
     @Override

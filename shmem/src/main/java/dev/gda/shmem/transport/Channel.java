@@ -1,5 +1,6 @@
 package dev.gda.shmem.transport;
 
+import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.base.Cleanup;
@@ -186,6 +187,38 @@ public final class Channel implements AutoCloseable {
             throw fabric.explain(e);
         } finally {
             leave();
+        }
+    }
+
+    /** Throws if a post that nobody waits for has failed. Any thread may call it, and it does not wait. */
+    public void requireNoLoss() {
+        if (!hasActive || closed) {
+            return;
+        }
+        if (lock == null) {
+            requireNoFailedLane();
+        } else if (lock.tryLock()) {
+            try {
+                for (int i = 0; i < activeCount; i++) {
+                    active[i].hasten();
+                }
+            } catch (RuntimeException e) {
+                throw fabric.explain(e);
+            } finally {
+                lock.unlock();
+            }
+        }
+    }
+
+    /** Only the owner may poll these queue pairs, so this sees just what their device has found out by itself. */
+    private void requireNoFailedLane() {
+        for (Lane lane : lanes) {
+            if (lane != null && lane.hasFailed()) {
+                throw fabric.explain(new GdaException("Operations from PE "
+                        + fabric.group().rank() + " to PE "
+                        + lane.pe + " were refused, or went unanswered for GDA_LIVENESS, so what this wait needs may"
+                        + " never come. Their context's quiet throws the cause."));
+            }
         }
     }
 

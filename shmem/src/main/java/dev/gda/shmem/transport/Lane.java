@@ -72,9 +72,15 @@ final class Lane {
 
     /** Starts what {@link #quiet} will wait for, so that the round trips to several PEs overlap. */
     void hasten() {
-        if (data != null) {
-            data.hasCompleted(data.mark(Post.DEFAULT), Post.DEFAULT);
+        hasten(data);
+        if (split) {
+            hasten(atomics);
         }
+    }
+
+    /** Any thread may ask; the answer may lag. */
+    boolean hasFailed() {
+        return hasFailed(data) || hasFailed(atomics);
     }
 
     void quietData() {
@@ -99,5 +105,15 @@ final class Lane {
         if (split && atomics != null) {
             fabric.disconnect(atomics);
         }
+    }
+
+    private static void hasten(@Nullable QueuePair queuePair) {
+        if (queuePair != null) {
+            queuePair.hasCompleted(queuePair.mark(Post.DEFAULT), Post.DEFAULT);
+        }
+    }
+
+    private static boolean hasFailed(@Nullable QueuePair queuePair) {
+        return queuePair != null && queuePair.counters().failed();
     }
 }

@@ -162,6 +162,11 @@ public final class Transfers {
         channel.quiet(worldPe(pe));
     }
 
+    /** See {@link Channel#requireNoLoss}. */
+    public void requireNoLoss() {
+        channel.requireNoLoss();
+    }
+
     /** Sends all later operations down the slow path, which looks at whether they may still run. */
     public void forgetMappings() {
         Arrays.fill(forData, null);
