@@ -25,6 +25,7 @@
     <module>gda-sim</module>
     <module>gda-proxy</module>
     <module>gda-job</module>
+    <module>gda-server</module>
     <module>shmem</module>
     <module>gin</module>
     <module>cli</module>
@@ -100,6 +101,11 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>gda-job</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>gda-server</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

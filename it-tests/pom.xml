@@ -75,6 +75,11 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-server</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>shmem</artifactId>
       <scope>test</scope>
     </dependency>

@@ -14,4 +14,6 @@ module dev.gda.job {
             dev.gda.ep,
             dev.gda.gin,
             dev.gda.shmem;
+    exports dev.gda.job.link to
+            dev.gda.server;
 }

@@ -109,8 +109,8 @@ public abstract class AbstractDevice implements Device {
         return registerShared(memory, offset, bytes, rights, false);
     }
 
-    @Override
-    public final Region register(MemorySegment memory, Set<Access> rights) {
+    /** Throws unless a device could register the memory with these rights. */
+    public static void checkRegistrable(MemorySegment memory, Set<Access> rights) {
         if (!memory.isNative()) {
             throw new IllegalArgumentException("Cannot register a Java array, which the collector may move."
                     + " Use an Arena's segment, a direct ByteBuffer or Device.allocate.");
@@ -121,6 +121,11 @@ public abstract class AbstractDevice implements Device {
         if (memory.isReadOnly() && (rights.contains(Access.WRITE) || rights.contains(Access.ATOMIC))) {
             throw new IllegalArgumentException("Cannot give " + rights + " on read-only memory. Give only READ.");
         }
+    }
+
+    @Override
+    public final Region register(MemorySegment memory, Set<Access> rights) {
+        checkRegistrable(memory, rights);
         return add(new LocalMemory(memory.address(), memory.byteSize(), Set.copyOf(rights), memory, null, null), false);
     }
 

@@ -10,6 +10,7 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
 import dev.gda.job.launch.Launch;
+import dev.gda.job.link.HostIdentity;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;

@@ -1,4 +1,4 @@
-package dev.gda.job.control;
+package dev.gda.job.link;
 
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;

@@ -1,0 +1,105 @@
+package dev.gda.server;
+
+import dev.gda.api.Access;
+import dev.gda.api.GdaException;
+import dev.gda.api.Operation;
+import dev.gda.api.Region;
+import dev.gda.api.RemoteRegion;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A queue pair whose operations give futures. Any number may be outstanding, of any length; they start in order. Each
+ * future completes exactly once, on failure and on close too, and only then is its local memory free, so none can be
+ * cancelled. A bad argument throws at once; every other failure is a {@link GdaException} in the future. Thread-safe.
+ */
+public final class AsyncQueuePair implements AutoCloseable {
+    private final Pipeline pipeline;
+
+    AsyncQueuePair(Pipeline pipeline) {
+        this.pipeline = pipeline;
+    }
+
+    /** Reads the peer's memory. */
+    public CompletableFuture<@Nullable Void> get(
+            Region dest, long destOffset, RemoteRegion source, long sourceOffset, long bytes) {
+        if (dest.size() > 0 && isReadOnly(dest)) {
+            throw new IllegalArgumentException("A get cannot land in read-only memory. Give it a writable buffer.");
+        }
+        return transfer(request(Operation.GET, source, sourceOffset, bytes, Access.READ), dest, destOffset);
+    }
+
+    /** Writes the peer's memory. When the future completes, the data is there. */
+    public CompletableFuture<@Nullable Void> put(
+            RemoteRegion dest, long destOffset, Region source, long sourceOffset, long bytes) {
+        return transfer(request(Operation.PUT, dest, destOffset, bytes, Access.WRITE), source, sourceOffset);
+    }
+
+    /** Adds to an aligned 64-bit word, and gives what it held before. */
+    public CompletableFuture<Long> fetchAdd(RemoteRegion region, long offset, long value) {
+        return atomic(Operation.ATOMIC_ADD, region, offset, 0, value);
+    }
+
+    /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}, and gives what it held before. */
+    public CompletableFuture<Long> compareSwap(RemoteRegion region, long offset, long expected, long value) {
+        return atomic(Operation.ATOMIC_COMPARE_SWAP, region, offset, expected, value);
+    }
+
+    /** Fails the queue pair, and so its futures, with {@code cause}. */
+    public void abort(GdaException cause) {
+        pipeline.queuePair().abort(cause);
+    }
+
+    /** Closes the queue pair, and completes the futures that are left. */
+    @Override
+    public void close() {
+        pipeline.close();
+    }
+
+    private CompletableFuture<@Nullable Void> transfer(Request<@Nullable Void> request, Region local, long offset) {
+        request.localAddress = local.address() + Objects.checkFromIndexSize(offset, request.bytes, local.size());
+        request.localKey = local.key();
+        return pipeline.submit(request);
+    }
+
+    private CompletableFuture<Long> atomic(
+            Operation operation, RemoteRegion region, long offset, long expected, long value) {
+        Request<Long> request = request(operation, region, offset, Long.BYTES, Access.ATOMIC);
+        if (request.remoteAddress % Long.BYTES != 0) {
+            throw new IllegalArgumentException(
+                    "Misaligned atomic: the address at offset " + offset + " must be a multiple of 8");
+        }
+        if (!pipeline.queuePair().capabilities().nativeAtomics()) {
+            return CompletableFuture.failedFuture(
+                    new GdaException("This device has no working atomics. Use another provider for them."));
+        }
+        request.expected = expected;
+        request.value = value;
+        return pipeline.submit(request);
+    }
+
+    /** What the provider would fail the queue pair for is refused here, where it harms nothing. */
+    private static <T extends @Nullable Object> Request<T> request(
+            Operation operation, RemoteRegion remote, long offset, long bytes, Access right) {
+        Objects.checkFromIndexSize(offset, bytes, remote.size());
+        if (!remote.rights().contains(right)) {
+            throw new IllegalArgumentException(operation + " needs the right " + right + ", but the peer gave only "
+                    + remote.rights() + ". Have the peer register the memory with it."
+                    + (right == Access.ATOMIC
+                            ? " A node gives it only through devices that share an atomicity domain."
+                            : ""));
+        }
+        Request<T> request = new Request<>(operation, remote.address() + offset, remote.key());
+        request.bytes = bytes;
+        return request;
+    }
+
+    private static boolean isReadOnly(Region region) {
+        try {
+            return region.segment().isReadOnly();
+        } catch (IllegalStateException onGpuOrClosed) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,84 @@
+package dev.gda.server;
+
+import dev.gda.api.Access;
+import dev.gda.api.Capabilities;
+import dev.gda.api.Device;
+import dev.gda.api.Region;
+import dev.gda.api.SharedMemory;
+import dev.gda.api.base.Cleanup;
+import java.lang.foreign.MemorySegment;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Memory that a {@link Node}'s connections may use, present and future. It is registered with a device when a
+ * connection first needs it there, and stays so while peers come and go. Thread-safe.
+ */
+public final class LocalBuffer implements AutoCloseable {
+    private final Node node;
+    private final MemorySegment memory;
+    private final Set<Access> rights;
+    private final @Nullable SharedMemory owned;
+    private final Map<Device, Region> regions = new ConcurrentHashMap<>();
+    private Capabilities.@Nullable Atomics domain;
+    private boolean closed;
+
+    LocalBuffer(Node node, MemorySegment memory, Set<Access> rights, @Nullable SharedMemory owned) {
+        this.node = node;
+        this.memory = memory;
+        this.rights = Set.copyOf(rights);
+        this.owned = owned;
+    }
+
+    public MemorySegment segment() {
+        return memory;
+    }
+
+    /** Deregisters the memory, and frees it if the node allocated it. Once this returns, no remote access lands. */
+    @Override
+    public synchronized void close() {
+        closed = true;
+        Cleanup cleanup = new Cleanup();
+        regions.values().forEach(region -> cleanup.run(region::close));
+        regions.clear();
+        if (owned != null) {
+            cleanup.run(owned::close);
+        }
+        node.forget(this);
+        cleanup.finish();
+    }
+
+    Region on(Node user, Device device) {
+        if (!user.equals(node)) {
+            throw new IllegalArgumentException(
+                    "This buffer belongs to another node. Register the memory with this one.");
+        }
+        Region region = regions.get(device);
+        return region == null ? register(device) : region;
+    }
+
+    private synchronized Region register(Device device) {
+        if (closed) {
+            throw new IllegalStateException("This buffer is closed. Register the memory again to use it.");
+        }
+        return regions.computeIfAbsent(device, _ -> {
+            Set<Access> given = rightsThrough(device.capabilities().atomics());
+            return owned == null ? device.register(memory, given) : device.register(owned, 0, memory.byteSize(), given);
+        });
+    }
+
+    /** A NIC's atomics do not exclude a CPU's or another NIC's, so the first domain to get the right keeps it. */
+    private Set<Access> rightsThrough(Capabilities.Atomics atomics) {
+        boolean fits = domain == null || (domain == Capabilities.Atomics.CPU && atomics == domain);
+        if (fits && atomics != Capabilities.Atomics.NONE) {
+            domain = atomics;
+            return rights;
+        }
+        Set<Access> fewer = new HashSet<>(rights);
+        fewer.remove(Access.ATOMIC);
+        return fewer;
+    }
+}

@@ -1,0 +1,272 @@
+package dev.gda.server;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.Access;
+import dev.gda.api.CompletionHandler;
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
+import dev.gda.api.Operation;
+import dev.gda.api.Post;
+import dev.gda.api.QueuePair;
+import dev.gda.api.Region;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Failures;
+import dev.gda.api.base.Waiter;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Feeds {@link Request}s to a queue pair as it has room, and ends each exactly once. Posts complete in order, so the
+ * oldest request is the one that a completion is for. Futures complete outside the lock. Thread-safe.
+ */
+final class Pipeline extends Polled {
+    private static final int BATCH = 64;
+    private static final int RESULT_SLOTS = 64;
+
+    private final Poller poller;
+    private final Device device;
+    private final QueuePair queuePair;
+    private final String name;
+    private final long largestMessage;
+    private final long timeoutNanos;
+    private final Consumer<GdaException> onFailure;
+    private final CompletionHandler onCompletion = (_, failure) -> pieceEnded(failure);
+
+    /** A request whose first pieces are posted is the last of the one and the first of the other. */
+    private final Deque<Request<?>> started = new ArrayDeque<>();
+
+    private final Deque<Request<?>> waiting = new ArrayDeque<>();
+    private final Queue<Request<?>> finished = new ConcurrentLinkedQueue<>();
+    private final MemorySegment resultWords = Arena.ofAuto().allocate(JAVA_LONG, RESULT_SLOTS);
+    private @Nullable Region results;
+    private long atomicsPosted;
+    private long atomicsEnded;
+    private long lastProgress;
+    private boolean closed;
+    private @Nullable GdaException end;
+    private volatile int unfinished;
+
+    Pipeline(
+            Poller poller,
+            Device device,
+            QueuePair queuePair,
+            String name,
+            Duration timeout,
+            Consumer<GdaException> onFailure) {
+        this.name = name;
+        this.poller = poller;
+        this.device = device;
+        this.queuePair = queuePair;
+        this.largestMessage = queuePair.capabilities().largestMessage();
+        this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : Waiter.nanos(timeout);
+        this.onFailure = onFailure;
+    }
+
+    <T extends @Nullable Object> CompletableFuture<T> submit(Request<T> request) {
+        boolean done;
+        synchronized (this) {
+            if (end != null) {
+                return CompletableFuture.failedFuture(Failures.here(end));
+            }
+            if (request.isAtomic() && results == null) {
+                results = device.register(resultWords, Access.NONE);
+            }
+            boolean alone = unfinished == 0;
+            count(1);
+            waiting.add(request);
+            if (alone) {
+                lastProgress = System.nanoTime();
+                // Where posting does the work, as on shm, it is over now and the poller need not wake.
+                postWaiting();
+                reap();
+            } else if (waiting.size() == 1) {
+                postWaiting();
+            }
+            done = alone && request.failure == null && finished.remove(request);
+            if (done) {
+                count(-1);
+            }
+        }
+        if (done) {
+            request.finish();
+        } else {
+            poller.activate(this);
+        }
+        return request;
+    }
+
+    QueuePair queuePair() {
+        return queuePair;
+    }
+
+    @Override
+    int step() {
+        int work;
+        synchronized (this) {
+            work = reap();
+            postWaiting();
+            if (timeoutNanos != Long.MAX_VALUE) {
+                checkTimeout(work);
+            }
+        }
+        return work + finishAll();
+    }
+
+    @Override
+    boolean isExpecting() {
+        return unfinished > 0;
+    }
+
+    @Override
+    void close() {
+        Cleanup cleanup = new Cleanup().run(queuePair::close);
+        synchronized (this) {
+            closed = true;
+            while (end == null) {
+                reap();
+            }
+            if (results != null) {
+                cleanup.run(results::close);
+            }
+        }
+        finishAll();
+        poller.forget(this);
+        cleanup.finish();
+    }
+
+    private synchronized boolean isClosed() {
+        return closed;
+    }
+
+    private void postWaiting() {
+        try {
+            for (Request<?> next = waiting.peek(); next != null && postPiece(next); next = waiting.peek()) {
+                if (started.peekLast() != next) {
+                    started.add(next);
+                }
+                next.pieces++;
+                if (next.whollyPosted) {
+                    waiting.remove();
+                }
+            }
+        } catch (GdaException failure) {
+            queuePair.abort(failure); // reap finds the end, after the posts before this one
+        } catch (RuntimeException e) {
+            queuePair.abort(new GdaException(String.valueOf(e.getMessage()), e));
+        }
+    }
+
+    private boolean postPiece(Request<?> request) {
+        if (request.isAtomic()) {
+            request.whollyPosted = postAtomic(request);
+            return request.whollyPosted;
+        }
+        long local = request.localAddress + request.posted;
+        long remote = request.remoteAddress + request.posted;
+        long bytes = Math.min(request.bytes - request.posted, largestMessage);
+        boolean accepted = request.operation == Operation.PUT
+                ? queuePair.tryPut(local, request.localKey, remote, request.remoteKey, bytes, Post.COMPLETION, 0)
+                : queuePair.tryGet(local, request.localKey, remote, request.remoteKey, bytes, Post.COMPLETION, 0);
+        request.posted += accepted ? bytes : 0;
+        request.whollyPosted = accepted && request.posted == request.bytes;
+        return accepted;
+    }
+
+    private boolean postAtomic(Request<?> request) {
+        if (atomicsPosted - atomicsEnded == RESULT_SLOTS) {
+            return false;
+        }
+        Region slots = Objects.requireNonNull(results);
+        request.resultSlot = (int) (atomicsPosted % RESULT_SLOTS);
+        long local = slots.address() + (long) request.resultSlot * Long.BYTES;
+        long remote = request.remoteAddress;
+        int key = request.remoteKey;
+        boolean accepted = request.operation == Operation.ATOMIC_ADD
+                ? queuePair.tryAtomicFetchAdd(local, slots.key(), remote, key, request.value, Post.COMPLETION, 0)
+                : queuePair.tryAtomicFetchCompareSwap(
+                        local, slots.key(), remote, key, request.expected, request.value, Post.COMPLETION, 0);
+        atomicsPosted += accepted ? 1 : 0;
+        return accepted;
+    }
+
+    private int reap() {
+        if (end != null) {
+            return 0;
+        }
+        try {
+            return queuePair.poll(BATCH, onCompletion);
+        } catch (GdaException failure) {
+            endAll(failure);
+            onFailure.accept(failure);
+        } catch (IllegalStateException isClosed) {
+            endAll(new GdaException(String.valueOf(isClosed.getMessage()), isClosed));
+        }
+        return 1;
+    }
+
+    private void pieceEnded(@Nullable GdaException failure) {
+        Request<?> request = started.element();
+        request.failure = request.failure == null ? failure : request.failure;
+        if (request.isAtomic()) {
+            atomicsEnded++;
+            if (failure == null) {
+                request.result = resultWords.getAtIndex(JAVA_LONG, request.resultSlot);
+            }
+        }
+        if (--request.pieces == 0 && request.whollyPosted) {
+            finished.add(started.remove());
+        }
+        if (failure != null) {
+            onFailure.accept(failure);
+        }
+    }
+
+    /** The queue pair has handed over every tag, so what is left was not posted, or not wholly. */
+    private void endAll(GdaException cause) {
+        end = cause;
+        started.clear();
+        for (Request<?> request = waiting.poll(); request != null; request = waiting.poll()) {
+            request.failure = request.failure == null ? cause : request.failure;
+            finished.add(request);
+        }
+    }
+
+    private void checkTimeout(int work) {
+        long now = System.nanoTime();
+        if (work > 0) {
+            lastProgress = now;
+        } else if (!started.isEmpty() && now - lastProgress > timeoutNanos) {
+            queuePair.abort(new GdaTimeoutException("Timed out after " + TimeUnit.NANOSECONDS.toMillis(timeoutNanos)
+                    + " ms waiting for " + name + ". If it is merely slow, raise GDA_TIMEOUT."));
+        }
+    }
+
+    /** Takes a batch at most, so that callbacks which post again cannot starve other queue pairs. */
+    private int finishAll() {
+        int count = 0;
+        for (Request<?> request; (count < BATCH || isClosed()) && (request = finished.poll()) != null; count++) {
+            synchronized (this) {
+                count(-1);
+            }
+            request.finish();
+        }
+        return count;
+    }
+
+    @SuppressWarnings("NonAtomicVolatileUpdate") // under the lock
+    private void count(int change) {
+        unfinished += change;
+    }
+}

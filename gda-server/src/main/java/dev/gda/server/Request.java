@@ -1,0 +1,58 @@
+package dev.gda.server;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.Operation;
+import dev.gda.api.base.Failures;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One operation and its future. It cannot be cancelled, since its buffer would not be free.
+ *
+ * @param <T> {@code Long} for atomics, otherwise {@code Void}
+ */
+final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
+    final Operation operation;
+    final long remoteAddress;
+    final int remoteKey;
+    long localAddress;
+    int localKey;
+    long bytes;
+    long expected;
+    long value;
+
+    /** How many bytes have been posted, and how many of those pieces have yet to end. */
+    long posted;
+
+    int pieces;
+    boolean whollyPosted;
+    int resultSlot;
+    long result;
+
+    @Nullable
+    GdaException failure;
+
+    Request(Operation operation, long remoteAddress, int remoteKey) {
+        this.operation = operation;
+        this.remoteAddress = remoteAddress;
+        this.remoteKey = remoteKey;
+    }
+
+    boolean isAtomic() {
+        return operation == Operation.ATOMIC_ADD || operation == Operation.ATOMIC_COMPARE_SWAP;
+    }
+
+    @Override
+    public boolean cancel(boolean mayInterrupt) {
+        return false;
+    }
+
+    @SuppressWarnings({"unchecked", "NullAway"}) // T follows the operation
+    void finish() {
+        if (failure != null) {
+            completeExceptionally(Failures.here(failure));
+        } else {
+            complete(isAtomic() ? (T) Long.valueOf(result) : null);
+        }
+    }
+}
