@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -110,7 +111,7 @@ public final class Settings {
         }
 
         public Builder timeout(Duration limit) {
-            return set(TIMEOUT.name(), limit.toNanos() + "ns");
+            return set(TIMEOUT.name(), TimeUnit.NANOSECONDS.convert(limit) + "ns");
         }
 
         public Builder proxy(boolean on) {
