@@ -17,5 +17,9 @@
       <groupId>dev.gda</groupId>
       <artifactId>gda-api</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+    </dependency>
   </dependencies>
 </project>

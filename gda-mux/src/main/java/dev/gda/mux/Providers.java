@@ -196,7 +196,8 @@ public final class Providers {
                         "unknown",
                         List.of(),
                         new ProviderUnavailableException(
-                                "A provider failed to load: " + e + ".",
+                                "A provider failed to load: " + e + (e.getCause() == null ? "" : ": " + e.getCause())
+                                        + ".",
                                 "Put all of its dependencies on the path, in matching versions.",
                                 e)));
             }
