@@ -8,8 +8,9 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a peer's own memory by cross-memory attach. Writes never go this way: a stopped writer could not be kept from
- * landing after deregistration, nor from hitting a stranger who has inherited the process id.
+ * Has the kernel read a peer's memory that is not mapped here: from its file, or by cross-memory attach. Writes never go
+ * this way: a stopped writer could not be kept from landing after deregistration, nor from hitting a stranger who has
+ * inherited the process id.
  */
 final class Attach {
     private static final long LOCAL_VECTOR = 0;
@@ -19,7 +20,7 @@ final class Attach {
     private int process;
     private @Nullable Call call;
 
-    /** With a {@code process} of 0 it never tries. */
+    /** With a {@code process} of 0 it never tries to attach. */
     Attach(Route route, int process) {
         this.route = route;
         this.process = process;
@@ -27,11 +28,21 @@ final class Attach {
 
     /** Returns false if the owner must be asked instead. */
     boolean tryGet(LocalRegion to, long localAddress, PeerRegion from, long address, long bytes) {
-        if (process == 0) {
+        PeerFile file = from.file;
+        if (file == null && process == 0) {
             return false;
         }
         if (call == null) {
             call = new Call();
+        }
+        if (file != null) {
+            route.beginRead(from);
+            synchronized (to) {
+                to.requireUsable();
+                file.read(localAddress, address, bytes, call.state);
+            }
+            route.endRead(from);
+            return true;
         }
         MemorySegment vectors = call.vectors;
         vectors.set(JAVA_LONG, LOCAL_VECTOR, localAddress);

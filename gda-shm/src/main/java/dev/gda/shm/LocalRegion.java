@@ -1,6 +1,5 @@
 package dev.gda.shm;
 
-import dev.gda.api.Access;
 import dev.gda.api.Status;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.LocalMemory;
@@ -31,7 +30,8 @@ final class LocalRegion extends Extent implements Registration {
     private final ShmDevice device;
     private final MemorySegment original;
     private final @Nullable Arena viewArena;
-    private final @Nullable MemoryFile mappable;
+    private final @Nullable MemoryFile file;
+    private final Reach reach;
     private Board.@Nullable Cell state;
     private @Nullable Ticket ticket;
     private @Nullable UUID secret;
@@ -42,8 +42,8 @@ final class LocalRegion extends Extent implements Registration {
         super(local.address(), local.size(), local.rights());
         this.device = device;
         original = Objects.requireNonNull(local.segment());
-        // A descriptor would give a peer every right, whatever the region's.
-        mappable = local.rights().equals(Access.ALL) ? local.file() : null;
+        file = local.file();
+        reach = Reach.of(local);
         viewArena = Arenas.isConfined(original) ? Arena.ofShared() : null;
         memory = viewArena == null ? original : Arenas.view(original, viewArena);
     }
@@ -74,14 +74,15 @@ final class LocalRegion extends Extent implements Registration {
             state = device.board.allocate(Long.BYTES, Long.BYTES);
             Words.release(state.memory, 0, REGISTERED);
         }
-        out.putInt(key).putBoolean(mappable != null);
-        if (mappable != null) {
+        out.putInt(key).putEnum(reach);
+        if (file != null && reach != Reach.OWNER) {
             if (ticket == null) {
-                ticket = device.server.offer(mappable.descriptor());
+                ticket = device.server.offer(file.descriptor());
             }
             ticket.write(out);
-            out.putLong(address - mappable.segment().address());
-        } else {
+            out.putLong(address - file.segment().address());
+        }
+        if (reach != Reach.MAPPING) {
             UUID shared = secret();
             out.putLong(shared.getMostSignificantBits()).putLong(shared.getLeastSignificantBits());
         }

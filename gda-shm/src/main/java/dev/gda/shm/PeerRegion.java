@@ -25,6 +25,9 @@ final class PeerRegion extends Extent implements Import {
     /** The memory, or null if it is reached through the owner. */
     final @Nullable MemorySegment memory;
 
+    /** The file behind the memory, if gets may read that instead. */
+    final @Nullable PeerFile file;
+
     private final ShmDevice device;
     private final @Nullable Mapping mapping;
     private final PeerBoards.Cell state;
@@ -35,15 +38,19 @@ final class PeerRegion extends Extent implements Import {
         this.device = device;
         owner = remote.owner();
         ownerKey = in.getInt();
-        boolean mappable = in.getBoolean();
+        Reach reach = in.getEnum(Reach.class);
+        boolean mappable = reach == Reach.MAPPING;
         mapping = mappable ? map(in) : null;
+        file = reach == Reach.FILE
+                ? PeerFile.open(in, address, device.settings().get(Settings.STARTUP))
+                : null;
         memory = mapping == null ? null : mapping.segment();
-        secretHigh = mappable ? 0 : in.getLong();
-        secretLow = mappable ? 0 : in.getLong();
         try {
+            secretHigh = mappable ? 0 : in.getLong();
+            secretLow = mappable ? 0 : in.getLong();
             state = device.peerBoards.open(in, Long.BYTES, WHAT);
         } catch (RuntimeException e) {
-            unmap();
+            letGo();
             throw e;
         }
         stateWord = state.memory;
@@ -61,7 +68,7 @@ final class PeerRegion extends Extent implements Import {
     @Override
     public void release() {
         device.imports.remove(this);
-        new Cleanup().run(this::unmap).run(state::drop).finish();
+        new Cleanup().run(this::letGo).run(state::drop).finish();
     }
 
     private Mapping map(WireReader in) {
@@ -77,9 +84,12 @@ final class PeerRegion extends Extent implements Import {
         }
     }
 
-    private void unmap() {
+    private void letGo() {
         if (mapping != null) {
             mapping.close();
+        }
+        if (file != null) {
+            file.drop();
         }
     }
 }

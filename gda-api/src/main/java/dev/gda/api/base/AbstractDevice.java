@@ -186,12 +186,13 @@ public abstract class AbstractDevice implements Device {
 
     private Region registerShared(SharedMemory memory, long offset, long bytes, Set<Access> rights, boolean owned) {
         if (!(memory instanceof MemoryFile file)) {
-            throw new IllegalArgumentException("Shared memory must come from SharedMemory.allocate");
+            throw new IllegalArgumentException("Shared memory must come from SharedMemory.allocate or map");
         }
         MemorySegment part = file.segment().asSlice(offset, bytes);
         if (!part.scope().isAlive()) {
             throw new IllegalStateException("Cannot register shared memory that is closed");
         }
+        checkRegistrable(part, rights);
         Region region = add(new LocalMemory(part.address(), bytes, Set.copyOf(rights), part, file, null), owned);
         try {
             file.attach(region);

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param size the length, which may be 0
  * @param rights what peers may do
  * @param segment the host memory, which may be read-only
- * @param file the memfd behind {@code segment}, if it is the library's memory
+ * @param file the file behind {@code segment}, if it is the library's memory
  * @param gpu the GPU memory
  */
 public record LocalMemory(

@@ -7,14 +7,17 @@ import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 
-/** {@link SharedMemory} as a sparse, mapped memfd. */
+/** {@link SharedMemory} as a mapped descriptor: a sparse memfd, or a file that is only read. */
 public final class MemoryFile implements SharedMemory {
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
+    private static final int SEEK_END = 2;
     private static final int F_ADD_SEALS = 1033;
     private static final int SEAL_SEAL_SHRINK_AND_GROW = 7;
     private static final int FALLOC_KEEP_SIZE_AND_PUNCH_HOLE = 3;
@@ -29,9 +32,9 @@ public final class MemoryFile implements SharedMemory {
     private final Set<Region> regions = new HashSet<>();
     private boolean closed;
 
-    private MemoryFile(int descriptor, long bytes) {
+    private MemoryFile(int descriptor, long bytes, boolean writable) {
         this.descriptor = descriptor;
-        this.mapping = new Mapping(descriptor, 0, bytes, true);
+        this.mapping = new Mapping(descriptor, 0, bytes, writable);
     }
 
     /** Reserves addresses only. The kernel does not check the size against memory; see {@link HostMemory#require}. */
@@ -54,7 +57,27 @@ public final class MemoryFile implements SharedMemory {
                     Libc.call("fcntl", descriptor, F_ADD_SEALS, SEAL_SEAL_SHRINK_AND_GROW),
                     "seal shared memory",
                     "Allow fcntl(F_ADD_SEALS) in the sandbox.");
-            return new MemoryFile(descriptor, bytes);
+            return new MemoryFile(descriptor, bytes, true);
+        } catch (RuntimeException e) {
+            Libc.call("close", descriptor);
+            throw e;
+        }
+    }
+
+    public static MemoryFile openReadOnly(Path file) {
+        if (!Files.isRegularFile(file)) {
+            throw new GdaException("Cannot map " + file + ": there is no regular file of that name. Check the path.");
+        }
+        int descriptor;
+        try (Arena arena = Arena.ofConfined()) {
+            descriptor = Libc.call(
+                    "open", arena.allocateFrom(file.toFile().getPath()).address(), Libc.NONBLOCK_AND_CLOEXEC);
+        }
+        check(descriptor, "open " + file, "Check its permissions, and 'ulimit -n'.");
+        try {
+            long bytes = Libc.callLong("lseek", descriptor, 0, SEEK_END);
+            check(bytes, "find the size of " + file, "Copy it to an ordinary file system.");
+            return new MemoryFile(descriptor, bytes, false);
         } catch (RuntimeException e) {
             Libc.call("close", descriptor);
             throw e;
@@ -131,7 +154,7 @@ public final class MemoryFile implements SharedMemory {
         }
     }
 
-    private static void check(int result, String action, String cure) {
+    private static void check(long result, String action, String cure) {
         if (result < 0) {
             throw new GdaException("Cannot " + action + ": " + Libc.describe(result) + ". " + cure);
         }

@@ -104,6 +104,23 @@ abstract class MemoryCases extends Cases {
         assertFailsWith(() -> putLong(0, 1, Post.DEFAULT), Status.REMOTE_ACCESS);
     }
 
+    @Sample
+    @Test
+    void aPartOfAFileThatTheLibraryMapsIsReadUntilItCloses(@TempDir Path folder) throws IOException {
+        MemorySegment contents = randomize(MemorySegment.ofArray(new byte[SIZE - 100]), 9);
+        assertThatThrownBy(() -> SharedMemory.map(folder)).hasMessageContaining("regular file");
+        try (SharedMemory file = SharedMemory.map(Files.write(folder.resolve("block"), contents.toArray(JAVA_BYTE)))) {
+            long bytes = contents.byteSize() - 5000;
+            assertThatIllegalArgumentException().isThrownBy(() -> target.register(file, 0, bytes, Access.ALL));
+            expose(target.register(file, 5000, bytes, Set.of(Access.READ)));
+            assertThat(remote.mapped()).isNull();
+            get(0, 3, bytes - 3, Post.DEFAULT);
+            queue.quiet();
+            assertSame(local.segment().asSlice(0, bytes - 3), contents.asSlice(5003));
+        }
+        assertFailsWith(() -> get(0, 0, 8, Post.DEFAULT), Status.REMOTE_ACCESS);
+    }
+
     @Test
     void anEmptyRegionRegistersAndHoldsNothing() {
         expose(target.allocate(0));
