@@ -14,6 +14,8 @@ module dev.gda.job {
             dev.gda.ep,
             dev.gda.gin,
             dev.gda.shmem;
+    exports dev.gda.job.launch to
+            dev.gda.server;
     exports dev.gda.job.link to
             dev.gda.server;
 }

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * A queue pair whose operations give futures. Any number may be outstanding, of any length; they start in order. Each
  * future completes exactly once, on failure and on close too, and only then is its local memory free, so none can be
- * cancelled. A bad argument throws at once; every other failure is a {@link GdaException} in the future. Thread-safe.
+ * cancelled, and {@link CompletableFuture#orTimeout} fails the whole queue pair. A bad argument throws at once; every
+ * other failure is a {@link GdaException} in the future. Thread-safe.
  */
 public final class AsyncQueuePair implements AutoCloseable {
     private final Pipeline pipeline;
@@ -80,7 +81,7 @@ public final class AsyncQueuePair implements AutoCloseable {
     }
 
     /** What the provider would fail the queue pair for is refused here, where it harms nothing. */
-    private static <T extends @Nullable Object> Request<T> request(
+    private <T extends @Nullable Object> Request<T> request(
             Operation operation, RemoteRegion remote, long offset, long bytes, Access right) {
         Objects.checkFromIndexSize(offset, bytes, remote.size());
         if (!remote.rights().contains(right)) {
@@ -90,7 +91,7 @@ public final class AsyncQueuePair implements AutoCloseable {
                             ? " A node gives it only through devices that share an atomicity domain."
                             : ""));
         }
-        Request<T> request = new Request<>(operation, remote.address() + offset, remote.key());
+        Request<T> request = new Request<>(pipeline, operation, remote.address() + offset, remote.key());
         request.bytes = bytes;
         return request;
     }

@@ -37,7 +37,7 @@ public final class LocalBuffer implements AutoCloseable {
         return memory;
     }
 
-    /** Deregisters the memory, and frees it if the node allocated it. Once this returns, no remote access lands. */
+    /** Deregisters the memory, and frees it if it is the node's. Once this returns, no remote access lands. */
     @Override
     public synchronized void close() {
         closed = true;

@@ -9,6 +9,7 @@ import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Failures;
 import dev.gda.api.os.Threads;
+import dev.gda.job.launch.Secrets;
 import dev.gda.job.link.Addresses;
 import dev.gda.job.link.Link;
 import dev.gda.job.link.Secret;
@@ -16,6 +17,7 @@ import dev.gda.job.link.Switchboard;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -63,7 +65,18 @@ public final class Node implements AutoCloseable {
         this.poller = Poller.start(settings);
     }
 
-    /** Opens a node with {@link Settings#defaults()}. The secret has 16 characters or more. */
+    /** Opens a node with {@link Settings#defaults()}, and the secret in {@code GDA_SECRET_FILE} or {@code GDA_SECRET}. */
+    public static Node open() {
+        return open(Settings.defaults());
+    }
+
+    public static Node open(Settings settings) {
+        return new Node(
+                Secrets.given(settings, cure -> new GdaException("Nodes must share a secret. " + cure + ".")),
+                settings);
+    }
+
+    /** Opens a node with a secret of 16 characters or more. */
     public static Node open(String secret) {
         return open(secret, Settings.defaults());
     }
@@ -111,10 +124,16 @@ public final class Node implements AutoCloseable {
         return result;
     }
 
-    /** Allocates zeroed memory that peers on this host can map, which makes it the fastest kind for them. */
+    /** Allocates zeroed memory. With {@link Access#ALL}, peers on this host map it, which is the fastest for them. */
     public LocalBuffer allocate(long bytes, Set<Access> rights) {
         SharedMemory memory = SharedMemory.allocate(bytes);
         return add(new LocalBuffer(this, memory.segment(), rights, memory));
+    }
+
+    /** Maps a whole file of any size for peers to read; see {@link SharedMemory#map}. */
+    public LocalBuffer map(Path file) {
+        SharedMemory memory = SharedMemory.map(file);
+        return add(new LocalBuffer(this, memory.segment(), Set.of(Access.READ), memory));
     }
 
     /** Registers the caller's native memory, of any size. Close the buffer before freeing the memory. */

@@ -24,6 +24,7 @@ import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +35,8 @@ import org.jspecify.annotations.Nullable;
 final class Pipeline extends Polled {
     private static final int BATCH = 64;
     private static final int RESULT_SLOTS = 64;
+    private static final int POSTS_PER_STACK_CHECK = 128;
+    private static final int DEEP_STACK_FRAMES = 500;
 
     private final Poller poller;
     private final Device device;
@@ -54,6 +57,7 @@ final class Pipeline extends Polled {
     private long atomicsPosted;
     private long atomicsEnded;
     private long lastProgress;
+    private int postsSinceStackCheck;
     private boolean closed;
     private @Nullable GdaException end;
     private volatile int unfinished;
@@ -94,7 +98,7 @@ final class Pipeline extends Polled {
             } else if (waiting.size() == 1) {
                 postWaiting();
             }
-            done = alone && request.failure == null && finished.remove(request);
+            done = alone && request.failure == null && mayFinishInline() && finished.remove(request);
             if (done) {
                 count(-1);
             }
@@ -105,6 +109,15 @@ final class Pipeline extends Polled {
             poller.activate(this);
         }
         return request;
+    }
+
+    /** Only the end of the queue pair frees the buffer of a transfer that is under way. */
+    void giveUp(Throwable why) {
+        String what = " a transfer with " + name + ", which ends the connection";
+        queuePair.abort(
+                why instanceof TimeoutException
+                        ? new GdaTimeoutException("Timed out waiting for" + what)
+                        : new GdaException("The caller gave up on" + what, why));
     }
 
     QueuePair queuePair() {
@@ -144,6 +157,26 @@ final class Pipeline extends Polled {
         finishAll();
         poller.forget(this);
         cleanup.finish();
+    }
+
+    /**
+     * A callback on a finished future runs at once, so one that posts again recurses. Such a chain moves to the poller
+     * before it fills the stack, and stays there.
+     */
+    private boolean mayFinishInline() {
+        if (poller.isCurrentThread()) {
+            return false;
+        }
+        if (postsSinceStackCheck < POSTS_PER_STACK_CHECK) {
+            postsSinceStackCheck++;
+            return true;
+        }
+        boolean deep = StackWalker.getInstance(StackWalker.Option.DROP_METHOD_INFO)
+                .walk(frames -> frames.skip(DEEP_STACK_FRAMES).findAny().isPresent());
+        if (!deep) {
+            postsSinceStackCheck = 0;
+        }
+        return !deep;
     }
 
     private synchronized boolean isClosed() {

@@ -94,9 +94,13 @@ public final class Poller implements AutoCloseable {
         if (!member.listed.get() && member.listed.compareAndSet(false, true)) {
             arrivals.add(member);
         }
-        if (!Thread.currentThread().equals(thread)) {
+        if (!isCurrentThread()) {
             wake();
         }
+    }
+
+    boolean isCurrentThread() {
+        return Thread.currentThread().equals(thread);
     }
 
     void forget(Polled member) {
@@ -134,9 +138,17 @@ public final class Poller implements AutoCloseable {
                 wait = waiter.pause(wait);
                 wait = Waiter.needsReport(wait) ? Waiter.BEGIN : wait;
             } else if (arrivals.isEmpty() && !closed) {
-                LockSupport.parkNanos(active.isEmpty() ? Long.MAX_VALUE : LISTENING_NAP_NANOS);
+                sleep();
                 wait = Waiter.BEGIN;
             }
+        }
+    }
+
+    private void sleep() {
+        if (active.isEmpty()) {
+            LockSupport.park();
+        } else {
+            LockSupport.parkNanos(LISTENING_NAP_NANOS);
         }
     }
 

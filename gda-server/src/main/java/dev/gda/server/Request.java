@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param <T> {@code Long} for atomics, otherwise {@code Void}
  */
 final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
+    private final Pipeline pipeline;
     final Operation operation;
     final long remoteAddress;
     final int remoteKey;
@@ -32,7 +33,8 @@ final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
     @Nullable
     GdaException failure;
 
-    Request(Operation operation, long remoteAddress, int remoteKey) {
+    Request(Pipeline pipeline, Operation operation, long remoteAddress, int remoteKey) {
+        this.pipeline = pipeline;
         this.operation = operation;
         this.remoteAddress = remoteAddress;
         this.remoteKey = remoteKey;
@@ -47,10 +49,19 @@ final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
         return false;
     }
 
+    /** This is how orTimeout arrives. The future fails a moment later, once the buffer is free. */
+    @Override
+    public boolean completeExceptionally(Throwable why) {
+        if (!isDone()) {
+            pipeline.giveUp(why);
+        }
+        return false;
+    }
+
     @SuppressWarnings({"unchecked", "NullAway"}) // T follows the operation
     void finish() {
         if (failure != null) {
-            completeExceptionally(Failures.here(failure));
+            super.completeExceptionally(Failures.here(failure));
         } else {
             complete(isAtomic() ? (T) Long.valueOf(result) : null);
         }

@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 
 /**
@@ -16,6 +17,7 @@ import java.util.stream.Stream;
  * @param mappings the shared mappings, which neither the JVM nor malloc makes
  */
 public record Resources(List<String> threads, List<String> descriptors, List<String> mappings) {
+    private static final long SETTLING_NANOS = 100_000_000;
     private static final List<String> JDK_THREADS =
             List.of("process reaper", "ForkJoinPool", "VirtualThread", "junit", "child-output", "Attach Listener");
 
@@ -36,6 +38,19 @@ public record Resources(List<String> threads, List<String> descriptors, List<Str
             return new Resources(threads, descriptors, mappings);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
+        }
+    }
+
+    /** As {@link #now}, once what was already on its way out has gone. */
+    public static Resources settled() {
+        Resources last = now();
+        while (true) {
+            LockSupport.parkNanos(SETTLING_NANOS);
+            Resources next = now();
+            if (last.within(next)) {
+                return next;
+            }
+            last = next;
         }
     }
 

@@ -9,9 +9,10 @@ import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.Function;
 
 /** Finds the secret of a launch that brings none of its own. */
-final class Secrets {
+public final class Secrets {
     /** A variable only, never a property: a command line is there for every user of the host to read. */
     static final String VARIABLE = "GDA_SECRET";
 
@@ -22,15 +23,20 @@ final class Secrets {
 
     private Secrets() {}
 
-    /** Launches with different identities get different secrets from one file, so their ranks cannot mix. */
-    static Secret given(Settings settings, Tasks tasks) {
+    /** Returns the secret that the environment or the settings give, or throws what {@code refusal} makes of the cure. */
+    public static Secret given(Settings settings, Function<String, RuntimeException> refusal) {
         String text = settings.environment().getOrDefault(VARIABLE, "");
         String file = settings.get(FILE);
         if (text.isBlank() && file.isEmpty()) {
-            throw tasks.cannotJoin("the tasks share no secret. Set " + FILE.variable()
-                    + " to a file that all of them can read, made with " + MAKE_ONE);
+            throw refusal.apply(
+                    "Set " + FILE.variable() + " to a file that all of them can read, made with " + MAKE_ONE);
         }
-        Secret secret = text.isBlank() ? Secret.of(read(file), FILE.variable() + "'s file") : Secret.of(text, VARIABLE);
+        return text.isBlank() ? Secret.of(read(file), FILE.variable() + "'s file") : Secret.of(text, VARIABLE);
+    }
+
+    /** Launches with different identities get different secrets from one file, so their ranks cannot mix. */
+    static Secret given(Settings settings, Tasks tasks) {
+        Secret secret = given(settings, cure -> tasks.cannotJoin("the tasks share no secret. " + cure));
         return tasks.identity().isEmpty() ? secret : secret.forPurpose(tasks.identity());
     }
 

@@ -1,0 +1,103 @@
+package dev.gda.it.server;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.api.Settings;
+import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.server.Connection;
+import dev.gda.server.LocalBuffer;
+import dev.gda.server.Node;
+import dev.gda.server.RemoteBuffer;
+import dev.gda.testing.Eventually;
+import dev.gda.testing.Prerequisites;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+
+/** What the tests of nodes share. Everything listens on loopback. */
+final class Nodes implements AutoCloseable {
+    static final String SECRET = "a secret for these tests only";
+    static final InetSocketAddress ANY_PORT = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
+
+    private final List<Node> nodes = new ArrayList<>();
+    private final BlockingQueue<Connection> accepted = new LinkedBlockingQueue<>();
+
+    /** The providers to run on. A host with an RDMA NIC, or a Soft-RoCE guest, names its own. */
+    static List<String> providers() {
+        return List.of(System.getProperty("gda.test.providers", "shm,ucx,sim-mlx5,sim-bnxt,sim-ionic")
+                .split(","));
+    }
+
+    static Settings.Builder on(String providers) {
+        Settings.Builder settings = Settings.builder().provider(providers);
+        return providers.equals("ucx") ? settings.set("devices", "lo") : settings;
+    }
+
+    Node open(Settings.Builder settings) {
+        try {
+            nodes.add(Node.open(SECRET, settings.build()));
+        } catch (ProviderUnavailableException e) {
+            Prerequisites.require(false, e.getMessage());
+        }
+        return nodes.getLast();
+    }
+
+    InetSocketAddress listen(Node server) {
+        return server.listen(ANY_PORT, accepted::add);
+    }
+
+    /** Connects a new node. */
+    Pair connect(InetSocketAddress server, Settings.Builder settings) {
+        Node client = open(settings);
+        Connection toServer = await(client.connect(server));
+        Eventually.await("the server's side", () -> !accepted.isEmpty());
+        return new Pair(client, toServer, accepted.remove());
+    }
+
+    static <T> T await(CompletableFuture<T> future) {
+        Throwable failure = failureOf(future);
+        if (failure != null) {
+            throw new AssertionError(failure);
+        }
+        return future.join();
+    }
+
+    /** Waits for the future, and returns why it failed, or null. */
+    static Throwable failureOf(CompletableFuture<?> future) {
+        try {
+            future.get(Eventually.PATIENCE.toSeconds(), TimeUnit.SECONDS);
+            return null;
+        } catch (ExecutionException e) {
+            return e.getCause();
+        } catch (InterruptedException | TimeoutException e) {
+            throw new AssertionError("A future does not complete", e);
+        }
+    }
+
+    /** Fills memory with words that tell their place and the seed. */
+    static MemorySegment fill(MemorySegment memory, long seed) {
+        for (long i = 0; i < memory.byteSize() / 8; i++) {
+            memory.setAtIndex(JAVA_LONG_UNALIGNED, i, seed + i);
+        }
+        return memory;
+    }
+
+    @Override
+    public void close() {
+        nodes.reversed().forEach(Node::close);
+    }
+
+    record Pair(Node client, Connection toServer, Connection toClient) {
+        RemoteBuffer share(LocalBuffer serversBuffer) {
+            return toServer.importBuffer(toClient.describe(serversBuffer));
+        }
+    }
+}
