@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.gda.api {
     requires static transitive org.jspecify;
+    requires static jdk.jfr;
     requires org.slf4j;
 
     exports dev.gda.api;

@@ -148,7 +148,11 @@ public final class RingProducer {
                 if (last - tail >= ring.slots) {
                     owner.throwIfAborted();
                     wait = waiter.pause(wait);
-                    wait = Waiter.needsReport(wait) ? waiter.report(wait, "room in a command ring") : wait;
+                    wait = Waiter.needsReport(wait)
+                            ? waiter.report(
+                                    wait,
+                                    "room in a command ring; the proxy has taken " + tail + " of " + last + " commands")
+                            : wait;
                     continue;
                 }
                 knownTail.setRelease(tail);

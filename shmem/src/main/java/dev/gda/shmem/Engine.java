@@ -1,6 +1,5 @@
 package dev.gda.shmem;
 
-import dev.gda.api.Settings;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Waiter;
 import dev.gda.job.Job;
@@ -48,7 +47,7 @@ final class Engine {
         this.posts =
                 IntStream.range(0, job.size()).anyMatch(pe -> !fabric.route(pe).cpuAtomics());
         this.collectiveChannel = newChannel(true);
-        this.timedWaiter = Waiter.driving(job.settings().get(Settings.TIMEOUT), fabric.devices());
+        this.timedWaiter = fabric.waiter().another();
         fabric.onEnd(this::ended);
     }
 

@@ -17,6 +17,8 @@ public final class WaitSet {
     /** The index that stands for no word. */
     public static final int NONE = -1;
 
+    private static final int MOST_NAMED = 4;
+
     private final Fabric fabric;
     private final Waits waits;
     private final MemorySegment words;
@@ -138,8 +140,11 @@ public final class WaitSet {
     }
 
     private boolean isReady(int index) {
-        return Waits.holds(
-                Words.loadAcquire(words, (long) index * type.bytes(), type.bytes()), type, compare, values[index]);
+        return Waits.holds(word(index), type, compare, values[index]);
+    }
+
+    private long word(int index) {
+        return Words.loadAcquire(words, (long) index * type.bytes(), type.bytes());
     }
 
     private long pause(long wait, String howMany) {
@@ -154,6 +159,17 @@ public final class WaitSet {
                 state,
                 limitNanos,
                 howMany + " of " + included + " words on PE " + fabric.group().rank() + " to be " + compare
-                        + " their values");
+                        + " their values" + describeUnready());
+    }
+
+    private String describeUnready() {
+        StringBuilder text = new StringBuilder();
+        for (int index = 0, named = 0; index < values.length && named < MOST_NAMED; index++) {
+            if (!excluded[index] && !isReady(index)) {
+                named++;
+                text.append("; word " + index + " is " + word(index) + ", against " + values[index]);
+            }
+        }
+        return text.toString();
     }
 }

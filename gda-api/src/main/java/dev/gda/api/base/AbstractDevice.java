@@ -47,7 +47,7 @@ public abstract class AbstractDevice implements Device {
         this.name = name;
         this.capabilities = capabilities;
         this.settings = settings;
-        this.waiter = new Waiter(settings.get(Settings.TIMEOUT), driven);
+        this.waiter = Waiter.watched(settings.get(Settings.TIMEOUT), driven);
     }
 
     protected abstract Registration registerMemory(LocalMemory memory);

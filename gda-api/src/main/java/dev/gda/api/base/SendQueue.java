@@ -271,6 +271,9 @@ public abstract class SendQueue implements QueuePair {
                 end = cause;
                 usable = false;
             }
+            if (cause instanceof GdaException) {
+                FlightEvents.failure("the queue pair to " + peer, cause);
+            }
         }
     }
 

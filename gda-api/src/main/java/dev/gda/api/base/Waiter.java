@@ -2,12 +2,14 @@ package dev.gda.api.base;
 
 import dev.gda.api.Device;
 import dev.gda.api.GdaTimeoutException;
+import dev.gda.api.PeerFailedException;
 import dev.gda.api.Progress;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -20,12 +22,12 @@ import org.slf4j.LoggerFactory;
  *     throwIfFailed();
  *     wait = waiter.pause(wait);
  *     if (Waiter.needsReport(wait)) {
- *         wait = waiter.report(wait, "what " + me + " waits for");
+ *         wait = waiter.report(wait, "a word from rank " + peer + "; it is " + seen);
  *     }
  * }
  * }
  *
- * <p>Thread-safe.
+ * <p>The description says for what, from which ranks if that is known, and the last value seen. Thread-safe.
  */
 public final class Waiter {
     public static final long BEGIN = 0;
@@ -40,23 +42,41 @@ public final class Waiter {
 
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
-    private static final long LOG_AFTER_NANOS = TimeUnit.SECONDS.toNanos(30);
+    private static final long STALL_NANOS = TimeUnit.SECONDS.toNanos(30);
     private static final long STILL_WAITING_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
 
     private final long timeoutNanos;
     private final Progress[] driven;
+    private final @Nullable WaitWatcher watcher;
+    private final long stallNanos;
     private volatile long lastSleep;
     private volatile long lastSleeperSince;
 
     /** A zero timeout means none. */
     public Waiter(Duration timeout, Progress... driven) {
-        this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
-        this.driven = driven.clone();
+        this(timeout, null, driven);
     }
 
-    /** Returns a waiter for memory that peers write through {@code devices}: each pause drives their progress. */
+    private Waiter(Duration timeout, @Nullable WaitWatcher watcher, Progress[] driven) {
+        this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
+        this.driven = driven.clone();
+        this.watcher = watcher;
+        this.stallNanos = watcher == null ? STALL_NANOS : watcher.stallNanos();
+    }
+
+    /** Returns a waiter whose waits count as those of the rank that is {@link WaitWatcher#OPENING}, if one is. */
+    public static Waiter watched(Duration timeout, Progress... driven) {
+        return new Waiter(timeout, WaitWatcher.OPENING.isBound() ? WaitWatcher.OPENING.get() : null, driven);
+    }
+
+    /** Returns a waiter like this one, whose waits {@link #stalledNanos} counts apart. */
+    public Waiter another() {
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven);
+    }
+
+    /** Returns a {@link #watched} waiter for memory that peers write through {@code devices}, whose progress it drives. */
     public static Waiter driving(Duration timeout, Collection<? extends Device> devices) {
-        return new Waiter(
+        return watched(
                 timeout,
                 devices.stream().map(Device::progress).filter(Objects::nonNull).toArray(Progress[]::new));
     }
@@ -110,7 +130,7 @@ public final class Waiter {
         return yieldOrSleep(wait < SPINS ? now() : wait, limitNanos);
     }
 
-    /** Throws if the wait was interrupted or has timed out; otherwise logs that it is long, and returns the next state. */
+    /** Throws if the wait was interrupted or has timed out; otherwise makes it known, and returns the next state. */
     public long report(long wait, String what) {
         return report(wait, timeoutNanos, what);
     }
@@ -122,14 +142,20 @@ public final class Waiter {
         }
         long waited = now() - (wait & CLOCK_MASK);
         if (waited >= limitNanos) {
+            // A caller that gives a limit of its own expects to reach it now and then, so that is no stall.
+            String others = limitNanos == timeoutNanos ? stalled(what, waited, true) : "";
             throw new GdaTimeoutException(
                     "Timed out after " + TimeUnit.NANOSECONDS.toMillis(waited) + " ms waiting for " + what
-                            + ". If that is merely slow, allow more time (GDA_TIMEOUT, or the limit of this call).");
+                            + ". The caller is " + caller() + "." + others
+                            + " If that is merely slow, allow more time (GDA_TIMEOUT, or the limit of this call).");
         }
-        if (waited < LOG_AFTER_NANOS) {
+        if (watcher != null) {
+            watcher.waiting(what, waited);
+        }
+        if (!hasJustStalled(wait, waited)) {
             return wait & ~NEEDS_REPORT;
         }
-        LoggerFactory.getLogger(Waiter.class).warn("Still waiting after {} s for {}", waited / 1_000_000_000, what);
+        stalled(what, waited, false);
         return (wait & CLOCK_MASK) | LOGGED;
     }
 
@@ -139,13 +165,35 @@ public final class Waiter {
         return lastSleep != 0 && now - lastSleep < STILL_WAITING_NANOS ? now - lastSleeperSince : 0;
     }
 
+    private boolean hasJustStalled(long wait, long waited) {
+        return waited >= stallNanos && (wait & LOGGED) == 0;
+    }
+
+    private String stalled(String what, long waited, boolean timedOut) {
+        FlightEvents.stall(watcher == null ? PeerFailedException.NO_RANK : watcher.rank(), what, waited, timedOut);
+        if (watcher != null) {
+            return watcher.stalled(what, waited);
+        }
+        if (!timedOut) {
+            LoggerFactory.getLogger(Waiter.class).warn("Still waiting after {} s for {}", waited / 1_000_000_000, what);
+        }
+        return "";
+    }
+
+    private String caller() {
+        Thread thread = Thread.currentThread();
+        return (watcher == null ? "" : "rank " + watcher.rank() + ", ") + "thread "
+                + (thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName());
+    }
+
     private long yieldOrSleep(long wait, long limitNanos) {
         long now = now();
         long since = wait & CLOCK_MASK;
         long waited = now - since;
         if (waited >= limitNanos
                 || Thread.currentThread().isInterrupted()
-                || (waited >= LOG_AFTER_NANOS && (wait & LOGGED) == 0)) {
+                || hasJustStalled(wait, waited)
+                || (waited >= YIELD_NANOS && watcher != null && watcher.isAsking())) {
             return wait | NEEDS_REPORT;
         }
         if (waited < YIELD_NANOS || !mayRest()) {

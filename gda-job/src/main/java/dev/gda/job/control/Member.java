@@ -5,6 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.base.WaitWatcher;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
@@ -62,7 +63,7 @@ public final class Member implements Job {
         this.deadlockAfter = settings.get(DEADLOCK);
         this.hosts = List.of(HostIdentity.of(settings));
         this.membership = new Membership(size);
-        this.messenger = new Messenger(rank, settings, membership);
+        this.messenger = new Messenger(rank, size, settings, membership);
         messenger.serve(
                 STALL_SERVICE,
                 (_, _) -> new WireWriter().putLong(stalledNanos()).toBytes());
@@ -205,6 +206,10 @@ public final class Member implements Job {
         return () -> waiters.remove(waiter);
     }
 
+    public WaitWatcher waitWatcher() {
+        return messenger.stalls();
+    }
+
     public Messenger messenger() {
         return messenger;
     }
@@ -214,7 +219,7 @@ public final class Member implements Job {
         if (closed.getAndSet(true)) {
             return;
         }
-        try {
+        try (var _ = messenger.stalls().blockedOn(this::describeClose, 0)) {
             membership.markClosing(rank);
             messenger.spread();
             awaitOthers();
@@ -237,12 +242,13 @@ public final class Member implements Job {
             }
             if (deadline.hasPassed()) {
                 throw new GdaTimeoutException("Rank " + rank + " timed out after " + deadline + " waiting for "
-                        + Ranks.describe(openRanks()) + " to close. If that is merely slow, raise GDA_TIMEOUT.");
+                        + describeClose() + "." + messenger.stalled(describeClose(), deadline, true)
+                        + " If that is merely slow, raise GDA_TIMEOUT.");
             }
             try {
                 if (deadline.elapsedNanos() - lastCheck >= DEADLOCK_CHECK_NANOS) {
                     lastCheck = deadline.elapsedNanos();
-                    breakDeadlock();
+                    breakDeadlock(deadline);
                 }
                 messenger
                         .mailbox()
@@ -254,7 +260,7 @@ public final class Member implements Job {
     }
 
     /** If this rank closed because of an exception, peers may be waiting for a signal that it will never send. */
-    private void breakDeadlock() {
+    private void breakDeadlock(Deadline deadline) {
         List<Integer> closing = membership.closingRanks().stream()
                 .filter(peer -> !membership.hasFailed(peer))
                 .toList();
@@ -267,10 +273,15 @@ public final class Member implements Job {
                 return;
             }
         }
+        messenger.stalled(describeClose(), deadline, false);
         declareFailed(
                 rank,
                 "Deadlock: " + Ranks.describe(closing) + " closed, perhaps because of an exception, and all"
                         + " the others are waiting. If another thread would have ended the wait, raise GDA_DEADLOCK.");
+    }
+
+    private String describeClose() {
+        return Ranks.describe(openRanks()) + " to close";
     }
 
     private long stalledNanos() {

@@ -1,6 +1,7 @@
 package dev.gda.job.control;
 
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.base.FlightEvents;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.util.BitSet;
@@ -40,6 +41,7 @@ final class Membership {
             PeerFailedException failure = new PeerFailedException(
                     rank, message.length() > MAX_REASON ? message.substring(0, MAX_REASON) + "..." : message);
             failures.put(rank, failure);
+            FlightEvents.failure("rank " + rank, failure);
             version++;
             watchers.forEach(watcher -> watcher.accept(failure));
         }

@@ -5,6 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.base.Failures;
+import dev.gda.api.base.FlightEvents;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.launch.Launch;
@@ -15,10 +16,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 
 /** Letters and requests between ranks, over the {@link Mesh}. Thread-safe. */
 public final class Messenger implements Mesh.Receiver, AutoCloseable {
@@ -30,7 +29,6 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
 
     private static final int LETTER = 0;
     private static final int REQUEST = 1;
-    private static final long LOG_AFTER_NANOS = TimeUnit.SECONDS.toNanos(30);
 
     private final int rank;
     private final Duration requestLimit;
@@ -39,15 +37,17 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
     private final Map<String, Service> services = new ConcurrentHashMap<>();
     private final AtomicLong requests = new AtomicLong();
     private final ExecutorService worker;
+    private final StallWatch stalls;
     private @Nullable Mesh mesh;
     private volatile boolean closed;
 
-    Messenger(int rank, Settings settings, Membership membership) {
+    Messenger(int rank, int size, Settings settings, Membership membership) {
         this.rank = rank;
         this.requestLimit = settings.get(Settings.STARTUP);
         this.membership = membership;
         this.worker = Executors.newSingleThreadExecutor(
                 Thread.ofPlatform().name("gda-service-" + rank).daemon().factory());
+        this.stalls = new StallWatch(rank, size, settings, membership, this);
     }
 
     /** Makes the mesh. A job of one needs none. */
@@ -64,21 +64,37 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
 
     /** Asks a rank's service, this rank's included, and waits for the answer. */
     public WireReader request(int peer, String service, WireWriter question) {
-        byte[] reply;
-        if (peer == rank) {
-            reply = answer(rank, service, question.toBytes());
-        } else {
-            long number = requests.incrementAndGet();
-            send(
-                    peer,
-                    Mesh.payload()
-                            .putByte(REQUEST)
-                            .putLong(number)
-                            .putString(service)
-                            .putBytes(question.toBytes()));
-            Mailbox.Key key = new Mailbox.Key(peer, Mailbox.REPLIES, number);
-            reply = await(key, requestLimit, "rank " + peer + " to answer", () -> requireAlive(peer));
+        byte[] reply = peer == rank
+                ? answer(rank, service, question.toBytes())
+                : await(
+                        ask(peer, service, question),
+                        requestLimit,
+                        "rank " + peer + " to answer",
+                        () -> requireAlive(peer));
+        return unwrap(peer, reply);
+    }
+
+    /** Sends a question to another rank's service, and returns the name of the answer. */
+    Mailbox.Key ask(int peer, String service, WireWriter question) {
+        long number = requests.incrementAndGet();
+        sendRequest(peer, number, service, question);
+        return new Mailbox.Key(peer, Mailbox.REPLIES, number);
+    }
+
+    /** Returns the answer to {@link #ask}, or null if none comes in time or its rank fails. */
+    @Nullable
+    WireReader answerBy(Mailbox.Key key, Deadline deadline) {
+        while (true) {
+            long stirs = mailbox.stirs();
+            boolean hopeless = closed || deadline.hasPassed() || membership.hasFailed(key.sender());
+            byte[] reply = mailbox.take(key, stirs, hopeless ? 0 : deadline.remainingNanos(), "an answer");
+            if (reply != null || hopeless) {
+                return reply == null ? null : unwrap(key.sender(), reply);
+            }
         }
+    }
+
+    private static WireReader unwrap(int peer, byte[] reply) {
         WireReader in = new WireReader(reply, "answer");
         if (!in.getBoolean()) {
             throw new GdaException("Rank " + peer + " refused a request: " + in.getString());
@@ -91,14 +107,19 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
         if (peer == rank) {
             answer(rank, service, news.toBytes());
         } else if (!closed && !membership.hasFailed(peer) && !membership.allDone()) {
-            send(
-                    peer,
-                    Mesh.payload()
-                            .putByte(REQUEST)
-                            .putLong(0)
-                            .putString(service)
-                            .putBytes(news.toBytes()));
+            sendRequest(peer, 0, service, news);
         }
+    }
+
+    /** The number 0 asks for no answer. */
+    private void sendRequest(int peer, long number, String service, WireWriter question) {
+        send(
+                peer,
+                Mesh.payload()
+                        .putByte(REQUEST)
+                        .putLong(number)
+                        .putString(service)
+                        .putBytes(question.toBytes()));
     }
 
     void post(int peer, long channel, long sequence, byte[] letter) {
@@ -113,26 +134,43 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
 
     /** Waits for a letter. {@code check} runs whenever the membership may have changed, and throws to end the wait. */
     byte[] await(Mailbox.Key key, Duration limit, String what, Runnable check) {
-        Deadline deadline = new Deadline(limit);
-        boolean logged = false;
+        try (var _ = stalls.blockedOn(() -> what, 0)) {
+            return await(key, new Deadline(limit), what, check);
+        }
+    }
+
+    /** Reports a wait that has stalled or timed out, and returns sentences on the other ranks. */
+    String stalled(String what, Deadline deadline, boolean timedOut) {
+        FlightEvents.stall(rank, what, deadline.elapsedNanos(), timedOut);
+        return stalls.stalled(what, deadline.elapsedNanos());
+    }
+
+    StallWatch stalls() {
+        return stalls;
+    }
+
+    private byte[] await(Mailbox.Key key, Deadline deadline, String what, Runnable check) {
+        long stallAt = stalls.stallNanos();
         while (true) {
             long stirs = mailbox.stirs();
             byte[] letter = mailbox.take(key, stirs, 0, what);
             if (letter == null) {
                 requireOpen();
                 check.run();
-                letter = mailbox.take(key, stirs, Math.min(deadline.remainingNanos(), LOG_AFTER_NANOS), what);
+                letter = mailbox.take(
+                        key, stirs, Math.min(deadline.remainingNanos(), stallAt - deadline.elapsedNanos()), what);
             }
             if (letter != null) {
                 return letter;
             }
             if (deadline.hasPassed()) {
                 throw new GdaTimeoutException("Rank " + rank + " timed out after " + deadline + " waiting for " + what
-                        + ". If that is merely slow, allow more time (GDA_TIMEOUT, or GDA_STARTUP for connecting).");
+                        + "." + stalled(what, deadline, true)
+                        + " If that is merely slow, allow more time (GDA_TIMEOUT, or GDA_STARTUP for connecting).");
             }
-            if (!logged && deadline.elapsedNanos() >= LOG_AFTER_NANOS) {
-                logged = true;
-                LoggerFactory.getLogger(Messenger.class).warn("Rank {} is still waiting for {}", rank, what);
+            if (deadline.elapsedNanos() >= stallAt) {
+                stallAt = Long.MAX_VALUE;
+                stalled(what, deadline, false);
             }
         }
     }

@@ -5,6 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.base.Failures;
+import dev.gda.api.base.FlightEvents;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.control.RendezvousServer.Kind;
@@ -120,6 +121,7 @@ final class RendezvousClient implements Switchboard.Listener {
     }
 
     private GdaTimeoutException timedOut(String what) {
+        FlightEvents.stall(launch.rank(), "the job to start: it waited " + what, deadline.elapsedNanos(), true);
         return new GdaTimeoutException("Rank " + launch.rank() + " waited " + deadline + " " + what
                 + ". Check that all ranks start and can reach that address, or raise GDA_STARTUP.");
     }

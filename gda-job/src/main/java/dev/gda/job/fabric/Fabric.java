@@ -11,6 +11,7 @@ import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Failures;
+import dev.gda.api.base.WaitWatcher;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
@@ -74,6 +75,10 @@ public final class Fabric implements AutoCloseable {
     /** Opens the fabric. Collective; if it fails on one member, it fails on all. */
     public static Fabric open(Group members) {
         MeshGroup group = (MeshGroup) members;
+        return ScopedValue.where(WaitWatcher.OPENING, group.job().waitWatcher()).call(() -> openDevices(group));
+    }
+
+    private static Fabric openDevices(MeshGroup group) {
         List<Device> opened = new ArrayList<>();
         Fabric fabric = null;
         try {

@@ -106,6 +106,10 @@ public final class Command {
             return process;
         }
 
+        public String errorsSoFar() {
+            return read(err);
+        }
+
         /** Waits until so many lines of output start with {@code prefix}, and returns the rest of each, sorted. */
         public List<String> awaitLines(String prefix, int count) {
             List<String> found = new ArrayList<>();

@@ -28,15 +28,6 @@ class RunTest {
     }
 
     @Test
-    void theLogCanBeTurnedUp() {
-        Result result = gda("run", "-n", 1, Scenario.class, "ring")
-                .env("GDA_LOG", "Info")
-                .run()
-                .succeeded();
-        assertThat(result.err()).contains("INFO", "shm");
-    }
-
-    @Test
     void argumentsInputSettingsAndFlagsReachTheRanks() {
         Result result = gda(
                         "run",

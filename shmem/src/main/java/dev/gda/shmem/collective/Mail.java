@@ -210,7 +210,10 @@ final class Mail {
         if (!Waiter.needsReport(wait)) {
             return wait;
         }
-        return waiter.report(wait, "PE " + peer.worldPe + " in " + describeCall() + ", on PE " + group.jobRank(me));
+        return waiter.report(
+                wait,
+                "PE " + peer.worldPe + " in " + describeCall() + ", on PE " + group.jobRank(me) + " (the team's call "
+                        + calls + "; messages from it so far: " + peer.consumed + ")");
     }
 
     private void compareCalls(Peer peer) {

@@ -1,0 +1,39 @@
+package dev.gda.it.observe;
+
+import dev.gda.shmem.Compare;
+import dev.gda.shmem.Shmem;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+
+/** Jobs that get stuck. The argument says how. */
+public final class StallingProgram {
+    private StallingProgram() {}
+
+    public static void main(String[] args) {
+        Shmem.run(shmem -> {
+            MemorySegment word = shmem.malloc(Long.BYTES);
+            System.out.println(
+                    "ready " + shmem.myPe() + " " + ProcessHandle.current().pid());
+            switch (args[0] + shmem.myPe()) {
+                case "late0" -> awaitWord(shmem, word);
+                case "late1" -> meet(shmem);
+                case "late2" -> dawdle();
+                case "gone0" -> {}
+                default -> awaitWord(shmem, word);
+            }
+        });
+    }
+
+    private static void awaitWord(Shmem shmem, MemorySegment word) {
+        shmem.putLong(word, 0, 6, shmem.myPe());
+        shmem.waitUntilLong(word, 0, Compare.EQ, 7);
+    }
+
+    private static void meet(Shmem shmem) {
+        shmem.barrierAll();
+    }
+
+    private static void dawdle() throws InterruptedException {
+        Thread.sleep(Duration.ofMinutes(5));
+    }
+}
