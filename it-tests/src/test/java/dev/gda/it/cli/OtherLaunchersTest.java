@@ -2,8 +2,11 @@ package dev.gda.it.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.api.Settings;
 import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
+import dev.gda.job.Rendezvous;
+import dev.gda.shmem.Shmem;
 import dev.gda.testing.Prerequisites;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -59,13 +62,70 @@ class OtherLaunchersTest {
     }
 
     @Test
-    void thePrintedClassPathIsAllThatPlainJavaNeeds() throws IOException {
+    void srunStartsAJobWithPmixOrASecretFileAndIsRefusedWithNeither() throws IOException {
+        Prerequisites.requireProgram("srun", "slurmctld slurmd slurm-client");
+        Prerequisites.require(
+                Command.of("unshare", "--net", "--pid", "--fork", "--mount-proc", "true")
+                                .run()
+                                .status()
+                        == 0,
+                "tools/with-slurm needs root, with the right to make namespaces");
+        String script = """
+        srun --mpi=pmix -n 2 "$@" >pmix &&
+        GDA_SECRET_FILE=secret srun --mpi=none -n 2 "$@" >plain &&
+        ! srun --mpi=none -n 2 "$@" >refused 2>&1
+        """;
+        Files.writeString(folder.resolve("secret"), "0123456789abcdef");
+        Command.of(
+                        Command.ROOT.resolve("tools/with-slurm"),
+                        "sh",
+                        "-c",
+                        script,
+                        "sh",
+                        Command.GDA,
+                        "java",
+                        Scenario.class,
+                        "ring")
+                .in(folder)
+                .run()
+                .succeeded();
+        for (String way : List.of("pmix", "plain")) {
+            assertThat(Files.readAllLines(folder.resolve(way)))
+                    .containsExactlyInAnyOrder("0 of 2 got 1", "1 of 2 got 0");
+        }
+        assertThat(folder.resolve("refused"))
+                .content()
+                .contains("make this rank 1 of 2", "Set GDA_SECRET_FILE")
+                .doesNotContain("0 of 1");
+    }
+
+    @Test
+    void aUniqueIdJoinsProcessesThatNoLauncherStarted() {
+        try (Rendezvous rendezvous = Rendezvous.open(2, Settings.defaults());
+                Running other = Command.gda("java", Scenario.class, "unique-id", 1)
+                        .input(rendezvous.uniqueId().encode())
+                        .start()) {
+            Shmem.run(
+                    rendezvous.uniqueId().settings(0),
+                    shmem -> assertThat(Scenario.ring(shmem)).isEqualTo("0 of 2 got 1"));
+            assertThat(other.await().succeeded().lines()).containsExactly("1 of 2 got 0");
+        }
+    }
+
+    /** The variables are those that torchrun 2 sets with {@code --nnodes 2 --nproc-per-node 1}. */
+    @Test
+    void thePrintedClassPathAndTorchrunsVariablesAreAllThatPlainJavaNeeds() throws IOException {
         Path secret = Files.writeString(folder.resolve("secret"), "0123456789abcdef\r\n");
         String classPath = Command.gda("classpath").run().succeeded().out().strip();
         Path java = Path.of(System.getProperty("java.home"), "bin", "java");
         Command task = Command.of(java, "--enable-native-access=ALL-UNNAMED", "-cp", classPath, Scenario.class, "ring")
                 .env("WORLD_SIZE", 2)
                 .env("MASTER_ADDR", "localhost")
+                .env("MASTER_PORT", 29500)
+                .env("LOCAL_RANK", 0)
+                .env("LOCAL_WORLD_SIZE", 1)
+                .env("TORCHELASTIC_RUN_ID", "none")
+                .env("TORCHELASTIC_RESTART_COUNT", 0)
                 .env("GDA_PORT", freePort())
                 .env("GDA_SECRET_FILE", secret);
         try (Running second = task.env("RANK", 1).start()) {
@@ -111,7 +171,7 @@ class OtherLaunchersTest {
                 .filteredOn(call -> call.matches("\\d+ +(execve|\\w+\\(\\d+<(TCP|UNIX|socket)).*"))
                 .hasSizeGreaterThan(20)
                 .noneMatch(call -> call.contains(secret));
-        assertThat(result.out() + result.err()).contains("DEBUG").doesNotContain(secret);
+        assertThat(result.out() + result.err()).contains("TRACE").doesNotContain(secret);
     }
 
     private static Command mpirun(Object... words) {

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.job.UniqueId;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
 import java.lang.foreign.MemorySegment;
@@ -31,6 +32,10 @@ public final class Scenario {
                 if (rank == 0) {
                     Files.writeString(Path.of(args[1]), System.getenv("GDA_SECRET"));
                 }
+            }
+            case "unique-id" -> {
+                UniqueId id = UniqueId.decode(new String(System.in.readAllBytes(), StandardCharsets.US_ASCII));
+                Shmem.run(id.settings(Integer.parseInt(args[1])), shmem -> System.out.println(ring(shmem)));
             }
             case "show" -> show(rank, args);
             case "chatter" -> chatter(rank);
@@ -64,11 +69,15 @@ public final class Scenario {
 
     private static void ring() {
         try (Shmem shmem = Shmem.init()) {
-            MemorySegment word = shmem.malloc(8);
-            shmem.putLong(word, 0, shmem.myPe(), (shmem.myPe() + 1) % shmem.nPes());
-            shmem.barrierAll();
-            System.out.println(shmem.myPe() + " of " + shmem.nPes() + " got " + word.get(JAVA_LONG, 0));
+            System.out.println(ring(shmem));
         }
+    }
+
+    static String ring(Shmem shmem) {
+        MemorySegment word = shmem.malloc(8);
+        shmem.putLong(word, 0, shmem.myPe(), (shmem.myPe() + 1) % shmem.nPes());
+        shmem.barrierAll();
+        return shmem.myPe() + " of " + shmem.nPes() + " got " + word.get(JAVA_LONG, 0);
     }
 
     private static void show(int rank, String[] args) throws Exception {
