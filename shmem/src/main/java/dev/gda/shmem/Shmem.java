@@ -207,7 +207,7 @@ public final class Shmem extends Context {
      * Returns a PE's copy of a symmetric segment for plain loads and stores, or null if that PE is reached through a
      * NIC or the proxy. It lives as long as the block.
      */
-    public @Nullable MemorySegment peerSegment(MemorySegment symmetric, int pe) {
+    public @Nullable MemorySegment mapped(MemorySegment symmetric, int pe) {
         return heap.peerView(symmetric, transfers.worldPe(pe));
     }
 

@@ -118,6 +118,10 @@ final class Bench {
                 compiled = jit.getTotalCompilationTime();
                 lastCompiled = now;
             }
+            if (allocated > 0) {
+                // The JIT's clock stands still during a long compilation, but code that awaits one still allocates.
+                lastCompiled = now;
+            }
             boolean settled =
                     now - lastCompiled > QUIET_JIT_NANOS && (calls > WARM_CALLS || now - start > FEW_CALLS_NANOS);
             warm = ranks.fromRank0().applyAsLong(settled || now - start > LONGEST_WARM_UP_NANOS ? 1 : 0) == 1;

@@ -65,7 +65,7 @@ final class Scenes {
         MemorySegment word = shmem.malloc(Long.BYTES);
         StringBuilder mapped = new StringBuilder();
         for (int pe = 0; pe < pes; pe++) {
-            mapped.append(shmem.peerSegment(word, pe) == null ? "" : pe);
+            mapped.append(shmem.mapped(word, pe) == null ? "" : pe);
         }
         System.out.println("maps " + mapped);
     }

@@ -10,14 +10,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.os.HostMemory;
+import dev.gda.shmem.Shmem;
+import dev.gda.testing.Eventually;
 import dev.gda.testing.Prerequisites;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.channels.Pipe;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.FutureTask;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class HeapTest {
@@ -136,8 +141,8 @@ class HeapTest {
     void onlyANeighboursMemoryCanBeUsedDirectly() {
         Setup.MIXED.launch(4, shmem -> {
             MemorySegment block = shmem.malloc(64);
-            assertThat(shmem.peerSegment(block, shmem.myPe() ^ 1)).isNull();
-            MemorySegment neighbours = shmem.peerSegment(block.asSlice(8, 8), shmem.myPe() ^ 2);
+            assertThat(shmem.mapped(block, shmem.myPe() ^ 1)).isNull();
+            MemorySegment neighbours = shmem.mapped(block.asSlice(8, 8), shmem.myPe() ^ 2);
             neighbours.set(JAVA_LONG, 0, shmem.myPe());
             shmem.barrierAll();
             assertThat(block.get(JAVA_LONG, 8)).isEqualTo(shmem.myPe() ^ 2);
@@ -146,6 +151,27 @@ class HeapTest {
             shmem.free(block);
             assertThatThrownBy(() -> neighbours.get(JAVA_LONG, 0)).isInstanceOf(IllegalStateException.class);
         });
+    }
+
+    @Test
+    void aBlockThatIoHeldDuringFreeIsStillInvalidatedByClose() throws Exception {
+        Pipe pipe = Pipe.open();
+        MemorySegment block;
+        try (Shmem shmem = Shmem.init()) {
+            MemorySegment held = shmem.malloc(8);
+            block = held;
+            FutureTask<Integer> read = new FutureTask<>(() -> pipe.source().read(held.asByteBuffer()));
+            Thread reader = Thread.ofPlatform().start(read);
+            Eventually.await(
+                    "the read to block",
+                    () -> Stream.of(reader.getStackTrace())
+                            .anyMatch(frame -> frame.getMethodName().equals("read0")));
+            assertThatThrownBy(() -> shmem.free(held)).hasMessageContaining("another thread is using");
+            pipe.sink().close();
+            read.get();
+            pipe.source().close();
+        }
+        assertThat(block.scope().isAlive()).isFalse();
     }
 
     private static long sharedBytes() throws IOException {

@@ -11,9 +11,11 @@ import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +41,9 @@ public final class Heap implements AutoCloseable {
     private final long size;
     private final Allocator allocator;
     private final TreeMap<Long, Block> blocks = new TreeMap<>();
+
+    // A freed block's arena stays here if I/O kept it from closing, since the heap must not be unmapped under it.
+    private final Set<Arena> arenas = new HashSet<>();
     private long allocated;
     private boolean closed;
 
@@ -130,6 +135,7 @@ public final class Heap implements AutoCloseable {
             Block block = new Block(Arena.ofShared(), bytes, taken);
             allocator.take(start, taken);
             blocks.put(start, block);
+            arenas.add(block.arena());
             allocated += taken;
             return MemorySegment.ofAddress(base + start).reinterpret(bytes, block.arena(), null);
         }
@@ -146,14 +152,17 @@ public final class Heap implements AutoCloseable {
         return start;
     }
 
-    /** Frees a block that no PE uses any more. Every PE does the same. */
+    /** Frees a block that no PE uses any more. Every PE does the same, so the offsets stay alike whatever fails. */
     public synchronized void release(long start) {
         requireOpen();
         Block block = Objects.requireNonNull(blocks.remove(start));
         allocator.release(start, block.taken());
         allocated -= block.taken();
         new Cleanup()
-                .run(() -> Arenas.close(block.arena()))
+                .run(() -> {
+                    Arenas.close(block.arena());
+                    arenas.remove(block.arena());
+                })
                 .run(() -> space.uncover(allocator.top()))
                 .run(() -> space.clear(start, block.taken()))
                 .finish();
@@ -178,7 +187,7 @@ public final class Heap implements AutoCloseable {
     public synchronized void close() {
         closed = true;
         Cleanup cleanup = new Cleanup();
-        blocks.values().forEach(block -> cleanup.run(() -> Arenas.close(block.arena())));
+        arenas.forEach(arena -> cleanup.run(() -> Arenas.close(arena)));
         cleanup.finish();
         blocks.clear();
         space.close();
