@@ -5,6 +5,7 @@ import dev.gda.api.Settings;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.HostMemory;
+import dev.gda.api.os.Libc;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.fabric.Fabric;
@@ -109,7 +110,7 @@ public final class Heap implements AutoCloseable {
     }
 
     /** Allocates a zeroed block, on all PEs or on none. Collective, and ends when all PEs can be written to. */
-    @SuppressWarnings({"restricted", "MustBeClosedChecker"}) // release or close ends the arena
+    @SuppressWarnings("MustBeClosedChecker") // release or close ends the arena
     public MemorySegment allocate(long bytes, long alignment, String call) {
         List<WireReader> memory = fabric.agree(
                 call,
@@ -137,7 +138,7 @@ public final class Heap implements AutoCloseable {
             blocks.put(start, block);
             arenas.add(block.arena());
             allocated += taken;
-            return MemorySegment.ofAddress(base + start).reinterpret(bytes, block.arena(), null);
+            return Libc.memoryAt(base + start, bytes, block.arena());
         }
     }
 
@@ -169,7 +170,6 @@ public final class Heap implements AutoCloseable {
     }
 
     /** Returns a PE's copy of a symmetric segment, with the same lifetime, or null if it cannot be mapped. */
-    @SuppressWarnings("restricted")
     public synchronized @Nullable MemorySegment peerView(MemorySegment symmetric, int pe) {
         requireOpen();
         long start = locate(symmetric, 0, 0);
@@ -179,7 +179,7 @@ public final class Heap implements AutoCloseable {
         }
         MemorySegment view = mapping.asSlice(start, symmetric.byteSize());
         Map.Entry<Long, Block> block = blocks.floorEntry(start);
-        return block == null ? view : view.reinterpret(block.getValue().arena(), null);
+        return block == null ? view : Arenas.view(view, block.getValue().arena());
     }
 
     /** If a block cannot be invalidated, the heap stays mapped: a leak is better than a crash. */
