@@ -30,12 +30,14 @@
     <module>gin</module>
     <module>cli</module>
     <module>it-tests</module>
+    <module>benchmarks/nic</module>
   </modules>
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>25</maven.compiler.release>
+    <assertj.version>3.27.7</assertj.version>
     <slf4j.version>2.0.20</slf4j.version>
     <!-- A module adds to the JVM flags of its tests here. -->
     <test.jvm.flags/>
@@ -174,7 +176,7 @@
     <dependency>
       <groupId>org.assertj</groupId>
       <artifactId>assertj-core</artifactId>
-      <version>3.27.7</version>
+      <version>${assertj.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -313,6 +315,18 @@
       <build>
         <directory>${project.basedir}/target/launcher</directory>
       </build>
+    </profile>
+    <!-- With -Donly=PROVIDER, the tests of shmem and of that provider run, and no others. -->
+    <profile>
+      <id>one-provider</id>
+      <activation>
+        <property>
+          <name>only</name>
+        </property>
+      </activation>
+      <properties>
+        <test>dev.gda.shmem.**.*Test,dev.gda.${only}.**.*Test</test>
+      </properties>
     </profile>
     <profile>
       <id>old-jdk</id>

@@ -10,7 +10,7 @@
   </parent>
 
   <artifactId>ring-test-support</artifactId>
-  <description>Rings in plain memory and the golden vectors' reader, for the direct providers' tests and benchmark. Not published</description>
+  <description>What the direct providers' tests and benchmark share. Not published</description>
 
   <properties>
     <maven.deploy.skip>true</maven.deploy.skip>
@@ -20,6 +20,22 @@
     <dependency>
       <groupId>dev.gda</groupId>
       <artifactId>gda-api</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+      <scope>compile</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <scope>compile</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.assertj</groupId>
+      <artifactId>assertj-core</artifactId>
+      <version>${assertj.version}</version>
+      <scope>compile</scope>
     </dependency>
   </dependencies>
 </project>

@@ -4,12 +4,11 @@ import static dev.gda.api.ring.Fields.LE32;
 
 import dev.gda.api.Status;
 import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.CompletionReader;
 import dev.gda.api.ring.Ring;
-import java.lang.foreign.MemorySegment;
 
-/** Reads a Thor2 completion ring. The accessors describe the entry that {@link #ready} last found. */
-final class BnxtCompletions {
+/** Reads a Thor2 completion ring. */
+final class BnxtCompletions extends CompletionReader {
     static final int ENTRY = 32;
     static final int SEND = 0;
     static final int RECEIVE = 1;
@@ -23,26 +22,17 @@ final class BnxtCompletions {
     private static final int HAS_IMMEDIATE = 0x02 << 16;
     private static final int FROM_WRITE = 0x08 << 16;
 
-    private final MemorySegment entries;
     private final BnxtDoorbell doorbell;
-    private final Cursor cursor;
-    private final boolean collapsed;
     private int word;
 
     BnxtCompletions(Ring ring) {
-        entries = ring.entries();
+        super(ring);
         doorbell = new BnxtDoorbell(ring, BnxtDoorbell.COMPLETIONS_CONSUMED);
-        cursor = new Cursor(ring);
-        collapsed = ring.depth() == 1;
     }
 
-    /** Tells whether there is just one entry, which has no phase and is never acknowledged. */
-    boolean isCollapsed() {
-        return collapsed;
-    }
-
-    /** Tells whether the NIC has written the next entry on this lap; the phase is 1 on the first. */
-    boolean ready() {
+    /** The phase is 1 on the first lap. */
+    @Override
+    public boolean ready() {
         reload();
         return (word & 1) != cursor.lap();
     }
@@ -51,12 +41,8 @@ final class BnxtCompletions {
         word = Barriers.loadOwnerWord(entries, cursor.offset() + PHASE_TYPE_STATUS);
     }
 
-    void advance() {
-        cursor.advance();
-    }
-
-    /** Lets the NIC overwrite the entries passed. */
-    void acknowledge() {
+    @Override
+    public void acknowledge() {
         doorbell.ring(cursor);
     }
 

@@ -18,21 +18,22 @@ final class BnxtDoorbell {
     private static final long NUMBER_MASK = 0xfffff;
 
     private final MemorySegment register;
-    private final long address;
+    private final long name;
 
     BnxtDoorbell(Ring ring, int kind) {
         register = ring.doorbell();
-        address = (long) kind << 60 | VALID | (ring.id() & NUMBER_MASK) << 32;
+        name = nameOf(ring, kind);
     }
 
-    void ring(Cursor cursor) {
-        ring(cursor.lap() * EPOCH | cursor.slot());
+    /** Returns the part of a doorbell that never changes. */
+    static long nameOf(Ring ring, int kind) {
+        return (long) kind << 60 | VALID | (ring.id() & NUMBER_MASK) << 32;
     }
 
     /** Fenced on both sides, as in the vendor's library, which does not say how the page is mapped. */
-    void ring(int epochAndIndex) {
+    void ring(Cursor cursor) {
         Barriers.flush();
-        Barriers.storeDoorbell(register, address | epochAndIndex);
+        Barriers.storeDoorbell(register, name | (cursor.lap() * EPOCH + cursor.slot()));
         Barriers.flush();
     }
 }

@@ -6,9 +6,6 @@ import dev.gda.rdmacore.Field;
 final class BnxtDv {
     static final int OBJ_CQ = 2;
 
-    /** Room for any of these structs, should it grow. */
-    static final int ROOM = 256;
-
     private BnxtDv() {}
 
     /** {@code bnxt_re_dv_umem_reg_attr}. */

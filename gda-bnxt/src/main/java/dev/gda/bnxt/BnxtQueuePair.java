@@ -3,14 +3,17 @@ package dev.gda.bnxt;
 import static dev.gda.api.ring.Fields.HOST64;
 import static dev.gda.api.ring.Fields.LE64;
 import static dev.gda.api.ring.Fields.pair;
+import static dev.gda.api.ring.Unchecked.MEMORY;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
+import dev.gda.api.ring.Barriers;
 import dev.gda.api.ring.Cursor;
 import dev.gda.api.ring.Ring;
 import dev.gda.api.ring.RingDevice;
 import dev.gda.api.ring.RingQueuePair;
 import dev.gda.api.ring.Rings;
+import dev.gda.api.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -24,6 +27,7 @@ final class BnxtQueuePair extends RingQueuePair {
     static final int READ = 0x06;
 
     private static final int HEADER_SLOTS = 2;
+    private static final int LONG_SLOTS = HEADER_SLOTS + 1;
     private static final int MAX_SLOTS = 1 << 16;
 
     private static final int SEND_WITH_IMMEDIATE = 0x01;
@@ -41,7 +45,9 @@ final class BnxtQueuePair extends RingQueuePair {
 
     private final MemorySegment entries;
     private final MemorySegment table;
-    private final BnxtDoorbell doorbell;
+    private final long base;
+    private final long tableBase;
+    private final long doorbell;
     private final BnxtCompletions completions;
     private final int depth;
     private final int tableSize;
@@ -49,8 +55,8 @@ final class BnxtQueuePair extends RingQueuePair {
     private final int counterPeriod;
 
     private int producer;
-    private int epoch;
     private int tableIndex;
+    private long nameAndEpoch;
     private long psn;
     private int mtuShift;
 
@@ -62,18 +68,24 @@ final class BnxtQueuePair extends RingQueuePair {
         depth = send.depth();
         tableSize = (int) (table.byteSize() / Long.BYTES);
         int requests = requestsInFlight(options);
-        requireShape(send.stride() == SLOT && depth <= MAX_SLOTS, "a send ring must be at most 65536 16-byte slots");
+        int longest =
+                slotsOfInline(Math.max(MESSAGE_LIMIT, device.capabilities().inlineLimit()));
+        requireShape(
+                send.stride() == SLOT && depth <= MAX_SLOTS && depth >= longest,
+                "a send ring must be at most 65536 16-byte slots, and hold a request");
         requireShape(tableSize >= requests, "the MSN table must have an entry for each outstanding request");
         requireShape(rings.receive().stride() >= BnxtReceives.ENTRY, "a receive entry must have three slots");
         requireShape(
                 rings.sendCompletions().stride() == BnxtCompletions.ENTRY
                         && rings.receiveCompletions().stride() == BnxtCompletions.ENTRY,
                 "completions must have 32 bytes");
-        doorbell = new BnxtDoorbell(send, BnxtDoorbell.SEND);
+        base = Unchecked.baseOf(entries, SLOT);
+        tableBase = Unchecked.baseOf(table, Long.BYTES);
+        doorbell = Unchecked.baseOf(send.doorbell(), Long.BYTES);
         completions = new BnxtCompletions(rings.sendCompletions());
         Cursor start = new Cursor(send);
         producer = start.slot();
-        epoch = start.lap() * BnxtDoorbell.EPOCH;
+        nameAndEpoch = BnxtDoorbell.nameOf(send, BnxtDoorbell.SEND) | (start.lap() == 0 ? 0 : BnxtDoorbell.EPOCH);
         requestsBefore = rings.requestsBefore();
         tableIndex = (int) (requestsBefore % tableSize);
         // Drivers disagree on whether the NIC's request counter wraps at the ring's slots or at its requests. A power
@@ -90,6 +102,12 @@ final class BnxtQueuePair extends RingQueuePair {
     protected void onConnected(Rings rings) {
         psn = rings.firstPsn() & PSN_MASK;
         mtuShift = Integer.numberOfTrailingZeros(rings.pathMtu());
+    }
+
+    @Override
+    @SuppressWarnings("RedundantOverride") // see the overridden method
+    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
+        super.putLong(value, remoteAddress, remoteKey, options);
     }
 
     @Override
@@ -111,24 +129,41 @@ final class BnxtQueuePair extends RingQueuePair {
         writeTransfer(WRITE | INLINE, slotsOfInline(bytes), remoteAddress, remoteKey, bytes, flags);
     }
 
+    /** Spelt out for a request with which neither the ring nor the table wraps. */
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
-        entries.set(HOST64, offsetOf(HEADER_SLOTS), value);
-        header(WRITE | INLINE, HEADER_SLOTS + 1, flags, 0, Long.BYTES);
-        slot(1, remoteAddress, pair(0, remoteKey));
+        int first = producer;
+        int index = tableIndex;
+        if (first + LONG_SLOTS >= depth || index + 1 >= tableSize) {
+            MEMORY.set(HOST64, addressOf(HEADER_SLOTS), value);
+            writeTransfer(WRITE | INLINE, LONG_SLOTS, remoteAddress, remoteKey, Long.BYTES, flags);
+            return;
+        }
+        producer = first + LONG_SLOTS;
+        tableIndex = index + 1;
+        long at = Unchecked.address(base, (long) first * SLOT);
+        MEMORY.set(LE64, at, header(WRITE | INLINE, LONG_SLOTS, flags));
+        MEMORY.set(LE64, at + 8, Long.BYTES);
+        MEMORY.set(LE64, at + SLOT, remoteAddress);
+        MEMORY.set(LE64, at + SLOT + 8, pair(0, remoteKey));
+        MEMORY.set(HOST64, at + 2 * SLOT, value);
+        MEMORY.set(LE64, tableAddress(index), nextTableEntry(first, 1));
+    }
+
+    @Override
+    protected void writeAtomic(
+            boolean swaps,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int flags) {
+        header(swaps ? COMPARE_SWAP : FETCH_ADD, HEADER_SLOTS + 1, flags, remoteKey, remoteAddress);
+        slot(1, value, expected);
+        scatterEntry(localAddress, localKey, Long.BYTES);
         finish(HEADER_SLOTS + 1, 1);
-    }
-
-    @Override
-    protected void writeFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
-        writeAtomic(FETCH_ADD, localAddress, localKey, remoteAddress, remoteKey, 0, value, flags);
-    }
-
-    @Override
-    protected void writeCompareSwap(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
-        writeAtomic(COMPARE_SWAP, localAddress, localKey, remoteAddress, remoteKey, expected, value, flags);
     }
 
     @Override
@@ -152,35 +187,32 @@ final class BnxtQueuePair extends RingQueuePair {
 
     @Override
     protected void ring() {
-        doorbell.ring(epoch | producer);
+        long register = doorbell;
+        long value = nameAndEpoch | producer;
+        Barriers.flush();
+        Barriers.storeDoorbell(register, value);
+        Barriers.flush();
     }
 
     @Override
     protected void reap() {
         if (completions.isCollapsed()) {
             reapCollapsed();
-        } else if (completions.ready()) {
-            boolean sound;
-            do {
-                sound = complete();
-                completions.advance();
-            } while (sound && completions.ready());
-            completions.acknowledge();
+        } else {
+            drain(completions);
         }
     }
 
-    /** Applies the present completion, and tells whether the queue pair lives on. */
-    private boolean complete() {
+    @Override
+    protected boolean complete() {
+        long finished = finishedUpTo(completions.counter());
         if (completions.isFailure()) {
             fail();
-            return false;
-        }
-        long finished = finishedUpTo(completions.counter());
-        if (completions.type() != BnxtCompletions.SEND || finished == completed() || finished > written()) {
+        } else if (completions.type() != BnxtCompletions.SEND || finished == completed() || finished > written()) {
             failInconsistent("fits no outstanding request: " + completions);
-            return false;
+        } else {
+            retire(finished);
         }
-        retire(finished);
         return true;
     }
 
@@ -222,26 +254,13 @@ final class BnxtQueuePair extends RingQueuePair {
         finish(slots, packets(bytes));
     }
 
-    private void writeAtomic(
-            int opcode,
-            long localAddress,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long expected,
-            long value,
-            int flags) {
-        header(opcode, HEADER_SLOTS + 1, flags, remoteKey, remoteAddress);
-        slot(1, value, expected);
-        scatterEntry(localAddress, localKey, Long.BYTES);
-        finish(HEADER_SLOTS + 1, 1);
+    private void header(int opcode, int slots, int flags, int keyOrImmediate, long lengthOrAddress) {
+        slot(0, pair(keyOrImmediate, header(opcode, slots, flags)), lengthOrAddress);
     }
 
-    private void header(int opcode, int slots, int flags, int keyOrImmediate, long lengthOrAddress) {
+    private static int header(int opcode, int slots, int flags) {
         int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
-        long at = (long) producer * SLOT;
-        entries.set(LE64, at, pair(keyOrImmediate, slots << 16 | wanted | opcode));
-        entries.set(LE64, at + 8, lengthOrAddress);
+        return slots << 16 | wanted | opcode;
     }
 
     private void scatterEntry(long address, int key, long bytes) {
@@ -249,31 +268,43 @@ final class BnxtQueuePair extends RingQueuePair {
     }
 
     private void slot(int ofRequest, long first, long second) {
-        long at = offsetOf(ofRequest);
-        entries.set(LE64, at, first);
-        entries.set(LE64, at + 8, second);
+        long at = addressOf(ofRequest);
+        MEMORY.set(LE64, at, first);
+        MEMORY.set(LE64, at + 8, second);
     }
 
-    /** Enters the request in the MSN table, and only then counts it. */
+    /** Enters the request in the MSN table, and counts it. No index is ever stored out of range, even in a race. */
     private void finish(int slots, long packets) {
-        long nextPsn = (psn + packets) & PSN_MASK;
-        table.set(
-                LE64,
-                (long) tableIndex * Long.BYTES,
-                (long) producer << START_SLOT_SHIFT | nextPsn << NEXT_PSN_SHIFT | psn);
+        int first = producer;
+        int index = tableIndex;
+        tableIndex = index + 1 == tableSize ? 0 : index + 1;
+        if (first + slots < depth) {
+            producer = first + slots;
+        } else {
+            producer = first + slots - depth;
+            nameAndEpoch ^= BnxtDoorbell.EPOCH;
+        }
+        MEMORY.set(LE64, tableAddress(index), nextTableEntry(first, packets));
+    }
+
+    /** Takes sequence numbers for a request, and returns its entry. */
+    private long nextTableEntry(int firstSlot, long packets) {
+        long firstPsn = psn;
+        long nextPsn = (firstPsn + packets) & PSN_MASK;
         psn = nextPsn;
-        if (++tableIndex == tableSize) {
-            tableIndex = 0;
-        }
-        producer += slots;
-        if (producer >= depth) {
-            producer -= depth;
-            epoch ^= BnxtDoorbell.EPOCH;
-        }
+        return (long) firstSlot << START_SLOT_SHIFT | nextPsn << NEXT_PSN_SHIFT | firstPsn;
+    }
+
+    private long tableAddress(int index) {
+        return Unchecked.address(tableBase, (long) index * Long.BYTES);
     }
 
     private long packets(long bytes) {
         return bytes == 0 ? 1 : ((bytes - 1) >> mtuShift) + 1;
+    }
+
+    private long addressOf(int slotOfRequest) {
+        return Unchecked.address(base, offsetOf(slotOfRequest));
     }
 
     private long offsetOf(int slotOfRequest) {

@@ -17,7 +17,6 @@ import dev.gda.rdmacore.RdmaPorts;
 import dev.gda.rdmacore.VendorParts;
 import dev.gda.rdmacore.VendorRings;
 import dev.gda.rdmacore.VendorSource;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Set;
@@ -55,7 +54,11 @@ final class BnxtSource extends VendorSource {
         ports.keep(family(), device -> isFrom(device, "bnxt_re", PCI_VENDOR));
         return load(
                 settings,
-                List.of("libbnxt_re.so", "libbnxt_re-rdmav59.so", "libbnxt_re-rdmav34.so"),
+                List.of(
+                        "libbnxt_re.so",
+                        "/usr/local/lib/libbnxt_re.so",
+                        "libbnxt_re-rdmav59.so",
+                        "libbnxt_re-rdmav34.so"),
                 FUNCTIONS,
                 "Stock rdma-core will not do: install Broadcom's own libbnxt_re, with its kernel driver");
     }
@@ -69,11 +72,16 @@ final class BnxtSource extends VendorSource {
                             .formatted(context.name(), context.nic().partId()),
                     "Use the verbs provider, which auto then chooses.");
         }
-        return (sizes, parts) -> {
-            try (Arena arena = Arena.ofConfined()) {
-                return new Maker(context, vendor, parts, arena).make(sizes);
-            }
-        };
+        // The library casts the context to its own type unchecked, and a host often has the stock driver as well.
+        String driver = NativeLibrary.fileAt(Ibv.Context.OPS__POST_SEND.read(context.context()));
+        String direct = vendor.fileOf(PREFIX + "umem_reg");
+        if (!driver.equals(direct)) {
+            throw new ProviderUnavailableException(
+                    "libibverbs drives " + context.name() + " with " + driver + ", so " + direct + " cannot use it.",
+                    "Remove the stock driver, or if the first is Broadcom's too, give its path in GDA_BNXT_LIBRARY."
+                            + " Until then auto uses verbs.");
+        }
+        return (sizes, parts, scratch) -> new Maker(context, vendor, parts, scratch).make(sizes);
     }
 
     /** Returns a power of two above {@code most}. */
@@ -86,7 +94,7 @@ final class BnxtSource extends VendorSource {
 
     private record Completions(long queue, Ring ring) {}
 
-    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Arena arena) {
+    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Scratch scratch) {
         Rings make(RingSizes sizes) {
             MemorySegment doorbell = doorbell();
             Completions sendCompletions = completions(entriesFor(sizes.requests()), doorbell);
@@ -101,7 +109,7 @@ final class BnxtSource extends VendorSource {
             int receives = entriesFor(sizes.receives());
             Buffer receive = buffer((long) receives * BnxtReceives.ENTRY);
 
-            MemorySegment attributes = struct();
+            MemorySegment attributes = scratch.struct();
             QpInitAttr.QP_TYPE.set(attributes, Ibv.QPT_RC);
             QpInitAttr.SEND_CQ.set(attributes, sendCompletions.queue());
             QpInitAttr.MAX_SEND_WR.set(attributes, requests);
@@ -143,7 +151,7 @@ final class BnxtSource extends VendorSource {
 
         /** The context's own page serves all its queues. */
         private MemorySegment doorbell() {
-            MemorySegment region = struct();
+            MemorySegment region = scratch.struct();
             VendorParts.require(
                     call("get_default_db_region", context.context(), region.address()),
                     "find the doorbell of " + context.name());
@@ -152,7 +160,7 @@ final class BnxtSource extends VendorSource {
 
         private Completions completions(int entries, MemorySegment doorbell) {
             Buffer buffer = buffer((long) entries * BnxtCompletions.ENTRY);
-            MemorySegment attributes = struct();
+            MemorySegment attributes = scratch.struct();
             CqInitAttr.UMEM_HANDLE.set(attributes, buffer.handle());
             CqInitAttr.NCQE.set(attributes, entries);
             long queue = create(
@@ -161,8 +169,8 @@ final class BnxtSource extends VendorSource {
                     context.context(),
                     attributes,
                     "a completion queue of " + entries + " entries");
-            MemorySegment found = struct();
-            MemorySegment request = struct();
+            MemorySegment found = scratch.struct();
+            MemorySegment request = scratch.struct();
             Obj.CQ__IN.set(request, queue);
             Obj.CQ__OUT.set(request, found.address());
             VendorParts.require(
@@ -174,7 +182,7 @@ final class BnxtSource extends VendorSource {
 
         private Buffer buffer(long bytes) {
             long address = parts.allocate(bytes);
-            MemorySegment attributes = struct();
+            MemorySegment attributes = scratch.struct();
             UmemRegAttr.ADDR.set(attributes, address);
             UmemRegAttr.SIZE.set(attributes, bytes);
             UmemRegAttr.ACCESS_FLAGS.set(attributes, Ibv.ACCESS_LOCAL_WRITE);
@@ -190,10 +198,6 @@ final class BnxtSource extends VendorSource {
 
         private NativeLibrary.Result call(String function, long... arguments) {
             return vendor.call(PREFIX + function, arguments);
-        }
-
-        private MemorySegment struct() {
-            return arena.allocate(BnxtDv.ROOM, Long.BYTES);
         }
 
         private static Ring ring(MemorySegment entries, int stride, int id, MemorySegment doorbell) {

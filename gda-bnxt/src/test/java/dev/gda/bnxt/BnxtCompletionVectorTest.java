@@ -8,7 +8,6 @@ import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
-import dev.gda.api.ring.Arrival;
 import dev.gda.api.ring.Ring;
 import dev.gda.testing.ring.Message;
 import dev.gda.testing.ring.Outcome;
@@ -91,20 +90,12 @@ class BnxtCompletionVectorTest {
                         .isThrownBy(() -> Message.receive(queuePair))
                         .extracting(PostFailedException::status)
                         .isEqualTo(row.has("wc_status") ? row.status("wc_status") : Status.FLUSHED);
-            } else if (bytes > QueuePair.MESSAGE_LIMIT) {
-                assertThatExceptionOfType(PostFailedException.class)
-                        .isThrownBy(() -> Message.receive(queuePair))
-                        .withMessageContaining("a message of " + bytes + " bytes");
             } else {
-                assertThat(Message.receive(queuePair)).containsExactly(Message.blank(row.integer("imm"), bytes));
+                Message.expect(queuePair, row.integer("imm"), bytes, new byte[0]);
             }
             assertAcknowledged(row, rings.receiveCompletions);
             if (row.has("wc_opcode")) {
-                Arrival arrival = new Arrival();
-                assertThat(new BnxtReceives(rings).poll(arrival)).isTrue();
-                assertThat(arrival.bytes()).isEqualTo(row.number("byte_len"));
-                assertThat(arrival.immediate()).isEqualTo(row.integer("imm"));
-                assertThat(arrival.written()).isEqualTo(written);
+                Message.expectDecoded(new BnxtReceives(rings), row, written);
             }
         }
     }

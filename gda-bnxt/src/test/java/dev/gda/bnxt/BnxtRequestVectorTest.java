@@ -20,8 +20,6 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Posts each request that rdma-core posted, and expects its bytes, its MSN entry and its doorbell. */
 class BnxtRequestVectorTest {
-    private static final int MOST_INLINE = 253 * 16;
-
     static List<Vector> rows() {
         return Vector.read(BnxtRequestVectorTest.class, "bnxt-wqe.tsv");
     }
@@ -49,7 +47,7 @@ class BnxtRequestVectorTest {
         rings.requestsBefore = row.number("msn");
         rings.pathMtu = row.integer("mtu");
         rings.firstPsn = row.integer("psn");
-        try (QueuePair queuePair = PlainNic.connected(new BnxtFormat(), rings, MOST_INLINE, Request.QUEUE)) {
+        try (QueuePair queuePair = PlainNic.connected(new BnxtFormat(), rings, request.inlineLimit(), Request.QUEUE)) {
             form.accept(queuePair);
 
             assertThat(row.bytes("wqe_hex")).hasSize(16 * row.integer("slots"));
@@ -74,16 +72,8 @@ class BnxtRequestVectorTest {
         switch (r.operation) {
             case "write" -> to.writeTransfer(BnxtQueuePair.WRITE, 2, r.remote, r.remoteKey, 0, r.options);
             case "read" -> to.writeTransfer(BnxtQueuePair.READ, 2, r.remote, r.remoteKey, 0, r.options);
-            case "fetch_add" -> to.writeFetchAdd(r.local, r.localKey, r.remote, r.remoteKey, r.value, r.options);
-            case "cmp_swap" ->
-                to.writeCompareSwap(r.local, r.localKey, r.remote, r.remoteKey, r.expected, r.value, r.options);
-            default -> {
-                if (r.hasLocalBuffer()) {
-                    to.writeSendFrom(r.immediate, r.local, r.localKey, r.length, r.options);
-                } else {
-                    to.writeSend(r.immediate, r.payload, 0, (int) r.length, r.options);
-                }
-            }
+            case "fetch_add", "cmp_swap" -> r.write(to::writeAtomic);
+            default -> r.write(to::writeSendFrom, to::writeSend);
         }
         to.ring();
     }

@@ -5,12 +5,11 @@ import static dev.gda.api.ring.Fields.LE32;
 
 import dev.gda.api.Status;
 import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.CompletionReader;
 import dev.gda.api.ring.Ring;
-import java.lang.foreign.MemorySegment;
 
-/** Reads a Pollara completion ring. The accessors describe the entry that {@link #ready} last found. */
-final class IonicCompletions {
+/** Reads a Pollara completion ring. */
+final class IonicCompletions extends CompletionReader {
     static final int ENTRY = 32;
 
     static final int RECEIVE = 1;
@@ -29,17 +28,12 @@ final class IonicCompletions {
     private static final int SEND_WITH_IMMEDIATE = 2;
     private static final int WRITE_WITH_IMMEDIATE = 3;
 
-    private final MemorySegment entries;
     private final IonicDoorbell doorbell;
-    private final Cursor cursor;
-    private final boolean collapsed;
     private int word;
 
     IonicCompletions(Ring ring) {
-        entries = ring.entries();
+        super(ring);
         doorbell = new IonicDoorbell(ring);
-        cursor = new Cursor(ring);
-        collapsed = ring.depth() == 1;
     }
 
     static Status statusOf(int code) {
@@ -64,13 +58,9 @@ final class IonicCompletions {
         return "ionic status " + Integer.toUnsignedString(code);
     }
 
-    /** Tells whether there is just one entry, which has no colour and is never acknowledged. */
-    boolean isCollapsed() {
-        return collapsed;
-    }
-
-    /** Tells whether the NIC has written the next entry on this lap; the colour is 1 on the first. */
-    boolean ready() {
+    /** The colour is 1 on the first lap. */
+    @Override
+    public boolean ready() {
         reload();
         return (word & 1) != cursor.lap();
     }
@@ -79,12 +69,8 @@ final class IonicCompletions {
         word = ordered(NUMBER_TYPE_COLOUR);
     }
 
-    void advance() {
-        cursor.advance();
-    }
-
-    /** Lets the NIC overwrite the entries passed. */
-    void acknowledge() {
+    @Override
+    public void acknowledge() {
         doorbell.ring(cursor.slot());
     }
 

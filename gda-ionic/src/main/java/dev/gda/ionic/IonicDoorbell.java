@@ -9,15 +9,19 @@ final class IonicDoorbell {
     static final int NUMBER_SHIFT = 24;
 
     private final MemorySegment register;
-    private final long address;
+    private final int number;
 
     IonicDoorbell(Ring ring) {
         register = ring.doorbell();
-        address = Integer.toUnsignedLong(ring.id()) << NUMBER_SHIFT;
+        number = ring.id();
+    }
+
+    static long of(int number, int slot) {
+        return Integer.toUnsignedLong(number) << NUMBER_SHIFT | slot;
     }
 
     void ring(int slot) {
         Barriers.toDevice();
-        Barriers.storeDoorbell(register, address | slot);
+        Barriers.storeDoorbell(register, of(number, slot));
     }
 }

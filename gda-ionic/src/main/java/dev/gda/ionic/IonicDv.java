@@ -7,9 +7,6 @@ final class IonicDv {
     static final int CQ_INIT_ATTR_MASK_FLAGS = 1;
     static final int CQ_INIT_ATTR_CCQE = 1;
 
-    /** Room for any of these structs, should it grow. */
-    static final int ROOM = 256;
-
     private IonicDv() {}
 
     /** {@code ionic_dv_ctx}. */

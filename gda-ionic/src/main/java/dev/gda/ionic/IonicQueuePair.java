@@ -5,6 +5,7 @@ import static dev.gda.api.ring.Fields.BE64;
 import static dev.gda.api.ring.Fields.HOST64;
 import static dev.gda.api.ring.Fields.LE64;
 import static dev.gda.api.ring.Fields.pair;
+import static dev.gda.api.ring.Unchecked.MEMORY;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
@@ -13,6 +14,7 @@ import dev.gda.api.ring.Ring;
 import dev.gda.api.ring.RingDevice;
 import dev.gda.api.ring.RingQueuePair;
 import dev.gda.api.ring.Rings;
+import dev.gda.api.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -44,7 +46,8 @@ final class IonicQueuePair extends RingQueuePair {
     private static final long NO_FAILURE = Long.MAX_VALUE;
 
     private final MemorySegment entries;
-    private final IonicDoorbell doorbell;
+    private final long base;
+    private final long doorbell;
     private final IonicCompletions completions;
     private final int number;
     private final int mask;
@@ -54,6 +57,8 @@ final class IonicQueuePair extends RingQueuePair {
     // The two firmware versions use the same opcodes for different things.
     private final boolean firstVersion;
     private final int write;
+    private final int fetchAdd;
+    private final int compareSwap;
 
     /** Counts slots, and wraps. */
     private int producer;
@@ -68,7 +73,10 @@ final class IonicQueuePair extends RingQueuePair {
         stride = send.stride();
         requireShape(isPowerOfTwo(send) && send.depth() <= MAX_DEPTH, "a send ring must be a power of two of slots");
         requireShape(
-                stride >= Math.max(MIN_STRIDE, DATA + device.capabilities().inlineLimit()),
+                stride % MIN_STRIDE == 0
+                        && stride
+                                >= Math.max(
+                                        MIN_STRIDE, DATA + device.capabilities().inlineLimit()),
                 "a send slot must have 64 bytes or more, and room for the inline data");
         requireShape(rings.receive().stride() >= DATA + 16, "a receive slot must have room for a scatter entry");
         requireShape(
@@ -76,7 +84,8 @@ final class IonicQueuePair extends RingQueuePair {
                         && rings.receiveCompletions().stride() == IonicCompletions.ENTRY,
                 "completions must have 32 bytes");
         entries = send.entries();
-        doorbell = new IonicDoorbell(send);
+        base = Unchecked.baseOf(entries, MIN_STRIDE);
+        doorbell = Unchecked.baseOf(send.doorbell(), Long.BYTES);
         completions = new IonicCompletions(rings.sendCompletions());
         number = send.id();
         mask = send.depth() - 1;
@@ -84,11 +93,19 @@ final class IonicQueuePair extends RingQueuePair {
         producer = start;
         firstVersion = rings.firmwareVersion() == 1;
         write = firstVersion ? 0x04 : 0x21;
+        fetchAdd = firstVersion ? 0x07 : 0x05;
+        compareSwap = firstVersion ? 0x06 : 0x04;
     }
 
-    static void scatterEntry(MemorySegment entries, long at, long address, int key, long bytes) {
-        entries.set(BE64, at, address);
-        entries.set(BE64, at + 8, pair((int) bytes, key));
+    static void scatterEntry(MemorySegment in, long at, long address, int key, long bytes) {
+        in.set(BE64, at, address);
+        in.set(BE64, at + 8, pair((int) bytes, key));
+    }
+
+    @Override
+    @SuppressWarnings("RedundantOverride") // see the overridden method
+    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
+        super.putLong(value, remoteAddress, remoteKey, options);
     }
 
     @Override
@@ -104,31 +121,42 @@ final class IonicQueuePair extends RingQueuePair {
     @Override
     protected void writeInline(
             MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
-        long at = offsetOf(producer);
-        MemorySegment.copy(source, offset, entries, at + DATA, bytes);
+        long at = nextSlot();
+        MemorySegment.copy(source, offset, entries, at - base + DATA, bytes);
         remote(at, remoteAddress, remoteKey, bytes);
         finish(at, write, INLINE, flags, 0);
     }
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
-        long at = offsetOf(producer);
-        entries.set(HOST64, at + DATA, value);
+        long at = nextSlot();
+        MEMORY.set(HOST64, at + DATA, value);
         remote(at, remoteAddress, remoteKey, Long.BYTES);
         finish(at, write, INLINE, flags, 0);
     }
 
     @Override
-    protected void writeFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
-        writeAtomic(firstVersion ? 0x07 : 0x05, localAddress, localKey, remoteAddress, remoteKey, 0, value, flags);
-    }
-
-    @Override
-    protected void writeCompareSwap(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
-        int opcode = firstVersion ? 0x06 : 0x04;
-        writeAtomic(opcode, localAddress, localKey, remoteAddress, remoteKey, expected, value, flags);
+    protected void writeAtomic(
+            boolean swaps,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int flags) {
+        long at = nextSlot();
+        remote(at, remoteAddress, remoteKey, 0);
+        MEMORY.set(BE64, at + ATOMIC_VALUE, value);
+        MEMORY.set(BE64, at + ATOMIC_EXPECTED, expected);
+        if (firstVersion) {
+            MEMORY.set(BE32, at + ATOMIC_LOCAL_KEY, 0);
+            scatterEntry(MEMORY, at + ATOMIC_RESULT, localAddress, localKey, Long.BYTES);
+        } else {
+            MEMORY.set(BE32, at + ATOMIC_LOCAL_KEY, localKey);
+            MEMORY.set(BE64, at + ATOMIC_RESULT, localAddress);
+        }
+        finish(at, swaps ? compareSwap : fetchAdd, ONE_SCATTER_ENTRY, flags, 0);
     }
 
     @Override
@@ -141,8 +169,8 @@ final class IonicQueuePair extends RingQueuePair {
     }
 
     void writeInlineSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
-        long at = offsetOf(producer);
-        MemorySegment.copy(payload, offset, entries, at + DATA, bytes);
+        long at = nextSlot();
+        MemorySegment.copy(payload, offset, entries, at - base + DATA, bytes);
         remote(at, 0, 0, bytes);
         finish(at, sendWithImmediate(), INLINE, flags, immediate);
     }
@@ -154,26 +182,25 @@ final class IonicQueuePair extends RingQueuePair {
 
     @Override
     protected void ring() {
-        doorbell.ring(producer & mask);
+        long value = IonicDoorbell.of(number, producer & mask);
+        Barriers.toDevice();
+        Barriers.storeDoorbell(doorbell, value);
     }
 
     @Override
     protected void reap() {
         if (completions.isCollapsed()) {
             reapCollapsed();
-        } else if (completions.ready()) {
-            do {
-                if (completions.queuePair() == number && !complete()) {
-                    break;
-                }
-                completions.advance();
-            } while (!hasEnded() && completions.ready());
-            completions.acknowledge();
+        } else {
+            drain(completions);
         }
     }
 
-    /** Applies the present completion, or returns false if it makes no sense. */
-    private boolean complete() {
+    @Override
+    protected boolean complete() {
+        if (completions.queuePair() != number) {
+            return true;
+        }
         int type = completions.type();
         long request =
                 type == IonicCompletions.BY_SLOT ? requestAt(completions.slot()) : requestAt(completions.msn() - 1);
@@ -277,49 +304,31 @@ final class IonicQueuePair extends RingQueuePair {
             long bytes,
             int flags,
             int immediate) {
-        long at = offsetOf(producer);
+        long at = nextSlot();
         remote(at, remoteAddress, remoteKey, bytes);
-        scatterEntry(entries, at + DATA, localAddress, localKey, bytes);
+        scatterEntry(MEMORY, at + DATA, localAddress, localKey, bytes);
         finish(at, opcode, bytes == 0 ? 0 : ONE_SCATTER_ENTRY, flags, immediate);
     }
 
-    private void writeAtomic(
-            int opcode,
-            long localAddress,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long expected,
-            long value,
-            int flags) {
-        long at = offsetOf(producer);
-        remote(at, remoteAddress, remoteKey, 0);
-        entries.set(BE64, at + ATOMIC_VALUE, value);
-        entries.set(BE64, at + ATOMIC_EXPECTED, expected);
-        if (firstVersion) {
-            entries.set(BE32, at + ATOMIC_LOCAL_KEY, 0);
-            scatterEntry(entries, at + ATOMIC_RESULT, localAddress, localKey, Long.BYTES);
-        } else {
-            entries.set(BE32, at + ATOMIC_LOCAL_KEY, localKey);
-            entries.set(BE64, at + ATOMIC_RESULT, localAddress);
-        }
-        finish(at, opcode, ONE_SCATTER_ENTRY, flags, 0);
-    }
-
     private void remote(long at, long address, int key, long bytes) {
-        entries.set(BE64, at + REMOTE_ADDRESS, address);
-        entries.set(BE64, at + KEY_AND_LENGTH, pair(key, (int) bytes));
+        MEMORY.set(BE64, at + REMOTE_ADDRESS, address);
+        MEMORY.set(BE64, at + KEY_AND_LENGTH, pair(key, (int) bytes));
     }
 
-    /** Writes the header, and only then counts the request. */
+    /** Writes the header, and counts the request. */
     private void finish(long at, int opcode, int form, int flags, int immediate) {
         int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
         int colour = (producer & (mask + 1)) == 0 ? COLOUR : 0;
-        entries.set(LE64, at + INDEX, producer & mask);
+        MEMORY.set(LE64, at + INDEX, producer & mask);
+        long header = pair(opcode << 24 | form | wanted | colour, immediate);
+        producer++;
         // A NIC that reads ahead may take the colour to mean that the rest of the slot is there.
         Barriers.toDevice();
-        entries.set(BE64, at + HEADER, pair(opcode << 24 | form | wanted | colour, immediate));
-        producer++;
+        MEMORY.set(BE64, at + HEADER, header);
+    }
+
+    private long nextSlot() {
+        return Unchecked.address(base, offsetOf(producer));
     }
 
     private long offsetOf(int index) {

@@ -15,7 +15,6 @@ import dev.gda.rdmacore.RdmaPorts;
 import dev.gda.rdmacore.VendorParts;
 import dev.gda.rdmacore.VendorRings;
 import dev.gda.rdmacore.VendorSource;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.stream.Stream;
@@ -44,7 +43,7 @@ final class IonicSource extends VendorSource {
         ports.keep(family(), device -> isFrom(device, "ionic", PCI_VENDOR));
         return load(
                 settings,
-                List.of("libionic.so.1", "libionic.so"),
+                List.of("libionic.so.1", "libionic.so", "/usr/local/lib/libionic.so"),
                 FUNCTIONS,
                 "Stock rdma-core will not do: install the libionic of AMD's AINIC software");
     }
@@ -59,19 +58,15 @@ final class IonicSource extends VendorSource {
                     vendor.call(PREFIX + function, context.domain(), 0, 0, 0),
                     "keep the rings of " + context.name() + " in host memory");
         }
-        return (sizes, parts) -> {
-            try (Arena arena = Arena.ofConfined()) {
-                return new Maker(context, vendor, parts, arena).make(sizes, collapsed, version);
-            }
-        };
+        return (sizes, parts, scratch) -> new Maker(context, vendor, parts, scratch).make(sizes, collapsed, version);
     }
 
-    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Arena arena) {
+    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Scratch scratch) {
         Rings make(RingSizes sizes, boolean collapsed, int version) {
             long sendCompletions = completionQueue(sizes.requests() + 1, collapsed);
             long receiveCompletions = completionQueue(sizes.receives() + 1, false);
             MemorySegment attributes = RdmaContext.queuePairAttributes(
-                    arena,
+                    scratch.arena(),
                     sendCompletions,
                     receiveCompletions,
                     sizes.requests(),
@@ -99,11 +94,11 @@ final class IonicSource extends VendorSource {
         /** Some libraries take the flag and still make an ordinary ring, so the size must do for one. */
         private long completionQueue(int entries, boolean collapsed) {
             if (!collapsed) {
-                return parts.add(context.createCompletionQueue(entries), context::destroyCompletionQueue);
+                return parts.completionQueue(entries);
             }
-            MemorySegment verbs = struct();
+            MemorySegment verbs = scratch.struct();
             IonicDv.VerbsCqInitAttr.CQE.set(verbs, entries);
-            MemorySegment own = struct();
+            MemorySegment own = scratch.struct();
             CqInitAttr.COMP_MASK.set(own, IonicDv.CQ_INIT_ATTR_MASK_FLAGS);
             CqInitAttr.FLAGS.set(own, IonicDv.CQ_INIT_ATTR_CCQE);
             NativeLibrary.Result made =
@@ -124,15 +119,11 @@ final class IonicSource extends VendorSource {
         }
 
         private MemorySegment reveal(String function, long object, long pipeline) {
-            MemorySegment found = struct();
+            MemorySegment found = scratch.struct();
             VendorParts.require(
                     vendor.call(PREFIX + function, found.address(), object, pipeline),
                     "find a ring or doorbell of " + context.name());
             return found;
-        }
-
-        private MemorySegment struct() {
-            return arena.allocate(IonicDv.ROOM, Long.BYTES);
         }
     }
 }

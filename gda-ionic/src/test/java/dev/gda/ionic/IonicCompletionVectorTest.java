@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
-import dev.gda.api.ring.Arrival;
 import dev.gda.api.ring.Ring;
 import dev.gda.testing.ring.Message;
 import dev.gda.testing.ring.Outcome;
@@ -106,22 +105,14 @@ class IonicCompletionVectorTest {
                         .withMessageContaining(row.has("vendor_err") ? "status " + row.number("vendor_err") + ")" : "")
                         .extracting(PostFailedException::status)
                         .isEqualTo(status);
-            } else if (bytes > QueuePair.MESSAGE_LIMIT) {
-                assertThatExceptionOfType(PostFailedException.class)
-                        .isThrownBy(() -> Message.receive(queuePair))
-                        .withMessageContaining("a message of " + bytes + " bytes");
             } else {
-                assertThat(Message.receive(queuePair)).containsExactly(Message.blank(row.integer("imm"), bytes));
+                Message.expect(queuePair, row.integer("imm"), bytes, new byte[0]);
             }
             if (row.text("poll").equals("ok")) {
                 assertConsumed(row, rings.receiveCompletions);
             }
             if (row.flag("succeeded")) {
-                Arrival arrival = new Arrival();
-                assertThat(new IonicReceives(rings).poll(arrival)).isTrue();
-                assertThat(arrival.bytes()).isEqualTo(row.number("byte_len"));
-                assertThat(arrival.immediate()).isEqualTo(row.integer("imm"));
-                assertThat(arrival.written()).isEqualTo(written);
+                Message.expectDecoded(new IonicReceives(rings), row, written);
             }
         }
     }

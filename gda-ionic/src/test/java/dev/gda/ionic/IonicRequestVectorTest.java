@@ -50,16 +50,8 @@ class IonicRequestVectorTest {
 
     private static void write(Request r, boolean inline, IonicQueuePair to) {
         switch (r.operation) {
-            case "fetch_add" -> to.writeFetchAdd(r.local, r.localKey, r.remote, r.remoteKey, r.value, r.options);
-            case "cmp_swap" ->
-                to.writeCompareSwap(r.local, r.localKey, r.remote, r.remoteKey, r.expected, r.value, r.options);
-            default -> {
-                if (inline) {
-                    to.writeInlineSend(r.immediate, r.payload, 0, (int) r.length, r.options);
-                } else {
-                    to.writeSendFrom(r.immediate, r.local, r.localKey, r.length, r.options);
-                }
-            }
+            case "fetch_add", "cmp_swap" -> r.write(to::writeAtomic);
+            default -> r.write(to::writeSendFrom, inline ? to::writeInlineSend : to::writeSend);
         }
         to.ring();
     }

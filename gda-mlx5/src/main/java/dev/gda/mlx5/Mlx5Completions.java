@@ -4,12 +4,12 @@ import static dev.gda.api.ring.Fields.BE32;
 
 import dev.gda.api.Status;
 import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Cursor;
+import dev.gda.api.ring.CompletionReader;
 import dev.gda.api.ring.Ring;
 import java.lang.foreign.MemorySegment;
 
-/** Reads a ConnectX completion ring. The accessors describe the entry that {@link #ready} last found. */
-final class Mlx5Completions {
+/** Reads a ConnectX completion ring. */
+final class Mlx5Completions extends CompletionReader {
     static final int SEND_DONE = 0;
     static final int RECEIVED_WRITE = 1;
     static final int RECEIVED_SEND = 2;
@@ -30,17 +30,14 @@ final class Mlx5Completions {
     private static final int PAYLOAD_BEFORE_FIELDS = 0x08;
     private static final int LOW_24_BITS = 0xffffff;
 
-    private final MemorySegment entries;
     private final MemorySegment record;
-    private final Cursor cursor;
     private final int lead;
     private long fields;
     private int indexAndOwner;
 
     Mlx5Completions(Ring ring) {
-        entries = ring.entries();
+        super(ring);
         record = ring.record();
-        cursor = new Cursor(ring);
         lead = ring.stride() - FIELDS;
     }
 
@@ -48,19 +45,15 @@ final class Mlx5Completions {
         return ring.stride() == FIELDS || ring.stride() == 2 * FIELDS;
     }
 
-    /** Tells whether the NIC has written the next entry on this lap. */
-    boolean ready() {
+    @Override
+    public boolean ready() {
         fields = cursor.offset() + lead;
         indexAndOwner = Integer.reverseBytes(Barriers.loadOwnerWord(entries, fields + INDEX_AND_OWNER));
         return kind() != NEVER_WRITTEN && (indexAndOwner & 1) == cursor.lap();
     }
 
-    void advance() {
-        cursor.advance();
-    }
-
-    /** Lets the NIC overwrite the entries passed. */
-    void acknowledge() {
+    @Override
+    public void acknowledge() {
         Barriers.storeRecord(record, (int) cursor.count() & LOW_24_BITS);
     }
 

@@ -24,7 +24,6 @@ final class Mlx5Dv {
 
     /** {@code mlx5dv_qp_init_attr}. */
     static final class InitAttr {
-        static final int ROOM = 256;
         static final Field COMP_MASK = new Field(0, 8);
         static final Field CREATE_FLAGS = new Field(8, 4);
 
@@ -33,7 +32,6 @@ final class Mlx5Dv {
 
     /** {@code mlx5dv_obj}. */
     static final class Obj {
-        static final int ROOM = 256;
         static final Field QP__IN = new Field(0, 8);
         static final Field QP__OUT = new Field(8, 8);
         static final Field CQ__IN = new Field(16, 8);
@@ -44,7 +42,6 @@ final class Mlx5Dv {
 
     /** {@code mlx5dv_qp}. */
     static final class Qp {
-        static final int ROOM = 256;
         static final Field DBREC = new Field(0, 8);
         static final Field SQ__BUF = new Field(8, 8);
         static final Field SQ__WQE_CNT = new Field(16, 4);
@@ -59,7 +56,6 @@ final class Mlx5Dv {
 
     /** {@code mlx5dv_cq}. */
     static final class Cq {
-        static final int ROOM = 256;
         static final Field BUF = new Field(0, 8);
         static final Field DBREC = new Field(8, 8);
         static final Field CQE_CNT = new Field(16, 4);

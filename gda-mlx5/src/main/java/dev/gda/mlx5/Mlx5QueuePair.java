@@ -3,7 +3,9 @@ package dev.gda.mlx5;
 import static dev.gda.api.ring.Fields.BE32;
 import static dev.gda.api.ring.Fields.BE64;
 import static dev.gda.api.ring.Fields.HOST64;
+import static dev.gda.api.ring.Fields.LE64;
 import static dev.gda.api.ring.Fields.pair;
+import static dev.gda.api.ring.Unchecked.MEMORY;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.QueuePairOptions;
@@ -13,6 +15,7 @@ import dev.gda.api.ring.Ring;
 import dev.gda.api.ring.RingDevice;
 import dev.gda.api.ring.RingQueuePair;
 import dev.gda.api.ring.Rings;
+import dev.gda.api.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -37,16 +40,19 @@ final class Mlx5QueuePair extends RingQueuePair {
     private static final int INLINE = 0x80000000;
 
     private final MemorySegment entries;
-    private final MemorySegment record;
-    private final MemorySegment doorbell;
+    private final long base;
+    private final long record;
+    private final long doorbell;
     private final Mlx5Completions completions;
     private final int number;
+    private final long numberField;
     private final int blockMask;
 
     // Both count blocks, and wrap: the next to write, and the first of the oldest outstanding request.
     private int producer;
     private int oldest;
 
+    /** The first 8 bytes of the latest request, which are also its doorbell. */
     private long lastControl;
 
     Mlx5QueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
@@ -62,10 +68,12 @@ final class Mlx5QueuePair extends RingQueuePair {
                 Mlx5Completions.canRead(rings.sendCompletions()) && Mlx5Completions.canRead(rings.receiveCompletions()),
                 "completions must have 64 or 128 bytes");
         entries = send.entries();
-        record = send.record();
-        doorbell = send.doorbell();
+        base = Unchecked.baseOf(entries, BLOCK);
+        record = Unchecked.baseOf(send.record(), Integer.BYTES);
+        doorbell = Unchecked.baseOf(send.doorbell(), Long.BYTES);
         completions = new Mlx5Completions(rings.sendCompletions());
         number = send.id();
+        numberField = (long) number << 8;
         blockMask = send.depth() - 1;
         producer = (int) send.start();
         oldest = producer;
@@ -73,6 +81,12 @@ final class Mlx5QueuePair extends RingQueuePair {
 
     static int blocksOfInlineWrite(int bytes) {
         return blocks(2 + inlineSegments(bytes));
+    }
+
+    @Override
+    @SuppressWarnings("RedundantOverride") // see the overridden method
+    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
+        super.putLong(value, remoteAddress, remoteKey, options);
     }
 
     @Override
@@ -88,7 +102,7 @@ final class Mlx5QueuePair extends RingQueuePair {
     @Override
     protected void writeInline(
             MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
-        long at = offsetOf(producer);
+        long at = nextBlock();
         remoteSegment(at, remoteAddress, remoteKey);
         inlineSegment(at + 2 * SEGMENT, source, offset, bytes);
         finish(at, WRITE, 2 + inlineSegments(bytes), flags, 0);
@@ -96,35 +110,45 @@ final class Mlx5QueuePair extends RingQueuePair {
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
-        long at = offsetOf(producer);
+        long at = nextBlock();
         remoteSegment(at, remoteAddress, remoteKey);
-        entries.set(BE32, at + 2 * SEGMENT, INLINE | Long.BYTES);
-        entries.set(HOST64, at + 2 * SEGMENT + Integer.BYTES, value);
+        MEMORY.set(BE32, at + 2 * SEGMENT, INLINE | Long.BYTES);
+        MEMORY.set(HOST64, at + 2 * SEGMENT + Integer.BYTES, value);
         finish(at, WRITE, 3, flags, 0);
     }
 
     @Override
-    protected void writeFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
-        writeAtomic(FETCH_ADD, localAddress, localKey, remoteAddress, remoteKey, 0, value, flags);
-    }
-
-    @Override
-    protected void writeCompareSwap(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
-        writeAtomic(COMPARE_SWAP, localAddress, localKey, remoteAddress, remoteKey, expected, value, flags);
+    protected void writeAtomic(
+            boolean swaps,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int flags) {
+        long at = nextBlock();
+        remoteSegment(at, remoteAddress, remoteKey);
+        MEMORY.set(BE64, at + 2 * SEGMENT, value);
+        MEMORY.set(BE64, at + 2 * SEGMENT + 8, expected);
+        finish(
+                at,
+                swaps ? COMPARE_SWAP : FETCH_ADD,
+                3 + pointerSegment(at + 3 * SEGMENT, localAddress, localKey, Long.BYTES),
+                flags,
+                0);
     }
 
     @Override
     protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
-        long at = offsetOf(producer);
+        long at = nextBlock();
         inlineSegment(at + SEGMENT, payload, offset, bytes);
         finish(at, SEND_WITH_IMMEDIATE, 1 + inlineSegments(bytes), flags, immediate);
     }
 
     /** A send whose payload the NIC fetches. */
     void writeSendFrom(int immediate, long localAddress, int localKey, long bytes, int flags) {
-        long at = offsetOf(producer);
+        long at = nextBlock();
         finish(
                 at,
                 SEND_WITH_IMMEDIATE,
@@ -135,28 +159,23 @@ final class Mlx5QueuePair extends RingQueuePair {
 
     @Override
     protected void ring() {
+        long register = doorbell;
+        long control = lastControl;
         Barriers.storeRecord(record, producer & INDEX_MASK);
         // The register is write-combining memory: its store could pass the record's, and could linger in the CPU until
         // after another thread has rung.
         Barriers.flush();
-        Barriers.storeDoorbell(doorbell, Long.reverseBytes(lastControl));
+        Barriers.storeDoorbell(register, control);
         Barriers.flush();
     }
 
     @Override
     protected void reap() {
-        if (completions.ready()) {
-            boolean sound;
-            do {
-                sound = complete();
-                completions.advance();
-            } while (sound && completions.ready());
-            completions.acknowledge();
-        }
+        drain(completions);
     }
 
-    /** Applies the present completion, and tells whether the queue pair lives on. */
-    private boolean complete() {
+    @Override
+    protected boolean complete() {
         int kind = completions.kind();
         int index = oldest + ((completions.index() - oldest) & INDEX_MASK);
         long request = requestStartingAt(index);
@@ -164,18 +183,14 @@ final class Mlx5QueuePair extends RingQueuePair {
                 || completions.queuePair() != number
                 || request < 0) {
             failInconsistent("fits no outstanding request: " + completions);
-            return false;
-        }
-        if (kind == Mlx5Completions.SEND_ERROR) {
+        } else if (kind == Mlx5Completions.SEND_ERROR) {
             failRequest(request, completions.status(), completions.describeError());
-            return false;
-        }
-        if (completions.carriesPayload() && !deliverPayload(index)) {
+        } else if (completions.carriesPayload() && !deliverPayload(index)) {
             failRequest(request, Status.LOCAL_PROTECTION, "its result came in the completion, and has nowhere to go");
-            return false;
+        } else {
+            oldest = index + blocks(segmentsAt(index));
+            retire(request + 1);
         }
-        oldest = index + blocks(segmentsAt(index));
-        retire(request + 1);
         return true;
     }
 
@@ -218,30 +233,14 @@ final class Mlx5QueuePair extends RingQueuePair {
 
     private void writeTransfer(
             int opcode, long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        long at = offsetOf(producer);
+        long at = nextBlock();
         remoteSegment(at, remoteAddress, remoteKey);
         finish(at, opcode, 2 + pointerSegment(at + 2 * SEGMENT, localAddress, localKey, bytes), flags, 0);
     }
 
-    private void writeAtomic(
-            int opcode,
-            long localAddress,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long expected,
-            long value,
-            int flags) {
-        long at = offsetOf(producer);
-        remoteSegment(at, remoteAddress, remoteKey);
-        entries.set(BE64, at + 2 * SEGMENT, value);
-        entries.set(BE64, at + 2 * SEGMENT + 8, expected);
-        finish(at, opcode, 3 + pointerSegment(at + 3 * SEGMENT, localAddress, localKey, Long.BYTES), flags, 0);
-    }
-
     private void remoteSegment(long request, long address, int key) {
-        entries.set(BE64, request + SEGMENT, address);
-        entries.set(BE64, request + SEGMENT + 8, pair(key, 0));
+        MEMORY.set(BE64, request + SEGMENT, address);
+        MEMORY.set(BE64, request + SEGMENT + 8, pair(key, 0));
     }
 
     /** Returns how many segments it wrote: none for 0 bytes, since a length of 0 would stand for 2 GiB. */
@@ -249,26 +248,30 @@ final class Mlx5QueuePair extends RingQueuePair {
         if (bytes == 0) {
             return 0;
         }
-        entries.set(BE64, at, pair((int) bytes, key));
-        entries.set(BE64, at + 8, address);
+        MEMORY.set(BE64, at, pair((int) bytes, key));
+        MEMORY.set(BE64, at + 8, address);
         return 1;
     }
 
     private void inlineSegment(long at, MemorySegment source, long offset, int bytes) {
         if (bytes > 0) {
-            entries.set(BE32, at, INLINE | bytes);
-            copyWrapping(source, offset, entries, at + Integer.BYTES, bytes);
+            MEMORY.set(BE32, at, INLINE | bytes);
+            copyWrapping(source, offset, entries, at - base + Integer.BYTES, bytes);
         }
     }
 
     /** Writes the control segment, and only then counts the request. */
     private void finish(long at, int opcode, int segments, int flags, int immediate) {
-        long control = pair((producer & INDEX_MASK) << 8 | opcode, number << 8 | segments);
+        long control = Long.reverseBytes((long) (producer & INDEX_MASK) << 40 | (numberField + pair(opcode, segments)));
         int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
-        entries.set(BE64, at, control);
-        entries.set(BE64, at + 8, pair(wanted, immediate));
+        MEMORY.set(LE64, at, control);
+        MEMORY.set(BE64, at + 8, pair(wanted, immediate));
         lastControl = control;
         producer += blocks(segments);
+    }
+
+    private long nextBlock() {
+        return Unchecked.address(base, offsetOf(producer));
     }
 
     private long offsetOf(int index) {

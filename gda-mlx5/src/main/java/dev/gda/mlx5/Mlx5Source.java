@@ -19,7 +19,6 @@ import dev.gda.rdmacore.RdmaPorts;
 import dev.gda.rdmacore.VendorParts;
 import dev.gda.rdmacore.VendorRings;
 import dev.gda.rdmacore.VendorSource;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 
@@ -45,21 +44,17 @@ final class Mlx5Source extends VendorSource {
 
     @Override
     protected RingMaker prepare(RdmaContext context, NativeLibrary vendor, Settings settings) {
-        return (sizes, parts) -> {
-            try (Arena arena = Arena.ofConfined()) {
-                return new Maker(context, vendor, parts, arena).make(sizes);
-            }
-        };
+        return (sizes, parts, scratch) -> new Maker(context, vendor, parts, scratch).make(sizes);
     }
 
-    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Arena arena) {
+    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Scratch scratch) {
         Rings make(RingSizes sizes) {
-            long sendCompletions = completionQueue(sizes.requests() + 1);
-            long receiveCompletions = completionQueue(sizes.receives() + 1);
+            long sendCompletions = parts.completionQueue(sizes.requests() + 1);
+            long receiveCompletions = parts.completionQueue(sizes.receives() + 1);
             long queuePair = queuePair(sizes, sendCompletions, receiveCompletions);
             Connection connection = context.prepare(queuePair);
 
-            MemorySegment found = reveal(queuePair, Mlx5Dv.MLX5DV_OBJ_QP, Obj.QP__IN, Obj.QP__OUT, Qp.ROOM);
+            MemorySegment found = reveal(queuePair, Mlx5Dv.MLX5DV_OBJ_QP, Obj.QP__IN, Obj.QP__OUT);
             MemorySegment records = parts.view(Qp.DBREC.get(found), 2 * Integer.BYTES);
             Ring send = new Ring(
                     entries(found, Qp.SQ__BUF, Qp.SQ__WQE_CNT, Qp.SQ__STRIDE),
@@ -80,13 +75,9 @@ final class Mlx5Source extends VendorSource {
                     parts, connection, send, completions(sendCompletions), receive, completions(receiveCompletions));
         }
 
-        private long completionQueue(int entries) {
-            return parts.add(context.createCompletionQueue(entries), context::destroyCompletionQueue);
-        }
-
         private long queuePair(RingSizes sizes, long sendCompletions, long receiveCompletions) {
             MemorySegment verbs = RdmaContext.queuePairAttributes(
-                    arena,
+                    scratch.arena(),
                     sendCompletions,
                     receiveCompletions,
                     sizes.requests(),
@@ -95,7 +86,7 @@ final class Mlx5Source extends VendorSource {
             VerbsInitAttr.COMP_MASK.set(verbs, Mlx5Dv.IBV_QP_INIT_ATTR_PD);
             VerbsInitAttr.PD.set(verbs, context.domain());
             // Results must land where the request says, which may be GPU memory that the CPU cannot copy to.
-            MemorySegment own = arena.allocate(InitAttr.ROOM, Long.BYTES);
+            MemorySegment own = scratch.struct();
             InitAttr.COMP_MASK.set(own, Mlx5Dv.MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS);
             InitAttr.CREATE_FLAGS.set(own, Mlx5Dv.MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE);
             long queuePair = parts.add(
@@ -112,7 +103,7 @@ final class Mlx5Source extends VendorSource {
         }
 
         private Ring completions(long queue) {
-            MemorySegment found = reveal(queue, Mlx5Dv.MLX5DV_OBJ_CQ, Obj.CQ__IN, Obj.CQ__OUT, Cq.ROOM);
+            MemorySegment found = reveal(queue, Mlx5Dv.MLX5DV_OBJ_CQ, Obj.CQ__IN, Obj.CQ__OUT);
             return new Ring(
                     entries(found, Cq.BUF, Cq.CQE_CNT, Cq.CQE_SIZE),
                     Cq.CQE_SIZE.getInt(found),
@@ -126,9 +117,9 @@ final class Mlx5Source extends VendorSource {
             return parts.view(address.get(found), count.get(found) * stride.get(found));
         }
 
-        private MemorySegment reveal(long object, int kind, Field in, Field out, int room) {
-            MemorySegment found = arena.allocate(room, Long.BYTES);
-            MemorySegment request = arena.allocate(Obj.ROOM, Long.BYTES);
+        private MemorySegment reveal(long object, int kind, Field in, Field out) {
+            MemorySegment found = scratch.struct();
+            MemorySegment request = scratch.struct();
             in.set(request, object);
             out.set(request, found.address());
             VendorParts.require(

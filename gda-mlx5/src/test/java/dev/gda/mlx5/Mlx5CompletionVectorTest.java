@@ -123,15 +123,8 @@ class Mlx5CompletionVectorTest {
                 assertThatExceptionOfType(PostFailedException.class)
                         .isThrownBy(() -> Message.receive(queuePair))
                         .satisfies(failure -> assertFailure(row, failure, Operation.RECEIVE));
-            } else if (bytes > QueuePair.MESSAGE_LIMIT) {
-                assertThatExceptionOfType(PostFailedException.class)
-                        .isThrownBy(() -> Message.receive(queuePair))
-                        .withMessageContaining("a message of " + bytes + " bytes");
             } else {
-                Message expected = row.has("scatter_hex")
-                        ? new Message(row.integer("imm"), row.text("scatter_hex"))
-                        : Message.blank(row.integer("imm"), bytes);
-                assertThat(Message.receive(queuePair)).containsExactly(expected);
+                Message.expect(queuePair, row.integer("imm"), bytes, row.bytes("scatter_hex"));
             }
             assertAcknowledged(row, rings.receiveCompletions);
             if (row.flag("polled") && !row.flag("status")) {
@@ -140,14 +133,8 @@ class Mlx5CompletionVectorTest {
         }
     }
 
-    /** The fields, also of a message too long to be handed over. */
     private static void assertDecoded(Vector row, PlainRings rings, boolean written) {
-        Arrival arrival = new Arrival();
-        assertThat(new Mlx5Receives(rings).poll(arrival)).isTrue();
-        assertThat(arrival.failure()).isNull();
-        assertThat(arrival.bytes()).isEqualTo(row.number("byte_len"));
-        assertThat(arrival.immediate()).isEqualTo(row.integer("imm"));
-        assertThat(arrival.written()).isEqualTo(written);
+        Arrival arrival = Message.expectDecoded(new Mlx5Receives(rings), row, written);
         byte[] payload = new byte[row.bytes("scatter_hex").length];
         arrival.copyPayload(MemorySegment.NULL, 0, MemorySegment.ofArray(payload), payload.length);
         assertThat(payload).isEqualTo(row.bytes("scatter_hex"));

@@ -18,8 +18,6 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Posts each request that rdma-core posted, and expects its bytes. BlueFlame is not used, so neither is its column. */
 class Mlx5RequestVectorTest {
-    private static final int MOST_INLINE = 988;
-
     static List<Vector> rows() {
         return Vector.read(Mlx5RequestVectorTest.class, "mlx5-wqe.tsv");
     }
@@ -40,7 +38,7 @@ class Mlx5RequestVectorTest {
         Ring send = rings.send = rings.ring(row.integer("depth"), 64, row.integer("qpn"), row.number("producer"));
         send.entries().fill(fill);
         send.record().fill(fill);
-        try (QueuePair queuePair = PlainNic.connected(new Mlx5Format(), rings, MOST_INLINE, Request.QUEUE)) {
+        try (QueuePair queuePair = PlainNic.connected(new Mlx5Format(), rings, request.inlineLimit(), Request.QUEUE)) {
             form.accept(queuePair);
 
             assertThat(row.bytes("wqe_hex")).hasSize(64 * row.integer("blocks"));
@@ -56,16 +54,8 @@ class Mlx5RequestVectorTest {
 
     private static void write(Request r, Mlx5QueuePair to) {
         switch (r.operation) {
-            case "fetch_add" -> to.writeFetchAdd(r.local, r.localKey, r.remote, r.remoteKey, r.value, r.options);
-            case "cmp_swap" ->
-                to.writeCompareSwap(r.local, r.localKey, r.remote, r.remoteKey, r.expected, r.value, r.options);
-            default -> {
-                if (r.hasLocalBuffer()) {
-                    to.writeSendFrom(r.immediate, r.local, r.localKey, r.length, r.options);
-                } else {
-                    to.writeSend(r.immediate, r.payload, 0, (int) r.length, r.options);
-                }
-            }
+            case "fetch_add", "cmp_swap" -> r.write(to::writeAtomic);
+            default -> r.write(to::writeSendFrom, to::writeSend);
         }
         to.ring();
     }

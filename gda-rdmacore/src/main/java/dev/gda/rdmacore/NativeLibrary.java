@@ -6,6 +6,7 @@ import dev.gda.api.os.Libc;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 
 /**
@@ -14,6 +15,7 @@ import java.util.Arrays;
  */
 public final class NativeLibrary {
     private static final int RTLD_NOW = 2;
+    private static final int DL_INFO_WORDS = 4;
     private static final int MAX_ARGUMENTS = 6;
 
     private final String name;
@@ -84,6 +86,21 @@ public final class NativeLibrary {
             long value = Libc.invoke(
                     MemorySegment.ofAddress(function), state, all[0], all[1], all[2], all[3], all[4], all[5]);
             return new Result(value, Libc.errno(state));
+        }
+    }
+
+    /** Returns the path of the file that has a function, which may be one that this library depends on. */
+    public String fileOf(String function) {
+        return fileAt(find(function));
+    }
+
+    /** Returns the path of the loaded file that holds an address. */
+    public static String fileAt(long address) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment info = arena.allocate(ValueLayout.JAVA_LONG, DL_INFO_WORDS);
+            return Libc.call("dladdr", address, info.address()) == 0
+                    ? "an unknown library"
+                    : stringAt(info.get(ValueLayout.JAVA_LONG, 0));
         }
     }
 

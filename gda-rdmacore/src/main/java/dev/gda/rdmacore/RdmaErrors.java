@@ -58,7 +58,8 @@ final class RdmaErrors {
                         + statusValue("VmPin:", 10) * KIB + " pinned; memory counts once for each NIC. Raise the limit"
                         + " with 'ulimit -l unlimited', systemd's LimitMEMLOCK=infinity or Docker's --ulimit"
                         + " memlock=-1, or use less memory.";
-        return new GdaException("Cannot " + action + ": " + Libc.describe(errno) + ". " + cure);
+        String why = errno == 0 ? "the driver gives no reason" : Libc.describe(errno);
+        return new GdaException("Cannot " + action + ": " + why + ". " + cure);
     }
 
     /** Returns a negative number if no limit applies. */

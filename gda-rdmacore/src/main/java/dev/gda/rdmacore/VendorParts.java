@@ -18,7 +18,11 @@ public final class VendorParts {
     private final Arena views = Arena.ofShared();
     private final List<Runnable> undo = new ArrayList<>();
 
-    VendorParts() {}
+    private final RdmaContext context;
+
+    VendorParts(RdmaContext context) {
+        this.context = context;
+    }
 
     /** Checks the status of a vendor's call that tells of, or sets up, something that exists. */
     public static void require(NativeLibrary.Result result, String action) {
@@ -32,6 +36,11 @@ public final class VendorParts {
     public long add(long object, LongConsumer destroy) {
         undo.add(() -> destroy.accept(object));
         return object;
+    }
+
+    /** Returns an ordinary {@code ibv_cq}. */
+    public long completionQueue(int entries) {
+        return add(context.createCompletionQueue(entries), context::destroyCompletionQueue);
     }
 
     /** Returns zeroed pages. They are not from the heap, where a NIC that failed to let go could corrupt others' data. */

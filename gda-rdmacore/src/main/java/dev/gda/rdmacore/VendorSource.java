@@ -16,6 +16,8 @@ import dev.gda.api.ring.Rings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.api.wire.WireReader;
 import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,7 +37,18 @@ public abstract class VendorSource implements RingSource {
     @FunctionalInterface
     public interface RingMaker {
         /** Whatever it creates goes into {@code parts} at once, which frees it should a later step fail. */
-        Rings make(RingSizes sizes, VendorParts parts);
+        Rings make(RingSizes sizes, VendorParts parts, Scratch scratch);
+    }
+
+    /** Memory for arguments, which lasts until the queues are made. */
+    public record Scratch(Arena arena) {
+        /** Room for any vendor's struct, should it grow. */
+        public static final int STRUCT_BYTES = 256;
+
+        /** Returns a zeroed struct. */
+        public MemorySegment struct() {
+            return arena.allocate(STRUCT_BYTES, Long.BYTES);
+        }
     }
 
     /**
@@ -149,9 +162,9 @@ public abstract class VendorSource implements RingSource {
 
         @Override
         public Rings createRings(RingSizes sizes) {
-            VendorParts parts = new VendorParts();
-            try {
-                return maker.make(sizes, parts);
+            VendorParts parts = new VendorParts(context);
+            try (Arena arena = Arena.ofConfined()) {
+                return maker.make(sizes, parts, new Scratch(arena));
             } catch (RuntimeException e) {
                 throw Cleanup.after(e, parts::free);
             }

@@ -69,7 +69,12 @@ public final class FakeVerbs implements BeforeEachCallback, AfterEachCallback {
     }
 
     public long get(String variable) {
-        return (long) JAVA_LONG.varHandle().getVolatile(variable(variable, Long.BYTES), 0L);
+        return get(variable, 0);
+    }
+
+    public long get(String array, int index) {
+        long offset = (long) index * Long.BYTES;
+        return (long) JAVA_LONG.varHandle().getVolatile(variable(array, offset + Long.BYTES), offset);
     }
 
     public FakeVerbs set(String variable, long value) {

@@ -11,11 +11,14 @@
 #include <unistd.h>
 #undef ibv_query_port
 #undef ibv_reg_mr
+#ifndef FAKE_DEVICE
+#define FAKE_DEVICE "fake"
+#endif
 
 enum { MOST = 4096, DEVICES = 12, PORTS = 2, GIDS = 16, FIRST_QP = 0x100, LKEY = 0x11000, RKEY = 0x22000 };
 
 /* Tests set and read these by name. */
-long devices = 1, ports = 1, transport = IBV_TRANSPORT_IB, vendor_id = 0x2c9, atomic_cap = IBV_ATOMIC_HCA;
+long devices = 1, ports = 1, transport = IBV_TRANSPORT_IB, vendor_id = 0x2c9, part_id, atomic_cap = IBV_ATOMIC_HCA;
 long max_inline = 256, max_message = 1 << 30, max_region = -1, max_reads = 16, port_flags;
 long port_state[DEVICES * PORTS], link_layer[DEVICES * PORTS], speed[DEVICES * PORTS], mtu[DEVICES * PORTS];
 long gid_type[DEVICES * GIDS], gid_high[DEVICES * GIDS], gid_low[DEVICES * GIDS]; /* type -1 is a hole */
@@ -184,8 +187,8 @@ struct ibv_device **ibv_get_device_list(int *count) {
     for (*count = 0; *count < devices; ++*count) {
         struct ibv_device *device = list[devices - 1 - *count] = &fake_devices[*count];
         device->transport_type = transport;
-        sprintf(device->name, "fake_%d", *count);
-        sprintf(device->ibdev_path, "%s/fake_%d", sysfs_root, *count);
+        sprintf(device->name, FAKE_DEVICE "_%d", *count);
+        sprintf(device->ibdev_path, "%s/" FAKE_DEVICE "_%d", sysfs_root, *count);
     }
     return list;
 }
@@ -212,7 +215,8 @@ int ibv_close_device(struct ibv_context *context) { LOCKED; return fake_free(ver
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *out) {
     LOCKED;
     STEP(fail_errno);
-    *out = (struct ibv_device_attr) {.max_mr_size = max_region, .vendor_id = vendor_id, .max_qp_wr = 8192,
+    *out = (struct ibv_device_attr) {.max_mr_size = max_region, .vendor_id = vendor_id, .vendor_part_id = part_id,
+        .max_qp_wr = 8192,
         .max_qp_rd_atom = max_reads, .max_qp_init_rd_atom = 128, .atomic_cap = atomic_cap, .phys_port_cnt = ports};
     return 0;
 }

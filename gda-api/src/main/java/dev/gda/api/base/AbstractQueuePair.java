@@ -5,11 +5,14 @@ import dev.gda.api.GdaException;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
 import dev.gda.api.Post;
+import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Status;
 import dev.gda.api.wire.Descriptor;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -73,7 +76,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     /** May run beside the send side's hooks. A message whose handler throws counts as delivered. */
     protected abstract int deliverMessages(int limit, MessageHandler handler);
 
-    /** Frees everything. Called once, after {@link #halt}. A hook that races with it must throw, never crash. */
+    /** Frees everything. Called once, after {@link #halt}. A racing hook must not crash; see {@link #awaitHooks}. */
     protected abstract void release();
 
     @Override
@@ -150,17 +153,35 @@ public abstract class AbstractQueuePair extends SendQueue {
     @Override
     public final void putInline(
             MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options) {
+        if (bytes == Long.BYTES) {
+            putLong(source.get(ValueLayout.JAVA_LONG_UNALIGNED, offset), remoteAddress, remoteKey, options);
+            return;
+        }
         long wait = Waiter.BEGIN;
         while (!postInline(source, offset, remoteAddress, remoteKey, bytes, checked(options, 0), 0)) {
             wait = pause(wait, ROOM);
         }
     }
 
+    /**
+     * A provider may override this with a mere call of it. The JIT then knows the class at each caller, and inlines the
+     * hooks however many providers have run here.
+     */
     @Override
-    public final void putLong(long value, long remoteAddress, int remoteKey, int options) {
-        long wait = Waiter.BEGIN;
-        while (!postLong(value, remoteAddress, remoteKey, checked(options, 0))) {
-            wait = pause(wait, ROOM);
+    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
+        boolean plain;
+        lock(options);
+        try {
+            plain = isPlain(options);
+            if (plain) {
+                writeLong(value, remoteAddress, remoteKey, 0);
+                commitPlain(options);
+            }
+        } finally {
+            unlock(options);
+        }
+        if (!plain) {
+            putLongWaiting(value, remoteAddress, remoteKey, options);
         }
     }
 
@@ -267,7 +288,17 @@ public abstract class AbstractQueuePair extends SendQueue {
     @Override
     public final int receive(int limit, MessageHandler handler) {
         requireUsable();
-        return deliverMessages(limit, handler);
+        try {
+            return deliverMessages(limit, handler);
+        } catch (PostFailedException e) {
+            if (e.operation() == Operation.RECEIVE && e.status() == Status.FLUSHED) {
+                // A close or an abort flushes the receives before it publishes its cause, and holds this monitor.
+                synchronized (this) {
+                    requireNotEnded();
+                }
+            }
+            throw e;
+        }
     }
 
     @Override
@@ -384,6 +415,13 @@ public abstract class AbstractQueuePair extends SendQueue {
             return true;
         } finally {
             unlock(options);
+        }
+    }
+
+    private void putLongWaiting(long value, long remote, int remoteKey, int options) {
+        long wait = Waiter.BEGIN;
+        while (!postLong(value, remote, remoteKey, checked(options, 0))) {
+            wait = pause(wait, ROOM);
         }
     }
 

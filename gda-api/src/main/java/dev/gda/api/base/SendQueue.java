@@ -9,19 +9,17 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairCounters;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The bookkeeping half of {@link AbstractQueuePair}: slots, the lock, doorbell batching, selective signalling,
+ * The bookkeeping half of {@link AbstractQueuePair}: slots, doorbell batching, selective signalling,
  * completions and failure. Requests are numbered from 0 and complete in that order.
  *
  * <p>Unless noted, a hook runs on one thread at a time and must not wait.
  */
-public abstract class SendQueue implements QueuePair {
+public abstract class SendQueue extends PostLock implements QueuePair {
     /** A request flag: the provider must report this request's completion. That vouches for all earlier ones. */
     protected static final int SIGNALLED = Post.COMPLETION;
 
@@ -32,15 +30,14 @@ public abstract class SendQueue implements QueuePair {
     static final int TAGGED = 1 << 30;
 
     private static final Logger LOG = LoggerFactory.getLogger(QueuePair.class);
-    private static final Operation[] OPERATIONS = Operation.values();
     private static final int PUBLIC_OPTIONS = 2 * Post.FENCE - 1;
-    private static final int SPINS_FOR_LOCK = 64;
-    private static final VarHandle LOCKED = lockedHandle();
+    private static final int PLAIN_OPTIONS = Post.DEFER_DOORBELL | Post.THREAD_SAFE | Post.SKIP_SLOT_CHECK;
+    private static final long NO_POST = -1;
 
     final Waiter waiter;
     final String peer;
     private final int signalEvery;
-    private final byte[] operations;
+    private final OperationLog operations;
     private final TagQueue tags;
 
     // Each of these counts requests: completed <= rung <= written, and signalled is the count up to the last signalled.
@@ -50,14 +47,18 @@ public abstract class SendQueue implements QueuePair {
     private long completed;
 
     private int depth;
-    private int optionsOfLast;
+
+    /** Requests below this number find room and are not due to be signalled. It may lag. */
+    private long plainUntil;
+
+    // The count up to the open batch's latest post with COMPLETION_IF_LAST, and its tag if it has one.
+    private long lastAsking = NO_POST;
+    private boolean lastIsTagged;
     private long tagOfLast;
+
     private long doorbells;
     private long stalls;
     private boolean failureHandedOver;
-
-    @SuppressWarnings("UnusedVariable") // used through LOCKED
-    private volatile boolean locked;
 
     private volatile boolean usable;
     private volatile @Nullable RuntimeException end;
@@ -68,7 +69,7 @@ public abstract class SendQueue implements QueuePair {
         this.depth = options.depth();
         this.signalEvery = Math.max(2, depth / 2);
         int slots = Integer.highestOneBit(requestsInFlight(options)) * 2;
-        this.operations = new byte[slots];
+        this.operations = new OperationLog(slots);
         this.tags = new TagQueue(slots);
     }
 
@@ -129,7 +130,7 @@ public abstract class SendQueue implements QueuePair {
 
     /** As {@link #failRequest}, where nothing is known of the outstanding requests before {@code request}. */
     protected final void blame(long request, Status status, String detail) {
-        abort(new PostFailedException(status, OPERATIONS[operations[slotOf(request)]], peer, explain(detail)));
+        abort(new PostFailedException(status, operations.of(request), peer, explain(detail)));
     }
 
     /** Adds to the detail of a failure what the provider knows beyond its completion. */
@@ -310,9 +311,8 @@ public abstract class SendQueue implements QueuePair {
     }
 
     /** With the lock held: notes the request about to be written, and returns its flags. */
-    @SuppressWarnings("EnumOrdinal")
     final int flagsFor(Operation operation, int options) {
-        operations[slotOf(written)] = (byte) operation.ordinal();
+        operations.note(written, operation);
         boolean signal = (options & Post.COMPLETION) != 0
                 || (options & (Post.COMPLETION_IF_LAST | Post.DEFER_DOORBELL)) == Post.COMPLETION_IF_LAST
                 || written + 1 - signalled >= signalEvery;
@@ -325,14 +325,30 @@ public abstract class SendQueue implements QueuePair {
         if ((flags & SIGNALLED) != 0) {
             signalled = written;
         }
-        optionsOfLast = options;
+        plainUntil = Math.min(completed + depth, signalled + signalEvery - 1);
         if ((options & (TAGGED | Post.COMPLETION)) == (TAGGED | Post.COMPLETION)) {
             tags.add(written, tag);
-        } else if ((options & Post.COMPLETION_IF_LAST) != 0) {
+        } else if ((options & (Post.COMPLETION_IF_LAST | Post.COMPLETION)) == Post.COMPLETION_IF_LAST) {
+            lastAsking = written;
+            lastIsTagged = (options & TAGGED) != 0;
             tagOfLast = tag;
         }
         if ((options & Post.DEFER_DOORBELL) == 0) {
-            endBatch(options);
+            endBatch();
+        }
+    }
+
+    /** With the lock held: tells whether a put can be written with no flags, and counted by {@link #commitPlain}. */
+    final boolean isPlain(int options) {
+        return (options & ~PLAIN_OPTIONS) == 0 && usable && written < plainUntil;
+    }
+
+    final void commitPlain(int options) {
+        long count = ++written;
+        if ((options & Post.DEFER_DOORBELL) == 0) {
+            ring();
+            rung = count;
+            doorbells++;
         }
     }
 
@@ -349,30 +365,6 @@ public abstract class SendQueue implements QueuePair {
         return Waiter.needsReport(next)
                 ? waiter.report(next, what + " " + (written - completed) + " outstanding requests to " + peer)
                 : next;
-    }
-
-    /** The lock is never held during a wait, so waiting for it needs no limit. */
-    final void lock(int options) {
-        if ((options & Post.THREAD_SAFE) != 0 && !LOCKED.compareAndSet(this, false, true)) {
-            lockContended();
-        }
-    }
-
-    final void unlock(int options) {
-        if ((options & Post.THREAD_SAFE) != 0) {
-            LOCKED.setRelease(this, false);
-        }
-    }
-
-    private void lockContended() {
-        for (int spins = 0; locked || !LOCKED.compareAndSet(this, false, true); ) {
-            if (spins < SPINS_FOR_LOCK) {
-                spins++;
-                Thread.onSpinWait();
-            } else {
-                Waiter.giveWay();
-            }
-        }
     }
 
     private boolean fits(long requests, int options) {
@@ -408,9 +400,6 @@ public abstract class SendQueue implements QueuePair {
     /** Does all that is needed for the requests up to {@code mark} to be reported, and looks for reports. */
     private void hasten(long mark) {
         if (signalled < mark && completed < mark) {
-            if (rung == written) {
-                optionsOfLast = Post.DEFAULT; // that post's batch has ended, and must not end again
-            }
             signalLast();
         }
         ringIfDeferred();
@@ -419,13 +408,14 @@ public abstract class SendQueue implements QueuePair {
 
     private void ringIfDeferred() {
         if (rung < written) {
-            endBatch(optionsOfLast);
+            endBatch();
         }
     }
 
-    private void endBatch(int options) {
-        if ((options & (Post.COMPLETION_IF_LAST | Post.COMPLETION)) == Post.COMPLETION_IF_LAST) {
-            if ((options & TAGGED) != 0) {
+    private void endBatch() {
+        if (lastAsking == written) {
+            lastAsking = NO_POST;
+            if (lastIsTagged) {
                 tags.add(written, tagOfLast);
             }
             if (signalled < written && completed < written) {
@@ -439,8 +429,11 @@ public abstract class SendQueue implements QueuePair {
 
     /** A written request cannot be changed, since the NIC may have it; a marker behind it serves instead. */
     private void signalLast() {
-        operations[slotOf(written)] = operations[slotOf(written - 1)];
+        operations.note(written, operations.of(written - 1));
         writeMarker();
+        if (lastAsking == written) {
+            lastAsking++;
+        }
         signalled = ++written;
     }
 
@@ -451,18 +444,6 @@ public abstract class SendQueue implements QueuePair {
             return failure;
         }
         return new PostFailedException(
-                Status.FLUSHED, OPERATIONS[operations[slotOf(mark - 1)]], peer, String.valueOf(ended.getMessage()));
-    }
-
-    private int slotOf(long request) {
-        return (int) request & (operations.length - 1);
-    }
-
-    private static VarHandle lockedHandle() {
-        try {
-            return MethodHandles.lookup().findVarHandle(SendQueue.class, "locked", boolean.class);
-        } catch (ReflectiveOperationException e) {
-            throw new LinkageError(e.toString(), e);
-        }
+                Status.FLUSHED, operations.of(mark - 1), peer, String.valueOf(ended.getMessage()));
     }
 }

@@ -44,9 +44,19 @@ public final class Barriers {
         REGISTER.setOpaque(register, 0L, value);
     }
 
+    /** As the other form, with the care that {@link Unchecked} describes. */
+    public static void storeDoorbell(long register, long value) {
+        REGISTER.setOpaque(Unchecked.MEMORY, Unchecked.address(register, 0) & -Long.BYTES, value);
+    }
+
     /** Stores a doorbell record, big-endian, after the accesses to the entries that it counts. */
     public static void storeRecord(MemorySegment record, int value) {
         WORD.setRelease(record, 0L, Integer.reverseBytes(value));
+    }
+
+    /** As the other form, with the care that {@link Unchecked} describes. */
+    public static void storeRecord(long record, int value) {
+        WORD.setRelease(Unchecked.MEMORY, Unchecked.address(record, 0), Integer.reverseBytes(value));
     }
 
     /** Loads, little-endian, the word that says who owns a completion. Later loads see the rest of that entry. */

@@ -42,6 +42,33 @@ public abstract class RingQueuePair extends AbstractQueuePair {
         return rings;
     }
 
+    /** Writes a compare-swap, or else a fetch-add, for which {@code expected} is 0. */
+    protected abstract void writeAtomic(
+            boolean swaps,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long expected,
+            long value,
+            int flags);
+
+    /** Applies the present send completion, and tells whether to pass it. */
+    protected abstract boolean complete();
+
+    /** Gives {@link #complete} each new entry of a ring that is not collapsed. */
+    protected final void drain(CompletionReader completions) {
+        if (completions.ready()) {
+            while (complete()) {
+                completions.advance();
+                if (hasEnded() || !completions.ready()) {
+                    break;
+                }
+            }
+            completions.acknowledge();
+        }
+    }
+
     /** Called when the path's parameters in {@code rings} have become known. */
     protected void onConnected(Rings rings) {}
 
@@ -77,6 +104,18 @@ public abstract class RingQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    protected final void writeFetchAdd(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
+        writeAtomic(false, localAddress, localKey, remoteAddress, remoteKey, 0, value, flags);
+    }
+
+    @Override
+    protected final void writeCompareSwap(
+            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
+        writeAtomic(true, localAddress, localKey, remoteAddress, remoteKey, expected, value, flags);
+    }
+
+    @Override
     protected final String explain(String detail) {
         String diagnosis = rings.diagnosis();
         return diagnosis.isEmpty() ? detail : detail + "; " + diagnosis;
@@ -105,6 +144,7 @@ public abstract class RingQueuePair extends AbstractQueuePair {
 
     @Override
     protected final void release() {
+        awaitHooks();
         new Cleanup().run(rings::release).run(inbox::close).finish();
     }
 }

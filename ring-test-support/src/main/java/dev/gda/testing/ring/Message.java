@@ -1,9 +1,17 @@
 package dev.gda.testing.ring;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.api.ring.Arrival;
+import dev.gda.api.ring.ReceiveQueue;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 
@@ -20,8 +28,26 @@ public record Message(int immediate, String payload) {
         return messages;
     }
 
-    /** Returns a message whose buffer no NIC has filled. */
-    public static Message blank(int immediate, long bytes) {
-        return new Message(immediate, "00".repeat((int) bytes));
+    /** Expects one message of this length, which is refused if it is over the limit. No NIC fills its buffer. */
+    public static void expect(QueuePair queuePair, int immediate, long bytes, byte[] carried) {
+        if (bytes > QueuePair.MESSAGE_LIMIT) {
+            String refusal = assertThrows(PostFailedException.class, () -> receive(queuePair))
+                    .getMessage();
+            assertTrue(refusal.contains("a message of " + bytes + " bytes"), refusal);
+        } else {
+            String payload = HexFormat.of().formatHex(Arrays.copyOf(carried, (int) bytes));
+            assertEquals(List.of(new Message(immediate, payload)), receive(queuePair));
+        }
+    }
+
+    /** Expects the fields of the next completion to be the row's, also for a message too long to be handed over. */
+    public static Arrival expectDecoded(ReceiveQueue queue, Vector row, boolean written) {
+        Arrival arrival = new Arrival();
+        assertTrue(queue.poll(arrival));
+        assertNull(arrival.failure());
+        assertEquals(row.number("byte_len"), arrival.bytes());
+        assertEquals(row.integer("imm"), arrival.immediate());
+        assertEquals(written, arrival.written());
+        return arrival;
     }
 }

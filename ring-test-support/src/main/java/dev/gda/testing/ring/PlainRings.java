@@ -23,6 +23,7 @@ public final class PlainRings implements Rings {
     public int firstPsn;
     public int firmwareVersion = 2;
     public boolean halted;
+    public Runnable onRelease = () -> {};
 
     /** Returns new rings of a family, with room for 256 requests and 64 receives. Replace what a test needs to. */
     public static PlainRings of(String family, int number) {
@@ -95,6 +96,7 @@ public final class PlainRings implements Rings {
 
     @Override
     public void release() {
+        onRelease.run();
         arena.close();
     }
 

@@ -50,6 +50,46 @@ public final class Request {
         options = (row.flag("signaled") ? Post.COMPLETION : 0) | (row.flag("fence") ? Post.FENCE : 0);
     }
 
+    /** A family's method for atomics. */
+    public interface AtomicWriter {
+        void write(
+                boolean swaps,
+                long local,
+                int localKey,
+                long remote,
+                int remoteKey,
+                long expected,
+                long value,
+                int flags);
+    }
+
+    /** A family's method for a send whose payload the NIC fetches. */
+    public interface BufferSender {
+        void write(int immediate, long local, int localKey, long bytes, int flags);
+    }
+
+    /** A family's method for a send that carries its payload. */
+    public interface InlineSender {
+        void write(int immediate, MemorySegment payload, long offset, int bytes, int flags);
+    }
+
+    public void write(AtomicWriter to) {
+        to.write(operation.equals("cmp_swap"), local, localKey, remote, remoteKey, expected, value, options);
+    }
+
+    public void write(BufferSender fromBuffer, InlineSender inline) {
+        if (hasLocalBuffer() && !row.has("payload_hex")) {
+            fromBuffer.write(immediate, local, localKey, length, options);
+        } else {
+            inline.write(immediate, payload, 0, (int) length, options);
+        }
+    }
+
+    /** Returns the least limit that a device can have and take this request inline. */
+    public int inlineLimit() {
+        return (int) Math.max(QueuePair.MESSAGE_LIMIT, payload.byteSize());
+    }
+
     public boolean hasLocalBuffer() {
         return row.has("laddr");
     }
@@ -91,7 +131,7 @@ public final class Request {
                 }
             }
             case "send_imm" -> {
-                if (!hasLocalBuffer() && length <= QueuePair.MESSAGE_LIMIT) {
+                if ((!hasLocalBuffer() || row.has("payload_hex")) && length <= QueuePair.MESSAGE_LIMIT) {
                     forms.add(to -> to.send(immediate, payload, 0, bytes, options));
                 }
             }

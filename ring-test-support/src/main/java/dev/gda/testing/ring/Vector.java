@@ -123,7 +123,7 @@ public final class Vector {
         }
         Map<String, String> cells = new HashMap<>();
         for (int i = 0; i < columns.length; i++) {
-            cells.put(columns[i], line[i]);
+            cells.put(columns[i].strip(), line[i].strip());
         }
         return new Vector(cells);
     }

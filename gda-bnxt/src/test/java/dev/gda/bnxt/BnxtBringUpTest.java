@@ -1,0 +1,66 @@
+package dev.gda.bnxt;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.api.Device;
+import dev.gda.api.Post;
+import dev.gda.api.QueuePair;
+import dev.gda.testing.Prerequisites;
+import dev.gda.testing.ring.BringUpCases;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class BnxtBringUpTest extends BringUpCases {
+    private static final long VALID = 1L << 58;
+
+    BnxtBringUpTest() {
+        super(new BnxtProvider(), "-DFAKE_DEVICE=\"bnxt_re\"");
+    }
+
+    @Test
+    void eachDoorbellNamesTheQueueThatTheLibraryMade() {
+        try (Device device = open()) {
+            QueuePair queuePair = connected(device);
+            long number = fake.get("last_queue_pair");
+            assertThat(fake.get("doorbell")).isEqualTo(1L << 60 | VALID | number << 32 | 64);
+
+            queuePair.put(0, 0, 0, 0, 0, Post.COMPLETION);
+            assertThat(fake.get("doorbell")).isEqualTo(VALID | number << 32 | 3);
+
+            queuePair.quiet();
+            long sendCompletions = 0x700 + fake.get("completion_queues") - 2;
+            assertThat(fake.get("doorbell")).isEqualTo(4L << 60 | VALID | sendCompletions << 32 | 1);
+        }
+    }
+
+    @Test
+    void anOlderChipIsDeclined() {
+        fake.set("part_id", 0x1750);
+        assertDeclined().hasMessageContainingAll("0x1750", "only Thor2", "verbs");
+    }
+
+    @Test
+    void aLibraryOtherThanTheOneThatDrivesTheDeviceIsNeverCalled(@TempDir Path folder) throws IOException {
+        String other = Files.copy(Path.of(fake.path()), folder.resolve("libbnxt_re.so"))
+                .toString();
+        assertDeclined("bnxt.library", other).hasMessageContainingAll(fake.path(), other, "auto uses verbs");
+    }
+
+    @Test
+    void stockRdmaCoreIsDeclinedWithWhatToInstall() throws IOException {
+        Path drivers = Path.of("/usr/lib/x86_64-linux-gnu/libibverbs");
+        Prerequisites.require(Files.isDirectory(drivers), drivers + " is missing (Debian package: ibverbs-providers)");
+        try (Stream<Path> all = Files.list(drivers)) {
+            List<Path> stock =
+                    all.filter(file -> file.toString().contains("libbnxt_re")).toList();
+            assertDeclined("bnxt.library", stock.getFirst().toString())
+                    .hasMessageContainingAll(
+                            "lacks [bnxt_re_dv_umem_reg", "Broadcom's own libbnxt_re", "auto uses verbs");
+        }
+    }
+}
