@@ -13,6 +13,8 @@
   <description>OpenSHMEM</description>
 
   <properties>
+    <!-- The one provider on the tests' path; see docs/nics.md. -->
+    <only>shm</only>
     <test.jvm.flags>--add-modules jdk.incubator.vector</test.jvm.flags>
   </properties>
 
@@ -23,7 +25,12 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>gda-shm</artifactId>
+      <artifactId>gda-${only}</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-sim</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>
