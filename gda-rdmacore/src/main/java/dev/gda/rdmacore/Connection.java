@@ -9,7 +9,9 @@ import dev.gda.rdmacore.Ibv.QpAttr;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,6 +27,8 @@ public final class Connection {
             | Ibv.QP_MIN_RNR_TIMER;
     private static final int TO_RTS =
             Ibv.QP_SQ_PSN | Ibv.QP_MAX_QP_RD_ATOMIC | Ibv.QP_TIMEOUT | Ibv.QP_RETRY_CNT | Ibv.QP_RNR_RETRY;
+    // A query is a system call, and on some NICs a command to the firmware.
+    private static final long QUERY_EVERY_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final int HOP_LIMIT = 64;
     private static final int RNR_PAUSE_640_MICROSECONDS = 12;
     // A receiver without room holds the sender back, and a dead one is noticed by the other retry count.
@@ -36,6 +40,9 @@ public final class Connection {
     private final Modifier modifier;
     private final Endpoint local;
     private volatile int mtu;
+    private @Nullable NativeLibrary queries;
+    private long nextQuery = System.nanoTime();
+    private boolean failed;
 
     /** {@code ibv_modify_qp}, or a vendor's form of it. */
     @FunctionalInterface
@@ -43,7 +50,8 @@ public final class Connection {
         NativeLibrary.Result modify(long queuePair, long attributes, int mask);
     }
 
-    Connection(Port port, Settings settings, long queuePair, Modifier modifier) {
+    Connection(Port port, Settings settings, long queuePair, Modifier modifier, @Nullable NativeLibrary queries) {
+        this.queries = queries;
         this.port = port;
         this.settings = settings;
         this.queuePair = queuePair;
@@ -120,12 +128,28 @@ public final class Connection {
     }
 
     /** Stops the NIC's work on this queue pair. Safe beside posting and polling, but not beside its destruction. */
-    public void halt() {
+    public synchronized void halt() {
+        queries = null; // the queue pair may be destroyed next
         int status = move(Ibv.QPS_ERR, 0, attributes -> {});
         if (status != 0) {
             // Any state may become ERR, so the device itself is gone, and with it its access to memory.
             LOG.warn("Cannot stop queue pair {} on {}: {}", number(), port, Libc.describe(status));
         }
+    }
+
+    /** Tells whether the NIC has stopped the queue pair by itself. Any thread; the answer may be a second old. */
+    public synchronized boolean hasFailed() {
+        if (queries != null && !failed && System.nanoTime() - nextQuery >= 0) {
+            nextQuery = System.nanoTime() + QUERY_EVERY_NANOS;
+            try (Arena arena = Arena.ofConfined()) {
+                MemorySegment attributes = arena.allocate(QpAttr.SIZE, Long.BYTES);
+                long unused = arena.allocate(Ibv.QpInitAttr.ROOM, Long.BYTES).address();
+                int status = queries.call("ibv_query_qp", queuePair, attributes.address(), Ibv.QP_STATE, unused)
+                        .status();
+                failed = status == 0 && QpAttr.QP_STATE.get(attributes) == Ibv.QPS_ERR;
+            }
+        }
+        return failed;
     }
 
     private void address(MemorySegment attributes, Endpoint remote, GidChoice gids) {

@@ -99,6 +99,8 @@ public final class Ibv {
     static final class GidEntry {
         static final int SIZE = 32;
         static final int GID = 0;
+        static final Field GID_INDEX = new Field(16, 4);
+        static final Field PORT_NUM = new Field(20, 4);
         static final Field GID_TYPE = new Field(24, 4);
 
         private GidEntry() {}

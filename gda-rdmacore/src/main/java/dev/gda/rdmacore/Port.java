@@ -2,13 +2,13 @@ package dev.gda.rdmacore;
 
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.rdmacore.Ibv.GidEntry;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /** A port that is up and has an address. */
 final class Port {
@@ -16,6 +16,7 @@ final class Port {
     private static final long LARGEST_MESSAGE = 1 << 30;
     // The source GID's index is one byte in an address vector.
     private static final int MOST_GIDS = 256;
+    private static final long ENTRIES_IN_ONE_QUERY = 1024;
 
     final Nic nic;
     final int number;
@@ -44,14 +45,8 @@ final class Port {
             gigabits = lanes(Ibv.PortAttr.ACTIVE_WIDTH.getInt(attributes))
                     * gigabitsPerLane(Ibv.PortAttr.ACTIVE_SPEED.getInt(attributes));
 
-            List<Gid> table = new ArrayList<>();
-            MemorySegment entry = arena.allocate(Ibv.GidEntry.SIZE, Long.BYTES);
-            for (int index = 0; index < Math.min(Ibv.PortAttr.GID_TBL_LEN.get(attributes), MOST_GIDS); index++) {
-                Gid gid = queryGid(verbs, context, index, entry);
-                if (gid != null && !gid.isEmpty()) {
-                    table.add(gid);
-                }
-            }
+            List<Gid> table = queryGids(verbs, context, Ibv.PortAttr.GID_TBL_LEN.getInt(attributes), arena);
+            table.removeIf(gid -> gid.isEmpty() || gid.index() >= MOST_GIDS);
             gids = offer(table, settings.get(RdmaSettings.GID_INDEX));
         }
     }
@@ -97,24 +92,38 @@ final class Port {
         return named;
     }
 
-    /** Returns null for a hole. */
-    private @Nullable Gid queryGid(NativeLibrary verbs, long context, int index, MemorySegment entry) {
-        boolean typed = verbs.has("_ibv_query_gid_ex");
-        NativeLibrary.Result result = typed
-                ? verbs.call("_ibv_query_gid_ex", context, number, index, entry.address(), 0, Ibv.GidEntry.SIZE)
-                : verbs.call("ibv_query_gid", context, number, index, entry.address() + Ibv.GidEntry.GID);
-        if (result.status() != 0) {
-            return null;
+    private List<Gid> queryGids(NativeLibrary verbs, long context, int length, Arena arena) {
+        List<Gid> table = new ArrayList<>();
+        MemorySegment entries = arena.allocate(ENTRIES_IN_ONE_QUERY * GidEntry.SIZE, Long.BYTES);
+        long count = verbs.has("_ibv_query_gid_table")
+                ? verbs.call("_ibv_query_gid_table", context, entries.address(), ENTRIES_IN_ONE_QUERY, 0, GidEntry.SIZE)
+                        .value()
+                : -1;
+        for (long i = 0; i < count; i++) {
+            MemorySegment entry = entries.asSlice(i * GidEntry.SIZE);
+            if (GidEntry.PORT_NUM.get(entry) == number) {
+                Gid.Type type = typeOf(GidEntry.GID_TYPE.get(entry) == Ibv.GID_TYPE_ROCE_V2);
+                table.add(Gid.read(GidEntry.GID_INDEX.getInt(entry), type, entry, GidEntry.GID));
+            }
         }
-        Gid.Type type = Gid.Type.INFINIBAND;
-        if (ethernet) {
-            boolean v2 = typed ? Ibv.GidEntry.GID_TYPE.get(entry) == Ibv.GID_TYPE_ROCE_V2 : isRoceV2InSysfs(index);
-            type = v2 ? Gid.Type.ROCE_V2 : Gid.Type.ROCE_V1;
+        // Before release 32, rdma-core gives one entry at a time, and without its type.
+        for (int index = 0; count < 0 && index < Math.min(length, MOST_GIDS); index++) {
+            if (verbs.call("ibv_query_gid", context, number, index, entries.address())
+                            .status()
+                    == 0) {
+                table.add(Gid.read(index, typeOf(isRoceV2InSysfs(index)), entries, 0));
+            }
         }
-        return Gid.read(index, type, entry, Ibv.GidEntry.GID);
+        return table;
     }
 
-    /** Before release 32, rdma-core does not tell a GID's type. */
+    private Gid.Type typeOf(boolean roceV2) {
+        if (!ethernet) {
+            return Gid.Type.INFINIBAND;
+        }
+        return roceV2 ? Gid.Type.ROCE_V2 : Gid.Type.ROCE_V1;
+    }
+
     private boolean isRoceV2InSysfs(int index) {
         try {
             return Files.readString(nic.sysfs().resolve("ports/" + number + "/gid_attrs/types/" + index))

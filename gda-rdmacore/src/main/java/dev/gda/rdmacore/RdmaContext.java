@@ -126,12 +126,17 @@ public final class RdmaContext implements AutoCloseable {
 
     /** Readies a new queue pair for receives, and returns what connects it. */
     public Connection prepare(long queuePair) {
-        return prepare(queuePair, (qp, attributes, mask) -> verbs.call("ibv_modify_qp", qp, attributes, mask));
+        return new Connection(
+                port,
+                settings,
+                queuePair,
+                (qp, attributes, mask) -> verbs.call("ibv_modify_qp", qp, attributes, mask),
+                verbs);
     }
 
-    /** As {@link #prepare(long)}, for a vendor that has its own {@code ibv_modify_qp}. */
+    /** As {@link #prepare(long)}, for a vendor that has its own {@code ibv_modify_qp}. Its state is never queried. */
     public Connection prepare(long queuePair, Connection.Modifier modifier) {
-        return new Connection(port, settings, queuePair, modifier);
+        return new Connection(port, settings, queuePair, modifier, null);
     }
 
     /** Returns the pointer that a call made, or explains why it is null. */

@@ -86,7 +86,7 @@ final class RdmaErrors {
 
     private static String procFile(String name) {
         try {
-            return Files.readString(Path.of("/proc/self", name), StandardCharsets.ISO_8859_1);
+            return Files.readString(Path.of("/proc/thread-self", name), StandardCharsets.ISO_8859_1);
         } catch (IOException noProc) {
             return "";
         }

@@ -18,7 +18,8 @@ public final class RdmaSettings {
     static final Setting<Integer> PKEY_INDEX = Setting.integer("rdma.pkey.index", 0, 0, 0xffff);
     static final Setting<Integer> ACK_TIMEOUT = Setting.integer("rdma.ack.timeout", AUTOMATIC, 1, 31);
 
-    static final int RETRIES = 7;
+    // The field goes up to 7, but Soft-RoCE takes that as "for ever", and a wait on a dead peer would never end.
+    static final int RETRIES = 6;
 
     private static final long ACK_UNIT_NANOS = 4096;
     private static final int SHORTEST_ACK_TIMEOUT = 12;

@@ -60,6 +60,11 @@ public record VendorRings(
     }
 
     @Override
+    public boolean hasFailed() {
+        return connection.hasFailed();
+    }
+
+    @Override
     public void halt() {
         connection.halt();
     }

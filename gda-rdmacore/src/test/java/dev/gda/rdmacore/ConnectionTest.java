@@ -109,7 +109,7 @@ class ConnectionTest extends WithFakeVerbs {
     }
 
     @ParameterizedTest
-    @CsvSource({"30s, 18", "off, 18", "1h, 18", "5s, 16", "1s, 13", "1ms, 12"})
+    @CsvSource({"30s, 18", "off, 18", "1h, 18", "5s, 16", "1s, 14", "1ms, 12"})
     void retriesEndWithinTheLivenessLimit(String liveness, long exponent) {
         connect("liveness", liveness);
         assertThat(fake.get("rts_timeout")).isEqualTo(exponent);

@@ -63,9 +63,9 @@ final class Queues implements AutoCloseable {
         return scratch.allocate(bytes, CACHE_LINE);
     }
 
-    /** Binds one of the driver's data-path functions to one of these queues, for one thread at a time. */
+    /** Binds one of the driver's data-path functions to one of these queues. */
     Call bind(Field function, long queue) {
-        return new Call(MemorySegment.ofAddress(function.read(context.context())), Libc.newCallState(scratch), queue);
+        return new Call(Libc.memoryAt(function.read(context.context()), 0, scratch), queue);
     }
 
     @Override
@@ -86,12 +86,12 @@ final class Queues implements AutoCloseable {
     }
 
     /**
-     * A function of the driver with its queue. The JDK holds the arena of {@code state} open during a call, which is what
+     * A function of the driver with its queue. The JDK holds the arena of {@code function} open during a call, which is what
      * keeps a racing close from destroying the queue under it.
      */
-    record Call(MemorySegment function, MemorySegment state, long queue) {
+    record Call(MemorySegment function, long queue) {
         int invoke(long second, long third) {
-            return (int) Libc.invoke(function, state, queue, second, third, 0, 0, 0);
+            return (int) Libc.invoke(function, queue, second, third);
         }
     }
 }

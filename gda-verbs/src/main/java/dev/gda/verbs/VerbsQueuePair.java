@@ -135,6 +135,11 @@ final class VerbsQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    protected boolean hasUnreapedFailure() {
+        return completed() < written() && queues.connection.hasFailed();
+    }
+
+    @Override
     protected void halt() {
         queues.connection.halt();
     }

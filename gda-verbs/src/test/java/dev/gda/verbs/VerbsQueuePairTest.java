@@ -7,15 +7,15 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
-import com.sun.management.ThreadMXBean;
 import dev.gda.api.CompletionHandler;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.Status;
+import dev.gda.testing.Allocations;
+import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
-import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -216,17 +216,24 @@ class VerbsQueuePairTest extends WithFakeNic {
     }
 
     @Test
+    void theCountersShowAFailureThatNobodyHasPolled() {
+        connect();
+        putLongs(1, Post.DEFAULT);
+        assertThat(origin.counters().failed()).isFalse();
+
+        origin.putLong(1, remote.address(), ~remote.key(), Post.DEFAULT);
+
+        Eventually.await("the failure", () -> origin.counters().failed());
+    }
+
+    @Test
     void noOperationAllocates() {
         connect();
-        ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
         CompletionHandler done = (tag, failure) -> {};
         MemorySegment memory = region.segment();
         long here = region.address();
         long there = remote.address() + 4096;
-        long allocated = -1;
-        // Until the JIT has compiled the downcall, the JDK's own glue allocates.
-        for (int attempt = 0; attempt < 500 && allocated != 0; attempt++) {
-            long before = threads.getCurrentThreadAllocatedBytes();
+        Allocations.assertNone(() -> {
             for (int i = 0; i < 2000; i++) {
                 origin.putLong(i, there, remote.key(), Post.DEFER_DOORBELL);
                 origin.putInline(memory, 0, there, remote.key(), 40, Post.THREAD_SAFE);
@@ -239,8 +246,6 @@ class VerbsQueuePairTest extends WithFakeNic {
                 origin.poll(1, done);
                 target.receive(1, IGNORE);
             }
-            allocated = threads.getCurrentThreadAllocatedBytes() - before;
-        }
-        assertThat(allocated).isZero();
+        });
     }
 }

@@ -239,11 +239,15 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ib
 }
 
 #ifndef FAKE_OLD_RELEASE
-int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *out,
-                      uint32_t flags, size_t size) {
-    if (flags || size != sizeof *out) return misuse();
-    out->gid_type = gid_type[unit(context) * GIDS + index];
-    return ibv_query_gid(context, port, index, &out->gid) ? ENODATA : 0;
+ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *out, size_t most, uint32_t flags, size_t size) {
+    if (flags || size != sizeof *out || most < PORTS * GIDS) return -misuse();
+    ssize_t count = 0;
+    for (int i = 0; i < ports * GIDS; i++) {
+        out[count] = (struct ibv_gid_entry) {.gid_index = i % GIDS, .port_num = 1 + i / GIDS,
+                                             .gid_type = gid_type[unit(context) * GIDS + i % GIDS]};
+        count += !ibv_query_gid(context, 1 + i / GIDS, i % GIDS, &out[count].gid);
+    }
+    return count;
 }
 #endif
 
@@ -346,5 +350,13 @@ int ibv_modify_qp(struct ibv_qp *pair, struct ibv_qp_attr *attr, int mask) {
         rtr_dgid_high = be64toh(ah->grh.dgid.global.subnet_prefix), rtr_dgid_low = be64toh(ah->grh.dgid.global.interface_id);
         rtr_sgid_index = ah->grh.sgid_index;
     }
+    return 0;
+}
+
+int ibv_query_qp(struct ibv_qp *pair, struct ibv_qp_attr *attr, int mask, struct ibv_qp_init_attr *init) {
+    LOCKED;
+    if (mask != IBV_QP_STATE) return misuse();
+    *init = (struct ibv_qp_init_attr) {.qp_type = IBV_QPT_RC};
+    attr->qp_state = pair->state;
     return 0;
 }

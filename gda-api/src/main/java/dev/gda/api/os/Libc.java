@@ -102,6 +102,20 @@ public final class Libc {
         }
     }
 
+    /**
+     * Calls a function that leaves nothing in errno. Capturing errno allocates until the optimising compiler has run; this
+     * never does. The arena of {@code function} cannot close during the call.
+     */
+    public static long invoke(MemorySegment function, long a, long b, long c) {
+        try {
+            return (long) PlainDowncall.HANDLE.invokeExact(function, a, b, c);
+        } catch (RuntimeException | Error failure) {
+            throw failure;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
     public static int errno(MemorySegment state) {
         return state.get(JAVA_INT, Downcall.ERRNO_OFFSET);
     }
@@ -124,6 +138,12 @@ public final class Libc {
             long result = returnsInt ? (int) raw : raw;
             return result == -1 ? -errno(state) : result;
         }
+    }
+
+    private static final class PlainDowncall {
+        @SuppressWarnings("restricted")
+        static final MethodHandle HANDLE =
+                Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
     }
 
     /** Apart from the rest, so that {@link #requireAccess} can explain a refusal before this fails to initialise. */

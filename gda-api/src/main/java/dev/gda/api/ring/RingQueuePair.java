@@ -122,6 +122,11 @@ public abstract class RingQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    protected final boolean hasUnreapedFailure() {
+        return completed() < written() && rings.hasFailed();
+    }
+
+    @Override
     protected final void describe(WireWriter out) {
         rings.describe(out);
     }

@@ -32,6 +32,11 @@ public interface Rings {
     /** Frees everything. Called once, and after {@link #halt} if anything was posted. */
     void release();
 
+    /** Tells whether the NIC is known to have stopped this queue pair, without touching a ring. Any thread. */
+    default boolean hasFailed() {
+        return false;
+    }
+
     /** After an error completion: what the back end knows of the cause beyond the status, or nothing. Any thread. */
     default String diagnosis() {
         return "";

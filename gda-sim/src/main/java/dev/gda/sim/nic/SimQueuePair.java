@@ -175,7 +175,8 @@ final class SimQueuePair implements Rings {
         }
     }
 
-    boolean hasFailed() {
+    @Override
+    public boolean hasFailed() {
         return failure != null;
     }
 
