@@ -128,7 +128,7 @@ abstract class FaultCases extends Cases {
         local.segment().fill((byte) 1);
         assertFailsWith(
                 () -> queue.put(local.address(), local.key() ^ SCRAMBLE, remote.address(), remote.key(), 4096, 0),
-                Status.LOCAL_PROTECTION);
+                contract.wrongLocalKey());
         assertZero(exposed.segment());
     }
 

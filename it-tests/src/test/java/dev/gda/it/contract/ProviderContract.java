@@ -2,6 +2,7 @@ package dev.gda.it.contract;
 
 import dev.gda.api.Device;
 import dev.gda.api.Settings;
+import dev.gda.api.Status;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.mux.Providers;
 import dev.gda.testing.Prerequisites;
@@ -33,6 +34,11 @@ public abstract class ProviderContract {
     /** Tells whether registering leaves pages untouched, so that a region past 4 GiB costs nothing. */
     protected boolean registersLazily() {
         return false;
+    }
+
+    /** Returns how a put with a wrong local key fails. */
+    protected Status wrongLocalKey() {
+        return Status.LOCAL_PROTECTION;
     }
 
     /** Skips the case, or fails it in CI. A provider that needs hardware overrides this to skip in CI too. */
