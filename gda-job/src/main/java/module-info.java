@@ -5,7 +5,7 @@ import org.jspecify.annotations.NullMarked;
 module dev.gda.job {
     requires transitive dev.gda.api;
     requires dev.gda.mux;
-    requires dev.gda.proxy;
+    requires transitive dev.gda.proxy;
     requires org.slf4j;
 
     exports dev.gda.job;

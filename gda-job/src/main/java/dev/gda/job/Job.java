@@ -66,6 +66,9 @@ public interface Job extends AutoCloseable {
     /** Returns the failures that this rank has learnt of, in that order. */
     List<PeerFailedException> failures();
 
+    /** Returns the counters of the queue pairs and proxies that this rank has open, for all layers on this job. */
+    JobCounters counters();
+
     /** Declares this rank failed: the waits of every group that it is in end with {@link PeerFailedException}. */
     void abort(String reason);
 

@@ -10,10 +10,12 @@ import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
+import dev.gda.job.JobCounters;
 import dev.gda.job.launch.Launch;
 import dev.gda.job.link.HostIdentity;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +26,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.IntConsumer;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -47,6 +50,7 @@ public final class Member implements Job {
     private final Settings settings;
     private final Duration deadlockAfter;
     private final List<Waiter> waiters = new CopyOnWriteArrayList<>();
+    private final List<Supplier<JobCounters>> counted = new CopyOnWriteArrayList<>();
     private final Membership membership;
     private final Messenger messenger;
     private final Map<List<Integer>, Integer> groupsMade = new HashMap<>();
@@ -153,6 +157,23 @@ public final class Member implements Job {
     @Override
     public List<PeerFailedException> failures() {
         return membership.failures();
+    }
+
+    @Override
+    public JobCounters counters() {
+        List<JobCounters> parts = counted.stream().map(Supplier::get).toList();
+        return new JobCounters(
+                parts.stream()
+                        .flatMap(part -> part.queuePairs().stream())
+                        .sorted(Comparator.comparingInt(JobCounters.ToPeer::peer))
+                        .toList(),
+                parts.stream().flatMap(part -> part.proxies().stream()).toList());
+    }
+
+    /** Includes {@code part} in {@link #counters} until the returned action is run. */
+    public Runnable count(Supplier<JobCounters> part) {
+        counted.add(part);
+        return () -> counted.remove(part);
     }
 
     @Override

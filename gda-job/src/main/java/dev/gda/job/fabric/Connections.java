@@ -6,8 +6,11 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.job.JobCounters;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.job.control.Messenger;
+import dev.gda.proxy.ProxyDevice;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -25,6 +28,7 @@ final class Connections {
     private final String service;
     private final List<Device> devices;
     private final Runnable stopServing;
+    private final Runnable stopCounting;
     private final AtomicLong numbers = new AtomicLong();
     private final Map<QueuePair, End> initiated = new ConcurrentHashMap<>();
     private final Map<End, QueuePair> responding = new ConcurrentHashMap<>();
@@ -34,6 +38,7 @@ final class Connections {
         this.service = "queue pairs " + group.newName();
         this.devices = devices;
         this.stopServing = messenger.serve(service, this::answer);
+        this.stopCounting = group.job().count(this::counters);
     }
 
     QueuePair connect(int jobRank, Path path, QueuePairOptions options) {
@@ -70,6 +75,19 @@ final class Connections {
     /** The queue pairs close with their devices. */
     void stopServing() {
         stopServing.run();
+        stopCounting.run();
+    }
+
+    private JobCounters counters() {
+        List<JobCounters.ToPeer> queuePairs = new ArrayList<>();
+        initiated.forEach(
+                (queuePair, end) -> queuePairs.add(new JobCounters.ToPeer(end.jobRank(), queuePair.counters())));
+        return new JobCounters(
+                queuePairs,
+                devices.stream()
+                        .filter(ProxyDevice.class::isInstance)
+                        .map(device -> ((ProxyDevice) device).counters())
+                        .toList());
     }
 
     private byte[] answer(int caller, WireReader in) {
