@@ -4,33 +4,41 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
+import dev.gda.testing.Prerequisites;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
+/** The scripts on a host whose default Java is too old. */
 class ScriptTest {
+    private static final String TOOLS = "cat cksum curl dirname flock gzip mkdir mktemp mv readlink rm tar";
+
     @TempDir
     Path folder;
 
+    private Path oldJdk;
+
+    @BeforeEach
+    void installAnOldJdk() throws IOException {
+        oldJdk = folder.resolve("jdk-17");
+        program(oldJdk.resolve("bin/java"), "exit 99");
+        program(oldJdk.resolve("bin/javac"), "exit 99");
+        Files.writeString(oldJdk.resolve("release"), "JAVA_VERSION=\"17.0.15\"\n");
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"gda", "mvnw"})
-    void withoutAJdk25ItSaysHowToGetOne(String script) throws IOException {
-        Path old = Files.createDirectories(folder.resolve("jdk-17/bin"));
-        Files.writeString(old.resolveSibling("release"), "JAVA_VERSION=\"17.0.15\"\n");
-        for (String tool : new String[] {"java", "javac"}) {
-            Files.writeString(old.resolve(tool), "#!/bin/sh\nexit 99\n")
-                    .toFile()
-                    .setExecutable(true);
-        }
-        Result result = Command.of(Command.ROOT.resolve(script), "--help")
-                .env("JAVA_HOME", old.getParent())
-                .env("PATH", old + ":" + System.getenv("PATH"))
+    void withoutAJdk25ItSaysHowToGetOne(String script) {
+        Result result = unaided(Command.ROOT.resolve(script), "--help")
                 .env("GDA_JDK_FOLDERS", folder)
                 .run();
         assertThat(result.err()).contains("needs a JDK 25", "Install one", "JAVA_HOME");
@@ -38,46 +46,100 @@ class ScriptTest {
     }
 
     @Test
-    @Timeout(400)
-    void aFreshCheckoutBuildsOnceAndItsJarsMakeADistribution() throws IOException {
-        Path checkout = Files.createDirectory(folder.resolve("a checkout"));
-        shell("tar -C \"$1\" --exclude=target --exclude=.git -cf - . | tar -C \"$2\" -xf -", Command.ROOT, checkout);
-        Files.writeString(folder.resolve("in"), "b\na\n");
-        Path script = checkout.resolve("gda");
-        Path sort = checkout.resolve("examples/Sort.java");
+    void withoutMavenTheWrapperSaysSoOrFetchesIt() throws IOException {
+        Prerequisites.requireProgram("curl", "curl");
+        Command wrapper = unaided(Command.ROOT.resolve("mvnw"), "verify")
+                .env("PATH", pathWithoutMaven())
+                .env("MAVEN_USER_HOME", folder.resolve("m2"));
+        assertThat(wrapper.env("MVNW_REPOURL", null).run().err()).contains("needs Maven", "MVNW_REPOURL");
 
-        try (Running first = unaided(script, "run", "-n", 2, sort, "in", "out").start();
+        String version =
+                shell("sed -n 's/^version=//p' \"$1/mvnw\"", Command.ROOT).strip();
+        program(folder.resolve("apache-maven-" + version + "/bin/mvn"), "echo fetched \"$@\"");
+        shell(
+                "to=repository/org/apache/maven/apache-maven/$1; mkdir -p $to; tar -czf $to/apache-maven-$1-bin.tar.gz apache-maven-$1",
+                version);
+        assertThat(wrapper.env("MVNW_REPOURL", folder.resolve("repository").toUri())
+                        .run())
+                .isEqualTo(new Result(0, "fetched verify\n", ""));
+    }
+
+    @Test
+    @Timeout(400)
+    void aFreshCloneBuildsOnceAndMakesADistributionThatNeedsNeitherItNorMaven() throws IOException {
+        Path clone = cloneOfTheWorkingTree();
+        Files.writeString(folder.resolve("in"), "b\na\n");
+        Path script = clone.resolve("gda");
+
+        try (Running first = unaided(script, "run", "-n", 2, clone.resolve("examples/Sort.java"), "in", "out")
+                        .start();
                 Running second = unaided(script, "classpath").start()) {
             Result classPath = second.await().succeeded();
-            assertThat(classPath.out()).contains(checkout + "/target/launcher/lib/shmem-");
+            assertThat(classPath.out()).contains(clone + "/target/launcher/lib/shmem-");
             assertThat(first.await().succeeded().err() + classPath.err())
                     .startsWith("gda: building")
                     .hasLineCount(1);
         }
         assertThat(folder.resolve("out")).hasContent("a\nb\n");
-        assertThat(unaided(script, "classpath").run().succeeded().err()).isEmpty();
+        assertThat(shell("git -C \"$1\" status --porcelain", clone)).isEmpty();
+        Result packed =
+                unaided(clone.resolve("tools/dist"), "the archive").run().succeeded();
+        assertThat(packed.err()).as("a second build").isEmpty();
 
-        Path distribution = folder.resolve("a distribution");
-        shell(
-                "mkdir -p \"$2/bin\" && cd \"$1\" && cp gda \"$2/bin\" && cp -r tools target/launcher/lib \"$2\"",
-                checkout,
-                distribution);
-        Path link = Files.createSymbolicLink(folder.resolve("link"), distribution.resolve("bin/gda"));
-        assertThat(unaided(link, "run", "-n", 2, sort, "in", "again").run()).isEqualTo(new Result(0, "", ""));
-        assertThat(folder.resolve("again")).hasContent("a\nb\n");
-
-        Path source = checkout.resolve("gda-api/src/main/java/module-info.java");
-        Files.writeString(source, "broken", StandardOpenOption.APPEND);
+        Files.writeString(clone.resolve("gda-api/src/main/java/module-info.java"), "broken", StandardOpenOption.APPEND);
         Result broken = unaided(script, "classpath").run();
         assertThat(broken.err()).contains("module-info.java").endsWith("gda: the build failed.\n");
         assertThat(broken.status()).isOne();
+
+        Path home = Files.createDirectory(folder.resolve("a distribution"));
+        shell(
+                "rm -r \"$1\"; tar -xzf \"$2\" -C \"$3\" --strip-components=1",
+                clone,
+                packed.out().strip(),
+                home);
+        Path link = Files.createSymbolicLink(folder.resolve("link"), home.resolve("bin/gda"));
+        Command sort = unaided(link, "run", "-n", 2, home.resolve("examples/Sort.java"), "in", "out again");
+        assertThat(sort.env("PATH", pathWithoutMaven()).run()).isEqualTo(new Result(0, "", ""));
+        assertThat(folder.resolve("out again")).hasContent("a\nb\n");
+    }
+
+    /** Goes through a repository of its own, so that edits need not be committed and ignored files stay behind. */
+    private Path cloneOfTheWorkingTree() {
+        Prerequisites.requireProgram("git", "git");
+        Path clone = folder.resolve("a clone");
+        shell("""
+                unset $(git rev-parse --local-env-vars)
+                git init -q origin
+                git -C origin --work-tree="$1" add -A
+                git -C origin -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm all
+                git clone -q "file://$PWD/origin" "$2"
+                """, Command.ROOT, clone);
+        return clone;
+    }
+
+    private Path pathWithoutMaven() {
+        shell("mkdir bin; for tool; do cp \"$(command -v $tool)\" bin; done", (Object[]) TOOLS.split(" "));
+        return folder.resolve("bin");
     }
 
     private Command unaided(Object... words) {
-        return Command.of(words).in(folder).env("GDA_CLASSPATH", null).env("GDA_CACHE", folder);
+        return Command.of(words)
+                .in(folder)
+                .env("JAVA_HOME", oldJdk)
+                .env("PATH", oldJdk.resolve("bin") + File.pathSeparator + System.getenv("PATH"))
+                .env("GDA_JDK_FOLDERS", Path.of(System.getProperty("java.home")).getParent())
+                .env("GDA_CLASSPATH", null)
+                .env("GDA_CACHE", folder);
     }
 
-    private static void shell(String script, Path first, Path second) {
-        Command.of("sh", "-c", script, "sh", first, second).run().succeeded();
+    private String shell(String script, Object... arguments) {
+        Object[] words = Stream.concat(Stream.of("sh", "-ec", script, "sh"), Stream.of(arguments))
+                .toArray();
+        return Command.of(words).in(folder).run().succeeded().out();
+    }
+
+    private static void program(Path file, String script) throws IOException {
+        Files.createDirectories(file.getParent());
+        Files.writeString(file, "#!/bin/sh\n" + script + "\n").toFile().setExecutable(true);
     }
 }
