@@ -242,6 +242,7 @@
               <includes>
                 <include>src/*/java/**/*.java</include>
                 <include>examples/*.java</include>
+                <include>benchmarks/*.java</include>
               </includes>
               <palantirJavaFormat>
                 <version>2.103.0</version>

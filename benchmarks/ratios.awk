@@ -1,6 +1,6 @@
 # awk -v mode=MODE -f ratios.awk targets.txt side=peer ROWS side=gda ROWS
 # Prints the best value of each row on both sides, with the ratio and its target. Status 1 if a target is missed.
-# With -v tsv=FILE, also appends the rows to that file, each led by its mode.
+# With -v tsv=FILE -v label=TEXT, also appends the rows to that file, each led by the label.
 
 /^#/ || NF == 0 { next }
 side == "" { if ($1 == mode) target[++targets] = $0; next }
@@ -31,7 +31,7 @@ END {
         if (verdict == "MISSED") missed = 1
         versus = other == "" ? "not measured" : against == "peer" ? who[row] : against
         if (tsv != "")
-            printf "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", mode, test, bytes, field[3], ours, other, ratio,
+            printf "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", label, test, bytes, field[3], ours, other, ratio,
                 (bound == "" ? "" : bound " " limit), verdict, versus >>tsv
         printf format, test, bytes, field[3], sprintf("%.3f", ours), other, ratio, bound " " limit, verdict, versus
     }

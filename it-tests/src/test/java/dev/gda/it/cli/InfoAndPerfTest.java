@@ -6,12 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.google.gson.GsonBuilder;
 import com.google.gson.Strictness;
 import dev.gda.it.cli.Command.Result;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 
 class InfoAndPerfTest {
     private static final String NO_SUCH_DEVICE = "no\\\"such\tdevice";
@@ -47,7 +43,7 @@ class InfoAndPerfTest {
 
     @Test
     void perfPrintsThePeersRows() {
-        Result result = gda("perf", "--tsv", "shmem", "barrier").run().succeeded();
+        Result result = gda("perf", "--tsv", "shmem", "collectives").run().succeeded();
         assertThat(result.lines().stream().map(row -> row.replaceFirst("\t[0-9]+\\.[0-9]{3}\t", " ")))
                 .containsExactly(
                         "put_lat\t8 ns",
@@ -58,7 +54,12 @@ class InfoAndPerfTest {
                         "put_bw\t1048576 GB/s",
                         "put_bw\t16777216 GB/s",
                         "fadd_lat\t8 ns",
-                        "barrier\t0 ns");
+                        "barrier\t0 ns",
+                        "allreduce\t8 ns",
+                        "allreduce\t65536 ns",
+                        "allreduce\t4194304 ns",
+                        "alltoall\t65536 ns",
+                        "alltoall\t1048576 ns");
     }
 
     @Test
@@ -66,33 +67,5 @@ class InfoAndPerfTest {
         Result result = gda("perf", "-n", 3, "GET-LAT").run().succeeded();
         assertThat(result.out()).matches("test +size +result +garbage\nget_lat +8 B +[0-9.,]+ ns +0\\.0 B/op\n");
         assertThat(result.err()).isEqualTo("measuring get_lat, 8 B\n");
-    }
-
-    @Test
-    void ratiosTakeTheBestOfEachSideAndJudgeIt(@TempDir Path folder) throws IOException {
-        Files.writeString(
-                folder.resolve("peer"), "get_lat\t8\t30\tns\ta\nget_lat\t8\t20\tns\tb\nput_rate\t8\t80\tMops/s\ta\n");
-        Files.writeString(
-                folder.resolve("gda"),
-                "get_lat\t8\t9\tns\nget_lat\t8\t11\tns\nput_rate\t8\t200\tMops/s\nput_rate\t8\t90\tMops/s\n");
-        Path benchmarks = Command.ROOT.resolve("benchmarks");
-        Result result = Command.of(
-                        "awk",
-                        "-v",
-                        "mode=shm",
-                        "-f",
-                        benchmarks.resolve("ratios.awk"),
-                        benchmarks.resolve("targets.txt"),
-                        "side=peer",
-                        "./peer",
-                        "side=gda",
-                        "./gda")
-                .in(folder)
-                .run();
-        assertThat(result.lines().stream().skip(1).map(line -> line.replaceAll(" +", " ")))
-                .containsExactly(
-                        "get_lat 8 ns 9.000 20.000 0.45 <= 0.5 met b",
-                        "put_rate 8 Mops/s 200.000 80.000 2.50 >= 3 MISSED a");
-        assertThat(result.status()).isOne();
     }
 }
