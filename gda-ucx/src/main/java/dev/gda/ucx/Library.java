@@ -4,10 +4,10 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.os.Libc;
+import dev.gda.api.os.Linking;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.util.Arrays;
@@ -132,9 +132,8 @@ final class Library {
 
     /** One handle serves every function, as in {@link Libc}; sending takes a seventh argument and needs no errno. */
     private static final class Downcall {
-        @SuppressWarnings("restricted")
-        static final MethodHandle HANDLE = Linker.nativeLinker()
-                .downcallHandle(FunctionDescriptor.of(
-                        JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
+
+        static final MethodHandle HANDLE = Linking.downcall(FunctionDescriptor.of(
+                JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
     }
 }

@@ -7,10 +7,10 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.os.Libc;
+import dev.gda.api.os.Linking;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
@@ -229,13 +229,12 @@ final class Worker {
     }
 
     /** Both callbacks take six words and return one, which covers either C type and needs only one kind of stub. */
-    @SuppressWarnings("restricted")
     private long upcall(String method) {
         FunctionDescriptor type =
                 FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
         try {
             MethodHandle target = MethodHandles.lookup().bind(this, method, type.toMethodType());
-            return Linker.nativeLinker().upcallStub(target, type, arena).address();
+            return Linking.upcall(target, type, arena).address();
         } catch (ReflectiveOperationException e) {
             throw new LinkageError(e.toString(), e);
         }

@@ -12,6 +12,7 @@ import dev.gda.api.Settings;
 import dev.gda.api.base.Failures;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.os.Libc;
+import dev.gda.api.os.Linking;
 import dev.gda.job.launch.PmixAbi.Constants;
 import dev.gda.job.launch.PmixAbi.Directive;
 import dev.gda.job.launch.PmixAbi.Proc;
@@ -40,12 +41,11 @@ final class Pmix {
     private final Arena arena = Arena.ofAuto();
     private final MemorySegment self = arena.allocate(Proc.SIZE, Long.BYTES);
 
-    @SuppressWarnings("restricted")
     Pmix(Settings settings) {
-        Libc.requireAccess();
+
         limit = settings.get(Settings.STARTUP);
         try {
-            library = SymbolLookup.libraryLookup(settings.get(LIBRARY), Arena.global());
+            library = Linking.library(settings.get(LIBRARY));
         } catch (IllegalArgumentException e) {
             throw new GdaException(
                     "Cannot join the job: it was launched with PMIx, but " + settings.get(LIBRARY)
