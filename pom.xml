@@ -28,8 +28,11 @@
     <module>gda-server</module>
     <module>shmem</module>
     <module>gin</module>
+    <module>gda-all</module>
+    <module>gda-bom</module>
     <module>cli</module>
     <module>it-tests</module>
+    <module>consumer-tests</module>
     <module>benchmarks/nic</module>
   </modules>
 
@@ -39,6 +42,9 @@
     <maven.compiler.release>25</maven.compiler.release>
     <assertj.version>3.27.7</assertj.version>
     <slf4j.version>2.0.20</slf4j.version>
+    <!-- A module that only serves tests sets this. -->
+    <maven.deploy.skip>false</maven.deploy.skip>
+    <japicmp.skip>${maven.deploy.skip}</japicmp.skip>
     <!-- A module adds to the JVM flags of its tests here. -->
     <test.jvm.flags/>
   </properties>
@@ -207,6 +213,10 @@
           <version>3.1.4</version>
         </plugin>
         <plugin>
+          <artifactId>maven-deploy-plugin</artifactId>
+          <version>3.1.4</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
           <version>3.16.0</version>
           <configuration>
@@ -306,6 +316,113 @@
                 </configuration>
               </execution>
             </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <!-- Sources and Javadoc jars, for the modules that are published. -Dquick leaves them out. -->
+    <profile>
+      <id>documented</id>
+      <activation>
+        <property>
+          <name>!quick</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.3.1</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+                <configuration>
+                  <skipSource>${maven.deploy.skip}</skipSource>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <skip>${maven.deploy.skip}</skip>
+                  <doclint>all,-missing</doclint>
+                  <failOnWarnings>true</failOnWarnings>
+                  <quiet>true</quiet>
+                  <detectOfflineLinks>false</detectOfflineLinks>
+                  <additionalOptions>
+                    <option>--no-fonts</option>
+                    <!-- Javadoc has no -Xlint of its own; this reaches the compiler's. -->
+                    <option>-XD-Xlint:-incubating</option>
+                  </additionalOptions>
+                  <additionalJOptions>
+                    <option>-J-XX:TieredStopAtLevel=1</option>
+                    <option>-J-XX:+UseSerialGC</option>
+                  </additionalJOptions>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <!-- -Dgda.baseline=VERSION fails the build if the exported API breaks that release's. -->
+    <profile>
+      <id>compatibility</id>
+      <activation>
+        <property>
+          <name>gda.baseline</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.27.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+              </execution>
+            </executions>
+            <configuration>
+              <oldVersion>
+                <dependency>
+                  <groupId>dev.gda</groupId>
+                  <artifactId>${project.artifactId}</artifactId>
+                  <version>${gda.baseline}</version>
+                </dependency>
+              </oldVersion>
+              <parameter>
+                <!-- japicmp does not read module-info. -->
+                <includes>
+                  <include>dev.gda.api</include>
+                  <include>dev.gda.api.spi</include>
+                  <include>dev.gda.gin</include>
+                  <include>dev.gda.job</include>
+                  <include>dev.gda.mux</include>
+                  <include>dev.gda.proxy</include>
+                  <include>dev.gda.server</include>
+                  <include>dev.gda.shmem</include>
+                  <include>dev.gda.sim</include>
+                </includes>
+                <includeExclusively>true</includeExclusively>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+                <ignoreMissingOldVersion>false</ignoreMissingOldVersion>
+              </parameter>
+            </configuration>
           </plugin>
         </plugins>
       </build>

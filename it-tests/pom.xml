@@ -12,6 +12,10 @@
   <artifactId>it-tests</artifactId>
   <description>Tests across modules, providers and processes</description>
 
+  <properties>
+    <maven.deploy.skip>true</maven.deploy.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.gda</groupId>

@@ -1,0 +1,21 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>example</groupId>
+    <artifactId>projects</artifactId>
+    <version>1.0</version>
+  </parent>
+  <artifactId>bare</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-mux</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-shm</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,32 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>example</groupId>
+    <artifactId>projects</artifactId>
+    <version>1.0</version>
+  </parent>
+  <artifactId>test-kit</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>shmem</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-sim</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-ionic</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <version>5.14.5</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>
