@@ -135,10 +135,10 @@ final class BnxtQueuePair extends RingQueuePair {
         int first = producer;
         int index = tableIndex;
         if (first + LONG_SLOTS >= depth || index + 1 >= tableSize) {
-            MEMORY.set(HOST64, addressOf(HEADER_SLOTS), value);
-            writeTransfer(WRITE | INLINE, LONG_SLOTS, remoteAddress, remoteKey, Long.BYTES, flags);
+            writeLongWrapping(value, remoteAddress, remoteKey, flags);
             return;
         }
+        long entry = nextTableEntry(first, 1);
         producer = first + LONG_SLOTS;
         tableIndex = index + 1;
         long at = Unchecked.address(base, (long) first * SLOT);
@@ -147,7 +147,7 @@ final class BnxtQueuePair extends RingQueuePair {
         MEMORY.set(LE64, at + SLOT, remoteAddress);
         MEMORY.set(LE64, at + SLOT + 8, pair(0, remoteKey));
         MEMORY.set(HOST64, at + 2 * SLOT, value);
-        MEMORY.set(LE64, tableAddress(index), nextTableEntry(first, 1));
+        MEMORY.set(LE64, tableAddress(index), entry);
     }
 
     @Override
@@ -246,6 +246,11 @@ final class BnxtQueuePair extends RingQueuePair {
             }
         }
         return completed();
+    }
+
+    private void writeLongWrapping(long value, long remoteAddress, int remoteKey, int flags) {
+        MEMORY.set(HOST64, addressOf(HEADER_SLOTS), value);
+        writeTransfer(WRITE | INLINE, LONG_SLOTS, remoteAddress, remoteKey, Long.BYTES, flags);
     }
 
     private void writeMessage(int inline, int slots, int immediate, long bytes, int flags) {

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.BenchmarkMode;
+import org.openjdk.jmh.annotations.CompilerControl;
 import org.openjdk.jmh.annotations.Fork;
 import org.openjdk.jmh.annotations.Measurement;
 import org.openjdk.jmh.annotations.Mode;
@@ -18,7 +19,10 @@ import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
 import org.openjdk.jmh.annotations.Warmup;
 
-/** An 8-byte inline put into rings in plain memory. Each invocation posts 128, writes their completion and polls it. */
+/**
+ * An 8-byte inline put into rings in plain memory. On both sides an invocation is one call, which posts 128, writes their
+ * completion and polls it. Inlined into JMH's loop it would be parsed twice, and run into C2's limit on inlining.
+ */
 @BenchmarkMode(Mode.AverageTime)
 @OutputTimeUnit(TimeUnit.NANOSECONDS)
 @OperationsPerInvocation(PostBenchmark.PUTS)
@@ -83,12 +87,14 @@ public class PostBenchmark {
     }
 
     @Benchmark
+    @CompilerControl(CompilerControl.Mode.DONT_INLINE)
     public void javaSingly(Java java, Target target) {
         singly(java.queuePair, target);
         java.plain.finish();
     }
 
     @Benchmark
+    @CompilerControl(CompilerControl.Mode.DONT_INLINE)
     public void javaBatched(Java java, Target target) {
         QueuePair queuePair = java.queuePair;
         long address = target.address;

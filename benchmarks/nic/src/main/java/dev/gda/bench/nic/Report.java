@@ -1,11 +1,12 @@
 package dev.gda.bench.nic;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.openjdk.jmh.profile.GCProfiler;
-import org.openjdk.jmh.results.IterationResult;
+import org.openjdk.jmh.results.Result;
 import org.openjdk.jmh.results.RunResult;
 import org.openjdk.jmh.runner.Runner;
 import org.openjdk.jmh.runner.RunnerException;
@@ -13,7 +14,7 @@ import org.openjdk.jmh.runner.options.ChainedOptionsBuilder;
 import org.openjdk.jmh.runner.options.OptionsBuilder;
 import org.openjdk.jmh.runner.options.VerboseMode;
 
-/** Runs the cases by turns, each in a new JVM, so that a slow spell of the machine hits all; prints medians and ratios. */
+/** Runs the cases by turns, each in a new JVM, so that a slow spell of the machine hits all; judges each by its best launch. */
 public final class Report {
     private static final List<String> FAMILIES = List.of("mlx5", "bnxt", "ionic");
 
@@ -55,10 +56,10 @@ public final class Report {
     }
 
     private void print() {
-        System.out.printf("%-16s %10s %10s %10s %12s%n", "case", "ns/put", "least", "most", "bytes/put");
+        System.out.printf("%-16s %10s %10s %12s%n", "case", "ns/put", "worst", "bytes/put");
         nanos.forEach((name, samples) -> System.out.printf(
-                "%-16s %10.2f %10.2f %10.2f %12.4f%n",
-                name, median(samples), samples.getFirst(), samples.getLast(), median(bytes.get(name))));
+                "%-16s %10.2f %10.2f %12.4f%n",
+                name, Collections.min(samples), Collections.max(samples), Collections.max(bytes.get(name))));
         System.out.println();
         ratio("mlx5", "C lock", 1);
 
@@ -67,12 +68,13 @@ public final class Report {
         FAMILIES.forEach(family -> ratio(family + " batched", family, 0.5));
         ratio("mlx5 mux", "mlx5", 1.1);
         ratio("mlx5 busy", "mlx5", 1.1);
-        double most = bytes.values().stream().mapToDouble(Report::median).max().orElseThrow();
+        double most =
+                bytes.values().stream().mapToDouble(Collections::max).max().orElseThrow();
         judge("bytes per put", most, NO_BYTES);
     }
 
     private void ratio(String ours, String base, double limit) {
-        judge(ours + " / " + base, median(nanos.get(ours)) / median(nanos.get(base)), limit);
+        judge(ours + " / " + base, Collections.min(nanos.get(ours)) / Collections.min(nanos.get(base)), limit);
     }
 
     private void judge(String what, double value, double limit) {
@@ -82,19 +84,13 @@ public final class Report {
 
     private void run(String name, ChainedOptionsBuilder options) throws RunnerException {
         RunResult result = new Runner(options.build()).runSingle();
-        for (IterationResult iteration : result.getAggregatedResult().getIterationResults()) {
-            add(nanos, name, iteration.getPrimaryResult().getScore());
-            add(
-                    bytes,
-                    name,
-                    iteration.getSecondaryResults().get("gc.alloc.rate.norm").getScore());
-        }
+        addMedian(nanos, name, result.getPrimaryResult());
+        addMedian(bytes, name, result.getSecondaryResults().get("gc.alloc.rate.norm"));
     }
 
-    private static void add(Map<String, List<Double>> all, String name, double sample) {
-        List<Double> samples = all.computeIfAbsent(name, _ -> new ArrayList<>());
-        samples.add(sample);
-        samples.sort(null);
+    private static void addMedian(Map<String, List<Double>> all, String name, Result<?> launch) {
+        all.computeIfAbsent(name, _ -> new ArrayList<>())
+                .add(launch.getStatistics().getPercentile(50));
     }
 
     private static ChainedOptionsBuilder java(String method, String family, String origin) {
@@ -107,9 +103,5 @@ public final class Report {
                 .addProfiler(GCProfiler.class)
                 .shouldFailOnError(true)
                 .verbosity(VerboseMode.SILENT);
-    }
-
-    private static double median(List<Double> sorted) {
-        return sorted.get(sorted.size() / 2);
     }
 }
