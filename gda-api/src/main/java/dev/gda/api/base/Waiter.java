@@ -40,6 +40,7 @@ public final class Waiter {
     private static final long CLOCK_MASK = LOGGED - 1;
     private static final long CLOCK_ORIGIN = System.nanoTime() - SPINS;
 
+    private static final long OWN_CORE_SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long STALL_NANOS = TimeUnit.SECONDS.toNanos(30);
@@ -49,15 +50,17 @@ public final class Waiter {
     private final Progress[] driven;
     private final @Nullable WaitWatcher watcher;
     private final long stallNanos;
+    private final long spinNanos;
     private volatile long lastSleep;
     private volatile long lastSleeperSince;
 
     /** A zero timeout means none. */
     public Waiter(Duration timeout, Progress... driven) {
-        this(timeout, null, driven);
+        this(timeout, null, driven, 0);
     }
 
-    private Waiter(Duration timeout, @Nullable WaitWatcher watcher, Progress[] driven) {
+    private Waiter(Duration timeout, @Nullable WaitWatcher watcher, Progress[] driven, long spinNanos) {
+        this.spinNanos = spinNanos;
         this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
         this.driven = driven.clone();
         this.watcher = watcher;
@@ -66,12 +69,20 @@ public final class Waiter {
 
     /** Returns a waiter whose waits count as those of the rank that is {@link WaitWatcher#OPENING}, if one is. */
     public static Waiter watched(Duration timeout, Progress... driven) {
-        return new Waiter(timeout, WaitWatcher.OPENING.isBound() ? WaitWatcher.OPENING.get() : null, driven);
+        return new Waiter(timeout, WaitWatcher.OPENING.isBound() ? WaitWatcher.OPENING.get() : null, driven, 0);
     }
 
     /** Returns a waiter like this one, whose waits {@link #stalledNanos} counts apart. */
     public Waiter another() {
-        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven);
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, spinNanos);
+    }
+
+    /**
+     * Returns a waiter like this one that spins for longer, for when whoever it waits for has a core of its own. A yield
+     * then helps nobody, and can hand the core to an unrelated process for milliseconds.
+     */
+    public Waiter withOwnCore() {
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, OWN_CORE_SPIN_NANOS);
     }
 
     /** Returns a {@link #watched} waiter for memory that peers write through {@code devices}, whose progress it drives. */
@@ -196,7 +207,10 @@ public final class Waiter {
                 || (waited >= YIELD_NANOS && watcher != null && watcher.isAsking())) {
             return wait | NEEDS_REPORT;
         }
-        if (waited < YIELD_NANOS || !mayRest()) {
+        if (waited < spinNanos) {
+            Thread.onSpinWait();
+            poll();
+        } else if (waited < YIELD_NANOS || !mayRest()) {
             giveWay();
             poll();
         } else {

@@ -20,6 +20,7 @@ import dev.gda.job.control.MeshGroup;
 import dev.gda.job.control.ThreadRanks;
 import dev.gda.proxy.ProxyDevice;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -65,7 +66,11 @@ public final class Fabric implements AutoCloseable {
         for (int peer = 0; peer < routes.length; peer++) {
             routes[peer] = topology.route(group.rank(), peer);
         }
-        this.waiter = Waiter.driving(settings().get(Settings.TIMEOUT), devices);
+        Waiter driving = Waiter.driving(settings().get(Settings.TIMEOUT), devices);
+        // Where all are mapped, no proxy or progress thread needs a core.
+        boolean coreEach = routes.length <= Runtime.getRuntime().availableProcessors()
+                && Arrays.stream(routes).allMatch(Route::mapped);
+        this.waiter = coreEach ? driving.withOwnCore() : driving;
         this.stopWatchingStalls = group.job().watchForStalls(waiter);
         this.connections = new Connections(group, devices);
         this.parting = new Parting(group, waiter);

@@ -8,7 +8,6 @@ import java.nio.ByteOrder;
 import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
-import jdk.incubator.vector.Vector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
@@ -55,27 +54,40 @@ final class VectorKernel implements Kernel {
             long bOffset,
             int bytes) {
         for (long at = 0; at < bytes; at += STEP) {
-            Vector<Number> x = SPECIES.fromMemorySegment(a, aOffset + at, ORDER);
-            Vector<Number> y = SPECIES.fromMemorySegment(b, bOffset + at, ORDER);
-            if (TYPE == DataType.BF16) {
-                // Each int lane holds two numbers.
-                IntVector p = x.reinterpretAsInts();
-                IntVector q = y.reinterpretAsInts();
-                IntVector upper = inBf16(p.and(UPPER_HALF), q.and(UPPER_HALF));
-                IntVector lower = inBf16(p.lanewise(VectorOperators.LSHL, 16), q.lanewise(VectorOperators.LSHL, 16));
-                upper.and(UPPER_HALF)
-                        .or(lower.lanewise(VectorOperators.LSHR, 16))
+            if (TYPE == DataType.FLOAT) {
+                oneNan(floats(a, aOffset + at).lanewise(OP, floats(b, bOffset + at)))
                         .intoMemorySegment(dest, destOffset + at, ORDER);
-            } else if (TYPE == DataType.FLOAT) {
-                oneNan(x.lanewise(OP, y).reinterpretAsFloats()).intoMemorySegment(dest, destOffset + at, ORDER);
             } else if (TYPE == DataType.DOUBLE) {
-                DoubleVector result = x.lanewise(OP, y).reinterpretAsDoubles();
+                DoubleVector result = doubles(a, aOffset + at).lanewise(OP, doubles(b, bOffset + at));
                 result.blend(Double.NaN, result.compare(VectorOperators.NE, result))
                         .intoMemorySegment(dest, destOffset + at, ORDER);
+            } else if (TYPE == DataType.BF16) {
+                pairsOfBf16(ints(a, aOffset + at), ints(b, bOffset + at)).intoMemorySegment(dest, destOffset + at, ORDER);
             } else {
-                x.lanewise(OP, y).intoMemorySegment(dest, destOffset + at, ORDER);
+                SPECIES.fromMemorySegment(a, aOffset + at, ORDER)
+                        .lanewise(OP, SPECIES.fromMemorySegment(b, bOffset + at, ORDER))
+                        .intoMemorySegment(dest, destOffset + at, ORDER);
             }
         }
+    }
+
+    private static FloatVector floats(MemorySegment data, long at) {
+        return FloatVector.fromMemorySegment(FloatVector.SPECIES_PREFERRED, data, at, ORDER);
+    }
+
+    private static DoubleVector doubles(MemorySegment data, long at) {
+        return DoubleVector.fromMemorySegment(DoubleVector.SPECIES_PREFERRED, data, at, ORDER);
+    }
+
+    private static IntVector ints(MemorySegment data, long at) {
+        return IntVector.fromMemorySegment(IntVector.SPECIES_PREFERRED, data, at, ORDER);
+    }
+
+    /** Each int lane holds two numbers. */
+    private static IntVector pairsOfBf16(IntVector x, IntVector y) {
+        IntVector upper = inBf16(x.and(UPPER_HALF), y.and(UPPER_HALF));
+        IntVector lower = inBf16(x.lanewise(VectorOperators.LSHL, 16), y.lanewise(VectorOperators.LSHL, 16));
+        return upper.and(UPPER_HALF).or(lower.lanewise(VectorOperators.LSHR, 16));
     }
 
     /** Returns the result rounded to nearest even in the upper half of each lane. */
