@@ -30,7 +30,7 @@ final class Bench {
     private static final int WARM_CALLS = 2000;
     private static final long QUIET_JIT_NANOS = 100_000_000;
     private static final long FEW_CALLS_NANOS = 300_000_000;
-    private static final long LONGEST_WARM_UP_NANOS = 2_000_000_000;
+    private static final long LONGEST_WARM_UP_NANOS = 4_000_000_000L;
 
     private final Ranks ranks;
     private final List<String> wanted;
@@ -107,21 +107,23 @@ final class Bench {
         CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
         long start = System.nanoTime();
         long lastCompiled = start;
+        long lastLooked = start;
         long compiled = -1;
         long count = 1;
         boolean warm = false;
         for (int calls = 1; !warm; calls++) {
             long nanos = repeat(test, count);
             count = nanos < WARM_REPEAT_NANOS ? doubled(count, test) : count;
+            if (System.nanoTime() - lastLooked > QUIET_JIT_NANOS / 4) {
+                JitThreads.awaitIdle();
+                lastLooked = System.nanoTime();
+            }
             long now = System.nanoTime();
             if (jit != null && jit.getTotalCompilationTime() != compiled) {
                 compiled = jit.getTotalCompilationTime();
                 lastCompiled = now;
             }
-            if (allocated > 0) {
-                // The JIT's clock stands still during a long compilation, but code that awaits one still allocates.
-                lastCompiled = now;
-            }
+
             boolean settled =
                     now - lastCompiled > QUIET_JIT_NANOS && (calls > WARM_CALLS || now - start > FEW_CALLS_NANOS);
             warm = ranks.fromRank0().applyAsLong(settled || now - start > LONGEST_WARM_UP_NANOS ? 1 : 0) == 1;

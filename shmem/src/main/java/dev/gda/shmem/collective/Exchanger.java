@@ -127,6 +127,24 @@ final class Exchanger {
         receiveBytes = 0;
     }
 
+    /** Runs the step in which two members send each other {@code data}, and both combine the two into {@code result}. */
+    void swapAndCombine(int rank, MemorySegment result, MemorySegment data, long bytes, Kernel by) {
+        if (bytes == 0 || bytes > BODY_BYTES) {
+            send(rank, data, 0, bytes)
+                    .receive(rank, result, 0, bytes)
+                    .combining(by, data)
+                    .run();
+            return;
+        }
+        // All that such a step costs beyond one cache line's journey is this code, so it skips the general loop.
+        Peer peer = mail.peer(rank);
+        mail.awaitCredit(peer);
+        Copies.copy(data, 0, mail.draft(peer), mail.bodyOffset(peer), bytes);
+        mail.post(peer, (int) bytes, bytes);
+        by.combine(result, 0, data, 0, own, mail.awaitAndOpen(peer) + BODY, bytes);
+        mail.consume(peer, false);
+    }
+
     /** Lets go of the caller's buffers. */
     void forget() {
         source = MemorySegment.NULL;

@@ -99,19 +99,27 @@ final class Mail {
     /** Sends a header with nothing in it. */
     void knock(int rank) {
         Peer peer = peer(rank);
-        for (long wait = Waiter.BEGIN; !hasCredit(peer); ) {
-            wait = pause(wait, peer);
-        }
+        awaitCredit(peer);
         post(peer, 0, 0);
     }
 
     void awaitKnock(int rank) {
         Peer peer = peer(rank);
+        awaitAndOpen(peer);
+        consume(peer, false);
+    }
+
+    void awaitCredit(Peer peer) {
+        for (long wait = Waiter.BEGIN; !hasCredit(peer); ) {
+            wait = pause(wait, peer);
+        }
+    }
+
+    long awaitAndOpen(Peer peer) {
         for (long wait = Waiter.BEGIN; !hasArrived(peer); ) {
             wait = pause(wait, peer);
         }
-        open(peer);
-        consume(peer, false);
+        return open(peer);
     }
 
     boolean hasCredit(Peer peer) {

@@ -12,9 +12,6 @@ final class Reducing {
     // Up to here the number of steps matters more than the bytes moved.
     private static final long SMALL_BYTES = 16 << 10;
 
-    // Two members move the same bytes either way; beyond this, halving the arithmetic is worth a second step.
-    private static final long SMALL_BYTES_FOR_TWO = 256 << 10;
-
     private final Exchanger exchanger;
     private final Spreading spreading;
     private final Placement placement;
@@ -82,7 +79,9 @@ final class Reducing {
         long bytes = dest.byteSize();
         if (circle.size == 1) {
             copy(dest, source, 0, bytes);
-        } else if (bytes <= Math.max(circle.size == 2 ? SMALL_BYTES_FOR_TWO : SMALL_BYTES, circle.size * 64L)) {
+        } else if (circle.size == 2 || bytes <= Math.max(SMALL_BYTES, circle.size * 64L)) {
+            // Two members move the same bytes either way, so one step is best at any size.
+
             byDoubling(circle, dest, source, kernel);
         } else {
             // Member i of the circle reduces part i, whatever its rank.
@@ -116,12 +115,7 @@ final class Reducing {
             partial = dest;
         }
         for (int bit = 1; bit < core; bit *= 2) {
-            int partner = circle.rank(me ^ bit);
-            exchanger
-                    .send(partner, partial, 0, bytes)
-                    .receive(partner, dest, 0, bytes)
-                    .combining(kernel, partial)
-                    .run();
+            exchanger.swapAndCombine(circle.rank(me ^ bit), dest, partial, bytes, kernel);
             partial = dest;
         }
         if (me + core < circle.size) {

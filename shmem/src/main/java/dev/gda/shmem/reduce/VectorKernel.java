@@ -62,7 +62,8 @@ final class VectorKernel implements Kernel {
                 result.blend(Double.NaN, result.compare(VectorOperators.NE, result))
                         .intoMemorySegment(dest, destOffset + at, ORDER);
             } else if (TYPE == DataType.BF16) {
-                pairsOfBf16(ints(a, aOffset + at), ints(b, bOffset + at)).intoMemorySegment(dest, destOffset + at, ORDER);
+                pairsOfBf16(ints(a, aOffset + at), ints(b, bOffset + at))
+                        .intoMemorySegment(dest, destOffset + at, ORDER);
             } else {
                 SPECIES.fromMemorySegment(a, aOffset + at, ORDER)
                         .lanewise(OP, SPECIES.fromMemorySegment(b, bOffset + at, ORDER))
