@@ -50,6 +50,7 @@ module dev.gda.api {
             dev.gda.mlx5,
             dev.gda.mux,
             dev.gda.rdmacore,
+            dev.gda.shm,
             dev.gda.sim;
     exports dev.gda.api.wire to
             dev.gda.bnxt,

@@ -13,6 +13,7 @@ module dev.gda.job {
             dev.gda.cli,
             dev.gda.ep,
             dev.gda.gin,
+            dev.gda.gpu,
             dev.gda.shmem;
     exports dev.gda.job.launch to
             dev.gda.server;

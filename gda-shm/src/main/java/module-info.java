@@ -5,6 +5,8 @@ import org.jspecify.annotations.NullMarked;
 module dev.gda.shm {
     requires dev.gda.api;
 
+    uses dev.gda.api.ring.GpuSharing;
+
     provides dev.gda.api.spi.Provider with
             dev.gda.shm.ShmProvider;
 }

@@ -60,7 +60,7 @@ public final class CommandRing implements AutoCloseable {
 
     /** Ends the proxy thread's sleep, if any: for a caller who knows that commands are about to come. */
     public void wake() {
-        device.thread.wake();
+        device.thread.expectWork();
     }
 
     /**

@@ -41,12 +41,17 @@ final class Link {
     private long knownComplete;
 
     Link(Device device, QueuePairOptions options, boolean emulates, ProxyThread thread) {
+        this(device, create(device, options, emulates), options.peer(), Math.max(LEAST_DEPTH, options.depth()), thread);
+    }
+
+    /** Takes over a queue pair of {@code device} that holds {@code depth} requests. */
+    Link(Device device, QueuePair target, String peer, int depth, ProxyThread thread) {
         this.thread = thread;
-        this.peer = options.peer();
-        this.depth = Math.max(LEAST_DEPTH, options.depth());
+        this.peer = peer;
+        this.depth = depth;
         this.capabilities = device.capabilities();
-        QueuePairOptions own = options.withDepth(depth);
-        this.target = device.createQueuePair(emulates ? own.withReceiveDepth(2 * Messages.WINDOW) : own);
+        this.target = target;
+
         try {
             this.staging = capabilities.inlineLimit() >= RingLayout.INLINE_BYTES
                     ? null
@@ -56,6 +61,11 @@ final class Link {
             target.close();
             throw e;
         }
+    }
+
+    private static QueuePair create(Device device, QueuePairOptions options, boolean emulates) {
+        QueuePairOptions own = options.withDepth(Math.max(LEAST_DEPTH, options.depth()));
+        return device.createQueuePair(emulates ? own.withReceiveDepth(2 * Messages.WINDOW) : own);
     }
 
     /** Returns how many requests can be posted now, looking afresh if fewer than {@code needed} are known to fit. */

@@ -28,7 +28,15 @@ public interface ProxyDevice extends Device {
      * @param emulateAtomics whether atomics travel as messages, for the target's proxy to apply with its CPU
      */
     static ProxyDevice wrap(Device device, Settings settings, boolean emulateAtomics) {
-        return new WrappingDevice(device, settings, emulateAtomics);
+        return new WrappingDevice(device, settings, emulateAtomics, true);
+    }
+
+    /**
+     * Starts a proxy for rings only, beside a device that stays the caller's. Its {@link #attach} takes over connected
+     * queue pairs of {@code device} itself, whose peers need no proxy; they close with the ring.
+     */
+    static ProxyDevice borrow(Device device, Settings settings) {
+        return new WrappingDevice(device, settings, false, false);
     }
 
     boolean emulatesAtomics();

@@ -35,6 +35,7 @@ final class ProxyThread {
     private volatile Link[] emulating = {};
     private volatile boolean running = true;
     private volatile boolean sleeping;
+    private volatile boolean workExpected;
 
     ProxyThread(String name, long spinNanos, @Nullable Progress progress, Consumer<GdaException> onCrash) {
         this.spinNanos = spinNanos;
@@ -70,6 +71,12 @@ final class ProxyThread {
             sleeping = false;
             LockSupport.unpark(thread);
         }
+    }
+
+    /** As {@link #wake}, and the thread starts over with spinning, as if it had just had work. */
+    void expectWork() {
+        workExpected = true;
+        wake();
     }
 
     void noteFailure() {
@@ -113,6 +120,10 @@ final class ProxyThread {
                 } else if (idlePasses < PASSES_PER_CLOCK_READ
                         || (idleNanos < spinNanos && idlePasses % PASSES_PER_CLOCK_READ != 0)) {
                     Thread.onSpinWait();
+                } else if (workExpected) {
+                    workExpected = false;
+                    idlePasses = 0;
+                    idleNanos = 0;
                 } else {
                     idleNanos = System.nanoTime() - idleSince;
                     idle(idleNanos);

@@ -3,6 +3,7 @@ package dev.gda.proxy;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
+import dev.gda.api.Post;
 import dev.gda.api.Progress;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
@@ -21,6 +22,7 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -32,14 +34,17 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     final AtomicTargets targets = new AtomicTargets();
     private final Device wrapped;
     private final boolean emulates;
+    private final boolean owns;
+    private final Map<CommandRing, List<Link>> takenOver = new ConcurrentHashMap<>();
     private final Set<QueuePair> created = ConcurrentHashMap.newKeySet();
     private final Set<CommandRing> rings = ConcurrentHashMap.newKeySet();
     private volatile @Nullable RuntimeException stopped;
 
-    WrappingDevice(Device wrapped, Settings settings, boolean emulates) {
+    WrappingDevice(Device wrapped, Settings settings, boolean emulates, boolean owns) {
         super(wrapped.provider(), wrapped.name(), capabilitiesOver(wrapped.capabilities(), emulates), settings);
         this.wrapped = wrapped;
         this.emulates = emulates;
+        this.owns = owns;
         this.thread = new ProxyThread(name(), Waiter.nanos(settings.get(SPIN)), wrapped.progress(), this::failAll);
         thread.thread.start();
     }
@@ -68,11 +73,15 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     public synchronized CommandRing attach(List<? extends @Nullable QueuePair> queuePairs, int slots, int counters) {
         requireRunning();
         List<@Nullable Link> attached = new ArrayList<>();
+        List<Link> taken = new ArrayList<>();
         for (QueuePair queuePair : queuePairs) {
             if (queuePair == null) {
                 attached.add(null);
             } else if (queuePair instanceof ProxyQueuePair own && own.device == this && own.isConnected()) {
                 attached.add(own.link);
+            } else if (!owns && queuePair instanceof AbstractQueuePair theirs) {
+                taken.add(new Link(wrapped, theirs, theirs.peer(), theirs.freeSlots(Post.DEFAULT), thread));
+                attached.add(taken.getLast());
             } else {
                 throw new IllegalArgumentException("Entry " + attached.size() + " is not a connected queue pair of "
                         + this + ". Create it with this proxy, and connect it first.");
@@ -80,6 +89,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
         }
         CommandRing ring = new CommandRing(this, attached, slots, counters);
         rings.add(ring);
+        takenOver.put(ring, taken);
         return ring;
     }
 
@@ -152,7 +162,9 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     protected void release() {
         failAll(new IllegalStateException(this + " is closed"));
         thread.stop();
-        wrapped.close();
+        if (owns) {
+            wrapped.close();
+        }
     }
 
     void forgetQueuePair(QueuePair queuePair) {
@@ -161,6 +173,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
     void forgetRing(CommandRing ring) {
         rings.remove(ring);
+        Objects.requireNonNullElse(takenOver.remove(ring), List.<Link>of()).forEach(Link::close);
     }
 
     private void requireRunning() {

@@ -204,6 +204,11 @@ final class Courier {
         } else if (remote == null) {
             route.requireOpen();
             messages.publish(errand.value);
+        } else if (GpuAccess.handles(errand, remote)) {
+            route.requireOpen();
+            synchronized (steps) {
+                GpuAccess.carryOut(route, errand, remote, inlineData);
+            }
         } else if (remote.memory != null) {
             route.requireOpen();
             synchronized (steps) {

@@ -3,6 +3,7 @@ package dev.gda.shm;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.GdaException;
 import dev.gda.api.os.Poll;
 import dev.gda.api.os.Threads;
 import java.lang.foreign.Arena;
@@ -60,7 +61,7 @@ final class Helpers implements AutoCloseable {
                     stream.read(request, Errand.REQUEST_BYTES);
                 } while (carryOut());
                 answer(Errand.DENIED, 0);
-            } catch (Refusal | IllegalStateException gone) {
+            } catch (Refusal | IllegalStateException | GdaException gone) {
                 // The courier has gone, or the memory was freed under a request; the closed socket says so.
             } finally {
                 stream.close();
@@ -94,6 +95,11 @@ final class Helpers implements AutoCloseable {
                 if (!region.isUsable()) {
                     return false;
                 }
+                if (region.gpu != null) {
+                    boolean add = kind == Errand.Kind.ADD;
+                    old = GpuAccess.atomic(region.gpu, offset, add, word(Errand.EXPECTED), word(Errand.VALUE));
+                    return answer(Errand.DONE, old);
+                }
                 switch (kind) {
                     case ADD -> old = Words.fetchAdd(region.memory, offset, word(Errand.VALUE));
                     case COMPARE_SWAP ->
@@ -109,6 +115,7 @@ final class Helpers implements AutoCloseable {
             boolean allowed = region != null
                     && region.hasSecret(word(Errand.SECRET_HIGH), word(Errand.SECRET_LOW))
                     && (region.rights & kind.right) != 0
+                    && (region.gpu == null || kind.right == Extent.ATOMIC)
                     && bytes >= 0
                     && region.covers(address, bytes)
                     && (kind.right != Extent.ATOMIC || address % Long.BYTES == 0)

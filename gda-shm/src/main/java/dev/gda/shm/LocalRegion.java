@@ -7,6 +7,7 @@ import dev.gda.api.base.Registration;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.api.os.Ticket;
+import dev.gda.api.ring.GpuSharing;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -27,6 +28,9 @@ final class LocalRegion extends Extent implements Registration {
     /** The memory, for any thread. Once it is freed, access throws. */
     final MemorySegment memory;
 
+    /** Set for GPU memory, whose segment is empty. */
+    final GpuSharing.@Nullable Shared gpu;
+
     private final ShmDevice device;
     private final MemorySegment original;
     private final @Nullable Arena viewArena;
@@ -41,7 +45,8 @@ final class LocalRegion extends Extent implements Registration {
     LocalRegion(ShmDevice device, LocalMemory local) {
         super(local.address(), local.size(), local.rights());
         this.device = device;
-        original = Objects.requireNonNull(local.segment());
+        original = Objects.requireNonNullElse(local.segment(), MemorySegment.NULL);
+        gpu = local.gpu() == null ? null : GpuAccess.open(device.gpus, local.gpu());
         file = local.file();
         reach = Reach.of(local);
         viewArena = Arenas.isConfined(original) ? Arena.ofShared() : null;
@@ -82,6 +87,9 @@ final class LocalRegion extends Extent implements Registration {
             ticket.write(out);
             out.putLong(address - file.segment().address());
         }
+        if (gpu != null) {
+            out.putBytes(gpu.describe());
+        }
         if (reach != Reach.MAPPING) {
             UUID shared = secret();
             out.putLong(shared.getMostSignificantBits()).putLong(shared.getLeastSignificantBits());
@@ -104,6 +112,9 @@ final class LocalRegion extends Extent implements Registration {
         if (ticket != null) {
             device.server.withdraw(ticket);
             cleanup.run(() -> device.writers.awaitNoneIn(key));
+        }
+        if (gpu != null) {
+            cleanup.run(() -> device.writers.awaitNoneIn(key)).run(gpu::close);
         }
         if (viewArena != null) {
             Arenas.close(viewArena);

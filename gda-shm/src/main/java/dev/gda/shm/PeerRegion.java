@@ -7,6 +7,7 @@ import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Mapping;
 import dev.gda.api.os.Ticket;
+import dev.gda.api.ring.GpuSharing;
 import dev.gda.api.wire.WireReader;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +29,8 @@ final class PeerRegion extends Extent implements Import {
     /** The file behind the memory, if gets may read that instead. */
     final @Nullable PeerFile file;
 
+    final GpuSharing.@Nullable Shared gpu;
+
     private final ShmDevice device;
     private final @Nullable Mapping mapping;
     private final PeerBoards.Cell state;
@@ -44,6 +47,7 @@ final class PeerRegion extends Extent implements Import {
         file = reach == Reach.FILE
                 ? PeerFile.open(in, address, device.settings().get(Settings.STARTUP))
                 : null;
+        gpu = reach == Reach.GPU ? GpuAccess.require(device.gpus).attach(in.getBytes()) : null;
         memory = mapping == null ? null : mapping.segment();
         try {
             secretHigh = mappable ? 0 : in.getLong();
@@ -90,6 +94,9 @@ final class PeerRegion extends Extent implements Import {
         }
         if (file != null) {
             file.drop();
+        }
+        if (gpu != null) {
+            gpu.close();
         }
     }
 }

@@ -11,10 +11,14 @@ enum Reach {
     /** They read a read-only file, or ask the owner. */
     FILE,
     /** They read by cross-memory attach, or ask the owner. */
-    OWNER;
+    OWNER,
+    /** They use the GPU's copies, and ask the owner for atomics. */
+    GPU;
 
     static Reach of(LocalMemory memory) {
-        if (memory.file() == null) {
+        if (memory.gpu() != null) {
+            return GPU;
+        } else if (memory.file() == null) {
             return OWNER;
         } else if (memory.writable()) {
             return memory.rights().equals(Access.ALL) ? MAPPING : OWNER;

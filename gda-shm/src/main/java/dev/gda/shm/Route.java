@@ -102,6 +102,15 @@ final class Route {
         }
     }
 
+    void write(PeerRegion to, Runnable copy) {
+        try {
+            beginWrite(to);
+            copy.run();
+        } finally {
+            endWrite();
+        }
+    }
+
     long atomic(boolean add, PeerRegion to, MemorySegment mapped, long address, long expected, long value) {
         try {
             beginWrite(to);

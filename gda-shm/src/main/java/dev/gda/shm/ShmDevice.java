@@ -13,7 +13,9 @@ import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.os.DescriptorServer;
 import dev.gda.api.os.Ticket;
+import dev.gda.api.ring.GpuSharing;
 import dev.gda.api.wire.WireReader;
+import org.jspecify.annotations.Nullable;
 
 /** The host's memory as a device. */
 final class ShmDevice extends AbstractDevice {
@@ -27,6 +29,7 @@ final class ShmDevice extends AbstractDevice {
 
     final KeyTable<LocalRegion> locals = new KeyTable<>();
     final KeyTable<PeerRegion> imports = new KeyTable<>();
+    final @Nullable GpuSharing gpus;
     final boolean attaches;
     final DescriptorServer server;
     final Board board;
@@ -37,11 +40,16 @@ final class ShmDevice extends AbstractDevice {
     private final Helpers helpers = new Helpers(locals);
 
     ShmDevice(Settings settings) {
+        this(settings, GpuAccess.find());
+    }
+
+    private ShmDevice(Settings settings, @Nullable GpuSharing gpus) {
         super(
                 ShmProvider.NAME,
                 ShmProvider.DEVICE,
-                new Capabilities(INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU, true, false),
+                new Capabilities(INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU, true, gpus != null),
                 settings);
+        this.gpus = gpus;
         attaches = settings.get(ATTACH);
         server = new DescriptorServer();
         try {

@@ -91,7 +91,7 @@ final class ShmQueuePair extends AbstractQueuePair {
             LocalRegion from = route.local(localKey, localAddress, bytes, false);
             PeerRegion to = route.remote(remoteKey, remoteAddress, bytes, Extent.WRITE);
             MemorySegment mapped = to.memory;
-            if (mapped != null && courier.isIdle()) {
+            if (mapped != null && from.gpu == null && courier.isIdle()) {
                 route.put(from.memory, localAddress - from.address, to, mapped, remoteAddress, bytes);
             } else {
                 courier.transfer(Errand.Kind.PUT, written(), from, localAddress, to, remoteAddress, bytes);
@@ -138,10 +138,11 @@ final class ShmQueuePair extends AbstractQueuePair {
             LocalRegion to = route.local(localKey, localAddress, bytes, true);
             PeerRegion from = route.remote(remoteKey, remoteAddress, bytes, Extent.READ);
             MemorySegment mapped = from.memory;
-            if (courier.isIdle() && mapped != null) {
+            boolean now = to.gpu == null && from.gpu == null && courier.isIdle();
+            if (now && mapped != null) {
                 route.get(to, localAddress, from, mapped, remoteAddress, bytes);
                 retireUpTo(written() + 1);
-            } else if (courier.isIdle() && attach.tryGet(to, localAddress, from, remoteAddress, bytes)) {
+            } else if (now && attach.tryGet(to, localAddress, from, remoteAddress, bytes)) {
                 retireUpTo(written() + 1);
             } else {
                 courier.transfer(Errand.Kind.GET, written(), to, localAddress, from, remoteAddress, bytes);
@@ -264,7 +265,7 @@ final class ShmQueuePair extends AbstractQueuePair {
             LocalRegion result = (flags & RESULT_UNUSED) != 0 ? null : route.local(localKey, local, Long.BYTES, true);
             PeerRegion to = route.remote(remoteKey, remote, Long.BYTES, Extent.ATOMIC);
             MemorySegment mapped = to.memory;
-            if (mapped != null && courier.isIdle()) {
+            if (mapped != null && (result == null || result.gpu == null) && courier.isIdle()) {
                 long old = route.atomic(add, to, mapped, remote, expected, value);
                 if (result != null) {
                     result.memory.set(JAVA_LONG, local - result.address, old);

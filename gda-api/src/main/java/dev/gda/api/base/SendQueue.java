@@ -149,7 +149,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
     }
 
     /** Returns the name that errors give the other end. */
-    protected final String peer() {
+    public final String peer() {
         return peer;
     }
 

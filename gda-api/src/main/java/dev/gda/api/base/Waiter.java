@@ -197,6 +197,13 @@ public final class Waiter {
                 + (thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName());
     }
 
+    /** Has {@link #stalledNanos} count a wait that goes on elsewhere, such as in a GPU kernel. Repeat it while that lasts. */
+    public void noteStall(long waitedNanos) {
+        long now = now();
+        lastSleeperSince = now - waitedNanos;
+        lastSleep = now;
+    }
+
     private long yieldOrSleep(long wait, long limitNanos) {
         long now = now();
         long since = wait & CLOCK_MASK;

@@ -3,6 +3,7 @@ package dev.gda.job.fabric;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.wire.WireReader;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -13,6 +14,7 @@ public final class Exposure implements AutoCloseable {
     private final Registered local;
     private final List<byte[]> descriptors;
     private final Map<Way, RemoteRegion> imported = new HashMap<>();
+    private final List<Runnable> closers = new ArrayList<>();
     private boolean closed;
 
     Exposure(Fabric fabric, Registered local, List<byte[]> descriptors) {
@@ -33,11 +35,18 @@ public final class Exposure implements AutoCloseable {
         return imported.computeIfAbsent(new Way(peer, path), this::importRegion);
     }
 
+    /** Has {@link #close} run {@code step} once, while the peers' memory is still mapped. */
+    public synchronized void beforeClose(Runnable step) {
+        closers.add(step);
+    }
+
     /** Deregisters the local memory and forgets the peers'. The caller sees to it that no peer still needs it. */
     @Override
     public synchronized void close() {
         closed = true;
         Cleanup cleanup = new Cleanup();
+        closers.forEach(cleanup::run);
+        closers.clear();
         imported.values().forEach(region -> cleanup.run(region::close));
         imported.clear();
         cleanup.run(local::close).finish();

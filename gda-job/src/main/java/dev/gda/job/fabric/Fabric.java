@@ -49,6 +49,7 @@ public final class Fabric implements AutoCloseable {
     private final Connections connections;
     private final Parting parting;
     private final List<Runnable> endWatchers = new CopyOnWriteArrayList<>();
+    private final List<Runnable> closers = new CopyOnWriteArrayList<>();
     private final Runnable stopWatching;
     private final Runnable stopWatchingStalls;
     private volatile @Nullable RuntimeException end;
@@ -221,6 +222,11 @@ public final class Fabric implements AutoCloseable {
         }
     }
 
+    /** Has {@link #close} run {@code step} once, while the devices are still open. */
+    public void beforeClose(Runnable step) {
+        closers.add(step);
+    }
+
     /** Returns whether a member has closed its job. It completed its own operations first. */
     public boolean hasClosed(int peer) {
         return group.job().isClosing(group.jobRank(peer));
@@ -280,6 +286,8 @@ public final class Fabric implements AutoCloseable {
         connections.stopServing();
         parting.stopServing();
         Cleanup cleanup = new Cleanup();
+        closers.forEach(cleanup::run);
+        closers.clear();
         devices.forEach(device -> cleanup.run(device::close));
         cleanup.finish();
     }
