@@ -26,6 +26,7 @@
     <module>gda-proxy</module>
     <module>gda-job</module>
     <module>gda-server</module>
+    <module>gda-gpu</module>
     <module>shmem</module>
     <module>gin</module>
     <module>gda-all</module>
@@ -114,6 +115,11 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>gda-server</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>gda-gpu</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -79,6 +79,11 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-gpu</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>gda-server</artifactId>
       <scope>test</scope>
     </dependency>

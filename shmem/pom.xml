@@ -25,6 +25,11 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-gpu</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>gda-${only}</artifactId>
       <scope>test</scope>
     </dependency>

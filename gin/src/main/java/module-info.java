@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.gda.gin {
     requires transitive dev.gda.job;
+    requires static dev.gda.gpu;
 
     exports dev.gda.gin;
 }

@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.gda.shmem {
     requires transitive dev.gda.job;
+    requires static dev.gda.gpu;
     requires static jdk.incubator.vector;
 
     exports dev.gda.shmem;

@@ -45,6 +45,7 @@ public final class Window implements AutoCloseable {
     static final int INTERNAL = -1;
 
     final long address;
+    final Exposure exposure;
 
     /** Null for GPU memory. */
     final @Nullable MemorySegment host;
@@ -52,7 +53,7 @@ public final class Window implements AutoCloseable {
     private final Gin gin;
     private final int number;
     private final long size;
-    private final Exposure exposure;
+
     private final @Nullable SharedMemory owned;
 
     // Read without a lock: a piece has only final fields, and a thread that misses one resolves it again.

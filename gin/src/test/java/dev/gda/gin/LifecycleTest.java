@@ -143,7 +143,8 @@ class LifecycleTest {
             Window ones =
                     gin.register(Arena.ofAuto().allocate(64).fill((byte) 1).asReadOnly());
             Window dest = gin.allocate(gin.rank() == 0 ? 64 : 16);
-            Window gpu = gin.register(new GpuMemory(GpuMemory.Kind.CUDA, 4096, 64));
+            assertThatThrownBy(() -> gin.register(new GpuMemory(GpuMemory.Kind.CUDA, 4096, 64)))
+                    .hasMessageContaining("GPU");
             assertThat(List.of(dest.size(0), dest.size(1))).containsExactly(64L, 16L);
             Map<String, Runnable> calls = Map.ofEntries(
                     Map.entry("has 16 bytes on rank 1", () -> context.put(1, dest, 0, ones, 0, 17, 0)),
@@ -162,8 +163,6 @@ class LifecycleTest {
                     Map.entry("not 57", () -> context.waitCounter(0, 0, 57)),
                     Map.entry("read-only on rank 1", () -> context.putValue(1, ones, 0, 0, 8)),
                     Map.entry("read-only", () -> context.get(0, ones, 0, dest, 0, 8)),
-                    Map.entry("cannot reach", () -> context.put(0, dest, 0, gpu, 0, 8, 0)),
-                    Map.entry("CPU cannot read", gpu::segment),
                     Map.entry("distinct ranks", () -> gin.team(0, 0, 1)));
             calls.forEach((message, call) -> assertThatThrownBy(call::run).hasMessageContaining(message));
             context.barrier();

@@ -28,7 +28,7 @@ final class Table {
             entry("sim", Set.of("api")),
             entry("mux", Set.of("api")),
             entry("proxy", Set.of("api")),
-            entry("gpu", Set.of("api", "proxy")),
+            entry("gpu", Set.of("api", "job", "proxy")),
             entry("job", Set.of("api", "mux", "proxy")),
             entry("server", Set.of("api", "mux", "job")),
             entry("shmem", Set.of("api", "job", "gpu")),

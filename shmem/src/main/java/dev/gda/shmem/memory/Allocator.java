@@ -4,19 +4,19 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /** First fit over a range of offsets. Every PE runs one, and the same calls give the same offsets. Not thread-safe. */
-final class Allocator {
-    static final long FULL = -1;
+public final class Allocator {
+    public static final long FULL = -1;
 
     private final long size;
     private final TreeMap<Long, Long> holes = new TreeMap<>();
 
-    Allocator(long size) {
+    public Allocator(long size) {
         this.size = size;
         holes.put(0L, size);
     }
 
     /** Returns where {@code bytes} fit, or {@link #FULL}. Nothing is taken. */
-    long find(long bytes, long alignment) {
+    public long find(long bytes, long alignment) {
         for (Map.Entry<Long, Long> hole : holes.entrySet()) {
             long start = (hole.getKey() + alignment - 1) & -alignment;
             if (bytes <= hole.getKey() + hole.getValue() - start) {
@@ -26,14 +26,14 @@ final class Allocator {
         return FULL;
     }
 
-    void take(long start, long bytes) {
+    public void take(long start, long bytes) {
         Map.Entry<Long, Long> hole = holes.floorEntry(start);
         holes.remove(hole.getKey());
         addHole(hole.getKey(), start);
         addHole(start + bytes, hole.getKey() + hole.getValue());
     }
 
-    void release(long start, long bytes) {
+    public void release(long start, long bytes) {
         Map.Entry<Long, Long> before = holes.lowerEntry(start);
         Long after = holes.remove(start + bytes);
         boolean joinsBefore = before != null && before.getKey() + before.getValue() == start;
@@ -46,7 +46,7 @@ final class Allocator {
         return last != null && last.getKey() + last.getValue() == size ? last.getKey() : size;
     }
 
-    long largestHole() {
+    public long largestHole() {
         return holes.values().stream().mapToLong(Long::longValue).max().orElse(0);
     }
 

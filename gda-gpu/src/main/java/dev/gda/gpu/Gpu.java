@@ -1,0 +1,197 @@
+package dev.gda.gpu;
+
+import dev.gda.api.GpuMemory;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.gpu.driver.Call;
+import dev.gda.gpu.driver.Constant;
+import dev.gda.gpu.driver.Context;
+import dev.gda.gpu.driver.Driver;
+import dev.gda.gpu.driver.Headers;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One NVIDIA or AMD GPU: its memory, streams and kernels. Thread-safe, and it leaves a thread's current context alone.
+ * Each rank opens its own, also where ranks are threads that share a GPU.
+ */
+public final class Gpu implements AutoCloseable {
+    final Context context;
+    private final Set<Runnable> closers = ConcurrentHashMap.newKeySet();
+    private final AtomicBoolean closed = new AtomicBoolean();
+
+    private Gpu(Context context) {
+        this.context = context;
+    }
+
+    /** Returns why no GPU can be used, or null if one can. */
+    public static @Nullable String obstacle() {
+        try {
+            Driver.get();
+            return null;
+        } catch (ProviderUnavailableException e) {
+            return e.getMessage();
+        }
+    }
+
+    /** Returns how many GPUs there are, which is 0 without a driver. */
+    public static int count() {
+        return obstacle() == null ? Driver.get().deviceCount() : 0;
+    }
+
+    /**
+     * Opens a GPU's primary context, which libraries on the CUDA runtime use too.
+     *
+     * @throws ProviderUnavailableException if there is no driver or no GPU
+     */
+    public static Gpu open(int index) {
+        return new Gpu(Driver.get().contexts().primary(index));
+    }
+
+    /** Works in the caller's {@code CUcontext}, which must outlive this and all made from it. HIP takes a device's index. */
+    public static Gpu adopt(long context) {
+        return new Gpu(Driver.get().contexts().adopt(context));
+    }
+
+    /** Writes the device headers into a folder, to be given to nvcc or hipcc with {@code -I}. It needs no GPU. */
+    public static void writeHeaders(Path folder) throws IOException {
+        Headers.writeTo(folder);
+    }
+
+    public GpuMemory.Kind kind() {
+        return context.driver.kind();
+    }
+
+    public int index() {
+        return context.device;
+    }
+
+    /** Returns the context, as {@link #adopt} takes it. */
+    public long handle() {
+        requireOpen();
+        return context.handle;
+    }
+
+    public String name() {
+        return context.driver.text(Call.DEVICE_NAME, context.device);
+    }
+
+    /** Returns where it sits, such as {@code 0000:3b:00.0}. */
+    public String pciAddress() {
+        return context.pciAddress;
+    }
+
+    public int multiprocessors() {
+        return context.driver.attribute(context.device, Constant.MULTIPROCESSORS);
+    }
+
+    public int warpSize() {
+        return context.driver.attribute(context.device, Constant.WARP_SIZE);
+    }
+
+    /** Allocates zeroed memory, aligned to 256 bytes. */
+    public GpuBuffer allocate(long bytes) {
+        requireOpen();
+        return GpuBuffer.allocate(this, requireSize(bytes));
+    }
+
+    /**
+     * Names memory that another library has allocated on this GPU. It stays the caller's, and must outlive the result.
+     *
+     * @throws IllegalArgumentException if the driver does not know the range as this GPU's
+     */
+    public GpuBuffer adoptMemory(long address, long bytes) {
+        requireOpen();
+        if (requireSize(bytes) > 0 && !(owns(address) && owns(address + bytes - 1))) {
+            throw new IllegalArgumentException(
+                    bytes + " bytes at 0x" + Long.toHexString(address) + " are not all memory of " + this);
+        }
+        return GpuBuffer.adopt(this, address, bytes);
+    }
+
+    /** Allocates zeroed host memory that kernels can read and write. */
+    public PinnedMemory allocatePinned(long bytes) {
+        requireOpen();
+        return new PinnedMemory(this, requireSize(bytes));
+    }
+
+    /** Returns a new stream, which does not wait for the default one. */
+    public GpuStream createStream() {
+        requireOpen();
+        return new GpuStream(this, context.streams.create(), true);
+    }
+
+    /** Works on the caller's stream of this context; 0 is the default one. Close the result before destroying the stream. */
+    public GpuStream adoptStream(long handle) {
+        requireOpen();
+        return new GpuStream(this, context.streams.adopt(handle), false);
+    }
+
+    /**
+     * Compiles and loads CUDA or HIP C++17, which may include {@code <gda/gin.h>} and {@code <gda/shmem.h>}. Loading
+     * waits for running kernels, but the same source and options are compiled and loaded once for all ranks in a process.
+     *
+     * @throws IllegalArgumentException with the compiler's messages, if it does not compile
+     */
+    public GpuProgram compile(String source, String... options) {
+        requireOpen();
+        return new GpuProgram(this, context.modules.compile(source, List.of(options)));
+    }
+
+    /** As {@link #compile}, for what nvcc or hipcc made: a cubin, a fatbin, PTX or a code object. */
+    public GpuProgram load(byte[] image) {
+        requireOpen();
+        return new GpuProgram(this, context.modules.load(image));
+    }
+
+    /** Closes what was made from it. Windows and contexts keep what they need until their job closes. */
+    @Override
+    public void close() {
+        if (!closed.getAndSet(true)) {
+            Cleanup cleanup = new Cleanup();
+            closers.forEach(cleanup::run);
+            cleanup.run(context::release).finish();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "GPU " + context.device;
+    }
+
+    void requireOpen() {
+        if (closed.get()) {
+            throw new IllegalStateException(this + " is closed");
+        }
+    }
+
+    /** Returns a step that runs {@code close} once, and that closing this runs too. */
+    Runnable closing(Runnable close) {
+        Runnable once = new Runnable() {
+            @Override
+            public void run() {
+                if (closers.remove(this)) {
+                    close.run();
+                }
+            }
+        };
+        closers.add(once);
+        return once;
+    }
+
+    private boolean owns(long address) {
+        return context.driver.contexts().deviceOf(address) == context.device;
+    }
+
+    private static long requireSize(long bytes) {
+        if (bytes < 0) {
+            throw new IllegalArgumentException("A size must not be negative, and this is " + bytes);
+        }
+        return bytes;
+    }
+}

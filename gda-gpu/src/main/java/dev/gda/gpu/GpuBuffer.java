@@ -1,0 +1,155 @@
+package dev.gda.gpu;
+
+import dev.gda.api.GpuMemory;
+import dev.gda.api.base.Cleanup;
+import dev.gda.gpu.driver.Call;
+import dev.gda.gpu.driver.Context;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Memory on a GPU, which a kernel takes as a pointer. It is no {@code MemorySegment}: the CPU reaches it only by copying.
+ * The copies here are complete when they return, and do not wait for any stream. Thread-safe.
+ */
+public final class GpuBuffer implements KernelArgument, AutoCloseable {
+    /** What a buffer and its slices share. Several holds can keep one allocation. */
+    private static final class Hold {
+        final Context context;
+        final AtomicInteger holds;
+        final Runnable free;
+        final ReentrantReadWriteLock lifetime = new ReentrantReadWriteLock();
+        volatile boolean closed;
+
+        Hold(Context context, AtomicInteger holds, Runnable free) {
+            this.context = context.retain();
+            this.holds = holds;
+            this.free = free;
+            holds.incrementAndGet();
+        }
+
+        void close() {
+            boolean first;
+            lifetime.writeLock().lock();
+            try {
+                first = !closed;
+                closed = true;
+            } finally {
+                lifetime.writeLock().unlock();
+            }
+            if (first) {
+                if (holds.decrementAndGet() == 0) {
+                    context.streams.putOff(free);
+                }
+                context.release();
+            }
+        }
+    }
+
+    private final Hold hold;
+    private final long address;
+    private final long size;
+    private final @Nullable Runnable close;
+
+    private GpuBuffer(Hold hold, long address, long size, @Nullable Runnable close) {
+        this.hold = hold;
+        this.address = address;
+        this.size = size;
+        this.close = close;
+    }
+
+    static GpuBuffer allocate(Gpu gpu, long bytes) {
+        Context context = gpu.context;
+        long address = context.allocate(Call.ALLOCATE, Math.max(1, bytes));
+        GpuBuffer buffer = of(gpu, address, bytes, () -> context.status(Call.FREE, address));
+        try {
+            buffer.fill((byte) 0);
+            return buffer;
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, buffer::close);
+        }
+    }
+
+    static GpuBuffer adopt(Gpu gpu, long address, long bytes) {
+        return of(gpu, address, bytes, () -> {});
+    }
+
+    private static GpuBuffer of(Gpu gpu, long address, long bytes, Runnable free) {
+        Hold hold = new Hold(gpu.context, new AtomicInteger(), free);
+        return new GpuBuffer(hold, address, bytes, gpu.closing(hold::close));
+    }
+
+    /** Returns the device address. */
+    public long address() {
+        if (hold.closed) {
+            throw new IllegalStateException("This GPU buffer is closed");
+        }
+        return address;
+    }
+
+    public long size() {
+        return size;
+    }
+
+    /** Returns it as {@code Device.register} and {@code Gin.register} take it. */
+    public GpuMemory memory() {
+        return new GpuMemory(hold.context.driver.kind(), address(), size);
+    }
+
+    /** Returns a part, which lives as long as this. Closing the part does nothing. */
+    public GpuBuffer slice(long offset, long bytes) {
+        return new GpuBuffer(hold, address() + Objects.checkFromIndexSize(offset, bytes, size), bytes, null);
+    }
+
+    /** Returns the same range as a buffer to be closed apart. The memory stays until both are, even if the GPU closes. */
+    public GpuBuffer retain() {
+        hold.lifetime.readLock().lock();
+        try {
+            long start = address();
+            Hold another = new Hold(hold.context, hold.holds, hold.free);
+            return new GpuBuffer(another, start, size, another::close);
+        } finally {
+            hold.lifetime.readLock().unlock();
+        }
+    }
+
+    /** Copies all of a segment, which may wrap an array, to the start of this. */
+    public void copyFrom(MemorySegment source) {
+        Objects.checkFromIndexSize(0, source.byteSize(), size);
+        whileOpen(() -> hold.context.copies.write(address(), source));
+    }
+
+    /** Fills a segment, which may wrap an array, from the start of this. */
+    public void copyTo(MemorySegment dest) {
+        Objects.checkFromIndexSize(0, dest.byteSize(), size);
+        whileOpen(() -> hold.context.copies.read(address(), dest));
+    }
+
+    public void fill(byte value) {
+        whileOpen(() -> hold.context.copies.fill(address(), value, size));
+    }
+
+    @Override
+    public long[] words() {
+        return new long[] {address()};
+    }
+
+    /** Frees the memory, unless it was adopted, once no kernel runs on the streams of its GPU. It does not wait for that. */
+    @Override
+    public void close() {
+        if (close != null) {
+            close.run();
+        }
+    }
+
+    private void whileOpen(Runnable copy) {
+        hold.lifetime.readLock().lock();
+        try {
+            copy.run();
+        } finally {
+            hold.lifetime.readLock().unlock();
+        }
+    }
+}

@@ -1,0 +1,200 @@
+package dev.gda.gpu;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.base.Failures;
+import dev.gda.gpu.driver.Call;
+import dev.gda.gpu.driver.Constant;
+import dev.gda.gpu.driver.Context;
+import dev.gda.gpu.driver.Driver;
+import dev.gda.gpu.driver.Streams;
+import dev.gda.gpu.driver.Supervisor;
+import java.lang.foreign.Arena;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Work that a GPU does in order. The calls only start it: its results are visible, and its errors are thrown, at {@link
+ * #synchronize}. One thread at a time.
+ */
+public final class GpuStream implements AutoCloseable {
+    private final Gpu gpu;
+    private final Context context;
+    private final Streams.Stream stream;
+    private final Runnable close;
+
+    /** Those of the work since the last synchronize. */
+    private final Set<Supervisor> supervisors = new LinkedHashSet<>();
+
+    private @Nullable List<KernelArgument> captured;
+    private volatile boolean closed;
+
+    GpuStream(Gpu gpu, Streams.Stream stream, boolean owned) {
+        this.gpu = gpu;
+        this.context = gpu.context;
+        this.stream = stream;
+        this.close = gpu.closing(() -> {
+            closed = true;
+            if (owned) {
+                stream.destroy();
+            } else {
+                stream.forget();
+            }
+        });
+    }
+
+    /** Returns the {@code CUstream} or {@code hipStream_t}. */
+    public long handle() {
+        if (closed) {
+            throw new IllegalStateException("This stream is closed");
+        }
+        return stream.handle;
+    }
+
+    /**
+     * Starts a kernel on a one-dimensional grid.
+     *
+     * @param arguments each an int, long, float or double, or a {@link KernelArgument}
+     * @throws IllegalArgumentException if the arguments do not fit the kernel, as far as the driver tells
+     */
+    public void launch(Kernel kernel, int blocks, int threads, Object... arguments) {
+        long handle = handle();
+        requireSameContext(kernel.gpu);
+        if (blocks < 1 || threads < 1) {
+            throw new IllegalArgumentException("Cannot launch " + blocks + " blocks of " + threads + " threads");
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            long parameters = Parameters.pack(arena, kernel, arguments).address();
+            for (Object argument : arguments) {
+                if (argument instanceof KernelArgument value) {
+                    note(value);
+                }
+            }
+            int status = stream.start(
+                    Call.LAUNCH,
+                    kernel.function,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    kernel.sharedBytes,
+                    handle,
+                    parameters,
+                    0);
+            if (status != 0) {
+                throw new GdaException("Cannot launch " + kernel + " with " + blocks + " blocks of " + threads
+                        + " threads, as " + context.driver.describe(Call.LAUNCH, status));
+            }
+        }
+    }
+
+    /** Replays a graph. What its kernels were given must still be open. */
+    public void launch(GpuGraph graph) {
+        requireSameContext(graph.gpu);
+        long executable = graph.executable();
+        graph.arguments.forEach(this::note);
+        context.driver.check(Call.GRAPH_LAUNCH, stream.start(Call.GRAPH_LAUNCH, executable, handle()));
+    }
+
+    /** Starts a copy of all of {@code source} to the start of {@code dest}. */
+    public void copy(GpuBuffer dest, GpuBuffer source) {
+        Objects.checkFromIndexSize(0, source.size(), dest.size());
+        note(dest);
+        note(source);
+        context.driver.check(
+                Call.COPY_WITHIN,
+                stream.start(Call.COPY_WITHIN, dest.address(), source.address(), source.size(), handle()));
+    }
+
+    /** Records what {@code work} starts on this stream, without running it. */
+    public GpuGraph capture(Runnable work) {
+        long handle = handle();
+        if (stream.isCapturing()) {
+            throw new IllegalStateException("This stream is being captured already");
+        }
+        context.driver.check(
+                Call.BEGIN_CAPTURE,
+                stream.start(Call.BEGIN_CAPTURE, handle, context.driver.value(Constant.CAPTURE_RELAXED)));
+        List<KernelArgument> arguments = new ArrayList<>();
+        captured = arguments;
+        long graph = 0;
+        try {
+            try {
+                work.run();
+            } catch (RuntimeException | Error e) {
+                graph = Driver.resultOr(0, out -> context.status(Call.END_CAPTURE, handle, out));
+                throw e;
+            }
+            graph = context.driver.result(Call.END_CAPTURE, out -> context.status(Call.END_CAPTURE, handle, out));
+            return new GpuGraph(gpu, context.result(Call.GRAPH_INSTANTIATE, graph, 0), arguments);
+        } finally {
+            captured = null;
+            if (graph != 0) {
+                context.status(Call.GRAPH_DESTROY, graph);
+            }
+        }
+    }
+
+    /**
+     * Waits until the work started so far has ended. If this thread is interrupted, the contexts that the work uses are
+     * aborted.
+     *
+     * @throws RuntimeException what {@code check} throws on those contexts: a bad argument in a kernel, a timeout, a
+     *     failed request or a failed peer; or a {@link GdaException} if a kernel crashed
+     */
+    public void synchronize() {
+        long _ = handle();
+        if (stream.isCapturing()) {
+            throw new IllegalStateException("Cannot wait for a stream that is being captured: its work does not run");
+        }
+        int status = stream.await(() -> {
+            supervisors.forEach(Supervisor::stillRunning);
+            return !Thread.currentThread().isInterrupted();
+        });
+        if (status != 0) {
+            GdaException failure = status == context.driver.value(Constant.NOT_READY)
+                    ? Failures.interrupted("the kernels on a stream of " + gpu)
+                    : new GdaException("A kernel on " + gpu + " has crashed, and "
+                            + context.driver.describe(Call.STREAM_QUERY, status)
+                            + ". The process cannot use this GPU any more; compute-sanitizer finds the place.");
+            supervisors.forEach(supervisor -> supervisor.abort(failure));
+            throw failure;
+        }
+        List<Supervisor> involved = List.copyOf(supervisors);
+        supervisors.clear();
+        context.streams.runPutOff();
+        involved.forEach(Supervisor::check);
+    }
+
+    /** Does not wait for the work. Synchronize an adopted stream first: nothing keeps track of it afterwards. */
+    @Override
+    public void close() {
+        close.run();
+    }
+
+    private void note(KernelArgument argument) {
+        for (long word : argument.words()) {
+            Supervisor supervisor = context.streams.supervisorOf(word);
+            if (supervisor != null) {
+                supervisor.launching(stream);
+                supervisors.add(supervisor);
+            }
+        }
+        if (captured != null) {
+            captured.add(argument);
+        }
+    }
+
+    private void requireSameContext(Gpu other) {
+        other.requireOpen();
+        if (!other.context.equals(context)) {
+            throw new IllegalArgumentException(
+                    "This was made for another context, on " + other + ". Make it with this stream's Gpu.");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+package dev.gda.gpu;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.gpu.driver.Call;
+import dev.gda.gpu.driver.Context;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A function for {@link GpuStream#launch}. Immutable. */
+public final class Kernel {
+    /** What a function may use without asking for more. */
+    private static final int USUAL_SHARED_BYTES = 32 << 10;
+
+    final Gpu gpu;
+    final long function;
+    final int sharedBytes;
+
+    /** Null where the driver does not tell. */
+    final @Nullable List<Long> parameterSizes;
+
+    private final String name;
+
+    Kernel(Gpu gpu, String name, long function) {
+        this(gpu, name, function, 0, parameterSizes(gpu.context, function));
+    }
+
+    private Kernel(Gpu gpu, String name, long function, int sharedBytes, @Nullable List<Long> parameterSizes) {
+        this.gpu = gpu;
+        this.name = name;
+        this.function = function;
+        this.sharedBytes = sharedBytes;
+        this.parameterSizes = parameterSizes;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** Returns this kernel with so much {@code extern __shared__} memory for each block. */
+    public Kernel withSharedMemory(int bytes) {
+        gpu.requireOpen();
+        if (bytes < 0) {
+            throw new IllegalArgumentException("A size must not be negative, and this is " + bytes);
+        }
+        Context context = gpu.context;
+        if (bytes > USUAL_SHARED_BYTES && context.driver.has(Call.SET_FUNCTION_ATTRIBUTE)) {
+            context.modules.allowSharedMemory(function, bytes);
+        }
+        return new Kernel(gpu, name, function, bytes, parameterSizes);
+    }
+
+    /**
+     * Returns how many blocks of this size the GPU runs at once. Blocks that wait for each other must all fit, with those
+     * of the other ranks on the same GPU.
+     */
+    public int residentBlocks(int threads) {
+        gpu.requireOpen();
+        return (int) gpu.context.result(Call.OCCUPANCY, function, threads, sharedBytes) * gpu.multiprocessors();
+    }
+
+    @Override
+    public String toString() {
+        return "kernel " + name;
+    }
+
+    private static @Nullable List<Long> parameterSizes(Context context, long function) {
+        if (!context.driver.has(Call.PARAMETER)) {
+            return null;
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment offset = arena.allocate(JAVA_LONG);
+            MemorySegment size = arena.allocate(JAVA_LONG);
+            List<Long> sizes = new ArrayList<>();
+            while (context.status(Call.PARAMETER, function, sizes.size(), offset.address(), size.address()) == 0) {
+                sizes.add(size.get(JAVA_LONG, 0));
+            }
+            return List.copyOf(sizes);
+        }
+    }
+}

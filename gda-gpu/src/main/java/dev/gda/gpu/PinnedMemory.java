@@ -1,0 +1,55 @@
+package dev.gda.gpu;
+
+import dev.gda.api.os.Arenas;
+import dev.gda.api.os.Libc;
+import dev.gda.gpu.driver.Call;
+import dev.gda.gpu.driver.Context;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Host memory that a kernel takes as a pointer. The host sees a kernel's stores once its stream has been synchronized,
+ * or after the kernel's {@code gda::fenceSystem}. Thread-safe.
+ */
+public final class PinnedMemory implements KernelArgument, AutoCloseable {
+    private final MemorySegment segment;
+    private final long deviceAddress;
+    private final Runnable close;
+
+    @SuppressWarnings("MustBeClosedChecker") // close closes the arena
+    PinnedMemory(Gpu gpu, long bytes) {
+        Context context = gpu.context;
+        long address = context.allocate(Call.ALLOCATE_PINNED, Math.max(1, bytes));
+        Arena arena = Arena.ofShared();
+        this.close = gpu.closing(() -> {
+            Arenas.close(arena);
+            context.streams.putOff(() -> context.status(Call.FREE_PINNED, address));
+        });
+        this.segment = Libc.memoryAt(address, bytes, arena).fill((byte) 0);
+        this.deviceAddress = context.result(Call.PINNED_ADDRESS, address, 0);
+    }
+
+    /** Returns the memory. Using it after {@link #close} throws. */
+    public MemorySegment segment() {
+        return segment;
+    }
+
+    /** Returns where kernels find it. */
+    public long address() {
+        if (!segment.scope().isAlive()) {
+            throw new IllegalStateException("This pinned memory is closed");
+        }
+        return deviceAddress;
+    }
+
+    @Override
+    public long[] words() {
+        return new long[] {address()};
+    }
+
+    /** Frees the memory once no kernel runs on the streams of its GPU. It does not wait for that. */
+    @Override
+    public void close() {
+        close.run();
+    }
+}

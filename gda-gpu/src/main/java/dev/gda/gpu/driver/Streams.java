@@ -1,0 +1,166 @@
+package dev.gda.gpu.driver;
+
+import dev.gda.api.base.Waiter;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A context's streams, and the work that must wait until they are idle. Freeing memory waits for every running kernel,
+ * and one of those may be waiting for the thread that frees: so frees are put off. Thread-safe.
+ */
+public final class Streams {
+    private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+    private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+
+    private final Context context;
+    private final List<Stream> known = new CopyOnWriteArrayList<>();
+    private final Queue<Runnable> putOff = new ConcurrentLinkedQueue<>();
+    private final Map<Long, Supervisor> supervisors = new ConcurrentHashMap<>();
+
+    /** Held for reading to start or look at work, and for writing while all are known to be idle. */
+    private final ReentrantReadWriteLock gate = new ReentrantReadWriteLock();
+
+    Streams(Context context) {
+        this.context = context;
+    }
+
+    /** One stream, which may be looked at after its owner has closed it. */
+    public final class Stream {
+        public final long handle;
+        private volatile boolean gone;
+
+        private Stream(long handle) {
+            this.handle = handle;
+        }
+
+        /** Makes a call that starts work. */
+        public int start(Call call, long... arguments) {
+            gate.readLock().lock();
+            try {
+                return context.status(call, arguments);
+            } finally {
+                gate.readLock().unlock();
+            }
+        }
+
+        /** Returns 0 once all its work is done, {@link Constant#NOT_READY}, or an error. */
+        public int status() {
+            gate.readLock().lock();
+            try {
+                return gone ? 0 : context.status(Call.STREAM_QUERY, handle);
+            } finally {
+                gate.readLock().unlock();
+            }
+        }
+
+        public boolean isGone() {
+            return gone;
+        }
+
+        public boolean isCapturing() {
+            return !gone && Driver.resultOr(0, out -> context.status(Call.STREAM_IS_CAPTURING, handle, out)) != 0;
+        }
+
+        /** A look at a stream that is being captured would spoil the capture. One that has failed runs nothing. */
+        public boolean isBusy() {
+            gate.readLock().lock();
+            try {
+                return isCapturing() || status() == context.driver.value(Constant.NOT_READY);
+            } finally {
+                gate.readLock().unlock();
+            }
+        }
+
+        /**
+         * Waits until its work is done, or until {@code goOn}, which is asked once the wait is long, says no. Returns the
+         * last {@link #status}.
+         */
+        public int await(BooleanSupplier goOn) {
+            long start = System.nanoTime();
+            int status;
+            while ((status = status()) == context.driver.value(Constant.NOT_READY)) {
+                long waited = System.nanoTime() - start;
+                if (waited < YIELD_NANOS) {
+                    Waiter.giveWay();
+                } else if (goOn.getAsBoolean()) {
+                    LockSupport.parkNanos(Math.min(waited / 256, LONGEST_SLEEP_NANOS));
+                } else {
+                    break;
+                }
+            }
+            return status;
+        }
+
+        public void destroy() {
+            putOff(() -> {
+                gone = true;
+                known.remove(this);
+                context.status(Call.STREAM_DESTROY, handle);
+            });
+        }
+
+        /** For a stream of the caller's, which may be destroyed once this returns. */
+        public void forget() {
+            gate.writeLock().lock();
+            try {
+                gone = true;
+                known.remove(this);
+            } finally {
+                gate.writeLock().unlock();
+            }
+        }
+    }
+
+    public Stream create() {
+        return adopt(context.result(Call.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), 0));
+    }
+
+    public Stream adopt(long handle) {
+        Stream stream = new Stream(handle);
+        known.add(stream);
+        return stream;
+    }
+
+    /** Runs {@code step} now if all streams are idle, and else at a later time when they are. */
+    public void putOff(Runnable step) {
+        putOff.add(step);
+        runPutOff();
+    }
+
+    public void runPutOff() {
+        if (putOff.isEmpty() || !gate.writeLock().tryLock()) {
+            return;
+        }
+        try {
+            if (known.stream().noneMatch(Stream::isBusy)) {
+                runAllPutOff();
+            }
+        } finally {
+            gate.writeLock().unlock();
+        }
+    }
+
+    /** From now on, a kernel argument that holds this word has this supervisor. Null ends that. */
+    public void supervise(long word, @Nullable Supervisor supervisor) {
+        supervisors.compute(word, (_, _) -> supervisor);
+    }
+
+    public @Nullable Supervisor supervisorOf(long word) {
+        return supervisors.get(word);
+    }
+
+    void runAllPutOff() {
+        for (Runnable step = putOff.poll(); step != null; step = putOff.poll()) {
+            step.run();
+        }
+    }
+}

@@ -1,0 +1,5 @@
+/** As much of CUDA and HIP as communication needs. Start from {@link dev.gda.gpu.Gpu}. */
+@NullMarked
+package dev.gda.gpu;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,20 @@
+import org.jspecify.annotations.NullMarked;
+
+/** GPU memory, kernels, and the headers with which kernels communicate. The driver is loaded on first use. */
+@NullMarked
+module dev.gda.gpu {
+    requires transitive dev.gda.api;
+    requires dev.gda.job;
+    requires dev.gda.proxy;
+    requires org.slf4j;
+
+    exports dev.gda.gpu;
+    exports dev.gda.gpu.fabric to
+            dev.gda.gin,
+            dev.gda.shmem;
+
+    provides dev.gda.api.ring.GpuCopier with
+            dev.gda.gpu.driver.DriverCopier;
+    provides dev.gda.api.ring.GpuSharing with
+            dev.gda.gpu.driver.DriverCopier;
+}

@@ -1,0 +1,74 @@
+// The queue that chooses at run time. An unknown kind means that the queue pair is not one, so it traps.
+#pragma once
+
+#include <gda/bnxt.h>
+#include <gda/ionic.h>
+#include <gda/mapped_queue.h>
+#include <gda/mlx5.h>
+#include <gda/proxy_queue.h>
+
+namespace gda {
+
+namespace detail {
+
+#define GDA_BY_FAMILY(call) \
+    (nic.kind == QueueKind::MLX5 ? Mlx5Format::call : nic.kind == QueueKind::BNXT ? BnxtFormat::call : IonicFormat::call)
+
+// The families share one copy of their queue's code.
+struct AnyFormat {
+    static constexpr QueueKind KIND = QueueKind::MLX5;
+
+    GDA_INLINE static bool serves(QueueKind kind) { return kind >= QueueKind::MLX5 && kind <= QueueKind::IONIC; }
+    GDA_INLINE static u64 entries(const Nic& nic) { return GDA_BY_FAMILY(entries(nic)); }
+    GDA_INLINE static u64 write(const Nic& nic, u64 at, const Entry& entry) { return GDA_BY_FAMILY(write(nic, at, entry)); }
+    GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastEntry) { GDA_BY_FAMILY(ring(nic, end, lastEntry)); }
+    GDA_INLINE static Completion read(const Nic& nic, u64 at, u64 done) { return GDA_BY_FAMILY(read(nic, at, done)); }
+    GDA_INLINE static void acknowledge(const Nic& nic, u64 at) { GDA_BY_FAMILY(acknowledge(nic, at)); }
+
+    GDA_INLINE static void takeTurn(Nic& nic, Batch batch, u64 number, u64 bytes, u64 bytesOfSecond) {
+        GDA_BY_FAMILY(takeTurn(nic, batch, number, bytes, bytesOfSecond));
+    }
+};
+
+#undef GDA_BY_FAMILY
+
+}  // namespace detail
+
+struct AnyQueue {
+    static constexpr bool IS_MAPPED = false;
+
+    GDA_INLINE static bool post(QueuePair& queuePair, const Request& request, const Request& then = {}) {
+        QueueKind kind = loadConstant(queuePair.route).kind;
+        if (kind == QueueKind::PROXY) {
+            return ProxyQueue::post(queuePair, request, then);
+        }
+        Requests requests{{request, then}};
+        return isMapped(kind) ? postMapped(queuePair, requests) : Direct::post(queuePair, requests);
+    }
+
+    GDA_INLINE static bool await(QueuePair& queuePair, u64 mark) {
+        QueueKind kind = loadConstant(queuePair.route).kind;
+        return kind == QueueKind::PROXY ? ProxyQueue::await(queuePair, mark)
+                : isMapped(kind)        ? MappedQueue::await(queuePair, mark)
+                                        : Direct::await(queuePair, mark);
+    }
+
+    GDA_INLINE static void poll(QueuePair& queuePair) { Direct::poll(queuePair); }
+
+private:
+    using Direct = NicQueue<detail::AnyFormat>;
+
+    // For a kind that is not the proxy's.
+    GDA_INLINE static bool isMapped(QueueKind kind) {
+        if (kind != QueueKind::MAPPED && !detail::AnyFormat::serves(kind)) {
+            trap();
+        }
+        return kind == QueueKind::MAPPED;
+    }
+
+    GDA_COLD static bool postMapped(QueuePair& queuePair, const Requests& requests) {
+        return MappedQueue::post(queuePair, requests.both[0], requests.both[1]);
+    }
+};
+
+}  // namespace gda

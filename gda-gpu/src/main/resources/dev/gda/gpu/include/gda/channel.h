@@ -1,0 +1,127 @@
+// The queue pairs to one peer, and the order between them.
+#pragma once
+
+#include <gda/any_queue.h>
+
+namespace gda {
+namespace detail {
+
+constexpr u64 RESULT_SLOTS = 256;
+
+// In GPU memory. QueuePairs.java writes the queue pairs and the ways.
+struct alignas(128) Peer {
+    QueuePair data;
+    QueuePair atomics;
+    struct Ways {
+        u64 atomicsApart;  // if not, they go with the data
+        Place gpuWord;     // a word of the peer's GPU, if a NIC writes there: reading it pushes earlier writes ahead of it
+        Place discard;
+        u32 resultKey, atomicResultKey;
+    } ways;
+    u64 pushed;      // the mark up to which that has been done
+    u64 lastAtomic;  // the mark of the latest atomic that went with the data
+};
+
+// The steps that one thread takes on a peer's queue pairs.
+template <class Queue> struct Channel {
+    // With arrival, a NIC's acknowledgement is not enough, since it comes before the GPU behind the NIC has the bytes.
+    GDA_INLINE static bool complete(Peer& peer, bool arrival) {
+        const Peer::Ways ways = loadConstant(peer.ways);
+        u64 mark = peer.data.mark();  // in flight together with the ways
+        if (ways.atomicsApart || (arrival && ways.gpuWord.address != 0)) {
+            return completeApart(peer, arrival);
+        }
+        return mark == 0 || Queue::await(peer.data, mark);
+    }
+
+    // Posts a payload, if there is one, and then an atomic that takes effect after everything before it.
+    GDA_INLINE static bool postThenAtomic(Peer& peer, const Request& payload, const Request& atomic, bool onHost) {
+        const Peer::Ways ways = loadConstant(peer.ways);
+        if (ways.atomicsApart || (onHost && ways.gpuWord.address != 0)) {
+            Requests requests{{payload, atomic}};
+            return postApart(peer, requests);
+        }
+        return Queue::post(peer.data, payload.exists() ? payload : atomic, payload.exists() ? atomic : Request());
+    }
+
+    GDA_INLINE static bool postCold(QueuePair& queuePair, const Request& request, const Request& then = {}) {
+        Requests requests{{request, then}};
+        return postFromMemory(queuePair, requests);
+    }
+
+    GDA_COLD static bool flushCold(QueuePair& queuePair) { return Queue::await(queuePair, queuePair.mark()); }
+
+    GDA_COLD static bool completeApart(Peer& peer, bool arrival) {
+        return (!arrival || peer.ways.gpuWord.address == 0 || push(peer)) && flushCold(peer.data)
+                && (!peer.ways.atomicsApart || flushCold(peer.atomics));
+    }
+
+    // Posts a request whose result is one word, and waits for that.
+    GDA_COLD static u64 fetch(QueuePair& queuePair, Request& request, u32 key, u64* claims, u64* results, u64 address) {
+        u64 result = 0;
+        Wait wait(queuePair.route.watch, Thing::ROOM, queuePair.route.peer);
+        // The slot is given back inside the loop, or lanes in lock step would wait for each other's.
+        GDA_ROLLED for (u64 slot = fetchAdd(claims + RESULT_SLOTS, 1), over = 0; !over; slot++) {
+            u64 index = slot % RESULT_SLOTS;
+            if (compareSwap(claims + index, 0, 1) == 0) {
+                request.local = {address + 8 * index, key};
+                // After a failure the slot stays taken, since the result may still land in it.
+                if (postCold(queuePair, request) && flushCold(queuePair)) {
+                    result = loadAcquire(results + index);
+                    storeRelease(claims + index, u64(0));
+                }
+                over = 1;
+            }
+            over |= !wait.goOn();
+        }
+        return result;
+    }
+
+    GDA_COLD static void poll(Peer* peers, int size) {
+        GDA_ROLLED for (int peer = 0; peer < size; peer++) {
+            Queue::poll(peers[peer].data);
+            if (peers[peer].ways.atomicsApart) {
+                Queue::poll(peers[peer].atomics);
+            }
+        }
+    }
+
+private:
+    GDA_COLD static bool postFromMemory(QueuePair& queuePair, const Requests& requests) {
+        return Queue::post(queuePair, requests.both[0], requests.both[1]);
+    }
+
+    GDA_INLINE static Request pushRequest(Peer& peer) { return Request::get(peer.ways.discard, peer.ways.gpuWord, 8); }
+
+    GDA_COLD static bool push(Peer& peer) {
+        u64 before = peer.data.mark();
+        if (before <= loadAcquire(&peer.pushed)) {
+            return true;
+        }
+        if (!postCold(peer.data, pushRequest(peer))) {
+            return false;
+        }
+        u64 after = peer.data.mark();
+        if (!flushCold(peer.data)) {
+            return false;
+        }
+        // If more than the read was posted meanwhile, some of it may lie behind the read.
+        raise(&peer.pushed, after == before + 1 ? after : before);
+        return true;
+    }
+
+    // Nothing orders two queue pairs, nor a NIC's writes to the GPU and to the host.
+    GDA_COLD static bool postApart(Peer& peer, const Requests& requests) {
+        const Request &payload = requests.both[0], &atomic = requests.both[1];
+        if (payload.exists() && !postCold(peer.data, payload)) {
+            return false;
+        }
+        if (!peer.ways.atomicsApart) {
+            return postCold(peer.data, pushRequest(peer), atomic);
+        }
+        return (peer.ways.gpuWord.address == 0 || push(peer)) && flushCold(peer.data) && postCold(peer.atomics, atomic);
+    }
+};
+
+}  // namespace detail
+}  // namespace gda

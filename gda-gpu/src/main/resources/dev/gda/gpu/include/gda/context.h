@@ -1,0 +1,264 @@
+// What gin.h and shmem.h share: the checks, the choice between stores and a queue pair, and the order between the two.
+#pragma once
+
+#include <gda/channel.h>
+#include <gda/window.h>
+
+namespace gda {
+
+// The ranks start, start + stride, and so on.
+struct Team {
+    int start, stride, size;
+};
+
+namespace detail {
+
+// Of every table that the host writes for kernels.
+constexpr u32 TABLES_VERSION = 1;
+constexpr u64 SIGNAL_STRIDE = 64;
+
+// What a kernel gets by value. KernelContext.java writes it; the first two fields keep their place in every version.
+struct Tables {
+    Watch* watch;
+    u32 version;
+    u16 pollsNics, mapsPeers;
+    Peer* peers;
+    int rank, size;
+    int signals, counters;
+    int barriers;
+    u32 hasFarWords;
+    // A signal is the sum of two words, since a GPU's atomics and a NIC's or CPU's do not respect each other.
+    Window nearWords;
+    Window farWords;
+    u64* counterWords;
+    u64* barrierCounts;
+    u64* resultClaims;
+    u64* results;
+    u64 resultsAddress;
+};
+
+// A word to add to after an operation.
+struct Signal {
+    bool wanted;
+    Piece piece;
+    u64 offset, add;
+};
+
+GDA_INLINE bool hasReached(u64 value, u64 least, int bits) { return i64((value - least) << (64 - bits)) >= 0; }
+
+template <class Queue, class Scope> class Context {
+public:
+    GDA_INLINE explicit Context(const Tables& tables) : tables(tables) {}
+
+    // Returns whether this context has stopped, as far as any wait or check on the GPU has seen.
+    GDA_INLINE bool failed() const { return loadRelaxed(&tables.watch->stopped) != 0; }
+
+    // Waits until a condition of the caller's own holds, and ends as every other wait does.
+    template <class Condition> GDA_INLINE bool waitUntil(Condition holds) const {
+        return once([&] { return await(Thing::CONDITION, 0, holds); });
+    }
+
+    // Waits until the sources of earlier puts are free, earlier gets have landed, and earlier puts and atomics have arrived.
+    GDA_INLINE bool quiet() const {
+        return onAllPeers([](Peer& peer) { return Channel<Queue>::complete(peer, true); });
+    }
+
+    // The queue pair that carries this rank's data to a peer that is not mapped.
+    GDA_INLINE QueuePair& queuePair(int peer) const { return tables.peers[peer].data; }
+
+protected:
+    // Lets one thread of the scope act for all.
+    template <class Action> GDA_INLINE static bool once(Action action) {
+        Scope::sync();
+        return Scope::sync(Scope::index() != 0 || action());
+    }
+
+    template <class Action> GDA_INLINE bool onAllPeers(Action action) const {
+        bool alive = Scope::sync(checkVersion());
+        bool hasPosted = !Queue::IS_MAPPED && (!tables.mapsPeers || loadRelaxed(&tables.watch->hasPosted) != 0);
+        if (Scope::index() == 0 && tables.mapsPeers) {
+            fenceSystem();  // for what went by stores
+        }
+        GDA_ROLLED for (int peer = Scope::index(); peer < tables.size && alive && hasPosted; peer += Scope::size()) {
+            alive = action(tables.peers[peer]);
+        }
+        return Scope::sync(alive);
+    }
+
+    template <class Condition> GDA_INLINE bool await(Thing what, u64 which, Condition holds) const {
+        GDA_ROLLED for (Wait wait(tables.watch, what, which); !holds();) {
+            if (wait.isLong()) {
+                pollNics();  // or nobody would notice that a request has failed
+            }
+            if (!wait.goOn()) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    GDA_INLINE void pollNics() const {
+        if (!Queue::IS_MAPPED && tables.pollsNics) {
+            Channel<Queue>::poll(tables.peers, tables.size);
+        }
+    }
+
+    GDA_INLINE bool checkVersion() const {
+        return tables.version == TABLES_VERSION || fail(tables.watch, Fault::VERSION, TABLES_VERSION, tables.version);
+    }
+
+    GDA_INLINE bool checkIndex(Thing what, int index, int count) const {
+        return checkVersion() && (u32(index) < u32(count) || fail(tables.watch, Fault::NO_SUCH, u64(what), index, count));
+    }
+
+    GDA_INLINE bool checkPeer(int peer) const { return checkIndex(Thing::RANK, peer, tables.size); }
+
+    GDA_INLINE bool checkRange(u64 offset, u64 bytes, u64 size) const {
+        return (offset <= size && bytes <= size - offset) || fail(tables.watch, Fault::OUT_OF_RANGE, offset, bytes, size);
+    }
+
+    GDA_INLINE bool checkWord(u64 address, u64 offset, u64 size) const {
+        return checkRange(offset, 8, size) && ((address + offset) % 8 == 0 || fail(tables.watch, Fault::MISALIGNED, offset));
+    }
+
+    GDA_INLINE bool checkWritable(const Piece& piece, int peer) const {
+        return !piece.is(Piece::READ_ONLY) || fail(tables.watch, Fault::READ_ONLY, peer);
+    }
+
+    GDA_INLINE bool checkReachable(const Piece& piece, int peer) const {
+        return !piece.is(Piece::UNREACHABLE) || fail(tables.watch, Fault::UNREACHABLE, peer);
+    }
+
+    // The peer has been checked.
+    GDA_INLINE bool checkSignal(const Signal& signal, int peer) const {
+        return !signal.wanted
+                || (checkWord(signal.piece.address, signal.offset, signal.piece.size) && checkWritable(signal.piece, peer)
+                        && (signal.piece.is(Piece::ATOMICS_MAPPED) || checkReachable(signal.piece, peer)));
+    }
+
+    // The context's own word at this offset, on a checked peer.
+    GDA_INLINE Signal ownSignal(int peer, u64 offset, u64 add) const {
+        Piece near = tables.nearWords.piece(peer);
+        return {true, near.is(Piece::ATOMICS_MAPPED) ? near : tables.farWords.piece(peer), offset, add};
+    }
+
+    GDA_INLINE u64 readOwnSignal(u64 offset) const {
+        u64 near = loadAcquire((const u64*) (tables.nearWords.local() + offset));
+        return tables.hasFarWords ? near + loadAcquire((const u64*) (tables.farWords.local() + offset)) : near;
+    }
+
+    // Every thread of the scope passes through the same syncs, whatever its checks found.
+    GDA_INLINE bool put(bool valid, int peer, const Window& dest, u64 destOffset, const Window& source, u64 sourceOffset,
+            u64 bytes, const Signal& signal, int counter) const {
+        const Piece to = dest.piece(valid ? peer : 0);
+        valid = valid && checkRange(destOffset, bytes, to.size) && checkRange(sourceOffset, bytes, source.size())
+                && checkWritable(to, peer) && checkSignal(signal, peer)
+                && (counter == NONE || checkIndex(Thing::COUNTER, counter, tables.counters));
+        bool byStores = to.mapped != nullptr || bytes == 0;
+        if (Scope::sync(valid) && byStores) {
+            copy(Scope(), to.mapped + destOffset, source.local() + sourceOffset, bytes);
+        }
+        return once([&] {
+            Request request;
+            if (valid && !byStores) {
+                request = Request::put(source.here(peer, sourceOffset), {to.address + destOffset, to.key}, bytes);
+                request.counter = counter;
+                valid = checkReachable(to, peer) && checkReachable(source.piece(peer), peer);
+            } else if (valid && counter != NONE) {
+                fenceGpu();  // the source has been read
+                fetchAdd(tables.counterWords + counter, 1);
+            }
+            return valid && send(peer, request, signal);
+        });
+    }
+
+    GDA_INLINE bool putValue(
+            bool valid, int peer, const Window& dest, u64 offset, u64 value, int bytes, const Signal& signal) const {
+        return once([&] {
+            const Piece to = dest.piece(valid ? peer : 0);
+            // The commonest case first, on one load.
+            if (valid & !signal.wanted & (u32(bytes - 1) < 8) & (offset < to.storable) & (to.storable - offset >= u64(bytes))) {
+                return MappedQueue::storeValue(to.mapped + offset, value, bytes), true;
+            }
+            if (!valid || !(u32(bytes - 1) < 8 || fail(tables.watch, Fault::NO_SUCH, u64(Thing::BYTES), bytes, 8))
+                    || !checkRange(offset, bytes, to.size) || !checkWritable(to, peer) || !checkSignal(signal, peer)) {
+                return false;
+            }
+            if (to.mapped != nullptr) {
+                MappedQueue::storeValue(to.mapped + offset, value, bytes);
+                return send(peer, Request(), signal);
+            }
+            return checkReachable(to, peer) && send(peer, Request::putValue(value, {to.address + offset, to.key}, bytes), signal);
+        });
+    }
+
+    GDA_INLINE bool get(
+            bool valid, int peer, const Window& dest, u64 destOffset, const Window& source, u64 sourceOffset, u64 bytes) const {
+        const Piece from = source.piece(valid ? peer : 0);
+        valid = valid && checkRange(sourceOffset, bytes, from.size) && checkRange(destOffset, bytes, dest.size())
+                && checkWritable(dest.piece(tables.rank), tables.rank);
+        bool byLoads = from.mapped != nullptr || bytes == 0;
+        if (Scope::sync(valid) && byLoads) {
+            copy(Scope(), dest.local() + destOffset, from.mapped + sourceOffset, bytes);
+        }
+        return once([&] {
+            return valid && (byLoads || (checkReachable(from, peer) && checkReachable(dest.piece(peer), peer)
+                    && send(peer, Request::get(dest.here(peer, destOffset), {from.address + sourceOffset, from.key}, bytes), {})));
+        });
+    }
+
+    // One thread: posts a checked request, if there is one, and then a signal that vouches for all before it.
+    GDA_INLINE bool send(int peer, const Request& request, const Signal& signal) const {
+        Peer& way = tables.peers[peer];
+        if (Queue::IS_MAPPED && (request.exists() || (signal.wanted && !signal.piece.is(Piece::ATOMICS_MAPPED)))) {
+            return wrongQueue(way.data.route, QueueKind::MAPPED);
+        }
+        if (signal.wanted && failed()) {
+            return false;  // a put before this may have been refused
+        }
+        if (!signal.wanted) {
+            return !request.exists() || Queue::post(way.data, request);
+        }
+        if (!signal.piece.is(Piece::ATOMICS_MAPPED)) {
+            Request add = Request::atomicAdd({signal.piece.address + signal.offset, signal.piece.atomicKey}, signal.add);
+            add.fenced = true;
+            return Channel<Queue>::postThenAtomic(way, request, add, signal.piece.is(Piece::ON_HOST));
+        }
+        // A mapped peer can have windows that are not, and what was posted to those comes first.
+        bool hasPosted = !Queue::IS_MAPPED && loadRelaxed(&tables.watch->hasPosted) != 0
+                && (way.data.mark() != 0 || loadConstant(way.ways).atomicsApart);
+        if ((request.exists() && !Channel<Queue>::postCold(way.data, request))
+                || ((request.exists() || hasPosted) && !Channel<Queue>::completeApart(way, true))) {
+            return false;
+        }
+        fenceSystem();  // pairs with the waiter's acquire
+        fetchAdd((u64*) (signal.piece.mapped + signal.offset), signal.add);
+        return true;
+    }
+
+    // A dissemination barrier. Each sender has a word that counts its calls on this rank, so teams can share an index.
+    GDA_INLINE bool meet(bool alive, Team team, int index) const {
+        return once([&] {
+            int distance = tables.rank - team.start, me = team.stride > 0 ? distance / team.stride : -1;
+            if (team.start < 0 || me < 0 || me >= team.size || distance != me * team.stride
+                    || team.start + i64(team.size - 1) * team.stride >= tables.size) {
+                return fail(tables.watch, Fault::BAD_TEAM, team.start, team.stride, team.size);
+            }
+            alive = alive && checkIndex(Thing::BARRIER, index, tables.barriers);
+            u64 words = u64(index) * tables.size, start = tables.signals * SIGNAL_STRIDE;
+            GDA_ROLLED for (int step = 1; step < team.size && alive; step *= 2) {
+                int to = team.start + (me + step) % team.size * team.stride;
+                int from = team.start + (me - step + team.size) % team.size * team.stride;
+                u64 calls = fetchAdd(tables.barrierCounts + words + from, 1) + 1;
+                alive = send(to, Request(), ownSignal(to, start + 8 * (words + tables.rank), 1))
+                        && await(Thing::MEMBER, from, [&] { return readOwnSignal(start + 8 * (words + from)) >= calls; });
+            }
+            return alive;
+        });
+    }
+
+    Tables tables;
+};
+
+}  // namespace detail
+}  // namespace gda

@@ -1,0 +1,117 @@
+// A queue pair, as kernels see it. Each kind of queue is a type with these static functions, for any number of threads:
+//
+//   bool post(QueuePair&, Request, Request then = {})   starts one request or two; lanes that come together make one batch
+//   bool await(QueuePair&, u64 mark)                    waits until the requests up to QueuePair::mark() have completed
+//   void poll(QueuePair&)                               takes in completions, where only a kernel can
+//
+// False means that the context has stopped. The rules of order are those of dev.gda.api.QueuePair.
+#pragma once
+
+#include <gda/scope.h>
+#include <gda/watch.h>
+
+namespace gda {
+
+// In place of a signal or a counter.
+constexpr int NONE = -1;
+
+enum class Operation : u32 {
+    NOTHING = 0,
+    PUT = ring::PUT,
+    PUT_INLINE = ring::PUT_INLINE,
+    GET = ring::GET,
+    ADD = ring::ADD,
+    COMPARE_SWAP = ring::COMPARE_SWAP,
+    SEND = ring::SEND,  // only the NICs' entry writers take it
+};
+
+// A registered address with its key, in host order.
+struct Place {
+    u64 address;
+    u32 key;
+};
+
+struct Request {
+    Operation operation = Operation::NOTHING;
+    Place local = {};  // an atomic without one fetches nothing
+    Place remote = {};
+    u64 bytes = 0;
+    u64 value = 0;  // up to 8 inline bytes, or what an atomic adds or stores
+    u64 expected = 0;
+    bool fenced = false;  // start only after earlier gets and atomics
+    int counter = NONE;   // steps on completion
+
+    // A put or a get moves at least one byte.
+    GDA_INLINE static Request put(Place local, Place remote, u64 bytes) { return {Operation::PUT, local, remote, bytes}; }
+    GDA_INLINE static Request get(Place local, Place remote, u64 bytes) { return {Operation::GET, local, remote, bytes}; }
+
+    GDA_INLINE static Request putValue(u64 value, Place remote, u32 bytes = 8) {
+        return {Operation::PUT_INLINE, {}, remote, bytes, value};
+    }
+
+    GDA_INLINE static Request atomicAdd(Place remote, u64 value, Place result = {}) {
+        return {Operation::ADD, result, remote, 8, value};
+    }
+
+    GDA_INLINE static Request atomicCompareSwap(Place remote, u64 expected, u64 value, Place result = {}) {
+        return {Operation::COMPARE_SWAP, result, remote, 8, value, expected};
+    }
+
+    GDA_INLINE bool exists() const { return operation != Operation::NOTHING; }
+    GDA_INLINE bool isAtomic() const { return operation == Operation::ADD || operation == Operation::COMPARE_SWAP; }
+};
+
+// Requests in memory, as out-of-line functions take them: in registers they would stay there through every nested call.
+struct Requests {
+    Request both[2];
+};
+
+enum class QueueKind : u64 { MAPPED = 1, PROXY, MLX5, BNXT, IONIC };
+
+struct Claims;
+struct Nic;
+
+// In GPU memory. QueuePairs.java writes the route.
+struct QueuePair {
+    struct Route {
+        QueueKind kind;
+        u64 peer;
+        Watch* watch;
+        u64 depth;  // the most requests in the ring at once
+        u64* counters;
+        Nic* nic;
+        Claims* claims;  // this and the rest: a command ring, which queue pairs share
+        char* ring;
+        char* commands;
+        u64 index;
+        u64 ringVersion;
+        u64 unused;
+    } route;
+
+    u64 last;
+    Mirror completed;
+    u64 unused;
+
+    // Stands for all that has been posted so far.
+    GDA_INLINE u64 mark() const { return loadRelaxed(&last); }
+};
+
+namespace detail {
+
+// Shares out consecutive numbers among the requests of a batch.
+struct Numbering {
+    u32 before, count;
+
+    GDA_INLINE Numbering(Batch batch, bool two) {
+        LaneMask doubles = ballot(batch.lanes, two);
+        before = batch.countBefore(batch.lanes) + batch.countBefore(doubles);
+        count = countLanes(batch.lanes) + countLanes(doubles);
+    }
+};
+
+GDA_INLINE bool wrongQueue(const QueuePair::Route& route, QueueKind compiled) {
+    return fail(route.watch, Fault::WRONG_QUEUE, route.peer, u64(route.kind), u64(compiled));
+}
+
+}  // namespace detail
+}  // namespace gda

@@ -1,0 +1,45 @@
+// Memory that all ranks have registered together. WindowTable.java writes these.
+#pragma once
+
+#include <gda/queue_pair.h>
+
+namespace gda {
+
+// One rank's part of a window, as this rank reaches it.
+struct Piece {
+    static constexpr u32 READ_ONLY = 1, ON_HOST = 2, ATOMICS_MAPPED = 4, UNREACHABLE = 8;
+
+    char* mapped;
+    u64 storable;  // the size if it is mapped and writable, else 0
+    u64 size;
+    u64 address;
+    u32 key;
+    u32 atomicKey;
+    u32 localKey;  // of this rank's own part, on the way to that rank
+    u32 flags;
+
+    GDA_INLINE bool is(u32 flag) const { return (flags & flag) != 0; }
+};
+
+// What a kernel gets for a GpuWindow.
+struct Window {
+    const Piece* pieces;
+    char* ownMemory;
+    u64 ownSize;
+    u64 ownAddress;
+
+    GDA_INLINE char* local() const { return ownMemory; }
+    GDA_INLINE u64 size() const { return ownSize; }
+
+    // These take a rank on trust.
+    GDA_INLINE Piece piece(int peer) const { return loadConstant(pieces[peer]); }
+    GDA_INLINE u64 size(int peer) const { return piece(peer).size; }
+    // Returns the peer's memory for plain loads and stores, or nullptr. A later signal or barrier vouches for stores.
+    GDA_INLINE char* mapped(int peer) const { return piece(peer).mapped; }
+
+    // The two ends of a request on the queue pair to a peer.
+    GDA_INLINE Place here(int peer, u64 offset) const { return {ownAddress + offset, piece(peer).localKey}; }
+    GDA_INLINE Place there(int peer, u64 offset) const { return {piece(peer).address + offset, piece(peer).key}; }
+};
+
+}  // namespace gda

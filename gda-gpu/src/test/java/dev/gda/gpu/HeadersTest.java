@@ -1,0 +1,81 @@
+package dev.gda.gpu;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.gpu.driver.Headers;
+import dev.gda.proxy.RingLayout;
+import dev.gda.testing.CCompiler;
+import dev.gda.testing.Prerequisites;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class HeadersTest {
+    @TempDir
+    Path folder;
+
+    @Test
+    void compileWithNvcc() {
+        Prerequisites.requireProgram("nvcc", "nvidia-cuda-toolkit");
+        Path cubin = folder.resolve("every_call.cubin");
+        CCompiler.run(List.of(
+                "nvcc",
+                "-std=c++17",
+                "-arch=sm_90",
+                "-Werror=all-warnings",
+                "-cubin",
+                "-I" + OnCpu.FOLDER,
+                OnCpu.extract("every_call.cu"),
+                "-o",
+                cubin.toString()));
+        assertThat(cubin).isNotEmptyFile();
+    }
+
+    /** Wavefronts of 64 lanes, and of 32. */
+    @ParameterizedTest
+    @ValueSource(strings = {"gfx90a", "gfx1030 -fsyntax-only"})
+    void compileWithHipcc(String target) {
+        Prerequisites.requireProgram("hipcc", "hipcc");
+        String command =
+                "HIP_PLATFORM=amd hipcc -std=c++17 -O1 -Wall -Werror -Wno-unused-command-line-argument -c -x hip"
+                        + " --offload-arch=" + target + " -I\"$1\" \"$2\" -o \"$3\"";
+        Path object = folder.resolve("every_call.o");
+        String output = CCompiler.run(List.of(
+                "sh", "-c", command, "sh", OnCpu.FOLDER.toString(), OnCpu.extract("every_call.cu"), object.toString()));
+        assertThat(output).doesNotContain("warning");
+    }
+
+    @Test
+    void agreeWithTheProxyOnEveryNumberOfItsRing() throws Exception {
+        List<MatchResult> constants = Pattern.compile("constexpr u\\d+ (\\w+) = (\\w+);")
+                .matcher(Headers.read().get("gda/ring_layout.h"))
+                .results()
+                .toList();
+        assertThat(constants).hasSizeGreaterThan(25);
+        for (MatchResult constant : constants) {
+            assertThat(Long.decode(constant.group(2)))
+                    .as(constant.group(1))
+                    .isEqualTo(RingLayout.class.getField(constant.group(1)).getLong(null));
+        }
+    }
+
+    @Test
+    void allAreWrittenOutAndStaleOnesReplaced() throws Exception {
+        Gpu.writeHeaders(folder);
+        Files.writeString(folder.resolve("gda/gin.h"), "old");
+        Gpu.writeHeaders(folder);
+        try (Stream<Path> sources = Files.list(Path.of("src/main/resources/dev/gda/gpu/include/gda"))) {
+            assertThat(sources)
+                    .isNotEmpty()
+                    .allSatisfy(source -> assertThat(folder.resolve("gda").resolve(source.getFileName()))
+                            .hasSameTextualContentAs(source));
+        }
+    }
+}

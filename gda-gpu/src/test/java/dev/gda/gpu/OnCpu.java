@@ -1,0 +1,74 @@
+package dev.gda.gpu;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.Linking;
+import dev.gda.testing.CCompiler;
+import dev.gda.testing.Prerequisites;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.Arrays;
+import java.util.List;
+
+/** Calls the functions of {@code on_cpu.cpp}. */
+final class OnCpu {
+    static final Path FOLDER = Path.of("target", "headers").toAbsolutePath();
+    private static Path library;
+
+    private OnCpu() {}
+
+    /** Puts a resource beside the headers, and returns its path. */
+    static String extract(String resource) {
+        try (InputStream in = OnCpu.class.getResourceAsStream(resource)) {
+            Gpu.writeHeaders(FOLDER);
+            Files.copy(in, FOLDER.resolve(resource), StandardCopyOption.REPLACE_EXISTING);
+            return FOLDER.resolve(resource).toString();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    static synchronized Path library() {
+        if (library == null) {
+            Prerequisites.requireProgram("g++", "g++");
+            Path built = FOLDER.resolve("on_cpu.so");
+            CCompiler.run(List.of(
+                    "g++",
+                    "-std=c++17",
+                    "-O2",
+                    "-Wall",
+                    "-Wextra",
+                    "-Werror",
+                    "-shared",
+                    "-fPIC",
+                    "-I" + FOLDER,
+                    extract("on_cpu.cpp"),
+                    "-o",
+                    built.toString()));
+            library = built;
+        }
+        return library;
+    }
+
+    static long call(String function, long... arguments) {
+        return call(library(), function, arguments);
+    }
+
+    static long call(Path library, String function, long... arguments) {
+        long[] a = Arrays.copyOf(arguments, 6);
+        MemorySegment symbol = Linking.library(library.toString()).findOrThrow(function);
+        return Libc.invoke(symbol, Libc.newCallState(Arena.ofAuto()), a[0], a[1], a[2], a[3], a[4], a[5]);
+    }
+
+    /** Returns a struct that starts with these words, and goes on with zeros. */
+    static MemorySegment struct(Arena arena, long... words) {
+        return arena.allocate(1024, 128).copyFrom(arena.allocateFrom(JAVA_LONG, words));
+    }
+}

@@ -1,0 +1,109 @@
+package dev.gda.gpu.driver;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.gpu.Gpu;
+import dev.gda.testing.CCompiler;
+import dev.gda.testing.FakeGpu;
+import dev.gda.testing.Prerequisites;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class DriverTest {
+    @TempDir
+    Path folder;
+
+    @AfterEach
+    void forgetTheLibrary() {
+        System.clearProperty("gda.gpu.driver");
+    }
+
+    @Test
+    void withoutADriverTheMessageSaysSo() {
+        System.setProperty("gda.gpu.driver", "libabsent.so");
+        assertThat(Gpu.count()).isZero();
+        assertThatThrownBy(() -> Gpu.open(0))
+                .isInstanceOf(ProviderUnavailableException.class)
+                .hasMessageContaining("no GPU driver: tried libabsent.so")
+                .hasMessage(Gpu.obstacle());
+        System.setProperty("gda.gpu.driver", "libm.so.6");
+        assertThat(Gpu.obstacle()).contains("neither CUDA's driver nor HIP's");
+    }
+
+    @Test
+    void aDriverWithoutAGpuSaysSo() {
+        String source =
+                "int cuInit() { return 100; } int cuGetErrorString(int code, char **text) { *text = \"no device\"; return 0; }";
+        System.setProperty(
+                "gda.gpu.driver",
+                CCompiler.sharedLibrary(folder.resolve("empty.so"), source).toString());
+        assertThat(Gpu.obstacle()).contains("no usable GPU", "cuInit failed: no device (error 100)");
+    }
+
+    @Test
+    void namesAndNumbersAreThoseOfCudaH() throws Exception {
+        Prerequisites.requireProgram("nvcc", "nvidia-cuda-toolkit");
+        Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.cudaName, each.cuda));
+        Stream<String> names = Arrays.stream(Call.values()).map(call -> "static_assert(sizeof(&" + call.cuda + "));");
+        Path source = Files.writeString(
+                folder.resolve("names.cpp"),
+                "#include <cuda.h>\n" + Stream.concat(numbers, names).collect(Collectors.joining("\n")));
+        CCompiler.run(List.of(
+                "nvcc",
+                "-std=c++17",
+                "-c",
+                source.toString(),
+                "-o",
+                folder.resolve("names.o").toString()));
+    }
+
+    @Test
+    void namesAndNumbersAreThoseOfHipsHeader() throws Exception {
+        CCompiler.requireHeader("hip/hip_runtime_api.h", "libamdhip64-dev", "-D__HIP_PLATFORM_AMD__");
+        Set<Call> optional = Set.of(Call.DMA_BUF, Call.SET_POINTER_ATTRIBUTE);
+        Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.hipName, each.hip));
+        Stream<String> names = Arrays.stream(Call.values())
+                .filter(call -> !call.hip.isEmpty() && !optional.contains(call))
+                .map(call -> "using ::" + call.hip + ";");
+        Path source = Files.writeString(
+                folder.resolve("names.cpp"),
+                "#include <hip/hip_runtime_api.h>\nnamespace used {\n"
+                        + Stream.concat(numbers, names).collect(Collectors.joining("\n")) + "}");
+        CCompiler.run(List.of("g++", "-std=c++17", "-D__HIP_PLATFORM_AMD__", "-fsyntax-only", source.toString()));
+    }
+
+    @Test
+    void rangesThatSharePagesArePinnedOnceAndUntilTheLastGoes() {
+        try (FakeGpu driver = FakeGpu.install();
+                Arena arena = Arena.ofConfined()) {
+            Context context = Driver.get().contexts().primary(0);
+            long before = driver.openThings();
+            MemorySegment memory = arena.allocate(1 << 18, 1 << 16);
+            Attachment middle = context.pin(memory.address() + (1 << 16) + 8, 8, false);
+            Attachment whole = context.pin(memory.address(), memory.byteSize(), false);
+            assertThat(middle.address()).isEqualTo(whole.address() + (1 << 16) + 8);
+            assertThat(driver.openThings()).isEqualTo(before + 3);
+            whole.close();
+            assertThat(driver.openThings()).isEqualTo(before + 1);
+            middle.close();
+            context.release();
+            assertThat(driver.openThings()).isZero();
+        }
+    }
+
+    private static String assertion(String name, int value) {
+        return "static_assert((" + name + ") == " + value + ");";
+    }
+}

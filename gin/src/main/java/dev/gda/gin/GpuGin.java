@@ -1,0 +1,83 @@
+package dev.gda.gin;
+
+import dev.gda.gpu.Gpu;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.fabric.GpuFabric;
+import dev.gda.gpu.fabric.KernelContext;
+import java.util.function.Supplier;
+
+/**
+ * The windows and contexts through which one GPU's kernels take part in a {@link Gin}, with the calls of {@code
+ * <gda/gin.h>}. It needs the module {@code gda-gpu}, and lives until the {@code Gin} closes.
+ *
+ * <p>Every call here is collective, as those of {@code Gin} are. Ranks that share a GPU should make them while none of
+ * their kernels is waiting.
+ */
+@SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
+public final class GpuGin {
+    private final Gin gin;
+    private final GpuFabric fabric;
+
+    private GpuGin(Gin gin, GpuFabric fabric) {
+        this.gin = gin;
+        this.fabric = fabric;
+    }
+
+    /** Each rank names its own GPU, which may close before the {@code Gin} does. */
+    public static GpuGin open(Gin gin, Gpu gpu) {
+        return new GpuGin(gin, GpuFabric.open(gin.fabric, gpu, "GpuGin.open"));
+    }
+
+    /** Makes a window of zeroed GPU memory. The ranks' sizes may differ. */
+    public GpuWindow allocate(long bytes) {
+        return windowOf("GpuGin.allocate", () -> fabric.gpu().allocate(bytes));
+    }
+
+    /** Makes a window of the caller's GPU memory. Adopted memory must outlive it. */
+    public GpuWindow register(GpuBuffer buffer) {
+        return windowOf("GpuGin.register", () -> {
+            fabric.gpu().adoptMemory(buffer.address(), buffer.size()).close(); // throws if it is another GPU's
+            return buffer.retain();
+        });
+    }
+
+    /** Pins a window in host memory, so that kernels can use it too, until either is closed. */
+    public GpuWindow map(Window window) {
+        String call = "GpuGin.map of " + window;
+        var memory = fabric.together(
+                call,
+                () -> {
+                    window.requireUsableIn(gin);
+                    return window.segment();
+                },
+                _ -> {});
+        return new GpuWindow(fabric, window, null, fabric.share(call, window.exposure, memory));
+    }
+
+    public GpuContext createContext() {
+        return createContext(ContextOptions.DEFAULT);
+    }
+
+    /** Makes a context, whose signals and counters start at 0. Ranks ask for equal numbers of signals and barriers. */
+    public GpuContext createContext(ContextOptions options) {
+        String call = "GpuGin.createContext(" + options.signals() + " signals, " + options.barriers() + " barriers)";
+        var sizes = new KernelContext.Sizes(options.signals(), options.counters(), options.barriers(), options.depth());
+        return new GpuContext(options, KernelContext.create(fabric, call, sizes));
+    }
+
+    private GpuWindow windowOf(String call, Supplier<GpuBuffer> memory) {
+        GpuBuffer buffer = fabric.together(call, memory, GpuBuffer::close);
+        Window window = null;
+        try {
+            window = fabric.forNics(buffer, gin::register);
+            return new GpuWindow(
+                    fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.exposure, buffer));
+        } catch (RuntimeException e) {
+            if (window != null) {
+                window.free();
+            }
+            buffer.close();
+            throw e;
+        }
+    }
+}
