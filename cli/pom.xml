@@ -59,6 +59,10 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-gpu</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>shmem</artifactId>
     </dependency>
     <dependency>

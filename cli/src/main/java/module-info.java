@@ -4,12 +4,15 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.gda.cli {
     requires dev.gda.api;
+    requires dev.gda.gin;
+    requires dev.gda.gpu;
     requires dev.gda.job;
     requires dev.gda.mux;
     requires dev.gda.shmem;
     requires info.picocli;
     requires jdk.compiler;
     requires jdk.management;
+    requires org.slf4j;
 
     opens dev.gda.cli to
             info.picocli;

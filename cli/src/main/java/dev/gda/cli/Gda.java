@@ -22,8 +22,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
         synopsisSubcommandLabel = "COMMAND",
         footer = "%n'gda COMMAND --help' describes a command.")
 public final class Gda {
-    private static final List<Class<?>> COMMANDS =
-            List.of(RunCommand.class, InfoCommand.class, PerfCommand.class, ClasspathCommand.class, JavaCommand.class);
+    private static final List<Class<?>> COMMANDS = List.of(
+            RunCommand.class,
+            InfoCommand.class,
+            PerfCommand.class,
+            GpuCommand.class,
+            ClasspathCommand.class,
+            IncludeCommand.class,
+            JavaCommand.class);
 
     @Option(
             names = {"-h", "--help"},

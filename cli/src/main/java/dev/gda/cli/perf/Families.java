@@ -14,6 +14,7 @@ public final class Families {
         List<Family> all = new ArrayList<>();
         all.add(new PointToPoint());
         all.add(new Collectives());
+        all.add(new GpuRows());
         return all;
     }
 

@@ -39,11 +39,16 @@ public final class SourceCache {
     }
 
     public static SourceCache of(Settings settings) {
+        return new SourceCache(root(settings).resolve("programs"));
+    }
+
+    /** Returns the folder of all that the command keeps. */
+    public static Path root(Settings settings) {
         String chosen = settings.get(FOLDER);
         String caches = settings.environment().getOrDefault("XDG_CACHE_HOME", "");
         String home = settings.environment().getOrDefault("HOME", System.getProperty("user.home"));
         Path standard = caches.isEmpty() ? Path.of(home, ".cache", "gda") : Path.of(caches, "gda");
-        return new SourceCache((chosen.isEmpty() ? standard : Path.of(chosen)).resolve("programs"));
+        return chosen.isEmpty() ? standard : Path.of(chosen);
     }
 
     /** Returns a runnable jar of the source file, compiled against the library and {@code libraries}. */
