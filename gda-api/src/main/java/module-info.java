@@ -49,6 +49,7 @@ module dev.gda.api {
             dev.gda.ionic,
             dev.gda.mlx5,
             dev.gda.mux,
+            dev.gda.proxy,
             dev.gda.rdmacore,
             dev.gda.shm,
             dev.gda.sim;

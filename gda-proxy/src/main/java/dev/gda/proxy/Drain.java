@@ -7,9 +7,11 @@ import org.jspecify.annotations.Nullable;
 /** The consumer of one ring. Proxy thread only, except where noted. */
 final class Drain {
     private static final int LARGEST_BATCH = 256;
+    private static final int SMALLEST_LIMIT = 16;
 
     final Ring ring;
     private final @Nullable Lane[] lanes;
+    private final int largestBatch;
     private final Poster poster;
     private final Tally tally;
 
@@ -24,7 +26,9 @@ final class Drain {
     @SuppressWarnings("NullAway") // only the first listedCount entries of listed are read
     Drain(Ring ring, List<@Nullable Link> links, Tally tally) {
         this.ring = ring;
-        this.poster = new Poster(ring);
+        // A part of the ring, so that producers refill one part while the next is posted.
+        this.largestBatch = Math.min(Math.clamp(ring.slots / 4, SMALLEST_LIMIT, LARGEST_BATCH), ring.slots);
+        this.poster = new Poster(ring, largestBatch);
         this.tally = tally;
         this.lanes = new Lane[links.size()];
         this.listed = new Lane[links.size()];
@@ -65,7 +69,6 @@ final class Drain {
         }
         return worked;
     }
-
     /** Has the next step tell the producers of queue pairs that failed while they had nothing outstanding. */
     void listFailedLanes() {
         for (Lane lane : lanes) {
@@ -76,9 +79,11 @@ final class Drain {
     }
 
     private int countReady() {
-        int most = Math.min(LARGEST_BATCH, ring.slots);
+
         int ready = 0;
-        while (ready < most && ring.get(ring.slot(tail + ready + 1) + RingLayout.SEQUENCE) == tail + ready + 1) {
+        while (ready < largestBatch
+                && Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + ready + 1), RingLayout.SEQUENCE)
+                        == tail + ready + 1) {
             ready++;
         }
         // Pairs with the producers' release fence: the fields of these commands are read only after their numbers.

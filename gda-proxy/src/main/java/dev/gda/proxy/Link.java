@@ -8,6 +8,7 @@ import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
+import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Cleanup;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -83,6 +84,24 @@ final class Link {
         room -= requests;
         unrung = true;
         return true;
+    }
+
+    /** Posts 8-byte puts, for which there is room. Returns how many, which is fewer only if the link has failed. */
+    int putLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+        int posted = 0;
+        try {
+            if (count > 1 && target instanceof AbstractQueuePair own) {
+                posted = own.tryPutLongs(values, remoteAddresses, remoteKey, count);
+            }
+            for (; posted < count; posted++) {
+                target.putLong(values[posted], remoteAddresses[posted], remoteKey, BATCHED);
+            }
+        } catch (RuntimeException e) {
+            fail(e);
+        }
+        room -= posted;
+        unrung |= posted > 0;
+        return posted;
     }
 
     /** Room has been taken, so the request that last used the next staging slot has completed. */

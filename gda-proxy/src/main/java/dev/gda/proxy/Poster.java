@@ -18,12 +18,16 @@ final class Poster {
     private static final long QUEUE_PAIR_BITS = RingLayout.header(0, 0, RingLayout.MAX_QUEUE_PAIRS, 0);
 
     private final Ring ring;
+    private final long[] values;
+    private final long[] addresses;
 
     /** How much of the oldest command has been posted, if it takes several requests. */
     private long bytesPosted;
 
-    Poster(Ring ring) {
+    Poster(Ring ring, int largestBatch) {
         this.ring = ring;
+        this.values = new long[largestBatch];
+        this.addresses = new long[largestBatch];
     }
 
     /**
@@ -52,32 +56,27 @@ final class Poster {
         return 1;
     }
 
-    /** The commonest command, in runs: comparing with one valid header checks all of it. */
+    /** The commonest command, in runs with one key: comparing with one valid header checks all of it. */
     private int postLongs(Lane lane, long header, long first, int ready) {
         Link link = lane.link;
-        int most = Math.min(ready, link.room(1));
-        int count = 0;
-        try {
-            QueuePair target = link.target;
-            for (; count < most; count++) {
-                long slot = ring.slot(first + count);
-                if (ring.get(slot + RingLayout.HEADER) != header) {
-                    break;
-                }
-                target.putLong(
-                        ring.get(slot + RingLayout.INLINE),
-                        ring.get(slot + RingLayout.REMOTE_ADDRESS),
-                        ring.memory.get(JAVA_INT, slot + RingLayout.REMOTE_KEY),
-                        Link.BATCHED);
-            }
-        } catch (RuntimeException e) {
-            link.fail(e);
-        }
+        int key = ring.memory.get(JAVA_INT, ring.slot(first) + RingLayout.REMOTE_KEY);
+        int count = link.putLongs(values, addresses, key, readRun(header, key, first, Math.min(ready, link.room(1))));
         if (count > 0) {
-            link.takeRoom(count);
             lane.posted(first + count - 1, count, RingLayout.NO_COUNTER);
         }
         return count;
+    }
+
+    private int readRun(long header, int key, long first, int most) {
+        for (int count = 0; count < most; count++) {
+            long slot = Slots.of(ring.firstSlot, ring.slots, first + count);
+            if (Slots.get(slot, RingLayout.HEADER) != header || (int) Slots.get(slot, RingLayout.REMOTE_KEY) != key) {
+                return count;
+            }
+            values[count] = Slots.get(slot, RingLayout.INLINE);
+            addresses[count] = Slots.get(slot, RingLayout.REMOTE_ADDRESS);
+        }
+        return most;
     }
 
     private @Nullable CommandError faultIn(long header, Link link) {

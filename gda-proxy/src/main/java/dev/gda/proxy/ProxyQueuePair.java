@@ -8,6 +8,7 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.Collections;
 import java.util.Objects;
 
@@ -23,6 +24,12 @@ final class ProxyQueuePair extends AbstractQueuePair {
     private final Drain drain;
     private final Lane lane;
     private final int receiveDepth;
+
+    // Copies, so that a put reads no line that lies beside the proxy thread's own objects.
+    private final Sleep sleep;
+    private final long firstSlot;
+    private final int slots;
+
     private long published;
     private volatile boolean connected;
 
@@ -32,8 +39,10 @@ final class ProxyQueuePair extends AbstractQueuePair {
         this.link = link;
         this.thread = device.thread;
         this.receiveDepth = options.receiveDepth();
-        int slots = Integer.highestOneBit(requestsInFlight(options) - 1) * 2;
+        this.slots = Integer.highestOneBit(requestsInFlight(options) - 1) * 2;
         this.ring = new Ring(Arena.ofAuto().allocate(Ring.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
+        this.sleep = thread.sleep;
+        this.firstSlot = ring.firstSlot;
         this.drain = new Drain(ring, Collections.singletonList(link), thread.tally);
         this.lane = Objects.requireNonNull(drain.lane(0));
     }
@@ -75,8 +84,11 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
-        long header = header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES);
-        ring.set(write(header, remoteAddress, remoteKey, 0) + RingLayout.INLINE, value);
+        long slot = Slots.of(firstSlot, slots, written() + 1);
+        Slots.set(slot, RingLayout.HEADER, header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES));
+        Slots.set(slot, RingLayout.REMOTE_ADDRESS, remoteAddress);
+        Slots.set(slot, RingLayout.REMOTE_KEY, Integer.toUnsignedLong(remoteKey));
+        Slots.set(slot, RingLayout.INLINE, value);
     }
 
     @Override
@@ -112,9 +124,18 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void ring() {
-        ring.publish(published + 1, written());
-        published = written();
-        thread.wake();
+        // Pairs with the acquire fence in Drain.countReady. Without it the proxy could see a new number beside the
+        // fields of the previous lap.
+        VarHandle.releaseFence();
+        long last = written();
+        if (last - published > 1) {
+            publishUpTo(last - 1);
+        }
+        Slots.set(Slots.of(firstSlot, slots, last), RingLayout.SEQUENCE, last);
+        published = last;
+        // Keeps the compiler from holding those plain stores back.
+        VarHandle.releaseFence();
+        sleep.wake();
     }
 
     @Override
@@ -162,6 +183,12 @@ final class ProxyQueuePair extends AbstractQueuePair {
         thread.awaitPass();
         device.forgetQueuePair(this);
         link.close();
+    }
+
+    private void publishUpTo(long last) {
+        for (long sequence = published + 1; sequence <= last; sequence++) {
+            Slots.set(Slots.of(firstSlot, slots, sequence), RingLayout.SEQUENCE, sequence);
+        }
     }
 
     private long write(long header, long remoteAddress, int remoteKey, int localKey) {

@@ -23,6 +23,7 @@ final class ProxyThread {
 
     final Tally tally = new Tally();
     final Thread thread;
+    final Sleep sleep;
     private final long spinNanos;
     private final @Nullable Progress progress;
     private final Consumer<GdaException> onCrash;
@@ -34,7 +35,6 @@ final class ProxyThread {
     private volatile Drain[] drains = {};
     private volatile Link[] emulating = {};
     private volatile boolean running = true;
-    private volatile boolean sleeping;
     private volatile boolean workExpected;
 
     ProxyThread(String name, long spinNanos, @Nullable Progress progress, Consumer<GdaException> onCrash) {
@@ -42,6 +42,7 @@ final class ProxyThread {
         this.progress = progress;
         this.onCrash = onCrash;
         this.thread = Thread.ofPlatform().name("gda-proxy-" + name).daemon().unstarted(this::run);
+        this.sleep = new Sleep(thread);
     }
 
     synchronized void add(Drain drain) {
@@ -62,15 +63,8 @@ final class ProxyThread {
         emulating = Arrays.stream(emulating).filter(other -> other != link).toArray(Link[]::new);
     }
 
-    /**
-     * Cuts a sleep short. There is no fence between a producer's command and this look, as it would cost more than the
-     * command; a miss costs one sleep, and the first after a busy time is the shortest.
-     */
     void wake() {
-        if (sleeping) {
-            sleeping = false;
-            LockSupport.unpark(thread);
-        }
+        sleep.wake();
     }
 
     /** As {@link #wake}, and the thread starts over with spinning, as if it had just had work. */
@@ -112,9 +106,7 @@ final class ProxyThread {
                 if (pass()) {
                     idlePasses = 0;
                     idleNanos = 0;
-                    if (sleeping) {
-                        sleeping = false;
-                    }
+                    sleep.end();
                 } else if (++idlePasses == PASSES_PER_CLOCK_READ) {
                     idleSince = System.nanoTime();
                 } else if (idlePasses < PASSES_PER_CLOCK_READ
@@ -173,10 +165,10 @@ final class ProxyThread {
                 progress.poll();
             }
         } else {
-            sleeping = true;
+
             // Kernels and peers cannot wake this thread, so it sleeps for a sixteenth of the time it has been idle.
-            var _ = Thread.interrupted(); // or parking would return at once
-            LockSupport.parkNanos(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));
+
+            sleep.upTo(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));
         }
     }
 

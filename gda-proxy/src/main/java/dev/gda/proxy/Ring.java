@@ -3,6 +3,7 @@ package dev.gda.proxy;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
@@ -11,6 +12,7 @@ final class Ring {
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     final MemorySegment memory;
+    final long firstSlot;
     final int slots;
     final int queuePairs;
     final int counters;
@@ -25,6 +27,8 @@ final class Ring {
         this.counters = counters;
         this.countersOffset = RingLayout.countersOffset(queuePairs);
         this.commandsOffset = RingLayout.commandsOffset(queuePairs, counters);
+        this.firstSlot = Unchecked.baseOf(
+                memory.asSlice(commandsOffset, slots * RingLayout.COMMAND_BYTES), (int) RingLayout.COMMAND_BYTES);
         memory.set(JAVA_INT, RingLayout.RING_MAGIC, RingLayout.MAGIC);
         memory.set(JAVA_INT, RingLayout.RING_VERSION, RingLayout.VERSION);
         memory.set(JAVA_INT, RingLayout.RING_SLOTS, slots);
@@ -84,18 +88,6 @@ final class Ring {
 
     void writeInline(long slot, MemorySegment source, long offset, int bytes) {
         MemorySegment.copy(source, offset, memory, slot + RingLayout.INLINE, bytes);
-    }
-
-    /** Hands the written commands {@code first} to {@code last} to the proxy. */
-    void publish(long first, long last) {
-        // Pairs with the acquire fence in Drain.countReady. Without it the proxy could see a new number beside the
-        // fields of the previous lap.
-        VarHandle.releaseFence();
-        for (long sequence = first; sequence <= last; sequence++) {
-            set(slot(sequence) + RingLayout.SEQUENCE, sequence);
-        }
-        // Keeps the compiler from holding those plain stores back.
-        VarHandle.releaseFence();
     }
 
     /** Proxy thread only. */

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.Capabilities;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import java.lang.foreign.MemorySegment;
@@ -194,6 +195,26 @@ class CommandRingTest {
             assertThat(guilty.hasCompleted(0, 6)).isTrue();
             assertThat(List.of(rig.word(40), rig.word(48), rig.word(56))).containsExactly(1L, 0L, 0L);
             assertThatThrownBy(() -> innocent.producer().await(0, 1)).hasMessageContaining("FLUSHED");
+        }
+    }
+
+    /** Shared memory takes a run of 8-byte puts in one call, which a dressed-up device would hide. */
+    @ParameterizedTest
+    @CsvSource({"65536, 0", "-8, 0", "48, 1"})
+    void aRunOfPutsStopsAtItsBadOne(long offset, int keyError) {
+        try (Rig rig = new Rig(false)) {
+            QueuePair queuePair = rig.connect();
+            for (int i = 0; i < 10; i++) {
+                queuePair.putLong(
+                        i + 1,
+                        rig.address + (i == 6 ? offset : 8L * i),
+                        rig.key + (i == 6 ? keyError : 0),
+                        Post.DEFER_DOORBELL);
+            }
+            assertThatThrownBy(queuePair::quiet).hasMessageContaining("REMOTE_ACCESS");
+            assertThat(queuePair.hasCompleted(6, Post.DEFAULT)).isTrue();
+            assertThat(rig.target.segment().asSlice(0, 80).toArray(JAVA_LONG))
+                    .containsExactly(1, 2, 3, 4, 5, 6, 0, 0, 0, 0);
         }
     }
 

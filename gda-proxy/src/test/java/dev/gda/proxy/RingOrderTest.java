@@ -27,7 +27,7 @@ class RingOrderTest {
         "sharedRing, Drain.countReady, a read that may miss a write",
         "sharedRing, Drain.post, a write that may overtake a read",
         "sharedRing, RingProducer.claim, a write that may overtake a read",
-        "ownRings, Ring.publish, a read that may miss a write",
+        "ownRings, ProxyQueuePair.ring, a read that may miss a write",
         "ownRings, Lane.publish, a write that may overtake a read",
         "ownRings, ProxyQueuePair.reap, a write that may overtake a read"
     })

@@ -111,6 +111,21 @@ final class Route {
         }
     }
 
+    /** Stops before the first word that is outside the region, and returns how many were written. */
+    int putLongs(long[] values, long[] addresses, int count, PeerRegion to, MemorySegment mapped) {
+        try {
+            beginWrite(to);
+            int done = 0;
+            for (; done < count && to.covers(addresses[done], Long.BYTES); done++) {
+                mapped.set(JAVA_LONG_UNALIGNED, addresses[done] - to.address, values[done]);
+                VarHandle.storeStoreFence(); // each put lands after those before it
+            }
+            return done;
+        } finally {
+            endWrite();
+        }
+    }
+
     long atomic(boolean add, PeerRegion to, MemorySegment mapped, long address, long expected, long value) {
         try {
             beginWrite(to);

@@ -129,6 +129,17 @@ final class ShmQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    protected int writeLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+        try {
+            PeerRegion to = route.remote(remoteKey, remoteAddresses[0], Long.BYTES, Extent.WRITE);
+            MemorySegment mapped = to.memory;
+            return mapped != null && courier.isIdle() ? route.putLongs(values, remoteAddresses, count, to, mapped) : 0;
+        } catch (Refusal reportedByWriteLong) {
+            return 0;
+        }
+    }
+
+    @Override
     protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
         if (bytes == 0) {
             writeNothing();

@@ -61,6 +61,14 @@ public abstract class AbstractQueuePair extends SendQueue {
     /** An inline put of 8 bytes in host order. */
     protected abstract void writeLong(long value, long remoteAddress, int remoteKey, int flags);
 
+    /**
+     * A short cut that a provider may offer if it needs no request to be {@link #SIGNALLED}: does the work of
+     * {@link #writeLong} for the leading puts of a run, and returns for how many. It leaves out any that would fail.
+     */
+    protected int writeLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+        return 0;
+    }
+
     protected abstract void writeGet(
             long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags);
 
@@ -182,6 +190,22 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
         if (!plain) {
             putLongWaiting(value, remoteAddress, remoteKey, options);
+        }
+    }
+
+    /**
+     * For the proxy, which has counted the free slots: posts the leading ones of a run of {@link #putLong}s with their
+     * doorbell deferred, as far as the provider can do that faster than one by one. Returns how many, perhaps 0.
+     */
+    public final int tryPutLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+        int options = Post.DEFER_DOORBELL | Post.SKIP_SLOT_CHECK;
+        lock(options);
+        try {
+            int done = hasRoom(count, options) ? writeLongs(values, remoteAddresses, remoteKey, count) : 0;
+            commitDeferred(done);
+            return done;
+        } finally {
+            unlock(options);
         }
     }
 

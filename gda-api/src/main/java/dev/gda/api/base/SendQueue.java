@@ -352,6 +352,10 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         }
     }
 
+    final void commitDeferred(int puts) {
+        written += puts;
+    }
+
     final void await(long mark, int options) {
         long wait = Waiter.BEGIN;
         while (!hasCompleted(mark, options)) {

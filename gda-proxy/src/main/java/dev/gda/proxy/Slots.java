@@ -1,0 +1,29 @@
+package dev.gda.proxy;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.ring.Unchecked;
+
+/**
+ * Words of a ring's slots by address, for the commonest command: a segment's own checks would cost more than the rest of
+ * it. Any number maps to a slot of the ring, and only those that its memory outlives come here: the proxy thread, which
+ * closing a ring waits for, and a {@link ProxyQueuePair}, whose ring lasts until it is unreachable.
+ */
+final class Slots {
+    private static final long SLOT_ADDRESSES = (1L << 60) - RingLayout.COMMAND_BYTES;
+
+    private Slots() {}
+
+    /** Takes {@link Ring#firstSlot} and the number of slots. The last mask shows the JIT that no check can fail. */
+    static long of(long firstSlot, int slots, long sequence) {
+        return (firstSlot + ((sequence - 1) & (slots - 1)) * RingLayout.COMMAND_BYTES) & SLOT_ADDRESSES;
+    }
+
+    static long get(long slot, long field) {
+        return Unchecked.MEMORY.get(JAVA_LONG, slot + field);
+    }
+
+    static void set(long slot, long field, long value) {
+        Unchecked.MEMORY.set(JAVA_LONG, slot + field, value);
+    }
+}
