@@ -8,6 +8,7 @@ module dev.gda.cli {
     requires dev.gda.gpu;
     requires dev.gda.job;
     requires dev.gda.mux;
+    requires dev.gda.proxy;
     requires dev.gda.shmem;
     requires info.picocli;
     requires jdk.compiler;

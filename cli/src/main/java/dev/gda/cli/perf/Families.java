@@ -15,6 +15,8 @@ public final class Families {
         all.add(new PointToPoint());
         all.add(new Collectives());
         all.add(new GpuRows());
+        all.add(new Signals());
+        all.add(new ProxyRate());
         return all;
     }
 
