@@ -1,0 +1,14 @@
+package dev.gda.it.proxy;
+
+import dev.gda.sim.Simulation;
+
+class ProxiedBnxtContractTest extends ProxiedContract {
+    ProxiedBnxtContractTest() {
+        super(
+                Simulation.of(Simulation.Family.BNXT)
+                        .reorder()
+                        .messageLimit(64 * 1024)
+                        .settings(),
+                false);
+    }
+}

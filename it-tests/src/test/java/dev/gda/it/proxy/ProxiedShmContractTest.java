@@ -1,0 +1,14 @@
+package dev.gda.it.proxy;
+
+import dev.gda.api.Settings;
+
+class ProxiedShmContractTest extends ProxiedContract {
+    ProxiedShmContractTest() {
+        super(Settings.builder().provider("shm").build(), false);
+    }
+
+    @Override
+    protected boolean sampleOnly() {
+        return false;
+    }
+}
