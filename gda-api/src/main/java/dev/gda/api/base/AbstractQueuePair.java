@@ -150,11 +150,13 @@ public abstract class AbstractQueuePair extends SendQueue {
         Objects.checkFromIndexSize(offset, bytes, source.byteSize());
         if (bytes <= inlineLimit) {
             putInline(source, offset, remoteAddress, remoteKey, (int) bytes, options);
-        } else if (source.isNative() && source.scope().isAlive()) {
+        } else if (!source.scope().isAlive()) {
+            throw new IllegalStateException("The source of this put cannot be used: it has been freed or closed");
+        } else if (source.isNative()) {
             put(source.address() + offset, localKey, remoteAddress, remoteKey, bytes, options);
         } else {
             throw new IllegalArgumentException("A put of " + bytes + " bytes is over the inline limit of " + inlineLimit
-                    + ", so its source must be live, registered native memory. Copy it into a Region.");
+                    + ", so its source must be registered native memory. Copy it into a Region.");
         }
     }
 
