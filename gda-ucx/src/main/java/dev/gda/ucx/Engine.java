@@ -26,7 +26,7 @@ import org.slf4j.LoggerFactory;
  */
 final class Engine implements Progress {
     /** A caller that polled this recently is taken to be polling still. */
-    private static final long POLLING_NANOS = MICROSECONDS.toNanos(50);
+    private static final long POLLING_NANOS = MICROSECONDS.toNanos(250);
 
     /** How often the progress thread looks whether callers still poll, and so the longest that nobody does. */
     private static final long STAND_BY_NANOS = MILLISECONDS.toNanos(1);
@@ -35,6 +35,7 @@ final class Engine implements Progress {
     private static final long TRAFFIC_NANOS = MILLISECONDS.toNanos(1);
 
     private static final long LEAVE_NANOS = MILLISECONDS.toNanos(1000);
+    private static final long LEAVE_POLL_NANOS = MICROSECONDS.toNanos(50);
 
     // Silence is counted in ticks, not by the clock, so that a pause of this JVM does not condemn its peers.
     private static final int TICKS_PER_LIMIT = 10;
@@ -43,6 +44,7 @@ final class Engine implements Progress {
     private static final short POLLIN = 1;
 
     private final Regions regions = new Regions();
+    private final Burst burst = new Burst();
     private final Switchboard board;
     private final Duration liveness;
     private final Thread thread;
@@ -105,12 +107,27 @@ final class Engine implements Progress {
         return true;
     }
 
-    /** Sends a channel's first {@code written} requests. */
+    /** Sends a channel's first {@code written} requests: now, or within a burst by the end of the stand-by. */
     void ring(Channel channel, long written) {
         lock();
         channel.requester.ring(written);
         board.schedule(channel);
-        drive(false);
+        long now = System.nanoTime();
+        if (burst.continuesWith(channel, now) && standingBy && channel.requester.mayCollectMore()) {
+            burst.returned(now);
+            unlock();
+        } else {
+            drive(false);
+        }
+    }
+
+    /** Returns whether a channel's first {@code count} requests have left the caller's memory. */
+    boolean hasSent(Channel channel, long count) {
+        // A request counts as sent once it is in a packet, which is sent or copied before the lock is released.
+        lock();
+        boolean sent = channel.requester.sent() >= count;
+        unlock();
+        return sent;
     }
 
     /** Sends whatever a channel has to say. */
@@ -167,6 +184,8 @@ final class Engine implements Progress {
             long now = System.nanoTime();
             if (receive) {
                 lastPoll = now;
+            } else {
+                burst.returned(now);
             }
             if (moved) {
                 lastTraffic = now;
@@ -245,7 +264,7 @@ final class Engine implements Progress {
         long start = System.nanoTime();
         while (board.hasLinks() && System.nanoTime() - start < LEAVE_NANOS) {
             if (!board.progress()) {
-                LockSupport.parkNanos(POLLING_NANOS);
+                LockSupport.parkNanos(LEAVE_POLL_NANOS);
             }
         }
     }

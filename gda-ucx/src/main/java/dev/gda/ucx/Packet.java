@@ -55,7 +55,7 @@ final class Packet {
     static final int MAX_PAYLOAD_BYTES = 256 * 1024;
 
     /** Up to here, a copy costs less than the send that it may save. */
-    private static final int COPY_LIMIT = 8 * 1024;
+    static final int COPY_LIMIT = 8 * 1024;
 
     private final MemorySegment header;
     private final long start;

@@ -20,6 +20,7 @@ final class Requester {
     /** Why the request numbered {@link #done} will never complete. */
     record Failure(Status status, String detail) {}
 
+    private static final int MOST_COLLECTED = 32;
     private static final int KIND_MASK = 0xff;
     private static final int WORDS = 6;
     private static final int OPTIONS = 0;
@@ -78,6 +79,10 @@ final class Requester {
         return (requests[slotOf(request) * WORDS + OPTIONS] & MARKER) != 0;
     }
 
+    long sent() {
+        return sent;
+    }
+
     long done() {
         return done;
     }
@@ -90,6 +95,14 @@ final class Requester {
 
     void ring(long written) {
         rung = written;
+    }
+
+    /** Returns whether the requests that were just rung would gain by sharing a packet with later ones. */
+    boolean mayCollectMore() {
+        int options = options(rung - 1);
+        boolean large =
+                (options & KIND_MASK) == Packet.PUT && requests[slotOf(rung - 1) * WORDS + FIRST] > Packet.COPY_LIMIT;
+        return rung - sent < MOST_COLLECTED && (options & WANTS_ANSWER) == 0 && !large;
     }
 
     /** Returns whether the peer owes an answer, and if so asks for one. */

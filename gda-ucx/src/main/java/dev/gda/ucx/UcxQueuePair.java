@@ -114,6 +114,16 @@ final class UcxQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    public boolean readsSourcesEarly() {
+        return true;
+    }
+
+    @Override
+    protected boolean hasReadSources() {
+        return engine.hasSent(channel, written());
+    }
+
+    @Override
     protected boolean hasUnreapedFailure() {
         return requester.failure() != null && skipMarkers(requester.done()) < written();
     }

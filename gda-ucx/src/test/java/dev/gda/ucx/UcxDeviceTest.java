@@ -71,6 +71,45 @@ class UcxDeviceTest {
     }
 
     @Test
+    void theEndOfABurstArrivesThoughTheCallerNeverComesBack() throws InterruptedException {
+        Region target = there.allocate(Long.BYTES);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        long value = 0;
+        for (int round = 0; round < 200; round++) {
+            // Waiting has the progress thread stand by, which is when requests are collected.
+            queuePair.quiet();
+            for (int i = 0; i < 100; i++) {
+                queuePair.putLong(++value, remote.address(), remote.key(), Post.DEFAULT);
+            }
+            awaitWord(target.segment(), 0, value);
+        }
+    }
+
+    @Test
+    void aSourceIsFreeOnceItHasBeenAwaited() {
+        Region target = there.allocate(SIZE);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        local.segment().fill((byte) 1);
+        queuePair.put(local.address(), local.key(), remote.address(), remote.key(), SIZE, Post.DEFER_DOORBELL);
+        ((UcxQueuePair) queuePair).awaitSources();
+        local.segment().set(JAVA_LONG, SIZE - Long.BYTES, 0);
+        queuePair.quiet();
+        assertThat(target.segment().get(JAVA_LONG, SIZE - Long.BYTES)).isEqualTo(0x0101010101010101L);
+    }
+
+    @Test
+    void aFreedSourceIsRefusedAlikeAtEverySize() {
+        RemoteRegion remote = here.importRegion(there.allocate(SIZE).descriptor());
+        MemorySegment source = local.segment();
+        int key = local.key();
+        local.close();
+        for (long bytes : new long[] {1, SIZE}) {
+            assertThatThrownBy(() -> queuePair.put(source, 0, key, remote.address(), remote.key(), bytes, 0))
+                    .isInstanceOf(IllegalStateException.class);
+        }
+    }
+
+    @Test
     void memoryCanBeFreedUnderAWriterOnceDeregistered() throws InterruptedException {
         CompletableFuture<Void> writer;
         try (Arena arena = Arena.ofConfined();

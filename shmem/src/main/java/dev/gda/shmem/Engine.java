@@ -106,10 +106,14 @@ final class Engine {
         }
         Cleanup cleanup = new Cleanup().run(job::close);
         contexts.forEach(context -> cleanup.run(context.transfers::close));
-        contexts.clear();
+
         cleanup.run(collectiveChannel::close);
         teams.forEach(team -> cleanup.run(team::release));
-        cleanup.run(this::unmap).finish();
+        cleanup.run(this::unmap);
+        // Other threads could make contexts until the fabric closed.
+        contexts.forEach(context -> cleanup.run(context.transfers::close));
+        contexts.clear();
+        cleanup.finish();
     }
 
     /** Blocks alias the heap and peers' mappings, so nothing is unmapped unless all blocks have been invalidated. */

@@ -98,6 +98,16 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         return false;
     }
 
+    /** Tells whether puts read their sources well before they complete, so that {@link #awaitSources} is cheap. */
+    public boolean readsSourcesEarly() {
+        return false;
+    }
+
+    /** Tells whether the provider is done with the sources of all puts, though they may not have completed. */
+    protected boolean hasReadSources() {
+        return false;
+    }
+
     /** Comes just before {@link #halt}, for a queue pair that must pass the reason on. */
     protected void ending(RuntimeException cause) {}
 
@@ -172,6 +182,15 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         }
         requireUsable();
         await(mark, options);
+    }
+
+    /** Waits until the sources of all earlier puts are free. Not for a queue pair that threads post to at once. */
+    public final void awaitSources() {
+        ringDoorbell(Post.DEFAULT);
+        long mark = written;
+        for (long wait = Waiter.BEGIN; !hasReadSources() && !hasCompleted(mark, Post.DEFAULT); ) {
+            wait = pause(wait, "the sending of");
+        }
     }
 
     @Override

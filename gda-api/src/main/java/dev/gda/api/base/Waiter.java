@@ -34,7 +34,7 @@ public final class Waiter {
 
     // A state below SPINS counts spins. Otherwise it is the clock when spinning ended, plus these two flags.
     private static final long SPINS = 128;
-    private static final long SPINS_PER_POLL = 4;
+
     private static final long NEEDS_REPORT = Long.MIN_VALUE;
     private static final long LOGGED = 1L << 62;
     private static final long CLOCK_MASK = LOGGED - 1;
@@ -131,10 +131,9 @@ public final class Waiter {
     /** As {@link #pause(long)}, with a limit of its own. */
     public long pause(long wait, long limitNanos) {
         if (wait < SPINS - 1) {
-            if (driven.length > 0) {
-                poll();
-                return Math.min(wait + SPINS_PER_POLL, SPINS - 1);
-            }
+            // A poll is a system call, so these steps outlast a round trip over TCP. Yielding sooner would hand a whole
+            // time slice to any busy thread, once for every operation.
+            poll();
             Thread.onSpinWait();
             return wait + 1;
         }

@@ -216,6 +216,10 @@ final class Exchanger {
             land(mapped, at, offset, bytes);
         } else if (kernel == null) {
             channel.get(dest, offset, space, at, bytes, peer.worldPe, 0);
+        } else if (!Copies.overlap(dest, offset, bytes, operand, offset, bytes)) {
+            // One read streams, where piece after piece would wait a round trip each.
+            channel.get(dest, offset, space, at, bytes, peer.worldPe, 0);
+            kernel.combine(dest, offset, dest, offset, operand, offset, bytes);
         } else {
             for (long done = 0; done < bytes; done += BOX_BYTES) {
                 long piece = Math.min(BOX_BYTES, bytes - done);

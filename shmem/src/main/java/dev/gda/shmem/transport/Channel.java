@@ -24,11 +24,14 @@ public final class Channel implements AutoCloseable {
     /** A mode bit: the local memory may stay in use until the next quiet. */
     public static final int NON_BLOCKING = 1;
 
-    /** A mode bit: another post to this PE follows at once, and rings the doorbell. */
+    /** A mode bit: a put or an add to this PE follows at once, rings the doorbell and frees this one's source. */
     public static final int MORE_FOLLOWS = 2;
 
     // Up to here, copying a blocking put's source is cheaper than waiting for the round trip.
     private static final long COPY_RATHER_THAN_WAIT = 128 << 10;
+
+    // Where there is no round trip to wait for, copying pays only while it lets several puts share a packet.
+    private static final long COPY_RATHER_THAN_SEND = 8 << 10;
 
     // Another thread's quiet may have to finish a get, which it cannot do for a confined segment.
     private static final Thread ANOTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
@@ -40,7 +43,7 @@ public final class Channel implements AutoCloseable {
     private final Lane[] active;
     private final MemorySegment word = MemorySegment.ofArray(new long[1]);
     private int activeCount;
-    private @Nullable Staging staging;
+    private volatile @Nullable Staging staging;
     private volatile boolean hasActive;
     private volatile boolean closed;
 
@@ -113,6 +116,7 @@ public final class Channel implements AutoCloseable {
             Chunk.Target target = space.chunkAt(at).target(pe, true);
             lane.atomics().atomicAdd(target.base() + at, target.key(), value, lane.options());
             lane.postedAtomic();
+            lane.reclaimSource();
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
@@ -232,8 +236,9 @@ public final class Channel implements AutoCloseable {
                 cleanup.run(lane::close);
             }
         }
-        if (staging != null) {
-            cleanup.run(staging::close);
+        Staging room = staging;
+        if (room != null) {
+            cleanup.run(room::close);
         }
         cleanup.finish();
     }
@@ -254,7 +259,7 @@ public final class Channel implements AutoCloseable {
 
     private void write(Lane lane, Space space, long at, MemorySegment source, long from, long bytes, int mode) {
         boolean blocking = (mode & NON_BLOCKING) == 0;
-        boolean sourceInUse = false;
+
         QueuePair queuePair = lane.data();
         for (long done = 0, piece; done < bytes; done += piece) {
             Chunk chunk = space.chunkAt(at + done);
@@ -273,12 +278,14 @@ public final class Channel implements AutoCloseable {
             }
             long address = source.address() + from + done;
             LocalKeys.Range range =
-                    source.isNative() && !(blocking && bytes <= COPY_RATHER_THAN_WAIT) ? keys.find(address) : null;
+                    source.isNative() && !(blocking && bytes <= copyLimit(lane)) ? keys.find(address) : null;
             int key;
             if (range != null) {
                 piece = Math.min(piece, range.end() - address);
                 key = range.registered().key(lane.dataPath);
-                sourceInUse = true;
+                if (blocking) {
+                    lane.lendSource();
+                }
             } else {
                 piece = Math.min(piece, Staging.PIECE);
                 Staging room = stagingWithRoom(piece, lane);
@@ -289,9 +296,13 @@ public final class Channel implements AutoCloseable {
             }
             queuePair.put(address, key, remote, target.key(), piece, options(lane, mode, done + piece < bytes));
         }
-        if (blocking && sourceInUse) {
-            queuePair.quiet();
+        if ((mode & MORE_FOLLOWS) == 0) {
+            lane.reclaimSource();
         }
+    }
+
+    private static long copyLimit(Lane lane) {
+        return lane.readsSourcesEarly() ? COPY_RATHER_THAN_SEND : COPY_RATHER_THAN_WAIT;
     }
 
     private static int options(Lane lane, int mode, boolean morePieces) {
@@ -358,14 +369,19 @@ public final class Channel implements AutoCloseable {
     }
 
     private Staging stagingWithRoom(long bytes, Lane user) {
-        if (staging == null) {
-            staging = new Staging(fabric);
+        Staging room = staging;
+        if (room == null) {
+            room = new Staging(fabric);
+            staging = room;
+            if (closed) { // either close sees the new memory, or this sees the close
+                room.close();
+            }
         }
-        if (!staging.hasRoom(bytes)) {
+        if (!room.hasRoom(bytes)) {
             complete(Staging.ALL_PES);
             activate(user);
         }
-        return staging;
+        return room;
     }
 
     private void complete(int pe) {
@@ -382,8 +398,9 @@ public final class Channel implements AutoCloseable {
                 active[i].quiet();
             }
         }
-        if (staging != null) {
-            staging.deliver(pe);
+        Staging room = staging;
+        if (room != null) {
+            room.deliver(pe);
         }
         if (pe == Staging.ALL_PES) {
             while (activeCount > 0) {

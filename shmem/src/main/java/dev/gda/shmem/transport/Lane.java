@@ -3,6 +3,7 @@ package dev.gda.shmem.transport;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.base.SendQueue;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.Route;
@@ -24,6 +25,7 @@ final class Lane {
     private @Nullable QueuePair data;
     private @Nullable QueuePair atomics;
     private boolean atomicsInFlight;
+    private boolean sourceLent;
     private int nextOptions;
 
     Lane(Fabric fabric, int pe) {
@@ -54,6 +56,28 @@ final class Lane {
         int options = nextOptions;
         nextOptions = Post.DEFAULT;
         return options;
+    }
+
+    /** Tells whether a put's source is free again without a round trip. */
+    boolean readsSourcesEarly() {
+        return data() instanceof SendQueue queue && queue.readsSourcesEarly();
+    }
+
+    /** Notes that a blocking put is reading the caller's memory. */
+    void lendSource() {
+        sourceLent = true;
+    }
+
+    /** Waits until lent memory is the caller's again. */
+    void reclaimSource() {
+        if (sourceLent) {
+            if (data() instanceof SendQueue queue) {
+                queue.awaitSources();
+            } else {
+                quietData();
+            }
+            sourceLent = false; // only now: the memory may be another thread's, and this one may be interrupted
+        }
     }
 
     void postedAtomic() {
