@@ -32,6 +32,10 @@ final class Bench {
     private static final long FEW_CALLS_NANOS = 300_000_000;
     private static final long LONGEST_WARM_UP_NANOS = 4_000_000_000L;
 
+    // Over a network, code takes longer to run often enough to be compiled, so the JIT's pauses are longer too.
+    private static final long NETWORK_BARRIER_NANOS = 3000;
+    private static final int NETWORK_PATIENCE = 3;
+
     private final Ranks ranks;
     private final List<String> wanted;
     private final ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
@@ -110,6 +114,7 @@ final class Bench {
         long lastLooked = start;
         long compiled = -1;
         long count = 1;
+        long fastestBarrier = Long.MAX_VALUE;
         boolean warm = false;
         for (int calls = 1; !warm; calls++) {
             long nanos = repeat(test, count);
@@ -123,10 +128,14 @@ final class Bench {
                 compiled = jit.getTotalCompilationTime();
                 lastCompiled = now;
             }
-
-            boolean settled =
-                    now - lastCompiled > QUIET_JIT_NANOS && (calls > WARM_CALLS || now - start > FEW_CALLS_NANOS);
-            warm = ranks.fromRank0().applyAsLong(settled || now - start > LONGEST_WARM_UP_NANOS ? 1 : 0) == 1;
+            int patience = fastestBarrier > NETWORK_BARRIER_NANOS ? NETWORK_PATIENCE : 1;
+            boolean settled = now - lastCompiled > patience * QUIET_JIT_NANOS
+                    && (calls > WARM_CALLS || now - start > patience * FEW_CALLS_NANOS);
+            boolean over = settled || now - start > patience * LONGEST_WARM_UP_NANOS;
+            warm = ranks.fromRank0().applyAsLong(over ? 1 : 0) == 1;
+            long before = System.nanoTime();
+            ranks.barrier().run();
+            fastestBarrier = Math.min(fastestBarrier, System.nanoTime() - before);
         }
     }
 
