@@ -21,6 +21,6 @@ public interface Group {
     /** Waits until all members have called it. */
     void barrier();
 
-    /** Returns every member's bytes, by group rank. Together they may be up to 64 MiB. */
+    /** Returns every member's bytes, by group rank. If one gives more than an equal share of 64 MiB, all throw. */
     List<byte[]> allGather(byte[] mine);
 }

@@ -7,6 +7,7 @@ import dev.gda.api.base.Failures;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
+import dev.gda.job.link.Link;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -76,10 +77,18 @@ public final class MeshGroup implements Group {
 
     @Override
     public List<byte[]> allGather(byte[] mine) {
-        return allGather("allGather", mine);
+        int share = Link.MAX_MESSAGE / size();
+        List<WireReader> all = agree("allGather", () -> {
+            if (mine.length > share) {
+                throw new IllegalArgumentException("In a group of " + size() + ", allGather takes at most " + share
+                        + " bytes from each, not " + mine.length + ". Move bulk data with puts and gets.");
+            }
+            return new WireWriter().putBytes(mine);
+        });
+        return all.stream().map(WireReader::getBytes).toList();
     }
 
-    /** As {@link #allGather(byte[])}, and all throw unless all give the same {@code call}. */
+    /** As {@link #allGather(byte[])}, for a few bytes, and all throw unless all give the same {@code call}. */
     public List<byte[]> allGather(String call, byte[] mine) {
         return exchange(call, mine, job.settings().get(Settings.TIMEOUT));
     }
