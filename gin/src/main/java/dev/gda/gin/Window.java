@@ -4,8 +4,8 @@ import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.RemoteRegion;
-import dev.gda.api.SharedMemory;
 import dev.gda.api.base.Cleanup;
+import dev.gda.api.os.MemoryFile;
 import dev.gda.job.fabric.Exposure;
 import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.Route;
@@ -53,8 +53,8 @@ public final class Window implements AutoCloseable {
     private final Gin gin;
     private final int number;
     private final long size;
-
-    private final @Nullable SharedMemory owned;
+    private final @Nullable MemoryFile owned;
+    private final Runnable stopCounting;
 
     // Read without a lock: a piece has only final fields, and a thread that misses one resolves it again.
     private final @Nullable Piece[] pieces;
@@ -67,7 +67,7 @@ public final class Window implements AutoCloseable {
             long address,
             long size,
             @Nullable MemorySegment host,
-            @Nullable SharedMemory owned) {
+            @Nullable MemoryFile owned) {
         this.gin = gin;
         this.number = number;
         this.exposure = exposure;
@@ -75,24 +75,26 @@ public final class Window implements AutoCloseable {
         this.size = size;
         this.host = host;
         this.owned = owned;
+        this.stopCounting = owned == null ? () -> {} : gin.fabric.countUntouched(() -> size - owned.residentBytes());
         this.pieces = new Piece[gin.size()];
     }
 
     static Window allocate(Gin gin, int number, String call, long bytes) {
         gin.fabric.check();
-        // Allocated inside the collective, so that a rank without the memory fails it for all.
-        List<SharedMemory> made = new ArrayList<>();
+        gin.fabric.requireMemory(call, bytes);
+        // Allocated inside the collective, so that a rank that cannot do it fails it for all.
+        List<MemoryFile> made = new ArrayList<>();
         try {
             Exposure exposure = gin.fabric.expose(call, device -> {
                 if (made.isEmpty()) {
-                    made.add(SharedMemory.allocate(bytes));
+                    made.add(MemoryFile.create(bytes));
                 }
                 return device.register(made.getFirst(), 0, bytes, Access.ALL);
             });
             MemorySegment memory = made.getFirst().segment();
             return new Window(gin, number, exposure, memory.address(), bytes, memory, made.getFirst());
         } catch (RuntimeException e) {
-            made.forEach(SharedMemory::close);
+            made.forEach(MemoryFile::close);
             throw e;
         }
     }
@@ -192,6 +194,7 @@ public final class Window implements AutoCloseable {
 
     synchronized void free() {
         released = true;
+        stopCounting.run();
         Arrays.fill(pieces, null);
         Cleanup cleanup = new Cleanup().run(exposure::close);
         if (owned != null) {

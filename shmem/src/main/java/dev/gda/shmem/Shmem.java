@@ -162,7 +162,10 @@ public final class Shmem extends Context {
             return heap.empty();
         }
         barrier(Call.Kind.MALLOC);
-        return heap.allocate(bytes, alignment, "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")");
+        String call = "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")";
+        MemorySegment block = heap.allocate(bytes, alignment, call);
+        world.sync(Call.Kind.MALLOC, 0);
+        return block;
     }
 
     /**

@@ -51,6 +51,7 @@ public final class Member implements Job {
     private final Duration deadlockAfter;
     private final List<Waiter> waiters = new CopyOnWriteArrayList<>();
     private final List<Supplier<JobCounters>> counted = new CopyOnWriteArrayList<>();
+    private final MemoryBudget memory = new MemoryBudget();
     private final Membership membership;
     private final Messenger messenger;
     private final Map<List<Integer>, Integer> groupsMade = new HashMap<>();
@@ -229,6 +230,10 @@ public final class Member implements Job {
 
     public WaitWatcher waitWatcher() {
         return messenger.stalls();
+    }
+
+    public MemoryBudget memory() {
+        return memory;
     }
 
     public Messenger messenger() {

@@ -28,6 +28,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -147,6 +148,16 @@ public final class Fabric implements AutoCloseable {
      */
     public List<WireReader> agree(String call, Supplier<WireWriter> step) {
         return group.agree(call, step);
+    }
+
+    /** Throws on all members unless each host can spare the {@code bytes} that its members give. Collective. */
+    public void requireMemory(String call, long bytes) {
+        group.job().memory().require(group, call, bytes);
+    }
+
+    /** Has {@link #requireMemory} count memory that was granted and is not yet touched, until the result is run. */
+    public Runnable countUntouched(LongSupplier bytes) {
+        return group.job().memory().count(bytes);
     }
 
     /** Registers memory for this rank's own use. {@code register} runs once per device, and may skip one with null. */

@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.os.HostMemory;
+import dev.gda.api.os.Libc;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.Prerequisites;
@@ -123,6 +124,18 @@ class HeapTest {
             assertSame(block.asSlice(0, 8192), zeros(8192), "where a 32-bit offset would land");
             assertThat(shmem.getLong(block, 4 * GIB + 8000, next(shmem))).isEqualTo(9);
             assertThat(sharedBytes() - before).isLessThan(32 << 20);
+        });
+    }
+
+    @Setup.OnEachPath
+    void aPutThatLandsAfterFreeDoesNotShowInTheNextBlock(Setup setup) {
+        setup.launch(2, shmem -> {
+            MemorySegment block = shmem.malloc(10_000);
+            shmem.free(block);
+            Libc.memoryAt(block.address(), block.byteSize()).fill((byte) 1);
+            MemorySegment next = shmem.malloc(10_000);
+            assertThat(next.address()).isEqualTo(block.address());
+            assertThat(next.mismatch(MemorySegment.ofArray(new byte[10_000]))).isNegative();
         });
     }
 

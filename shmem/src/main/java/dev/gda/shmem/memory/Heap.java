@@ -11,9 +11,7 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.HashMap;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -23,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The symmetric heap. A block has the same offset on every PE, and an arena of its own, so that freeing it invalidates
- * its segments. All free space is zero. Thread-safe, but for the collective calls.
+ * its segments.  Thread-safe, but for the collective calls.
  */
 public final class Heap implements AutoCloseable {
     /** The offset of a segment that is not in the heap. */
@@ -45,7 +43,9 @@ public final class Heap implements AutoCloseable {
 
     // A freed block's arena stays here if I/O kept it from closing, since the heap must not be unmapped under it.
     private final Set<Arena> arenas = new HashSet<>();
+    private final Runnable stopCounting;
     private long allocated;
+    private long everUsed;
     private boolean closed;
 
     /** Reserves the heap. Collective. */
@@ -59,6 +59,7 @@ public final class Heap implements AutoCloseable {
         this.space = Space.open(fabric, fabric.group(), keys, size, "reserving the heap");
         this.base = space.local().address();
         this.allocator = new Allocator(size);
+        this.stopCounting = fabric.countUntouched(this::untouchedBytes);
     }
 
     public Space space() {
@@ -109,27 +110,24 @@ public final class Heap implements AutoCloseable {
         }
     }
 
-    /** Allocates a zeroed block, on all PEs or on none. Collective, and ends when all PEs can be written to. */
+    /** Allocates a zeroed block, on all PEs or on none. Collective; the PEs must meet before they write to it. */
     @SuppressWarnings("MustBeClosedChecker") // release or close ends the arena
     public MemorySegment allocate(long bytes, long alignment, String call) {
-        List<WireReader> memory = fabric.agree(
-                call,
-                () -> new WireWriter()
-                        .putLong(Math.max(0, allocated - space.residentBytes()))
-                        .putLong(HostMemory.available()));
         // Whole cache lines keep blocks from sharing one; large blocks start on a page, which copies like best.
         long taken = roundUp(Math.min(bytes, LARGEST + 1), CACHE_LINE);
         long start = allocator.find(taken, Math.max(alignment, bytes >= PAGE ? PAGE : CACHE_LINE));
         if (start == Allocator.FULL) {
             start = allocator.find(taken, Math.max(alignment, CACHE_LINE));
         }
+        fabric.requireMemory(call, start == Allocator.FULL ? 0 : bytes);
         if (start == Allocator.FULL) {
             throw new GdaException(
                     "The symmetric heap is full: " + call + " does not fit in " + size + " bytes, of which "
                             + allocated + " are in use and the largest gap is " + allocator.largestHole()
                             + ". Free something, or raise the size with --heap or GDA_HEAP.");
         }
-        requireFreeMemory(bytes, memory, call);
+        // Now and not when it was freed, since a put that raced with that may have landed later.
+        space.clear(start, Math.clamp(everUsed - start, 0, taken));
         space.cover(start + taken, call);
         synchronized (this) {
             requireOpen();
@@ -138,6 +136,7 @@ public final class Heap implements AutoCloseable {
             blocks.put(start, block);
             arenas.add(block.arena());
             allocated += taken;
+            everUsed = Math.max(everUsed, start + taken);
             return Libc.memoryAt(base + start, bytes, block.arena());
         }
     }
@@ -165,7 +164,7 @@ public final class Heap implements AutoCloseable {
                     arenas.remove(block.arena());
                 })
                 .run(() -> space.uncover(allocator.top()))
-                .run(() -> space.clear(start, block.taken()))
+                .run(() -> space.discard(start, block.taken()))
                 .finish();
     }
 
@@ -186,6 +185,7 @@ public final class Heap implements AutoCloseable {
     @Override
     public synchronized void close() {
         closed = true;
+        stopCounting.run();
         Cleanup cleanup = new Cleanup();
         arenas.forEach(arena -> cleanup.run(() -> Arenas.close(arena)));
         cleanup.finish();
@@ -193,22 +193,8 @@ public final class Heap implements AutoCloseable {
         space.close();
     }
 
-    /** Pages are taken at first touch, so what all PEs of a host have been promised and not touched counts too. */
-    private void requireFreeMemory(long bytes, List<WireReader> memory, String call) {
-        Map<String, Long> needed = new HashMap<>();
-        for (int pe = 0; pe < memory.size(); pe++) {
-            needed.merge(fabric.host(pe), memory.get(pe).getLong() + bytes, Long::sum);
-        }
-        for (int pe = 0; pe < memory.size(); pe++) {
-            long available = memory.get(pe).getLong();
-            long need = needed.getOrDefault(fabric.host(pe), 0L);
-            if (need > available) {
-                throw new GdaException(
-                        "Not enough memory for " + call + ": the PEs on the host of PE " + pe + " would need "
-                                + need + " more bytes, and the host and cgroup have " + available
-                                + " free. Ask for less, run fewer PEs per host, or raise the container's limit.");
-            }
-        }
+    private synchronized long untouchedBytes() {
+        return allocated - space.residentBytes();
     }
 
     private void requireOpen() {

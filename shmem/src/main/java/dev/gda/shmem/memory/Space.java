@@ -120,8 +120,13 @@ public final class Space implements AutoCloseable {
 
     /** Zeroes a range, and gives its pages back unless a NIC holds them. */
     public void clear(long offset, long bytes) {
-        long pinned = fabric.pinsMemory() ? Math.clamp(covered() - offset, 0, bytes) : 0;
-        local.asSlice(offset, pinned).fill((byte) 0);
+        local.asSlice(offset, pinned(offset, bytes)).fill((byte) 0);
+        discard(offset, bytes);
+    }
+
+    /** Gives back the pages of a range that no NIC holds. */
+    public void discard(long offset, long bytes) {
+        long pinned = pinned(offset, bytes);
         file().discard(lead + offset + pinned, bytes - pinned);
     }
 
@@ -142,6 +147,10 @@ public final class Space implements AutoCloseable {
             cleanup.run(file::close);
         }
         cleanup.finish();
+    }
+
+    private long pinned(long offset, long bytes) {
+        return fabric.pinsMemory() ? Math.clamp(covered() - offset, 0, bytes) : 0;
     }
 
     private long covered() {
