@@ -20,7 +20,7 @@ import java.util.stream.LongStream;
  * Seeded collectives back to back, each checked against a serial reference. All members draw the same calls, while each
  * draws the place of its own buffers: symmetric, native or an array, at any alignment.
  */
-final class RandomCollectives {
+public final class RandomCollectives {
     private static final int GUARD = 16;
     private static final byte GUARD_BYTE = 0x5a;
 
@@ -32,7 +32,7 @@ final class RandomCollectives {
     private MemorySegment guarded;
 
     /** Collective over the world. No buffer exceeds {@code largest}. */
-    RandomCollectives(Shmem shmem, long seed, long largest) {
+    public RandomCollectives(Shmem shmem, long seed, long largest) {
         long room = largest + 4 * GUARD;
         this.largest = largest;
         this.own = new SplittableRandom(seed * 31 + shmem.myPe());
@@ -44,7 +44,7 @@ final class RandomCollectives {
         }
     }
 
-    void run(Team members, long seed, int calls) {
+    public void run(Team members, long seed, int calls) {
         team = members;
         agreed = new SplittableRandom(seed);
         for (int call = 0; call < calls; call++) {

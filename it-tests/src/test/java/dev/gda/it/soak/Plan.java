@@ -1,0 +1,28 @@
+package dev.gda.it.soak;
+
+import java.util.SplittableRandom;
+
+/**
+ * All that decides what one trial does, but for timing.
+ *
+ * @param effort how often to repeat things: 1 in CI, 10 for hundreds of times
+ */
+record Plan(Wiring wiring, long seed, int effort) {
+    int ranks() {
+        return random("ranks").nextInt(wiring.spansHosts() ? 3 : 2, 5);
+    }
+
+    /** Returns numbers that are the same wherever the same purpose is given. */
+    SplittableRandom random(Object... purpose) {
+        long mixed = seed;
+        for (Object part : purpose) {
+            mixed = new SplittableRandom(mixed + part.toString().hashCode()).nextLong();
+        }
+        return new SplittableRandom(mixed);
+    }
+
+    /** Draws from 1 to {@code most}, each order of magnitude as often as any other. */
+    static int anyMagnitude(SplittableRandom random, int most) {
+        return (int) Math.pow(most + 1, random.nextDouble());
+    }
+}

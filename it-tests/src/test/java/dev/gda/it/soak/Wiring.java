@@ -1,0 +1,65 @@
+package dev.gda.it.soak;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+
+/** How the ranks of a trial reach each other: a provider's name, {@code mixed-} and one, or {@code rails}. */
+record Wiring(String network, boolean proxied) {
+    /** Those that need no hardware. */
+    static final List<String> EVERYWHERE =
+            List.of("shm", "ucx", "sim-mlx5", "sim-bnxt", "sim-ionic", "mixed-ucx", "mixed-sim-mlx5", "rails");
+
+    private static final String MIXED = "mixed-";
+    private static final String PROXIED = "+proxy";
+
+    static Wiring parse(String name) {
+        return new Wiring(name.replace(PROXIED, ""), name.endsWith(PROXIED));
+    }
+
+    static List<Wiring> withAndWithoutProxy(List<String> networks) {
+        List<Wiring> all = new ArrayList<>();
+        for (String network : networks) {
+            all.add(new Wiring(network, false));
+            all.add(new Wiring(network, true));
+        }
+        return all;
+    }
+
+    /** Tells whether registering memory takes its pages. */
+    boolean pins() {
+        return !EVERYWHERE.contains(network);
+    }
+
+    boolean spansHosts() {
+        return network.startsWith(MIXED) || network.equals("rails");
+    }
+
+    /** Returns the {@code GDA_*} variables of one rank. The seed varies what the user may vary. */
+    Map<String, String> variables(int rank, long seed) {
+        SplittableRandom random = new SplittableRandom(seed);
+        Map<String, String> variables = new HashMap<>();
+        variables.put("GDA_PROXY", Boolean.toString(proxied));
+        variables.put("GDA_ATOMICS", random.nextInt(5) == 0 ? "emulated" : "auto");
+        variables.put("GDA_SIM_SEED", Long.toString(seed));
+        variables.put("GDA_SIM_REORDER", Boolean.toString(random.nextBoolean()));
+        variables.put("GDA_PROVIDER", network.replace(MIXED, "shm,"));
+        if (network.equals("rails")) {
+            variables.putAll(Map.of("GDA_PROVIDER", "shm,sim-bnxt", "GDA_SIM_NICS", "2", "GDA_SIM_ISOLATED", "on"));
+        }
+        if (network.endsWith("ucx")) {
+            variables.put("GDA_DEVICES", "lo");
+        }
+        if (spansHosts()) {
+            variables.put("GDA_HOST", "host" + rank % 2);
+        }
+        return variables;
+    }
+
+    @Override
+    public String toString() {
+        return network + (proxied ? PROXIED : "");
+    }
+}
