@@ -13,6 +13,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 
@@ -78,8 +79,10 @@ public class Sort {
             shmem.barrierAll();
 
             // Nobody reads the input any more, so OUT may be the same file.
-            List<Line> lines = lines(inbox, 0, outputAt[me + 1] - outputAt[me]);
-            Collections.sort(lines);
+            List<byte[]> lines = lines(inbox, 0, outputAt[me + 1] - outputAt[me]).stream()
+                    .map(line -> line.bytes().toArray(JAVA_BYTE))
+                    .sorted(Arrays::compareUnsigned)
+                    .toList();
             write(lines, out.truncate(outputAt[n]).position(outputAt[me]));
         }
     }
@@ -144,10 +147,10 @@ public class Sort {
         return at;
     }
 
-    static void write(List<Line> lines, FileChannel out) throws IOException {
+    static void write(List<byte[]> lines, FileChannel out) throws IOException {
         OutputStream stream = new BufferedOutputStream(Channels.newOutputStream(out), 1 << 16);
-        for (Line line : lines) {
-            stream.write(line.bytes().toArray(JAVA_BYTE));
+        for (byte[] line : lines) {
+            stream.write(line);
             stream.write('\n');
         }
         stream.flush();
