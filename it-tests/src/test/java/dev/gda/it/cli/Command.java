@@ -53,7 +53,13 @@ public final class Command {
 
     /** Makes a {@code gda} command. A class among the arguments stands for its name. */
     public static Command gda(Object... arguments) {
-        return of(Stream.concat(Stream.of(GDA), Stream.of(arguments)).toArray());
+        List<Object> words = new ArrayList<>(List.of(arguments));
+        if (words.getFirst().equals("run")) {
+            // Short-lived ranks start sooner so.
+            words.addAll(1, List.of("-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC"));
+        }
+        words.addFirst(GDA);
+        return of(words.toArray());
     }
 
     /** Sets a variable, or with null removes it. */

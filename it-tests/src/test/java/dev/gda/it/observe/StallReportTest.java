@@ -24,7 +24,7 @@ class StallReportTest {
 
     @Test
     void aTimeoutBringsOneReportOfWhoWaitsForWhomAndWhere() {
-        Result result = gda("run", "-n", 3, "--timeout", "5s", "--grace", 0, StallingProgram.class, "late")
+        Result result = gda("run", "-n", 3, "--timeout", "3s", "--grace", 0, StallingProgram.class, "late")
                 .run();
         assertThat(result.err())
                 .containsOnlyOnce(HEADING + " Not waiting for any peer: rank 2.\n")
@@ -37,7 +37,7 @@ class StallReportTest {
 
     @Test
     void withoutATimeoutTheJobGoesOnAfterTheReportWhichNamesAStoppedRank() {
-        try (Running job = gda("run", "-n", 3, "-Dgda.stall=5s", StallingProgram.class, "all")
+        try (Running job = gda("run", "-n", 3, "-Dgda.stall=3s", StallingProgram.class, "all")
                 .start()) {
             String first = job.awaitLines("ready 0 ", 1).getFirst();
             job.awaitLines("ready ", 3);
@@ -58,7 +58,7 @@ class StallReportTest {
                         "-n",
                         7,
                         "-Dgda.deadlock=500ms",
-                        "-J-XX:TieredStopAtLevel=1",
+                        
                         StallingProgram.class,
                         "gone")
                 .run();
