@@ -29,6 +29,7 @@
     <module>gda-gpu</module>
     <module>shmem</module>
     <module>gin</module>
+    <module>ep</module>
     <module>gda-all</module>
     <module>gda-bom</module>
     <module>cli</module>
@@ -130,6 +131,11 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>gin</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>ep</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module dev.gda.cli {
     requires dev.gda.api;
+    requires dev.gda.ep;
     requires dev.gda.gin;
     requires dev.gda.gpu;
     requires dev.gda.job;

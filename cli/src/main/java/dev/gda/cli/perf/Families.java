@@ -17,6 +17,7 @@ public final class Families {
         all.add(new GpuRows());
         all.add(new Signals());
         all.add(new ProxyRate());
+        all.add(new Experts());
         return all;
     }
 

@@ -1,0 +1,145 @@
+package dev.gda.ep;
+
+import dev.gda.api.PeerFailedException;
+import dev.gda.job.Group;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+
+/**
+ * Mixture-of-experts dispatch and combine on host memory. With L experts on each rank, expert e lives on rank e / L.
+ *
+ * <p>Calls that move data are collective: all ranks make them in the same order, each from one thread at a time. A
+ * call's results are visible when it returns, and its inputs are free again. Rounds allocate nothing.
+ *
+ * <p>A dispatch returns a <b>handle</b>, which is live until the second dispatch after it. Arguments are dense,
+ * row-major arrays in any segments: {@code count x hidden} tokens, {@code count x topK} ids and as many float weights.
+ *
+ * <p>Bad input throws before any data is sent, the same call throws {@link RoundFailedException} on the other ranks,
+ * and all can go on. If a rank dies, calls throw {@link PeerFailedException} until the survivors {@link #recover}.
+ */
+public final class ExpertParallel implements AutoCloseable {
+    private final EpConfig config;
+    private final Members<HostRounds> members;
+
+    private ExpertParallel(Group group, EpConfig config) {
+        this.config = config;
+        this.members = new Members<>(
+                group,
+                config,
+                "host memory",
+                (opened, alive, gin, handles) -> new HostRounds(opened, config, handles, gin, alive));
+    }
+
+    /** Connects the ranks and allocates all buffers. Collective; throws on all unless they give the same config. */
+    public static ExpertParallel open(Group group, EpConfig config) {
+        return new ExpertParallel(group, config);
+    }
+
+    public EpConfig config() {
+        return config;
+    }
+
+    /** Returns this rank's number in the group that was opened. Masking does not change it. */
+    public int rank() {
+        return members.opened.rank();
+    }
+
+    /** Returns the number of ranks, masked ones included. */
+    public int size() {
+        return members.opened.size();
+    }
+
+    public int localExperts() {
+        return config.experts() / size();
+    }
+
+    /** Returns the size of this rank's buffers. */
+    public long bufferBytes() {
+        return members.rounds().layout.bytes();
+    }
+
+    /** Sends tokens to their experts, quantising them if the dispatch is FP8, and returns the handle. */
+    public long dispatch(MemorySegment tokens, MemorySegment ids, MemorySegment weights, int count) {
+        long handle = members.rounds().sendDispatch(tokens, null, ids, weights, count, false);
+        receive(handle);
+        return handle;
+    }
+
+    /** Sends tokens that are {@link Fp8} already, with their scales. Neither is looked at. */
+    public long dispatch(
+            MemorySegment fp8Tokens, MemorySegment scales, MemorySegment ids, MemorySegment weights, int count) {
+        long handle = members.rounds().sendDispatch(fp8Tokens, scales, ids, weights, count, false);
+        receive(handle);
+        return handle;
+    }
+
+    /** The send half of a low-latency dispatch. The inputs are free on return; {@link #receive} completes it. */
+    public long sendDispatch(MemorySegment tokens, MemorySegment ids, MemorySegment weights, int count) {
+        return members.rounds().sendDispatch(tokens, null, ids, weights, count, true);
+    }
+
+    public long sendDispatch(
+            MemorySegment fp8Tokens, MemorySegment scales, MemorySegment ids, MemorySegment weights, int count) {
+        return members.rounds().sendDispatch(fp8Tokens, scales, ids, weights, count, true);
+    }
+
+    /** Sends other tokens along a handle's routing, with no counting. They replace the handle's rows. */
+    public void replay(long handle, MemorySegment tokens) {
+        members.rounds().sendReplay(handle, tokens, null);
+        receive(handle);
+    }
+
+    public void replay(long handle, MemorySegment fp8Tokens, MemorySegment scales) {
+        members.rounds().sendReplay(handle, fp8Tokens, scales);
+        receive(handle);
+    }
+
+    /** Returns what a dispatch brought. Not collective. */
+    public Received received(long handle) {
+        return members.rounds().received(handle);
+    }
+
+    /**
+     * Returns each received row's result to its token, and writes the sums to {@code output} in the tokens' order. A
+     * token that chose no expert gets zeros. The handle stays live.
+     *
+     * @param results laid out as the received rows; not copied if it is {@link Received#combineBuffer} or {@link
+     *     Received#rows}
+     */
+    public void combine(long handle, MemorySegment results, MemorySegment output) {
+        sendCombine(handle, results, output);
+        receive(handle);
+    }
+
+    /** The send half of {@link #combine}. Leave the output and the handle's buffers alone until {@link #receive}. */
+    public void sendCombine(long handle, MemorySegment results, MemorySegment output) {
+        members.rounds().sendCombine(handle, results, output);
+    }
+
+    /** The receive half of the handle's {@link #sendDispatch} or {@link #sendCombine}. */
+    public void receive(long handle) {
+        members.rounds().receive(handle);
+    }
+
+    /**
+     * Masks every rank that has failed, and starts afresh: all handles are stale, and their segments closed. From now on
+     * a choice of a masked rank's expert counts as -1, and {@link Received#lostChoices} reports it. Collective over the
+     * survivors, who may have been stopped in different rounds.
+     *
+     * @return the survivors, with whom to agree on what to repeat
+     */
+    public Group recover() {
+        return members.recover();
+    }
+
+    /** Returns the ranks that {@link #recover} has masked. */
+    public List<Integer> maskedRanks() {
+        return members.masked();
+    }
+
+    /** Frees the buffers. Collective; a rank that still needs this one gets an error, not a deadlock. */
+    @Override
+    public void close() {
+        members.close();
+    }
+}

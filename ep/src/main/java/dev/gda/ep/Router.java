@@ -1,0 +1,187 @@
+package dev.gda.ep;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.stream.IntStream;
+
+/** Turns a rank's ids into its manifest, and all ranks' manifests into the place of every row. Routing is random to a branch predictor, so the loops over a token's choices use masks and tables, in which -1 has an entry too. */
+final class Router {
+    private final Layout layout;
+    private final Placement placement;
+    private final int topK;
+    private final int[] experts;
+    private final int[] bucketRows;
+    private final int[] bucketsLastToken;
+    private final int[] expertTokens;
+    private final int[] expertsLastRow;
+    private final int[] localOfExpert;
+    private final long[] ranksLastVisit;
+    private long visits;
+
+    Router(Layout layout, Placement placement) {
+        this.layout = layout;
+        this.placement = placement;
+        topK = layout.config.topK();
+        experts = new int[layout.config.maxTokens() * topK];
+        bucketRows = new int[layout.buckets];
+        bucketsLastToken = new int[layout.buckets];
+        expertTokens = new int[1 + layout.localExperts];
+        expertsLastRow = new int[1 + layout.localExperts];
+        localOfExpert = IntStream.range(-1, layout.config.experts())
+                .map(expert -> layout.rankOf(expert) == placement.me ? expert % layout.localExperts : -1)
+                .toArray();
+        ranksLastVisit = new long[1 + layout.ranks];
+    }
+
+    /** Checks the ids and keeps them for {@link #writeManifest}, so that a caller who changes them does no harm. */
+    void readIds(MemorySegment ids, int tokens) {
+        EpConfig config = layout.config;
+        for (int i = 0; i < tokens * topK; i++) {
+            long id = config.longIds() ? ids.getAtIndex(JAVA_LONG_UNALIGNED, i) : ids.getAtIndex(JAVA_INT_UNALIGNED, i);
+            if (id < -1 || id >= config.experts()) {
+                throw new IllegalArgumentException(Inputs.badId(config, i / topK, i % topK, id));
+            }
+            experts[i] = (int) id;
+        }
+    }
+
+    void writeManifest(Slot slot, MemorySegment weights, int tokens) {
+        Arrays.fill(bucketRows, 0);
+        Arrays.fill(bucketsLastToken, -1);
+        int lostTokens = 0;
+        for (int token = 0; token < tokens; token++) {
+            int lost = writeChoices(slot.own, weights, token);
+            slot.received.setLostChoices(token, lost);
+            lostTokens += lost == 0 ? 0 : 1;
+        }
+        for (int bucket = 0; bucket < layout.buckets; bucket++) {
+            slot.own.setRowsIn(bucket, bucketRows[bucket]);
+        }
+        slot.own.setTokens(tokens);
+        slot.counts.set(TokenCounts.TOKENS, tokens);
+        slot.counts.set(TokenCounts.LOST_TOKENS, lostTokens);
+    }
+
+    /** Needs all manifests. A masked rank's is all zeros. */
+    void placeRows(Slot slot) {
+        int received = 0;
+        for (int bucket = 0; bucket < layout.buckets; bucket++) {
+            int rows = 0;
+            for (int source = 0; source < layout.ranks; source++) {
+                rows += slot.manifests[source].rowsIn(bucket);
+                slot.counts.setRowsBefore(bucket, source + 1, rows);
+            }
+            received += layout.ownerOf(bucket) == placement.me ? rows : 0;
+        }
+        slot.counts.set(TokenCounts.RECEIVED, received);
+    }
+
+    /** Returns the row, on its expert's rank, of a source's choice that has an expert. */
+    int row(Slot slot, int source, int token, int k) {
+        Manifest manifest = slot.manifests[source];
+        int bucket = layout.bucketOf(manifest.expert(token, k));
+        return layout.firstRow(bucket) + slot.counts.rowsBefore(bucket, source) + manifest.index(token, k);
+    }
+
+    /** Writes what goes with the received rows: sources, ids, weights and the experts' counts. */
+    void describeRows(Slot slot) {
+        Arrays.fill(expertTokens, 0);
+        Arrays.fill(expertsLastRow, -1);
+        for (int source : placement.alive) {
+            int tokens = slot.manifests[source].tokens();
+            for (int token = 0; token < tokens; token++) {
+                describe(slot, source, token);
+            }
+        }
+        for (int expert = 0; expert < layout.localExperts; expert++) {
+            slot.counts.setExpertTokens(expert, expertTokens[expert + 1]);
+        }
+    }
+
+    /** Returns a mask of a token's choices that have an expert. */
+    int validChoices(Manifest manifest, int token) {
+        int valid = 0;
+        for (int k = 0; k < topK; k++) {
+            valid |= ~manifest.expert(token, k) >>> 31 << k;
+        }
+        return valid;
+    }
+
+    /** Returns a mask of the choices that are a token's first on their rank. */
+    int firstChoices(Manifest manifest, int token) {
+        long visit = ++visits;
+        ranksLastVisit[0] = visit;
+        int first = 0;
+        for (int k = 0; k < topK; k++) {
+            int rank = layout.rankOf(manifest.expert(token, k));
+            first |= Long.signum(visit - ranksLastVisit[rank + 1]) << k;
+            ranksLastVisit[rank + 1] = visit;
+        }
+        return first;
+    }
+
+    /** Returns a mask of a token's choices whose expert is on this rank. */
+    int localChoices(Manifest manifest, int token) {
+        int local = 0;
+        for (int k = 0; k < topK; k++) {
+            local |= ~localOfExpert[manifest.expert(token, k) + 1] >>> 31 << k;
+        }
+        return local;
+    }
+
+    /** Returns the choices that were lost. */
+    private int writeChoices(Manifest own, MemorySegment weights, int token) {
+        int lost = 0;
+        for (int k = 0; k < topK; k++) {
+            int expert = experts[token * topK + k];
+            int index = -1;
+            if (expert >= 0 && placement.peer(layout.rankOf(expert)) == Placement.NONE) {
+                lost |= 1 << k;
+                expert = -1;
+            } else if (expert >= 0) {
+                int bucket = layout.bucketOf(expert);
+                bucketRows[bucket] += Integer.signum(token - bucketsLastToken[bucket]);
+                bucketsLastToken[bucket] = token;
+                index = bucketRows[bucket] - 1;
+            }
+            own.setChoice(token, k, expert, index, weights.getAtIndex(JAVA_FLOAT_UNALIGNED, (long) token * topK + k));
+        }
+        return lost;
+    }
+
+    private void describe(Slot slot, int source, int token) {
+        Manifest manifest = slot.manifests[source];
+        int choices = localChoices(manifest, token);
+        if (choices != 0 && !layout.config.lowLatency()) {
+            describeSharedRow(slot, source, token, row(slot, source, token, Integer.numberOfTrailingZeros(choices)));
+            return;
+        }
+        for (; choices != 0; choices &= choices - 1) {
+            int k = Integer.numberOfTrailingZeros(choices);
+            int row = row(slot, source, token, k);
+            slot.received.setSource(row, source, token);
+            count(localOfExpert[manifest.expert(token, k) + 1], row);
+        }
+    }
+
+    private void describeSharedRow(Slot slot, int source, int token, int row) {
+        Manifest manifest = slot.manifests[source];
+        slot.received.setSource(row, source, token);
+        for (int k = 0; k < topK; k++) {
+            int local = localOfExpert[manifest.expert(token, k) + 1];
+            int weight = Float.floatToRawIntBits(manifest.weight(token, k)) & ~(local >> 31);
+            slot.received.setChoice(row, k, local, Float.intBitsToFloat(weight));
+            count(local, row);
+        }
+    }
+
+    /** An expert's rows come in ascending order, and one that names it twice counts once. */
+    private void count(int localExpert, int row) {
+        expertTokens[localExpert + 1] += Integer.signum(row - expertsLastRow[localExpert + 1]);
+        expertsLastRow[localExpert + 1] = row;
+    }
+}

@@ -1,0 +1,40 @@
+package dev.gda.ep;
+
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+
+/** One token's rows, in order: where its copies go, or the results that add up to its output. */
+final class Rows {
+    final MemorySegment[] memory;
+    final long[] offsets;
+    final float[] weights;
+    int count;
+    private final int[] orders;
+
+    Rows(int most) {
+        memory = new MemorySegment[most];
+        Arrays.fill(memory, MemorySegment.NULL);
+        offsets = new long[most];
+        weights = new float[most];
+        orders = new int[most];
+    }
+
+    void clear() {
+        count = 0;
+    }
+
+    /** Adds a row after those of a lower or equal {@code order}. */
+    void add(int order, MemorySegment rows, long offset, float weight) {
+        int at = count++;
+        for (; at > 0 && orders[at - 1] > order; at--) {
+            orders[at] = orders[at - 1];
+            memory[at] = memory[at - 1];
+            offsets[at] = offsets[at - 1];
+            weights[at] = weights[at - 1];
+        }
+        orders[at] = order;
+        memory[at] = rows;
+        offsets[at] = offset;
+        weights[at] = TokenType.plainNan(weight);
+    }
+}

@@ -1,0 +1,55 @@
+package dev.gda.ep;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
+import java.lang.foreign.MemorySegment;
+
+/** The type of a token's elements. Thread-safe. */
+public enum TokenType {
+    BF16(2),
+    FP16(2),
+    FP32(4);
+
+    private final int bytes;
+
+    TokenType(int bytes) {
+        this.bytes = bytes;
+    }
+
+    public int bytes() {
+        return bytes;
+    }
+
+    /** Returns element number {@code index}. */
+    public float get(MemorySegment elements, long index) {
+        return switch (this) {
+            case BF16 -> fromBf16(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
+            case FP16 -> Float.float16ToFloat(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
+            case FP32 -> elements.getAtIndex(JAVA_FLOAT_UNALIGNED, index);
+        };
+    }
+
+    /** Sets element number {@code index}, rounding to nearest even. */
+    public void set(MemorySegment elements, long index, float value) {
+        switch (this) {
+            case BF16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, toBf16(plainNan(value)));
+            case FP16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, Float.floatToFloat16(value));
+            case FP32 -> elements.setAtIndex(JAVA_FLOAT_UNALIGNED, index, value);
+        }
+    }
+
+    static float fromBf16(short bits) {
+        return Float.intBitsToFloat(bits << 16);
+    }
+
+    /** A NaN must have no payload in its lower half, or rounding could carry it into a number. */
+    static short toBf16(float value) {
+        int bits = Float.floatToRawIntBits(value);
+        return (short) ((bits + 0x7fff + (bits >>> 16 & 1)) >>> 16);
+    }
+
+    static float plainNan(float value) {
+        return Float.isNaN(value) ? Float.NaN : value;
+    }
+}

@@ -1,0 +1,129 @@
+package dev.gda.ep;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gda.testing.Allocations;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+
+class BuffersTest {
+    /** Pages that no row touches cost nothing. */
+    static final EpConfig HUGE = EpConfig.builder(EpMode.LOW_LATENCY)
+            .experts(64)
+            .topK(2)
+            .hidden(4500)
+            .maxTokens(4096)
+            .build();
+
+    @Test
+    void rowsPastTwoGibArriveAndComeBack() {
+        Cluster.mapped(2).launch(job -> {
+            try (HostLayer layer = new HostLayer(job.world(), HUGE)) {
+                Batch batch = Batch.of(HUGE, 1, 3, (token, k) -> 31 + 32 * k - token);
+                Reference round = new Reference(HUGE, List.of(batch, batch), Set.of());
+                for (int slot = 0; slot < 2; slot++) {
+                    long handle = layer.dispatch(batch, false, false);
+                    Received received = layer.received(handle);
+                    assertThat(received.firstRow(31) * 9000L).isGreaterThan(1L << 31);
+                    round.checkReceived(received, job.rank());
+                    layer.combine(
+                            handle,
+                            Layer.Results.COMBINE_BUFFER,
+                            results -> round.runExperts(received, job.rank(), results),
+                            false);
+                    round.checkCombined(layer.output(handle), job.rank());
+                }
+            }
+        });
+    }
+
+    @ParameterizedTest
+    @CsvSource({"THROUGHPUT,false", "LOW_LATENCY,false", "THROUGHPUT,true", "LOW_LATENCY,true"})
+    void roundsAllocateNothing(EpMode mode, boolean proxy) {
+        EpConfig config =
+                BadInputTest.small(mode).hidden(512).fp8Dispatch(proxy).build();
+        AtomicBoolean proven = new AtomicBoolean();
+        new Cluster("shm", proxy, "aa").launch(job -> {
+            try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {
+                MemorySegment tokens = Batch.bytes(4096);
+                MemorySegment ids = MemorySegment.ofArray(new long[] {0, 5, 3, 4, 1, -1, 2, 2});
+                MemorySegment weights = Batch.bytes(32);
+                boolean[] last = {false};
+                Runnable round = () -> {
+                    long handle = ep.dispatch(tokens, ids, weights, proven.get() && job.rank() == 0 ? 0 : 4);
+                    last[0] = ep.received(handle).counts().rowsFrom(0) == 0;
+                    ep.combine(handle, ep.received(handle).combineBuffer(), tokens);
+                };
+                if (job.rank() == 0) {
+                    Allocations.assertNone(() -> {
+                        for (int i = 0; i < 50; i++) {
+                            round.run();
+                        }
+                    });
+                    proven.set(true);
+                }
+                while (!last[0]) {
+                    round.run();
+                }
+            }
+        });
+    }
+
+    /** The formula of docs/ep.md. */
+    @ParameterizedTest
+    @CsvSource({"THROUGHPUT,false", "LOW_LATENCY,false", "THROUGHPUT,true", "LOW_LATENCY,true"})
+    void sizeFollowsTheDocumentedFormula(EpMode mode, boolean proxy) {
+        long ranks = 2, max = 50, topK = 3, experts = 8, hidden = 1000;
+        boolean lowLatency = mode == EpMode.LOW_LATENCY;
+        long token = hidden * 2, row = hidden + 4 * 8, buckets = lowLatency ? experts : ranks;
+        long rows = buckets * max;
+        long slot = rows * (row + token + 8)
+                + max * row
+                + (proxy ? max * Math.min(topK, buckets) * token : 0)
+                + ranks * (32 + 4 * buckets + 12 * max * topK)
+                + (lowLatency ? 0 : rows * topK * (4 + 4))
+                + 4 * (max + 4 + 2 * experts / ranks + (ranks + 1) * buckets);
+        EpConfig config = EpConfig.builder(mode)
+                .experts(8)
+                .topK(3)
+                .hidden(1000)
+                .maxTokens(50)
+                .fp8Dispatch(true)
+                .build();
+        new Cluster("shm", proxy, "aa").launch(job -> {
+            try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {
+                assertThat(ep.bufferBytes()).isBetween(2 * slot, 2 * (slot + 256 * (ranks + 11)));
+            }
+        });
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void viewsRefuseRowsThatDidNotArrive(EpMode mode) {
+        EpConfig config = BadInputTest.small(mode).build();
+        Cluster.mapped(1).launch(job -> {
+            try (HostLayer layer = new HostLayer(job.world(), config)) {
+                Received received = layer.received(layer.dispatch(Batch.of(config, 0, 2, (_, k) -> k), false, false));
+                assertThatThrownBy(() -> received.sourceRank(2)).hasMessageContaining("Row 2 was not received");
+                assertThatThrownBy(() -> received.lostChoices(2)).isInstanceOf(IndexOutOfBoundsException.class);
+                if (mode == EpMode.THROUGHPUT) {
+                    assertThat(received.expertIds().asSlice(0, 32).toArray(JAVA_LONG))
+                            .containsExactly(0, 1, 0, 1);
+                    assertThatThrownBy(() -> received.firstRow(0)).hasMessageContaining("only in LOW_LATENCY");
+                    assertThatThrownBy(() -> layer.dispatch(Batch.random(config, 0, 0), false, true))
+                            .hasMessageContaining("halves");
+                } else {
+                    assertThatThrownBy(() -> received.weight(0, 0)).hasMessageContaining("only in THROUGHPUT");
+                }
+            }
+        });
+    }
+}

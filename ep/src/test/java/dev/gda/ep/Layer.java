@@ -1,0 +1,38 @@
+package dev.gda.ep;
+
+import dev.gda.job.Group;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.function.Consumer;
+
+/** The calls of either implementation, on host data, so that one set of cases serves both. */
+interface Layer extends AutoCloseable {
+    /** Where the experts leave their results. */
+    enum Results {
+        OWN_MEMORY,
+        COMBINE_BUFFER,
+        OVER_THE_ROWS
+    }
+
+    /** {@code quantised} passes the FP8 form, and {@code half} leaves the receive half to the caller. */
+    long dispatch(Batch batch, boolean quantised, boolean half);
+
+    void replay(long handle, Batch batch, boolean quantised);
+
+    void receive(long handle);
+
+    Received received(long handle);
+
+    /** {@code experts} fills the results. */
+    void combine(long handle, Results where, Consumer<MemorySegment> experts, boolean half);
+
+    /** Returns the output of the handle's last combine. */
+    MemorySegment output(long handle);
+
+    Group recover();
+
+    List<Integer> maskedRanks();
+
+    @Override
+    void close();
+}

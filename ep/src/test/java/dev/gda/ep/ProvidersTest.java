@@ -1,0 +1,28 @@
+package dev.gda.ep;
+
+import dev.gda.testing.Ucx;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class ProvidersTest {
+    /** Each letter is a rank's host. */
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            shm           | true  | aaa
+            shm,sim-mlx5  | false | aabb
+            shm,sim-mlx5  | true  | abab
+            shm,sim-bnxt  | false | aaabbc
+            sim-bnxt      | true  | aab
+            sim-ionic     | false | abb
+            shm,sim-ionic | true  | ab
+            shm,ucx       | false | aabb
+            ucx           | true  | aab
+            """)
+    void roundsEqualTheReferenceAndCrossOnceForEachHost(String provider, boolean proxy, String hosts) {
+        if (provider.contains("ucx")) {
+            Ucx.require();
+        }
+        Cluster cluster = new Cluster(provider, proxy, hosts);
+        cluster.check(HostLayer::new, (provider + hosts).hashCode(), 2, 5);
+    }
+}

@@ -1,0 +1,33 @@
+package dev.gda.it.ep;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.it.cli.Command;
+import org.junit.jupiter.api.Test;
+
+class ProcessesTest {
+    @Test
+    void theExampleEqualsTheOneProcessResult() {
+        var result = Command.gda("run", "-n", 3, Command.ROOT.resolve("examples/MoeLayer.java"))
+                .run();
+        assertThat(result.succeeded().lines())
+                .filteredOn(line -> line.endsWith("equal the one-process result"))
+                .hasSize(3);
+    }
+
+    @Test
+    void survivorsOfAKilledProcessGoOnServing() {
+        try (var running = Command.gda("run", "-n", 3, "--keep-going", ServingProgram.class)
+                .start()) {
+            String victim = running.awaitLines("before [7.0, 70.0] lost 0", 3).stream()
+                    .filter(line -> line.contains("rank 1"))
+                    .findFirst()
+                    .orElseThrow();
+            long pid = Long.parseLong(victim.substring(victim.lastIndexOf(' ') + 1));
+            ProcessHandle.of(pid).orElseThrow().destroyForcibly();
+            assertThat(running.await().lines())
+                    .filteredOn("after [5.0, 50.0] lost 2 without 1 [1]"::equals)
+                    .hasSize(2);
+        }
+    }
+}
