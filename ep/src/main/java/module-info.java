@@ -8,6 +8,7 @@ import org.jspecify.annotations.NullMarked;
 module dev.gda.ep {
     requires transitive dev.gda.job;
     requires dev.gda.gin;
+    requires static dev.gda.gpu;
     requires static jdk.incubator.vector;
 
     exports dev.gda.ep;

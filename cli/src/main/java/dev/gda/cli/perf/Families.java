@@ -18,6 +18,7 @@ public final class Families {
         all.add(new Signals());
         all.add(new ProxyRate());
         all.add(new Experts());
+        all.add(new GpuExperts());
         return all;
     }
 

@@ -1,0 +1,106 @@
+package dev.gda.ep;
+
+import dev.gda.gpu.GpuBuffer;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Where a dispatch leaves what it brings to this rank, laid out as in {@link Received}. Work that follows the dispatch on
+ * its stream sees the contents. The addresses depend only on whether the dispatch was an odd or an even one. Any thread
+ * may use this.
+ */
+@SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
+public final class GpuReceived {
+    private final Layout layout;
+    private final int me;
+    private final GpuBuffer rows;
+    private final GpuBuffer scales;
+    private final GpuBuffer results;
+    private final GpuBuffer ids;
+    private final GpuBuffer weights;
+    private final GpuBuffer sources;
+    private final GpuBuffer lost;
+    private final GpuBuffer counts;
+    private final GpuBuffer receivedRows;
+    private final GpuBuffer expertTokens;
+    private final GpuBuffer alignedExpertTokens;
+
+    GpuReceived(Layout layout, GpuBuffer slot, int me) {
+        this.layout = layout;
+        this.me = me;
+        long capacity = layout.rowCapacity;
+        long experts = (long) layout.localExperts * Integer.BYTES;
+        rows = slot.slice(layout.rows, capacity * layout.rowBytes);
+        scales = slot.slice(layout.scales, capacity * layout.scaleBytes);
+        results = slot.slice(layout.results, capacity * layout.tokenBytes);
+        ids = slot.slice(layout.ids, layout.receivedChoices * layout.config.idBytes());
+        weights = slot.slice(layout.weights, layout.receivedChoices * Float.BYTES);
+        sources = slot.slice(layout.sources, capacity * 2 * Integer.BYTES);
+        lost = slot.slice(layout.lost, (long) layout.config.maxTokens() * Integer.BYTES);
+        counts = slot.slice(layout.counts, TokenCounts.bytes(layout.ranks, layout.localExperts, layout.buckets));
+        receivedRows = counts.slice(TokenCounts.RECEIVED * Integer.BYTES, Integer.BYTES);
+        expertTokens = counts.slice(TokenCounts.EXPERTS * Integer.BYTES, experts);
+        alignedExpertTokens = counts.slice(TokenCounts.EXPERTS * Integer.BYTES + experts, experts);
+    }
+
+    /** Copies the counts to the host. Call {@link GpuExpertParallel#check} first. */
+    public TokenCounts readCounts() {
+        MemorySegment words = MemorySegment.ofArray(new int[Math.toIntExact(counts.size() / Integer.BYTES)]);
+        counts.copyTo(words);
+        return new TokenCounts(layout, words, me);
+    }
+
+    /** See {@link Received#rows}. */
+    public GpuBuffer rows() {
+        return rows;
+    }
+
+    /** See {@link Received#scales}. */
+    public GpuBuffer scales() {
+        return scales;
+    }
+
+    /** See {@link Received#combineBuffer}. */
+    public GpuBuffer combineBuffer() {
+        return results;
+    }
+
+    /** See {@link Received#expertIds}. */
+    public GpuBuffer expertIds() {
+        return ids;
+    }
+
+    /** See {@link Received#weights}. */
+    public GpuBuffer weights() {
+        return weights;
+    }
+
+    /** Returns two ints for each row: its source rank, and its token's number there. */
+    public GpuBuffer sources() {
+        return sources;
+    }
+
+    /** Returns an int for each of this rank's own tokens: see {@link Received#lostChoices}. */
+    public GpuBuffer lostChoices() {
+        return lost;
+    }
+
+    /** Returns one int: {@link TokenCounts#receivedRows}. */
+    public GpuBuffer receivedRows() {
+        return receivedRows;
+    }
+
+    /** Returns an int for each local expert: {@link TokenCounts#expertTokens}. */
+    public GpuBuffer expertTokens() {
+        return expertTokens;
+    }
+
+    /** Returns an int for each local expert: {@link TokenCounts#alignedExpertTokens}. */
+    public GpuBuffer alignedExpertTokens() {
+        return alignedExpertTokens;
+    }
+
+    /** See {@link Received#firstRow}. */
+    public int firstRow(int localExpert) {
+        return layout.firstRowOfExpert(localExpert);
+    }
+}

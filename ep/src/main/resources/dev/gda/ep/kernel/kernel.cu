@@ -1,0 +1,121 @@
+// The one kernel of GpuExpertParallel. A launch runs some steps on all blocks, and then more on the block that ends last.
+// So no block ever waits for another of its grid, and a rank that waits for others holds a single block.
+#include "combine.h"
+#include "dispatch.h"
+#include "routing.h"
+
+namespace ep {
+
+// As in Step.java.
+enum Step : u32 {
+    BEGIN = 1,
+    MARK,
+    COUNT,
+    INDEX,
+    STAGE,
+    RELAY,
+    ANNOUNCE,
+    AWAIT_ANNOUNCED,
+    CHECK_ANNOUNCED,
+    PLACE,
+    SIGNAL_RELAYED,
+    AWAIT_RELAYED,
+    PUT_ROWS,
+    STORE_ROWS,
+    FORWARD,
+    FETCH,
+    FLUSH,
+    DESCRIBE,
+    STAGE_RESULTS,
+    GIVE_BACK,
+    SUM,
+    FINISH,
+    AWAIT_FINISHED,
+    REFUSE,
+};
+
+constexpr u32 STEP_BITS = 5;
+
+GDA_INLINE void run(Step step, const Round& r, Crew crew) {
+    switch (step) {
+        case BEGIN: return begin(r);
+        case MARK: return markChoices(r, crew);
+        case COUNT: return countBuckets(r);
+        case INDEX: return indexChoices(r, crew);
+        case STAGE: return stage(r, crew);
+        case RELAY: return putRows(r, crew, r.me, Standing::GATEWAY);
+        case ANNOUNCE: return announce(r);
+        case AWAIT_ANNOUNCED: return awaitSignals(r, ANNOUNCED, Standing::ALIVE);
+        case CHECK_ANNOUNCED: return checkAnnounced(r);
+        case PLACE: return placeRows(r);
+        case SIGNAL_RELAYED:
+            return raiseSignals(r, RELAYED + r.given.slot, r.lowLatency ? Standing::NEIGHBOUR : Standing::GATEWAY, r.call());
+        case AWAIT_RELAYED: return awaitSignals(r, RELAYED + r.given.slot, r.lowLatency ? Standing::NEIGHBOUR : Standing::GUEST);
+        case PUT_ROWS: return putRows(r, crew, r.me, Standing::PUT_TARGET);
+        case STORE_ROWS: return storeRows(r, crew, r.me);
+        case FORWARD: return forwardRows(r, crew);
+        case FETCH: return fetchRows(r, crew);
+        case FLUSH: return (void) r.gin.block().flush();
+        case DESCRIBE: return describeRows(r, crew);
+        case STAGE_RESULTS: return stageResults(r, crew);
+        case GIVE_BACK: return giveBack(r);
+        case SUM: return sum(r, crew);
+        case FINISH: return alignCounts(r), raiseSignals(r, FINISHED + r.given.slot, Standing::ALIVE, r.state->calls);
+        case AWAIT_FINISHED: return awaitSignals(r, FINISHED + r.given.slot, Standing::ALIVE);
+        case REFUSE: return refuse(r);
+    }
+}
+
+// Waits for the block's threads. They all get the same answer, and see what thread 0 did in the step before.
+GDA_INLINE bool goesOn(const Round& r) {
+    return syncBlock(threadInBlock() != 0 || (r.state->stopped == 0 && !r.gin.failed()));
+}
+
+GDA_INLINE bool endsLast(const Round& r) {
+    bool last = true;
+    syncBlock(true);
+    if (threadInBlock() == 0 && gridBlocks() > 1) {
+        // The first fence puts this block's stores before the last block's signals, and the second lets that one read them.
+        fenceSystem();
+        last = atomicAdd(&r.state->blocksDone, u64(1)) == gridBlocks() - 1;
+        if (last) {
+            r.state->blocksDone = 0;
+            fenceSystem();
+        }
+    }
+    return syncBlock(last);
+}
+
+}  // namespace ep
+
+// The tables are those of KernelTables.java.
+extern "C" __global__ void __launch_bounds__(EP_THREADS, 1)
+        ep_steps(gda::Gin gin, gda::Window window, char* tables, ep::Complaint* complaint, ep::Arguments given) {
+    using namespace ep;
+    static_assert(sizeof(Shape) <= 256 && sizeof(State) <= 256, "KernelTables.java gives each 256 bytes");
+    __shared__ Quad shared[sizeof(Round) / sizeof(Quad)];
+    if (threadInBlock() == 0) {
+        Round& round = *(Round*) shared;
+        (Shape&) round = loadConstant(*(const Shape*) tables);
+        round.gin = gin;
+        round.window = window;
+        round.given = given;
+        round.places = (const Standing*) (tables + 512);
+        round.state = (State*) (tables + 256);
+        round.complaint = complaint;
+        round.marks = (u32*) (round.places + round.ranks) + SLOTS * round.buckets;
+    }
+    const Round& r = *(const Round*) shared;
+    // One loop serves both, so that the steps are compiled once.
+    Crew crew{blockInGrid() * blockThreads() + threadInBlock(), gridBlocks() * blockThreads()};
+    for (u64 steps = given.gridSteps, onGrid = 1;; steps >>= STEP_BITS) {
+        if (steps == 0 && onGrid && endsLast(r)) {
+            steps = given.blockSteps, onGrid = 0;
+            crew = {threadInBlock(), blockThreads()};
+        }
+        if (steps == 0 || !goesOn(r)) {
+            return;
+        }
+        run(Step(steps % (1 << STEP_BITS)), r, crew);
+    }
+}
