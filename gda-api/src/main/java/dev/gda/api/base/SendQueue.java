@@ -247,7 +247,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
             lock(options);
             try {
                 if (handed == 0 && usable && completed < rung) {
-                    reap();
+                    reapUnlessClosing();
                 }
                 RuntimeException ended = end;
                 if (tags.size() > 0 && tags.firstMark() <= completed) {
@@ -458,6 +458,17 @@ public abstract class SendQueue extends PostLock implements QueuePair {
             lastAsking++;
         }
         signalled = ++written;
+    }
+
+    /** A close on another thread may take the memory from under the hook, and the tags must still be handed over. */
+    private void reapUnlessClosing() {
+        try {
+            reap();
+        } catch (IllegalStateException e) {
+            if (end == null) {
+                throw e;
+            }
+        }
     }
 
     private GdaException failureOf(long mark, RuntimeException ended) {

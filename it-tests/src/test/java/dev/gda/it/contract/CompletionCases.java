@@ -14,6 +14,7 @@ import dev.gda.testing.Eventually;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -187,6 +188,29 @@ abstract class CompletionCases extends Cases {
         queue.close();
         assertThat(pollFor(5)).extracting(Completion::tag).containsExactly(0L, 1L, 2L, 3L, 4L);
         assertThatIllegalStateException().isThrownBy(() -> queue.poll(1, (_, _) -> {}));
+    }
+
+    @Test
+    void pollingBesideACloseLosesNoTag() {
+        expose(Owner.CALLER, SIZE);
+        for (int round = 0; round < Math.min(20, scaled(20)); round++) {
+            connect(NAMED);
+            long[] posted = {0};
+            long[] ended = {0};
+            CompletableFuture<Void> closer = inThread(queue::close);
+            assertThatIllegalStateException().isThrownBy(() -> {
+                while (true) {
+                    try {
+                        posted[0] += tryPut(0, Post.COMPLETION, 0) ? 1 : 0;
+                    } catch (IllegalStateException closed) {
+                        // Only poll says when it is over.
+                    }
+                    queue.poll(2, (_, _) -> ended[0]++);
+                }
+            });
+            finish(closer);
+            assertThat(ended[0]).isEqualTo(posted[0]);
+        }
     }
 
     @ParameterizedTest
