@@ -44,7 +44,7 @@ public record Ticket(UUID server, UUID token) {
      */
     public Grant redeem(String what, Duration limit) {
         int[] received = {NONE, NONE};
-        int socket = ask(what, limit, received);
+        int socket = ask(what, limit, "GDA_STARTUP", received);
         int process = UnixSocket.peerProcess(socket);
         Libc.call("close", socket);
         List<Integer> descriptors = new ArrayList<>();
@@ -58,7 +58,7 @@ public record Ticket(UUID server, UUID token) {
 
     /** As {@link #redeem}, for {@link DescriptorServer#offerConnection}: returns a non-blocking socket. */
     public int connect(String what, Duration limit) {
-        return ask(what, limit, new int[0]);
+        return ask(what, limit, "GDA_LIVENESS", new int[0]);
     }
 
     @Override
@@ -66,7 +66,7 @@ public record Ticket(UUID server, UUID token) {
         return "a ticket of " + server;
     }
 
-    private int ask(String what, Duration limit, int[] descriptors) {
+    private int ask(String what, Duration limit, String setting, int[] descriptors) {
         Waiter waiter = new Waiter(limit);
         int socket = NONE;
         try (Arena arena = Arena.ofConfined()) {
@@ -94,7 +94,7 @@ public record Ticket(UUID server, UUID token) {
                 }
                 wait = waiter.pause(wait);
                 if (Waiter.needsReport(wait)) {
-                    wait = waiter.report(wait, "the owner of " + what + " to answer (the limit is GDA_STARTUP)");
+                    wait = waiter.report(wait, "the owner of " + what + " to answer (the limit is " + setting + ")");
                 }
             }
         } catch (RuntimeException e) {
