@@ -1,10 +1,7 @@
 package dev.gda.shm;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
+import dev.gda.api.Status;
 import dev.gda.api.os.Libc;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,16 +10,15 @@ import org.jspecify.annotations.Nullable;
  * inherited the process id.
  */
 final class Attach {
-    private static final long LOCAL_VECTOR = 0;
-    private static final long REMOTE_VECTOR = 16;
-
     private final Route route;
+    private final SecondReader second;
     private int process;
-    private @Nullable Call call;
+    private @Nullable KernelReader reader;
 
     /** With a {@code process} of 0 it never tries to attach. */
-    Attach(Route route, int process) {
+    Attach(Route route, SecondReader second, int process) {
         this.route = route;
+        this.second = second;
         this.process = process;
     }
 
@@ -32,40 +28,39 @@ final class Attach {
         if (file == null && process == 0) {
             return false;
         }
-        if (call == null) {
-            call = new Call();
-        }
-        if (file != null) {
-            route.beginRead(from);
-            synchronized (to) {
-                to.requireUsable();
-                file.read(localAddress, address, bytes, call.state);
-            }
-            route.endRead(from);
-            return true;
-        }
-        MemorySegment vectors = call.vectors;
-        vectors.set(JAVA_LONG, LOCAL_VECTOR, localAddress);
-        vectors.set(JAVA_LONG, LOCAL_VECTOR + Long.BYTES, bytes);
-        vectors.set(JAVA_LONG, REMOTE_VECTOR, address);
-        vectors.set(JAVA_LONG, REMOTE_VECTOR + Long.BYTES, bytes);
         route.beginRead(from);
         long copied;
-        synchronized (to) {
-            to.requireUsable();
-            long at = vectors.address();
-            copied = Libc.invoke(call.function, call.state, process, at + LOCAL_VECTOR, 1, at + REMOTE_VECTOR, 1, 0);
+        if (file == null) {
+            copied = read(false, process, address, to, localAddress, bytes);
+        } else {
+            int descriptor = file.hold();
+            try {
+                copied = read(true, descriptor, file.offsetOf(address), to, localAddress, bytes);
+            } finally {
+                file.drop();
+            }
         }
         route.endRead(from);
-        if (copied < 0 && Libc.errno(call.state) != Libc.EFAULT) {
+        if (file != null && copied != bytes) {
+            throw copied < 0
+                    ? new Refusal(Status.REMOTE_OPERATION, "reading the file failed: " + Libc.describe(copied))
+                    : new Refusal(Status.REMOTE_ACCESS, "the file has been cut short since it was mapped");
+        }
+        if (copied < 0 && copied != -Libc.EFAULT) {
             process = 0; // forbidden by Yama, a sandbox or another user id; or the peer is gone
         }
         return copied == bytes;
     }
 
-    private static final class Call {
-        final MemorySegment function = Libc.function("process_vm_readv");
-        final MemorySegment vectors = Arena.ofAuto().allocate(JAVA_LONG, 4);
-        final MemorySegment state = Libc.newCallState(Arena.ofAuto());
+    private long read(boolean isFile, int source, long from, LocalRegion to, long localAddress, long bytes) {
+        if (reader == null) {
+            reader = new KernelReader();
+        }
+        to.hold();
+        try {
+            return second.read(reader, isFile, source, from, localAddress, bytes);
+        } finally {
+            to.drop();
+        }
     }
 }

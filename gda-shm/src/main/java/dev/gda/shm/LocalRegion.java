@@ -4,6 +4,7 @@ import dev.gda.api.Status;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
+import dev.gda.api.base.Waiter;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.api.os.Ticket;
@@ -20,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * only the local side of transfers is cheap to register.
  *
  * <p>Whoever reaches the memory by its address, or on behalf of a peer, holds this object's monitor and checks
- * {@link #isUsable}.
+ * {@link #isUsable}, or else calls {@link #hold}.
  */
 final class LocalRegion extends Extent implements Registration {
     static final long REGISTERED = 1;
@@ -40,6 +41,7 @@ final class LocalRegion extends Extent implements Registration {
     private @Nullable Ticket ticket;
     private @Nullable UUID secret;
     private boolean released;
+    private int holders;
 
     @SuppressWarnings("MustBeClosedChecker") // release closes the arena
     LocalRegion(ShmDevice device, LocalMemory local) {
@@ -66,6 +68,20 @@ final class LocalRegion extends Extent implements Registration {
         if (!isUsable()) {
             throw new Refusal(Status.LOCAL_PROTECTION, "the region of local key " + key + " was closed or freed");
         }
+    }
+
+    /** Holds deregistration off until {@link #drop}, without keeping other copies out. Not for a wait on a peer. */
+    synchronized void hold() {
+        requireUsable();
+        holders++;
+    }
+
+    synchronized void drop() {
+        holders--;
+    }
+
+    private synchronized boolean isHeld() {
+        return holders > 0;
     }
 
     synchronized boolean hasSecret(long high, long low) {
@@ -102,6 +118,9 @@ final class LocalRegion extends Extent implements Registration {
         device.locals.remove(this);
         synchronized (this) {
             released = true;
+        }
+        while (isHeld()) {
+            Waiter.giveWay();
         }
         Cleanup cleanup = new Cleanup();
         Board.Cell cell = state;

@@ -1,10 +1,8 @@
 package dev.gda.shm;
 
 import dev.gda.api.Status;
-import dev.gda.api.os.Libc;
 import dev.gda.api.os.Ticket;
 import dev.gda.api.wire.WireReader;
-import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -13,8 +11,6 @@ import java.util.concurrent.atomic.AtomicInteger;
  * and a signal if the file shrank. Thread-safe.
  */
 final class PeerFile {
-    private static final MemorySegment PREAD = Libc.function("pread");
-
     private final Ticket.Grant grant;
     private final int descriptor;
     private final long addressOfStart;
@@ -39,27 +35,16 @@ final class PeerFile {
         return new PeerFile(grant, address - offset);
     }
 
-    /** Reads what the peer has at {@code address}. {@code state} is the caller's, for {@link Libc#invoke}. */
-    void read(long localAddress, long address, long bytes, MemorySegment state) {
+    long offsetOf(long address) {
+        return address - addressOfStart;
+    }
+
+    /** Returns the descriptor, which stays open until {@link #drop}. */
+    int hold() {
         if (holders.getAndUpdate(count -> count == 0 ? 0 : count + 1) == 0) {
             throw new Refusal(Status.REMOTE_ACCESS, "the import was closed");
         }
-        try {
-            for (long done = 0; done < bytes; ) {
-                long offset = address - addressOfStart + done;
-                long read = Libc.invoke(PREAD, state, descriptor, localAddress + done, bytes - done, offset, 0, 0);
-                if (read > 0) {
-                    done += read;
-                } else if (read == 0) {
-                    throw new Refusal(Status.REMOTE_ACCESS, "the file has been cut short since it was mapped");
-                } else if (Libc.errno(state) != Libc.EINTR) {
-                    throw new Refusal(
-                            Status.REMOTE_OPERATION, "reading the file failed: " + Libc.describe(Libc.errno(state)));
-                }
-            }
-        } finally {
-            drop();
-        }
+        return descriptor;
     }
 
     void drop() {

@@ -22,6 +22,9 @@ final class ShmDevice extends AbstractDevice {
     /** Whether to try reading memory that cannot be mapped by cross-memory attach, before asking its owner. */
     static final Setting<Boolean> ATTACH = Setting.flag("shm.attach", true);
 
+    /** Whether a second thread takes part in long gets that the kernel carries out. */
+    static final Setting<Boolean> SPLIT = Setting.flag("shm.split", true);
+
     static final int INLINE_LIMIT = 256;
 
     /** One request is one copy, which deregistration and close may have to wait for. */
@@ -31,6 +34,7 @@ final class ShmDevice extends AbstractDevice {
     final KeyTable<PeerRegion> imports = new KeyTable<>();
     final @Nullable GpuSharing gpus;
     final boolean attaches;
+    final SecondReader secondReader;
     final DescriptorServer server;
     final Board board;
     final PeerBoards peerBoards;
@@ -51,6 +55,7 @@ final class ShmDevice extends AbstractDevice {
                 settings);
         this.gpus = gpus;
         attaches = settings.get(ATTACH);
+        secondReader = new SecondReader(settings.get(SPLIT));
         server = new DescriptorServer();
         try {
             board = new Board(server);
@@ -88,6 +93,7 @@ final class ShmDevice extends AbstractDevice {
         new Cleanup()
                 .run(server::close)
                 .run(helpers::close)
+                .run(secondReader::close)
                 .run(writers::close)
                 .run(peerBoards::close)
                 .run(board::close)

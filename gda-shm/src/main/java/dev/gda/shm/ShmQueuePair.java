@@ -70,7 +70,7 @@ final class ShmQueuePair extends AbstractQueuePair {
         peerCell = device.peerBoards.open(in, PairLayout.bytes(peerDepths.send()), "the queue pair of " + peer());
         route = new Route(device, cell.memory, id, peerCell, peerInstance(), peerBarriers);
         messages = new Messages(cell.memory, depths, peerCell.memory, peerDepths);
-        attach = new Attach(route, device.attaches ? peerCell.process() : 0);
+        attach = new Attach(route, device.secondReader, device.attaches ? peerCell.process() : 0);
         courier = new Courier(route, messages, help, device.settings().get(Settings.LIVENESS), depths.send());
         device.writers.add(peerCell);
         synchronized (gate) {

@@ -1,0 +1,134 @@
+package dev.gda.shm;
+
+import dev.gda.api.base.Waiter;
+import dev.gda.api.os.Threads;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A thread that takes pieces of a long read while the poster takes the others, since one core cannot use the memory's
+ * bandwidth. The poster never waits for it to start. It serves one read at a time, and comes with the first.
+ * Thread-safe.
+ */
+final class SecondReader implements AutoCloseable {
+    /** A shorter read is over before a sleeping thread has woken. */
+    private static final long SHORTEST = 512 * 1024;
+
+    private static final long PIECE = 128 * 1024;
+    private static final long STAY_AWAKE_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
+
+    private static final int IDLE = 0;
+    private static final int OFFERED = 1;
+    private static final int HELPING = 2;
+
+    private final boolean enabled;
+    private final AtomicBoolean taken = new AtomicBoolean();
+    private final AtomicLong nextPiece = new AtomicLong();
+
+    /** Its changes order the plain fields below: the poster's before OFFERED, the helper's before IDLE. */
+    private final AtomicInteger phase = new AtomicInteger();
+
+    private boolean isFile;
+    private int source;
+    private long from;
+    private long to;
+    private long bytes;
+    private boolean helperFailed;
+
+    private volatile @Nullable Thread thread;
+    private volatile boolean closed;
+
+    SecondReader(boolean enabled) {
+        this.enabled = enabled && Runtime.getRuntime().availableProcessors() > 1;
+    }
+
+    /** As {@link KernelReader#read}, with the caller's reader. Nothing is written after it returns. */
+    long read(KernelReader own, boolean isFile, int source, long from, long to, long bytes) {
+        if (enabled && bytes >= SHORTEST && taken.compareAndSet(false, true)) {
+            try {
+                this.isFile = isFile;
+                this.source = source;
+                this.from = from;
+                this.to = to;
+                this.bytes = bytes;
+                if (share(own)) {
+                    return bytes;
+                }
+            } finally {
+                taken.set(false);
+            }
+        }
+        // After a failed piece too, to learn why.
+        return own.read(isFile, source, from, to, bytes);
+    }
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        Thread started = thread;
+        if (started != null) {
+            LockSupport.unpark(started);
+            Threads.join(started);
+        }
+    }
+
+    private boolean share(KernelReader own) {
+        if (thread == null) {
+            start();
+        }
+        helperFailed = false;
+        nextPiece.set(0);
+        phase.set(OFFERED);
+        LockSupport.unpark(thread);
+        boolean whole;
+        try {
+            whole = readPieces(own);
+        } finally {
+            while (phase.compareAndExchange(OFFERED, IDLE) == HELPING) {
+                Waiter.giveWay();
+            }
+        }
+        return whole && !helperFailed;
+    }
+
+    private synchronized void start() {
+        if (!closed) {
+            thread = Threads.startDaemon("gda-shm-reader", this::run);
+        }
+    }
+
+    private void run() {
+        KernelReader reader = new KernelReader();
+        long lastOffer = System.nanoTime();
+        while (!closed) {
+            if (phase.get() == OFFERED && phase.compareAndSet(OFFERED, HELPING)) {
+                try {
+                    helperFailed = true;
+                    helperFailed = !readPieces(reader);
+                } finally {
+                    phase.set(IDLE);
+                }
+                lastOffer = System.nanoTime();
+            } else if (System.nanoTime() - lastOffer < STAY_AWAKE_NANOS) {
+                Waiter.giveWay();
+            } else {
+                var _ = Thread.interrupted(); // or parking would return at once, for ever
+                LockSupport.park();
+            }
+        }
+    }
+
+    private boolean readPieces(KernelReader reader) {
+        for (long at = nextPiece.getAndAdd(PIECE); at < bytes; at = nextPiece.getAndAdd(PIECE)) {
+            long length = Math.min(PIECE, bytes - at);
+            if (reader.read(isFile, source, from + at, to + at, length) != length) {
+                return false;
+            }
+        }
+        return true;
+    }
+}
