@@ -27,7 +27,7 @@ final class SecondReader implements AutoCloseable {
 
     private final boolean enabled;
     private final AtomicBoolean taken = new AtomicBoolean();
-    private final AtomicLong nextPiece = new AtomicLong();
+    private final AtomicLong claimed = new AtomicLong();
 
     /** Its changes order the plain fields below: the poster's before OFFERED, the helper's before IDLE. */
     private final AtomicInteger phase = new AtomicInteger();
@@ -81,12 +81,12 @@ final class SecondReader implements AutoCloseable {
             start();
         }
         helperFailed = false;
-        nextPiece.set(0);
+        claimed.set(0);
         phase.set(OFFERED);
         LockSupport.unpark(thread);
         boolean whole;
         try {
-            whole = readPieces(own);
+            whole = readPieces(own, false);
         } finally {
             while (phase.compareAndExchange(OFFERED, IDLE) == HELPING) {
                 Waiter.giveWay();
@@ -108,7 +108,7 @@ final class SecondReader implements AutoCloseable {
             if (phase.get() == OFFERED && phase.compareAndSet(OFFERED, HELPING)) {
                 try {
                     helperFailed = true;
-                    helperFailed = !readPieces(reader);
+                    helperFailed = !readPieces(reader, true);
                 } finally {
                     phase.set(IDLE);
                 }
@@ -122,8 +122,11 @@ final class SecondReader implements AutoCloseable {
         }
     }
 
-    private boolean readPieces(KernelReader reader) {
-        for (long at = nextPiece.getAndAdd(PIECE); at < bytes; at = nextPiece.getAndAdd(PIECE)) {
+    /** The two work from opposite ends, so that a buffer's halves stay in their cores' caches from read to read. */
+    private boolean readPieces(KernelReader reader, boolean backwards) {
+        long pieces = Math.ceilDiv(bytes, PIECE);
+        for (long done = 0; claimed.getAndIncrement() < pieces; done++) {
+            long at = PIECE * (backwards ? pieces - 1 - done : done);
             long length = Math.min(PIECE, bytes - at);
             if (reader.read(isFile, source, from + at, to + at, length) != length) {
                 return false;
