@@ -38,12 +38,12 @@ public final class AsyncQueuePair implements AutoCloseable {
     }
 
     /** Adds to an aligned 64-bit word, and gives what it held before. */
-    public CompletableFuture<Long> fetchAdd(RemoteRegion region, long offset, long value) {
+    public CompletableFuture<Long> atomicFetchAdd(RemoteRegion region, long offset, long value) {
         return atomic(Operation.ATOMIC_ADD, region, offset, 0, value);
     }
 
     /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}, and gives what it held before. */
-    public CompletableFuture<Long> compareSwap(RemoteRegion region, long offset, long expected, long value) {
+    public CompletableFuture<Long> atomicFetchCompareSwap(RemoteRegion region, long offset, long expected, long value) {
         return atomic(Operation.ATOMIC_COMPARE_SWAP, region, offset, expected, value);
     }
 

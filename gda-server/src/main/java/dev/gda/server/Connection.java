@@ -98,13 +98,13 @@ public final class Connection implements AutoCloseable {
     }
 
     /** Adds to an aligned 64-bit word, and gives what it held before. */
-    public CompletableFuture<Long> fetchAdd(RemoteBuffer buffer, long offset, long value) {
-        return post(() -> queue.fetchAdd(buffer.through(this), offset, value));
+    public CompletableFuture<Long> atomicFetchAdd(RemoteBuffer buffer, long offset, long value) {
+        return post(() -> queue.atomicFetchAdd(buffer.through(this), offset, value));
     }
 
     /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}, and gives what it held before. */
-    public CompletableFuture<Long> compareSwap(RemoteBuffer buffer, long offset, long expected, long value) {
-        return post(() -> queue.compareSwap(buffer.through(this), offset, expected, value));
+    public CompletableFuture<Long> atomicFetchCompareSwap(RemoteBuffer buffer, long offset, long expected, long value) {
+        return post(() -> queue.atomicFetchCompareSwap(buffer.through(this), offset, expected, value));
     }
 
     /**

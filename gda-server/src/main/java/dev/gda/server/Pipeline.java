@@ -266,11 +266,15 @@ final class Pipeline extends Polled {
         }
     }
 
-    /** The queue pair has handed over every tag, so what is left was not posted, or not wholly. */
+    /** A request that is posted in part is in both queues, and ends once. */
     private void endAll(GdaException cause) {
         end = cause;
-        started.clear();
-        for (Request<?> request = waiting.poll(); request != null; request = waiting.poll()) {
+        if (started.peekLast() == waiting.peek()) {
+            waiting.poll();
+        }
+        started.addAll(waiting);
+        waiting.clear();
+        for (Request<?> request = started.poll(); request != null; request = started.poll()) {
             request.failure = request.failure == null ? cause : request.failure;
             finished.add(request);
         }

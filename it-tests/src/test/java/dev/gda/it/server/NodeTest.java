@@ -28,10 +28,12 @@ import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -108,6 +110,19 @@ class NodeTest {
     }
 
     @Test
+    void theSecretComesFromWhereAJobsDoes(@TempDir Path folder) throws IOException {
+        Settings.Builder settings = on("shm").environment(Map.of());
+        assertThatThrownBy(() -> Node.open(settings.build())).hasMessageContaining("GDA_SECRET_FILE");
+        Path file = Files.writeString(folder.resolve("secret"), Nodes.SECRET + "\n");
+        try (Node client = Node.open(
+                settings.environment(Map.of("GDA_SECRET_FILE", file.toString())).build())) {
+            assertThat(await(client.connect(nodes.listen(nodes.open(on("shm")))))
+                            .provider())
+                    .isEqualTo("shm");
+        }
+    }
+
+    @Test
     void messagesKeepTheirOrderAndOutliveAReceiveThatGaveUpAndTheConnection() {
         Nodes.Pair pair = nodes.connect(nodes.listen(nodes.open(on("shm"))), on("shm"));
         assertThat(pair.toServer().receive().cancel(true)).isTrue();
@@ -161,7 +176,7 @@ class NodeTest {
                 random.nextBytes(junk);
                 flood.getLast().getOutputStream().write(junk);
             }
-            assertThat(await(early.toServer().fetchAdd(counter, 0, 1))).isZero();
+            assertThat(await(early.toServer().atomicFetchAdd(counter, 0, 1))).isZero();
             // It was queued behind the whole flood.
             nodes.connect(address, on("shm")).client().close();
             int most = before.descriptors().size() + flood.size() + Switchboard.MAX_STRANGERS;

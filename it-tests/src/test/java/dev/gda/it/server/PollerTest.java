@@ -81,7 +81,7 @@ class PollerTest {
         Thread thread = await(pollersThread());
         for (long i = 0; i < 3; i++) {
             Eventually.await("sleep", () -> thread.getState() == Thread.State.WAITING);
-            assertThat(await(queue.fetchAdd(remote, 0, 1))).isEqualTo(i);
+            assertThat(await(queue.atomicFetchAdd(remote, 0, 1))).isEqualTo(i);
         }
     }
 
@@ -129,7 +129,7 @@ class PollerTest {
     }
 
     private static void chain(AsyncQueuePair queue, RemoteRegion word, CompletableFuture<Void> done) {
-        queue.fetchAdd(word, 0, 1).whenComplete((old, failure) -> {
+        queue.atomicFetchAdd(word, 0, 1).whenComplete((old, failure) -> {
             if (failure != null) {
                 done.completeExceptionally(failure);
             } else if (old == 100_000) {

@@ -1,0 +1,49 @@
+package dev.gda.it.server;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
+import org.junit.jupiter.api.io.TempDir;
+
+/** A sample of the nodes' tests on Soft-RoCE. With {@code -Dgda.test.providers=verbs} the guest runs them all. */
+class ServerInGuest {
+    private final ConnectionTest cases = new ConnectionTest("verbs");
+
+    @BeforeEach
+    void connect() {
+        cases.connect();
+    }
+
+    @AfterEach
+    void close() {
+        cases.close();
+    }
+
+    @Test
+    void aFileIsServed(@TempDir Path folder) throws IOException {
+        cases.aFileIsServedAndOneThatShrinksCostsOnlyTheConnection(folder);
+    }
+
+    @Test
+    void aFailedTransferEndsItsConnectionAlone() {
+        cases.aFailedTransferEndsItsConnectionAlone();
+    }
+
+    @Test
+    void everyFutureCompletesWhenTheServerGoes() {
+        cases.everyFutureCompletesWhateverCloses("server");
+    }
+
+    @EnabledIfSystemProperty(named = "gda.test.providers", matches = "verbs")
+    static class AllConnectionsInGuest extends ConnectionTest {
+        AllConnectionsInGuest(String provider) {
+            super(provider);
+        }
+    }
+
+    @EnabledIfSystemProperty(named = "gda.test.providers", matches = "verbs")
+    static class AllRestartsInGuest extends RestartTest {}
+}
