@@ -63,6 +63,10 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-server</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>shmem</artifactId>
     </dependency>
     <dependency>

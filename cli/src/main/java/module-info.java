@@ -10,6 +10,7 @@ module dev.gda.cli {
     requires dev.gda.job;
     requires dev.gda.mux;
     requires dev.gda.proxy;
+    requires dev.gda.server;
     requires dev.gda.shmem;
     requires info.picocli;
     requires jdk.compiler;

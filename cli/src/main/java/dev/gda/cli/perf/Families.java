@@ -19,6 +19,7 @@ public final class Families {
         all.add(new ProxyRate());
         all.add(new Experts());
         all.add(new GpuExperts());
+        all.add(new Servers());
         return all;
     }
 

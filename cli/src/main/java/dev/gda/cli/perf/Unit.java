@@ -5,7 +5,9 @@ enum Unit {
     NS("ns"),
     MOPS("Mops/s"),
     /** 10^9 bytes a second. */
-    GBS("GB/s");
+    GBS("GB/s"),
+    /** The share of one core; the work is the time that passed. */
+    PERCENT("%core");
 
     private final String label;
 
@@ -22,6 +24,7 @@ enum Unit {
             case NS -> nanos / work;
             case MOPS -> work * 1e3 / nanos;
             case GBS -> work / nanos;
+            case PERCENT -> 100 * nanos / work;
         };
     }
 }

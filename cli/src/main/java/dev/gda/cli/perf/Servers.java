@@ -1,0 +1,171 @@
+package dev.gda.cli.perf;
+
+import dev.gda.api.Access;
+import dev.gda.api.os.Threads;
+import dev.gda.job.Job;
+import dev.gda.server.Connection;
+import dev.gda.server.LocalBuffer;
+import dev.gda.server.Node;
+import dev.gda.server.RemoteBuffer;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.FileChannel;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+
+/** A block server on rank 1 and its clients on rank 0, on one host. The job only introduces them. */
+final class Servers implements Family {
+    private static final int IDLE_PEERS = 100;
+    private static final Duration SETTLING = Duration.ofSeconds(3);
+    private static final Duration IDLE = Duration.ofSeconds(5);
+
+    @Override
+    public String name() {
+        return "servers";
+    }
+
+    @Override
+    public List<String> tests() {
+        return List.of("block_fetch", "nio_fetch", "idle_server");
+    }
+
+    @Override
+    public List<String> usualTests() {
+        return List.of("block_fetch", "nio_fetch");
+    }
+
+    @Override
+    public int processes(int ranks) {
+        return 2;
+    }
+
+    @Override
+    public void run(List<String> wanted) {
+        try (Job job = Job.join()) {
+            if (job.size() != 2 || !job.host(0).equals(job.host(1))) {
+                throw new IllegalArgumentException("The server tests need two ranks on one host");
+            }
+            if (job.rank() == 1) {
+                serve(job);
+            } else {
+                String[] server =
+                        new String(job.world().allGather(new byte[0]).get(1), StandardCharsets.UTF_8).split(" ", -1);
+                Bench bench = new Bench(Ranks.ALONE, wanted);
+                fetch(bench, server[0], local(Integer.parseInt(server[1])), local(Integer.parseInt(server[2])));
+                if (bench.wants("idle_server")) {
+                    idle(server[0], local(Integer.parseInt(server[1])), Long.parseLong(server[3]));
+                }
+                job.world().barrier();
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private static void serve(Job job) throws IOException {
+        String secret = UUID.randomUUID().toString();
+        Path path = Blocks.newFile();
+        try (FileChannel file = FileChannel.open(path);
+                ServerSocketChannel sockets = ServerSocketChannel.open().bind(local(0));
+                Node node = Node.open(secret)) {
+            LocalBuffer mapped = node.map(path);
+            Files.delete(path);
+            InetSocketAddress address = node.listen(local(0), client -> client.send(client.describe(mapped)));
+            Threads.startDaemon("nio-server", () -> {
+                // Left alone, the scheduler often moves it to the client's core.
+                try (var _ = CoreBinding.bind(job.rank(), job.size())) {
+                    NioBlocks.serve(sockets, file);
+                } catch (ClosedChannelException over) {
+                    // No client came.
+                } catch (IOException e) {
+                    throw new UncheckedIOException(e);
+                }
+            });
+            String whereabouts =
+                    secret + " " + address.getPort() + " " + sockets.socket().getLocalPort() + " "
+                            + ProcessHandle.current().pid();
+            job.world().allGather(whereabouts.getBytes(StandardCharsets.UTF_8));
+            job.world().barrier();
+        } finally {
+            Files.deleteIfExists(path);
+        }
+    }
+
+    private static void fetch(Bench bench, String secret, InetSocketAddress server, InetSocketAddress sockets)
+            throws IOException {
+        try (Node node = Node.open(secret);
+                NioBlocks nio = new NioBlocks(sockets)) {
+            Connection connection = node.connect(server).join();
+            RemoteBuffer file = connection.importBuffer(connection.receive().join());
+            for (long bytes : List.of(64 * Bench.KIB, Bench.MIB)) {
+                Blocks blocks = new Blocks(bench, bytes);
+                try (LocalBuffer slots = node.register(blocks.slots, Access.NONE)) {
+                    // Threads that the first transfer starts must not inherit the measuring thread's core.
+                    fetch(connection, file, slots, blocks, Blocks.SLOTS);
+                    blocks.measure("block_fetch", count -> fetch(connection, file, slots, blocks, count));
+                }
+                blocks.measure("nio_fetch", count -> nio.fetch(blocks, count));
+            }
+        }
+    }
+
+    private static void fetch(Connection connection, RemoteBuffer file, LocalBuffer slots, Blocks blocks, long count) {
+        CompletableFuture<?>[] ring = new CompletableFuture<?>[Blocks.SLOTS];
+        for (long fetch = 0; fetch < count + Blocks.SLOTS; fetch++) {
+            int slot = (int) (fetch % Blocks.SLOTS);
+            if (fetch >= Blocks.SLOTS) {
+                ring[slot].join();
+            }
+            if (fetch < count) {
+                ring[slot] =
+                        connection.get(slots, blocks.slotOffset(fetch), file, blocks.fileOffset(fetch), blocks.bytes);
+            }
+        }
+    }
+
+    /** Counts all of the server's process, the JVM's own threads too. Each peer is a node, and has fetched once. */
+    private static void idle(String secret, InetSocketAddress server, long process) {
+        System.err.println(Bench.PROGRESS + "idle_server");
+        List<Node> peers = new ArrayList<>();
+        try {
+            while (peers.size() < IDLE_PEERS) {
+                peers.add(Node.open(secret));
+                Connection connection = peers.getLast().connect(server).join();
+                LocalBuffer page = peers.getLast().register(ByteBuffer.allocateDirect((int) Bench.PAGE), Access.NONE);
+                connection
+                        .get(
+                                page,
+                                0,
+                                connection.importBuffer(connection.receive().join()),
+                                0,
+                                Bench.PAGE)
+                        .join();
+            }
+            ProcessHandle handle = ProcessHandle.of(process).orElseThrow();
+            Thread.sleep(SETTLING);
+            Duration before = handle.info().totalCpuDuration().orElseThrow();
+            Thread.sleep(IDLE);
+            Duration used = handle.info().totalCpuDuration().orElseThrow().minus(before);
+            Bench.print("idle_server", 0, Unit.PERCENT.value(IDLE.toNanos(), used.toNanos()), Unit.PERCENT, Double.NaN);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        } finally {
+            peers.forEach(Node::close);
+        }
+    }
+
+    private static InetSocketAddress local(int port) {
+        return new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
+    }
+}
