@@ -33,6 +33,7 @@
     <module>gda-all</module>
     <module>gda-bom</module>
     <module>cli</module>
+    <module>examples/block-server</module>
     <module>it-tests</module>
     <module>consumer-tests</module>
     <module>benchmarks/nic</module>
