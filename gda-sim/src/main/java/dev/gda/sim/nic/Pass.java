@@ -3,7 +3,7 @@ package dev.gda.sim.nic;
 /** One round of the engine over its queue pairs: the time, and what decides how long it then sleeps. */
 final class Pass {
     private static final long SHORTEST_NAP_NANOS = 25_000;
-    private static final long LONGEST_NAP_NANOS = 20_000_000;
+    private static final long LONGEST_NAP_NANOS = 50_000_000;
 
     private long now = System.nanoTime();
     private long lastWork = now;
