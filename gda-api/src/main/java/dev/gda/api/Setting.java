@@ -7,7 +7,7 @@ import java.util.function.Function;
 
 /**
  * One setting: its name, its default, and how its text is read. The name {@code a.b} is the system property
- * {@code gda.a.b} and the environment variable {@code GDA_A_B}.
+ * {@code gda.a.b} and the environment variable {@code GDA_A_B}. Immutable.
  */
 public final class Setting<T> {
     private final String name;

@@ -4,7 +4,10 @@ import dev.gda.api.Device;
 import dev.gda.api.Settings;
 import java.util.List;
 
-/** One kind of hardware. Found by {@link java.util.ServiceLoader}; making one loads no library and cannot fail. */
+/**
+ * One kind of hardware. Found by {@link java.util.ServiceLoader}; making one loads no library and cannot fail.
+ * Thread-safe.
+ */
 public interface Provider {
     /** A {@link #priority()} that keeps {@code auto} from choosing the provider. */
     int ONLY_BY_NAME = -1;
