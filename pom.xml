@@ -422,6 +422,7 @@
                   <include>dev.gda.api</include>
                   <include>dev.gda.api.spi</include>
                   <include>dev.gda.gin</include>
+                  <include>dev.gda.gpu</include>
                   <include>dev.gda.job</include>
                   <include>dev.gda.mux</include>
                   <include>dev.gda.proxy</include>

@@ -27,6 +27,10 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-gpu</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>gda-mux</artifactId>
     </dependency>
     <dependency>

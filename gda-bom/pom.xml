@@ -79,6 +79,11 @@
       </dependency>
       <dependency>
         <groupId>dev.gda</groupId>
+        <artifactId>gda-gpu</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
         <artifactId>shmem</artifactId>
         <version>${project.version}</version>
       </dependency>

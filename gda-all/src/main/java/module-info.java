@@ -3,6 +3,7 @@ module dev.gda.all {
     requires transitive dev.gda.shmem;
     requires transitive dev.gda.gin;
     requires transitive dev.gda.server;
+    requires transitive dev.gda.gpu;
     requires transitive dev.gda.mux;
     requires dev.gda.shm;
     requires dev.gda.ucx;
