@@ -17,11 +17,15 @@ final class Shuffling {
 
     private final Exchanger exchanger;
     private final Circle all;
+private final long[] equalStarts;
+private final boolean[] lent;
     private @Nullable MemorySegment work;
 
     Shuffling(Exchanger exchanger, Circle all) {
         this.exchanger = exchanger;
         this.all = all;
+this.equalStarts = new long[all.size + 1];
+this.lent = new boolean[all.size];
     }
 
     void allToAll(MemorySegment dest, MemorySegment source, long part) {
@@ -29,32 +33,49 @@ final class Shuffling {
             byForwarding(dest, source, part);
             return;
         }
-        // Each pair swaps its parts in one step, so the two buffers may be the same.
+        if (!Copies.sameStart(dest, source)) {
+            for (int rank = 0; rank <= all.size; rank++) {
+                equalStarts[rank] = rank * part;
+            }
+            allToAll(dest, equalStarts, source, equalStarts);
+            return;
+        }
         for (int step = 0; step < all.size; step++) {
-            int partner = all.wrap(step - all.me);
-            long at = partner * part;
+            int partner = partnerIn(step);
             if (partner != all.me) {
                 exchanger
-                        .send(partner, source, at, part)
-                        .receive(partner, dest, at, part)
+                        .send(partner, source, partner * part, part)
+                        .receive(partner, dest, partner * part, part)
                         .run();
             }
         }
-        if (!Copies.sameStart(dest, source)) {
-            Copies.copy(source, all.me * part, dest, all.me * part, part);
-        }
     }
 
-    /** Part {@code r} of each buffer lies from {@code starts[r]} to {@code starts[r + 1]}. */
+    /**
+     * Part {@code r} of each buffer lies from {@code starts[r]} to {@code starts[r + 1]}, and the buffers are apart. What
+     * members can read for themselves is offered to all of them first, so that none waits for another's pace.
+     */
     void allToAll(MemorySegment dest, long[] destStarts, MemorySegment source, long[] sourceStarts) {
+        for (int rank = 0; rank < all.size; rank++) {
+            lent[rank] = rank != all.me && exchanger.canLend(rank, source, size(sourceStarts, rank));
+            if (lent[rank]) {
+                exchanger.lendAhead(rank, source, sourceStarts[rank], size(sourceStarts, rank));
+            }
+        }
+        for (int step = 0; step < all.size; step++) {
+            int partner = partnerIn(step);
+            if (partner != all.me) {
+                exchanger
+                        .send(partner, source, sourceStarts[partner], lent[partner] ? 0 : size(sourceStarts, partner))
+                        .receive(partner, dest, destStarts[partner], size(destStarts, partner))
+                        .run();
+            }
+        }
         Copies.copy(source, sourceStarts[all.me], dest, destStarts[all.me], size(destStarts, all.me));
-        for (int distance = 1; distance < all.size; distance++) {
-            int to = all.wrap(all.me + distance);
-            int from = all.wrap(all.me - distance);
-            exchanger
-                    .send(to, source, sourceStarts[to], size(sourceStarts, to))
-                    .receive(from, dest, destStarts[from], size(destStarts, from))
-                    .run();
+        for (int rank = 0; rank < all.size; rank++) {
+            if (lent[rank]) {
+                exchanger.reclaim(rank);
+            }
         }
     }
 
@@ -63,7 +84,7 @@ final class Shuffling {
         MemorySegment buffers = work();
         long perPack = PACK_BYTES / element;
         for (int step = 0; step < all.size; step++) {
-            int partner = all.wrap(step - all.me);
+            int partner = partnerIn(step);
             for (long done = 0; done < count; done += perPack) {
                 long elements = Math.min(perPack, count - done);
                 long first = partner * count + done;
@@ -110,7 +131,13 @@ final class Shuffling {
         }
     }
 
-    private MemorySegment work() {
+    /** Each pair swaps its parts in one step, so a member may work in place whether or not the others do. */
+private int partnerIn(int step) {
+// With a power of two, nobody sits a step out.
+return Integer.bitCount(all.size) == 1 ? step ^ all.me : all.wrap(step - all.me);
+}
+
+private MemorySegment work() {
         if (work == null) {
             work = Arena.ofAuto().allocate(3L * PACK_BYTES, Long.BYTES);
         }
