@@ -28,9 +28,9 @@ final class Bench {
 
     private static final long WARM_REPEAT_NANOS = 20_000;
     // So much garbage from one operation is vector code that has not yet run often enough to be compiled.
-private static final long BOXING_BYTES = 16 * KIB;
+    private static final long BOXING_BYTES = 16 * KIB;
 
-private static final int WARM_CALLS = 2000;
+    private static final int WARM_CALLS = 2000;
     private static final long QUIET_JIT_NANOS = 100_000_000;
     private static final long FEW_CALLS_NANOS = 300_000_000;
     private static final long LONGEST_WARM_UP_NANOS = 4_000_000_000L;

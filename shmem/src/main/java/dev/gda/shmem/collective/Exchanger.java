@@ -146,25 +146,25 @@ final class Exchanger {
     }
 
     /** Returns whether a member would read so many bytes of {@code data} where they lie. */
-boolean canLend(int rank, MemorySegment data, long bytes) {
-    return bytes >= pullThreshold(mail.peer(rank)) && heap.offsetOf(data) != Heap.OUTSIDE;
-}
-
-/** Sends a range ahead of the step in which the member receives it. It must stay as it is until {@link #reclaim}. */
-void lendAhead(int rank, MemorySegment data, long offset, long bytes) {
-    Peer peer = mail.peer(rank);
-    mail.awaitCredit(peer);
-    lend(peer, IN_HEAP, heap.offsetOf(data) + offset, bytes);
-}
-
-void reclaim(int rank) {
-    Peer peer = mail.peer(rank);
-    for (long wait = Waiter.BEGIN; !mail.hasConsumed(peer, peer.sent); ) {
-        wait = mail.pause(wait, peer);
+    boolean canLend(int rank, MemorySegment data, long bytes) {
+        return bytes >= pullThreshold(mail.peer(rank)) && heap.offsetOf(data) != Heap.OUTSIDE;
     }
-}
 
-/** Lets go of the caller's buffers. */
+    /** Sends a range ahead of the step in which the member receives it. It must stay as it is until {@link #reclaim}. */
+    void lendAhead(int rank, MemorySegment data, long offset, long bytes) {
+        Peer peer = mail.peer(rank);
+        mail.awaitCredit(peer);
+        lend(peer, IN_HEAP, heap.offsetOf(data) + offset, bytes);
+    }
+
+    void reclaim(int rank) {
+        Peer peer = mail.peer(rank);
+        for (long wait = Waiter.BEGIN; !mail.hasConsumed(peer, peer.sent); ) {
+            wait = mail.pause(wait, peer);
+        }
+    }
+
+    /** Lets go of the caller's buffers. */
     void forget() {
         source = MemorySegment.NULL;
         dest = MemorySegment.NULL;
@@ -181,8 +181,7 @@ void reclaim(int rank) {
         }
         boolean poorPipeline = layout.slotBytes < GOOD_SLOT && sendBytes > layout.slotBytes * ScratchLayout.SLOTS / 2;
         long start = inPlace ? Heap.OUTSIDE : heap.offsetOf(source);
-        if (start != Heap.OUTSIDE
-                && (poorPipeline || left >= pullThreshold(peer))) {
+        if (start != Heap.OUTSIDE && (poorPipeline || left >= pullThreshold(peer))) {
             return lend(peer, IN_HEAP, start + offset, left);
         }
         if (poorPipeline) {
@@ -201,9 +200,11 @@ void reclaim(int rank) {
         return piece;
     }
 
-    private static long pullThreshold(Peer peer) { return peer.heap != null ? PULL_FROM_NEIGHBOUR : PULL_OVER_NETWORK; }
+    private static long pullThreshold(Peer peer) {
+        return peer.heap != null ? PULL_FROM_NEIGHBOUR : PULL_OVER_NETWORK;
+    }
 
-private long lend(Peer peer, int form, long offset, long bytes) {
+    private long lend(Peer peer, int form, long offset, long bytes) {
         mail.draft(peer).set(JAVA_LONG_UNALIGNED, mail.bodyOffset(peer), offset);
         mail.draft(peer).set(JAVA_LONG_UNALIGNED, mail.bodyOffset(peer) + Long.BYTES, bytes);
         mail.post(peer, form, 2L * Long.BYTES);

@@ -17,15 +17,15 @@ final class Shuffling {
 
     private final Exchanger exchanger;
     private final Circle all;
-private final long[] equalStarts;
-private final boolean[] lent;
+    private final long[] equalStarts;
+    private final boolean[] lent;
     private @Nullable MemorySegment work;
 
     Shuffling(Exchanger exchanger, Circle all) {
         this.exchanger = exchanger;
         this.all = all;
-this.equalStarts = new long[all.size + 1];
-this.lent = new boolean[all.size];
+        this.equalStarts = new long[all.size + 1];
+        this.lent = new boolean[all.size];
     }
 
     void allToAll(MemorySegment dest, MemorySegment source, long part) {
@@ -132,12 +132,12 @@ this.lent = new boolean[all.size];
     }
 
     /** Each pair swaps its parts in one step, so a member may work in place whether or not the others do. */
-private int partnerIn(int step) {
-// With a power of two, nobody sits a step out.
-return Integer.bitCount(all.size) == 1 ? step ^ all.me : all.wrap(step - all.me);
-}
+    private int partnerIn(int step) {
+        // With a power of two, nobody sits a step out.
+        return Integer.bitCount(all.size) == 1 ? step ^ all.me : all.wrap(step - all.me);
+    }
 
-private MemorySegment work() {
+    private MemorySegment work() {
         if (work == null) {
             work = Arena.ofAuto().allocate(3L * PACK_BYTES, Long.BYTES);
         }

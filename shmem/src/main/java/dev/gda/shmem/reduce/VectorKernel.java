@@ -22,8 +22,9 @@ final class VectorKernel implements Kernel {
     private static final ByteOrder ORDER = ByteOrder.nativeOrder();
     private static final int UPPER_HALF = 0xffff0000;
 
-    // Vectors are very slow until the JIT has compiled the loop, which it does after some hundreds of calls. So calls are short.
-private static final int BLOCK = 2 << 10;
+    // Vectors are very slow until the JIT has compiled the loop, which it does after some hundreds of calls. So calls
+    // are short.
+    private static final int BLOCK = 2 << 10;
 
     VectorKernel() {}
 
