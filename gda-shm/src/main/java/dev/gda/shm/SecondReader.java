@@ -18,7 +18,7 @@ final class SecondReader implements AutoCloseable {
     /** A shorter read is over before a sleeping thread has woken. */
     private static final long SHORTEST = 512 * 1024;
 
-    private static final long PIECE = 128 * 1024;
+    private static final long LONGEST_PIECE = 1024 * 1024;
     private static final long STAY_AWAKE_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
 
     private static final int IDLE = 0;
@@ -124,10 +124,11 @@ final class SecondReader implements AutoCloseable {
 
     /** The two work from opposite ends, so that a buffer's halves stay in their cores' caches from read to read. */
     private boolean readPieces(KernelReader reader, boolean backwards) {
-        long pieces = Math.ceilDiv(bytes, PIECE);
+        long piece = Math.min(Math.ceilDiv(bytes, 2), LONGEST_PIECE);
+        long pieces = Math.ceilDiv(bytes, piece);
         for (long done = 0; claimed.getAndIncrement() < pieces; done++) {
-            long at = PIECE * (backwards ? pieces - 1 - done : done);
-            long length = Math.min(PIECE, bytes - at);
+            long at = piece * (backwards ? pieces - 1 - done : done);
+            long length = Math.min(piece, bytes - at);
             if (reader.read(isFile, source, from + at, to + at, length) != length) {
                 return false;
             }

@@ -177,7 +177,8 @@ class ConnectionTest {
         Path path = Files.write(folder.resolve("file"), contents);
         LocalBuffer file = server.map(path);
         RemoteBuffer remote = pair.share(file);
-        await(connection.get(local, 0, remote, 0, SIZE));
+        await(connection.get(local, 0, remote, 0, 3));
+        await(connection.get(local, 3, remote, 3, SIZE - 3));
         assertThat(local.segment().toArray(JAVA_BYTE)).isEqualTo(contents);
 
         Files.write(path, new byte[4096]);
