@@ -9,7 +9,6 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -86,9 +85,9 @@ class ScriptTest {
                 unaided(clone.resolve("tools/dist"), "the archive").run().succeeded();
         assertThat(packed.err()).as("a second build").isEmpty();
 
-        Files.writeString(clone.resolve("gda-api/src/main/java/module-info.java"), "broken", StandardOpenOption.APPEND);
+        Files.writeString(clone.resolve("gda-api/src/main/java/dev/gda/api/Broken.java"), "not Java");
         Result broken = unaided(script, "classpath").run();
-        assertThat(broken.err()).contains("module-info.java").endsWith("gda: the build failed.\n");
+        assertThat(broken.err()).contains("Broken.java").endsWith("gda: the build failed.\n");
         assertThat(broken.status()).isOne();
 
         Path home = Files.createDirectory(folder.resolve("a distribution"));
