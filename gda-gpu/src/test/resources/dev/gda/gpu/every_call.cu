@@ -23,7 +23,7 @@ extern "C" __global__ void everyCall(gda::Gin gin, gda::Window w, gda::Shmem shm
     shmem.warp().put(words, words + 1, 8, peer);
     shmem.get(words, words + 1, 8, peer);
     shmem.putSignal(words, words + 1, 8, words + 2, 1, gda::SignalOp::ADD, peer);
-    shmem.putValue((float*) words, shmem.getValue((float*) shmem.peerPointer(words, shmem.myPe()), peer), peer);
+    shmem.putValue((float*) words, shmem.getValue((float*) shmem.mapped(words, shmem.myPe()), peer), peer);
     shmem.atomicAdd(words, shmem.atomicFetchAdd(words, 1, peer), peer);
     shmem.atomicCompareSwap(words, 0, shmem.atomicSwap((int*) words, 1, peer), peer);
     shmem.waitUntil(words, gda::Compare::GE, shmem.test(words, gda::Compare::NE, 0));

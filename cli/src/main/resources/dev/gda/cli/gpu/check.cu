@@ -106,7 +106,7 @@ extern "C" __global__ void symmetric(gda::Shmem shmem, Symmetric* block, int wit
     MUST(shmem.atomicAdd(&block->ticketSum, shmem.atomicFetchAdd(&block->tickets, 1, 0), 0));
     MUST(shmem.warp().atomicAdd(&block->sum, me + 1, next));
     if (thread == 0) {
-        shmem.atomicFetch(gda::AtomicOp::OR, &block->bits, u64(1) << me, 0);
+        shmem.atomicFetchUpdate(&block->bits, gda::AtomicOp::OR, u64(1) << me, 0);
         shmem.atomicFetchAdd(&block->halves[me % 2], ~0u, 0);
         EXPECT(shmem.atomicCompareSwap(&block->owner, 0, me + 1, next) == 0);
         EXPECT(shmem.atomicSwap(&block->owner, 9, next) == u64(me + 1));

@@ -10,7 +10,7 @@ namespace gda {
 
 enum class Compare { EQ, NE, GT, GE, LT, LE };
 enum class SignalOp { SET, ADD };
-enum class AtomicOp { ADD, SWAP, AND, OR, XOR };
+enum class AtomicOp { SET, ADD, AND, OR, XOR };
 
 namespace detail {
 
@@ -53,7 +53,7 @@ public:
     GDA_INLINE int nPes() const { return tables.size; }
 
     // Returns a PE's copy for plain loads and stores, or nullptr if it is not mapped.
-    template <class T> GDA_INLINE T* peerPointer(T* symmetric, int pe) const {
+    template <class T> GDA_INLINE T* mapped(T* symmetric, int pe) const {
         return check(symmetric, 0, pe) && heap.mapped(pe) != nullptr ? (T*) (heap.mapped(pe) + offsetOf(symmetric)) : nullptr;
     }
 
@@ -115,7 +115,7 @@ public:
     template <class T> GDA_INLINE bool atomicAdd(T* dest, Given<T> value, int pe) const {
         return this->once([&] {
             if (sizeof(T) < 8) {
-                return atomicFetch(AtomicOp::ADD, dest, value, pe), !this->failed();
+                return atomicFetchUpdate(dest, AtomicOp::ADD, value, pe), !this->failed();
             }
             if (!checkAtomic(dest, pe)) {
                 return false;
@@ -130,14 +130,14 @@ public:
     }
 
     template <class T> GDA_INLINE T atomicFetchAdd(T* dest, Given<T> value, int pe) const {
-        return atomicFetch(AtomicOp::ADD, dest, value, pe);
+        return atomicFetchUpdate(dest, AtomicOp::ADD, value, pe);
     }
 
     template <class T> GDA_INLINE T atomicSwap(T* dest, Given<T> value, int pe) const {
-        return atomicFetch(AtomicOp::SWAP, dest, value, pe);
+        return atomicFetchUpdate(dest, AtomicOp::SET, value, pe);
     }
 
-    template <class T> GDA_INLINE T atomicFetch(AtomicOp op, T* dest, Given<T> value, int pe) const {
+    template <class T> GDA_INLINE T atomicFetchUpdate(T* dest, AtomicOp op, Given<T> value, int pe) const {
         if (sizeof(T) == 8 && op == AtomicOp::ADD) {
             return checkAtomic(dest, pe) ? T(atomic(pe, offsetOf(dest), Request::atomicAdd({}, u64(value)))) : 0;
         }
