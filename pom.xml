@@ -421,6 +421,7 @@
                 <includes>
                   <include>dev.gda.api</include>
                   <include>dev.gda.api.spi</include>
+                  <include>dev.gda.ep</include>
                   <include>dev.gda.gin</include>
                   <include>dev.gda.gpu</include>
                   <include>dev.gda.job</include>

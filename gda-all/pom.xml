@@ -23,6 +23,10 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>ep</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>gda-server</artifactId>
     </dependency>
     <dependency>

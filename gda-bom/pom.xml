@@ -94,6 +94,11 @@
       </dependency>
       <dependency>
         <groupId>dev.gda</groupId>
+        <artifactId>ep</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
         <artifactId>gda-all</artifactId>
         <version>${project.version}</version>
       </dependency>

@@ -2,6 +2,7 @@
 module dev.gda.all {
     requires transitive dev.gda.shmem;
     requires transitive dev.gda.gin;
+    requires transitive dev.gda.ep;
     requires transitive dev.gda.server;
     requires transitive dev.gda.gpu;
     requires transitive dev.gda.mux;
