@@ -17,6 +17,14 @@ final class Configuration {
 
     private Configuration() {}
 
+    /**
+     * Tells whether every packet can be sent with {@link Worker#sendNow} once there is room. That is worth knowing: any
+     * other send starts a handshake, and UCX 1.13 aborts the process whose answer to one cannot be delivered.
+     */
+    static boolean takesPacketsAtOnce(int minorRelease, String transports) {
+        return minorRelease < PREFIXED_SINCE && transports.equals("tcp");
+    }
+
     static Map<String, String> of(int minorRelease, String device, String transports) {
         Map<String, String> options = new HashMap<>();
         options.put("TLS", transports);

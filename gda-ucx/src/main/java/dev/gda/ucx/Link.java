@@ -10,7 +10,7 @@ import java.util.List;
  * or the connection fails: UCX pairs the endpoints of two workers in the order of their making, so closing one early
  * could take another queue pair's connection with it. Guarded by the engine's lock.
  *
- * <p>UCX never holds a user's memory. A packet goes out at once from where it lies, or else is copied and left with UCX
+ * <p>UCX never holds a user's memory. A packet goes out at once from where it lies, or else is copied and waits
  * until the connection has room. So regions and queue pairs can close at any moment, without waiting for the peer.
  */
 final class Link {
@@ -18,6 +18,9 @@ final class Link {
     private static final int BURST = 4;
 
     private static final int MAX_NOTICES = 64 * 1024;
+
+    /** In place of a request of UCX's: the staged packet is to be offered again. */
+    private static final long RETRYING = -1;
 
     /** A packet that ends a conversation. */
     private record Notice(int state, long to, long from, long done) {}
@@ -29,11 +32,14 @@ final class Link {
     private final Worker worker;
     private final Packet packet;
     private final Staging staging;
+    private final boolean retries;
     private final long device;
     private final List<Channel> channels = new ArrayList<>();
     private final ArrayDeque<Channel> ready = new ArrayDeque<>();
     private final ArrayDeque<Notice> notices = new ArrayDeque<>();
     private long staged;
+    private long stagedHeaderBytes;
+    private long stagedPayloadBytes;
     private long sending;
     private long closing;
     private boolean everHeard;
@@ -43,7 +49,8 @@ final class Link {
     private boolean failed;
     private boolean disconnected;
 
-    Link(Worker worker, Packet packet, Staging staging, long device, long peerDevice, long endpoint) {
+    Link(Worker worker, Packet packet, Staging staging, boolean retries, long device, long peerDevice, long endpoint) {
+        this.retries = retries;
         this.worker = worker;
         this.packet = packet;
         this.staging = staging;
@@ -147,8 +154,10 @@ final class Link {
 
     /** Gives up on UCX's requests, just before the worker is destroyed. */
     void abandon() {
-        if (sending != 0) {
+        if (sending > 0) {
             worker.abandon(sending);
+        }
+        if (sending != 0) {
             staging.giveBack(staged);
         }
         if (closing != 0) {
@@ -186,6 +195,12 @@ final class Link {
         long result = worker.sendNow(endpoint, packet.header(), headerBytes, packet.payload(), packet.payloadBytes());
         if (result == Abi.UCS_ERR_NO_RESOURCE) {
             staged = staging.copyOf(packet);
+            if (retries) {
+                stagedHeaderBytes = headerBytes;
+                stagedPayloadBytes = packet.payloadBytes();
+                sending = RETRYING;
+                return;
+            }
             result = worker.sendLater(endpoint, staged, headerBytes, staged + headerBytes, packet.payloadBytes());
             if (result > 0) {
                 sending = result;
@@ -197,7 +212,7 @@ final class Link {
     }
 
     private boolean finishSend() {
-        int status = worker.finished(sending);
+        long status = sending == RETRYING ? retry() : worker.finished(sending);
         if (status == Abi.UCS_INPROGRESS) {
             return false;
         }
@@ -205,6 +220,16 @@ final class Link {
         staging.giveBack(staged);
         failUnlessOk(status);
         return true;
+    }
+
+    /** UCX's descriptor shows when the connection has been made or has room, so a sleeping engine comes back. */
+    private long retry() {
+        if (failed) {
+            return Abi.UCS_OK;
+        }
+        long result =
+                worker.sendNow(endpoint, staged, stagedHeaderBytes, staged + stagedHeaderBytes, stagedPayloadBytes);
+        return result == Abi.UCS_ERR_NO_RESOURCE ? Abi.UCS_INPROGRESS : result;
     }
 
     private void failUnlessOk(long status) {

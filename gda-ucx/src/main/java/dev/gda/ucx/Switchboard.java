@@ -5,7 +5,6 @@ import java.security.SecureRandom;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** A device's channels and links: routes packets in, and takes turns sending out. Guarded by the engine's lock. */
@@ -18,11 +17,13 @@ final class Switchboard implements Worker.Listener {
     private final Staging staging = new Staging();
     private final Worker worker;
     private final Packet packet;
+    private final boolean retries;
 
-    Switchboard(Library library, Map<String, String> configuration) {
+    Switchboard(Library library, String device, String transports) {
+        retries = Configuration.takesPacketsAtOnce(library.minor(), transports);
         worker = new Worker(library, this);
         try {
-            worker.open(configuration);
+            worker.open(Configuration.of(library.minor(), device, transports));
             packet = new Packet(Math.min(worker.largestHeader(), Packet.MAX_HEADER_BYTES));
         } catch (RuntimeException e) {
             worker.close();
@@ -45,7 +46,8 @@ final class Switchboard implements Worker.Listener {
     void connect(Channel channel, long peerDevice, byte[] peerAddress, long peerToken, String peer) {
         Link link = linkTo(peerDevice);
         if (link == null) {
-            link = new Link(worker, packet, staging, identity, peerDevice, worker.connect(peerAddress, peer));
+            long endpoint = worker.connect(peerAddress, peer);
+            link = new Link(worker, packet, staging, retries, identity, peerDevice, endpoint);
             links.add(link);
         }
         if (channel.peerToken != 0 && channel.peerToken != peerToken) {

@@ -49,7 +49,7 @@ public final class UcxProvider implements Provider {
         if (!device.equals(Configuration.ANY_DEVICE) && transports.equals(TRANSPORTS.defaultValue())) {
             requireInterface(device);
         }
-        Switchboard board = new Switchboard(library, Configuration.of(library.minor(), device, transports));
+        Switchboard board = new Switchboard(library, device, transports);
         Engine engine = new Engine(board, device, liveness);
         try {
             UcxDevice opened = new UcxDevice(device, settings, engine);

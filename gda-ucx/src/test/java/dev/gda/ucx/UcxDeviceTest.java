@@ -86,6 +86,20 @@ class UcxDeviceTest {
     }
 
     @Test
+    void theLargestPacketArrives() {
+        Region target = there.allocate(SIZE);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        local.segment().asSlice(0, Packet.MAX_PAYLOAD_BYTES).fill((byte) 1);
+        long room = Packet.MAX_HEADER_BYTES - Packet.HEAD_BYTES - 5L * Packet.RECORD_BYTES;
+        for (long bytes : new long[] {room / 4, room / 4, room / 4, room / 4, Packet.MAX_PAYLOAD_BYTES}) {
+            queuePair.put(local.address(), local.key(), remote.address(), remote.key(), bytes, Post.DEFER_DOORBELL);
+        }
+        queuePair.quiet();
+        assertThat(target.segment().get(JAVA_LONG, Packet.MAX_PAYLOAD_BYTES - Long.BYTES))
+                .isEqualTo(0x0101010101010101L);
+    }
+
+    @Test
     void aSourceIsFreeOnceItHasBeenAwaited() {
         Region target = there.allocate(SIZE);
         RemoteRegion remote = here.importRegion(target.descriptor());
