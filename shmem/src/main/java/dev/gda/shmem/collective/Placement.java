@@ -22,6 +22,12 @@ final class Placement {
     /** Where each host starts in {@link #byHost}, and then the team's size. */
     final int[] hostStarts;
 
+    /** Whether some host's members are not consecutive ranks. */
+    final boolean scattered;
+
+    /** The places of this host's members in {@link #byHost}. */
+    final Circle neighboursPlaces;
+
     private final int[] hostOf;
 
     Placement(Group group) {
@@ -47,6 +53,11 @@ final class Placement {
         byHost = new Circle(
                 hosts.stream().flatMap(List::stream).mapToInt(Integer::intValue).toArray(), me);
         twoLevels = hosts.size() > 1 && hosts.size() < group.size();
+        scattered = IntStream.range(0, group.size()).anyMatch(place -> byHost.rank(place) != place);
+        neighboursPlaces = new Circle(
+                IntStream.range(hostStarts[hostOf[me]], hostStarts[hostOf[me] + 1])
+                        .toArray(),
+                byHost.me);
     }
 
     /** Returns a member's host, as a place in {@link #leaders}. */

@@ -41,6 +41,10 @@ final class Reducing {
     void scan(MemorySegment dest, MemorySegment source, Kernel kernel, boolean exclusive) {
         Circle all = placement.all;
         long bytes = dest.byteSize();
+        if (placement.twoLevels && bytes <= Spreading.PACKED_BYTES / all.size) {
+            scanGathered(dest, source, kernel, exclusive ? all.me : all.me + 1);
+            return;
+        }
         copy(dest, source, 0, bytes);
         if (bytes <= all.size * SMALL_BYTES) {
             for (int distance = 1; distance < all.size; distance *= 2) {
@@ -63,6 +67,23 @@ final class Reducing {
             if (all.me == 0) {
                 dest.fill((byte) 0);
             }
+        }
+    }
+
+    /** Only leaders cross the network in a gather; then each member combines the first {@code count} parts itself. */
+    private void scanGathered(MemorySegment dest, MemorySegment source, Kernel kernel, int count) {
+        long bytes = dest.byteSize();
+        for (int rank = 0; rank < starts.length; rank++) {
+            starts[rank] = rank * bytes;
+        }
+        MemorySegment parts = spreading.gatherByHost(source, starts);
+        if (count == 0) {
+            dest.fill((byte) 0);
+        } else {
+            Copies.copy(parts, spreading.packedAt(0), dest, 0, bytes);
+        }
+        for (int rank = 1; rank < count; rank++) {
+            kernel.combine(dest, 0, dest, 0, parts, spreading.packedAt(rank), bytes);
         }
     }
 

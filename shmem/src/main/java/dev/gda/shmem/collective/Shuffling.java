@@ -29,7 +29,7 @@ final class Shuffling {
     }
 
     void allToAll(MemorySegment dest, MemorySegment source, long part) {
-        if (all.size > 3 && part <= SMALL_PART && part * all.size <= PACK_BYTES) {
+        if (isShort(part)) {
             byForwarding(dest, source, part);
             return;
         }
@@ -82,6 +82,16 @@ final class Shuffling {
     void strided(
             MemorySegment dest, long destStride, MemorySegment source, long sourceStride, int element, long count) {
         MemorySegment buffers = work();
+        if (isShort(count * element)) {
+            for (long i = 0; i < count * all.size; i++) {
+                Copies.copy(source, i * sourceStride, buffers, i * element, element);
+            }
+            byForwarding(buffers, buffers, count * element);
+            for (long i = 0; i < count * all.size; i++) {
+                Copies.copy(buffers, i * element, dest, i * destStride, element);
+            }
+            return;
+        }
         long perPack = PACK_BYTES / element;
         for (int step = 0; step < all.size; step++) {
             int partner = partnerIn(step);
@@ -135,6 +145,10 @@ final class Shuffling {
     private int partnerIn(int step) {
         // With a power of two, nobody sits a step out.
         return Integer.bitCount(all.size) == 1 ? step ^ all.me : all.wrap(step - all.me);
+    }
+
+    private boolean isShort(long part) {
+        return all.size > 3 && part <= SMALL_PART && part * all.size <= PACK_BYTES;
     }
 
     private MemorySegment work() {

@@ -1,6 +1,7 @@
 package dev.gda.shmem.collective;
 
 import dev.gda.shmem.memory.Copies;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -8,16 +9,24 @@ import org.jspecify.annotations.Nullable;
 final class Spreading {
     static final long PIPELINE_BYTES = 256 << 10;
 
+    /** The most that {@link #gatherByHost} takes in all. */
+    static final long PACKED_BYTES = 16 << 10;
+
     private final Mail mail;
     private final Exchanger exchanger;
     private final Placement placement;
     private final Runs outgoing = new Runs();
     private final Runs incoming = new Runs();
+    private final long[] packedStarts;
+    private final long[] packedAt;
+    private @Nullable MemorySegment packed;
 
     Spreading(Mail mail, Exchanger exchanger, Placement placement) {
         this.mail = mail;
         this.exchanger = exchanger;
         this.placement = placement;
+        this.packedStarts = new long[placement.all.size + 1];
+        this.packedAt = new long[placement.all.size];
     }
 
     void sync() {
@@ -83,17 +92,40 @@ final class Spreading {
 
     /** Member {@code r} owns {@code starts[r]} to {@code starts[r + 1]} of {@code dest}; afterwards all have all. */
     void allGather(MemorySegment dest, MemorySegment source, long[] starts) {
-        int me = placement.all.me;
-        Copies.copy(source, 0, dest, starts[me], starts[me + 1] - starts[me]);
-        if (!placement.twoLevels) {
-            gather(placement.all, placement.all, null, dest, starts);
+        if (placement.scattered && starts[placement.all.size] <= PACKED_BYTES) {
+            // In dest, a host's parts lie apart and would take a step each.
+            MemorySegment parts = gatherByHost(source, starts);
+            for (int rank = 0; rank < placement.all.size; rank++) {
+                Copies.copy(parts, packedAt[rank], dest, starts[rank], starts[rank + 1] - starts[rank]);
+            }
             return;
         }
-        gather(placement.neighbours, placement.neighbours, null, dest, starts);
-        if (placement.leaders.me >= 0) {
-            gather(placement.leaders, placement.byHost, placement.hostStarts, dest, starts);
+        int me = placement.all.me;
+        Copies.copy(source, 0, dest, starts[me], starts[me + 1] - starts[me]);
+        if (placement.twoLevels) {
+            gatherInTwoLevels(placement.neighbours, placement.byHost, dest, starts);
+        } else {
+            gather(placement.all, placement.all, null, dest, starts);
         }
-        broadcast(placement.neighbours, dest, starts[placement.all.size], 0);
+    }
+
+    /** Gathers parts of the sizes in {@code starts} into this object's memory, where {@link #packedAt} finds them. */
+    MemorySegment gatherByHost(MemorySegment source, long[] starts) {
+        if (packed == null) {
+            packed = Arena.ofAuto().allocate(PACKED_BYTES, Long.BYTES);
+        }
+        for (int place = 0; place < placement.all.size; place++) {
+            int rank = placement.byHost.rank(place);
+            packedAt[rank] = packedStarts[place];
+            packedStarts[place + 1] = packedStarts[place] + starts[rank + 1] - starts[rank];
+        }
+        Copies.copy(source, 0, packed, packedAt[placement.all.me], source.byteSize());
+        gatherInTwoLevels(placement.neighboursPlaces, placement.all, packed, packedStarts);
+        return packed;
+    }
+
+    long packedAt(int rank) {
+        return packedAt[rank];
     }
 
     /**
@@ -114,6 +146,15 @@ final class Spreading {
                         .run();
             }
         }
+    }
+
+    /** The circles index {@code starts}: with this host's parts, and with all parts host by host. */
+    private void gatherInTwoLevels(Circle ownParts, Circle allParts, MemorySegment data, long[] starts) {
+        gather(placement.neighbours, ownParts, null, data, starts);
+        if (placement.leaders.me >= 0) {
+            gather(placement.leaders, allParts, placement.hostStarts, data, starts);
+        }
+        broadcast(placement.neighbours, data, starts[placement.all.size], 0);
     }
 
     private void disseminate(Circle circle) {

@@ -1,0 +1,64 @@
+package dev.gda.it.shmem;
+
+import static dev.gda.it.shmem.Data.zeros;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.job.JobCounters.ToPeer;
+import dev.gda.shmem.DataType;
+import dev.gda.shmem.ReduceOp;
+import dev.gda.shmem.Shmem;
+import dev.gda.shmem.Team;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** What collectives send over the network, by the queue pairs' counters. */
+class TrafficTest {
+    private static final Setup ALTERNATING_HOSTS = Setup.MIXED;
+
+    @Test
+    void onlyOnePeOfEachHostUsesTheNetwork() {
+        ALTERNATING_HOSTS.launch(6, shmem -> {
+            Team world = shmem.world();
+            world.sync();
+            for (long bytes : new long[] {8, 100_000}) {
+                world.broadcast(zeros(bytes), zeros(bytes), 3);
+                world.allGather(zeros(6 * bytes), zeros(bytes));
+                world.collect(zeros(6 * bytes), zeros(bytes));
+                world.allReduce(zeros(bytes), zeros(bytes), DataType.LONG, ReduceOp.SUM);
+            }
+            world.inclusiveScan(zeros(8), zeros(8), DataType.LONG, ReduceOp.SUM);
+            world.exclusiveScan(zeros(8), zeros(8), DataType.LONG, ReduceOp.SUM);
+            assertThat(queuePairs(shmem)).hasSize(shmem.myPe() < 2 ? 1 : 0);
+        });
+    }
+
+    @Test
+    void aHostsShortPartsCrossInOneMessage() {
+        int rounds = 20;
+        ALTERNATING_HOSTS.launch(8, shmem -> {
+            for (int round = 0; round < rounds; round++) {
+                shmem.world().allGather(zeros(64), zeros(8));
+            }
+            // A message is two requests, and a slow wait adds a few. A message for each part would make eight.
+            if (shmem.myPe() < 2) {
+                assertThat(queuePairs(shmem).getFirst().counters().requests()).isBetween(2L * rounds, 7L * rounds);
+            }
+        });
+    }
+
+    @Test
+    void aShortAllToAllGoesOnlyToPesAPowerOfTwoAway() {
+        Setup.MLX5.launch(8, shmem -> {
+            shmem.world().allToAll(zeros(64), zeros(64));
+            shmem.world().allToAllStrided(zeros(128), 16, zeros(64), 8, 8, 1);
+            assertThat(queuePairs(shmem))
+                    .map(queuePair -> Math.floorMod(queuePair.peer() - shmem.myPe(), 8))
+                    .contains(1, 2, 4)
+                    .doesNotContain(3, 5);
+        });
+    }
+
+    private static List<ToPeer> queuePairs(Shmem shmem) {
+        return shmem.job().counters().queuePairs();
+    }
+}
