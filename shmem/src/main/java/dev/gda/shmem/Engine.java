@@ -87,6 +87,7 @@ final class Engine {
         if (posts && System.nanoTime() - lastLossCheck >= LOSS_CHECK_NANOS) {
             lastLossCheck = System.nanoTime();
             contexts.forEach(context -> context.transfers.requireNoLoss());
+            collectiveChannel.requireNoLoss();
         }
     }
 

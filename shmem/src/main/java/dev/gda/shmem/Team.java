@@ -1,6 +1,7 @@
 package dev.gda.shmem;
 
 import dev.gda.job.Group;
+import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.collective.Call;
 import dev.gda.shmem.collective.Collectives;
 import dev.gda.shmem.transport.Transfers;
@@ -41,19 +42,20 @@ public final class Team implements AutoCloseable {
     private final int[] worldPes;
     private final Group group;
     private final boolean predefined;
-    private @Nullable Collectives collectives;
+    private final Collectives collectives;
     private volatile boolean destroyed;
 
-    private Team(Engine engine, int[] worldPes, boolean predefined) {
+    private Team(Engine engine, Group group, int[] worldPes, boolean predefined) {
         this.engine = engine;
         this.worldPes = worldPes;
-        this.group = engine.job.group(worldPes);
+        this.group = group;
         this.predefined = predefined;
+        this.collectives = new Collectives(engine.fabric, group, engine.heap, engine.keys, engine.collectiveChannel);
     }
 
     /** Its memory is set up at its first collective. */
     static Team predefined(Engine engine, int[] worldPes) {
-        return engine.adopt(new Team(engine, worldPes, true));
+        return engine.adopt(new Team(engine, engine.job.group(worldPes), worldPes, true));
     }
 
     public int myPe() {
@@ -121,12 +123,12 @@ public final class Team implements AutoCloseable {
 
     /** Copies the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
     public void broadcast(MemorySegment dest, MemorySegment source, int root) {
-        open().broadcast(dest, source, checkPe(root));
+        collectives().broadcast(dest, source, checkPe(root));
     }
 
     /** Fills {@code dest} with every member's {@code source}, in order. In place, the source is this PE's part of dest. */
     public void allGather(MemorySegment dest, MemorySegment source) {
-        open().allGather(dest, source);
+        collectives().allGather(dest, source);
     }
 
     /**
@@ -135,12 +137,12 @@ public final class Team implements AutoCloseable {
      * @throws IllegalArgumentException on all members, if a {@code dest} is too small; the team stays usable
      */
     public long collect(MemorySegment dest, MemorySegment source) {
-        return open().collect(dest, source);
+        return collectives().collect(dest, source);
     }
 
     /** Sends part {@code i} of {@code source} to member {@code i}, where it becomes this PE's part of {@code dest}. */
     public void allToAll(MemorySegment dest, MemorySegment source) {
-        open().allToAll(dest, source);
+        collectives().allToAll(dest, source);
     }
 
     /**
@@ -152,7 +154,7 @@ public final class Team implements AutoCloseable {
      *     {@code receivedBytes} says what is needed
      */
     public void allToAll(MemorySegment dest, long[] receivedBytes, MemorySegment source, long[] sendBytes) {
-        open().allToAll(dest, receivedBytes, source, sendBytes);
+        collectives().allToAll(dest, receivedBytes, source, sendBytes);
     }
 
     /** An all-to-all of {@code count} elements per member, where consecutive elements start a stride of bytes apart. */
@@ -163,7 +165,7 @@ public final class Team implements AutoCloseable {
             long sourceStride,
             int elementBytes,
             long count) {
-        open().allToAllStrided(dest, destStride, source, sourceStride, elementBytes, count);
+        collectives().allToAllStrided(dest, destStride, source, sourceStride, elementBytes, count);
     }
 
     /**
@@ -171,17 +173,17 @@ public final class Team implements AutoCloseable {
      * does every run with the same sizes and the same placement of PEs on hosts.
      */
     public void allReduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        open().reduce(Call.Kind.ALL_REDUCE, dest, source, type, op);
+        collectives().reduce(Call.Kind.ALL_REDUCE, dest, source, type, op);
     }
 
     /** As {@link #allReduce}, over the members up to and including this one. */
     public void inclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        open().reduce(Call.Kind.INCLUSIVE_SCAN, dest, source, type, op);
+        collectives().reduce(Call.Kind.INCLUSIVE_SCAN, dest, source, type, op);
     }
 
     /** As {@link #allReduce}, over the members before this one. PE 0 gets zeros, whatever the operation. */
     public void exclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        open().reduce(Call.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
+        collectives().reduce(Call.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
     }
 
     /**
@@ -197,10 +199,14 @@ public final class Team implements AutoCloseable {
             engine.destroyContextsOf(this);
             if (!engine.fabric.hasEnded()) {
                 sync(Call.Kind.DESTROY, 0);
-                // Nothing may be on its way to a member's memory when that is deregistered.
-                engine.collectiveChannel.quiet();
+                // The sync has completed this PE's posts. After the barrier, none is on its way to this PE's memory.
                 group.barrier();
             }
+        } catch (RuntimeException e) {
+            if (!engine.fabric.hasEnded()) {
+                engine.job.abort("it left Team.close with " + e);
+            }
+            throw e;
         } finally {
             release();
         }
@@ -211,23 +217,22 @@ public final class Team implements AutoCloseable {
     }
 
     void sync(Call.Kind kind, long argument) {
-        open().sync(kind, argument);
+        collectives().sync(kind, argument);
     }
 
-    Collectives open() {
-        requireAlive();
-        if (collectives == null) {
-            collectives = new Collectives(engine.fabric, group, engine.heap, engine.keys, engine.collectiveChannel);
-        }
-        return collectives;
+    void open() {
+        collectives.open();
     }
 
     void release() {
         destroyed = true;
         engine.forget(this);
-        if (collectives != null) {
-            collectives.close();
-        }
+        collectives.close();
+    }
+
+    private Collectives collectives() {
+        requireAlive();
+        return collectives;
     }
 
     private @Nullable Team child(int start, int stride, int size) {
@@ -240,7 +245,7 @@ public final class Team implements AutoCloseable {
     }
 
     private Team member(int[] members) {
-        Team team = new Team(engine, members, false);
+        Team team = new Team(engine, Fabric.subgroup(group, members), members, false);
         team.open();
         return engine.adopt(team);
     }

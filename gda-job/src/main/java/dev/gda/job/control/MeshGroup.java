@@ -11,7 +11,9 @@ import dev.gda.job.link.Link;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -24,12 +26,13 @@ public final class MeshGroup implements Group {
     private final List<Integer> members;
     private final int rank;
     private final long channel;
+    private final Map<List<Integer>, Integer> subgroupsMade = new HashMap<>();
     private long sequence;
     private int namesGiven;
     private @Nullable RuntimeException broken;
 
     /** {@code ordinal} counts the groups of these members, so all of them arrive at one channel without talking. */
-    MeshGroup(Member job, List<Integer> members, int ordinal) {
+    MeshGroup(Member job, List<Integer> members, long ordinal) {
         this.job = job;
         this.members = members;
         this.rank = members.indexOf(job.rank());
@@ -65,6 +68,11 @@ public final class MeshGroup implements Group {
         return members.indexOf(jobRank);
     }
 
+    /** Makes a group that is counted within this one, so that threads which divide different groups do not race. */
+    public synchronized MeshGroup subgroup(List<Integer> jobRanks) {
+        return new MeshGroup(job, jobRanks, channel + subgroupsMade.merge(jobRanks, 1, Integer::sum));
+    }
+
     /** Returns a name that is new in the job, and the same on all members that have asked equally often. */
     public synchronized String newName() {
         return channel + "/" + namesGiven++;
@@ -93,7 +101,10 @@ public final class MeshGroup implements Group {
         return exchange(call, mine, job.settings().get(Settings.TIMEOUT));
     }
 
-    /** Runs a step on every member and gathers the results. If it throws on any member, all throw. */
+    /**
+     * Runs a step on every member and gathers the results. If it throws on any member, all throw. A member that is
+     * interrupted or times out here fails, since it cannot know whether the others went on.
+     */
     public List<WireReader> agree(String call, Supplier<WireWriter> step) {
         WireWriter out = new WireWriter();
         RuntimeException own = null;
@@ -104,7 +115,7 @@ public final class MeshGroup implements Group {
             own = e;
             out.putBoolean(false).putString(String.valueOf(e.getMessage()));
         }
-        List<byte[]> outcomes = allGather(call, out.toBytes());
+        List<byte[]> outcomes = allGatherOrFail(call, out.toBytes());
         if (own != null) {
             throw own;
         }
@@ -156,6 +167,17 @@ public final class MeshGroup implements Group {
         }
         Collections.rotate(entries, rank);
         return unwrap(call, entries);
+    }
+
+    private synchronized List<byte[]> allGatherOrFail(String call, byte[] mine) {
+        try {
+            return allGather(call, mine);
+        } catch (RuntimeException e) {
+            if (broken != null && job.failures().stream().noneMatch(failure -> members.contains(failure.rank()))) {
+                job.abort("it left " + call + " with " + e);
+            }
+            throw e;
+        }
     }
 
     private List<byte[]> unwrap(String call, List<byte[]> entries) {

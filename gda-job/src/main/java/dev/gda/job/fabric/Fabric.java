@@ -116,6 +116,11 @@ public final class Fabric implements AutoCloseable {
         return group;
     }
 
+    /** Makes a group of some of a group's members. They make the subgroups of one parent in the same order. */
+    public static Group subgroup(Group parent, int[] jobRanks) {
+        return ((MeshGroup) parent).subgroup(Arrays.stream(jobRanks).boxed().toList());
+    }
+
     public Settings settings() {
         return group.job().settings();
     }
@@ -286,6 +291,11 @@ public final class Fabric implements AutoCloseable {
                     step.run();
                     return new WireWriter();
                 }));
+    }
+
+    /** As {@link #part}, for a {@code close} that waits with {@link #waiter}: it calls this now and then. */
+    public void failIfAllAreStuck(String call) {
+        parting.failIfAllAreStuck(call);
     }
 
     /** Closes the devices, with all their queue pairs and regions. The caller sees to it that no peer needs them. */

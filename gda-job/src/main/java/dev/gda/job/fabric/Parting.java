@@ -20,12 +20,14 @@ final class Parting {
     private static final long LEAVING = -1;
 
     private final MeshGroup group;
+    private final Waiter waiter;
     private final String service;
     private final Runnable stopServing;
     private volatile boolean leaving;
 
     Parting(MeshGroup group, Waiter waiter) {
         this.group = group;
+        this.waiter = waiter;
         this.service = "parting " + group.newName();
         this.stopServing = group.job()
                 .messenger()
@@ -60,6 +62,14 @@ final class Parting {
         }
     }
 
+    /** For a meeting that waits on memory, and so needs no watchdog. */
+    void failIfAllAreStuck(String call) {
+        long limit = Waiter.nanos(group.job().settings().get(Member.DEADLOCK));
+        if (limit > 0 && waiter.stalledNanos() >= limit && othersAreStuck(limit)) {
+            fail(call);
+        }
+    }
+
     void stopServing() {
         stopServing.run();
     }
@@ -70,9 +80,7 @@ final class Parting {
             while (leaving && !limit.isZero()) {
                 LockSupport.parkNanos(CHECK_NANOS);
                 if (leaving && othersAreStuck(Waiter.nanos(limit))) {
-                    group.job()
-                            .abort("it is in " + call + ", perhaps because of an exception, and all the others are"
-                                    + " waiting. If another thread would have ended the wait, raise GDA_DEADLOCK.");
+                    fail(call);
                     return;
                 }
             }
@@ -81,9 +89,18 @@ final class Parting {
         }
     }
 
+    private void fail(String call) {
+        group.job()
+                .abort("it is in " + call + ", perhaps because of an exception, and all the others are waiting. If"
+                        + " another thread would have ended the wait, raise GDA_DEADLOCK.");
+    }
+
     private boolean othersAreStuck(long limitNanos) {
         boolean any = false;
         for (int peer = 0; peer < group.size(); peer++) {
+            if (peer == group.rank()) {
+                continue;
+            }
             long stalled = group.job()
                     .messenger()
                     .request(group.jobRank(peer), service, new WireWriter())

@@ -4,26 +4,37 @@ import static dev.gda.it.shmem.Data.zeros;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.PostFailedException;
+import dev.gda.api.Status;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.Team;
+import dev.gda.shmem.WaitSet;
+import dev.gda.sim.Simulation;
+import dev.gda.sim.Simulation.Family;
+import dev.gda.testing.Eventually;
 import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.Map;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** How a job ends when its PEs disagree, fail or leave. */
 class FailureTest {
@@ -69,12 +80,14 @@ class FailureTest {
         setup.launch(2, shmem -> shmem.getLong(shmem.malloc(8), 0, Data.next(shmem)));
         Resources before = Resources.now();
         AtomicInteger told = new AtomicInteger();
+        CountDownLatch pastTheBarrier = new CountDownLatch(5);
         assertThatThrownBy(() -> setup.launch(5, shmem -> {
                     MemorySegment words = shmem.malloc(16);
                     if (shmem.myPe() == 4) {
                         shmem.lock(words, 0);
                     }
                     shmem.barrierAll();
+                    pastTheBarrier.countDown();
                     try {
                         switch (shmem.myPe()) {
                             case 0 -> shmem.waitUntilLong(words, 8, Compare.NE, 0);
@@ -86,6 +99,7 @@ class FailureTest {
                                 }
                             }
                             default -> {
+                                pastTheBarrier.await();
                                 Thread.sleep(100);
                                 throw new IOException("out of paper");
                             }
@@ -134,6 +148,61 @@ class FailureTest {
                 }))
                 .isInstanceOf(PeerFailedException.class)
                 .hasMessageContaining("closed");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void anExceptionThatClosesATeamOrAnInnerShmemEndsTheOthersWaits(boolean team) {
+        AtomicReference<PeerFailedException> told = new AtomicReference<>();
+        assertThatThrownBy(() -> Setup.SHM.with("deadlock", "200ms").launch(2, shmem -> {
+                    MemorySegment word = shmem.malloc(8);
+                    try (AutoCloseable _ = team ? shmem.world().splitStrided(0, 1, 2) : shmem.retain()) {
+                        if (shmem.myPe() == 0) {
+                            throw new IOException("out of paper");
+                        }
+                        told.set(catchThrowableOfType(
+                                PeerFailedException.class, () -> shmem.waitUntilLong(word, 0, Compare.NE, 0)));
+                    }
+                }))
+                .hasRootCauseMessage("out of paper");
+        assertThat(told.get()).hasMessageContaining("perhaps because of an exception");
+    }
+
+    @Test
+    void aPeThatIsInterruptedWhileSettingUpMemoryFailsTheJob() {
+        Setup.SHM.launch(2, shmem -> {
+            MemorySegment word = shmem.malloc(8);
+            if (shmem.myPe() == 1) {
+                shmem.putLong(word, 0, 1, 0);
+            } else {
+                shmem.waitUntilLong(word, 0, Compare.EQ, 1);
+                Thread.currentThread().interrupt();
+                assertThatThrownBy(shmem.shared()::sync).isInstanceOf(GdaException.class);
+                assertThat(Thread.interrupted()).isTrue();
+            }
+            assertThatThrownBy(() -> shmem.waitUntilLong(word, 0, Compare.EQ, 2))
+                    .isInstanceOf(PeerFailedException.class)
+                    .hasMessageContaining("it left making a team");
+        });
+    }
+
+    /** PE 0 hears from PE 1 and leaves the barrier, so only PE 0 can find out why PE 1 is still in it. */
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aCollectivesLostPostEndsTheSendersNextWait(boolean inMalloc) {
+        Simulation sound = Simulation.of(Family.MLX5);
+        Simulation lossy = sound.failAfter(0, Status.REMOTE_ACCESS).delay(Duration.ofMillis(10));
+        Setup setup = new Setup("lossy", pe -> (pe == 0 ? lossy : sound).settings());
+        assertThatThrownBy(() -> setup.launch(2, shmem -> {
+                    Thread.sleep(shmem.myPe() == 0 ? 200 : 0);
+                    if (inMalloc) {
+                        shmem.malloc(8);
+                    }
+                    shmem.barrierAll();
+                    WaitSet nothing = shmem.waitSet(shmem.malloc(0), DataType.LONG, Compare.EQ, 0);
+                    Eventually.await("the loss to be noticed", () -> nothing.testAny() != WaitSet.NONE);
+                }))
+                .isInstanceOf(PostFailedException.class);
     }
 
     @Test

@@ -85,6 +85,17 @@ class TeamTest {
         });
     }
 
+    @Test
+    void teamsOfTheSamePesSplitOnTwoThreadsAreNotMixedUp() {
+        Setup.SHM.launch(2, shmem -> {
+            Team first = shmem.world().splitStrided(0, 1, 2);
+            Team second = shmem.world().splitStrided(0, 1, 2);
+            var other = CompletableFuture.runAsync(() -> splitAndTell(first, 1), task -> new Thread(task).start());
+            splitAndTell(second, 2);
+            other.get();
+        });
+    }
+
     @Setup.OnEachPath
     void destroyingATeamGivesEverythingBack(Setup setup) {
         setup.launch(2, shmem -> {
@@ -102,6 +113,16 @@ class TeamTest {
             before.assertRestored();
             shmem.barrierAll();
         });
+    }
+
+    private static void splitAndTell(Team parent, int name) {
+        for (int round = 0; round < 60; round++) {
+            try (Team child = parent.splitStrided(0, 1, 2)) {
+                int[] names = new int[2];
+                child.allGather(MemorySegment.ofArray(names), MemorySegment.ofArray(new int[] {name}));
+                assertThat(names).containsOnly(name);
+            }
+        }
     }
 
     private static void count(Team team) {

@@ -36,6 +36,7 @@ public final class Call {
         }
     }
 
+    private static final Kind[] KINDS = Kind.values();
     private static final int KIND_BITS = 8;
     private static final int OP_BITS = 4;
 
@@ -49,12 +50,21 @@ public final class Call {
         return (int) (word >>> Integer.SIZE);
     }
 
+    /** Returns whether the call is one that a {@code try} block makes on its way out, after an exception too. */
+    static boolean isClose(long word) {
+        return kind(word) == Kind.DESTROY || kind(word) == Kind.CLOSE;
+    }
+
+    private static Kind kind(long word) {
+        return KINDS[(int) word & ((1 << KIND_BITS) - 1)];
+    }
+
     static int detail(DataType type, ReduceOp op) {
         return type.ordinal() << OP_BITS | op.ordinal();
     }
 
     static String describe(long word, long size) {
-        Kind kind = Kind.values()[(int) word & ((1 << KIND_BITS) - 1)];
+        Kind kind = kind(word);
         int detail = (int) word >>> KIND_BITS;
         return kind.text
                 + switch (kind) {

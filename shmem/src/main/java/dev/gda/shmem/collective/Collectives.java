@@ -18,23 +18,29 @@ import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One team's collectives: checks the arguments, then runs an algorithm. No member leaves a call before it has heard,
  * directly or not, from all others in the same call; where the data does not see to that, a sync comes first. That is
  * why a mismatch cannot pass unseen.
  */
+@SuppressWarnings("NullAway.Init") // open sets the algorithms before begin returns
 public final class Collectives implements AutoCloseable {
     private final Fabric fabric;
     private final int size;
     private final int me;
-    private final Space scratch;
-    private final Mail mail;
-    private final Exchanger exchanger;
-    private final Spreading spreading;
-    private final Reducing reducing;
-    private final Shuffling shuffling;
+    private final Group group;
+    private final Heap heap;
+    private final LocalKeys keys;
+    private final Channel channel;
     private final AtomicBoolean busy = new AtomicBoolean();
+    private @Nullable Space scratch;
+    private Mail mail;
+    private Exchanger exchanger;
+    private Spreading spreading;
+    private Reducing reducing;
+    private Shuffling shuffling;
 
     // For trading sizes before the data.
     private final long[] destStarts;
@@ -42,34 +48,46 @@ public final class Collectives implements AutoCloseable {
     private final MemorySegment sizes;
     private final MemorySegment pair = Arena.ofAuto().allocate(JAVA_LONG, 2);
 
-    /** Sets up the team's scratch memory. Collective. */
     public Collectives(Fabric fabric, Group group, Heap heap, LocalKeys keys, Channel channel) {
-        ScratchLayout layout = new ScratchLayout(group.size());
-        Placement placement = new Placement(group);
         this.fabric = fabric;
         this.size = group.size();
         this.me = group.rank();
-        this.scratch = Space.open(fabric, group, keys, layout.totalBytes, "making a team");
-        try {
-            scratch.cover(size > 1 ? layout.totalBytes : 0, "making a team");
-        } catch (RuntimeException e) {
-            scratch.close();
-            throw e;
-        }
-        this.mail = new Mail(fabric, group, heap, scratch, channel);
-        this.exchanger = new Exchanger(mail, layout, heap, scratch, channel, me);
-        this.spreading = new Spreading(mail, exchanger, placement);
-        this.reducing = new Reducing(exchanger, spreading, placement);
-        this.shuffling = new Shuffling(exchanger, placement.all);
+        this.group = group;
+        this.heap = heap;
+        this.keys = keys;
+        this.channel = channel;
         this.destStarts = new long[size + 1];
         this.sourceStarts = new long[size + 1];
         this.sizes = Arena.ofAuto().allocate(JAVA_LONG, 2L * size);
+    }
+
+    /** Sets up the team's scratch memory, which the first call with good arguments does otherwise. Collective. */
+    public void open() {
+        ScratchLayout layout = new ScratchLayout(size);
+        Placement placement = new Placement(group);
+        Space space = Space.open(fabric, group, keys, layout.totalBytes, "making a team");
+        try {
+            space.cover(size > 1 ? layout.totalBytes : 0, "making a team");
+        } catch (RuntimeException e) {
+            space.close();
+            throw e;
+        }
+        mail = new Mail(fabric, group, heap, space, channel);
+        exchanger = new Exchanger(mail, layout, heap, space, channel, me);
+        spreading = new Spreading(mail, exchanger, placement);
+        reducing = new Reducing(exchanger, spreading, placement);
+        shuffling = new Shuffling(exchanger, placement.all);
+        scratch = space;
     }
 
     public void sync(Kind kind, long argument) {
         begin(kind, 0, argument);
         try {
             spreading.sync();
+            if (kind != Kind.SYNC) {
+                // A wait on the control links follows, which would not notice that one of these posts was lost.
+                channel.quiet();
+            }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
@@ -244,7 +262,9 @@ public final class Collectives implements AutoCloseable {
 
     @Override
     public void close() {
-        scratch.close();
+        if (scratch != null) {
+            scratch.close();
+        }
     }
 
     private void gatherEqual(MemorySegment dest, MemorySegment source) {
@@ -266,7 +286,19 @@ public final class Collectives implements AutoCloseable {
             throw new IllegalStateException(
                     "Another thread is in a collective of this team. Give each thread a team of its own.");
         }
+        if (scratch == null) {
+            openLate();
+        }
         mail.begin(kind, detail, amount);
+    }
+
+    private void openLate() {
+        try {
+            open();
+        } catch (RuntimeException e) {
+            busy.setRelease(false);
+            throw e;
+        }
     }
 
     private void end() {

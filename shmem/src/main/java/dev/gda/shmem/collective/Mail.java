@@ -28,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  * against this member's own call. One thread at a time.
  */
 final class Mail {
+    private static final int NOBODY = -1;
     private static final long FIRST_PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
     private static final long PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
@@ -64,7 +65,7 @@ final class Mail {
     private long call;
     private long callSize;
     private long nextProbe;
-    private boolean peerHadClosed;
+    private int seenClosed;
 
     Mail(Fabric fabric, Group group, Heap heap, Space scratch, Channel channel) {
         this.fabric = fabric;
@@ -205,15 +206,19 @@ final class Mail {
         long now = System.nanoTime();
         if (!wasSlow) {
             nextProbe = now + FIRST_PROBE_NANOS;
-            peerHadClosed = false;
+            seenClosed = NOBODY;
         } else if (now - nextProbe >= 0) {
             // What it sent before closing has had one more round to show up.
-            if (peerHadClosed) {
+            if (seenClosed == peer.rank) {
                 throw fabric.closedEarly(peer.worldPe, describeCall());
             }
-            peerHadClosed = fabric.hasClosed(peer.worldPe);
+            seenClosed = fabric.hasClosed(peer.worldPe) ? peer.rank : NOBODY;
             compareCalls(peer);
-            nextProbe = System.nanoTime() + (peerHadClosed ? FIRST_PROBE_NANOS : PROBE_NANOS);
+            channel.requireNoLoss();
+            if (Call.isClose(call)) {
+                fabric.failIfAllAreStuck(describeCall());
+            }
+            nextProbe = System.nanoTime() + (seenClosed == NOBODY ? PROBE_NANOS : FIRST_PROBE_NANOS);
         }
         if (!Waiter.needsReport(wait)) {
             return wait;
