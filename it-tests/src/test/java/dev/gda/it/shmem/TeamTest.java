@@ -100,6 +100,8 @@ class TeamTest {
     void destroyingATeamGivesEverythingBack(Setup setup) {
         setup.launch(2, shmem -> {
             MemorySegment word = shmem.malloc(8);
+            // All teams share one staging buffer, which otherwise comes with the first slow wait.
+            shmem.world().allToAll(Data.zeros(8192), Data.zeros(8192));
             Resources before = null;
             for (int round = 0; round < 20; round++) {
                 try (Team team = shmem.world().splitStrided(0, 1, 2)) {
