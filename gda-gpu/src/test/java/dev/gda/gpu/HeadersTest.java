@@ -31,6 +31,7 @@ class HeadersTest {
                 "-arch=sm_90",
                 "-Werror=all-warnings",
                 "-cubin",
+                "--Ofast-compile=max",
                 "-I" + OnCpu.FOLDER,
                 OnCpu.extract("every_call.cu"),
                 "-o",
@@ -60,7 +61,10 @@ class HeadersTest {
                 .toList();
         assertThat(constants).hasSizeGreaterThan(25);
         for (MatchResult constant : constants) {
-            assertThat(Long.decode(constant.group(2)))
+            assertThat(
+                            constant.group(2).startsWith("0x")
+                                    ? Long.parseUnsignedLong(constant.group(2).substring(2), 16)
+                                    : Long.parseLong(constant.group(2)))
                     .as(constant.group(1))
                     .isEqualTo(RingLayout.class.getField(constant.group(1)).getLong(null));
         }

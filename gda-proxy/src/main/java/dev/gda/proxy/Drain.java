@@ -86,8 +86,19 @@ final class Drain {
                         == tail + ready + 1) {
             ready++;
         }
+        if (ready == 0 && Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + 1), RingLayout.SEQUENCE) < 0) {
+            return countStamped();
+        }
         // Pairs with the producers' release fence: the fields of these commands are read only after their numbers.
         VarHandle.acquireFence();
+        return ready;
+    }
+
+    private int countStamped() {
+        int ready = 0;
+        while (ready < largestBatch && Stamps.settle(ring, tail + ready + 1)) {
+            ready++;
+        }
         return ready;
     }
 

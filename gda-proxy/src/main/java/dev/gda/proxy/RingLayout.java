@@ -66,6 +66,20 @@ public final class RingLayout {
     /** 8 bytes: what a {@link #COMPARE_SWAP} expects. The 16 bytes after it are reserved. */
     public static final long COMPARE = 104;
 
+    /**
+     * A bit of the {@link #SEQUENCE} word, for a {@link #PUT_INLINE} of up to 8 bytes that needs no fence. It is written
+     * as three stores of 16 bytes, in any order, each of which must land whole: the sequence word with the header, the
+     * inline data with {@link #VALUE_STAMP}, and {@link #STAMPED_ADDRESS} with {@link #ADDRESS_STAMP}. A ring that gets
+     * such commands must never get longer inline data, which could pass for a stamp.
+     */
+    public static final long STAMPED = 1L << 63;
+    /** 8 bytes: the command's number times 65,536, plus the low half of the remote key. */
+    public static final long VALUE_STAMP = 40;
+    /** 8 bytes: the remote address. */
+    public static final long STAMPED_ADDRESS = 48;
+    /** 8 bytes: the command's number times 65,536, plus the high half of the remote key. */
+    public static final long ADDRESS_STAMP = 56;
+
     public static final int INLINE_BYTES = 48;
     /** The tag of {@link #PUT_INLINE} and {@link #SEND}. Other operations have tag 0 and inline length 0. */
     public static final int INLINE_TAG = 0xd1;

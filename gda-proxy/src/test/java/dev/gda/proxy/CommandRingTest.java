@@ -31,6 +31,31 @@ class CommandRingTest {
                 .putInt(24, remoteKey);
     }
 
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1, 2})
+    void aStampedCommandWaitsForItsLastPiece(int late) throws InterruptedException {
+        try (Rig rig = new Rig(false)) {
+            CommandRing ring = rig.attach(4, rig.connect());
+            MemorySegment slot = ring.memory().asSlice(ring.memory().get(JAVA_LONG, RingLayout.RING_COMMANDS_OFFSET));
+            slot.set(
+                    JAVA_LONG,
+                    RingLayout.HEADER,
+                    RingLayout.header(RingLayout.PUT_INLINE, 0, 0, 0) | RingLayout.inline(8));
+            slot.set(JAVA_LONG, RingLayout.INLINE, 42);
+            slot.set(JAVA_LONG, RingLayout.STAMPED_ADDRESS, rig.address);
+            long[] offsets = {RingLayout.SEQUENCE, RingLayout.VALUE_STAMP, RingLayout.ADDRESS_STAMP};
+            long[] stamps = {1 | RingLayout.STAMPED, 1 << 16 | (rig.key & 0xffff), 1 << 16 | rig.key >>> 16};
+            for (int piece = 1; piece <= 3; piece++) {
+                assertThat(rig.targetIsUntouched()).isTrue();
+                JAVA_LONG.varHandle().setRelease(slot, offsets[(late + piece) % 3], stamps[(late + piece) % 3]);
+                ring.wake();
+                Thread.sleep(20);
+            }
+            Rig.eventually(() -> ring.hasCompleted(0, 1));
+            assertThat(rig.word(0)).isEqualTo(42);
+        }
+    }
+
     @Test
     void theBytesAreThoseOfVersionOne() {
         Nic nic = new Nic();

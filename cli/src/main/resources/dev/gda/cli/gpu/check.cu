@@ -95,6 +95,7 @@ extern "C" __global__ void symmetric(gda::Shmem shmem, Symmetric* block, int wit
     MUST(shmem.block().putValue(&block->real, 1.5f, next));
     MUST(shmem.block().waitUntil([&] { return gda::loadAcquire((unsigned*) &block->real) != 0; }));
     EXPECT(block->values[thread] == pattern(1, previous, me, thread) && block->real == 1.5f);
+    MUST(shmem.block().barrierAll());  // so far only the previous PE is known to have written its source
     EXPECT(shmem.getValue(&block->source[thread], next) == pattern(0, next, (next + 1) % n, thread));
     MUST(shmem.block().get(block->fetched, block->source, 8 * threads, previous));
     EXPECT(block->fetched[thread] == pattern(0, previous, me, thread));
@@ -110,6 +111,7 @@ extern "C" __global__ void symmetric(gda::Shmem shmem, Symmetric* block, int wit
         shmem.atomicFetchAdd(&block->halves[me % 2], ~0u, 0);
         EXPECT(shmem.atomicCompareSwap(&block->owner, 0, me + 1, next) == 0);
         EXPECT(shmem.atomicSwap(&block->owner, 9, next) == u64(me + 1));
+        EXPECT(shmem.atomicFetch(&block->owner, next) == 9);
     }
     MUST(shmem.block().putSignalNbi(block->values, block->source, 8 * threads, &block->arrived, 3, gda::SignalOp::ADD, next));
     MUST(shmem.block().waitUntil(&block->arrived, gda::Compare::GE, 3));

@@ -38,19 +38,26 @@ struct AnyQueue {
     static constexpr bool IS_MAPPED = false;
 
     GDA_INLINE static bool post(QueuePair& queuePair, const Request& request, const Request& then = {}) {
-        QueueKind kind = loadConstant(queuePair.route).kind;
-        if (kind == QueueKind::PROXY) {
-            return ProxyQueue::post(queuePair, request, then);
+        const QueuePair::Route route = loadConstant<true>(queuePair.route);
+        if (route.kind == QueueKind::PROXY) {
+            return ProxyQueue::post(queuePair, route, request, then);
         }
         Requests requests{{request, then}};
-        return isMapped(kind) ? postMapped(queuePair, requests) : Direct::post(queuePair, requests);
+        return isMapped(route.kind) ? postMapped(queuePair, requests) : Direct::post(queuePair, requests);
     }
 
-    GDA_INLINE static bool await(QueuePair& queuePair, u64 mark) {
+    GDA_COLD static bool await(QueuePair& queuePair, u64 mark) {
         QueueKind kind = loadConstant(queuePair.route).kind;
         return kind == QueueKind::PROXY ? ProxyQueue::await(queuePair, mark)
                 : isMapped(kind)        ? MappedQueue::await(queuePair, mark)
                                         : Direct::await(queuePair, mark);
+    }
+
+    GDA_INLINE static bool flush(QueuePair& queuePair) {
+        const QueuePair::Route route = loadConstant<true>(queuePair.route);
+        u64 mark = queuePair.mark(), known = loadAcquire(&queuePair.completed.known);
+        return route.kind == QueueKind::PROXY ? mark <= known || ProxyQueue::lookThenAwait(queuePair, route, mark)
+                                              : await(queuePair, mark);
     }
 
     GDA_INLINE static void poll(QueuePair& queuePair) { Direct::poll(queuePair); }

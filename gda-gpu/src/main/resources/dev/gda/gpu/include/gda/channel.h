@@ -26,12 +26,9 @@ struct alignas(128) Peer {
 template <class Queue> struct Channel {
     // With arrival, a NIC's acknowledgement is not enough, since it comes before the GPU behind the NIC has the bytes.
     GDA_INLINE static bool complete(Peer& peer, bool arrival) {
-        const Peer::Ways ways = loadConstant(peer.ways);
-        u64 mark = peer.data.mark();  // in flight together with the ways
-        if (ways.atomicsApart || (arrival && ways.gpuWord.address != 0)) {
-            return completeApart(peer, arrival);
-        }
-        return mark == 0 || Queue::await(peer.data, mark);
+        const Peer::Ways ways = loadConstant<true>(peer.ways);
+        bool apart = ways.atomicsApart | (arrival & (ways.gpuWord.address != 0));
+        return Queue::flush(peer.data) && (!apart || completeApart(peer, arrival));
     }
 
     // Posts a payload, if there is one, and then an atomic that takes effect after everything before it.
@@ -49,7 +46,7 @@ template <class Queue> struct Channel {
         return postFromMemory(queuePair, requests);
     }
 
-    GDA_COLD static bool flushCold(QueuePair& queuePair) { return Queue::await(queuePair, queuePair.mark()); }
+    GDA_COLD static bool flushCold(QueuePair& queuePair) { return Queue::flush(queuePair); }
 
     GDA_COLD static bool completeApart(Peer& peer, bool arrival) {
         return (!arrival || peer.ways.gpuWord.address == 0 || push(peer)) && flushCold(peer.data)

@@ -46,6 +46,11 @@ struct Signal {
 
 GDA_INLINE bool hasReached(u64 value, u64 least, int bits) { return i64((value - least) << (64 - bits)) >= 0; }
 
+GDA_COLD void refuseIndex(Watch* watch, u32 version, Thing what, int index, int count) {
+    version == TABLES_VERSION ? fail(watch, Fault::NO_SUCH, u64(what), index, count)
+                              : fail(watch, Fault::VERSION, TABLES_VERSION, version);
+}
+
 template <class Queue, class Scope> class Context {
 public:
     GDA_INLINE explicit Context(const Tables& tables) : tables(tables) {}
@@ -104,11 +109,14 @@ protected:
     }
 
     GDA_INLINE bool checkVersion() const {
-        return tables.version == TABLES_VERSION || fail(tables.watch, Fault::VERSION, TABLES_VERSION, tables.version);
+        return checkIndex(Thing::RANK, 0, 1);
     }
 
     GDA_INLINE bool checkIndex(Thing what, int index, int count) const {
-        return checkVersion() && (u32(index) < u32(count) || fail(tables.watch, Fault::NO_SUCH, u64(what), index, count));
+        if ((tables.version == TABLES_VERSION) & (u32(index) < u32(count))) {
+            return true;
+        }
+        return refuseIndex(tables.watch, tables.version, what, index, count), false;
     }
 
     GDA_INLINE bool checkPeer(int peer) const { return checkIndex(Thing::RANK, peer, tables.size); }

@@ -24,6 +24,7 @@ struct MappedQueue {
         return true;
     }
 
+    GDA_INLINE static bool flush(QueuePair& queuePair) { return await(queuePair, 0); }
     GDA_INLINE static void poll(QueuePair&) {}
 
     // Aligned values of 4 and 8 bytes land whole.

@@ -105,6 +105,8 @@ template <class Format> struct NicQueue {
         return queuePair.completed.await(mark, wait, [&] { return reap(queuePair); });
     }
 
+    GDA_INLINE static bool flush(QueuePair& queuePair) { return await(queuePair, queuePair.mark()); }
+
     GDA_COLD static void poll(QueuePair& queuePair) {
         if (Format::serves(queuePair.route.kind) && loadRelaxed(&queuePair.completed.known) < queuePair.mark()
                 && queuePair.completed.tryTake()) {
@@ -117,7 +119,7 @@ private:
     GDA_INLINE static bool postBatch(QueuePair& queuePair, const Requests& requests, bool two) {
         const QueuePair::Route& route = queuePair.route;
         Nic& nic = *route.nic;
-        return detail::inBatches(&queuePair, u32(route.depth / 2), [&](detail::Batch batch) {
+        return detail::inBatches(activeLanes(), &queuePair, u32(route.depth / 2), [&](detail::Batch batch) {
             detail::Numbering numbering(batch, two);
             u64 end = batch.fromLast(batch.isLast() ? claim(queuePair, numbering.count) : 0);
             if (end == 0) {

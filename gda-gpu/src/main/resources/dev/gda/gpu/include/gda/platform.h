@@ -55,8 +55,20 @@ GDA_ACCESSES(u64, "64", "l")
 
 // Lighter than __threadfence_system, which is sequentially consistent.
 GDA_INLINE void fenceSystem() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+// Half of that, where the compiler has it: it leaves the tables in the cache.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+GDA_INLINE void fenceRelease() { asm volatile("fence.release.sys;" ::: "memory"); }
+#else
+GDA_INLINE void fenceRelease() { fenceSystem(); }
+#endif
 GDA_INLINE void fenceGpu() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
-GDA_INLINE u64 fetchAdd(u64* at, u64 value) { return atomicAdd_system(at, value); }
+
+// For global memory, which spares the test for shared memory that atomicAdd makes.
+GDA_INLINE u64 fetchAdd(u64* at, u64 value) {
+    asm volatile("atom.relaxed.sys.global.add.u64 %0, [%1], %0;" : "+l"(value) : "l"(at) : "memory");
+    return value;
+}
+
 GDA_INLINE u64 compareSwap(u64* at, u64 expected, u64 value) { return atomicCAS_system(at, expected, value); }
 GDA_INLINE void raise(u64* at, u64 least) { atomicMax(at, least); }
 
@@ -114,10 +126,34 @@ void relax();
 GDA_INLINE void backOff() { relax(); }
 #endif
 
+GDA_INLINE void fenceRelease() { fenceSystem(); }
+
+#endif
+
+// Stores a word and a stamp into 16 aligned bytes, so that whoever sees the stamp sees the word, with no fence.
+#if defined(GDA_CUDA) && __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+constexpr bool HAS_STAMPS = true;
+
+template <bool STAMP_FIRST> GDA_INLINE void storeStamped(u64* at, u64 word, u64 stamp) {
+    asm volatile("{ .reg .b128 both; mov.b128 both, {%1, %2}; st.relaxed.sys.b128 [%0], both; }"
+            : : "l"(at), "l"(STAMP_FIRST ? stamp : word), "l"(STAMP_FIRST ? word : stamp) : "memory");
+}
+#else
+#if defined(GDA_CUDA) || defined(GDA_HIP)
+constexpr bool HAS_STAMPS = false;  // each release would cost what the one fence does
+#else
+constexpr bool HAS_STAMPS = true;
+#endif
+
+template <bool STAMP_FIRST> GDA_INLINE void storeStamped(u64* at, u64 word, u64 stamp) {
+    storeRelaxed(at + STAMP_FIRST, word);
+    storeRelease(at + !STAMP_FIRST, stamp);
+}
 #endif
 
 // Reads a table that the host wrote before the launch. On CUDA it takes the read-only path, which stores cannot alias.
-template <class Table> GDA_INLINE Table loadConstant(const Table& table) {
+// EARLY keeps the compiler from moving each load down to its use, where each would wait for memory in turn.
+template <bool EARLY = false, class Table> GDA_INLINE Table loadConstant(const Table& table) {
     static_assert(sizeof(Table) % 16 == 0, "tables are read 16 aligned bytes at a time");
 #ifdef GDA_CUDA
     union {
@@ -126,7 +162,12 @@ template <class Table> GDA_INLINE Table loadConstant(const Table& table) {
     } copy;
 #pragma unroll
     for (u32 i = 0; i < sizeof(Table) / 8; i += 2) {
-        asm("ld.global.nc.v2.u64 {%0, %1}, [%2];" : "=l"(copy.words[i]), "=l"(copy.words[i + 1]) : "l"((const u64*) &table + i));
+        const u64* at = (const u64*) &table + i;
+        if (EARLY) {
+            asm volatile("ld.global.nc.v2.u64 {%0, %1}, [%2];" : "=l"(copy.words[i]), "=l"(copy.words[i + 1]) : "l"(at));
+        } else {
+            asm("ld.global.nc.v2.u64 {%0, %1}, [%2];" : "=l"(copy.words[i]), "=l"(copy.words[i + 1]) : "l"(at));
+        }
     }
     return copy.whole;
 #else

@@ -15,62 +15,115 @@ struct ProxyQueue {
     static constexpr bool IS_MAPPED = false;
 
     GDA_INLINE static bool post(QueuePair& queuePair, const Request& request, const Request& then = {}) {
-        const QueuePair::Route route = loadConstant(queuePair.route);
+        return post(queuePair, loadConstant<true>(queuePair.route), request, then);
+    }
+
+    GDA_INLINE static bool post(
+            QueuePair& queuePair, const QueuePair::Route& route, const Request& request, const Request& then) {
         if (route.kind != QueueKind::PROXY || route.ringVersion != ring::VERSION) {
-            return route.kind != QueueKind::PROXY ? detail::wrongQueue(route, QueueKind::PROXY)
-                                                  : fail(route.watch, Fault::VERSION, ring::VERSION, route.ringVersion);
+            return refuse(queuePair.route);
         }
-        return detail::inBatches(route.claims, u32(route.depth / 2), [&](detail::Batch batch) {
-            detail::Numbering numbering(batch, then.exists());
-            u64 first = batch.fromLast(batch.isLast() ? claim(route, numbering.count) : 0);
-            if (first == 0) {
-                return false;
-            }
-            u64 sequence = first + numbering.before;
-            write(slot(route, sequence), route.index, request);
-            if (then.exists()) {
-                write(slot(route, sequence + 1), route.index, then);
-            }
-            raise(&queuePair.last, sequence + then.exists());
-            // Pairs with the proxy's acquire of the numbers. It covers the fields, and the data that a put sends.
-            fenceSystem();
-            storeRelaxed((u64*) (slot(route, sequence) + ring::SEQUENCE), sequence);
-            if (then.exists()) {
-                storeRelaxed((u64*) (slot(route, sequence + 1) + ring::SEQUENCE), sequence + 1);
-            }
-            return true;
+        LaneMask present = activeLanes();
+        if (countLanes(present) == 1) {
+            bool stamped = HAS_STAMPS && request.operation == Operation::PUT_INLINE && !then.exists();
+            return stamped ? postStamped(queuePair, route, request) : postBatch(detail::Alone(), queuePair, route, request, then);
+        }
+        return detail::inBatches(present, route.claims, u32(route.depth / 2), [&](detail::Batch batch) {
+            return postBatch(batch, queuePair, route, request, then);
         });
     }
 
-    GDA_INLINE static bool await(QueuePair& queuePair, u64 mark) {
-        const QueuePair::Route route = loadConstant(queuePair.route);
-        const char* state = route.ring + ring::RING_STATES + route.index * ring::STATE_BYTES;
-        return queuePair.completed.await(mark, Wait(route.watch, Thing::COMPLETION, route.peer), [&] {
-            return loadAcquire((const u64*) (state + ring::STATE_COMPLETED));
-        });
+    GDA_COLD static bool await(QueuePair& queuePair, u64 mark) {
+        const QueuePair::Route route = loadConstant<true>(queuePair.route);
+        Wait wait(route.watch, Thing::COMPLETION, route.peer);
+        return queuePair.completed.await(mark, wait, [&] { return completed(route); });
+    }
+
+    GDA_INLINE static bool flush(QueuePair& queuePair) {
+        const QueuePair::Route route = loadConstant<true>(queuePair.route);
+        u64 mark = queuePair.mark();
+        return mark <= loadAcquire(&queuePair.completed.known) || lookThenAwait(queuePair, route, mark);
+    }
+
+    // One look at the host comes before any queueing for the mirror: the proxy has mostly finished by the time it arrives.
+    GDA_INLINE static bool lookThenAwait(QueuePair& queuePair, const QueuePair::Route& route, u64 mark) {
+        u64 seen = completed(route);
+        raise(&queuePair.completed.known, seen);
+        return seen >= mark || await(queuePair, mark);
     }
 
     GDA_INLINE static void poll(QueuePair&) {}
 
     // Writes all of a command but its number. Every store crosses the bus, so unused fields are left alone.
     GDA_INLINE static void write(char* command, u64 queuePair, const Request& request) {
-        bool fetches = request.isAtomic() && request.local.address != 0;
-        u64 flags = (fetches ? ring::FETCH_REQUIRED : 0) | (request.fenced ? ring::FENCE : 0);
-        u64 header = u64(request.operation) | flags << 8 | queuePair << 16 | u64(request.counter + 1) << 48;
         *(Quad*) (command + ring::REMOTE_ADDRESS) = {request.remote.address, pair(request.local.key, request.remote.key)};
         if (request.operation == Operation::PUT_INLINE) {
-            header |= ring::INLINE_TAG << 32 | request.bytes << 40;
             *(u64*) (command + ring::INLINE) = request.value;
-        } else if (fetches || !request.isAtomic()) {
+        } else if (fetches(request) || !request.isAtomic()) {
             *(Quad*) (command + ring::LOCAL_ADDRESS) = {request.local.address, request.bytes};
         }
         if (request.isAtomic()) {
             *(Quad*) (command + ring::OPERAND) = {request.value, request.expected};
         }
-        *(u64*) (command + ring::HEADER) = header;
+        *(u64*) (command + ring::HEADER) = header(queuePair, request);
     }
 
 private:
+    GDA_INLINE static bool fetches(const Request& request) { return request.isAtomic() && request.local.address != 0; }
+
+    GDA_INLINE static u64 header(u64 queuePair, const Request& request) {
+        u64 flags = (fetches(request) ? ring::FETCH_REQUIRED : 0) | (request.fenced ? ring::FENCE : 0);
+        u64 inlined = request.operation == Operation::PUT_INLINE ? ring::INLINE_TAG << 32 | request.bytes << 40 : 0;
+        return u64(request.operation) | flags << 8 | queuePair << 16 | inlined | u64(request.counter + 1) << 48;
+    }
+
+    // A lone value has no data in memory to wait for, and nobody to share a fence with: a fifth of its round trip.
+    GDA_INLINE static bool postStamped(QueuePair& queuePair, const QueuePair::Route& route, const Request& request) {
+        u64 sequence = claim(route, 1);
+        if (sequence == 0) {
+            return false;
+        }
+        char* command = slot(route, sequence);
+        u64 stamp = sequence << 16, key = request.remote.key;
+        storeStamped<false>((u64*) (command + ring::INLINE), request.value, stamp | (key & 0xffff));
+        storeStamped<false>((u64*) (command + ring::STAMPED_ADDRESS), request.remote.address, stamp | key >> 16);
+        storeStamped<true>((u64*) (command + ring::SEQUENCE), header(route.index, request), sequence | ring::STAMPED);
+        raise(&queuePair.last, sequence);
+        return true;
+    }
+
+    template <class Lanes>
+    GDA_INLINE static bool postBatch(
+            Lanes batch, QueuePair& queuePair, const QueuePair::Route& route, const Request& request, const Request& then) {
+        detail::Numbering numbering(batch, then.exists());
+        u64 first = batch.fromLast(batch.isLast() ? claim(route, numbering.count) : 0);
+        if (first == 0) {
+            return false;
+        }
+        u64 sequence = first + numbering.before;
+        write(slot(route, sequence), route.index, request);
+        if (then.exists()) {
+            write(slot(route, sequence + 1), route.index, then);
+        }
+        raise(&queuePair.last, sequence + then.exists());
+        // Pairs with the proxy's acquire of the numbers. It covers the fields, and the data that a put sends.
+        fenceRelease();
+        storeRelaxed((u64*) (slot(route, sequence) + ring::SEQUENCE), sequence);
+        if (then.exists()) {
+            storeRelaxed((u64*) (slot(route, sequence + 1) + ring::SEQUENCE), sequence + 1);
+        }
+        return true;
+    }
+
+    GDA_COLD static bool refuse(const QueuePair::Route& route) {
+        return route.kind != QueueKind::PROXY ? detail::wrongQueue(route, QueueKind::PROXY)
+                                              : fail(route.watch, Fault::VERSION, ring::VERSION, route.ringVersion);
+    }
+
+    GDA_INLINE static u64 completed(const QueuePair::Route& route) {
+        return loadAcquire((const u64*) (route.ring + ring::RING_STATES + route.index * ring::STATE_BYTES + ring::STATE_COMPLETED));
+    }
+
     // Returns the first of so many numbers once their slots are free, or 0. A wait is only ever for smaller numbers, whose
     // threads are running already, so a ring of any size serves any number of threads.
     GDA_INLINE static u64 claim(const QueuePair::Route& route, u32 count) {

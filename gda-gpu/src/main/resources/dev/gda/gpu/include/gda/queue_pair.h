@@ -2,6 +2,7 @@
 //
 //   bool post(QueuePair&, Request, Request then = {})   starts one request or two; lanes that come together make one batch
 //   bool await(QueuePair&, u64 mark)                    waits until the requests up to QueuePair::mark() have completed
+//   bool flush(QueuePair&)                              the same for all that has been posted
 //   void poll(QueuePair&)                               takes in completions, where only a kernel can
 //
 // False means that the context has stopped. The rules of order are those of dev.gda.api.QueuePair.
@@ -102,8 +103,8 @@ namespace detail {
 struct Numbering {
     u32 before, count;
 
-    GDA_INLINE Numbering(Batch batch, bool two) {
-        LaneMask doubles = ballot(batch.lanes, two);
+    template <class Lanes> GDA_INLINE Numbering(Lanes batch, bool two) {
+        LaneMask doubles = batch.where(two);
         before = batch.countBefore(batch.lanes) + batch.countBefore(doubles);
         count = countLanes(batch.lanes) + countLanes(doubles);
     }

@@ -28,6 +28,11 @@ constexpr u64 OPERAND = 96;
 constexpr u64 COMPARE = 104;
 constexpr u64 INLINE_TAG = 0xd1;
 
+constexpr u64 STAMPED = 0x8000000000000000;
+constexpr u64 VALUE_STAMP = 40;
+constexpr u64 STAMPED_ADDRESS = 48;
+constexpr u64 ADDRESS_STAMP = 56;
+
 constexpr u32 PUT = 2;
 constexpr u32 PUT_INLINE = 3;
 constexpr u32 GET = 4;

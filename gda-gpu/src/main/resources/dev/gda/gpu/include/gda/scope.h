@@ -79,6 +79,8 @@ struct Batch {
     GDA_INLINE bool isLast() const { return lane() == highestLane(lanes); }
     GDA_INLINE u64 fromLast(u64 value) const { return shuffle(lanes, value, highestLane(lanes)); }
 
+    GDA_INLINE LaneMask where(bool holds) const { return ballot(lanes, holds); }
+
     // Returns the sum of the values of the lanes before the caller.
     GDA_INLINE u64 sumBefore(u64 value) const {
         u64 sum = 0;
@@ -90,10 +92,19 @@ struct Batch {
     }
 };
 
+// A batch of one lane, which needs no votes.
+struct Alone {
+    static constexpr LaneMask lanes = 1;
+
+    GDA_INLINE u32 countBefore(LaneMask) const { return 0; }
+    GDA_INLINE bool isLast() const { return true; }
+    GDA_INLINE u64 fromLast(u64 value) const { return value; }
+    GDA_INLINE LaneMask where(bool holds) const { return holds; }
+};
+
 // Sorts the lanes that are here together into batches of one queue and a most size, and lets those post in turn. Where
 // lanes run in lock step that is also what keeps one from waiting for room that only its neighbour can make.
-template <class Post> GDA_INLINE bool inBatches(const void* queue, u32 most, Post post) {
-    LaneMask present = activeLanes();
+template <class Post> GDA_INLINE bool inBatches(LaneMask present, const void* queue, u32 most, Post post) {
     bool posted = false;
     GDA_ROLLED for (LaneMask waiting = present; waiting != 0;) {
         bool same = shuffle(present, u64(queue), lowestLane(waiting)) == u64(queue) && (waiting >> lane() & 1) != 0;

@@ -104,8 +104,8 @@ public:
         if (!checkAligned(source, pe)) {
             return T();
         }
-        if (const char* mapped = heap.mapped(pe)) {
-            return *(const volatile T*) (mapped + offsetOf(source));
+        if (const char* theirs = heap.mapped(pe)) {
+            return *(const volatile T*) (theirs + offsetOf(source));
         }
         Request request = Request::get({}, heap.there(pe, offsetOf(source)), sizeof(T));
         return this->checkReachable(heap.piece(pe), pe) ? detail::Bits<T>{fetch(pe, request)}.value : T();
@@ -132,6 +132,8 @@ public:
     template <class T> GDA_INLINE T atomicFetchAdd(T* dest, Given<T> value, int pe) const {
         return atomicFetchUpdate(dest, AtomicOp::ADD, value, pe);
     }
+
+    template <class T> GDA_INLINE T atomicFetch(T* source, int pe) const { return atomicFetchAdd(source, 0, pe); }
 
     template <class T> GDA_INLINE T atomicSwap(T* dest, Given<T> value, int pe) const {
         return atomicFetchUpdate(dest, AtomicOp::SET, value, pe);
@@ -160,10 +162,13 @@ public:
         return update(dest, pe, [&](T old) { return old == expected ? value : old; });
     }
 
+    // As in a Gin. It also completes plain stores to this PE's own blocks, which a peer may be told to fetch.
+    GDA_INLINE bool quiet() const { return fenceOwnStores() && Base::quiet(); }
+
     // Puts and atomics before this reach each PE ahead of those after it.
     GDA_INLINE bool fence() const {
         bool mixed = !heap.piece(myPe()).is(Piece::ATOMICS_MAPPED) && tables.mapsPeers;
-        return this->onAllPeers([&](detail::Peer& peer) {
+        return fenceOwnStores() && this->onAllPeers([&](detail::Peer& peer) {
             bool inOrder = !mixed && !loadConstant(peer.ways).atomicsApart
                     && loadRelaxed(&peer.lastAtomic) <= loadRelaxed(&peer.data.completed.known);
             return inOrder || Channel::completeApart(peer, true);
@@ -188,6 +193,11 @@ public:
     }
 
 private:
+    // Where peers are mapped, there is such a fence anyway.
+    GDA_INLINE bool fenceOwnStores() const {
+        return tables.mapsPeers || this->once([] { return fenceSystem(), true; });
+    }
+
     GDA_INLINE u64 offsetOf(const void* symmetric) const { return u64(symmetric) - u64(heap.local()); }
 
     GDA_INLINE bool check(const void* symmetric, u64 bytes, int pe) const {
