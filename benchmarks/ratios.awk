@@ -24,6 +24,7 @@ END {
         }
         ours = best["gda", test, bytes]
         row = against == "peer" ? "peer" SUBSEP test SUBSEP bytes : "gda" SUBSEP against SUBSEP bytes
+        if (against ~ /^[0-9.]+$/) best[row] = against + 0
         if (row in best) {
             other = sprintf("%.3f", best[row]); exact = ours / best[row]; ratio = sprintf("%.2f", exact)
             if (bound != "") verdict = (bound == "<=" ? exact <= limit + 0 : exact >= limit + 0) ? "met" : "MISSED"
