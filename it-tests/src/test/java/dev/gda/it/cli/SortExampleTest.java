@@ -19,7 +19,7 @@ class SortExampleTest {
     Path folder;
 
     @ParameterizedTest
-    @CsvSource({"1, odd", "2, huge", "3, empty", "4, duplicates", "5, short",  "8, odd"})
+    @CsvSource({"1, odd", "2, huge", "3, empty", "4, duplicates", "5, short", "8, odd"})
     void equalsTheSystemsSort(int ranks, String kind) throws IOException {
         Path in = Files.writeString(folder.resolve("in put"), text(kind, new Random(ranks)), ISO_8859_1);
         Path out = Files.writeString(folder.resolve("out put"), "left from an earlier run\n".repeat(10));

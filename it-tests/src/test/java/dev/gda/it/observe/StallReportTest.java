@@ -53,14 +53,7 @@ class StallReportTest {
 
     @Test
     void aRankThatClosedTooSoonIsNamedAndRanksAtOnePlaceAreFolded() {
-        Result result = gda(
-                        "run",
-                        "-n",
-                        7,
-                        "-Dgda.deadlock=500ms",
-                        
-                        StallingProgram.class,
-                        "gone")
+        Result result = gda("run", "-n", 7, "-Dgda.deadlock=500ms", StallingProgram.class, "gone")
                 .run();
         assertThat(result.err())
                 .containsOnlyOnce(HEADING + " Already closed: rank 0.\n")
