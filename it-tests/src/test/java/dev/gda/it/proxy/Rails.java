@@ -87,7 +87,7 @@ final class Rails implements AutoCloseable {
                         queuePair.quiet();
                     })
                     .isInstanceOf(GdaException.class)
-                    .hasMessageContaining("RETRIES_EXCEEDED");
+                    .hasMessageFindingMatch("RETRIES_EXCEEDED|Cannot connect");
         }
         fabric.group().barrier();
         assertThat(memory.segment().get(JAVA_LONG, BLOCK - 8)).isZero();

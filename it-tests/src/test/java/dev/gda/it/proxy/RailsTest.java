@@ -99,7 +99,12 @@ class RailsTest {
     static void launch(int ranks, IntFunction<Settings> settings, Consumer<Rails> task) {
         Job.launch(ranks, settings, job -> {
             try (Rails rails = new Rails(job)) {
-                task.accept(rails);
+                try {
+                    task.accept(rails);
+                } catch (RuntimeException | AssertionError e) {
+                    job.abort(e.toString()); // or the others would report this rank's early close instead
+                    throw e;
+                }
             }
         });
     }

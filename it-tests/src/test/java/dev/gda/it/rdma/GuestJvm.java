@@ -18,7 +18,7 @@ import java.util.zip.ZipFile;
 import org.junit.jupiter.api.Test;
 
 /**
- * Does on the host what would be slow in the guest: compiles the sort example, and loads and links classes into an
+ * Does on the host what would be slow in the guest: compiles the examples, and loads and links classes into an
  * ahead-of-time cache.
  *
  * @param classPath jars only, as the cache demands
@@ -41,7 +41,8 @@ record GuestJvm(String classPath, String options) {
                 own,
                 "-d",
                 examples,
-                root.resolve("examples/Sort.java").toString());
+                root.resolve("examples/Sort.java").toString(),
+                root.resolve("examples/GinAllToAll.java").toString());
 
         List<String> jars = new ArrayList<>();
         for (String entry : (own + File.pathSeparator + examples).split(File.pathSeparator)) {
