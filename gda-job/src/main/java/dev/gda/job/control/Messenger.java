@@ -70,7 +70,7 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
                         ask(peer, service, question),
                         requestLimit,
                         "rank " + peer + " to answer",
-                        () -> requireAlive(peer));
+                        () -> requireAnswerable(peer));
         return unwrap(peer, reply);
     }
 
@@ -234,6 +234,14 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
     void requireOpen() {
         if (closed) {
             throw new IllegalStateException("This job is closed");
+        }
+    }
+
+    /** Once all are done, ranks leave without answering, and their going counts as no failure. */
+    private void requireAnswerable(int peer) {
+        requireAlive(peer);
+        if (membership.allDone()) {
+            throw new GdaException("Rank " + peer + " will not answer: every rank has closed the job or failed");
         }
     }
 
