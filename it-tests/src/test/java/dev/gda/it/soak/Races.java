@@ -131,6 +131,16 @@ final class Races {
             registered.close();
             arena.close();
         });
+        users.join();
+        // Each get that was still due to land in the buffer is refused by one quiet.
+        for (boolean drained = false; !drained; ) {
+            try {
+                shmem.quiet();
+                drained = true;
+            } catch (IllegalStateException refused) {
+                drained = !shmem.isOpen();
+            }
+        }
     }
 
     /** Returning closes the job. */

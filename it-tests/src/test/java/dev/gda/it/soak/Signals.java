@@ -82,7 +82,7 @@ final class Signals {
                 String[] arguments = {plan.wiring().toString(), Long.toString(plan.seed()), Integer.toString(jobs)};
                 ranks.add(ChildJvm.start(List.of("-Xmx512m"), variables, Rank.class.getName(), arguments));
             }
-            // A rank that has given up for want of time reports the remaining stages at once.
+            // A rank that has given up reports the remaining stages at once.
             for (int stage = random.nextInt(JOBS * STAGES + 1); stage > 0; stage--) {
                 victim().expect(AT);
             }
