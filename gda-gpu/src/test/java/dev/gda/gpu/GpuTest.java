@@ -106,7 +106,9 @@ class GpuTest {
         assertThat(Thread.interrupted()).isTrue();
         flag.fill((byte) 1);
         stream.synchronize();
-        assertThat(driver.openThings()).isEqualTo(before);
+        assertThat(driver.openThings()).isEqualTo(before + 1);
+        gpu.createStream();
+        assertThat(driver.openThings()).as("the closed stream is reused").isEqualTo(before + 1);
     }
 
     @Test

@@ -29,7 +29,7 @@ public final class Checks {
         void run() throws Exception;
     }
 
-    private static final Duration PATIENCE = Duration.ofSeconds(20);
+    private static final Duration PATIENCE = Duration.ofSeconds(60);
 
     private final Gpu gpu;
     private final int rounds;

@@ -95,7 +95,7 @@ public final class Context {
     }
 
     void destroy() {
-        streams.runAllPutOff();
+        streams.close();
         modules.unload();
         copies.close();
     }

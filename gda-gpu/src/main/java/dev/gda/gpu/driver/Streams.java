@@ -24,6 +24,10 @@ public final class Streams {
     private final Context context;
     private final List<Stream> known = new CopyOnWriteArrayList<>();
     private final Queue<Runnable> putOff = new ConcurrentLinkedQueue<>();
+
+    /** The driver deals hardware queues out in turn, so a much later stream could land on the queue of a live one. */
+    private final Queue<Long> spare = new ConcurrentLinkedQueue<>();
+
     private final Map<Long, Supervisor> supervisors = new ConcurrentHashMap<>();
 
     /** Held for reading to start or look at work, and for writing while all are known to be idle. */
@@ -104,7 +108,7 @@ public final class Streams {
             putOff(() -> {
                 gone = true;
                 known.remove(this);
-                context.status(Call.STREAM_DESTROY, handle);
+                spare.add(handle);
             });
         }
 
@@ -121,6 +125,11 @@ public final class Streams {
     }
 
     public Stream create() {
+        runPutOff();
+        Long used = spare.poll();
+        if (used != null) {
+            return adopt(used);
+        }
         return adopt(context.result(Call.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), 0));
     }
 
@@ -158,7 +167,12 @@ public final class Streams {
         return supervisors.get(word);
     }
 
-    void runAllPutOff() {
+    void close() {
+        runAllPutOff();
+        spare.forEach(handle -> context.status(Call.STREAM_DESTROY, handle));
+    }
+
+    private void runAllPutOff() {
         for (Runnable step = putOff.poll(); step != null; step = putOff.poll()) {
             step.run();
         }
