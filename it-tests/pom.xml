@@ -15,9 +15,6 @@
   <properties>
     <!-- Many of these tests wait for other processes or for a time limit, so two at once take far less time. -->
     <forkCount>2</forkCount>
-  </properties>
-
-  <properties>
     <maven.deploy.skip>true</maven.deploy.skip>
   </properties>
 
