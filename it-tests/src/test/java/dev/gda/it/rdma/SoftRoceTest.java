@@ -98,7 +98,7 @@ class SoftRoceTest {
         command.addAll(ChildJvm.LIGHT);
         command.addAll(List.of("-Xms256m", "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"));
         command.addAll(List.of("-Dgda.test.patience=240", "-Dgda.contract.scale=0.02"));
-        command.addAll(List.of("-Dgda.test.provider=verbs", "-Dgda.devices=rxe0"));
+        command.addAll(List.of("-Dgda.test.provider=verbs", "-Dgda.devices=rxe0", "-Dgda.startup=5m"));
         // Later flags win, so Maven's command line can change those above.
         System.getProperties().stringPropertyNames().stream()
                 .filter(name -> name.startsWith("gda."))
