@@ -46,7 +46,10 @@ final class Bf16VectorSum implements Sum {
 
     @Override
     public void into(MemorySegment output, long offset, Rows terms, int from, int to) {
-        int pairs = terms.count == 0 ? 0 : INTS.loopBound((to - from) / 2);
+        // A layer sticks to one of the vector loops: one that ran rarely would stay uncompiled, and cost a millisecond
+        // a row.
+        boolean vectors = terms.count >= (terms.capacity() == 2 ? 2 : 1);
+        int pairs = vectors ? INTS.loopBound((to - from) / 2) : 0;
         for (int first = 0; first < pairs; first += BLOCK) {
             long at = (from + 2L * first) * Short.BYTES;
             int length = Math.min(BLOCK, pairs - first);
@@ -61,7 +64,7 @@ final class Bf16VectorSum implements Sum {
     }
 
     private void sum(MemorySegment output, long offset, Rows terms, long at, int pairs) {
-        if (terms.count == 2) {
+        if (terms.capacity() == 2) {
             sumTwo(output, offset, terms, at, pairs);
         } else {
             sumAny(output, offset, terms, at, pairs);

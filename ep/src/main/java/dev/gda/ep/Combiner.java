@@ -20,7 +20,8 @@ final class Combiner {
         this.router = router;
         layout = exchange.layout;
         placement = exchange.placement;
-        terms = new Rows(layout.config.topK());
+        int topK = layout.config.topK();
+        terms = new Rows(layout.config.lowLatency() ? topK : Math.min(topK, layout.ranks));
         sum = Sum.of(layout.config.tokenType());
         firstReturn = new int[layout.buckets];
     }
@@ -68,7 +69,12 @@ final class Combiner {
         int tokens = slot.own.tokens();
         for (int token = 0; token < tokens; token++) {
             findTerms(slot, token);
-            sum.into(output, token * layout.tokenBytes, terms, 0, layout.config.hidden());
+            long offset = token * layout.tokenBytes;
+            if (terms.count == 1 && terms.weights[0] == 1) {
+                MemorySegment.copy(terms.memory[0], terms.offsets[0], output, offset, layout.tokenBytes);
+            } else {
+                sum.into(output, offset, terms, 0, layout.config.hidden());
+            }
         }
         terms.clear();
         exchange.finish(slot.number);
@@ -102,7 +108,7 @@ final class Combiner {
             int rank = layout.rankOf(expert);
             int order = weighted ? k : rank;
 
-            float weight = weighted ? slot.own.weight(token, k) : 1;
+            float weight = weighted ? Float.intBitsToFloat(slot.own.weightBits(token, k)) : 1;
             if (placement.isDirect(rank)) {
                 long offset =
                         slot.manifests[rank].resultsAt() + router.row(slot, placement.me, token, k) * layout.tokenBytes;

@@ -119,6 +119,7 @@ final class Dispatcher {
         storeInPlaces(slot, placement.me, rows, scales);
         for (int guest : placement.guests) {
             exchange.awaitRelayed(slot, guest);
+            slot.manifests[guest].loadChoices();
             putToPlaces(slot, guest, guestPutTargets);
             storeInPlaces(slot, guest, slot.stagedRows, slot.stagedScales);
         }
@@ -178,6 +179,7 @@ final class Dispatcher {
             }
         }
         for (int source : placement.alive) {
+            slot.manifests[source].loadChoices();
             int tokens = slot.manifests[source].tokens();
             for (int token = 0; token < tokens; token++) {
                 fetchToken(slot, source, token);

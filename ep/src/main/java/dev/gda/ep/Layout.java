@@ -24,13 +24,14 @@ final class Layout {
     /** Then 4 bytes for each bucket, which count its rows, and a choice for each of the tokens' ids. */
     static final long HEADER_BYTES = 32;
 
-    /** 4 bytes: the chosen expert, or -1. */
-    static final long CHOICE_EXPERT = 0;
-    /** 4 bytes: the token's place among the sender's rows in that expert's bucket. */
-    static final long CHOICE_INDEX = 4;
+    // Indices of a choice's 4-byte words.
+    /** The chosen expert, or -1. */
+    static final int CHOICE_EXPERT = 0;
+    /** The token's place among the sender's rows in that expert's bucket. */
+    static final int CHOICE_INDEX = 1;
 
-    static final long CHOICE_WEIGHT = 8;
-    static final long CHOICE_BYTES = 12;
+    static final int CHOICE_WEIGHT = 2;
+    static final int CHOICE_WORDS = 3;
 
     private static final long ALIGNMENT = 256;
 
@@ -95,7 +96,7 @@ final class Layout {
         scaleBytes = config.fp8Dispatch() ? (long) Fp8.scalesPerRow(config.hidden()) * Float.BYTES : 0;
         long tokens = config.maxTokens();
         choices = HEADER_BYTES + (long) buckets * Integer.BYTES;
-        manifestBytes = aligned(choices + tokens * config.topK() * CHOICE_BYTES);
+        manifestBytes = aligned(choices + tokens * config.topK() * CHOICE_WORDS * Integer.BYTES);
         receivedChoices = config.lowLatency() ? 0 : (long) rowCapacity * config.topK();
 
         rows = take(rowCapacity * rowBytes);

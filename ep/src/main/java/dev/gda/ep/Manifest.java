@@ -1,6 +1,5 @@
 package dev.gda.ep;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -15,7 +14,11 @@ final class Manifest {
     private final MemorySegment bytes;
     private final int topK;
 
-    Manifest(Layout layout, MemorySegment window, long offset) {
+    /** The choices are worked on here, at a fraction of what the checks of a segment cost. */
+    private final int[] choices;
+
+    Manifest(Layout layout, MemorySegment window, long offset, int[] choices) {
+        this.choices = choices;
         this.layout = layout;
         this.offset = offset;
         this.bytes = window.asSlice(offset, layout.manifestBytes);
@@ -61,30 +64,39 @@ final class Manifest {
         Native.of(bytes).set(JAVA_INT, Layout.HEADER_BYTES + (long) bucket * Integer.BYTES, rows);
     }
 
+    /** Must come before a loop over another rank's choices, since their manifests share one array. */
+    void loadChoices() {
+        MemorySegment.copy(bytes, JAVA_INT, layout.choices, choices, 0, choice(tokens(), 0));
+    }
+
+    void storeChoices() {
+        MemorySegment.copy(choices, 0, bytes, JAVA_INT, layout.choices, choice(tokens(), 0));
+    }
+
     int expert(int token, int k) {
-        return Native.of(bytes).get(JAVA_INT, choice(token, k) + Layout.CHOICE_EXPERT);
+        return choices[choice(token, k) + Layout.CHOICE_EXPERT];
     }
 
     int index(int token, int k) {
-        return Native.of(bytes).get(JAVA_INT, choice(token, k) + Layout.CHOICE_INDEX);
+        return choices[choice(token, k) + Layout.CHOICE_INDEX];
     }
 
-    float weight(int token, int k) {
-        return Native.of(bytes).get(JAVA_FLOAT, choice(token, k) + Layout.CHOICE_WEIGHT);
+    int weightBits(int token, int k) {
+        return choices[choice(token, k) + Layout.CHOICE_WEIGHT];
     }
 
-    void setChoice(int token, int k, int expert, int index, float weight) {
-        long at = choice(token, k);
-        Native.of(bytes).set(JAVA_INT, at + Layout.CHOICE_EXPERT, expert);
-        Native.of(bytes).set(JAVA_INT, at + Layout.CHOICE_INDEX, index);
-        Native.of(bytes).set(JAVA_FLOAT, at + Layout.CHOICE_WEIGHT, weight);
+    void setChoice(int token, int k, int expert, int index, int weightBits) {
+        int at = choice(token, k);
+        choices[at + Layout.CHOICE_EXPERT] = expert;
+        choices[at + Layout.CHOICE_INDEX] = index;
+        choices[at + Layout.CHOICE_WEIGHT] = weightBits;
     }
 
     long usedBytes() {
-        return choice(tokens(), 0);
+        return layout.choices + (long) choice(tokens(), 0) * Integer.BYTES;
     }
 
-    private long choice(int token, int k) {
-        return layout.choices + ((long) token * topK + k) * Layout.CHOICE_BYTES;
+    private int choice(int token, int k) {
+        return (token * topK + k) * Layout.CHOICE_WORDS;
     }
 }

@@ -1,6 +1,5 @@
 package dev.gda.ep;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
@@ -14,6 +13,7 @@ final class Router {
     private final Placement placement;
     private final int topK;
     private final int[] experts;
+    private final int[] weightBits;
     private final int[] bucketRows;
     private final int[] bucketsLastToken;
     private final int[] expertTokens;
@@ -27,6 +27,7 @@ final class Router {
         this.placement = placement;
         topK = layout.config.topK();
         experts = new int[layout.config.maxTokens() * topK];
+        weightBits = new int[experts.length];
         bucketRows = new int[layout.buckets];
         bucketsLastToken = new int[layout.buckets];
         expertTokens = new int[1 + layout.localExperts];
@@ -52,9 +53,10 @@ final class Router {
     void writeManifest(Slot slot, MemorySegment weights, int tokens) {
         Arrays.fill(bucketRows, 0);
         Arrays.fill(bucketsLastToken, -1);
+        MemorySegment.copy(weights, JAVA_INT_UNALIGNED, 0, weightBits, 0, tokens * topK);
         int lostTokens = 0;
         for (int token = 0; token < tokens; token++) {
-            int lost = writeChoices(slot.own, weights, token);
+            int lost = writeChoices(slot.own, token);
             slot.received.setLostChoices(token, lost);
             lostTokens += lost == 0 ? 0 : 1;
         }
@@ -62,6 +64,7 @@ final class Router {
             slot.own.setRowsIn(bucket, bucketRows[bucket]);
         }
         slot.own.setTokens(tokens);
+        slot.own.storeChoices();
         slot.counts.set(TokenCounts.TOKENS, tokens);
         slot.counts.set(TokenCounts.LOST_TOKENS, lostTokens);
     }
@@ -92,6 +95,7 @@ final class Router {
         Arrays.fill(expertTokens, 0);
         Arrays.fill(expertsLastRow, -1);
         for (int source : placement.alive) {
+            slot.manifests[source].loadChoices();
             int tokens = slot.manifests[source].tokens();
             for (int token = 0; token < tokens; token++) {
                 describe(slot, source, token);
@@ -134,7 +138,7 @@ final class Router {
     }
 
     /** Returns the choices that were lost. */
-    private int writeChoices(Manifest own, MemorySegment weights, int token) {
+    private int writeChoices(Manifest own, int token) {
         int lost = 0;
         for (int k = 0; k < topK; k++) {
             int expert = experts[token * topK + k];
@@ -148,7 +152,7 @@ final class Router {
                 bucketsLastToken[bucket] = token;
                 index = bucketRows[bucket] - 1;
             }
-            own.setChoice(token, k, expert, index, weights.getAtIndex(JAVA_FLOAT_UNALIGNED, (long) token * topK + k));
+            own.setChoice(token, k, expert, index, weightBits[token * topK + k]);
         }
         return lost;
     }
@@ -173,7 +177,7 @@ final class Router {
         slot.received.setSource(row, source, token);
         for (int k = 0; k < topK; k++) {
             int local = localOfExpert[manifest.expert(token, k) + 1];
-            int weight = Float.floatToRawIntBits(manifest.weight(token, k)) & ~(local >> 31);
+            int weight = manifest.weightBits(token, k) & ~(local >> 31);
             slot.received.setChoice(row, k, local, Float.intBitsToFloat(weight));
             count(local, row);
         }

@@ -19,6 +19,10 @@ final class Rows {
         orders = new int[most];
     }
 
+    int capacity() {
+        return orders.length;
+    }
+
     void clear() {
         count = 0;
     }

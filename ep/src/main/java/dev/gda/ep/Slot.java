@@ -1,7 +1,6 @@
 package dev.gda.ep;
 
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 
 /** The host buffers and the state of one of the two live handles. */
 final class Slot {
@@ -35,9 +34,12 @@ final class Slot {
         start = number * layout.slotBytes;
         memory = window.asSlice(start, layout.slotBytes);
         manifests = new Manifest[layout.ranks];
-        Arrays.setAll(
-                manifests,
-                rank -> new Manifest(layout, window, start + layout.manifests + rank * layout.manifestBytes));
+        int words = layout.config.maxTokens() * layout.config.topK() * Layout.CHOICE_WORDS;
+        int[] othersChoices = new int[words];
+        for (int rank = 0; rank < layout.ranks; rank++) {
+            long offset = start + layout.manifests + rank * layout.manifestBytes;
+            manifests[rank] = new Manifest(layout, window, offset, rank == me ? new int[words] : othersChoices);
+        }
         own = manifests[me];
         received = new Received(layout, memory, me);
         counts = received.counts();

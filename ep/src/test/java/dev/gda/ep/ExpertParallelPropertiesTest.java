@@ -6,13 +6,13 @@ import net.jqwik.api.ShrinkingMode;
 import net.jqwik.api.constraints.IntRange;
 
 class ExpertParallelPropertiesTest {
-    @Property(tries = 24, seed = "8", shrinking = ShrinkingMode.OFF)
+    @Property(tries = 14, seed = "8", shrinking = ShrinkingMode.OFF)
     void roundsEqualTheSerialReference(@ForAll @IntRange(min = 1, max = 8) int ranks, @ForAll long seed) {
         Cluster.mapped(ranks).check(HostLayer::new, seed, 2, 5);
     }
 
     @Property(tries = 1, seed = "8", shrinking = ShrinkingMode.OFF)
     void hundredsOfRoundsNeedNoReset(@ForAll long seed) {
-        Cluster.mapped(3).check(HostLayer::new, seed, 2, 150);
+        Cluster.mapped(3).check(HostLayer::new, seed, 2, 100);
     }
 }

@@ -17,6 +17,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -27,6 +28,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Runs the kernel on the GPU if there is one, with more and larger cases; else compiled for the CPU. */
 class GpuExpertParallelTest {
     private static FakeGpu standIn;
+    private static Gpu shared;
 
     @BeforeAll
     static void findAGpu() {
@@ -34,10 +36,13 @@ class GpuExpertParallelTest {
             standIn = FakeGpu.install();
             System.setProperty("gda.ep.threads", "64");
         }
+        shared = Gpu.open(0);
+        GpuLayer.streams = Stream.generate(shared::createStream).limit(8).toList();
     }
 
     @AfterAll
-    static void removeTheStandIn() {
+    static void closeTheGpu() {
+        shared.close();
         if (standIn != null) {
             standIn.close();
             System.clearProperty("gda.ep.threads");
@@ -46,13 +51,13 @@ class GpuExpertParallelTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            shm          | false | aa       | true
+            shm          | false | aa       | false
             shm          | false | aaa      | true
             shm          | false | aaaa     | false
             shm          | false | aaaaaaaa | false
             shm          | true  | aa       | true
             shm,sim-mlx5 | false | ab       | false
-            shm,sim-mlx5 | false | aabb     | true
+            shm,sim-mlx5 | false | aabb     | false
             shm,sim-mlx5 | true  | aab      | true
             shm,sim-mlx5 | false | aaaabbbb | false
             """)
@@ -213,7 +218,8 @@ class GpuExpertParallelTest {
         Arrays.fill(batch.weights(), 0.5f);
         Cluster.mapped(2).launch(job -> {
             try (Gpu gpu = Gpu.open(0)) {
-                GpuStream stream = gpu.createStream();
+                GpuStream stream =
+                        gpu.adoptStream(GpuLayer.streams.get(job.rank()).handle());
                 List<GpuBuffer> in = List.of(batch.tokens(), batch.idMemory(), batch.weightMemory()).stream()
                         .map(memory -> {
                             GpuBuffer buffer = gpu.allocate(memory.byteSize());

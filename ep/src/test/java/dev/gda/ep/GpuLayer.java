@@ -11,8 +11,11 @@ import java.util.function.Consumer;
 
 /** Copies inputs to the GPU, and what arrives back into a {@link Received}. */
 final class GpuLayer implements Layer {
+    /** One for each rank, made once: the driver would map later ones onto hardware queues that are in use. */
+    static List<GpuStream> streams;
+
     final Gpu gpu = Gpu.open(0);
-    final GpuStream stream = gpu.createStream();
+    final GpuStream stream;
     final GpuExpertParallel ep;
     final GpuBuffer tokens;
     final GpuBuffer scales;
@@ -23,6 +26,7 @@ final class GpuLayer implements Layer {
     private final Layout layout;
 
     GpuLayer(Group group, EpConfig config) {
+        stream = gpu.adoptStream(streams.get(group.rank()).handle());
         layout = new Layout(config, group.size(), 1, true);
         long most = config.maxTokens();
         // Odd ranks pass memory that is aligned only to its elements.

@@ -70,7 +70,7 @@ class NumbersTest {
         SplittableRandom random = new SplittableRandom(1);
         assertThat(Sum.of(TokenType.BF16)).isInstanceOf(Bf16VectorSum.class);
         for (int count = 0; count <= 5; count++) {
-            Rows terms = new Rows(5);
+            Rows terms = new Rows(Math.max(2, count));
             for (int term = 0; term < count; term++) {
                 byte[] bits = new byte[2 * hidden];
                 random.nextBytes(bits);

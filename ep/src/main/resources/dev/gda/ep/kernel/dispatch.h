@@ -91,7 +91,8 @@ GDA_COLD void putRows(const Round& r, Crew crew, u32 source, u32 role) {
 }
 
 // Copies part of a token to each lane's row on that lane's rank; a key of -1 sits out. The scales go with byte 0.
-GDA_INLINE void storeToken(const Round& r, const char* token, const char* scales, int key, u32 rank, u64 row, u32 first, u32 end) {
+GDA_INLINE void storeToken(
+        const Round& r, const char* token, const char* scales, int key, u32 rank, u64 row, u32 first, u32 end) {
     LaneMask lanes = firstWithKey(key, r.topK);
     char* slot = r.at(key < 0 ? r.me : rank, 0);
     fanOut(token, slot + r.rows + row * r.rowBytes, lanes, first, end, r.rowBytes);
