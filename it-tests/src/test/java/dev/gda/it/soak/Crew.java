@@ -55,7 +55,7 @@ final class Crew {
                 .filter(failure -> !Verdicts.isReported(failure))
                 .findFirst()
                 .orElse(failures.getFirst());
-        failures.stream().filter(failure -> failure != worst).forEach(worst::addSuppressed);
+        failures.stream().filter(failure -> !failure.equals(worst)).forEach(worst::addSuppressed);
         if (worst instanceof Error error) {
             throw error;
         }

@@ -1,5 +1,6 @@
 package dev.gda.it.soak;
 
+import dev.gda.api.base.Waiter;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
@@ -122,6 +123,7 @@ final class Races {
         Verdicts.allZero(shmem.malloc(bytes), "the block that takes its place");
     }
 
+    @SuppressWarnings("MustBeClosedChecker") // closing it is the race
     private void freeBuffer(MemorySegment block) {
         Arena arena = Arena.ofShared();
         MemorySegment buffer = arena.allocate(bytes);
@@ -194,7 +196,7 @@ final class Races {
             for (int peer = 0; ; peer = (peer + 1) % ranks) {
                 operation.accept(peer);
                 if (peer == 0) {
-                    Thread.yield(); // there are many more threads than cores
+                    Waiter.giveWay(); // there are many more threads than cores
                 }
             }
         });

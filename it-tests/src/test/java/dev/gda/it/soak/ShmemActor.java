@@ -16,6 +16,8 @@ import java.util.SplittableRandom;
 
 /** An actor on the default context, which it shares, or on one of its own. */
 final class ShmemActor extends Actor {
+    private static final List<AtomicOp> OPS = List.of(AtomicOp.values());
+
     private final Shmem shmem;
     private final Context context;
     private final Contested contested;
@@ -164,7 +166,7 @@ final class ShmemActor extends Actor {
     }
 
     private AtomicOp anyOp() {
-        return random.nextBoolean() ? AtomicOp.ADD : AtomicOp.values()[random.nextInt(AtomicOp.values().length)];
+        return random.nextBoolean() ? AtomicOp.ADD : OPS.get(random.nextInt(OPS.size()));
     }
 
     private static long apply(AtomicOp op, long old, long value) {
