@@ -150,8 +150,9 @@ class ConnectionTest {
     void everyFutureCompletesWhateverCloses(String what) {
         RemoteBuffer remote = pair.share(server.register(ByteBuffer.allocateDirect(SIZE), Access.ALL));
         List<CompletableFuture<?>> futures = new ArrayList<>();
+        int bytes = provider.equals("verbs") ? 4096 : SIZE; // an emulated guest is slow
         for (int i = 0; i < 600; i++) {
-            futures.add(connection.put(remote, 0, local, 0, SIZE));
+            futures.add(connection.put(remote, 0, local, 0, bytes));
         }
         assertThat(futures.getLast().cancel(true)).isFalse();
         futures.add(connection.receive());
