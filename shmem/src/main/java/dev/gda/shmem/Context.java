@@ -293,7 +293,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
         transfers.quiet(pe);
     }
 
-    /** Completes this context's operations, and gives its queue pairs back. */
+    /** Completes this context's operations, and gives its queue pairs back. Any thread may call it. */
     @Override
     public void close() {
         engine.destroy(this);

@@ -70,7 +70,7 @@ final class Engine {
         if (contexts.remove(context)) {
             try {
                 if (!fabric.hasEnded()) {
-                    context.quiet();
+                    context.transfers.quietBeforeClose();
                 }
             } finally {
                 context.transfers.close();
@@ -100,7 +100,7 @@ final class Engine {
         try {
             fabric.check();
             // Peers take the news of this close to mean that all this PE sent has landed.
-            contexts.forEach(Context::quiet);
+            contexts.forEach(context -> context.transfers.quietBeforeClose());
             collectiveChannel.quiet();
         } catch (RuntimeException e) {
             job.abort("it closed after " + e);

@@ -4,7 +4,6 @@ import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.base.Cleanup;
-import dev.gda.api.base.Failures;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.memory.Chunk;
 import dev.gda.shmem.memory.Copies;
@@ -13,7 +12,6 @@ import dev.gda.shmem.memory.Space;
 import dev.gda.shmem.memory.Words;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
-import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,7 +36,8 @@ public final class Channel implements AutoCloseable {
 
     private final Fabric fabric;
     private final LocalKeys keys;
-    private final @Nullable ReentrantLock lock;
+    private final boolean threadSafe;
+    private final ChannelLock lock;
     private final @Nullable Lane[] lanes;
     private final Lane[] active;
     private final MemorySegment word = MemorySegment.ofArray(new long[1]);
@@ -50,7 +49,8 @@ public final class Channel implements AutoCloseable {
     public Channel(Fabric fabric, LocalKeys keys, boolean threadSafe) {
         this.fabric = fabric;
         this.keys = keys;
-        this.lock = threadSafe ? new ReentrantLock() : null;
+        this.threadSafe = threadSafe;
+        this.lock = new ChannelLock(threadSafe);
         this.lanes = new Lane[fabric.group().size()];
         this.active = new Lane[lanes.length];
     }
@@ -63,7 +63,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -76,7 +76,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -88,7 +88,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -101,7 +101,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -120,7 +120,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -137,14 +137,14 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
     /** As {@link #fetch}, and the next quiet puts the old value in {@code result}. */
     public void fetchLater(
             MemorySegment result, long to, Space space, long at, boolean swap, long expected, long value, int pe) {
-        if (!result.isAccessibleBy(ANOTHER_THREAD) && lock != null) {
+        if (!result.isAccessibleBy(ANOTHER_THREAD) && threadSafe) {
             Words.store(result, to, Long.BYTES, fetch(space, at, swap, expected, value, pe));
             return;
         }
@@ -157,7 +157,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -171,13 +171,23 @@ public final class Channel implements AutoCloseable {
             } catch (RuntimeException e) {
                 throw fabric.explain(e);
             } finally {
-                leave();
+                lock.leave();
             }
         }
     }
 
     public void quiet() {
         if (hasActive) {
+            quiet(Staging.ALL_PES);
+        }
+    }
+
+    /** As {@link #quiet()}, for a thread that closes the channel while another may still be using it. */
+    public void quietBeforeClose() {
+        if (hasActive) {
+            if (!threadSafe) {
+                lock.share(fabric);
+            }
             quiet(Staging.ALL_PES);
         }
     }
@@ -190,7 +200,7 @@ public final class Channel implements AutoCloseable {
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
-            leave();
+            lock.leave();
         }
     }
 
@@ -199,9 +209,9 @@ public final class Channel implements AutoCloseable {
         if (!hasActive || closed) {
             return;
         }
-        if (lock == null) {
+        if (!threadSafe) {
             requireNoFailedLane();
-        } else if (lock.tryLock()) {
+        } else if (lock.tryEnter()) {
             try {
                 for (int i = 0; i < activeCount; i++) {
                     active[i].hasten();
@@ -209,7 +219,7 @@ public final class Channel implements AutoCloseable {
             } catch (RuntimeException e) {
                 throw fabric.explain(e);
             } finally {
-                lock.unlock();
+                lock.leave();
             }
         }
     }
@@ -310,7 +320,7 @@ public final class Channel implements AutoCloseable {
     }
 
     private void read(Lane lane, MemorySegment dest, long to, Space space, long at, long bytes, int mode) {
-        boolean blocking = (mode & NON_BLOCKING) == 0 || (lock != null && !dest.isAccessibleBy(ANOTHER_THREAD));
+        boolean blocking = (mode & NON_BLOCKING) == 0 || (threadSafe && !dest.isAccessibleBy(ANOTHER_THREAD));
         QueuePair queuePair = lane.data();
         for (long done = 0, piece; done < bytes; done += piece) {
             Chunk chunk = space.chunkAt(at + done);
@@ -433,19 +443,6 @@ public final class Channel implements AutoCloseable {
         if (closed) {
             throw new IllegalStateException("This context is closed");
         }
-        if (lock != null && !lock.tryLock()) {
-            try {
-                lock.lockInterruptibly();
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-                throw Failures.interrupted("another thread's operation on this context");
-            }
-        }
-    }
-
-    private void leave() {
-        if (lock != null) {
-            lock.unlock();
-        }
+        lock.enter();
     }
 }

@@ -156,6 +156,12 @@ public final class Transfers {
         channel.quiet();
     }
 
+    /** Any thread may call it, whoever else is using the context. */
+    public void quietBeforeClose() {
+        VarHandle.fullFence();
+        channel.quietBeforeClose();
+    }
+
     public void quiet(int pe) {
         requireOpen();
         VarHandle.fullFence();
