@@ -227,6 +227,9 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         lock(options);
         try {
             requireUsable();
+            if (depth == 0) {
+                return 0; // the completions are someone else's to read
+            }
             if (written - completed >= depth) {
                 hasten(written);
             } else if (completed < rung) {
