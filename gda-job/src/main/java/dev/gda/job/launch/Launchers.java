@@ -107,7 +107,8 @@ public final class Launchers {
             return step != null && stepServes ? join(step) : PmixLaunch.detect(settings);
         }
         for (Names names : OTHERS) {
-            if (variables.has(names.size())) {
+            // A rank with no size still shows a launch, which is refused unless Slurm says the rest.
+            if (variables.has(names.size()) || (step == null && variables.has(names.rank()))) {
                 Tasks tasks = tasks(names);
                 // 'srun --mpi=pmi2' sets both kinds, and Slurm's say where to meet.
                 return join(step != null && step.size() == tasks.size() && step.rank() == tasks.rank() ? step : tasks);

@@ -104,6 +104,7 @@ class LaunchersTest {
         TORCH + "RANK=-1, RANK is '-1'",
         TORCH + "MASTER_PORT=70000, up to 65535",
         "PMI_SIZE=2, only one is set",
+        "PMI_RANK=1, only one is set",
         "GDA_RANK=1, go together",
         "GDA_RANK=1 GDA_SIZE=2, Set GDA_RENDEZVOUS"
     })
