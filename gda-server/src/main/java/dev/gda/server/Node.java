@@ -230,7 +230,7 @@ public final class Node implements AutoCloseable {
         Thread.startVirtualThread(() -> {
             try {
                 handler.accept(connection);
-            } catch (RuntimeException e) {
+            } catch (Throwable e) { // a Kotlin handler may throw any kind
                 LOG.atLevel(control.ended.isDone() ? Level.DEBUG : Level.WARN)
                         .setCause(e)
                         .log("The handler of the {} failed", connection);

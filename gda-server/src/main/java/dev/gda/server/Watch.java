@@ -36,7 +36,7 @@ public final class Watch extends Polled implements AutoCloseable {
             outstanding.decrementAndGet();
             try {
                 onCompletion.onCompletion(tag, failure);
-            } catch (RuntimeException e) {
+            } catch (Throwable e) { // a Kotlin handler may throw any kind
                 LOG.error("The handler of tag {} failed", tag, e);
             }
         };
@@ -45,7 +45,7 @@ public final class Watch extends Polled implements AutoCloseable {
                 : (immediate, buffer, offset, bytes) -> {
                     try {
                         onMessage.onMessage(immediate, buffer, offset, bytes);
-                    } catch (RuntimeException e) {
+                    } catch (Throwable e) {
                         LOG.error("The handler of message {} failed", immediate, e);
                     }
                 };

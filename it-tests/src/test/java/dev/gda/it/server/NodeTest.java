@@ -218,6 +218,17 @@ class NodeTest {
     }
 
     @Test
+    void aHandlersCheckedExceptionEndsItsConnection() {
+        InetSocketAddress address = nodes.open(on("shm")).listen(Nodes.ANY_PORT, connection -> {
+            connection.receive().join();
+            Nodes.throwUndeclared(new IOException("thrown on purpose"));
+        });
+        Connection connection = await(nodes.open(on("shm")).connect(address));
+        connection.send(new byte[0]);
+        assertThat(failureOf(connection.receive())).isInstanceOf(PeerFailedException.class);
+    }
+
+    @Test
     void aHandlerThatThrowsLosesItsOwnConnectionOnly() {
         InetSocketAddress address = nodes.open(on("shm")).listen(Nodes.ANY_PORT, connection -> {
             connection.send(new byte[] {connection.receive().join()[0]});

@@ -82,6 +82,12 @@ final class Nodes implements AutoCloseable {
         }
     }
 
+    /** Throws a checked exception that nothing declares, as Kotlin can. */
+    @SuppressWarnings("unchecked")
+    static <T extends Throwable> void throwUndeclared(Throwable failure) throws T {
+        throw (T) failure;
+    }
+
     /** Fills memory with words that tell their place and the seed. */
     static MemorySegment fill(MemorySegment memory, long seed) {
         for (long i = 0; i < memory.byteSize() / 8; i++) {

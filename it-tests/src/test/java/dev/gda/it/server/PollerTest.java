@@ -20,6 +20,7 @@ import dev.gda.server.AsyncQueuePair;
 import dev.gda.server.Poller;
 import dev.gda.server.Watch;
 import dev.gda.testing.Eventually;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.util.ArrayList;
 import java.util.List;
@@ -100,6 +101,21 @@ class PollerTest {
         Eventually.await("both messages", () -> seen.equals(List.of(1, 2)));
         queue.putLong(1, remote.address() - 8, remote.key(), Post.THREAD_SAFE);
         assertThat(failureOf(watch.ended())).isInstanceOf(PostFailedException.class);
+    }
+
+    @Test
+    void thePollerOutlivesAHandlersCheckedException() {
+        QueuePair queue = loop(device, QueuePairOptions.DEFAULT);
+        List<Long> seen = new CopyOnWriteArrayList<>();
+        Watch watch = poller.watch(queue, (tag, _) -> {
+            seen.add(tag);
+            Nodes.throwUndeclared(new IOException("thrown on purpose"));
+        });
+        for (long tag = 0; tag < 2; tag++) {
+            assertThat(queue.tryPut(0, 0, 0, 0, 0, Watch.OPTIONS, tag)).isTrue();
+            watch.posted();
+        }
+        Eventually.await("both tags", () -> seen.equals(List.of(0L, 1L)));
     }
 
     @Test
