@@ -30,7 +30,7 @@ final class Mailbox {
     synchronized void add(byte[] message) {
         Receipt receipt = receipts.poll();
         if (receipt != null) {
-            executor.execute(() -> receipt.complete(message));
+            executor.execute(() -> receipt.deliver(message));
             return;
         }
         unreadBytes += message.length + OVERHEAD_BYTES;
@@ -67,7 +67,7 @@ final class Mailbox {
         return receipts.remove(receipt);
     }
 
-    /** A caller who gives up, by cancel or orTimeout, leaves the message for the next. */
+    /** A caller who gives up, by cancel or a timeout, leaves the message for the next. */
     private final class Receipt extends CompletableFuture<byte[]> {
         @Override
         public boolean cancel(boolean mayInterrupt) {
@@ -77,6 +77,15 @@ final class Mailbox {
         @Override
         public boolean completeExceptionally(Throwable cause) {
             return withdraw(this) && super.completeExceptionally(cause);
+        }
+
+        @Override
+        public boolean complete(byte[] substitute) {
+            return withdraw(this) && super.complete(substitute);
+        }
+
+        void deliver(byte[] message) {
+            super.complete(message);
         }
 
         void fail(Throwable cause) {

@@ -112,8 +112,8 @@ final class Pipeline extends Polled {
     }
 
     /** Only the end of the queue pair frees the buffer of a transfer that is under way. */
-    void giveUp(Throwable why) {
-        String what = " a transfer with " + name + ", which ends the connection";
+    void giveUp(Request<?> request, Throwable why) {
+        String what = " " + stateOf(request) + " That ends the connection.";
         queuePair.abort(
                 why instanceof TimeoutException
                         ? new GdaTimeoutException("Timed out waiting for" + what)
@@ -286,8 +286,13 @@ final class Pipeline extends Polled {
             lastProgress = now;
         } else if (!started.isEmpty() && now - lastProgress > timeoutNanos) {
             queuePair.abort(new GdaTimeoutException("Timed out after " + TimeUnit.NANOSECONDS.toMillis(timeoutNanos)
-                    + " ms waiting for " + name + ". If it is merely slow, raise GDA_TIMEOUT."));
+                    + " ms waiting for " + stateOf(started.element()) + " If it is merely slow, raise GDA_TIMEOUT."));
         }
+    }
+
+    private String stateOf(Request<?> request) {
+        return "the " + request.describe() + " with " + name + "; unfinished operations: " + unfinished
+                + ". The caller is " + request.caller() + ".";
     }
 
     /** Takes a batch at most, so that callbacks which post again cannot starve other queue pairs. */

@@ -3,6 +3,7 @@ package dev.gda.server;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.base.Failures;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
     private final Pipeline pipeline;
+    private final Thread caller = Thread.currentThread();
     final Operation operation;
     final long remoteAddress;
     final int remoteKey;
@@ -53,9 +55,24 @@ final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
     @Override
     public boolean completeExceptionally(Throwable why) {
         if (!isDone()) {
-            pipeline.giveUp(why);
+            pipeline.giveUp(this, why);
         }
         return false;
+    }
+
+    /** This is how completeOnTimeout arrives. It must not pass for a transfer that is over. */
+    @Override
+    public boolean complete(T substitute) {
+        return completeExceptionally(new CancellationException("Its future was completed from outside"));
+    }
+
+    /** Says what this is, for errors. */
+    String describe() {
+        return operation + " of " + bytes + " bytes";
+    }
+
+    String caller() {
+        return "thread " + (caller.getName().isEmpty() ? "#" + caller.threadId() : caller.getName());
     }
 
     @SuppressWarnings({"unchecked", "NullAway"}) // T follows the operation
@@ -63,7 +80,7 @@ final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
         if (failure != null) {
             super.completeExceptionally(Failures.here(failure));
         } else {
-            complete(isAtomic() ? (T) Long.valueOf(result) : null);
+            super.complete(isAtomic() ? (T) Long.valueOf(result) : null);
         }
     }
 }

@@ -128,6 +128,8 @@ class NodeTest {
         assertThat(pair.toServer().receive().cancel(true)).isTrue();
         assertThat(failureOf(pair.toServer().receive().orTimeout(1, TimeUnit.MILLISECONDS)))
                 .isInstanceOf(TimeoutException.class);
+        assertThat(await(pair.toServer().receive().completeOnTimeout(new byte[2], 1, TimeUnit.MILLISECONDS)))
+                .hasSize(2);
         CompletableFuture<byte[]> first = pair.toServer().receive();
         pair.toClient().send(new byte[] {1});
         pair.toClient().send(new byte[0]);

@@ -8,6 +8,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Access;
 import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
@@ -22,15 +24,19 @@ import dev.gda.server.Watch;
 import dev.gda.testing.Eventually;
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** One poller under bare queue pairs. */
 class PollerTest {
@@ -116,6 +122,30 @@ class PollerTest {
             watch.posted();
         }
         Eventually.await("both tags", () -> seen.equals(List.of(0L, 1L)));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"GDA_TIMEOUT", "orTimeout", "completeOnTimeout"})
+    void aTimeoutFailsTheTransferAndSaysWhoWaitedForWhat(String kind) {
+        Duration limit = kind.equals("GDA_TIMEOUT") ? Duration.ofMillis(50) : Duration.ZERO;
+        try (Poller hasty = Poller.start(on("shm").timeout(limit).build())) {
+            QueuePair queue = loop(device, QueuePairOptions.DEFAULT.withReceiveDepth(1));
+            // Nothing completes behind a message that its receiver has no room for.
+            queue.send(1, Post.DEFAULT);
+            queue.send(2, Post.DEFAULT);
+            CompletableFuture<Void> put = hasty.futures(device, queue).put(remote, 0, local, 0, 24);
+            if (kind.equals("orTimeout")) {
+                put.orTimeout(1, TimeUnit.MILLISECONDS);
+            } else if (kind.equals("completeOnTimeout")) {
+                put.completeOnTimeout(null, 1, TimeUnit.MILLISECONDS);
+            }
+            assertThat(failureOf(put))
+                    .isInstanceOf(kind.equals("completeOnTimeout") ? GdaException.class : GdaTimeoutException.class)
+                    .hasMessageContainingAll(
+                            "of 24 bytes",
+                            "unfinished operations: 1",
+                            "thread " + Thread.currentThread().getName());
+        }
     }
 
     @Test
