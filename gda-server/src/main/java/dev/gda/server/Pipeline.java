@@ -196,7 +196,7 @@ final class Pipeline extends Polled {
             }
         } catch (GdaException failure) {
             queuePair.abort(failure); // reap finds the end, after the posts before this one
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | InternalError e) { // the second is how a fault in a mapped file arrives
             queuePair.abort(new GdaException(String.valueOf(e.getMessage()), e));
         }
     }

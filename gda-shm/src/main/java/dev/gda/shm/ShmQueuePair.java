@@ -7,6 +7,7 @@ import dev.gda.api.MessageHandler;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
+import dev.gda.api.Status;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Waiter;
@@ -98,6 +99,8 @@ final class ShmQueuePair extends AbstractQueuePair {
             }
         } catch (Refusal refusal) {
             refuse(refusal);
+        } catch (InternalError fault) {
+            refuse(new Refusal(Status.LOCAL_PROTECTION, "the source is a mapped file that has been cut short"));
         }
     }
 

@@ -220,6 +220,19 @@ class NodeTest {
     }
 
     @Test
+    void aPutFromAFileThatShrankEndsItsConnection(@TempDir Path folder) throws IOException {
+        Node server = nodes.open(on("shm"));
+        Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
+        RemoteBuffer remote = pair.share(server.allocate(1 << 20, Access.ALL));
+        Path path = Files.write(folder.resolve("file"), new byte[1 << 20]);
+        LocalBuffer file = pair.client().map(path);
+        Files.write(path, new byte[1]);
+        assertThat(failureOf(pair.toServer().put(remote, 0, file, 0, 1 << 20)))
+                .hasMessageContainingAll("cut short", pair.toServer().peer());
+        assertThat(failureOf(pair.toServer().closed())).hasMessageContaining("cut short");
+    }
+
+    @Test
     void aHandlersCheckedExceptionEndsItsConnection() {
         InetSocketAddress address = nodes.open(on("shm")).listen(Nodes.ANY_PORT, connection -> {
             connection.receive().join();
