@@ -183,7 +183,9 @@ public final class Gin implements AutoCloseable {
     }
 
     void release(Window window) {
-        if (!window.isReleased() && part("the close of " + window, this::quietOwnContexts)) {
+        // The caller may free its own memory next, so even after a failure nothing may land there any more.
+        if (!window.isReleased()
+                && (part("the close of " + window, this::quietOwnContexts) || window.isCallersHostMemory())) {
             windows.remove(window);
             window.free();
         }

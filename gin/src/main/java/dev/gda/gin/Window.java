@@ -175,6 +175,10 @@ public final class Window implements AutoCloseable {
         return exposure.local().key(path);
     }
 
+    boolean isCallersHostMemory() {
+        return owned == null && host != null;
+    }
+
     boolean isReleased() {
         return released;
     }

@@ -54,6 +54,7 @@ class LifecycleTest {
         Job.launch(3, mode.settings().build(), job -> {
             try (Gin gin = Gin.open(job.world())) {
                 GinContext context = passRound(gin);
+                Window registered = gin.register(Arena.ofAuto().allocate(8));
                 context.signal(1, 1);
                 if (job.rank() == 1) {
                     context.waitSignal(1, 3);
@@ -66,6 +67,8 @@ class LifecycleTest {
                                 e -> assertThat(e.rank()).isEqualTo(1));
                 assertThatThrownBy(() -> gin.allocate(8)).isInstanceOf(PeerFailedException.class);
                 assertThatThrownBy(() -> context.readSignal(2)).isInstanceOf(PeerFailedException.class);
+                registered.close();
+                assertThatThrownBy(registered::segment).hasMessageContaining("released");
             }
             try (Gin gin = Gin.open(job.group(0, 2))) {
                 passRound(gin);
