@@ -107,6 +107,11 @@ final class Channel {
         return puts == null || puts.hasCompleted(mark, locking);
     }
 
+    int outstanding() {
+        QueuePair puts = data;
+        return puts == null ? 0 : options.depth() - puts.freeSlots(locking);
+    }
+
     /** Starts what is deferred, and tells whether nothing is outstanding. Throws if something has failed. */
     boolean isIdle() {
         QueuePair signals = atomics;

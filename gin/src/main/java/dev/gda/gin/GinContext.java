@@ -282,10 +282,13 @@ public final class GinContext implements AutoCloseable {
     }
 
     public void waitFlush(int peer, long ticket) {
+        begin(DEFAULT);
+        channels.ringDeferred();
         for (long wait = Waiter.BEGIN; !isFlushed(peer, ticket); ) {
             wait = fabric.waiter().pause(wait);
             if (Waiter.needsReport(wait)) {
-                wait = fabric.waiter().report(wait, "a flush to rank " + peer);
+                wait = fabric.waiter()
+                        .report(wait, "a flush to rank " + peer + "; outstanding requests: " + outstandingTo(peer));
             }
         }
     }
@@ -340,6 +343,15 @@ public final class GinContext implements AutoCloseable {
             throw words.isReleased()
                     ? new IllegalStateException("Cannot use " + this + ": it has been destroyed")
                     : new IllegalArgumentException("Unknown options " + options + ". Combine those of GinContext.");
+        }
+    }
+
+    private int outstandingTo(int peer) {
+        Channel channel = channels.ifMade(peer);
+        try {
+            return channel == null ? 0 : channel.outstanding();
+        } catch (RuntimeException e) {
+            throw fabric.explain(e);
         }
     }
 

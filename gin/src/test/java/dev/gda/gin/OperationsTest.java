@@ -8,9 +8,11 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.testing.Allocations;
+import dev.gda.testing.Eventually;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -187,6 +189,37 @@ class OperationsTest {
             assertThat(watcher.readSignal(window, 0)).isZero();
             context.ringDoorbells();
             assertThat(watcher.waitSignal(window, 0, 1, 64)).isEqualTo(1);
+        });
+    }
+
+    @Test
+    void waitingForOnePeersFlushStartsWhatIsDeferredToAnother() {
+        Mode.PROXIED.launch(2, gin -> {
+            GinContext context = gin.createContext();
+            GinContext watcher = gin.createContext();
+            Window window = gin.allocate(8);
+            context.signal(1 - gin.rank(), window, 0, 1, DEFER_DOORBELL);
+            context.waitFlush(gin.rank(), context.flushAsync(gin.rank()));
+            assertThat(watcher.waitSignal(window, 0, 1, 64)).isEqualTo(1);
+        });
+    }
+
+    @Test
+    void aFlushThatIsCutShortSaysWhatWasOutstanding() {
+        Mode.PROXIED.launch(1, gin -> {
+            GinContext context = gin.createContext();
+            int bytes = 16 << 20;
+            Window window = gin.allocate(2 * bytes);
+            // Again if the copy happens to be over before the wait sees the interrupt.
+            Eventually.await("an interrupted flush", () -> {
+                context.flush();
+                context.put(0, window, bytes, window, 0, bytes);
+                long ticket = context.flushAsync(0);
+                Thread.currentThread().interrupt();
+                Throwable failure = catchThrowable(() -> context.waitFlush(0, ticket));
+                return Thread.interrupted()
+                        && String.valueOf(failure).matches(".*flush to rank 0; outstanding requests: [12]");
+            });
         });
     }
 
