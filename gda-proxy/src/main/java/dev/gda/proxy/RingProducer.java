@@ -109,7 +109,11 @@ public final class RingProducer {
         while (!owner.hasCompleted(queuePair, sequence)) {
             wait = waiter.pause(wait);
             if (Waiter.needsReport(wait)) {
-                wait = waiter.report(wait, "command " + sequence + " to " + owner.lane(queuePair).link.peer);
+                long completed = ring.acquire(RingLayout.state(queuePair) + RingLayout.STATE_COMPLETED);
+                wait = waiter.report(
+                        wait,
+                        "command " + sequence + " to " + owner.lane(queuePair).link.peer
+                                + "; the last to complete there was " + completed);
             }
         }
     }

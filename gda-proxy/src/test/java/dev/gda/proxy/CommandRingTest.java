@@ -293,6 +293,21 @@ class CommandRingTest {
     }
 
     @Test
+    void aWaitThatIsCutShortSaysHowFarTheCommandsGot() {
+        Nic nic = new Nic();
+        try (Rig rig = new Rig(nic.device, Nic.shm(), false)) {
+            RingProducer producer = rig.attach(4, rig.connect()).producer();
+            producer.await(0, producer.putLong(0, 1, rig.address, rig.key, 0));
+            nic.pairs.getFirst().full = true;
+            long stuck = producer.putLong(0, 2, rig.address, rig.key, 0);
+            Thread.currentThread().interrupt();
+            assertThatThrownBy(() -> producer.await(0, stuck))
+                    .hasMessageContainingAll("command 2 to", "the last to complete there was 1");
+            assertThat(Thread.interrupted()).isTrue();
+        }
+    }
+
+    @Test
     void refusesBadShapes() {
         try (Rig rig = new Rig(false)) {
             assertThatThrownBy(() -> rig.attach(3)).hasMessageContaining("power of two");
