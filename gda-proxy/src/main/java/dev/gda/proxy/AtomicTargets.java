@@ -11,8 +11,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The regions that emulated atomics can touch. A remote key may mean something only to its importer, so messages name
- * a region by a random token from its descriptor. Thread-safe.
+ * The regions that emulated atomics can touch, and that long transfers are checked against. A remote key may mean
+ * something only to its importer, so messages name a region by a random token from its descriptor. Thread-safe.
  */
 final class AtomicTargets {
     /** A region of this device. {@code words} is null for GPU memory. */
@@ -60,6 +60,26 @@ final class AtomicTargets {
     /** Returns the regions imported from one device, by remote key. */
     KeyTable<Remote> of(long owner) {
         return byOwner.computeIfAbsent(owner, _ -> new KeyTable<>());
+    }
+
+    /**
+     * Finds a transfer that starts in its regions and runs off the end of one. The provider sees only its pieces, and
+     * would carry out those before the end; any other fault fails the first.
+     */
+    @Nullable
+    CommandError overrun(KeyTable<Remote> peer, long local, int localKey, long remote, int remoteKey, long bytes) {
+        Local near = byLocalKey.find(localKey);
+        if (near != null && overruns(near.memory().address(), near.memory().size(), local, bytes)) {
+            return CommandError.LOCAL_ACCESS;
+        }
+        Remote far = peer.find(remoteKey);
+        return far != null && overruns(far.memory().address(), far.memory().size(), remote, bytes)
+                ? CommandError.REMOTE_ACCESS
+                : null;
+    }
+
+    private static boolean overruns(long start, long size, long address, long bytes) {
+        return address >= start && address - start < size && bytes > size - (address - start);
     }
 
     private static boolean holdsWord(long start, long size, long address) {

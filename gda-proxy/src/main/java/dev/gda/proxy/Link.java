@@ -34,6 +34,8 @@ final class Link {
     Emulation emulation;
 
     private final ProxyThread thread;
+    private @Nullable AtomicTargets regions;
+    private @Nullable KeyTable<AtomicTargets.Remote> peerRegions;
     private volatile @Nullable RuntimeException failure;
     private final @Nullable Region staging;
     private int nextStage;
@@ -67,6 +69,20 @@ final class Link {
     private static QueuePair create(Device device, QueuePairOptions options, boolean emulates) {
         QueuePairOptions own = options.withDepth(Math.max(LEAST_DEPTH, options.depth()));
         return device.createQueuePair(emulates ? own.withReceiveDepth(2 * Messages.WINDOW) : own);
+    }
+
+    /** Call it before the proxy thread first sees this link. That of a borrowed device has no regions to go by. */
+    void knowRegions(AtomicTargets regions, long peerInstance) {
+        this.regions = regions;
+        this.peerRegions = regions.of(peerInstance);
+    }
+
+    /** See {@link AtomicTargets#overrun}. */
+    @Nullable
+    CommandError overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
+        return regions == null || peerRegions == null || bytes <= capabilities.largestMessage()
+                ? null
+                : regions.overrun(peerRegions, local, localKey, remote, remoteKey, bytes);
     }
 
     /** Returns how many requests can be posted now, looking afresh if fewer than {@code needed} are known to fit. */

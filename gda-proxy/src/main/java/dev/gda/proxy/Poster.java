@@ -163,8 +163,10 @@ final class Poster {
         long local = ring.get(slot + RingLayout.LOCAL_ADDRESS);
         int localKey = ring.memory.get(JAVA_INT, slot + RingLayout.LOCAL_KEY);
         long bytes = ring.get(slot + RingLayout.LENGTH);
-        if (bytes < bytesPosted) {
-            reject(lane, sequence, header, CommandError.LENGTH);
+        CommandError fault =
+                bytes < bytesPosted ? CommandError.LENGTH : link.overrun(local, localKey, remote, key, bytes);
+        if (fault != null) {
+            reject(lane, sequence, header, fault);
             return true;
         }
         while (!lane.isFull() && link.takeRoom(1)) {

@@ -60,6 +60,7 @@ final class ProxyQueuePair extends AbstractQueuePair {
     protected void connectTo(WireReader in) {
         int peerReceiveDepth = in.getInt(1, QueuePairOptions.MAX_DEPTH);
         link.target.connect(in.getBytes());
+        link.knowRegions(device.targets, peerInstance());
         if (device.emulatesAtomics()) {
             link.emulation =
                     new Emulation(link, device.targets, peerInstance(), receiveDepth, peerReceiveDepth, thread.tally);

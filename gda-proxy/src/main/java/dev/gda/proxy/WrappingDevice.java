@@ -102,7 +102,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     protected Registration registerMemory(LocalMemory memory) {
         Region region = registerWrapped(memory);
         int key = region.key();
-        AtomicTargets.Local target = emulates ? targets.add(memory, key, thread.thread) : null;
+        AtomicTargets.Local target = targets.add(memory, key, thread.thread);
         return new Registration() {
             @Override
             public int key() {
@@ -111,13 +111,13 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
             @Override
             public void describe(WireWriter out) {
-                out.putLong(target == null ? 0 : target.token()).putBytes(region.descriptor());
+                out.putLong(target.token()).putBytes(region.descriptor());
             }
 
             @Override
             public void release() {
-                if (target != null) {
-                    targets.remove(target);
+                targets.remove(target);
+                if (emulates) {
                     thread.awaitPass();
                 }
                 region.close();
@@ -130,10 +130,8 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
         AtomicTargets.Remote target = new AtomicTargets.Remote(in.getLong(), memory);
         RemoteRegion region = wrapped.importRegion(in.getBytes());
         int key = region.key();
-        KeyTable<AtomicTargets.Remote> table = emulates ? targets.of(memory.owner()) : null;
-        if (table != null) {
-            table.add(key, target);
-        }
+        KeyTable<AtomicTargets.Remote> table = targets.of(memory.owner());
+        table.add(key, target);
         return new Import() {
             @Override
             public int key() {
@@ -142,9 +140,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
             @Override
             public void release() {
-                if (table != null) {
-                    table.remove(target);
-                }
+                table.remove(target);
                 region.close();
             }
         };

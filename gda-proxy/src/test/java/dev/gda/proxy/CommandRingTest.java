@@ -174,6 +174,21 @@ class CommandRingTest {
         }
     }
 
+    @ParameterizedTest
+    @CsvSource({"8, 0, LOCAL_ACCESS", "0, 8, REMOTE_ACCESS"})
+    void aTransferInPiecesThatOverrunsItsRegionWritesNothing(long from, long to, CommandError error) {
+        try (Rig rig = new Rig(new Nic(8, 1000, Capabilities.Atomics.CPU).device, Nic.shm(), false)) {
+            RingProducer producer = rig.attach(2, rig.connect(), rig.connect()).producer();
+            rig.source.segment().fill((byte) 1);
+            long source = rig.source.address();
+            long bad = producer.put(0, source + from, rig.source.key(), rig.address + to, rig.key, Rig.BYTES, 0);
+            assertThatThrownBy(() -> producer.await(0, bad)).hasMessageContaining("Command 1 failed with " + error);
+            assertThat(rig.targetIsUntouched()).isTrue();
+            producer.await(1, producer.put(1, source, rig.source.key(), rig.address, rig.key, Rig.BYTES, 0));
+            assertThat(rig.target.segment().mismatch(rig.source.segment())).isNegative();
+        }
+    }
+
     @Test
     void aBadQueuePairNumberIsReportedOnTheRing() {
         try (Rig rig = new Rig(false)) {
