@@ -48,6 +48,10 @@ final class Dispatcher {
             exchange.announce(slot, kind, 0);
             return;
         }
+        if (kind == Call.REPLAY && !placement.allMapped) {
+            // The slot's last call may have ended with puts from depot 0 on their way: ranks finish without them.
+            exchange.flush();
+        }
         exchange.announce(slot, kind, 0);
         if (!placement.allMapped || (layout.config.fp8Dispatch() && givenScales == null)) {
             stage(slot, tokens, givenScales);

@@ -38,6 +38,10 @@ final class Schedules {
 
     void send(Call kind, GpuInput input) {
         steps.block(BEGIN);
+        if (kind != Call.COMBINE && !layout.config.lowLatency() && !placement.allMapped) {
+            // As in Dispatcher.send, but for dispatches too: a graph can give two in a row the same slot.
+            steps.block(FLUSH);
+        }
         if (kind == Call.DISPATCH) {
             long choices = (long) input.count * layout.config.topK();
             steps.sized(MARK, choices).block(COUNT).sized(INDEX, choices);

@@ -100,6 +100,11 @@ class GpuExpertParallelTest {
         }
     }
 
+    @Test
+    void aReplayLeavesTheRowsThatAreStillOnTheirWay() {
+        ReplayTest.replayAtOnce(GpuLayer::new);
+    }
+
     /** Each round doubles the tokens, so a round that was skipped or ran too early shows. */
     @ParameterizedTest
     @CsvSource({"LOW_LATENCY,shm,aa", "THROUGHPUT,shm,aa", "LOW_LATENCY,'shm,sim-mlx5',ab"})
