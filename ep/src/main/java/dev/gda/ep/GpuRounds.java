@@ -36,6 +36,7 @@ final class GpuRounds implements Members.Rounds {
     private final GpuReceived[] received = new GpuReceived[Handles.SLOTS];
     private final GpuInput[] inputs = new GpuInput[Handles.SLOTS];
     private @Nullable RuntimeException broken;
+    private @Nullable GpuStream refusedOn;
 
     GpuRounds(Group opened, EpConfig config, Handles handles, Gin gin, int[] alive, Gpu gpu, int blocks) {
         this.gin = gin;
@@ -145,6 +146,7 @@ final class GpuRounds implements Members.Rounds {
     }
 
     void check(GpuStream stream) {
+        announceRefusal();
         stream.synchronize();
         context.check();
         KernelFaults.check(complaint.segment(), layout.config);
@@ -152,6 +154,7 @@ final class GpuRounds implements Members.Rounds {
 
     @Override
     public void close() {
+        announceRefusal();
         new Cleanup().run(gin::close).run(this::free).finish();
     }
 
@@ -208,13 +211,22 @@ final class GpuRounds implements Members.Rounds {
 
     private RuntimeException refuse(GpuStream stream, RuntimeException reason) {
         broken = reason;
-        try {
-            launcher.start(stream, Call.DISPATCH, 0, inputs[0]);
-            launcher.block(Step.REFUSE).launch();
-        } catch (RuntimeException e) {
-            reason.addSuppressed(e);
-        }
+        refusedOn = stream;
+        announceRefusal();
         return reason;
+    }
+
+    /** Later calls repeat this, since a launch into a capture that fails never runs. A second one does nothing. */
+    private void announceRefusal() {
+        if (refusedOn != null && broken != null) {
+            try {
+                launcher.start(refusedOn, Call.DISPATCH, 0, inputs[0]);
+                launcher.block(Step.REFUSE).launch();
+            } catch (RuntimeException e) {
+                broken.addSuppressed(e);
+                refusedOn = null;
+            }
+        }
     }
 
     private void requireInStep() {

@@ -209,6 +209,26 @@ class GpuExpertParallelTest {
         });
     }
 
+    @Test
+    void badInputDuringACaptureReachesTheOtherRanks() {
+        EpConfig config = BadInputTest.small(EpMode.LOW_LATENCY).build();
+        Cluster.mapped(2).launch(job -> {
+            try (GpuLayer layer = new GpuLayer(job.world(), config)) {
+                int count = 4 + job.rank();
+                Runnable call = () -> layer.ep.dispatch(layer.stream, layer.tokens, layer.ids, layer.weights, count);
+                if (job.rank() == 1) {
+                    assertThatThrownBy(() -> layer.stream.capture(call)).hasMessageContaining("5 tokens");
+                } else {
+                    layer.stream.launch(layer.stream.capture(call));
+                    assertThatThrownBy(() -> layer.ep.check(layer.stream))
+                            .isInstanceOf(RoundFailedException.class)
+                            .hasMessageContaining("Rank 1 gave bad input");
+                }
+                assertThat(layer.recover().size()).isEqualTo(2);
+            }
+        });
+    }
+
     @ParameterizedTest
     @CsvSource({"LOW_LATENCY,shm,aaaa", "THROUGHPUT,'shm,sim-mlx5',aabb"})
     void survivorsNameEachDeadRankMaskItAndGoOn(EpMode mode, String provider, String hosts) {
