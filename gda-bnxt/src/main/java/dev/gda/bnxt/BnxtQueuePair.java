@@ -142,12 +142,14 @@ final class BnxtQueuePair extends RingQueuePair {
         producer = first + LONG_SLOTS;
         tableIndex = index + 1;
         long at = Unchecked.address(base, (long) first * SLOT);
+        // Before the stores, since the JIT must reload every field after a store by address.
+        long inTable = tableAddress(index);
         MEMORY.set(LE64, at, header(WRITE | INLINE, LONG_SLOTS, flags));
         MEMORY.set(LE64, at + 8, Long.BYTES);
         MEMORY.set(LE64, at + SLOT, remoteAddress);
         MEMORY.set(LE64, at + SLOT + 8, pair(0, remoteKey));
         MEMORY.set(HOST64, at + 2 * SLOT, value);
-        MEMORY.set(LE64, tableAddress(index), entry);
+        MEMORY.set(LE64, inTable, entry);
     }
 
     @Override

@@ -157,7 +157,8 @@ final class Servers implements Family {
             Duration before = handle.info().totalCpuDuration().orElseThrow();
             Thread.sleep(IDLE);
             Duration used = handle.info().totalCpuDuration().orElseThrow().minus(before);
-            Bench.print("idle_server", 0, Unit.PERCENT.value(IDLE.toNanos(), used.toNanos()), Unit.PERCENT, Double.NaN);
+            double share = Unit.PERCENT.value((double) IDLE.toNanos(), (double) used.toNanos());
+            Bench.print("idle_server", 0, share, Unit.PERCENT, Double.NaN);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         } finally {
