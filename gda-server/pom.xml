@@ -17,5 +17,10 @@
       <groupId>dev.gda</groupId>
       <artifactId>gda-job</artifactId>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-shm</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

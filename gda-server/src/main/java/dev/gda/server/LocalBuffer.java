@@ -65,18 +65,26 @@ public final class LocalBuffer implements AutoCloseable {
             throw new IllegalStateException("This buffer is closed. Register the memory again to use it.");
         }
         return regions.computeIfAbsent(device, _ -> {
-            Set<Access> given = rightsThrough(device.capabilities().atomics());
-            return owned == null ? device.register(memory, given) : device.register(owned, 0, memory.byteSize(), given);
+            Capabilities.Atomics atomics = device.capabilities().atomics();
+            boolean atomic = admits(atomics);
+            Set<Access> given = atomic ? rights : rightsWithoutAtomic();
+            Region region = owned == null
+                    ? device.register(memory, given)
+                    : device.register(owned, 0, memory.byteSize(), given);
+            if (atomic) {
+                domain = atomics; // only now: a registration that throws may be tried again
+            }
+            return region;
         });
     }
 
     /** A NIC's atomics do not exclude a CPU's or another NIC's, so the first domain to get the right keeps it. */
-    private Set<Access> rightsThrough(Capabilities.Atomics atomics) {
+    private boolean admits(Capabilities.Atomics atomics) {
         boolean fits = domain == null || (domain == Capabilities.Atomics.CPU && atomics == domain);
-        if (fits && atomics != Capabilities.Atomics.NONE) {
-            domain = atomics;
-            return rights;
-        }
+        return fits && atomics != Capabilities.Atomics.NONE;
+    }
+
+    private Set<Access> rightsWithoutAtomic() {
         Set<Access> fewer = new HashSet<>(rights);
         fewer.remove(Access.ATOMIC);
         return fewer;

@@ -1,0 +1,46 @@
+package dev.gda.server;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gda.api.Access;
+import dev.gda.api.Capabilities;
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.Settings;
+import dev.gda.mux.Providers;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Proxy;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
+
+class LocalBufferTest {
+    private static final Settings SHM = Settings.builder().provider("shm").build();
+
+    @Test
+    void aRefusedRegistrationDoesNotUseUpTheAtomicRight() {
+        try (Device shm = Providers.load().open(SHM);
+                Node node = Node.open("a secret of enough length", SHM);
+                LocalBuffer buffer = node.allocate(4096, Access.ALL)) {
+            Device nic = nicThatRefusesOnce(shm);
+            assertThatThrownBy(() -> buffer.on(node, nic)).hasMessage("Cannot pin");
+            assertThat(buffer.on(node, nic).rights()).isEqualTo(Access.ALL);
+            assertThat(buffer.on(node, shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
+        }
+    }
+
+    private static Device nicThatRefusesOnce(Device real) {
+        AtomicBoolean refused = new AtomicBoolean();
+        InvocationHandler calls = (_, method, arguments) -> {
+            if (method.getName().equals("capabilities")) {
+                return new Capabilities(8, 4096, Capabilities.Atomics.DEVICE, false, false);
+            }
+            if (method.getName().equals("register") && !refused.getAndSet(true)) {
+                throw new GdaException("Cannot pin");
+            }
+            // Another hash than the real device's keeps the two apart in a map.
+            return method.getName().equals("hashCode") ? ~real.hashCode() : method.invoke(real, arguments);
+        };
+        return (Device) Proxy.newProxyInstance(Device.class.getClassLoader(), new Class<?>[] {Device.class}, calls);
+    }
+}
