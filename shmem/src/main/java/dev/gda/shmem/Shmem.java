@@ -170,11 +170,11 @@ public final class Shmem extends Context {
 
     /**
      * Returns a block of the new size, with the old one's contents and then zeros, and frees the old one. If there is no
-     * room it throws, and the old block stays. Collective.
+     * room it throws, and the old block stays. Given null or an empty segment, it acts as {@code malloc}. Collective.
      */
-    public MemorySegment realloc(MemorySegment block, long bytes) {
+    public MemorySegment realloc(@Nullable MemorySegment block, long bytes) {
         Heap.checkRequest(bytes, 1);
-        if (block.byteSize() == 0 || bytes == 0) {
+        if (block == null || block.byteSize() == 0 || bytes == 0) {
             free(block);
             return malloc(bytes);
         }

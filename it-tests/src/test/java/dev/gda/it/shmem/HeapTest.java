@@ -72,6 +72,16 @@ class HeapTest {
     }
 
     @Test
+    void reallocOfNullAllocates() {
+        Setup.SHM.launch(2, shmem -> {
+            assertThat(shmem.realloc(null, 0).byteSize()).isZero();
+            MemorySegment block = shmem.realloc(null, 100);
+            assertThat(shmem.isSymmetric(block)).isTrue();
+            assertSame(block, zeros(100), "new");
+        });
+    }
+
+    @Test
     void sizeZeroAndNullNeedNoOtherPe() {
         Setup.SHM.launch(2, shmem -> {
             if (shmem.myPe() == 0) {
