@@ -10,8 +10,8 @@ import java.util.function.Supplier;
  * The windows and contexts through which one GPU's kernels take part in a {@link Gin}, with the calls of {@code
  * <gda/gin.h>}. It needs the module {@code gda-gpu}, and lives until the {@code Gin} closes.
  *
- * <p>Every call here is collective, as those of {@code Gin} are. Ranks that share a GPU should make them while none of
- * their kernels is waiting.
+ * <p>Every call here is collective, as those of {@code Gin} are, and so is made by one thread at a time. Ranks that
+ * share a GPU should make them while none of their kernels is waiting.
  */
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
 public final class GpuGin {

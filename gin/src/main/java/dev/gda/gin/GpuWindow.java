@@ -6,7 +6,12 @@ import dev.gda.gpu.fabric.GpuFabric;
 import dev.gda.gpu.fabric.WindowTable;
 import org.jspecify.annotations.Nullable;
 
-/** A window that kernels take as a {@code gda::Window}. It lives until it or its Gin closes. Thread-safe. */
+/**
+ * A window that kernels take as a {@code gda::Window}. It lives until it or its Gin closes. Thread-safe.
+ *
+ * <p>Use it only with contexts of the {@link GpuGin} that made it. Nothing checks this: with another's context, its
+ * ranks, addresses and keys mean something else, and a kernel may write to the wrong place.
+ */
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
 public final class GpuWindow implements KernelArgument, AutoCloseable {
     private final GpuFabric fabric;
@@ -48,7 +53,11 @@ public final class GpuWindow implements KernelArgument, AutoCloseable {
         return table.words();
     }
 
-    /** Waits for this rank's kernels, and then closes the {@link #window}. Collective. Kernels that post to a NIC themselves must have flushed. */
+    /**
+     * Waits for this rank's kernels, and then closes the {@link #window}. Collective. Kernels that post to a NIC
+     * themselves must have flushed. Once a peer has failed, the memory stays registered until {@link Gin#close}, so
+     * free memory of your own only after that.
+     */
     @Override
     public void close() {
         if (!table.isClosed()) {
