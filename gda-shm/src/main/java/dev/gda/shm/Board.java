@@ -22,6 +22,7 @@ final class Board implements AutoCloseable {
     private final DescriptorServer server;
     private final Pipe lifeline = Pipe.open();
     private @Nullable Sheet current;
+    private boolean hasRolledOver;
 
     Board(DescriptorServer server) {
         this.server = server;
@@ -35,6 +36,7 @@ final class Board implements AutoCloseable {
             sheet = new Sheet();
             current = sheet;
             if (full != null) {
+                hasRolledOver = true;
                 full.drop();
             }
         }
@@ -49,6 +51,7 @@ final class Board implements AutoCloseable {
         Cleanup cleanup = new Cleanup();
         if (current != null) {
             cleanup.run(current::drop);
+            current = null;
         }
         cleanup.run(lifeline::close).finish();
     }
@@ -74,6 +77,11 @@ final class Board implements AutoCloseable {
         void free() {
             synchronized (Board.this) {
                 sheet.drop();
+                // Long-lived cells keep the first sheet, so an idle later one would be more than the device began with.
+                if (hasRolledOver && sheet.equals(current) && sheet.holders == 1) {
+                    current = null;
+                    sheet.drop();
+                }
             }
         }
     }

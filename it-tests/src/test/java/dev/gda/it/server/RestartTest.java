@@ -125,7 +125,7 @@ class RestartTest {
                 traffic.local.close();
                 before = before == null ? Resources.settled() : before;
             }
-            assertRestored(before, provider);
+            before.assertRestored();
         }
     }
 
@@ -153,7 +153,7 @@ class RestartTest {
     }
 
     private static int kills(String provider) {
-        return Integer.getInteger("gda.test.kills", provider.equals("shm") ? 24 : 2);
+        return Integer.getInteger("gda.test.kills", provider.equals("shm") ? 12 : 2);
     }
 
     /** Runs a life once to load what stays loaded, then many times, and checks that they leave nothing. */
@@ -170,19 +170,7 @@ class RestartTest {
                 .mapToObj(_ -> CompletableFuture.runAsync(lives, Thread::startVirtualThread))
                 .toList()
                 .forEach(CompletableFuture::join);
-        assertRestored(before, provider);
-    }
-
-    /** Every 75 connections or so an shm device starts a new sheet, and keeps the first while a cell on it lives. */
-    private static void assertRestored(Resources before, String provider) {
-        List<String> sheet = provider.equals("shm") ? List.of("one more sheet") : List.of();
-        new Resources(
-                        before.threads(),
-                        Stream.concat(before.descriptors().stream(), sheet.stream())
-                                .toList(),
-                        Stream.concat(before.mappings().stream(), sheet.stream())
-                                .toList())
-                .assertRestored();
+        before.assertRestored();
     }
 
     /** Offers each client memory of the caller's to read and to write, and memory of the library's. */

@@ -32,6 +32,7 @@ class SoakTest {
         "JOBS, rails, 6",
         "CHURN, mixed-ucx+proxy, 7",
         "CHURN, sim-ionic, 6",
+        "CHURN, shm+proxy, 1039",
         "GREED, shm, 8",
         "GREED, mixed-ucx, 1",
         "KILL, shm, 2",
