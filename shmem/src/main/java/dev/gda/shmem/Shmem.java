@@ -330,7 +330,8 @@ public final class Shmem extends Context {
     }
 
     private void barrier(Call.Kind kind) {
-        quiet();
+        // A collective begins with an atomic swap, which orders the stores to mapped PEs.
+        transfers.quietPosts();
         world.sync(kind, 0);
     }
 }

@@ -30,6 +30,8 @@ final class Bench {
     // So much garbage from one operation is vector code that has not yet run often enough to be compiled.
     private static final long BOXING_BYTES = 16 * KIB;
 
+    private static final long HARMLESS_JIT_MILLIS = 10;
+    private static final int MOST_TRIES = 5;
     private static final int WARM_CALLS = 2000;
     private static final long QUIET_JIT_NANOS = 100_000_000;
     private static final long FEW_CALLS_NANOS = 300_000_000;
@@ -90,13 +92,18 @@ final class Bench {
             warmUp(test);
             long count = 1;
             long median;
+            int tries = 0;
+            boolean disturbed;
             // A pause can end the doubling early; the repeats then show it.
             do {
+                long compiled = JitThreads.millisWhenIdle();
                 while (repeat(test, count) < REPEAT_NANOS) {
                     count = doubled(count, test);
                 }
                 median = medianRepeat(test, count);
-            } while (median < REPEAT_NANOS / 2);
+                // Long repeats can make more code hot, and the JIT then takes a core from a rank.
+                disturbed = ranks.fromRank0().applyAsLong(JitThreads.millisWhenIdle() - compiled) > HARMLESS_JIT_MILLIS;
+            } while (median < REPEAT_NANOS / 2 || (disturbed && ++tries < MOST_TRIES));
             if (ranks.rank() == 0) {
                 print(test.name(), bytes, unit.value(work, (double) median / count), unit, (double) allocated / count);
             }

@@ -1,6 +1,8 @@
 package dev.gda.cli.perf;
 
 import java.io.IOException;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
@@ -24,6 +26,13 @@ final class JitThreads {
         for (int naps = 0; naps < MOST_NAPS && anyRunning(); naps++) {
             LockSupport.parkNanos(NAP_NANOS);
         }
+    }
+
+    /** Waits as {@link #awaitIdle} does, and returns for how long the JIT has worked in all. */
+    static long millisWhenIdle() {
+        awaitIdle();
+        CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
+        return jit == null ? 0 : jit.getTotalCompilationTime();
     }
 
     private static boolean anyRunning() {

@@ -35,6 +35,9 @@ final class Exchanger {
     // Smaller slots make a poor pipeline, so long data then goes through the outbox.
     private static final long GOOD_SLOT = 16 << 10;
 
+    // Long enough to hide a round trip, and short enough to be combined while it is in the cache.
+    private static final long STREAM_BYTES = 1 << 20;
+
     private final Mail mail;
     private final ScratchLayout layout;
     private final Heap heap;
@@ -239,9 +242,11 @@ final class Exchanger {
         } else if (kernel == null) {
             channel.get(dest, offset, space, at, bytes, peer.worldPe, 0);
         } else if (!Copies.overlap(dest, offset, bytes, operand, offset, bytes)) {
-            // One read streams, where piece after piece would wait a round trip each.
-            channel.get(dest, offset, space, at, bytes, peer.worldPe, 0);
-            kernel.combine(dest, offset, dest, offset, operand, offset, bytes);
+            for (long to = offset; to < offset + bytes; to += STREAM_BYTES) {
+                long piece = Math.min(STREAM_BYTES, offset + bytes - to);
+                channel.get(dest, to, space, at + to - offset, piece, peer.worldPe, 0);
+                kernel.combine(dest, to, dest, to, operand, to, piece);
+            }
         } else {
             for (long done = 0; done < bytes; done += BOX_BYTES) {
                 long piece = Math.min(BOX_BYTES, bytes - done);

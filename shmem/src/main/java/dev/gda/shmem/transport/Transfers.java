@@ -162,6 +162,12 @@ public final class Transfers {
         channel.quietBeforeClose();
     }
 
+    /** As {@link #quiet()}, for a caller whose next step is itself a full fence. */
+    public void quietPosts() {
+        requireOpen();
+        channel.quiet();
+    }
+
     public void quiet(int pe) {
         requireOpen();
         VarHandle.fullFence();
