@@ -16,10 +16,11 @@ END {
     for (r = 1; r <= rows; r++) {
         split(order[r], field); test = field[1]; bytes = field[2]
         against = "peer"; bound = limit = verdict = ratio = other = ""
-        for (t = 1; t <= targets && bound == ""; t++) {
+        for (t = 1; t <= targets; t++) {
             split(target[t], rule)
             if ((rule[2] == "*" || rule[2] == test) && (rule[3] == "*" || rule[3] == bytes)) {
                 against = rule[4]; bound = rule[5]; limit = rule[6]
+                break
             }
         }
         ours = best["gda", test, bytes]

@@ -47,17 +47,34 @@ class BenchmarkScriptsTest {
     }
 
     @Test
+    void aRuleWithoutABoundKeepsItsRowFromLaterRules(@TempDir Path folder) throws IOException {
+        Files.writeString(folder.resolve("peer"), "put_sweep\t8\t1\tGB/s\ta\n");
+        Files.writeString(folder.resolve("gda"), "put_sweep\t8\t9\tGB/s\n");
+        assertThat(ratios(folder, "tcp").succeeded().lines().getLast().replaceAll(" +", " "))
+                .isEqualTo("put_sweep 8 GB/s 9.000 1.000 9.00 a");
+    }
+
+    @Test
     void ratiosTakeTheBestOfEachSideAndJudgeIt(@TempDir Path folder) throws IOException {
         Files.writeString(
                 folder.resolve("peer"), "get_lat\t8\t30\tns\ta\nget_lat\t8\t20\tns\tb\nput_rate\t8\t80\tMops/s\ta\n");
         Files.writeString(
                 folder.resolve("gda"),
                 "get_lat\t8\t9\tns\nget_lat\t8\t11\tns\nput_rate\t8\t200\tMops/s\nput_rate\t8\t90\tMops/s\n");
+        Result result = ratios(folder, "shm");
+        assertThat(result.lines().stream().skip(1).map(line -> line.replaceAll(" +", " ")))
+                .containsExactly(
+                        "get_lat 8 ns 9.000 20.000 0.45 <= 0.5 met b",
+                        "put_rate 8 Mops/s 200.000 80.000 2.50 >= 3 MISSED a");
+        assertThat(result.status()).isOne();
+    }
+
+    private static Result ratios(Path folder, String mode) {
         Path benchmarks = Command.ROOT.resolve("benchmarks");
-        Result result = Command.of(
+        return Command.of(
                         "awk",
                         "-v",
-                        "mode=shm",
+                        "mode=" + mode,
                         "-f",
                         benchmarks.resolve("ratios.awk"),
                         benchmarks.resolve("targets.txt"),
@@ -67,10 +84,5 @@ class BenchmarkScriptsTest {
                         "./gda")
                 .in(folder)
                 .run();
-        assertThat(result.lines().stream().skip(1).map(line -> line.replaceAll(" +", " ")))
-                .containsExactly(
-                        "get_lat 8 ns 9.000 20.000 0.45 <= 0.5 met b",
-                        "put_rate 8 Mops/s 200.000 80.000 2.50 >= 3 MISSED a");
-        assertThat(result.status()).isOne();
     }
 }
