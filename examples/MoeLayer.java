@@ -57,7 +57,7 @@ public class MoeLayer {
                         .topK(TOP_K)
                         .hidden(HIDDEN)
                         .maxTokens(MAX_TOKENS)
-                        .tokenType(TokenType.FP32)
+                        .tokenType(TokenType.FLOAT)
                         .build();
                 try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {
                     float[] output = forward(ep, tokens, ids, weights);

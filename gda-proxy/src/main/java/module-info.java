@@ -7,4 +7,6 @@ module dev.gda.proxy {
     requires org.slf4j;
 
     exports dev.gda.proxy;
+    exports dev.gda.proxy.layout to
+            dev.gda.gpu;
 }

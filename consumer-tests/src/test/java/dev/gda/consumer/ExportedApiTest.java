@@ -2,6 +2,7 @@ package dev.gda.consumer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.api.Settings;
 import java.io.IOException;
 import java.lang.module.ModuleReader;
 import java.lang.module.ModuleReference;
@@ -13,7 +14,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.BeforeAll;
@@ -67,6 +70,31 @@ class ExportedApiTest {
                 .allMatch(close -> AutoCloseable.class.isAssignableFrom(close.getDeclaringClass()));
     }
 
+    @Test
+    void everyTypeThatIsCalledSaysFromWhichThreads() {
+        assertThat(TYPES)
+                .filteredOn(type -> type.getEnclosingClass() == null && !type.isEnum())
+                .filteredOn(type -> !Throwable.class.isAssignableFrom(type))
+                .allSatisfy(
+                        type -> assertThat(comment(type)).as(type.getName()).containsPattern("[Tt]hread|Immutable"));
+    }
+
+    @Test
+    void theBuilderTakesEverySettingOfTheManual() {
+        Set<String> environmentOnly = Set.of("A_B", "SECRET", "CLASSPATH", "JDK_FOLDERS");
+        List<String> variables = Stream.of("docs/settings.md", "docs/simulation.md")
+                .flatMap(page -> Pattern.compile("`GDA_([A-Z0-9_]+)[`=]")
+                        .matcher(Checkout.read(Checkout.ROOT.resolve(page)))
+                        .results())
+                .map(found -> found.group(1))
+                .filter(variable -> !environmentOnly.contains(variable))
+                .toList();
+        assertThat(variables)
+                .contains("HEAP", "SIM_SEED")
+                .allSatisfy(variable ->
+                        Settings.builder().set(variable.toLowerCase(Locale.ROOT).replace('_', '.'), ""));
+    }
+
     /** On the class path nobody reads a module's own mark. */
     @Test
     void everyPackageDeclaresItsNullness() {
@@ -103,6 +131,17 @@ class ExportedApiTest {
         assertThat(Checkout.ownModules())
                 .as("a module for all but the BOM; a new artifact belongs in gda-all")
                 .hasSize(Checkout.published().size() - 1);
+    }
+
+    private static String comment(Class<?> type) {
+        String source = Checkout.published().stream()
+                .map(module -> Checkout.ROOT.resolve(
+                        module + "/src/main/java/" + type.getName().replace('.', '/') + ".java"))
+                .filter(Files::exists)
+                .map(Checkout::read)
+                .findFirst()
+                .orElseThrow();
+        return source.substring(source.indexOf("/**"), source.indexOf("\npublic "));
     }
 
     private static Stream<Member> members() {

@@ -35,7 +35,7 @@ final class ArraySum implements Sum {
     }
 
     private void load(MemorySegment row, long offset, int length) {
-        if (type == TokenType.FP32) {
+        if (type == TokenType.FLOAT) {
             MemorySegment.copy(row, JAVA_FLOAT_UNALIGNED, offset, floats, 0, length);
             return;
         }
@@ -58,7 +58,7 @@ final class ArraySum implements Sum {
     }
 
     private void store(MemorySegment output, long offset, int length) {
-        if (type == TokenType.FP32) {
+        if (type == TokenType.FLOAT) {
             MemorySegment.copy(sums, 0, output, JAVA_FLOAT_UNALIGNED, offset, length);
             return;
         }

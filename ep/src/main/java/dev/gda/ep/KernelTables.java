@@ -48,7 +48,7 @@ final class KernelTables {
         int type = switch (config.tokenType()) {
             case BF16 -> 0;
             case FP16 -> 1;
-            case FP32 -> 2;
+            case FLOAT -> 2;
         };
         out.putInt(me).putInt(layout.ranks).putInt(config.experts()).putInt(layout.localExperts);
         out.putInt(layout.buckets).putInt(layout.localBuckets).putInt(layout.rowsPerBucket);

@@ -9,7 +9,7 @@ import java.lang.foreign.MemorySegment;
 public enum TokenType {
     BF16(2),
     FP16(2),
-    FP32(4);
+    FLOAT(4);
 
     private final int bytes;
 
@@ -26,7 +26,7 @@ public enum TokenType {
         return switch (this) {
             case BF16 -> fromBf16(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
             case FP16 -> Float.float16ToFloat(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
-            case FP32 -> elements.getAtIndex(JAVA_FLOAT_UNALIGNED, index);
+            case FLOAT -> elements.getAtIndex(JAVA_FLOAT_UNALIGNED, index);
         };
     }
 
@@ -35,7 +35,7 @@ public enum TokenType {
         switch (this) {
             case BF16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, toBf16(plainNan(value)));
             case FP16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, Float.floatToFloat16(value));
-            case FP32 -> elements.setAtIndex(JAVA_FLOAT_UNALIGNED, index, value);
+            case FLOAT -> elements.setAtIndex(JAVA_FLOAT_UNALIGNED, index, value);
         }
     }
 

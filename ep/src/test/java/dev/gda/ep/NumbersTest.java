@@ -44,7 +44,7 @@ class NumbersTest {
         }
         MemorySegment values = Batch.bytes(row.length);
         MemorySegment scales = MemorySegment.ofArray(new float[3]);
-        Fp8.quantize(values, scales, MemorySegment.ofArray(row), TokenType.FP32, row.length, 1);
+        Fp8.quantize(values, scales, MemorySegment.ofArray(row), TokenType.FLOAT, row.length, 1);
         assertThat(scales.toArray(JAVA_FLOAT)).containsExactly(2, 1 / 448f, 1e-4f / 448);
         for (int i = 0; i < row.length; i++) {
             assertThat(Fp8.get(values, scales, row.length, 0, i)).isCloseTo(row[i], within(Math.abs(row[i]) / 15.9f));

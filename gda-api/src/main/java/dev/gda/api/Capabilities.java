@@ -1,16 +1,7 @@
 package dev.gda.api;
 
-/**
- * What a device can do.
- *
- * @param inlineLimit the most bytes that {@link QueuePair#putInline} takes; at least 8
- * @param largestMessage the most bytes in one request; longer transfers are split
- * @param atomics what the device's atomics are atomic against
- * @param mapsPeers whether {@link RemoteRegion#mapped()} gives a segment for a peer's {@link SharedMemory}
- * @param gpuMemory whether {@link GpuMemory} can be registered
- */
-public record Capabilities(
-        int inlineLimit, long largestMessage, Atomics atomics, boolean mapsPeers, boolean gpuMemory) {
+/** What a device can do. Immutable; a provider starts from {@link #of}. */
+public final class Capabilities {
     /** The atomicity domain of a device. */
     public enum Atomics {
         /** There are no working atomics; posting one throws. */
@@ -21,14 +12,73 @@ public record Capabilities(
         CPU
     }
 
-    public Capabilities {
+    private final int inlineLimit;
+    private final long largestMessage;
+    private final Atomics atomics;
+    private final boolean mapsPeers;
+    private final boolean gpuMemory;
+
+    private Capabilities(int inlineLimit, long largestMessage, Atomics atomics, boolean mapsPeers, boolean gpuMemory) {
         if (inlineLimit < Long.BYTES || largestMessage < inlineLimit) {
             throw new IllegalArgumentException("A device must take 8 bytes inline and as much in a message, not "
                     + inlineLimit + " and " + largestMessage);
         }
+        this.inlineLimit = inlineLimit;
+        this.largestMessage = largestMessage;
+        this.atomics = atomics;
+        this.mapsPeers = mapsPeers;
+        this.gpuMemory = gpuMemory;
+    }
+
+    /** Describes a device that maps no peers and takes no GPU memory. */
+    public static Capabilities of(int inlineLimit, long largestMessage, Atomics atomics) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, false, false);
+    }
+
+    /** Returns the most bytes that {@link QueuePair#putInline} takes, which is at least 8. */
+    public int inlineLimit() {
+        return inlineLimit;
+    }
+
+    /** Returns the most bytes in one request; longer transfers are split. */
+    public long largestMessage() {
+        return largestMessage;
+    }
+
+    /** Returns what the device's atomics are atomic against. */
+    public Atomics atomics() {
+        return atomics;
     }
 
     public boolean nativeAtomics() {
         return atomics != Atomics.NONE;
+    }
+
+    /** Returns whether {@link RemoteRegion#mapped()} gives a segment for a peer's {@link SharedMemory}. */
+    public boolean mapsPeers() {
+        return mapsPeers;
+    }
+
+    /** Returns whether {@link GpuMemory} can be registered. */
+    public boolean gpuMemory() {
+        return gpuMemory;
+    }
+
+    public Capabilities withAtomics(Atomics atomics) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory);
+    }
+
+    public Capabilities withMapsPeers(boolean mapsPeers) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory);
+    }
+
+    public Capabilities withGpuMemory(boolean gpuMemory) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory);
+    }
+
+    @Override
+    public String toString() {
+        return "inline " + inlineLimit + ", message " + largestMessage + ", atomics " + atomics
+                + (mapsPeers ? ", maps peers" : "") + (gpuMemory ? ", GPU memory" : "");
     }
 }

@@ -1,7 +1,7 @@
 package dev.gda.api;
 
 /**
- * Memory on a GPU. It is no {@code MemorySegment}, so the CPU cannot read it by mistake.
+ * Memory on a GPU. It is no {@code MemorySegment}, so the CPU cannot read it by mistake. Immutable.
  *
  * @param kind whose address space {@code address} belongs to
  * @param address the device address

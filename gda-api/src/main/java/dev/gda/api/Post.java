@@ -1,6 +1,6 @@
 package dev.gda.api;
 
-/** Options of a post, combined with {@code |}. When they are constant, the JIT removes the tests for them. */
+/** Options of a post, combined with {@code |}. When they are constant, the JIT removes the tests for them. Immutable. */
 public final class Post {
     /** Ring the doorbell, wait for room if need be, take no lock. */
     public static final int DEFAULT = 0;

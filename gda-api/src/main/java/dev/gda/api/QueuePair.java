@@ -68,10 +68,10 @@ public interface QueuePair extends AutoCloseable {
     long atomicFetchAdd(long remoteAddress, int remoteKey, long value, int options);
 
     /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}. */
-    void atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options);
+    void atomicCompareSet(long remoteAddress, int remoteKey, long expected, long value, int options);
 
-    /** As {@link #atomicCompareSwap}, but waits and returns what the word held before. */
-    long atomicFetchCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options);
+    /** As {@link #atomicCompareSet}, but waits and returns what the word held before. */
+    long atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options);
 
     /** Sends a number and up to {@link #MESSAGE_LIMIT} bytes. The receiver gets them after the data of earlier puts. */
     void send(int immediate, MemorySegment payload, long offset, int bytes, int options);
@@ -95,10 +95,10 @@ public interface QueuePair extends AutoCloseable {
     boolean tryAtomicFetchAdd(
             long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int options, long tag);
 
-    boolean tryAtomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options, long tag);
+    boolean tryAtomicCompareSet(long remoteAddress, int remoteKey, long expected, long value, int options, long tag);
 
     /** On completion, the old value is in the 8 registered, aligned bytes at {@code localAddress}. */
-    boolean tryAtomicFetchCompareSwap(
+    boolean tryAtomicCompareSwap(
             long localAddress,
             int localKey,
             long remoteAddress,

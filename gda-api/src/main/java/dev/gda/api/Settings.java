@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /**
  * The settings of a device or a job. A value comes from the builder, else from a {@code gda.*} system property, else
@@ -34,6 +35,13 @@ public final class Settings {
     public static final Setting<Boolean> PROXY = Setting.flag("proxy", false);
 
     private static final String PREFIX = "gda.";
+
+    static {
+        for (String warning : SettingNames.nearMisses(
+                System.getenv().keySet(), System.getProperties().stringPropertyNames())) {
+            LoggerFactory.getLogger(Settings.class).warn(warning);
+        }
+    }
 
     private final Map<String, String> explicit;
     private final Map<String, String> properties = new HashMap<>();
@@ -118,8 +126,14 @@ public final class Settings {
             return set(PROXY.name(), Boolean.toString(on));
         }
 
-        /** Sets any setting, a provider's too, by its name without the {@code gda.} prefix. */
+        /**
+         * Sets any setting by its name without the {@code gda.} prefix. A provider from elsewhere starts the names of
+         * its own with its name and a dot.
+         *
+         * @throws IllegalArgumentException if there is no such setting
+         */
         public Builder set(String name, String text) {
+            SettingNames.require(name);
             values.put(name, text);
             return this;
         }

@@ -9,7 +9,7 @@ import java.nio.file.Path;
  * Page-aligned memory that the library owns: peers on this host reach it directly, and any number of devices can
  * register it. Thread-safe.
  */
-public interface SharedMemory extends AutoCloseable {
+public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
     /**
      * Allocates zeroed memory. Pages are taken when first touched. It has no name in any file system, so it goes away
      * with the last process that uses it.

@@ -51,6 +51,36 @@ class SettingsTest {
         assertThat(with("GDA_PROXY", text).get(Settings.PROXY)).isEqualTo(on);
     }
 
+    @ParameterizedTest
+    @CsvSource({
+        "timout, timeout",
+        "gda.heap, heap",
+        "GDA_PROXY_SPIN, proxy.spin",
+        "rdma.gid_index, rdma.gid.index",
+        "sim.nic, sim.nics"
+    })
+    void aMisspeltNameIsRefusedWithTheRightOne(String typed, String meant) {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Settings.builder().set(typed, "1"))
+                .withMessageContaining("The nearest is '" + meant + "'");
+    }
+
+    @Test
+    void onlyNearMissesInTheEnvironmentGetAWarning() {
+        assertThat(SettingNames.nearMisses(
+                        List.of(
+                                "GDA_TIMEOUT",
+                                "GDA_PROVIDERS",
+                                "GDA_SECRET",
+                                "GDA_CLASSPATH",
+                                "GDA_MYNIC_DEPTH",
+                                "HEAT"),
+                        List.of("gda.heap", "gda.proxy_spin", "gda.test.seed", "stall")))
+                .containsExactly(
+                        "GDA_PROVIDERS is not used. Did you mean GDA_PROVIDER?",
+                        "-Dgda.proxy_spin is not used. Did you mean -Dgda.proxy.spin?");
+    }
+
     @Test
     void providersIgnoreCaseAndSpacesWhateverTheLocale() {
         Locale usual = Locale.getDefault();

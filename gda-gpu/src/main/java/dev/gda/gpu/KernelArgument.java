@@ -1,6 +1,6 @@
 package dev.gda.gpu;
 
-/** Something that a kernel takes by value: a pointer, or a struct such as {@code gda::Gin}. */
+/** Something that a kernel takes by value: a pointer, or a struct such as {@code gda::Gin}. The launching thread calls it. */
 @FunctionalInterface
 public interface KernelArgument {
     /**

@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.ring.Ring;
-import dev.gda.proxy.RingLayout;
+import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.ring.Request;
 import dev.gda.testing.ring.Vector;
 import java.lang.foreign.Arena;

@@ -3,7 +3,7 @@ package dev.gda.gpu;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.gpu.driver.Headers;
-import dev.gda.proxy.RingLayout;
+import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.CCompiler;
 import dev.gda.testing.Prerequisites;
 import java.nio.file.Files;

@@ -10,7 +10,7 @@ import dev.gda.api.Settings;
 import dev.gda.mux.Providers;
 import dev.gda.proxy.CommandRing;
 import dev.gda.proxy.ProxyDevice;
-import dev.gda.proxy.RingLayout;
+import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.ChildJvm;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -58,7 +58,7 @@ class QueuesOnCpuTest {
 
                 exercise(queuePair, region.segment(), region.key(), key);
 
-                ring.throwIfFailed();
+                ring.check();
                 assertThat(ring.counter(0)).isEqualTo(1);
             }
             assertThat(device.allocate(8).size())

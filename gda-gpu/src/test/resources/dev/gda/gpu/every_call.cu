@@ -27,6 +27,8 @@ extern "C" __global__ void everyCall(gda::Gin gin, gda::Window w, gda::Shmem shm
     shmem.atomicAdd(words, shmem.atomicFetchAdd(words, 1, peer), peer);
     shmem.atomicCompareSwap(words, 0, shmem.atomicSwap((int*) words, 1, peer), peer);
     shmem.waitUntil(words, gda::Compare::GE, shmem.test(words, gda::Compare::NE, 0));
+    shmem.signal(words, shmem.readSignal(words + 1), gda::SignalOp::SET, peer);
+    shmem.atomicUpdate(words, gda::AtomicOp::XOR, 1, peer);
     shmem.fence();
     shmem.barrierAll();
 }

@@ -1,5 +1,6 @@
 package dev.gda.job;
 
+import dev.gda.job.control.MeshGroup;
 import java.util.List;
 
 /**
@@ -7,7 +8,7 @@ import java.util.List;
  * member makes the same calls in the same order, from one thread at a time. They throw {@code PeerFailedException} once
  * a member has failed; failures outside the group do not matter.
  */
-public interface Group {
+public sealed interface Group permits MeshGroup {
     Job job();
 
     /** Returns the caller's rank in this group. */

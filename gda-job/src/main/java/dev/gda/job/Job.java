@@ -12,7 +12,7 @@ import java.util.function.IntFunction;
  * One rank's place in a fixed set of ranks, which are processes or threads. It knows who the others are and which have
  * failed; {@code Shmem} and {@code Gin} move the data. Thread-safe.
  */
-public interface Job extends AutoCloseable {
+public sealed interface Job extends AutoCloseable permits Member {
     /** What each rank of {@link #launch} does. */
     @FunctionalInterface
     interface Task {
@@ -80,7 +80,8 @@ public interface Job extends AutoCloseable {
 
     /**
      * Tells the others that this rank is done, and waits until they are too, since they may still be using its memory.
-     * Failed ranks are not waited for, and after {@link #abort} nobody is. A peer that still needs this rank gets an error, not a deadlock.
+     * Failed ranks are not waited for, and after {@link #abort} nobody is. A peer that still needs this rank gets an
+     * error, not a deadlock.
      */
     @Override
     void close();

@@ -94,7 +94,7 @@ class Mlx5CompletionVectorTest {
                 return Operation.ATOMIC_ADD;
             }
             case "COMP_SWAP" -> {
-                assertThat(to.tryAtomicFetchCompareSwap(local, key, 8, 1, 0, 1, Post.COMPLETION, tag))
+                assertThat(to.tryAtomicCompareSwap(local, key, 8, 1, 0, 1, Post.COMPLETION, tag))
                         .isTrue();
                 return Operation.ATOMIC_COMPARE_SWAP;
             }

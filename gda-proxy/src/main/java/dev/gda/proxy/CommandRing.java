@@ -3,6 +3,7 @@ package dev.gda.proxy;
 import dev.gda.api.GdaException;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.base.Failures;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
@@ -10,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A ring that a proxy drains for any number of producers: a {@link #producer()} for Java threads, or anything else that
- * writes {@link RingLayout} into its {@link #memory()}. Closing the device aborts the ring, but leaves its memory, which
+ * writes the manual's layout into its {@link #memory()}. Closing the device aborts the ring, but leaves its memory, which
  * a GPU may have pinned, until {@link #close}. Thread-safe.
  */
 public final class CommandRing implements AutoCloseable {
@@ -84,7 +85,7 @@ public final class CommandRing implements AutoCloseable {
     }
 
     /** Throws the ring's earliest failure, if a command or queue pair has failed or the ring has been aborted. */
-    public void throwIfFailed() {
+    public void check() {
         long word = ring.acquire(RingLayout.RING_ERROR);
         for (int index = 0; word != 0 && index < ring.queuePairs; index++) {
             Lane lane = drain.lane(index);

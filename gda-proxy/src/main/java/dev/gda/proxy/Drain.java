@@ -1,5 +1,6 @@
 package dev.gda.proxy;
 
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.invoke.VarHandle;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

@@ -2,6 +2,7 @@ package dev.gda.proxy;
 
 import dev.gda.api.PostFailedException;
 import dev.gda.api.Status;
+import dev.gda.proxy.layout.RingLayout;
 import org.jspecify.annotations.Nullable;
 
 /**

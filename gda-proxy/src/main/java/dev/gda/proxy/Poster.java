@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.proxy.layout.RingLayout;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -216,14 +217,13 @@ final class Poster {
         } else if (!fetch && add) {
             link.target.atomicAdd(remote, key, operand, options);
         } else if (!fetch) {
-            link.target.atomicCompareSwap(remote, key, compare, operand, options);
+            link.target.atomicCompareSet(remote, key, compare, operand, options);
         } else {
             // With COMPLETION these forms would queue a tag that nobody polls.
             int untagged = options & ~Post.COMPLETION;
             boolean _ = add
                     ? link.target.tryAtomicFetchAdd(local, localKey, remote, key, operand, untagged, 0)
-                    : link.target.tryAtomicFetchCompareSwap(
-                            local, localKey, remote, key, compare, operand, untagged, 0);
+                    : link.target.tryAtomicCompareSwap(local, localKey, remote, key, compare, operand, untagged, 0);
             if (untagged != options) {
                 link.ringDoorbell();
             }
@@ -248,7 +248,7 @@ final class Poster {
                                         RingLayout.tag(header),
                                         RingLayout.inlineLength(header),
                                         RingLayout.counter(header))
-                        + " Check its producer against RingLayout.",
+                        + " Check its producer against the ring's layout in docs/proxy.md.",
                 null);
     }
 

@@ -1,12 +1,41 @@
 package dev.gda.proxy;
 
-/**
- * What a proxy thread has done so far. The figures may lag by one batch.
- *
- * @param commands the commands taken from rings
- * @param batches the runs of commands taken together; each rings a queue pair's doorbell once
- * @param stalls how often a command had to stay in its ring, since it could not be posted yet
- * @param errors the commands that failed or were dropped, and the peers' messages that were refused
- * @param emulatedAtomics the atomics applied for peers
- */
-public record ProxyCounters(long commands, long batches, long stalls, long errors, long emulatedAtomics) {}
+/** What a proxy thread had done when {@link ProxyDevice#counters} was called, give or take one batch. Immutable. */
+public final class ProxyCounters {
+    private final Tally tally;
+
+    ProxyCounters(Tally running) {
+        tally = running.copy();
+    }
+
+    /** Returns the commands taken from rings. */
+    public long commands() {
+        return tally.commands;
+    }
+
+    /** Returns the runs of commands taken together. Each rings a queue pair's doorbell once. */
+    public long batches() {
+        return tally.batches;
+    }
+
+    /** Returns how often a command had to stay in its ring, since it could not be posted yet. */
+    public long stalls() {
+        return tally.stalls;
+    }
+
+    /** Returns the commands that failed or were dropped, and the peers' messages that were refused. */
+    public long errors() {
+        return tally.errors;
+    }
+
+    /** Returns the atomics applied for peers. */
+    public long emulatedAtomics() {
+        return tally.emulatedAtomics;
+    }
+
+    @Override
+    public String toString() {
+        return commands() + " commands in " + batches() + " batches, " + stalls() + " stalls, " + errors() + " errors, "
+                + emulatedAtomics() + " emulated atomics";
+    }
+}

@@ -11,8 +11,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * A device wrapped round another. Its queue pairs write commands into rings, and one thread posts them on the other's.
  * Keys and addresses are the wrapped device's own. It maps no peers, and talks only to devices wrapped the same way.
+ * Thread-safe.
  */
-public interface ProxyDevice extends Device {
+public sealed interface ProxyDevice extends Device permits WrappingDevice {
     /** How long an idle proxy thread spins before it starts to yield its core. */
     Setting<Duration> SPIN = Setting.duration(
             "proxy.spin", Duration.ofNanos(Runtime.getRuntime().availableProcessors() >= 8 ? 100_000 : 1_000));

@@ -6,6 +6,7 @@ import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Failures;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;

@@ -88,7 +88,7 @@ final class ProxyThread {
 
     ProxyCounters counters() {
         var _ = passes.get(); // acquires what the last pass counted
-        return new ProxyCounters(tally.commands, tally.batches, tally.stalls, tally.errors, tally.emulatedAtomics);
+        return new ProxyCounters(tally);
     }
 
     void stop() {

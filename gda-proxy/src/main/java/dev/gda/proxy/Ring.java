@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.ring.Unchecked;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 

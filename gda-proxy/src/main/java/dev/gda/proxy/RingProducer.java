@@ -3,16 +3,23 @@ package dev.gda.proxy;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.base.Waiter;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * Writes commands into a {@link CommandRing} from any number of threads, without a lock and without allocating. Each
- * method waits while the ring is full, and returns its command's number for {@link #await}. {@code flags} are those of
- * {@link RingLayout}. The proxy checks the commands; what it finds comes back from {@code await}.
+ * method waits while the ring is full, and returns its command's number for {@link #await}. {@code flags} are 0, or
+ * {@link #FENCE} and {@link #REPORT}. The proxy checks the commands; what it finds comes back from {@code await}.
  */
 public final class RingProducer {
+    /** A flag: start only after earlier gets and atomics on this queue pair are done. */
+    public static final int FENCE = RingLayout.FENCE;
+
+    /** A flag: report this command without waiting for the rest of its batch. All are reported in the end. */
+    public static final int REPORT = RingLayout.REPORT;
+
     private final CommandRing owner;
     private final Ring ring;
     private final ProxyThread thread;
@@ -34,7 +41,7 @@ public final class RingProducer {
         return publish(sequence);
     }
 
-    /** Writes up to {@link RingLayout#INLINE_BYTES} bytes, which are copied now. */
+    /** Writes up to 48 bytes, which are copied now. */
     public long putInline(
             int queuePair, MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
         Objects.checkFromIndexSize(offset, bytes, source.byteSize());
@@ -77,7 +84,7 @@ public final class RingProducer {
     }
 
     /** On completion, the old value is in the 8 registered, aligned bytes at {@code localAddress}. */
-    public long atomicFetchCompareSwap(
+    public long atomicCompareSwap(
             int queuePair,
             long localAddress,
             int localKey,
@@ -90,7 +97,7 @@ public final class RingProducer {
         return atomic(header, localAddress, localKey, remoteAddress, remoteKey, expected, value);
     }
 
-    /** Writes any command: {@link RingLayout#COMMAND_BYTES} bytes, of which the sequence word is ignored. */
+    /** Writes any command: 128 bytes, laid out as the manual gives them, of which the sequence word is ignored. */
     public long submit(byte[] command) {
         if (command.length != RingLayout.COMMAND_BYTES) {
             throw new IllegalArgumentException(
@@ -103,7 +110,7 @@ public final class RingProducer {
         return publish(sequence);
     }
 
-    /** Waits until {@link CommandRing#hasCompleted}. With {@link RingLayout#REPORT}, no later command delays that. */
+    /** Waits until {@link CommandRing#hasCompleted}. With {@link #REPORT}, no later command delays that. */
     public void await(int queuePair, long sequence) {
         long wait = Waiter.BEGIN;
         while (!owner.hasCompleted(queuePair, sequence)) {

@@ -3,6 +3,7 @@ package dev.gda.proxy;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.ring.Unchecked;
+import dev.gda.proxy.layout.RingLayout;
 
 /**
  * Words of a ring's slots by address, for the commonest command: a segment's own checks would cost more than the rest of

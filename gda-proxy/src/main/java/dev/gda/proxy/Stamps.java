@@ -1,5 +1,7 @@
 package dev.gda.proxy;
 
+import dev.gda.proxy.layout.RingLayout;
+
 /** Takes in a {@link RingLayout#STAMPED} command, whose three pieces may arrive in any order. Proxy thread only. */
 final class Stamps {
     private static final int HALF = 0xffff;

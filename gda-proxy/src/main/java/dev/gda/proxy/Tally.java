@@ -7,4 +7,14 @@ final class Tally {
     long stalls;
     long errors;
     long emulatedAtomics;
+
+    Tally copy() {
+        Tally copy = new Tally();
+        copy.commands = commands;
+        copy.batches = batches;
+        copy.stalls = stalls;
+        copy.errors = errors;
+        copy.emulatedAtomics = emulatedAtomics;
+        return copy;
+    }
 }

@@ -20,6 +20,7 @@ import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.proxy.layout.RingLayout;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -199,11 +200,10 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     }
 
     private static Capabilities capabilitiesOver(Capabilities wrapped, boolean emulates) {
-        return new Capabilities(
-                (int) Math.min(RingLayout.INLINE_BYTES, wrapped.largestMessage()),
-                wrapped.largestMessage(),
-                emulates ? Capabilities.Atomics.CPU : wrapped.atomics(),
-                false,
-                wrapped.gpuMemory());
+        return Capabilities.of(
+                        (int) Math.min(RingLayout.INLINE_BYTES, wrapped.largestMessage()),
+                        wrapped.largestMessage(),
+                        emulates ? Capabilities.Atomics.CPU : wrapped.atomics())
+                .withGpuMemory(wrapped.gpuMemory());
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.QueuePairOptions;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.EnumSet;
@@ -49,7 +50,7 @@ class CommandFuzzTest {
                             ends.far().receive(1, (_, _, _, _) -> {});
                             succeeded++;
                         } else {
-                            assertThatThrownBy(ring::throwIfFailed, name)
+                            assertThatThrownBy(ring::check, name)
                                     .isInstanceOfSatisfying(CommandFailedException.class, failure -> {
                                         assertThat(failure.sequence()).as(name).isEqualTo(sequence);
                                         seen.add(failure.error());

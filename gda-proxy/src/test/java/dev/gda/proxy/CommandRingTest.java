@@ -11,6 +11,7 @@ import dev.gda.api.PeerFailedException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -63,7 +64,7 @@ class CommandRingTest {
             CommandRing ring = rig.attach(4, null, rig.connect());
             nic.pairs.getFirst().full = true;
             ring.producer().putLong(1, 0x1122334455667788L, 0xa1a2a3a4a5a6L, 0xb1b2b3b4, RingLayout.FENCE);
-            ring.producer().atomicFetchCompareSwap(1, 0xc8, 0xd1, 0xe0, 0xf1, 0x21, 0x31, RingLayout.REPORT);
+            ring.producer().atomicCompareSwap(1, 0xc8, 0xd1, 0xe0, 0xf1, 0x21, 0x31, RingLayout.REPORT);
             ring.producer().put(1, 0xc8, 0xd1, 0xe0, 0xf1, 0x41, 0);
             MemorySegment memory = ring.memory();
             assertThat(memory.address() % 4096).isZero();
@@ -101,7 +102,7 @@ class CommandRingTest {
             producer.putLong(0, 40, rig.address, rig.key, 0);
             producer.atomicAdd(0, rig.address, rig.key, 2, 0);
             producer.atomicFetchAdd(0, at, rig.source.key(), rig.address, rig.key, 1, RingLayout.FENCE);
-            producer.atomicFetchCompareSwap(0, at + 8, rig.source.key(), rig.address, rig.key, 43, 9, RingLayout.FENCE);
+            producer.atomicCompareSwap(0, at + 8, rig.source.key(), rig.address, rig.key, 43, 9, RingLayout.FENCE);
             long send = RingLayout.header(RingLayout.SEND, 0, 0, 3) | RingLayout.inline(8);
             long last = producer.submit(command(send, 0, 77).putLong(32, 5).array());
             producer.await(0, last);
@@ -122,7 +123,7 @@ class CommandRingTest {
             assertThat(words(ring.memory(), 128, 1)).isEqualTo("0800000000000000");
             assertThat(words(ring.memory(), 256, 2)).isEqualTo("0000000000000000 0000000000000000");
             assertThat(words(ring.memory(), 384, 2)).isEqualTo("0800000000000000 0000000000000000");
-            ring.throwIfFailed();
+            ring.check();
         }
     }
 
@@ -166,7 +167,7 @@ class CommandRingTest {
                         .hasMessageContaining(error.explanation());
                 assertThat(ring.hasCompleted(0, good)).isTrue();
                 producer.await(1, producer.putLong(1, 0, rig.address, rig.key, 0));
-                assertThatThrownBy(ring::throwIfFailed).hasMessageContaining("Command 2 failed");
+                assertThatThrownBy(ring::check).hasMessageContaining("Command 2 failed");
                 assertThat(Rig.acquire(ring.memory(), 264)).isEqualTo(2 << 8 | error.code());
                 assertThat(Rig.acquire(ring.memory(), 392)).isEqualTo(2 << 8 | error.code());
                 assertThat(rig.targetIsUntouched()).isTrue();
@@ -201,7 +202,7 @@ class CommandRingTest {
                                 .array());
             }
             ring.producer().await(0, ring.producer().putLong(0, 0, rig.address + 8, rig.key, 0));
-            assertThatThrownBy(ring::throwIfFailed).hasMessageContaining("Command 1 failed with QUEUE_PAIR");
+            assertThatThrownBy(ring::check).hasMessageContaining("Command 1 failed with QUEUE_PAIR");
             assertThatThrownBy(() -> ring.producer().putLong(1, 0, 0, 0, 0))
                     .isInstanceOf(IllegalArgumentException.class);
             assertThat(rig.targetIsUntouched()).isTrue();
@@ -279,7 +280,7 @@ class CommandRingTest {
             CommandRing third = rig.attach(2);
             lost.abort(new PeerFailedException(3, "Rank 3 died"));
             Rig.eventually(() -> Rig.acquire(first.memory(), RingLayout.RING_ERROR) == CommandError.CONNECTION.code());
-            assertThatThrownBy(first::throwIfFailed).isInstanceOf(PeerFailedException.class);
+            assertThatThrownBy(first::check).isInstanceOf(PeerFailedException.class);
 
             second.abort(new GdaException("Enough"));
             assertThatThrownBy(() -> second.producer().await(0, 1)).hasMessage("Enough");

@@ -33,7 +33,7 @@ final class Nic {
 
     Nic(int inlineLimit, long largestMessage, Capabilities.Atomics atomics) {
         Device real = shm();
-        Capabilities capabilities = new Capabilities(inlineLimit, largestMessage, atomics, false, false);
+        Capabilities capabilities = Capabilities.of(inlineLimit, largestMessage, atomics);
         device = dress(Device.class, (method, arguments) -> switch (method.getName()) {
             case "capabilities" -> capabilities;
             case "createQueuePair" -> watch((QueuePair) method.invoke(real, arguments), capabilities);

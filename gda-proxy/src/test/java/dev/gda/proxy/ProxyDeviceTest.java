@@ -13,6 +13,7 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
+import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.Allocations;
 import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;

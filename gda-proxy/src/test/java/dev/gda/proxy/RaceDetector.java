@@ -1,6 +1,7 @@
 package dev.gda.proxy;
 
 import dev.gda.api.QueuePair;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;

@@ -38,7 +38,7 @@ public final class Traffic {
                     Arrays.fill(data, round);
                     producer.putInline(queuePair, inline, 0, area + 16, rig.key, 48, 0);
                     producer.atomicAdd(queuePair, area + 8, rig.key, round, 0);
-                    last = producer.atomicFetchCompareSwap(
+                    last = producer.atomicCompareSwap(
                             queuePair, result, rig.source.key(), area, rig.key, round - 1, round, 0);
                 }
                 producer.await(queuePair, last);
@@ -62,7 +62,7 @@ public final class Traffic {
                     queuePair.putLong(round, area + 16, rig.key, Post.DEFAULT);
                     queuePair.putInline(inline, 0, area + 24, rig.key, 40, Post.DEFER_DOORBELL);
                     queuePair.atomicAdd(area + 8, rig.key, round, Post.DEFER_DOORBELL);
-                    queuePair.atomicCompareSwap(area, rig.key, round - 1, round, Post.DEFAULT);
+                    queuePair.atomicCompareSet(area, rig.key, round - 1, round, Post.DEFAULT);
                 }
                 queuePair.quiet();
                 assertCounted(rig, thread, rounds);

@@ -68,7 +68,8 @@ public final class RdmaContext implements AutoCloseable {
 
     /** Returns what the NIC advertises. Whether it reaches a GPU shows only when such memory is registered. */
     public Capabilities capabilities(int inlineLimit) {
-        return new Capabilities(inlineLimit, port.largestMessage, port.nic.atomics(), false, true);
+        return Capabilities.of(inlineLimit, port.largestMessage, port.nic.atomics())
+                .withGpuMemory(true);
     }
 
     /** Registers host memory, a dma-buf, or GPU memory by its address. */

@@ -43,7 +43,7 @@ public final class AsyncQueuePair implements AutoCloseable {
     }
 
     /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}, and gives what it held before. */
-    public CompletableFuture<Long> atomicFetchCompareSwap(RemoteRegion region, long offset, long expected, long value) {
+    public CompletableFuture<Long> atomicCompareSwap(RemoteRegion region, long offset, long expected, long value) {
         return atomic(Operation.ATOMIC_COMPARE_SWAP, region, offset, expected, value);
     }
 

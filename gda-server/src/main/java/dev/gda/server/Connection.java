@@ -103,8 +103,8 @@ public final class Connection implements AutoCloseable {
     }
 
     /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}, and gives what it held before. */
-    public CompletableFuture<Long> atomicFetchCompareSwap(RemoteBuffer buffer, long offset, long expected, long value) {
-        return post(() -> queue.atomicFetchCompareSwap(buffer.through(this), offset, expected, value));
+    public CompletableFuture<Long> atomicCompareSwap(RemoteBuffer buffer, long offset, long expected, long value) {
+        return post(() -> queue.atomicCompareSwap(buffer.through(this), offset, expected, value));
     }
 
     /**

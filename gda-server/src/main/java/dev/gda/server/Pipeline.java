@@ -228,7 +228,7 @@ final class Pipeline extends Polled {
         int key = request.remoteKey;
         boolean accepted = request.operation == Operation.ATOMIC_ADD
                 ? queuePair.tryAtomicFetchAdd(local, slots.key(), remote, key, request.value, Post.COMPLETION, 0)
-                : queuePair.tryAtomicFetchCompareSwap(
+                : queuePair.tryAtomicCompareSwap(
                         local, slots.key(), remote, key, request.expected, request.value, Post.COMPLETION, 0);
         atomicsPosted += accepted ? 1 : 0;
         return accepted;

@@ -33,7 +33,7 @@ class LocalBufferTest {
         AtomicBoolean refused = new AtomicBoolean();
         InvocationHandler calls = (_, method, arguments) -> {
             if (method.getName().equals("capabilities")) {
-                return new Capabilities(8, 4096, Capabilities.Atomics.DEVICE, false, false);
+                return Capabilities.of(8, 4096, Capabilities.Atomics.DEVICE);
             }
             if (method.getName().equals("register") && !refused.getAndSet(true)) {
                 throw new GdaException("Cannot pin");

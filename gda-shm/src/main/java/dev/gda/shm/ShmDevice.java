@@ -51,7 +51,9 @@ final class ShmDevice extends AbstractDevice {
         super(
                 ShmProvider.NAME,
                 ShmProvider.DEVICE,
-                new Capabilities(INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU, true, gpus != null),
+                Capabilities.of(INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU)
+                        .withMapsPeers(true)
+                        .withGpuMemory(gpus != null),
                 settings);
         this.gpus = gpus;
         attaches = settings.get(ATTACH);

@@ -19,7 +19,7 @@ import dev.gda.api.wire.WireWriter;
  */
 final class UcxDevice extends AbstractDevice {
     private static final Capabilities CAPABILITIES =
-            new Capabilities(Packet.INLINE_LIMIT, 1L << 30, Capabilities.Atomics.CPU, false, false);
+            Capabilities.of(Packet.INLINE_LIMIT, 1L << 30, Capabilities.Atomics.CPU);
 
     private final Engine engine;
 

@@ -240,7 +240,7 @@ class VerbsQueuePairTest extends WithFakeNic {
                 origin.tryPut(here, region.key(), there, remote.key(), 256, Post.COMPLETION, i);
                 origin.get(here, region.key(), there, remote.key(), 256, Post.DEFAULT);
                 origin.atomicFetchAdd(there, remote.key(), 1, Post.FENCE);
-                origin.atomicCompareSwap(there, remote.key(), 1, 2, Post.DEFAULT);
+                origin.atomicCompareSet(there, remote.key(), 1, 2, Post.DEFAULT);
                 origin.send(i, memory, 0, 32, Post.DEFAULT);
                 origin.quiet();
                 origin.poll(1, done);

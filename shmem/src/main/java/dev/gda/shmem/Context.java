@@ -220,9 +220,26 @@ public sealed class Context implements AutoCloseable permits Shmem {
         atomicUpdateLong(dest, offset, AtomicOp.ADD, value, pe);
     }
 
+    public final void atomicAddInt(MemorySegment dest, long offset, int value, int pe) {
+        atomicUpdateInt(dest, offset, AtomicOp.ADD, value, pe);
+    }
+
     /** Adds, and returns what the word held before. */
     public final long atomicFetchAddLong(MemorySegment dest, long offset, long value, int pe) {
         return atomicFetchUpdateLong(dest, offset, AtomicOp.ADD, value, pe);
+    }
+
+    public final int atomicFetchAddInt(MemorySegment dest, long offset, int value, int pe) {
+        return atomicFetchUpdateInt(dest, offset, AtomicOp.ADD, value, pe);
+    }
+
+    /** Replaces the word, and returns what it held before. */
+    public final long atomicSwapLong(MemorySegment dest, long offset, long value, int pe) {
+        return atomicFetchUpdateLong(dest, offset, AtomicOp.SET, value, pe);
+    }
+
+    public final int atomicSwapInt(MemorySegment dest, long offset, int value, int pe) {
+        return atomicFetchUpdateInt(dest, offset, AtomicOp.SET, value, pe);
     }
 
     public final void atomicUpdateLong(MemorySegment dest, long offset, AtomicOp op, long value, int pe) {

@@ -220,10 +220,10 @@ public final class Shmem extends Context {
         LocalKeys.Range range = new LocalKeys.Range(
                 memory.address(), memory.address() + memory.byteSize(), registered, !memory.isReadOnly());
         engine.keys.add(range);
-        return () -> {
+        return new RegisteredBuffer(() -> {
             engine.keys.remove(range);
             registered.close();
-        };
+        });
     }
 
     /** Completes the default context's operations, and waits until all PEs have done so. */

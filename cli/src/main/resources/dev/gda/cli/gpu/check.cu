@@ -107,7 +107,7 @@ extern "C" __global__ void symmetric(gda::Shmem shmem, Symmetric* block, int wit
     MUST(shmem.atomicAdd(&block->ticketSum, shmem.atomicFetchAdd(&block->tickets, 1, 0), 0));
     MUST(shmem.warp().atomicAdd(&block->sum, me + 1, next));
     if (thread == 0) {
-        shmem.atomicFetchUpdate(&block->bits, gda::AtomicOp::OR, u64(1) << me, 0);
+        EXPECT(shmem.atomicUpdate(&block->bits, gda::AtomicOp::OR, u64(1) << me, 0));
         shmem.atomicFetchAdd(&block->halves[me % 2], ~0u, 0);
         EXPECT(shmem.atomicCompareSwap(&block->owner, 0, me + 1, next) == 0);
         EXPECT(shmem.atomicSwap(&block->owner, 9, next) == u64(me + 1));
@@ -116,7 +116,9 @@ extern "C" __global__ void symmetric(gda::Shmem shmem, Symmetric* block, int wit
     MUST(shmem.block().putSignalNbi(block->values, block->source, 8 * threads, &block->arrived, 3, gda::SignalOp::ADD, next));
     MUST(shmem.block().waitUntil(&block->arrived, gda::Compare::GE, 3));
     EXPECT(block->values[thread] == pattern(0, previous, me, thread));
+    MUST(shmem.block().signal(&block->arrived, 2, gda::SignalOp::ADD, next));
     MUST(shmem.block().barrierAll());
+    EXPECT(shmem.readSignal(&block->arrived) == 5);
     EXPECT(block->owner == 9 && block->sum == threads / gda::WARP_SIZE * (previous + 1));
     if (me == 0) {
         EXPECT(block->tickets == all && block->ticketSum == all * (all - 1) / 2 && block->bits == (u64(1) << n) - 1);

@@ -10,7 +10,7 @@ using namespace gda;
 constexpr int SLOTS = 2;
 
 enum Kind : u32 { DISPATCH = 1, REPLAY, COMBINE };
-enum TypeCode : u32 { BF16, FP16, FP32 };
+enum TypeCode : u32 { BF16, FP16, FLOAT };
 
 // As in Exchange.java. A rank sends STOPPED, holding the culprit's rank plus 1, when it will make no more calls.
 enum SignalKind { ANNOUNCED, RELAYED, FINISHED = RELAYED + SLOTS, STOPPED = FINISHED + SLOTS };

@@ -234,14 +234,13 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     @Override
-    public final void atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options) {
+    public final void atomicCompareSet(long remoteAddress, int remoteKey, long expected, long value, int options) {
         int all = checked(options, RESULT_UNUSED);
         atomic(Operation.ATOMIC_COMPARE_SWAP, ResultSlots.DISCARD, remoteAddress, remoteKey, expected, value, all);
     }
 
     @Override
-    public final long atomicFetchCompareSwap(
-            long remoteAddress, int remoteKey, long expected, long value, int options) {
+    public final long atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options) {
         return fetch(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, remoteKey, expected, value, checked(options, 0));
     }
 
@@ -286,13 +285,13 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     @Override
-    public final boolean tryAtomicCompareSwap(
+    public final boolean tryAtomicCompareSet(
             long remoteAddress, int remoteKey, long expected, long value, int options, long tag) {
         return tryDiscarding(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, remoteKey, expected, value, options, tag);
     }
 
     @Override
-    public final boolean tryAtomicFetchCompareSwap(
+    public final boolean tryAtomicCompareSwap(
             long localAddress,
             int localKey,
             long remoteAddress,

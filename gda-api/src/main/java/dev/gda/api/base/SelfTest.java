@@ -64,12 +64,7 @@ public final class SelfTest {
             }
         }
         device.close();
-        return opener.apply(new Capabilities(
-                claimed.inlineLimit(),
-                claimed.largestMessage(),
-                Capabilities.Atomics.NONE,
-                claimed.mapsPeers(),
-                claimed.gpuMemory()));
+        return opener.apply(claimed.withAtomics(Capabilities.Atomics.NONE));
     }
 
     private static void requireTransfers(Device device) {
@@ -135,7 +130,7 @@ public final class SelfTest {
         long word = remote.address() + WORD;
         int key = local.key();
         boolean posted = queuePair.tryAtomicFetchAdd(old, key, word, remote.key(), 0xff, Post.DEFAULT, 0)
-                && queuePair.tryAtomicFetchCompareSwap(
+                && queuePair.tryAtomicCompareSwap(
                         old + Long.BYTES, key, word, remote.key(), PATTERN + 0xff, ~PATTERN, Post.FENCE, 0);
         if (!posted) {
             throw new GdaException("an empty queue has no room");

@@ -276,7 +276,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
     public final QueuePairCounters counters() {
         RuntimeException ended = end;
         boolean failed = ended == null ? hasUnreapedFailure() : ended instanceof GdaException;
-        return new QueuePairCounters(written, doorbells, stalls, failed);
+        return new Counts(written, doorbells, stalls, failed);
     }
 
     @Override
@@ -483,4 +483,6 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         return new PostFailedException(
                 Status.FLUSHED, operations.of(mark - 1), peer, String.valueOf(ended.getMessage()));
     }
+
+    private record Counts(long requests, long doorbells, long stalls, boolean failed) implements QueuePairCounters {}
 }

@@ -61,12 +61,11 @@ public class RingProvider implements Provider {
         RingBackEnd backEnd = source.open(device, settings);
         try {
             Capabilities advertised = backEnd.capabilities();
-            Capabilities offered = new Capabilities(
-                    Math.min(advertised.inlineLimit(), format.inlineLimit()),
-                    Math.min(advertised.largestMessage(), RingFormat.LARGEST_MESSAGE),
-                    advertised.atomics(),
-                    false,
-                    advertised.gpuMemory());
+            Capabilities offered = Capabilities.of(
+                            Math.min(advertised.inlineLimit(), format.inlineLimit()),
+                            Math.min(advertised.largestMessage(), RingFormat.LARGEST_MESSAGE),
+                            advertised.atomics())
+                    .withGpuMemory(advertised.gpuMemory());
             // The self-test may close a device and open another, so only the one that passes owns the back end.
             RingDevice proven = (RingDevice) SelfTest.open(
                     offered, claimed -> new RingDevice(name(), device, claimed, settings, format, backEnd));

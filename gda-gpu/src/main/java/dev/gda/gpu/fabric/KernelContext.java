@@ -124,7 +124,7 @@ public final class KernelContext implements KernelArgument {
         }
         owner.fabric.check();
         try {
-            rings.forEach(CommandRing::throwIfFailed);
+            rings.forEach(CommandRing::check);
         } catch (RuntimeException e) {
             throw owner.fabric.explain(e);
         }

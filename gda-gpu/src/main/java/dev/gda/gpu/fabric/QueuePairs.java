@@ -17,7 +17,7 @@ import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.Registered;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.CommandRing;
-import dev.gda.proxy.RingLayout;
+import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.HashMap;

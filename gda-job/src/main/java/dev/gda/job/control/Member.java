@@ -163,7 +163,7 @@ public final class Member implements Job {
     @Override
     public JobCounters counters() {
         List<JobCounters> parts = counted.stream().map(Supplier::get).toList();
-        return new JobCounters(
+        return new Counted(
                 parts.stream()
                         .flatMap(part -> part.queuePairs().stream())
                         .sorted(Comparator.comparingInt(JobCounters.ToPeer::peer))

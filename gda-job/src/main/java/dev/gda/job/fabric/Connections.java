@@ -7,6 +7,7 @@ import dev.gda.api.QueuePairOptions;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.JobCounters;
+import dev.gda.job.control.Counted;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.job.control.Messenger;
 import dev.gda.proxy.ProxyDevice;
@@ -82,7 +83,7 @@ final class Connections {
         List<JobCounters.ToPeer> queuePairs = new ArrayList<>();
         initiated.forEach(
                 (queuePair, end) -> queuePairs.add(new JobCounters.ToPeer(end.jobRank(), queuePair.counters())));
-        return new JobCounters(
+        return new Counted(
                 queuePairs,
                 devices.stream()
                         .filter(ProxyDevice.class::isInstance)

@@ -50,14 +50,13 @@ final class SimNic implements RingBackEnd {
         this.settings = settings;
         ServiceLoader.load(GpuCopier.class, SimNic.class.getClassLoader()).forEach(copiers::add);
         long largestMessage = settings.get(SimSettings.MESSAGE);
-        this.capabilities = new Capabilities(
-                (int) Math.min(Math.min(inlineLimit, settings.get(SimSettings.INLINE)), largestMessage),
-                largestMessage,
-                settings.get(SimSettings.ATOMICS) == Atomics.ABSENT
-                        ? Capabilities.Atomics.NONE
-                        : Capabilities.Atomics.DEVICE,
-                false,
-                !copiers.isEmpty());
+        this.capabilities = Capabilities.of(
+                        (int) Math.min(Math.min(inlineLimit, settings.get(SimSettings.INLINE)), largestMessage),
+                        largestMessage,
+                        settings.get(SimSettings.ATOMICS) == Atomics.ABSENT
+                                ? Capabilities.Atomics.NONE
+                                : Capabilities.Atomics.DEVICE)
+                .withGpuMemory(!copiers.isEmpty());
         this.engine = Engine.start("gda-" + name);
     }
 

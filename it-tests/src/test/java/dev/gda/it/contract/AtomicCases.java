@@ -46,11 +46,11 @@ abstract class AtomicCases extends Cases {
         expose(owner, SIZE);
         long word = remote.address();
         long value = 0x0102030405060708L;
-        queue.atomicCompareSwap(word, remote.key(), 1, 5, Post.DEFAULT);
-        queue.atomicCompareSwap(word, remote.key(), 0, value, Post.FENCE);
-        assertThat(queue.atomicFetchCompareSwap(word, remote.key(), Long.reverseBytes(value), 6, Post.FENCE))
+        queue.atomicCompareSet(word, remote.key(), 1, 5, Post.DEFAULT);
+        queue.atomicCompareSet(word, remote.key(), 0, value, Post.FENCE);
+        assertThat(queue.atomicCompareSwap(word, remote.key(), Long.reverseBytes(value), 6, Post.FENCE))
                 .isEqualTo(value);
-        assertThat(queue.atomicFetchCompareSwap(word, remote.key(), value, -7, Post.DEFAULT))
+        assertThat(queue.atomicCompareSwap(word, remote.key(), value, -7, Post.DEFAULT))
                 .isEqualTo(value);
         assertThat(landed(0)).isEqualTo(-7);
     }
@@ -66,9 +66,8 @@ abstract class AtomicCases extends Cases {
         assertThat(List.of(
                         queue.tryAtomicAdd(word, key, 5, options, 1),
                         queue.tryAtomicFetchAdd(local.address(), local.key(), word, key, 2, options, 2),
-                        queue.tryAtomicCompareSwap(word, key, 7, 20, options, 3),
-                        queue.tryAtomicFetchCompareSwap(
-                                local.address() + 8, local.key(), word, key, 20, 30, options, 4)))
+                        queue.tryAtomicCompareSet(word, key, 7, 20, options, 3),
+                        queue.tryAtomicCompareSwap(local.address() + 8, local.key(), word, key, 20, 30, options, 4)))
                 .containsOnly(true);
         assertThat(pollFor(4)).extracting(Completion::tag).containsExactly(1L, 2L, 3L, 4L);
         assertThat(local.segment().asSlice(0, 24).toArray(JAVA_LONG)).containsExactly(5, 20, 0);

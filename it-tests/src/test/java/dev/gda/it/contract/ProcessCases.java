@@ -48,7 +48,7 @@ abstract class ProcessCases extends Cases {
                 assertSame(local.segment().asSlice(half), local.segment().asSlice(0, half));
                 putLong(0, 20, Post.DEFAULT);
                 if (origin.capabilities().nativeAtomics()) {
-                    assertThat(queue.atomicFetchCompareSwap(remote.address(), remote.key(), 20, 20, Post.DEFAULT))
+                    assertThat(queue.atomicCompareSwap(remote.address(), remote.key(), 20, 20, Post.DEFAULT))
                             .isEqualTo(20);
                 }
             }

@@ -249,7 +249,7 @@ abstract class TransferCases extends Cases {
                 queue.send(i, source, 0, 16, Post.DEFAULT);
                 if (atomics) {
                     queue.atomicAdd(remote.address(), remote.key(), 1, Post.DEFAULT);
-                    queue.atomicFetchCompareSwap(remote.address(), remote.key(), 1, 2, Post.DEFAULT);
+                    queue.atomicCompareSwap(remote.address(), remote.key(), 1, 2, Post.DEFAULT);
                 }
                 int expected = tryPut(0, Post.COMPLETION, i) ? 2 : 1;
                 queue.quiet();

@@ -25,7 +25,7 @@ class ExpertsInGuest {
                 .topK(4)
                 .hidden(HIDDEN)
                 .maxTokens(TOKENS)
-                .tokenType(TokenType.FP32)
+                .tokenType(TokenType.FLOAT)
                 .build();
         Job.launch(4, Guest.twoHosts(2, Guest.settings().provider("shm,verbs")), job -> {
             try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {

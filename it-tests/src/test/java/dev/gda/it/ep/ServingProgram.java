@@ -17,7 +17,7 @@ public final class ServingProgram {
                 .topK(3)
                 .hidden(2)
                 .maxTokens(1)
-                .tokenType(TokenType.FP32)
+                .tokenType(TokenType.FLOAT)
                 .build();
         try (Job job = Job.join();
                 ExpertParallel ep = ExpertParallel.open(job.world(), config)) {

@@ -153,8 +153,8 @@ final class Rails implements AutoCloseable {
         RemoteRegion words = exposure.remote(0, path);
         ByteBuffer tickets = ByteBuffer.allocate(2 * rounds * Long.BYTES);
         for (long guess = 0; tickets.hasRemaining(); ) {
-            long old = queuePair.atomicFetchCompareSwap(
-                    words.address() + SWAPPED, words.key(), guess, guess + 1, Post.DEFAULT);
+            long old =
+                    queuePair.atomicCompareSwap(words.address() + SWAPPED, words.key(), guess, guess + 1, Post.DEFAULT);
             if (old == guess) {
                 tickets.putLong(old);
                 tickets.putLong(-1 - queuePair.atomicFetchAdd(words.address() + TICKETS, words.key(), 1, Post.DEFAULT));

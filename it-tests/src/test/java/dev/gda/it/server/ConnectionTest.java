@@ -103,7 +103,7 @@ class ConnectionTest {
                 .toList();
         assertThat(tickets.stream().map(Nodes::await).sorted())
                 .isEqualTo(LongStream.range(0, 200).boxed().toList());
-        assertThat(await(connection.atomicFetchCompareSwap(remote, 0, 200, -1))).isEqualTo(200);
+        assertThat(await(connection.atomicCompareSwap(remote, 0, 200, -1))).isEqualTo(200);
         assertThat(counter.segment().get(JAVA_LONG, 0)).isEqualTo(-1);
     }
 

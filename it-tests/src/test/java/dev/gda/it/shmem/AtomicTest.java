@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.shmem.AtomicOp;
 import dev.gda.shmem.Compare;
+import dev.gda.shmem.Shmem;
 import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -18,6 +19,19 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 class AtomicTest {
+    @Test
+    void theShortFormsAddAndSwap() {
+        Shmem.launch(1, shmem -> {
+            MemorySegment words = shmem.malloc(16);
+            shmem.atomicAddInt(words, 8, 5, 0);
+            assertThat(shmem.atomicFetchAddInt(words, 8, -7, 0)).isEqualTo(5);
+            assertThat(shmem.atomicSwapInt(words, 8, 9, 0)).isEqualTo(-2);
+            assertThat(shmem.atomicSwapLong(words, 0, 3, 0)).isZero();
+            assertThat(shmem.atomicSwapLong(words, 0, 4, 0)).isEqualTo(3);
+            assertThat(words.toArray(JAVA_LONG)).containsExactly(4, 9);
+        });
+    }
+
     @Setup.Everywhere
     void everyFormFollowsASerialModelAndKeepsTheNeighbouringWord(Setup setup) {
         setup.launch(2, shmem -> {

@@ -64,7 +64,7 @@ class IndexWrapTest {
                 }
             }
             pair.get(bytes.length, 0, bytes.length, Post.DEFAULT);
-            assertThat(pair.queue.atomicFetchCompareSwap(
+            assertThat(pair.queue.atomicCompareSwap(
                             pair.remote.address() + COUNTER, pair.remote.key(), 3 * ROUNDS, -1, Post.DEFAULT))
                     .isEqualTo(3 * ROUNDS);
             pair.queue.quiet();

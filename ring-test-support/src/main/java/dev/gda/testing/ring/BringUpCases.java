@@ -176,7 +176,7 @@ public abstract class BringUpCases {
         if (device.capabilities().nativeAtomics()) {
             assertThat(target.atomicFetchAdd(at + 3 * BYTES, key, 2, Post.DEFAULT))
                     .isEqualTo(40);
-            assertThat(target.atomicFetchCompareSwap(at + 3 * BYTES, key, 42, 9, Post.DEFAULT))
+            assertThat(target.atomicCompareSwap(at + 3 * BYTES, key, 42, 9, Post.DEFAULT))
                     .isEqualTo(42);
             assertThat(memory.get(JAVA_LONG, 3 * BYTES)).isEqualTo(9);
         }

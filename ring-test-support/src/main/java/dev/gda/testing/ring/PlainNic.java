@@ -31,8 +31,7 @@ public final class PlainNic implements RingBackEnd {
 
     /** Returns a device that splits no transfer whose length the formats can hold. */
     public static RingDevice device(RingFormat format, Rings rings, int inlineLimit) {
-        Capabilities capabilities =
-                new Capabilities(inlineLimit, 0xffffffffL, Capabilities.Atomics.DEVICE, false, false);
+        Capabilities capabilities = Capabilities.of(inlineLimit, 0xffffffffL, Capabilities.Atomics.DEVICE);
         Settings settings = Settings.builder().timeout(Duration.ofSeconds(60)).build();
         return new RingDevice(
                 format.family(), "plain", capabilities, settings, format, new PlainNic(capabilities, rings));

@@ -126,8 +126,8 @@ public final class Request {
             }
             case "cmp_swap" -> {
                 if (aligned) {
-                    forms.add(to -> posted(to.tryAtomicFetchCompareSwap(
-                            local, localKey, remote, remoteKey, expected, value, options, 1)));
+                    forms.add(to -> posted(
+                            to.tryAtomicCompareSwap(local, localKey, remote, remoteKey, expected, value, options, 1)));
                 }
             }
             case "send_imm" -> {

@@ -132,7 +132,7 @@ public final class Channel implements AutoCloseable {
             Chunk.Target target = space.chunkAt(at).target(pe, true);
             QueuePair atomics = lane.atomics();
             return swap
-                    ? atomics.atomicFetchCompareSwap(target.base() + at, target.key(), expected, value, lane.options())
+                    ? atomics.atomicCompareSwap(target.base() + at, target.key(), expected, value, lane.options())
                     : atomics.atomicFetchAdd(target.base() + at, target.key(), value, lane.options());
         } catch (RuntimeException e) {
             throw fabric.explain(e);
@@ -369,7 +369,7 @@ public final class Channel implements AutoCloseable {
         int key = room.key(lane.atomicPath);
         boolean posted = swap
                 ? lane.atomics()
-                        .tryAtomicFetchCompareSwap(address, key, remote, remoteKey, expected, value, lane.options(), 0)
+                        .tryAtomicCompareSwap(address, key, remote, remoteKey, expected, value, lane.options(), 0)
                 : lane.atomics().tryAtomicFetchAdd(address, key, remote, remoteKey, value, lane.options(), 0);
         if (posted) {
             lane.postedAtomic();

@@ -96,6 +96,12 @@ public:
         return complete(putSignalNbi(dest, source, bytes, signal, value, op, pe), pe);
     }
 
+    GDA_INLINE bool signal(u64* signal, u64 value, SignalOp op, int pe) const {
+        return putSignalNbi(signal, signal, 0, signal, value, op, pe);
+    }
+
+    GDA_INLINE u64 readSignal(const u64* signal) const { return checkAligned(signal, myPe()) ? read(signal) : 0; }
+
     template <class T> GDA_INLINE bool putValue(T* dest, Given<T> value, int pe) const {
         return Base::putValue(check(dest, sizeof(T), pe), pe, heap, offsetOf(dest), detail::toBits(value), sizeof(T), {});
     }
@@ -127,6 +133,11 @@ public:
             Request add = Request::atomicAdd({piece.address + offsetOf(dest), piece.atomicKey}, u64(value));
             return Channel::postCold(atomicsTo(pe), add) && (noteAtomic(pe), true);
         });
+    }
+
+    template <class T> GDA_INLINE bool atomicUpdate(T* dest, AtomicOp op, Given<T> value, int pe) const {
+        return op == AtomicOp::ADD ? atomicAdd(dest, value, pe)
+                                   : this->once([&] { return atomicFetchUpdate(dest, op, value, pe), !this->failed(); });
     }
 
     template <class T> GDA_INLINE T atomicFetchAdd(T* dest, Given<T> value, int pe) const {

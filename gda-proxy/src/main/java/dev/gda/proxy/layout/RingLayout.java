@@ -1,4 +1,6 @@
-package dev.gda.proxy;
+package dev.gda.proxy.layout;
+
+import dev.gda.proxy.CommandError;
 
 /**
  * The bytes of a command ring and of its commands, for every producer: Java threads, C and GPU kernels. Numbers are
@@ -137,27 +139,27 @@ public final class RingLayout {
         return aligned(countersOffset(queuePairs) + (long) counters * Long.BYTES);
     }
 
-    static int operation(long header) {
+    public static int operation(long header) {
         return (int) header & 0xff;
     }
 
-    static int flags(long header) {
+    public static int flags(long header) {
         return (int) (header >>> 8) & 0xff;
     }
 
-    static int queuePair(long header) {
+    public static int queuePair(long header) {
         return (int) (header >>> 16) & 0xffff;
     }
 
-    static int tag(long header) {
+    public static int tag(long header) {
         return (int) (header >>> 32) & 0xff;
     }
 
-    static int inlineLength(long header) {
+    public static int inlineLength(long header) {
         return (int) (header >>> 40) & 0xff;
     }
 
-    static int counter(long header) {
+    public static int counter(long header) {
         return (int) (header >>> 48);
     }
 
