@@ -7,6 +7,8 @@ import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
+import dev.gda.gin.internal.SignalMeaning;
+import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -39,7 +41,9 @@ final class Exchange {
     Exchange(Gin gin, Placement placement, Layout layout) {
         this.placement = placement;
         this.layout = layout;
-        context = gin.createContext(ContextOptions.DEFAULT.withSignals(SIGNALS * layout.ranks));
+        SignalMeaning meaning = (signal, seen, call) -> describeWait(gin.group(), signal, seen, call);
+        context = ScopedValue.where(SignalMeaning.CREATING, meaning)
+                .call(() -> gin.createContext(ContextOptions.DEFAULT.withSignals(SIGNALS * layout.ranks)));
         window = gin.allocate(layout.bytes());
         mapped = new MemorySegment[layout.ranks];
         for (int rank : placement.alive) {
@@ -159,6 +163,13 @@ final class Exchange {
         if (rank != placement.me) {
             context.waitSignal(kind * layout.ranks + rank, call);
         }
+    }
+
+    private String describeWait(Group survivors, int signal, long seen, long call) {
+        int kind = signal / layout.ranks;
+        String step = kind == ANNOUNCED ? "begin" : kind < FINISHED ? "pass on the rows of" : "finish";
+        return "rank " + survivors.jobRank(placement.peer(signal % layout.ranks)) + " to " + step
+                + " dispatch or combine number " + call + " (the last seen from it is " + seen + ")";
     }
 
     private static String describe(Manifest manifest) {

@@ -210,6 +210,11 @@ class GpuExpertParallelTest {
     }
 
     @Test
+    void aStalledKernelNamesTheLateRank() {
+        StallTest.lateUntilNamed(GpuLayer::new, "rank 0 in a kernel");
+    }
+
+    @Test
     void badInputDuringACaptureReachesTheOtherRanks() {
         EpConfig config = BadInputTest.small(EpMode.LOW_LATENCY).build();
         Cluster.mapped(2).launch(job -> {

@@ -113,7 +113,13 @@ public final class Providers {
         for (Provider provider : candidates(settings)) {
             try {
                 Device device = open(provider, settings, 1).getFirst();
-                LOG.info("Using {}{}", device, reasons.isEmpty() ? ", the first choice" : "; passed over " + reasons);
+                LOG.info(
+                        "Using {}, {}.{}",
+                        device,
+                        settings.get(Settings.PROVIDER).isEmpty()
+                                ? "the highest in priority that works"
+                                : "as GDA_PROVIDER asks",
+                        reasons.isEmpty() ? "" : " Passed over: " + String.join(" ", reasons));
                 return device;
             } catch (ProviderUnavailableException e) {
                 reasons.add(provider.name() + ": " + e.getMessage());

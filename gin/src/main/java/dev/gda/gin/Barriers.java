@@ -50,7 +50,7 @@ final class Barriers {
                     Long.SIZE,
                     limit,
                     "the barrier count of rank",
-                    from);
+                    gin.group().jobRank(from));
         }
     }
 

@@ -197,13 +197,13 @@ public final class GinContext implements AutoCloseable {
     /** Looks only at the low {@code bits} bits, and returns those. */
     public long waitSignal(int signal, long least, int bits) {
         long limit = fabric.waiter().timeoutNanos();
-        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), limit, "signal", signal);
+        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), limit, Waits.SIGNAL, signal);
     }
 
     /** Throws {@code GdaTimeoutException} after {@code limit}, in place of the job's timeout. */
     public long waitSignal(int signal, long least, int bits, Duration limit) {
         long nanos = Waiter.nanos(limit);
-        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), nanos, "signal", signal);
+        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), nanos, Waits.SIGNAL, signal);
     }
 
     public long waitSignal(Window signals, long offset, long least, int bits) {
@@ -288,7 +288,10 @@ public final class GinContext implements AutoCloseable {
             wait = fabric.waiter().pause(wait);
             if (Waiter.needsReport(wait)) {
                 wait = fabric.waiter()
-                        .report(wait, "a flush to rank " + peer + "; outstanding requests: " + outstandingTo(peer));
+                        .report(
+                                wait,
+                                "a flush to rank " + fabric.group().jobRank(peer) + "; outstanding requests: "
+                                        + outstandingTo(peer));
             }
         }
     }

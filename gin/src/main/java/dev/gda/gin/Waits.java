@@ -1,13 +1,16 @@
 package dev.gda.gin;
 
 import dev.gda.api.base.Waiter;
+import dev.gda.gin.internal.SignalMeaning;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.atomic.AtomicLongArray;
+import org.jspecify.annotations.Nullable;
 
 /** A context's waits for signals and counters. Each ends if a rank or one of the context's own operations fails. */
 final class Waits {
     static final int COUNTER_BITS = 56;
+    static final String SIGNAL = "signal";
 
     private static final int STEPS_PER_ERROR_CHECK = 64;
 
@@ -15,6 +18,8 @@ final class Waits {
     private final Waiter waiter;
     private final Channels channels;
     private final AtomicLongArray counters;
+    private final @Nullable SignalMeaning meaning =
+            SignalMeaning.CREATING.isBound() ? SignalMeaning.CREATING.get() : null;
 
     Waits(Fabric fabric, Channels channels, AtomicLongArray counters) {
         this.fabric = fabric;
@@ -89,7 +94,10 @@ final class Waits {
     }
 
     private String describe(String kind, long which, long value, long target, int bits) {
-        return kind + " " + which + " on rank " + fabric.group().rank() + " to reach "
+        if (meaning != null && kind.equals(SIGNAL)) {
+            return meaning.describe((int) which, value, target);
+        }
+        return kind + " " + which + " on rank " + fabric.group().job().rank() + " to reach "
                 + Long.toUnsignedString(low(target, bits)) + " (it is " + Long.toUnsignedString(low(value, bits)) + ")";
     }
 }

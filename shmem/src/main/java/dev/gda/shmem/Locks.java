@@ -2,7 +2,9 @@ package dev.gda.shmem;
 
 import dev.gda.api.base.Waiter;
 import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
@@ -20,6 +22,7 @@ final class Locks {
     Locks(Engine engine, Context context) {
         this.engine = engine;
         this.context = context;
+        engine.fabric.reportLocks(this::heldByThread);
     }
 
     void lock(MemorySegment lock, long offset) {
@@ -29,7 +32,7 @@ final class Locks {
             throw new IllegalStateException("This thread holds that lock already, and locks are not re-entrant");
         }
         try {
-            held.put(at, new Holder(Thread.currentThread(), awaitTurn(lock, offset)));
+            held.put(at, new Holder(Thread.currentThread(), awaitTurn(lock, offset, at)));
         } catch (RuntimeException e) {
             // A ticket cannot be handed back, so everyone behind it would wait for ever.
             engine.job.abort("it gave up waiting for a lock: " + e.getMessage());
@@ -59,18 +62,29 @@ final class Locks {
         context.quiet(HOME);
     }
 
-    private int awaitTurn(MemorySegment lock, long offset) {
+    private int awaitTurn(MemorySegment lock, long offset, long at) {
         Waiter waiter = engine.fabric.waiter();
         long word = context.atomicFetchAddLong(lock, offset, ONE_TICKET, HOME);
         int ticket = nextTicket(word);
         for (long wait = Waiter.BEGIN; (int) word != ticket; word = context.atomicFetchLong(lock, offset, HOME)) {
             wait = waiter.pause(wait);
             if (Waiter.needsReport(wait)) {
-                wait = waiter.report(
-                        wait, "a lock, on PE " + engine.job.rank() + ", with " + (ticket - (int) word) + " ahead");
+                wait = waiter.report(wait, name(at) + ", with " + (ticket - (int) word) + " ahead");
             }
         }
         return ticket;
+    }
+
+    private Map<Thread, String> heldByThread() {
+        Map<Thread, String> names = new HashMap<>();
+        new TreeMap<>(held)
+                .forEach((at, holder) -> names.merge(holder.thread(), name(at), (some, more) -> some + " and " + more));
+        return names;
+    }
+
+    /** The place in the heap is the same on every PE, whichever slice the caller named it by. */
+    private static String name(long at) {
+        return "the lock at heap offset " + at;
     }
 
     private static int nextTicket(long word) {

@@ -66,7 +66,8 @@ GDA_COLD void awaitSignals(const Round& r, int kind, u32 role) {
         }
         auto hasCome = [&] { return r.gin.readSignal(kind * r.ranks + rank) >= call; };
         u64 stopped = 0;
-        r.gin.waitUntil([&] { return hasCome() || (stopped = r.gin.readSignal(STOPPED * r.ranks + rank)) != 0; });
+        r.gin.waitUntil([&] { return hasCome() || (stopped = r.gin.readSignal(STOPPED * r.ranks + rank)) != 0; },
+                r.places[rank].peer);
         // What a rank sent before it stopped still counts.
         if (stopped != 0 && !hasCome()) {
             blame(r, PEER_STOPPED, u32(stopped - 1));

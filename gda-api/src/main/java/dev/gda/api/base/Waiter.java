@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -53,6 +54,7 @@ public final class Waiter {
     private final long spinNanos;
     private volatile long lastSleep;
     private volatile long lastSleeperSince;
+    private volatile long lastStallElsewhere = Long.MIN_VALUE;
 
     /** A zero timeout means none. */
     public Waiter(Duration timeout, Progress... driven) {
@@ -179,7 +181,8 @@ public final class Waiter {
         return waited >= stallNanos && (wait & LOGGED) == 0;
     }
 
-    private String stalled(String what, long waited, boolean timedOut) {
+    /** Makes a stall or a timeout known, and returns sentences on the other ranks. May take a few seconds. */
+    public String stalled(String what, long waited, boolean timedOut) {
         FlightEvents.stall(watcher == null ? PeerFailedException.NO_RANK : watcher.rank(), what, waited, timedOut);
         if (watcher != null) {
             return watcher.stalled(what, waited);
@@ -196,11 +199,18 @@ public final class Waiter {
                 + (thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName());
     }
 
-    /** Has {@link #stalledNanos} count a wait that goes on elsewhere, such as in a GPU kernel. Repeat it while that lasts. */
-    public void noteStall(long waitedNanos) {
+    /** Treats a wait that goes on elsewhere, such as in a GPU kernel, as the caller's. Repeat it while that lasts. */
+    public void noteStall(long waitedNanos, Supplier<String> what) {
         long now = now();
         lastSleeperSince = now - waitedNanos;
         lastSleep = now;
+        if (watcher != null && watcher.isAsking()) {
+            watcher.waiting(what.get(), waitedNanos);
+        }
+        if (waitedNanos >= stallNanos && now - waitedNanos > lastStallElsewhere) {
+            lastStallElsewhere = now;
+            stalled(what.get(), waitedNanos, false);
+        }
     }
 
     private long yieldOrSleep(long wait, long limitNanos) {

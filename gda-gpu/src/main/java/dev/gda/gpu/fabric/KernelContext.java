@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
@@ -21,6 +22,7 @@ import dev.gda.proxy.CommandRing;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -45,6 +47,9 @@ public final class KernelContext implements KernelArgument {
     private static final long FAULT = 8;
     private static final long DETAILS = 16;
     private static final long WAITED = 40;
+    private static final long WAITING_FOR = 48;
+    private static final long HAS_VALUES = 56;
+    private static final long VALUES = 64;
     private static final long DISCARD = 128;
     private static final long RESULTS = 256;
 
@@ -61,6 +66,7 @@ public final class KernelContext implements KernelArgument {
     private volatile List<CommandRing> rings = List.of();
     private long[] words = {};
     private volatile @Nullable RuntimeException aborted;
+    private volatile @Nullable String othersAtTimeout;
     private volatile boolean closed;
 
     private KernelContext(GpuFabric owner, Sizes sizes, Holdings holdings) {
@@ -114,6 +120,7 @@ public final class KernelContext implements KernelArgument {
 
     /** Throws why the context has stopped, if it has. */
     public void check() {
+        reportTimeout();
         RuntimeException failure;
         synchronized (this) {
             requireOpen();
@@ -271,10 +278,46 @@ public final class KernelContext implements KernelArgument {
 
     private @Nullable RuntimeException fault() {
         long code = (long) WORD.getAcquire(report, FAULT);
-        long[] details = report.asSlice(DETAILS, 3 * Long.BYTES).toArray(JAVA_LONG);
+        long[] details = details();
         return code == 0
                 ? null
-                : KernelFault.exception(code, details[0], details[1], details[2], owner::whyUnreachable);
+                : KernelFault.exception(code, details[0], details[1], details[2], owner::whyUnreachable, this::timeout);
+    }
+
+    private long[] details() {
+        return report.asSlice(DETAILS, 3 * Long.BYTES).toArray(JAVA_LONG);
+    }
+
+    private RuntimeException timeout() {
+        return new GdaTimeoutException("Rank " + owner.fabric.group().job().rank() + " timed out after "
+                + TimeUnit.NANOSECONDS.toMillis(details()[2]) + " ms waiting for " + timedOutWait() + "."
+                + Objects.requireNonNullElse(othersAtTimeout, "")
+                + " If that is merely slow, allow more time (GDA_TIMEOUT).");
+    }
+
+    private String timedOutWait() {
+        long[] details = details();
+        String what = KernelWait.describe(details[0], details[1], owner.fabric.group());
+        if ((long) WORD.getAcquire(report, HAS_VALUES) == 0) {
+            return what;
+        }
+        return what + " (it is " + report.get(JAVA_LONG, VALUES) + ", against "
+                + report.get(JAVA_LONG, VALUES + Long.BYTES) + ")";
+    }
+
+    /** Asks the other ranks once, and outside the lock, since that may take seconds. */
+    private void reportTimeout() {
+        String what;
+        long waited;
+        synchronized (this) {
+            if (closed || othersAtTimeout != null || !KernelFault.TIMEOUT.is((long) WORD.getAcquire(report, FAULT))) {
+                return;
+            }
+            othersAtTimeout = "";
+            what = timedOutWait();
+            waited = details()[2];
+        }
+        othersAtTimeout = owner.fabric.waiter().stalled(what, waited, true);
     }
 
     private void requireOpen() {
@@ -303,14 +346,20 @@ public final class KernelContext implements KernelArgument {
             }
         }
 
-        /** Lets a rank that is closing learn that this one is stuck waiting. */
+        /** Lets the stall report, and a rank that is closing, learn that this one is waiting. */
         @Override
         public void stillRunning() {
+            long waited;
+            long waitingFor;
             synchronized (KernelContext.this) {
-                long waited = closed ? 0 : (long) WORD.getAndSet(report, WAITED, 0L);
-                if (waited > 0) {
-                    owner.fabric.waiter().noteStall(waited);
+                if (closed) {
+                    return;
                 }
+                waited = (long) WORD.getAndSet(report, WAITED, 0L);
+                waitingFor = (long) WORD.getAcquire(report, WAITING_FOR);
+            }
+            if (waited > 0) {
+                owner.fabric.waiter().noteStall(waited, () -> KernelWait.describe(waitingFor, owner.fabric.group()));
             }
         }
 

@@ -1,10 +1,9 @@
 package dev.gda.gpu.fabric;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.GdaTimeoutException;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 
 /** What a kernel can report, in the order of {@code gda::Fault} in watch.h, which counts from 1. */
 enum KernelFault {
@@ -20,36 +19,20 @@ enum KernelFault {
     NOT_SYMMETRIC,
     BAD_TEAM;
 
-    /** In the order of {@code gda::Thing}. */
-    private enum Thing {
-        RANK("rank %d"),
-        SIGNAL("signal %d"),
-        COUNTER("counter %d"),
-        BARRIER("barrier %d"),
-        ROOM("room in the queue to rank %d"),
-        COMPLETION("its requests to rank %d"),
-        WORD("the word at offset %d"),
-        CONDITION("a condition of its own"),
-        BITS("a comparison of %d bits"),
-        BYTES("a value of %d bytes"),
-        MEMBER("rank %d in a barrier");
-
-        private final String form;
-
-        Thing(String form) {
-            this.form = form;
-        }
-
-        static String describe(long thing, long which) {
-            return Long.compareUnsigned(thing, values().length) < 0 ? values()[(int) thing].form.formatted(which) : "?";
-        }
-    }
-
     private static final int SENSELESS = 0x100;
     private static final int CARRIES_PAYLOAD = 0x101;
 
+    boolean is(long code) {
+        return code >= 1 && code <= values().length && values()[(int) code - 1] == this;
+    }
+
     static RuntimeException exception(
-            long code, long first, long second, long third, IntFunction<String> whyUnreachable) {
+            long code,
+            long first,
+            long second,
+            long third,
+            IntFunction<String> whyUnreachable,
+            Supplier<RuntimeException> timeout) {
         if (code < 1 || code > values().length) {
             return new GdaException(
                     "A kernel reported the unknown fault " + code + ". Compile it with this version's headers.");
@@ -58,10 +41,7 @@ enum KernelFault {
             case VERSION ->
                 new GdaException("A kernel was compiled for layout version " + first + ", and this library has "
                         + second + ". Compile it with the headers that 'gda include' names.");
-            case TIMEOUT ->
-                new GdaTimeoutException("A kernel timed out after " + TimeUnit.NANOSECONDS.toMillis(third)
-                        + " ms waiting for " + Thing.describe(first, second)
-                        + ". If that is merely slow, allow more time (GDA_TIMEOUT).");
+            case TIMEOUT -> timeout.get();
             case NO_SUCH ->
                 new IllegalArgumentException("A kernel asked for " + Thing.describe(first, second) + ", and "
                         + (first > 3 ? "those go from 1 to " : "the number of those is ") + third);

@@ -126,7 +126,10 @@ final class QueuePairs {
                 check.run();
                 wait = waiter.pause(wait);
                 wait = Waiter.needsReport(wait)
-                        ? waiter.report(wait, "a kernel's commands to rank " + index / 2)
+                        ? waiter.report(
+                                wait,
+                                "a kernel's commands to rank "
+                                        + owner.fabric.group().jobRank(index / 2))
                         : wait;
             }
         }

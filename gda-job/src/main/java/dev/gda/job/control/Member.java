@@ -228,6 +228,11 @@ public final class Member implements Job {
         return () -> waiters.remove(waiter);
     }
 
+    /** Has stall reports name the locks that threads hold, until the returned action is run. */
+    public Runnable reportLocks(Supplier<Map<Thread, String>> held) {
+        return messenger.stalls().reportLocks(held);
+    }
+
     public WaitWatcher waitWatcher() {
         return messenger.stalls();
     }

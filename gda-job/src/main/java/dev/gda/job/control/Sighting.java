@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What one thread of a rank was doing when the job stalled.
@@ -14,7 +15,7 @@ import java.util.regex.Pattern;
  * @param doing the words that follow "rank N" in the report
  * @param frames the innermost frames of the user's code
  */
-record Sighting(int rank, State state, String doing, List<String> frames) {
+record Sighting(int rank, State state, String doing, List<String> frames, boolean holdsLock) {
     enum State {
         WAITING,
         CLOSED,
@@ -33,20 +34,21 @@ record Sighting(int rank, State state, String doing, List<String> frames) {
         return of(rank, closed ? State.CLOSED : State.WAITING, thread, doing);
     }
 
-    static Sighting elsewhere(int rank, Thread thread) {
+    static Sighting elsewhere(int rank, Thread thread, boolean joinedTheJob) {
         return of(
                 rank,
                 State.ELSEWHERE,
                 thread,
                 switch (thread.getState()) {
-                    case TERMINATED -> "has ended without closing the job";
+                    case TERMINATED -> joinedTheJob ? "has ended without closing the job" : "has ended";
                     case BLOCKED, WAITING, TIMED_WAITING -> "is asleep or blocked, but not on a peer";
                     default -> "is running";
                 });
     }
 
     static Sighting silent(int rank) {
-        return new Sighting(rank, State.SILENT, "does not answer: it may be stopped, paused or cut off", List.of());
+        return new Sighting(
+                rank, State.SILENT, "does not answer: it may be stopped, paused or cut off", List.of(), false);
     }
 
     /** Returns whether the thread's innermost frame, the JDK's apart, is this library's. */
@@ -64,12 +66,18 @@ record Sighting(int rank, State state, String doing, List<String> frames) {
         for (int count = in.getInt(0, FRAMES); count > 0; count--) {
             frames.add(in.getString());
         }
-        return new Sighting(rank, state, doing, frames);
+        return new Sighting(rank, state, doing, frames, in.getBoolean());
+    }
+
+    /** Adds the names of the locks that the thread holds, if there are any. */
+    Sighting holding(@Nullable String locks) {
+        return locks == null ? this : new Sighting(rank, state, doing + ". It holds " + cut(locks), frames, true);
     }
 
     void write(WireWriter out) {
         out.putEnum(state).putString(doing).putInt(frames.size());
         frames.forEach(out::putString);
+        out.putBoolean(holdsLock);
     }
 
     private static Sighting of(int rank, State state, Thread thread, String doing) {
@@ -80,7 +88,7 @@ record Sighting(int rank, State state, String doing, List<String> frames) {
                         + frame.getLineNumber() + ")"))
                 .toList();
         String name = thread.getName().isEmpty() ? "#" + thread.threadId() : thread.getName();
-        return new Sighting(rank, state, cut("(thread " + name + ") " + doing), frames);
+        return new Sighting(rank, state, cut("(thread " + name + ") " + doing), frames, false);
     }
 
     private static boolean isIn(Pattern packages, StackTraceElement frame) {

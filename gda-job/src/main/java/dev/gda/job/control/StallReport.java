@@ -16,13 +16,17 @@ record StallReport(List<Sighting> sightings) {
         String suspects = sentence("Not waiting for any peer", State.ELSEWHERE)
                 + sentence("Already closed", State.CLOSED)
                 + sentence("Not answering", State.SILENT);
-        return suspects.isEmpty() ? " Every rank is waiting, so this may be a deadlock." : suspects;
+        return (suspects.isEmpty() ? " Every rank is waiting, so this may be a deadlock." : suspects)
+                + sentence(
+                        "Holding a lock",
+                        ranksOf(sightings.stream().filter(Sighting::holdsLock).toList()));
     }
 
     String text() {
         Map<List<?>, List<Sighting>> byPlace = new LinkedHashMap<>();
         for (Sighting sighting : sightings) {
-            byPlace.computeIfAbsent(List.of(sighting.state(), sighting.frames()), _ -> new ArrayList<>())
+            byPlace.computeIfAbsent(
+                            List.of(sighting.state(), sighting.frames(), sighting.holdsLock()), _ -> new ArrayList<>())
                     .add(sighting);
         }
         StringBuilder text = new StringBuilder("The job has stalled.").append(verdict());
@@ -48,6 +52,10 @@ record StallReport(List<Sighting> sightings) {
             ranks.removeAll(ranksIn(State.WAITING));
             ranks.removeAll(ranksIn(State.CLOSED));
         }
+        return sentence(words, ranks);
+    }
+
+    private static String sentence(String words, List<Integer> ranks) {
         return ranks.isEmpty() ? "" : " " + words + ": " + Ranks.describe(ranks) + ".";
     }
 

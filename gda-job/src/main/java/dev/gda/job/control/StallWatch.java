@@ -14,10 +14,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -50,6 +52,7 @@ final class StallWatch implements WaitWatcher {
     private final Messenger messenger;
     private final Thread joiner = Thread.currentThread();
     private final Map<Thread, Wait> blocked = new ConcurrentHashMap<>();
+    private final List<Supplier<Map<Thread, String>>> lockTables = new CopyOnWriteArrayList<>();
     private final Object looking = new Object();
     private volatile @Nullable Map<Thread, Wait> answers;
     private volatile @Nullable Long lastLogged;
@@ -144,6 +147,11 @@ final class StallWatch implements WaitWatcher {
         return () -> blocked.remove(thread, wait);
     }
 
+    Runnable reportLocks(Supplier<Map<Thread, String>> held) {
+        lockTables.add(held);
+        return () -> lockTables.remove(held);
+    }
+
     /** Looks at all ranks, logs the report unless the last one covered this wait or is recent, and returns the verdict. */
     private synchronized String report(long waitedNanos) {
         Long last = lastLogged;
@@ -183,7 +191,7 @@ final class StallWatch implements WaitWatcher {
                 all.add(Sighting.silent(peer));
                 return;
             }
-            for (int count = in.getInt(0, MOST_THREADS + 1); count > 0; count--) {
+            for (int count = in.getInt(0, 2 * MOST_THREADS + 1); count > 0; count--) {
                 all.add(Sighting.read(peer, in));
             }
         });
@@ -191,23 +199,28 @@ final class StallWatch implements WaitWatcher {
         return all;
     }
 
-    /** Returns this rank's waiting threads, and the one that joined the job whatever it does. */
+    /** Returns this rank's waiting threads; and whatever they do, those with a lock and the one that joined the job. */
     private List<Sighting> look() {
         Map<Thread, Wait> waits = askWaiters();
+        Map<Thread, String> locks = new HashMap<>();
+        lockTables.forEach(table -> locks.putAll(table.get()));
         List<Sighting> own = new ArrayList<>();
-        if (!waits.containsKey(joiner)) {
-            own.add(Sighting.elsewhere(rank, joiner));
-        }
+        Stream.concat(Stream.of(joiner), locks.keySet().stream().limit(MOST_THREADS))
+                .distinct()
+                .filter(thread -> !waits.containsKey(thread))
+                .forEach(thread -> own.add(
+                        Sighting.elsewhere(rank, thread, thread.equals(joiner)).holding(locks.get(thread))));
         long now = System.nanoTime();
         waits.entrySet().stream()
                 .sorted(Comparator.comparingLong(entry -> entry.getValue().since() - now))
                 .limit(MOST_THREADS)
                 .forEach(entry -> own.add(Sighting.waiting(
-                        rank,
-                        entry.getKey(),
-                        entry.getValue().what().get(),
-                        now - entry.getValue().since(),
-                        membership.isClosing(rank))));
+                                rank,
+                                entry.getKey(),
+                                entry.getValue().what().get(),
+                                now - entry.getValue().since(),
+                                membership.isClosing(rank))
+                        .holding(locks.get(entry.getKey()))));
         return own;
     }
 

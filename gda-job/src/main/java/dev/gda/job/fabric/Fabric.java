@@ -22,6 +22,7 @@ import dev.gda.proxy.ProxyDevice;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
@@ -236,6 +237,11 @@ public final class Fabric implements AutoCloseable {
         if (end != null) {
             watcher.run();
         }
+    }
+
+    /** Has stall reports say which locks each thread holds, until this closes. {@code held} names them, and must not wait. */
+    public void reportLocks(Supplier<Map<Thread, String>> held) {
+        beforeClose(group.job().reportLocks(held));
     }
 
     /** Has {@link #close} run {@code step} once, while the devices are still open. */

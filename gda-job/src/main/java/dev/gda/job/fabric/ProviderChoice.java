@@ -73,7 +73,10 @@ final class ProviderChoice {
     String summary() {
         return String.join(" within a host and ", chosen)
                 + (chosen.size() > 1 ? " between hosts" : "")
-                + (passedOver.isEmpty() ? ", the first choice." : ". Passed over: " + reasons());
+                + (settings.get(Settings.PROVIDER).isEmpty()
+                        ? ", the highest in priority that works"
+                        : ", as GDA_PROVIDER asks")
+                + (passedOver.isEmpty() ? "." : ". Passed over: " + reasons());
     }
 
     private void passOver(String provider, String reason) {

@@ -19,7 +19,7 @@ class StallReportTest {
                 .env("GDA_LOG", "Info")
                 .run()
                 .succeeded();
-        assertThat(result.err()).hasLineCount(1).contains("INFO", "Using shm, the first choice.");
+        assertThat(result.err()).hasLineCount(1).contains("INFO", "Using shm, the highest in priority that works.");
     }
 
     @Test
@@ -59,6 +59,17 @@ class StallReportTest {
                 .containsOnlyOnce(HEADING + " Already closed: rank 0.\n")
                 .contains("for ranks [1, 2, 3, 4, 5, 6] to close", "\n  and likewise ranks [5, 6]\n      at ");
         assertThat(result.status()).isOne();
+    }
+
+    @Test
+    void aDeadlockOnLocksShowsWhoHoldsWhich() {
+        Result result = gda("run", "-n", 2, "--timeout", "3s", "--grace", 0, StallingProgram.class, "locks")
+                .run();
+        assertThat(result.err())
+                .contains(
+                        HEADING + " Every rank is waiting, so this may be a deadlock. Holding a lock: ranks [0, 1].\n")
+                .containsPattern("rank 0 .* for (the lock at heap offset \\d+), with 1 ahead. It holds (.*)\n"
+                        + "  rank 1 .* for \\2, with 1 ahead. It holds \\1\n");
     }
 
     private static String entry(int rank, String doing, String method) {

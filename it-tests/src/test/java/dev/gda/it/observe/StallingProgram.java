@@ -19,6 +19,7 @@ public final class StallingProgram {
                 case "late1" -> meet(shmem);
                 case "late2" -> dawdle();
                 case "gone0" -> {}
+                case "locks0", "locks1" -> lockCrosswise(shmem);
                 default -> awaitWord(shmem, word);
             }
         });
@@ -27,6 +28,13 @@ public final class StallingProgram {
     private static void awaitWord(Shmem shmem, MemorySegment word) {
         shmem.putLong(word, 0, 6, shmem.myPe());
         shmem.waitUntilLong(word, 0, Compare.EQ, 7);
+    }
+
+    private static void lockCrosswise(Shmem shmem) {
+        MemorySegment locks = shmem.malloc(2 * Long.BYTES);
+        shmem.lock(locks, (long) shmem.myPe() * Long.BYTES);
+        shmem.barrierAll();
+        shmem.lock(locks, (1L - shmem.myPe()) * Long.BYTES);
     }
 
     private static void meet(Shmem shmem) {

@@ -50,6 +50,19 @@ class TimeoutMessageTest {
                     Gin gin = Gin.open(job.world());
                     GinContext context = gin.createContext();
                     return new Wait(gin, () -> context.waitSignal(0, 3));
+                }),
+                wait("for the barrier count of rank 0 on rank 1 to reach 1 \\(it is 0\\)", job -> {
+                    Gin reversed = Gin.open(job.group(1, 0));
+                    return new Wait(reversed, reversed.createContext()::barrier);
+                }),
+                wait("for the lock at heap offset \\d+, with 1 ahead. .* Holding a lock: rank 0\\.", job -> {
+                    Shmem shmem = Shmem.init(job);
+                    MemorySegment lock = shmem.malloc(Long.BYTES);
+                    if (job.rank() == 0) {
+                        shmem.lock(lock, 0);
+                    }
+                    shmem.barrierAll();
+                    return new Wait(shmem, () -> shmem.lock(lock, 0));
                 }));
     }
 

@@ -58,9 +58,10 @@ public:
     // Returns whether this context has stopped, as far as any wait or check on the GPU has seen.
     GDA_INLINE bool failed() const { return loadRelaxed(&tables.watch->stopped) != 0; }
 
-    // Waits until a condition of the caller's own holds, and ends as every other wait does.
-    template <class Condition> GDA_INLINE bool waitUntil(Condition holds) const {
-        return once([&] { return await(Thing::CONDITION, 0, holds); });
+    // Waits until a condition of the caller's own holds, and ends as every other wait does. Timeouts and stall reports
+    // name the peer that it depends on, if one is given.
+    template <class Condition> GDA_INLINE bool waitUntil(Condition holds, int peer = NONE) const {
+        return once([&] { return await(peer < 0 ? Thing::CONDITION : Thing::RANK, peer < 0 ? 0 : peer, holds); });
     }
 
     // Waits until the sources of earlier puts are free, earlier gets have landed, and earlier puts and atomics have arrived.
@@ -100,6 +101,11 @@ protected:
             }
         }
         return true;
+    }
+
+    // As await, for a wait on one value, which a timeout then gives.
+    template <class Read, class Test> GDA_INLINE bool awaitValue(Thing what, u64 which, u64 wanted, Read read, Test suffices) const {
+        return await(what, which, [&] { return suffices(read()); }) || (noteValues(tables.watch, what, which, u64(read()), wanted), false);
     }
 
     GDA_INLINE void pollNics() const {

@@ -101,16 +101,16 @@ public:
     // Waits until the low bits of the signal have reached least, in the sense of GinContext.hasReached.
     GDA_INLINE bool waitSignal(int signal, u64 least, int bits = 64) const {
         return this->once([&] {
-            return checkSignalIndex(signal) && checkBits(bits, 64) && this->await(Thing::SIGNAL, signal, [&] {
-                return detail::hasReached(this->readOwnSignal(signal * detail::SIGNAL_STRIDE), least, bits);
+            return checkSignalIndex(signal) && checkBits(bits, 64) && awaitReached(Thing::SIGNAL, signal, least, bits, [&] {
+                return this->readOwnSignal(signal * detail::SIGNAL_STRIDE);
             });
         });
     }
 
     GDA_INLINE bool waitSignal(const Window& signals, u64 offset, u64 least, int bits = 64) const {
         return this->once([&] {
-            return checkOwnWord(signals, offset) && checkBits(bits, 64) && this->await(Thing::WORD, offset, [&] {
-                return detail::hasReached(loadAcquire((const u64*) (signals.local() + offset)), least, bits);
+            return checkOwnWord(signals, offset) && checkBits(bits, 64) && awaitReached(Thing::WORD, offset, least, bits, [&] {
+                return loadAcquire((const u64*) (signals.local() + offset));
             });
         });
     }
@@ -139,7 +139,7 @@ public:
     GDA_INLINE bool waitCounter(int counter, u64 least, int bits = COUNTER_BITS) const {
         return this->once([&] {
             return checkCounter(counter) && checkBits(bits, COUNTER_BITS)
-                    && this->await(Thing::COUNTER, counter, [&] { return detail::hasReached(count(counter), least, bits); });
+                    && awaitReached(Thing::COUNTER, counter, least, bits, [&] { return count(counter); });
         });
     }
 
@@ -159,6 +159,10 @@ public:
 
 private:
     static constexpr int COUNTER_BITS = 56;
+
+    template <class Read> GDA_INLINE bool awaitReached(Thing what, u64 which, u64 least, int bits, Read read) const {
+        return this->awaitValue(what, which, least, read, [&](u64 value) { return detail::hasReached(value, least, bits); });
+    }
 
     GDA_INLINE bool check(int peer, int signal) const {
         return this->checkPeer(peer) && (signal == NONE || checkSignalIndex(signal));

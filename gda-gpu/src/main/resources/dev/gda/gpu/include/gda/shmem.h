@@ -195,7 +195,8 @@ public:
     template <class T> GDA_INLINE bool waitUntil(const T* word, Compare compare, Given<T> value) const {
         return this->once([&] {
             return checkAligned(word, myPe())
-                    && this->await(Thing::WORD, offsetOf(word), [&] { return holds(read(word), compare, value); });
+                    && this->awaitValue(Thing::WORD, offsetOf(word), u64(value), [&] { return read(word); },
+                            [&](T seen) { return holds(seen, compare, value); });
         });
     }
 

@@ -28,6 +28,10 @@ struct Report {
     u64 fault;
     u64 details[3];
     u64 waitedNanos;  // of some wait that is going on
+    u64 waitingFor;   // its Thing in the top byte, and which one below
+    u64 hasValues;    // whether the wait that timed out has left the next two
+    u64 seen;
+    u64 wanted;
 };
 
 struct RingAddresses {
@@ -54,6 +58,17 @@ GDA_COLD bool fail(Watch* watch, Fault fault, u64 first = 0, u64 second = 0, u64
         report->details[1] = second;
         report->details[2] = third;
         storeRelease(&report->fault, u64(fault));
+    }
+    return false;
+}
+
+// Adds the values to the report, if it is of this wait's timeout. Returns false.
+GDA_COLD bool noteValues(Watch* watch, Thing what, u64 which, u64 seen, u64 wanted) {
+    Report* report = watch->report;
+    if (loadAcquire(&report->fault) == u64(Fault::TIMEOUT) && report->details[0] == u64(what) && report->details[1] == which) {
+        report->seen = seen;
+        report->wanted = wanted;
+        storeRelease(&report->hasValues, u64(1));
     }
     return false;
 }
@@ -85,6 +100,7 @@ private:
         // One thread looks for all: thousands reading host memory would crowd the commands off the bus.
         bool due = i64(now - last) > NANOS_PER_HOST_LOOK || i64(last - now) > NANOS_PER_HOST_LOOK;
         if (due && compareSwap(&watch->lastLook, last, now) == last) {
+            storeRelaxed(&watch->report->waitingFor, u64(what) << 56 | which);
             storeRelaxed(&watch->report->waitedNanos, since == 0 ? 0 : now - since);
             if (hostSaysStop(watch)) {
                 storeRelaxed(&watch->stopped, u64(1));
