@@ -158,6 +158,24 @@ class BadInputTest {
     }
 
     @Test
+    void aLayerPastItsLimitsIsRefusedWithTheFigure() {
+        int most = 1 << 24;
+        for (EpConfig.Builder builder : List.of(
+                small(EpMode.THROUGHPUT).experts(most + 1),
+                small(EpMode.THROUGHPUT).hidden(most + 1),
+                small(EpMode.THROUGHPUT).maxTokens(most + 1),
+                small(EpMode.THROUGHPUT).expertAlignment(most + 1))) {
+            assertThatThrownBy(builder::build).hasMessageContaining("1 to 16777216, not 16777217");
+        }
+        EpConfig tooManyRows =
+                small(EpMode.LOW_LATENCY).experts(128).maxTokens(most).build();
+        Cluster.mapped(2)
+                .launch(job -> assertThatThrownBy(() -> ExpertParallel.open(job.world(), tooManyRows))
+                        .isInstanceOf(IllegalArgumentException.class)
+                        .hasMessageContainingAll("2147483648 rows", "2147483647"));
+    }
+
+    @Test
     void aRankThatClosesEarlyCausesAnErrorAndNoDeadlock() {
         EpConfig config = small(EpMode.THROUGHPUT).build();
         Job.launch(

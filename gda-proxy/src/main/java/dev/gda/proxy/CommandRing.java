@@ -28,9 +28,13 @@ public final class CommandRing implements AutoCloseable {
             throw new IllegalArgumentException(
                     "A ring's slots must be a power of two up to " + RingLayout.MAX_SLOTS + ", not " + slots);
         }
-        if (links.size() > RingLayout.MAX_QUEUE_PAIRS || counters < 0 || counters > RingLayout.MAX_COUNTERS) {
-            throw new IllegalArgumentException("A ring has from 0 to " + RingLayout.MAX_COUNTERS
-                    + " queue pairs and counters, not " + links.size() + " and " + counters);
+        if (links.size() > RingLayout.MAX_QUEUE_PAIRS) {
+            throw new IllegalArgumentException("A proxy's ring takes at most " + RingLayout.MAX_QUEUE_PAIRS
+                    + " queue pairs, not " + links.size() + ". Spread them over several rings.");
+        }
+        if (counters < 0 || counters > RingLayout.MAX_COUNTERS) {
+            throw new IllegalArgumentException("A proxy's ring has from 0 to " + RingLayout.MAX_COUNTERS
+                    + " counters, not " + counters + ". Spread them over several rings or GPU contexts.");
         }
         this.device = device;
         this.memory = SharedMemory.allocate(Ring.bytes(slots, links.size(), counters));

@@ -15,6 +15,7 @@ import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Random;
@@ -320,6 +321,18 @@ class CommandRingTest {
             assertThatThrownBy(() -> producer.await(0, stuck))
                     .hasMessageContainingAll("command 2 to", "the last to complete there was 1");
             assertThat(Thread.interrupted()).isTrue();
+        }
+    }
+
+    @Test
+    void hasItsLargestShapeAndNoLarger() {
+        try (Rig rig = new Rig(false)) {
+            assertThatThrownBy(() -> rig.attach(2 << 20)).hasMessageContaining("up to 1048576");
+            assertThatThrownBy(() -> rig.attach(2, new QueuePair[65_536])).hasMessageContaining("65535 queue pairs");
+            assertThatThrownBy(() -> rig.near.attach(List.of(), 2, 65_536)).hasMessageContaining("65535 counters");
+            rig.near
+                    .attach(Arrays.asList(new QueuePair[65_535]), 1 << 20, 65_535)
+                    .close();
         }
     }
 

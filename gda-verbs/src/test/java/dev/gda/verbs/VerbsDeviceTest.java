@@ -57,6 +57,12 @@ class VerbsDeviceTest extends WithFakeNic {
     }
 
     @Test
+    void moreInlineDataThanCanBeAskedForIsRefused() {
+        settings.set("verbs.inline", "1025");
+        assertThatThrownBy(this::open).hasMessageContainingAll("verbs.inline", "32 to 1024");
+    }
+
+    @Test
     void aNicThatCannotInlineAMessageIsUnavailable() {
         fake.set("max_inline", 0);
         assertThatThrownBy(this::open)

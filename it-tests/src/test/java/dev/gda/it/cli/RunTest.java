@@ -105,6 +105,7 @@ class RunTest {
             value = {
                 "run X.java                     | 2 | Missing required option: '-n=N'",
                 "run -n 0 X.java                | 2 | give a whole number from 1",
+                "run -n 4097 X.java             | 2 | give a whole number from 1 to 4096",
                 "run -n 2                       | 2 | Name the program",
                 "run -n 2 X.java                | 2 | There is no file",
                 "run -n 2 --heap lots X.java    | 2 | not valid for --heap: give a size such as",

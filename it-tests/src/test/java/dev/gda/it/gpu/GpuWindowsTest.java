@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.GpuContext;
@@ -111,6 +112,19 @@ class GpuWindowsTest {
                     .hasMessageContaining(message);
             assertThat(wordsOf(window.buffer())).containsOnly(0);
             assertThat(context.readSignal(0)).isZero();
+        });
+    }
+
+    @Test
+    void aContextBehindTheProxyHasOnlyTheCountersThatItsRingCanName() {
+        Gin.launch(2, settings("shm").build(), gin -> {
+            GpuGin kernels = GpuGin.open(gin, gpu);
+            assertThatThrownBy(() -> kernels.createContext(ContextOptions.DEFAULT.withCounters(65_536)))
+                    .isInstanceOf(IllegalArgumentException.class)
+                    .hasMessageContainingAll("65535", "65536");
+            assertThat(kernels.createContext(ContextOptions.DEFAULT.withCounters(65_535))
+                            .readSignal(0))
+                    .isZero();
         });
     }
 

@@ -144,6 +144,17 @@ class NodeTest {
     }
 
     @Test
+    void theLongestMessageArrivesAndALongerOneIsRefused() {
+        int limit = 64 << 20;
+        Nodes.Pair pair = nodes.connect(nodes.listen(nodes.open(on("shm"))), on("shm"));
+        assertThatThrownBy(() -> pair.toServer().send(new byte[limit]))
+                .isInstanceOf(IllegalArgumentException.class)
+                .hasMessageContaining("shorter than " + limit);
+        pair.toServer().send(new byte[limit - 1]);
+        assertThat(await(pair.toClient().receive()).length).isEqualTo(limit - 1);
+    }
+
+    @Test
     void aPeerWhoseMessagesNobodyReceivesIsDropped() {
         Nodes.Pair pair = nodes.connect(nodes.listen(nodes.open(on("shm"))), on("shm"));
         for (int i = 0; i < 4; i++) {

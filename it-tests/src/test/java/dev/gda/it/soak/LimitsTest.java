@@ -18,6 +18,8 @@ import dev.gda.gin.Window;
 import dev.gda.job.Job;
 import dev.gda.job.Rendezvous;
 import dev.gda.mux.Providers;
+import dev.gda.shmem.Compare;
+import dev.gda.shmem.DataType;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Ucx;
@@ -31,7 +33,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The figures of docs/limits.md: each works, and one more is refused with the figure. */
+/**
+ * The figures of docs/limits.md: each works, and one more is refused with the figure. Those of the command, the proxy,
+ * servers, GPUs, experts and RDMA are tested with their subjects.
+ */
 class LimitsTest {
     private static final Settings SHM = Settings.builder().provider("shm").build();
 
@@ -44,12 +49,39 @@ class LimitsTest {
 
     @Test
     void theHeapAndItsAlignment() {
-        assertThatThrownBy(() ->
-                        Shmem.launch(1, SHM.toBuilder().heap((64L << 40) + 1).build(), _ -> {}))
-                .hasMessageContainingAll("64 TiB", "GDA_HEAP");
+        Settings largest = SHM.toBuilder().heap(64L << 40).build();
+        Shmem.launch(
+                1,
+                largest,
+                shmem -> assertThat(shmem.getLong(shmem.malloc(8), 0, 0)).isZero());
+        refused(() -> Shmem.launch(1, SHM.toBuilder().heap((64L << 40) + 1).build(), _ -> {}), "64 TiB");
+        assertThatThrownBy(() -> Shmem.launch(2, largest, _ -> {}), "more than the address space holds")
+                .isInstanceOf(GdaException.class)
+                .hasMessageContainingAll("GDA_HEAP", "vm.max_map_count");
         Shmem.launch(2, SHM, shmem -> {
             assertThat(shmem.malloc(1, 2 << 20).address() % (2 << 20)).isZero();
             refused(() -> shmem.malloc(1, 4 << 20), "2097152");
+        });
+    }
+
+    @Test
+    void theElementsOfAStridedExchange() {
+        int most = 64 << 10;
+        Shmem.launch(2, SHM, shmem -> {
+            MemorySegment source = shmem.malloc(4 * most).fill((byte) (1 + shmem.myPe()));
+            MemorySegment dest = shmem.malloc(4 * most);
+            refused(() -> shmem.world().allToAllStrided(dest, 2 * most, source, 2 * most, most + 1, 1), "65536");
+            shmem.world().allToAllStrided(dest, 2 * most, source, 2 * most, most, 1);
+            assertThat(dest.get(ValueLayout.JAVA_BYTE, most - 1)).isOne();
+            assertThat(dest.get(ValueLayout.JAVA_BYTE, 3 * most - 1)).isEqualTo((byte) 2);
+        });
+    }
+
+    @Test
+    void theWordsOfAWaitSet() {
+        Shmem.launch(1, SHM, shmem -> {
+            MemorySegment words = shmem.malloc(1L << 31); // never touched
+            refused(() -> shmem.waitSet(words, DataType.BYTE, Compare.EQ, 0), "2^31 - 1");
         });
     }
 
@@ -88,6 +120,8 @@ class LimitsTest {
         }
         refused(() -> QueuePairOptions.DEFAULT.withDepth(4097), "4096");
         refused(() -> QueuePairOptions.DEFAULT.withReceiveDepth(4097), "4096");
+        refused(() -> QueuePairOptions.DEFAULT.withDepth(0), "from 1");
+        refused(() -> QueuePairOptions.DEFAULT.withReceiveDepth(0), "from 1");
         QueuePairOptions deepest = QueuePairOptions.DEFAULT.withDepth(4096).withReceiveDepth(4096);
         try (Device device =
                 Providers.load().open(Settings.builder().provider(provider).build())) {
@@ -120,8 +154,24 @@ class LimitsTest {
         }
     }
 
+    @Test
+    void fileSize() {
+        List<String> limited = List.of("sh", "-c", "ulimit -f 2048; exec \"$@\"", "sh");
+        Map<String, String> heap = Map.of("GDA_HEAP", "4m");
+        try (ChildJvm jvm = ChildJvm.startUnder(limited, List.of(), heap, HeapOpener.class.getName())) {
+            assertThat(jvm.awaitExit()).isOne();
+            assertThat(jvm.output()).contains("GdaException", "ulimit -f", "GDA_HEAP");
+        }
+    }
+
     private static void refused(ThrowingCallable call, String figure) {
         assertThatThrownBy(call).isInstanceOf(IllegalArgumentException.class).hasMessageContaining(figure);
+    }
+
+    static final class HeapOpener {
+        public static void main(String[] arguments) {
+            Shmem.launch(1, SHM, _ -> {});
+        }
     }
 
     static final class Hoarder {
