@@ -1,5 +1,7 @@
 package dev.gda.testing;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -43,13 +45,13 @@ public record Resources(List<String> threads, List<String> descriptors, List<Str
         }
     }
 
-    /** As {@link #now}, once what was already on its way out has gone. */
+    /** As {@link #now}, once what was already on its way, in or out, has come or gone. */
     public static Resources settled() {
         Resources last = now();
         while (true) {
             LockSupport.parkNanos(SETTLING_NANOS);
             Resources next = now();
-            if (last.within(next)) {
+            if (last.within(next) && next.within(last)) {
                 return next;
             }
             last = next;
@@ -61,12 +63,18 @@ public record Resources(List<String> threads, List<String> descriptors, List<Str
         try {
             Eventually.await("resources to be given back", () -> now().within(this));
         } catch (AssertionError e) {
-            Resources later = now();
-            throw new AssertionError(
-                    "Leaked threads " + added(threads, later.threads) + ", descriptors "
-                            + added(descriptors, later.descriptors) + ", mappings " + added(mappings, later.mappings),
-                    e);
+            throw new AssertionError("Leaked " + describeAdded(), e);
         }
+    }
+
+    /** Names what the process holds now and did not then. */
+    public String describeAdded() {
+        Resources later = now();
+        return "threads " + added(threads, later.threads) + ", descriptors "
+                + added(descriptors, later.descriptors).stream()
+                        .map(Resources::withAddresses)
+                        .toList()
+                + ", mappings " + added(mappings, later.mappings);
     }
 
     public boolean within(Resources earlier) {
@@ -79,6 +87,27 @@ public record Resources(List<String> threads, List<String> descriptors, List<Str
         List<String> added = new ArrayList<>(after);
         before.forEach(added::remove);
         return added;
+    }
+
+    /** A socket's number says nothing of who opened it, but its line in the kernel's tables does. */
+    private static String withAddresses(String descriptor) {
+        if (!descriptor.startsWith("socket:")) {
+            return descriptor;
+        }
+        String inode = descriptor.replaceAll("\\D", "");
+        for (String table : List.of("unix", "tcp", "tcp6")) {
+            try {
+                for (String line : Files.readAllLines(Path.of("/proc/self/net", table), ISO_8859_1)) {
+                    List<String> fields = List.of(line.strip().split(" +"));
+                    if (fields.contains(inode)) {
+                        return descriptor + " (" + table + " " + String.join(" ", fields) + ")";
+                    }
+                }
+            } catch (IOException noSuchProtocol) {
+                // Then the socket is not of that kind.
+            }
+        }
+        return descriptor;
     }
 
     private static String target(Path descriptor) {

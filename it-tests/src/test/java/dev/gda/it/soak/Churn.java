@@ -33,7 +33,8 @@ final class Churn {
             MemorySegment parts = MemorySegment.ofArray(new byte[shmem.nPes() * BYTES]);
             shmem.world().allToAll(parts, parts);
             shmem.barrierAll();
-            Resources before = shmem.myPe() == 0 ? Resources.now() : null;
+            // Connections end, and are accepted, in the background: one that is halfway would falsify the count.
+            Resources before = shmem.myPe() == 0 ? Resources.settled() : null;
             shmem.barrierAll();
             for (int left = 3 * plan.effort() * plan.effort(); left > 0; left--) {
                 useOneOfEach(shmem, gin);

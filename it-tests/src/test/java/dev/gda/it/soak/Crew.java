@@ -40,6 +40,10 @@ final class Crew {
         return threads.stream().anyMatch(Thread::isAlive);
     }
 
+    boolean hasFailed() {
+        return !failures.isEmpty();
+    }
+
     /** Waits for all, and returns their failures, the earliest first. */
     List<Throwable> join() {
         threads.forEach(Threads::join);

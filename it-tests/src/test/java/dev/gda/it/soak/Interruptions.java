@@ -18,7 +18,7 @@ import java.util.concurrent.locks.LockSupport;
 /** Trials that interrupt threads at random moments. */
 final class Interruptions {
     private static final int BYTES = 400 << 10;
-    private static final int LONGEST_PAUSE_MICROS = 20_000;
+    private static final int LONGEST_PAUSE_MICROS = 20_000 * Plan.SLOWNESS;
 
     private Interruptions() {}
 
@@ -52,6 +52,7 @@ final class Interruptions {
             int phase = random.nextInt(4);
             int victim = random.nextInt(plan.ranks());
             AtomicInteger reached = new AtomicInteger();
+            AtomicBoolean failedUnprovoked = new AtomicBoolean();
             Crew ranks = Stage.run(
                     plan,
                     (shmem, gin) -> {
@@ -67,9 +68,10 @@ final class Interruptions {
                         }
                         pause(random);
                         pause(random);
+                        failedUnprovoked.set(crew.hasFailed());
                         crew.threads().get(victim).interrupt();
                     });
-            Verdicts.allow(ranks.join(), Verdicts::isReported);
+            Verdicts.allow(ranks.join(), failure -> !failedUnprovoked.get() && Verdicts.isReported(failure));
         }
     }
 

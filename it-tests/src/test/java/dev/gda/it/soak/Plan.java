@@ -1,5 +1,6 @@
 package dev.gda.it.soak;
 
+import dev.gda.testing.Eventually;
 import java.util.SplittableRandom;
 
 /**
@@ -8,6 +9,9 @@ import java.util.SplittableRandom;
  * @param effort how often to repeat things: 1 in CI, 10 for hundreds of times
  */
 record Plan(Wiring wiring, long seed, int effort) {
+    /** Stretches pauses and time limits, so that they mean the same on an emulated machine. */
+    static final int SLOWNESS = (int) Math.max(1, Eventually.PATIENCE.toMinutes());
+
     int ranks() {
         return random("ranks").nextInt(wiring.spansHosts() ? 3 : 2, 5);
     }

@@ -39,6 +39,7 @@ final class Races {
     private final SplittableRandom random;
     private final int bytes;
     private final Crew users = new Crew(_ -> {});
+    private boolean begun;
 
     private Races(Shmem shmem, Gin gin, int bytes, SplittableRandom random) {
         this.shmem = shmem;
@@ -53,19 +54,20 @@ final class Races {
             Target target = Target.values()[turn % Target.values().length];
             int bytes = Long.BYTES + Plan.anyMagnitude(agreed, LARGEST);
             long seed = agreed.nextLong();
-            List<Crew> users = new CopyOnWriteArrayList<>();
+            List<Races> races = new CopyOnWriteArrayList<>();
             Crew ranks = Stage.run(
                     plan,
                     (shmem, gin) -> {
                         Races race = new Races(shmem, gin, bytes, new SplittableRandom(seed + shmem.myPe()));
-                        users.add(race.users);
+                        races.add(race);
                         Thread.currentThread().setName("soak-rank-" + shmem.myPe() + "-ending-" + target);
                         race.end(target);
                     },
                     _ -> {});
             try {
-                Verdicts.allow(ranks.join(), Verdicts::isReported);
-                users.forEach(crew -> Verdicts.allow(crew.join(), Verdicts::isRefusal));
+                boolean provoked = races.stream().anyMatch(race -> race.begun);
+                Verdicts.allow(ranks.join(), failure -> provoked && Verdicts.isReported(failure));
+                races.forEach(race -> Verdicts.allow(race.users.join(), Verdicts::isRefusal));
             } catch (AssertionError e) {
                 throw new AssertionError("Ending a " + target + " of " + bytes + " bytes: " + e.getMessage(), e);
             }
@@ -204,6 +206,7 @@ final class Races {
 
     private void race(Runnable end) {
         Interruptions.pause(random);
+        begun = true;
         end.run();
     }
 

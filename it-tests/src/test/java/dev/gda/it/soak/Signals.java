@@ -12,19 +12,23 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 
 /** Trials in which the ranks are processes, and one is sent a signal at a random moment. */
 final class Signals {
     private static final String AT = "at ";
+    private static final String GAVE_UP = AT + "the end\n";
     private static final String ENDED = "ended ";
 
     /** In each job a rank reports that it joins, sets up, works and closes. */
     private static final int STAGES = 4;
 
     private static final int JOBS = 2;
-    private static final int LONGEST_DELAY_MILLIS = 400;
+    private static final int LONGEST_DELAY_MILLIS = 400 * Plan.SLOWNESS;
+    private static final int KILLED_STATUS = 128 + 9;
 
     private final Plan plan;
     private final SplittableRandom random;
@@ -40,9 +44,12 @@ final class Signals {
 
     /** The others must say which rank died. They have no limit to fall back on. */
     static void kill(Plan plan) {
-        Map<String, String> patient = Map.of("GDA_LIVENESS", "off", "GDA_STARTUP", "off");
+        List<String> patient = List.of("-Dgda.liveness=off", "-Dgda.startup=off");
         new Signals(plan).run(patient, Integer.MAX_VALUE, trial -> {
             trial.victim().kill();
+            assertThat(trial.victim().awaitExit())
+                    .as("the status of a rank that nothing else had ended")
+                    .isEqualTo(KILLED_STATUS);
             trial.rendezvous.rankEnded(trial.victim);
             for (ChildJvm survivor : trial.others()) {
                 assertThat(trial.endOf(survivor))
@@ -54,7 +61,7 @@ final class Signals {
 
     /** A stop within the liveness limit must go unnoticed. */
     static void pause(Plan plan) {
-        new Signals(plan).run(Map.of(), JOBS, trial -> {
+        new Signals(plan).run(List.of(), JOBS, trial -> {
             trial.victim().signal("STOP");
             trial.delay(3 * LONGEST_DELAY_MILLIS);
             trial.victim().signal("CONT");
@@ -62,25 +69,43 @@ final class Signals {
         });
     }
 
-    /** A stop past the limit must end the others, and the rank itself once it wakes. */
+    /** A stop past the limit must end the others, who say which rank it was, and the rank itself once it wakes. */
     static void freeze(Plan plan) {
-        Map<String, String> impatient = Map.of("GDA_LIVENESS", "2s", "GDA_STARTUP", "5s");
-        new Signals(plan).run(impatient, Integer.MAX_VALUE, trial -> {
-            trial.victim().signal("STOP");
-            trial.others().forEach(trial::endOf);
-            trial.victim().signal("CONT");
-            trial.endOf(trial.victim());
-        });
+        List<String> ends = new ArrayList<>();
+        // On a busy host short limits also catch ranks that nobody stopped, which proves nothing; so they grow.
+        for (int stretch : new int[] {1, 3, 6}) {
+            int seconds = stretch * Plan.SLOWNESS;
+            List<String> limits = List.of("-Dgda.liveness=" + 2 * seconds, "-Dgda.startup=" + 5 * seconds);
+            AtomicBoolean named = new AtomicBoolean();
+            new Signals(plan).run(limits, Integer.MAX_VALUE, trial -> named.set(trial.stopUntilTheOthersEnd(ends)));
+            if (named.get()) {
+                return;
+            }
+        }
+        throw new AssertionError("The stop was not what ended the others:\n" + String.join("\n", ends));
     }
 
-    private void run(Map<String, String> limits, int jobs, Consumer<Signals> harm) {
+    /** Returns whether all went well until the stop, and a survivor then named the victim. */
+    private boolean stopUntilTheOthersEnd(List<String> allEnds) {
+        victim().signal("STOP");
+        boolean wasWell = ranks.stream().noneMatch(rank -> rank.output().contains(GAVE_UP));
+        List<String> ends = others().stream().map(this::endOf).toList();
+        victim().signal("CONT");
+        endOf(victim());
+        allEnds.addAll(ends);
+        return wasWell
+                && ends.stream().anyMatch(Pattern.compile("(?i)rank " + victim).asPredicate());
+    }
+
+    private void run(List<String> limits, int jobs, Consumer<Signals> harm) {
         try (Rendezvous opened = Rendezvous.open(plan.ranks(), Settings.defaults())) {
             rendezvous = opened;
             for (int rank = 0; rank < plan.ranks(); rank++) {
                 Map<String, String> variables = Stage.variables(plan, rendezvous, rank);
-                variables.putAll(limits);
+                List<String> flags = new ArrayList<>(limits);
+                flags.add("-Xmx512m");
                 String[] arguments = {plan.wiring().toString(), Long.toString(plan.seed()), Integer.toString(jobs)};
-                ranks.add(ChildJvm.start(List.of("-Xmx512m"), variables, Rank.class.getName(), arguments));
+                ranks.add(ChildJvm.start(flags, variables, Rank.class.getName(), arguments));
             }
             // A rank that has given up reports the remaining stages at once.
             for (int stage = random.nextInt(JOBS * STAGES + 1); stage > 0; stage--) {
@@ -132,11 +157,12 @@ final class Signals {
             } catch (GdaException e) {
                 e.printStackTrace();
                 how = e.getClass().getSimpleName() + ": " + e.getMessage();
-                System.out.print((AT + "the end\n").repeat(JOBS * STAGES));
+                System.out.print(GAVE_UP.repeat(JOBS * STAGES));
             }
             if (afterFirstJob != null) {
                 afterFirstJob.assertRestored();
             }
+            Verdicts.nothingOfTheLibraryIsLeft();
             System.out.println(ENDED + how);
         }
 

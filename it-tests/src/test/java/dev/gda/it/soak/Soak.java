@@ -79,7 +79,7 @@ final class Soak implements Callable<Integer> {
 
     private static List<String> networks() {
         String only = System.getProperty("gda.soak.networks");
-        return only == null ? Wiring.EVERYWHERE : List.of(only);
+        return only == null ? Wiring.EVERYWHERE : List.of(only.split(","));
     }
 
     /** Shuffled, so that a run too short for a round is still a fair sample. */

@@ -47,6 +47,18 @@ final class Traffic {
         }
     }
 
+    /** The trial in which nothing disturbs it. */
+    static void alone(Plan plan) {
+        Stage.run(plan, (shmem, gin) -> {
+            new Traffic(plan, shmem, gin).run(2 * plan.effort());
+            plan.wiring().checkThatItCarried(shmem.job().counters());
+        });
+    }
+
+    List<Actor> actors() {
+        return actors;
+    }
+
     /** Collective. */
     void run(int rounds) {
         for (int left = rounds; left > 0; left--) {

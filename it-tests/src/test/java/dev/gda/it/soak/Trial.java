@@ -13,7 +13,7 @@ import java.util.stream.Collectors;
 
 /** The ways in which the soak tries to break the library. Each must end, and leave nothing behind. */
 enum Trial {
-    TRAFFIC(plan -> Stage.run(plan, (shmem, gin) -> new Traffic(plan, shmem, gin).run(2 * plan.effort()))),
+    TRAFFIC(Traffic::alone),
     BYSTANDER(Interruptions::ofABystander),
     INTERRUPT(Interruptions::ofARank),
     RACE(Races::run),

@@ -3,12 +3,18 @@ package dev.gda.it.soak;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.GdaException;
+import dev.gda.testing.Eventually;
+import dev.gda.testing.Resources;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** What counts as wrong. */
 final class Verdicts {
+    private static final Pattern OF_THE_LIBRARY = Pattern.compile("^gda-|memfd:gda|/dev/infiniband");
+
     private Verdicts() {}
 
     /** Tells whether this is how the library reports a failed peer or an interruption. */
@@ -41,6 +47,24 @@ final class Verdicts {
         if (found != expected) {
             throw new AssertionError("Wrong value of " + what + ": " + found + " where " + expected + " belongs");
         }
+    }
+
+    /** For a process whose first job may have failed, so that there is no earlier state to compare with. */
+    static void nothingOfTheLibraryIsLeft() {
+        try {
+            Eventually.await(
+                    "resources to be given back", () -> heldByTheLibrary().isEmpty());
+        } catch (AssertionError e) {
+            throw new AssertionError("Leaked " + heldByTheLibrary(), e);
+        }
+    }
+
+    static List<String> heldByTheLibrary() {
+        Resources now = Resources.now();
+        return Stream.of(now.threads(), now.descriptors(), now.mappings())
+                .flatMap(List::stream)
+                .filter(OF_THE_LIBRARY.asPredicate())
+                .toList();
     }
 
     static void allZero(MemorySegment found, String what) {

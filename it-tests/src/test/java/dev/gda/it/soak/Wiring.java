@@ -1,5 +1,6 @@
 package dev.gda.it.soak;
 
+import dev.gda.job.JobCounters;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -43,6 +44,8 @@ record Wiring(String network, boolean proxied) {
         Map<String, String> variables = new HashMap<>();
         variables.put("GDA_PROXY", Boolean.toString(proxied));
         variables.put("GDA_ATOMICS", random.nextInt(5) == 0 ? "emulated" : "auto");
+        variables.put("GDA_STARTUP", 120 * Plan.SLOWNESS + "s");
+        variables.put("GDA_LIVENESS", 30 * Plan.SLOWNESS + "s");
         variables.put("GDA_SIM_SEED", Long.toString(seed));
         variables.put("GDA_SIM_REORDER", Boolean.toString(random.nextBoolean()));
         variables.put("GDA_PROVIDER", network.replace(MIXED, "shm,"));
@@ -56,6 +59,17 @@ record Wiring(String network, boolean proxied) {
             variables.put("GDA_HOST", "host" + rank % 2);
         }
         return variables;
+    }
+
+    /** Fails if a rank's traffic went another way, as it would if a system property overrode the variables. */
+    void checkThatItCarried(JobCounters traffic) {
+        if (proxied && traffic.proxies().stream().allMatch(proxy -> proxy.commands() == 0)) {
+            throw new AssertionError("Nothing went through the proxy on " + this);
+        }
+        if (!network.equals("shm")
+                && traffic.queuePairs().stream().allMatch(to -> to.counters().requests() == 0)) {
+            throw new AssertionError("Nothing went through a queue pair on " + this);
+        }
     }
 
     @Override

@@ -1,0 +1,84 @@
+package dev.gda.it.soak;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gda.api.SharedMemory;
+import dev.gda.testing.Resources;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.util.List;
+import java.util.concurrent.Semaphore;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The soak notices the harm that it looks for. */
+class ChecksTest {
+    private static final Plan SHM = new Plan(Wiring.parse("shm"), 1, 1);
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void oneStrayByte(boolean inABlock) {
+        assertThatThrownBy(() -> Stage.run(SHM, (shmem, gin) -> {
+                    Traffic traffic = new Traffic(SHM, shmem, gin);
+                    List<Actor> actors = traffic.actors();
+                    MemorySegment slot = (inABlock ? actors.getFirst() : actors.getLast()).slotOf(1);
+                    if (shmem.myPe() == 0) {
+                        slot.set(JAVA_BYTE, slot.byteSize() - 1, (byte) 1);
+                    }
+                    traffic.run(1);
+                }))
+                .isInstanceOf(AssertionError.class)
+                .hasMessageContainingAll("Wrong value", inABlock ? "ShmemActor" : "GinActor", "rank 1 wrote to rank 0");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"shm+proxy", "ucx"})
+    void trafficThatTookAnotherWay(String meant) {
+        Stage.run(
+                SHM,
+                (shmem, _) -> assertThatThrownBy(() -> Wiring.parse(meant)
+                                .checkThatItCarried(shmem.job().counters()))
+                        .hasMessageContaining("Nothing went through"));
+    }
+
+    @Test
+    void aThread() {
+        Resources before = Resources.settled();
+        Semaphore end = new Semaphore(0);
+        Crew crew = new Crew(_ -> {});
+        crew.start("forgotten", end::acquireUninterruptibly);
+        assertLeakedSince(before, "soak-forgotten");
+        end.release();
+        crew.finish();
+    }
+
+    @Test
+    void aSocket() throws IOException {
+        Resources before = Resources.settled();
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            assertLeakedSince(before, ":%04X ".formatted(socket.getLocalPort()));
+        }
+    }
+
+    @Test
+    void sharedMemory() {
+        Resources before = Resources.settled();
+        try (SharedMemory memory = SharedMemory.allocate(1)) {
+            String mapping = Long.toHexString(memory.segment().address()) + "-";
+            assertThat(Resources.now().mappings())
+                    .hasSizeGreaterThan(before.mappings().size());
+            assertLeakedSince(before, mapping);
+            assertThat(Verdicts.heldByTheLibrary()).anyMatch(held -> held.startsWith(mapping));
+        }
+    }
+
+    private static void assertLeakedSince(Resources before, String what) {
+        assertThat(Resources.now().within(before)).isFalse();
+        assertThat(before.describeAdded()).contains(what);
+    }
+}
