@@ -220,6 +220,13 @@
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
           <version>3.5.1</version>
+          <configuration>
+            <archive>
+              <manifest>
+                <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
+              </manifest>
+            </archive>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
@@ -228,6 +235,10 @@
         <plugin>
           <artifactId>maven-deploy-plugin</artifactId>
           <version>3.1.4</version>
+          <configuration>
+            <!-- The modules that test the others come last, and a failure there must publish nothing. -->
+            <deployAtEnd>true</deployAtEnd>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
@@ -367,6 +378,8 @@
                 </goals>
                 <configuration>
                   <skip>${maven.deploy.skip}</skip>
+                  <!-- These are exported only to other modules of GDA. -->
+                  <excludePackageNames>dev.gda.api.base:dev.gda.api.os:dev.gda.api.ring:dev.gda.api.wire:dev.gda.gin.*:dev.gda.gpu.*:dev.gda.job.*:dev.gda.proxy.*</excludePackageNames>
                   <doclint>all,-missing</doclint>
                   <failOnWarnings>true</failOnWarnings>
                   <quiet>true</quiet>

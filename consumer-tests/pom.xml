@@ -76,6 +76,8 @@
                   <goal>verify</goal>
                 </goals>
                 <configuration>
+                  <!-- Failsafe does not heed -DskipTests by itself. -->
+                  <skipITs>${skipTests}</skipITs>
                   <useModulePath>false</useModulePath>
                   <systemPropertyVariables>
                     <gda.test.root>${maven.multiModuleProjectDirectory}</gda.test.root>

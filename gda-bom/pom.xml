@@ -115,6 +115,9 @@
       <plugin>
         <artifactId>maven-deploy-plugin</artifactId>
         <version>3.1.4</version>
+        <configuration>
+          <deployAtEnd>true</deployAtEnd>
+        </configuration>
       </plugin>
       <!-- Nothing here needs formatting, but spotless:apply at the root looks for the plugin in every module. -->
       <plugin>

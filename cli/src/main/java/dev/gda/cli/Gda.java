@@ -38,6 +38,9 @@ public final class Gda {
             description = "Show this help.")
     boolean help;
 
+    @Option(names = "--version", versionHelp = true, description = "Print the version.")
+    boolean version;
+
     private Gda() {}
 
     public static void main(String[] args) {
@@ -49,6 +52,8 @@ public final class Gda {
         System.setProperty("picocli.converters.excludes", "java.sql.*,java.time.*");
         System.setProperty("picocli.disable.closures", "true");
         CommandLine line = new CommandLine(new Gda());
+        String version = Gda.class.getPackage().getImplementationVersion();
+        line.getCommandSpec().version("gda " + Objects.requireNonNullElse(version, "(not from a jar)"));
         COMMANDS.forEach(line::addSubcommand);
         Objects.requireNonNull(line.getSubcommands().get("run")).setStopAtPositional(true);
         return line.setExpandAtFiles(false)

@@ -27,6 +27,15 @@ final class Checkout {
                 .toList();
     }
 
+    /** Returns the README and the pages of docs/. */
+    static List<Path> manual() throws IOException {
+        try (Stream<Path> docs = Files.walk(ROOT.resolve("docs"))) {
+            return Stream.concat(Stream.of(ROOT.resolve("README.md")), docs.sorted())
+                    .filter(file -> file.toString().endsWith(".md"))
+                    .toList();
+        }
+    }
+
     /** Returns the entries of the class path that are Java modules. */
     static List<Path> modulePath() {
         return Stream.of(CLASS_PATH.split(File.pathSeparator))

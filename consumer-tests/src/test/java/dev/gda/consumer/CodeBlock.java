@@ -3,8 +3,6 @@ package dev.gda.consumer;
 import static java.util.stream.Collectors.joining;
 
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Matcher;
@@ -34,12 +32,9 @@ record CodeBlock(String page, int line, String given, String code) {
     private static final List<String> EXPORTED = Checkout.exportedPackages();
 
     static List<CodeBlock> inManual(String language) throws IOException {
-        try (Stream<Path> docs = Files.walk(Checkout.ROOT.resolve("docs"))) {
-            return Stream.concat(Stream.of(Checkout.ROOT.resolve("README.md")), docs.sorted())
-                    .filter(file -> file.toString().endsWith(".md") && Files.exists(file))
-                    .flatMap(file -> in(Checkout.ROOT.relativize(file).toString(), Checkout.read(file), language))
-                    .toList();
-        }
+        return Checkout.manual().stream()
+                .flatMap(file -> in(Checkout.ROOT.relativize(file).toString(), Checkout.read(file), language))
+                .toList();
     }
 
     static Stream<CodeBlock> in(String page, String text, String language) {

@@ -9,6 +9,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Locale;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.tools.Diagnostic;
 import javax.tools.DiagnosticCollector;
@@ -24,6 +27,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** Compiles the manual's Java. {@link ProjectsIT} compiles its Kotlin, and docs/releasing.md gives the convention. */
 class DocsTest {
     private static final JavaCompiler JAVAC = ToolProvider.getSystemJavaCompiler();
+    private static final Pattern LINK = Pattern.compile("]\\(([^#:() ]*)(?:#([^()]*))?\\)");
 
     @TempDir
     private Path folder;
@@ -57,6 +61,37 @@ class DocsTest {
         assertThat(errors(blocks.get(0))).singleElement().asString().contains("page.md:4", "barrier");
         assertThat(errors(blocks.get(1))).singleElement().asString().contains("page.md:8", "MemorySegment");
         assertThat(errors(blocks.get(2))).singleElement().asString().contains("page.md:11", "dev.gda.nothing");
+    }
+
+    /** The distribution has only the README, the docs and the examples, so links stay among those. */
+    @Test
+    void everyLinkLeadsToAPageAndHeadingOfTheDistribution() throws IOException {
+        List<Path> pages = Checkout.manual();
+        assertThat(pages).hasSizeGreaterThan(1);
+        for (Path page : pages) {
+            for (MatchResult link : LINK.matcher(Checkout.read(page)).results().toList()) {
+                Path target = link.group(1).isEmpty()
+                        ? page
+                        : page.resolveSibling(link.group(1)).normalize();
+                String where = page.getFileName() + ": " + link.group();
+                assertThat(target).as(where).exists();
+                assertThat(Checkout.ROOT.relativize(target).getName(0).toString())
+                        .as(where)
+                        .isIn("README.md", "docs", "examples");
+                if (link.group(2) != null) {
+                    assertThat(anchors(target)).as(where).contains(link.group(2));
+                }
+            }
+        }
+    }
+
+    private static List<String> anchors(Path page) {
+        return Checkout.read(page)
+                .lines()
+                .filter(line -> line.matches("#+ .*"))
+                .map(line ->
+                        line.replaceAll("^#+ |[^\\w -]", "").replace(' ', '-').toLowerCase(Locale.ROOT))
+                .toList();
     }
 
     private List<String> errors(CodeBlock block) throws IOException {

@@ -5,9 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.File;
 import java.io.IOException;
 import java.lang.module.ModuleFinder;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -44,13 +47,8 @@ class ProjectsIT {
         for (CodeBlock block : CodeBlock.inManual("kotlin")) {
             Files.writeString(kotlin.resolve(block.name() + ".kt"), block.asKotlin());
         }
-        run(
-                Path.of(System.getProperty("gda.test.maven"), "bin/mvn"),
-                "-B",
-                "-q",
-                "-Dmaven.repo.local=" + privateRepository(),
-                "-Dgda.version=" + VERSION,
-                "package");
+        linkPrivateRepository();
+        maven("-q", "-Dgda.version=" + VERSION, "package");
     }
 
     @AfterAll
@@ -75,6 +73,38 @@ class ProjectsIT {
                 assertThat(entries(stem + "-javadoc.jar")).contains("index.html");
             }
         }
+    }
+
+    @Test
+    void theJavadocShowsNoInternalPackageBesideTheApi() throws IOException {
+        List<String> documented = new ArrayList<>();
+        for (String artifact : Checkout.published()) {
+            if (!artifact.equals("gda-bom")) {
+                Path jar =
+                        Checkout.ROOT.resolve(Path.of(artifact, "target", artifact + "-" + VERSION + "-javadoc.jar"));
+                List<String> packages;
+                try (FileSystem javadoc = FileSystems.newFileSystem(jar)) {
+                    packages = Checkout.read(javadoc.getPath("element-list"))
+                            .lines()
+                            .filter(line -> !line.startsWith("module:"))
+                            .toList();
+                }
+                if (!Collections.disjoint(packages, Checkout.exportedPackages())) {
+                    documented.addAll(packages);
+                }
+            }
+        }
+        assertThat(documented).containsExactlyInAnyOrderElementsOf(Checkout.exportedPackages());
+    }
+
+    /** The README installs with this option, and these tests cannot pass without the step that it skips. */
+    @Test
+    void skipTestsSkipsTheseToo() throws Exception {
+        Path copy = Files.createDirectories(outside.resolve("checkout/consumer-tests"));
+        Files.copy(Checkout.ROOT.resolve("pom.xml"), copy.resolveSibling("pom.xml"));
+        Files.copy(Checkout.ROOT.resolve("consumer-tests/pom.xml"), copy.resolve("pom.xml"));
+        assertThat(maven("-f", copy.toString(), "-DskipTests", "failsafe:integration-test@default"))
+                .contains("Tests are skipped.");
     }
 
     @Test
@@ -173,13 +203,19 @@ class ProjectsIT {
     }
 
     /** Shares the user's local repository by links, but for GDA itself, which is neither taken from it nor left in it. */
-    private static Path privateRepository() throws IOException {
+    private static void linkPrivateRepository() throws IOException {
         Path shared = Path.of(System.getProperty("gda.test.repository"));
         Path own = outside.resolve("repository");
         linkAllBut("dev", shared, own);
         linkAllBut("gda", shared.resolve("dev"), own.resolve("dev"));
         LINKS.add(Files.createSymbolicLink(own.resolve("dev/gda"), INSTALLED));
-        return own;
+    }
+
+    private static String maven(String... arguments) throws IOException, InterruptedException {
+        Path maven = Path.of(System.getProperty("gda.test.maven"), "bin/mvn");
+        String repository = "-Dmaven.repo.local=" + outside.resolve("repository");
+        return run(Stream.concat(Stream.of(maven, "-B", repository), Stream.of(arguments))
+                .toArray());
     }
 
     private static void linkAllBut(String name, Path from, Path into) throws IOException {

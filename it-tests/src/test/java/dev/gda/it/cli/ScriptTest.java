@@ -81,6 +81,7 @@ class ScriptTest {
         }
         assertThat(folder.resolve("out")).hasContent("a\nb\n");
         assertThat(shell("git -C \"$1\" status --porcelain", clone)).isEmpty();
+        Files.createDirectories(clone.resolve("examples/block-server/target"));
         Result packed =
                 unaided(clone.resolve("tools/dist"), "the archive").run().succeeded();
         assertThat(packed.err()).as("a second build").isEmpty();
@@ -100,6 +101,9 @@ class ScriptTest {
         Command sort = unaided(link, "run", "-n", 2, home.resolve("examples/Sort.java"), "in", "out again");
         assertThat(sort.env("PATH", pathWithoutMaven()).run()).isEqualTo(new Result(0, "", ""));
         assertThat(folder.resolve("out again")).hasContent("a\nb\n");
+        assertThat(home.resolve("examples/block-server/target")).doesNotExist();
+        String version = unaided(link, "--version").run().succeeded().out().strip();
+        assertThat(packed.out().strip()).endsWith("/" + version.replace(' ', '-') + ".tar.gz");
     }
 
     /** Goes through a repository of its own, so that edits need not be committed and ignored files stay behind. */
