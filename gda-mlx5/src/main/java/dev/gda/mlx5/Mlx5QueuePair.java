@@ -207,7 +207,7 @@ final class Mlx5QueuePair extends RingQueuePair {
         long request = completed();
         int block = oldest;
         for (; block - oldest < distance; request++) {
-            block += blocks(segmentsAt(block));
+            block += Math.max(1, blocks(segmentsAt(block))); // threads that race may leave a block unwritten
         }
         return block == index ? request : -1;
     }

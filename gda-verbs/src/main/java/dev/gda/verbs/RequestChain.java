@@ -84,11 +84,14 @@ final class RequestChain {
     }
 
     void append(long id, int opcode, int sendFlags) {
-        slots.set(JAVA_LONG, end + SendWr.WR_ID, id);
-        slots.set(JAVA_LONG, end + SendWr.NEXT, slots.address() + end + stride);
-        slots.set(JAVA_INT, end + SendWr.OPCODE, opcode);
-        slots.set(JAVA_INT, end + SendWr.SEND_FLAGS, sendFlags);
-        end += stride;
+        long slot = end;
+        slots.set(JAVA_LONG, slot + SendWr.WR_ID, id);
+        // Threads that race may undo the end that post gives the list, and the driver must still not run off the slots.
+        slots.set(
+                JAVA_LONG, slot + SendWr.NEXT, slot + stride < slots.byteSize() ? slots.address() + slot + stride : 0);
+        slots.set(JAVA_INT, slot + SendWr.OPCODE, opcode);
+        slots.set(JAVA_INT, slot + SendWr.SEND_FLAGS, sendFlags);
+        end = slot + stride;
     }
 
     /** Hands the list, which is not empty, to the driver, and returns 0 or an errno. */

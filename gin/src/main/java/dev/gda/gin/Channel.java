@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
+import dev.gda.api.base.SendQueue;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
@@ -136,6 +137,14 @@ final class Channel {
         }
     }
 
+    /** As {@link #quiet}, for a thread that closes the context while another may still be posting. */
+    void quietBeforeClose() {
+        shareAndQuiet(data);
+        if (separateAtomics) {
+            shareAndQuiet(atomics);
+        }
+    }
+
     void ringDoorbell() {
         QueuePair puts = data;
         QueuePair signals = atomics;
@@ -155,6 +164,15 @@ final class Channel {
         }
         if (signals != null && separateAtomics) {
             fabric.disconnect(signals);
+        }
+    }
+
+    private void shareAndQuiet(@Nullable QueuePair queuePair) {
+        if (queuePair instanceof SendQueue queue) {
+            queue.share();
+        }
+        if (queuePair != null) {
+            queuePair.quiet(locking);
         }
     }
 

@@ -192,7 +192,7 @@ public final class Gin implements AutoCloseable {
     }
 
     void destroy(GinContext context) {
-        if (contexts.contains(context) && part("the close of " + context, context::quiet)) {
+        if (contexts.contains(context) && part("the close of " + context, context::quietBeforeClose)) {
             contexts.remove(context);
             context.free();
         }

@@ -333,6 +333,12 @@ public final class GinContext implements AutoCloseable {
         return "context " + number;
     }
 
+    void quietBeforeClose() {
+        begin(DEFAULT);
+        channels.forEach(Channel::quietBeforeClose);
+        VarHandle.fullFence();
+    }
+
     void free() {
         new Cleanup()
                 .run(() -> channels.forEach(Channel::disconnect))

@@ -11,10 +11,12 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.PeerFailedException;
 import dev.gda.job.Job;
+import dev.gda.testing.Eventually;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -44,6 +46,31 @@ class LifecycleTest {
             try (Gin again = Gin.open(job.world())) {
                 passRound(again);
             }
+        });
+    }
+
+    @Test
+    void closingAContextBesideItsPosterRefusesThatThreadAndHarmsNothingElse() {
+        Mode.PROXIED.launch(1, gin -> {
+            Window window = gin.allocate(8);
+            for (int round = 0; round < 50; round++) {
+                GinContext context = gin.createContext();
+                AtomicInteger posts = new AtomicInteger();
+                CompletableFuture<Void> poster = CompletableFuture.runAsync(
+                        () -> {
+                            while (true) {
+                                context.putValue(0, window, 0, posts.incrementAndGet(), Long.BYTES);
+                            }
+                        },
+                        task -> Thread.ofPlatform().daemon().start(task));
+                Eventually.await("posts", () -> posts.get() > 1000);
+                int posted = posts.get() - 1;
+                context.close();
+                assertThat(poster.handle((_, e) -> e.getCause()).join())
+                        .isInstanceOfAny(IllegalStateException.class, GdaException.class);
+                assertThat(window.segment().get(JAVA_LONG, 0)).isBetween((long) posted, (long) posts.get());
+            }
+            passRound(gin);
         });
     }
 

@@ -180,7 +180,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     @Override
     public void putLong(long value, long remoteAddress, int remoteKey, int options) {
         boolean plain;
-        lock(options);
+        Seat seat = enterUnchecked(options);
         try {
             plain = isPlain(options);
             if (plain) {
@@ -188,7 +188,7 @@ public abstract class AbstractQueuePair extends SendQueue {
                 commitPlain(options);
             }
         } finally {
-            unlock(options);
+            seat.leave();
         }
         if (!plain) {
             putLongWaiting(value, remoteAddress, remoteKey, options);
@@ -201,13 +201,13 @@ public abstract class AbstractQueuePair extends SendQueue {
      */
     public final int tryPutLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
         int options = Post.DEFER_DOORBELL | Post.SKIP_SLOT_CHECK;
-        lock(options);
+        Seat seat = enter(options);
         try {
             int done = hasRoom(count, options) ? writeLongs(values, remoteAddresses, remoteKey, count) : 0;
             commitDeferred(done);
             return done;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -377,7 +377,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (bytes < 0) {
             throw new IllegalArgumentException("Cannot transfer " + bytes + " bytes: a length must not be negative");
         }
-        lock(options);
+        Seat seat = enter(options);
         try {
             if (!hasRoom(bytes <= largestMessage ? 1 : Math.ceilDiv(bytes, largestMessage), options)) {
                 return false;
@@ -397,7 +397,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             writePiece(operation, local + done, localKey, remote + done, remoteKey, bytes - done, options, tag);
             return true;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -429,7 +429,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (bytes > inlineLimit) {
             throw tooLong("An inline put", bytes, inlineLimit);
         }
-        lock(options);
+        Seat seat = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -439,7 +439,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, tag);
             return true;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -451,7 +451,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     private boolean postLong(long value, long remote, int remoteKey, int options) {
-        lock(options);
+        Seat seat = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -461,7 +461,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, 0);
             return true;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -470,7 +470,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (bytes > MESSAGE_LIMIT) {
             throw tooLong("A message", bytes, MESSAGE_LIMIT);
         }
-        lock(options);
+        Seat seat = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -480,7 +480,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, tag);
             return true;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -540,7 +540,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (((local | remote) & (Long.BYTES - 1)) != 0 || !capabilities().nativeAtomics()) {
             throw refusedAtomic(local, remote);
         }
-        lock(options);
+        Seat seat = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -554,7 +554,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, tag);
             return true;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 

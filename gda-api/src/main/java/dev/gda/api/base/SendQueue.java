@@ -61,6 +61,11 @@ public abstract class SendQueue extends PostLock implements QueuePair {
     private boolean failureHandedOver;
 
     private volatile boolean usable;
+
+    /** Usable, and not {@link #share}d: one load tells a plain put both. */
+    private volatile boolean takesPlainPuts;
+
+    private boolean shared;
     private volatile @Nullable RuntimeException end;
 
     SendQueue(Waiter waiter, QueuePairOptions options) {
@@ -158,6 +163,15 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         depth = 0;
     }
 
+    /** Has all later calls behave as if they passed {@link Post#THREAD_SAFE}. Any thread may call it, at any time. */
+    public final void share() {
+        synchronized (this) {
+            shared = true;
+            takesPlainPuts = false;
+        }
+        lockFromNowOn();
+    }
+
     /** Returns the name that errors give the other end. */
     public final String peer() {
         return peer;
@@ -165,12 +179,12 @@ public abstract class SendQueue extends PostLock implements QueuePair {
 
     @Override
     public final void ringDoorbell(int options) {
-        lock(options);
+        Seat seat = enter(options);
         try {
             requireUsable();
             ringIfDeferred();
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -195,15 +209,15 @@ public abstract class SendQueue extends PostLock implements QueuePair {
 
     @Override
     public final long mark(int options) {
-        lock(options);
+        Seat seat = enter(options);
         long mark = written;
-        unlock(options);
+        seat.leave();
         return mark;
     }
 
     @Override
     public final boolean hasCompleted(long mark, int options) {
-        lock(options);
+        Seat seat = enter(options);
         try {
             if (mark > written) {
                 throw new IllegalArgumentException(
@@ -218,13 +232,13 @@ public abstract class SendQueue extends PostLock implements QueuePair {
             }
             return completed >= mark;
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
     @Override
     public final int freeSlots(int options) {
-        lock(options);
+        Seat seat = enter(options);
         try {
             requireUsable();
             if (depth == 0) {
@@ -237,7 +251,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
             }
             return Math.max(0, depth - (int) Math.max(written - completed, tags.size()));
         } finally {
-            unlock(options);
+            seat.leave();
         }
     }
 
@@ -247,7 +261,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         while (handed < limit) {
             long tag;
             GdaException failure;
-            lock(options);
+            Seat seat = enter(options);
             try {
                 if (handed == 0 && usable && completed < rung) {
                     reapUnlessClosing();
@@ -264,7 +278,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
                 }
                 tag = tags.removeFirst();
             } finally {
-                unlock(options);
+                seat.leave();
             }
             handed++;
             handler.onCompletion(tag, failure);
@@ -293,6 +307,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
             } finally {
                 end = cause;
                 usable = false;
+                takesPlainPuts = false;
             }
             if (cause instanceof GdaException) {
                 FlightEvents.failure("the queue pair to " + peer, cause);
@@ -302,6 +317,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
 
     final synchronized void markConnected() {
         usable = end == null;
+        takesPlainPuts = usable && !shared;
     }
 
     final void requireUsable() {
@@ -362,7 +378,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
 
     /** With the lock held: tells whether a put can be written with no flags, and counted by {@link #commitPlain}. */
     final boolean isPlain(int options) {
-        return (options & ~PLAIN_OPTIONS) == 0 && usable && written < plainUntil;
+        return (options & ~PLAIN_OPTIONS) == 0 && takesPlainPuts && written < plainUntil;
     }
 
     final void commitPlain(int options) {

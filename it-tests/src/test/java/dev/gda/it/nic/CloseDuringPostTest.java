@@ -18,15 +18,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /**
- * Posts store by address, so closing must wait for one that is under way. Here freed rings fault at once, and the
- * interpreter makes each post long.
+ * Posts store by address, so closing must wait for all that are under way, even of threads that wrongly share the queue
+ * pair. Here freed rings fault at once, and the interpreter makes each post long.
  */
 class CloseDuringPostTest {
     private static final int ROUNDS = 30;
     private static final int PAGE = 4096;
+    private static final int MORE_THAN_SEATS = 6;
 
     @Test
     void thePostThrowsAndTheJvmLives() {
@@ -42,14 +44,15 @@ class CloseDuringPostTest {
             if (provider instanceof RingProvider direct
                     && direct.name().equals(direct.format().family())) {
                 for (int round = 0; round < ROUNDS; round++) {
-                    race(direct, round % 2 == 0 ? Post.DEFAULT : Post.THREAD_SAFE);
+                    race(direct, round % 2 == 0 ? Post.DEFAULT : Post.THREAD_SAFE, 1);
+                    race(direct, Post.DEFAULT, round % 2 == 0 ? 2 : MORE_THAN_SEATS);
                 }
                 System.out.println(direct.name() + " survived");
             }
         }
     }
 
-    private static void race(RingProvider provider, int options) throws InterruptedException {
+    private static void race(RingProvider provider, int options, int threads) throws InterruptedException {
         PlainRings rings = PlainRings.of(provider.name(), 1);
         Ring plain = rings.send;
         long bytes = plain.entries().byteSize();
@@ -60,17 +63,25 @@ class CloseDuringPostTest {
                 .isZero();
         QueuePair queuePair = PlainNic.connected(provider.format(), rings, 256);
         CountDownLatch posting = new CountDownLatch(1);
-        CompletableFuture<Void> poster = CompletableFuture.runAsync(() -> {
-            while (true) {
-                queuePair.putLong(1, 8, 1, options);
-                posting.countDown();
-            }
-        });
+        List<CompletableFuture<Void>> posters = Stream.generate(() -> CompletableFuture.runAsync(
+                        () -> {
+                            while (true) {
+                                queuePair.putLong(1, 8, 1, options);
+                                posting.countDown();
+                            }
+                        },
+                        task -> Thread.ofPlatform().daemon().start(task)))
+                .limit(threads)
+                .toList();
         posting.await();
+        // As a counter's reader would: its leaving must not hide a poster that is still inside.
+        queuePair.mark(options);
         queuePair.close();
-        Throwable failure = poster.handle((_, e) -> e.getCause()).join();
-        if (!(failure instanceof IllegalStateException)) {
-            throw new AssertionError(failure);
+        for (CompletableFuture<Void> poster : posters) {
+            Throwable failure = poster.handle((_, e) -> e.getCause()).join();
+            if (!(failure instanceof IllegalStateException)) {
+                throw new AssertionError(failure);
+            }
         }
     }
 }
