@@ -25,6 +25,9 @@ public final class Channel implements AutoCloseable {
     /** A mode bit: a put or an add to this PE follows at once, rings the doorbell and frees this one's source. */
     public static final int MORE_FOLLOWS = 2;
 
+    /** A mode bit of non-blocking gets: the call that posts them also waits for them. */
+    private static final int AWAITED = 4;
+
     // Up to here, copying a blocking put's source is cheaper than waiting for the round trip.
     private static final long COPY_RATHER_THAN_WAIT = 128 << 10;
 
@@ -85,6 +88,27 @@ public final class Channel implements AutoCloseable {
         enter();
         try {
             read(lane(pe), dest, to, space, at, bytes, mode);
+        } catch (RuntimeException e) {
+            throw fabric.explain(e);
+        } finally {
+            lock.leave();
+        }
+    }
+
+    /** Gets {@code count} blocks that start a stride apart, and waits for them. */
+    public void getStrided(
+            MemorySegment dest, long destStride, Space space, long at, long stride, long bytes, long count, int pe) {
+        enter();
+        try {
+            Lane lane = lane(pe);
+            try {
+                for (long i = 0; i < count; i++) {
+                    postReads(lane, dest, i * destStride, space, at + i * stride, bytes, NON_BLOCKING | AWAITED);
+                }
+                complete(pe);
+            } catch (RuntimeException e) {
+                throw giveUpReads(lane, e);
+            }
         } catch (RuntimeException e) {
             throw fabric.explain(e);
         } finally {
@@ -321,6 +345,29 @@ public final class Channel implements AutoCloseable {
 
     private void read(Lane lane, MemorySegment dest, long to, Space space, long at, long bytes, int mode) {
         boolean blocking = (mode & NON_BLOCKING) == 0 || (threadSafe && !dest.isAccessibleBy(ANOTHER_THREAD));
+        try {
+            postReads(lane, dest, to, space, at, bytes, blocking ? 0 : NON_BLOCKING);
+            if (blocking) {
+                lane.quietData();
+            }
+        } catch (RuntimeException e) {
+            throw giveUpReads(lane, e);
+        }
+    }
+
+    /** A call that waits for its gets has thrown, so its caller may reuse the memory: nothing may land there later. */
+    private RuntimeException giveUpReads(Lane lane, RuntimeException cause) {
+        Staging room = staging;
+        if (room != null) {
+            room.forgetAwaited();
+        }
+        lane.reclaimDest(cause);
+        return cause;
+    }
+
+    private void postReads(Lane lane, MemorySegment dest, long to, Space space, long at, long bytes, int mode) {
+        boolean blocking = (mode & NON_BLOCKING) == 0;
+        boolean awaited = blocking || (mode & AWAITED) != 0;
         QueuePair queuePair = lane.data();
         for (long done = 0, piece; done < bytes; done += piece) {
             Chunk chunk = space.chunkAt(at + done);
@@ -332,6 +379,9 @@ public final class Channel implements AutoCloseable {
             LocalKeys.Range range = dest.isNative() ? keys.find(address) : null;
             if (range != null && range.writable()) {
                 piece = Math.min(piece, range.end() - address);
+                if (awaited) {
+                    lane.lendDest();
+                }
                 queuePair.get(address, range.registered().key(lane.dataPath), remote, target.key(), piece, options);
                 continue;
             }
@@ -341,15 +391,11 @@ public final class Channel implements AutoCloseable {
             queuePair.get(
                     room.segment().address() + staged, room.key(lane.dataPath), remote, target.key(), piece, options);
             if (blocking) {
-                // Not left to expect(): if this wait is interrupted, nothing may write to the caller's memory later.
                 queuePair.quiet();
                 Copies.copy(room.segment(), staged, dest, to + done, piece);
             } else {
-                room.expect(lane.pe, staged, dest, to + done, piece);
+                room.expect(lane.pe, staged, dest, to + done, piece, awaited);
             }
-        }
-        if (blocking) {
-            queuePair.quiet();
         }
     }
 
@@ -373,7 +419,7 @@ public final class Channel implements AutoCloseable {
                 : lane.atomics().tryAtomicFetchAdd(address, key, remote, remoteKey, value, lane.options(), 0);
         if (posted) {
             lane.postedAtomic();
-            room.expect(pe, staged, result, to, Long.BYTES);
+            room.expect(pe, staged, result, to, Long.BYTES, false);
         }
         return posted;
     }

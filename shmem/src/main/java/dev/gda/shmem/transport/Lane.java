@@ -1,5 +1,7 @@
 package dev.gda.shmem.transport;
 
+import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
@@ -7,10 +9,15 @@ import dev.gda.api.base.SendQueue;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.Route;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /** One channel's queue pairs to one PE, connected on first use. */
 final class Lane {
+    private static final long GRACE_NANOS = TimeUnit.SECONDS.toNanos(10);
+    private static final long GRACE_POLL_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
+
     final int pe;
     final Path dataPath;
     final Path atomicPath;
@@ -26,6 +33,7 @@ final class Lane {
     private @Nullable QueuePair atomics;
     private boolean atomicsInFlight;
     private boolean sourceLent;
+    private boolean destLent;
     private int nextOptions;
 
     Lane(Fabric fabric, int pe) {
@@ -80,6 +88,28 @@ final class Lane {
         }
     }
 
+    /** Notes that a blocking get is writing to the caller's memory, until {@link #quietData} returns. */
+    void lendDest() {
+        destLent = true;
+    }
+
+    /**
+     * Ends the use of lent memory by gets whose call has thrown. A get cannot be called back, so unless it lands soon,
+     * the queue pair must be stopped.
+     */
+    void reclaimDest(RuntimeException cause) {
+        QueuePair gets = data;
+        if (destLent && gets != null) {
+            destLent = false;
+            if (cause instanceof GdaTimeoutException || !comesToRest(gets)) {
+                gets.abort(new GdaException(
+                        "This context gave up a get from PE " + pe + ", and dropped the connection so that the get"
+                                + " could not land later. Use a new context.",
+                        cause));
+            }
+        }
+    }
+
     void postedAtomic() {
         atomicsInFlight = true;
     }
@@ -110,6 +140,7 @@ final class Lane {
     void quietData() {
         if (data != null) {
             data.quiet();
+            destLent = false;
         }
     }
 
@@ -128,6 +159,28 @@ final class Lane {
         }
         if (split && atomics != null) {
             fabric.disconnect(atomics);
+        }
+    }
+
+    /** Waits for a while, through interrupts, until the queue pair is idle or has ended. */
+    private static boolean comesToRest(QueuePair queuePair) {
+        boolean interrupted = false;
+        try {
+            long mark = queuePair.mark(Post.DEFAULT);
+            for (long start = System.nanoTime(); !queuePair.hasCompleted(mark, Post.DEFAULT); ) {
+                if (System.nanoTime() - start > GRACE_NANOS) {
+                    return false;
+                }
+                interrupted |= Thread.interrupted();
+                LockSupport.parkNanos(GRACE_POLL_NANOS);
+            }
+            return true;
+        } catch (GdaException | IllegalStateException ended) {
+            return true;
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
         }
     }
 

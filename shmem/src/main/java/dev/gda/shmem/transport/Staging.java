@@ -62,13 +62,23 @@ final class Staging implements AutoCloseable {
     }
 
     /** Notes that what a PE sends to {@code staged} belongs in {@code dest}, once it has come. */
-    void expect(int pe, long staged, MemorySegment dest, long destOffset, long bytes) {
+    void expect(int pe, long staged, MemorySegment dest, long destOffset, long bytes, boolean awaited) {
         Arrival arrival = arrivals[arrivalCount++];
         arrival.pe = pe;
         arrival.staged = staged;
         arrival.dest = dest;
         arrival.destOffset = destOffset;
         arrival.bytes = bytes;
+        arrival.awaited = awaited;
+    }
+
+    /** Drops what the present call was to wait for. Those of earlier calls have been handed over or dropped. */
+    void forgetAwaited() {
+        for (int i = 0; i < arrivalCount; i++) {
+            if (arrivals[i].awaited) {
+                arrivals[i].dest = null;
+            }
+        }
     }
 
     /** Hands over what has come from one PE, or from {@link #ALL_PES}, which also frees all room. */
@@ -101,5 +111,6 @@ final class Staging implements AutoCloseable {
 
         long destOffset;
         long bytes;
+        boolean awaited;
     }
 }

@@ -87,30 +87,20 @@ public final class Transfers {
             int pe) {
         long destSpan = span(destStride, bytes, count);
         long sourceSpan = span(sourceStride, bytes, count);
-        if (put) {
-            heap.locate(dest, 0, destSpan);
-            Channel.checkLocal(source, 0, sourceSpan, false);
+        long at = put ? heap.locate(dest, 0, destSpan) : heap.locate(source, 0, sourceSpan);
+        Channel.checkLocal(put ? source : dest, 0, put ? sourceSpan : destSpan, !put);
+        long blocks = bytes > 0 ? count : 0;
+        if (mapping(forData, pe) == null && !put) {
+            channel.getStrided(dest, destStride, heap.space(), at, sourceStride, bytes, blocks, worldPes[pe]);
         } else {
-            heap.locate(source, 0, sourceSpan);
-            Channel.checkLocal(dest, 0, destSpan, true);
-        }
-        boolean posted = mapping(forData, pe) == null;
-        for (long i = 0; i < count && bytes > 0; i++) {
-            if (put) {
-                put(
-                        dest,
-                        i * destStride,
-                        source,
-                        i * sourceStride,
-                        bytes,
-                        pe,
-                        i + 1 < count ? Channel.MORE_FOLLOWS : 0);
-            } else {
-                get(dest, i * destStride, source, i * sourceStride, bytes, pe, Channel.NON_BLOCKING);
+            for (long i = 0; i < blocks; i++) {
+                if (put) {
+                    int mode = i + 1 < blocks ? Channel.MORE_FOLLOWS : 0;
+                    put(dest, i * destStride, source, i * sourceStride, bytes, pe, mode);
+                } else {
+                    get(dest, i * destStride, source, i * sourceStride, bytes, pe, 0);
+                }
             }
-        }
-        if (posted && !put) {
-            channel.quiet(worldPes[pe]);
         }
         VarHandle.fullFence();
     }
