@@ -6,13 +6,13 @@ import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.os.Arenas;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
+import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The regions that emulated atomics can touch, and that long transfers are checked against. A remote key may mean
- * something only to its importer, so messages name a region by a random token from its descriptor. Thread-safe.
+ * The regions that emulated atomics can touch. A remote key may mean something only to its importer, so messages
+ * name a region by a random token from its descriptor. Thread-safe.
  */
 final class AtomicTargets {
     /** A region of this device. {@code words} is null for GPU memory. */
@@ -37,9 +37,14 @@ final class AtomicTargets {
         }
     }
 
+    private static final class Peer {
+        final KeyTable<Remote> regions = new KeyTable<>();
+        int holders;
+    }
+
     final KeyTable<Local> byToken = new KeyTable<>();
     final KeyTable<Local> byLocalKey = new KeyTable<>();
-    private final Map<Long, KeyTable<Remote>> byOwner = new ConcurrentHashMap<>();
+    private final Map<Long, Peer> byOwner = new HashMap<>();
     private final SecureRandom random = new SecureRandom();
 
     Local add(LocalMemory memory, int key, Thread user) {
@@ -57,29 +62,19 @@ final class AtomicTargets {
         byToken.remove(local);
     }
 
-    /** Returns the regions imported from one device, by remote key. */
-    KeyTable<Remote> of(long owner) {
-        return byOwner.computeIfAbsent(owner, _ -> new KeyTable<>());
+    /** Returns the regions imported from one device, by remote key. The table lasts until each holder lets go. */
+    synchronized KeyTable<Remote> hold(long owner) {
+        Peer peer = byOwner.computeIfAbsent(owner, _ -> new Peer());
+        peer.holders++;
+        return peer.regions;
     }
 
-    /**
-     * Finds a transfer that starts in its regions and runs off the end of one. The provider sees only its pieces, and
-     * would carry out those before the end; any other fault fails the first.
-     */
-    @Nullable
-    CommandError overrun(KeyTable<Remote> peer, long local, int localKey, long remote, int remoteKey, long bytes) {
-        Local near = byLocalKey.find(localKey);
-        if (near != null && overruns(near.memory().address(), near.memory().size(), local, bytes)) {
-            return CommandError.LOCAL_ACCESS;
-        }
-        Remote far = peer.find(remoteKey);
-        return far != null && overruns(far.memory().address(), far.memory().size(), remote, bytes)
-                ? CommandError.REMOTE_ACCESS
-                : null;
+    synchronized void letGo(long owner) {
+        byOwner.computeIfPresent(owner, (_, peer) -> --peer.holders == 0 ? null : peer);
     }
 
-    private static boolean overruns(long start, long size, long address, long bytes) {
-        return address >= start && address - start < size && bytes > size - (address - start);
+    synchronized int peers() {
+        return byOwner.size();
     }
 
     private static boolean holdsWord(long start, long size, long address) {

@@ -1,6 +1,7 @@
 package dev.gda.proxy;
 
 import dev.gda.api.PostFailedException;
+import dev.gda.api.Status;
 
 /** Why a command failed, as the low byte of an error word gives it. */
 public enum CommandError {
@@ -34,10 +35,11 @@ public enum CommandError {
     }
 
     static CommandError of(RuntimeException failure) {
-        if (!(failure instanceof PostFailedException post)) {
-            return CONNECTION;
-        }
-        return switch (post.status()) {
+        return failure instanceof PostFailedException post ? of(post.status()) : CONNECTION;
+    }
+
+    static CommandError of(Status status) {
+        return switch (status) {
             case LOCAL_PROTECTION, LOCAL_ACCESS -> LOCAL_ACCESS;
             case REMOTE_ACCESS, REMOTE_INVALID_REQUEST -> REMOTE_ACCESS;
             case LOCAL_LENGTH -> LENGTH;

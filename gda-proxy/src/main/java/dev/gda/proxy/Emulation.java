@@ -53,7 +53,7 @@ final class Emulation implements MessageHandler {
     Emulation(Link link, AtomicTargets targets, long peerInstance, int inbox, int peerInbox, Tally tally) {
         this.link = link;
         this.targets = targets;
-        this.peerRegions = targets.of(peerInstance);
+        this.peerRegions = targets.hold(peerInstance);
         this.responder = new Responder(targets, tally);
         this.tally = tally;
         this.inbox = new Inbox(inbox);

@@ -8,6 +8,7 @@ import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
+import dev.gda.api.Status;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Cleanup;
 import dev.gda.proxy.layout.RingLayout;
@@ -34,9 +35,11 @@ final class Link {
     @Nullable
     Emulation emulation;
 
+    /** The queue pair whose device has the regions that commands name. Set as early. */
+    @Nullable
+    AbstractQueuePair bounds;
+
     private final ProxyThread thread;
-    private @Nullable AtomicTargets regions;
-    private @Nullable KeyTable<AtomicTargets.Remote> peerRegions;
     private volatile @Nullable RuntimeException failure;
     private final @Nullable Region staging;
     private int nextStage;
@@ -72,18 +75,13 @@ final class Link {
         return device.createQueuePair(emulates ? own.withReceiveDepth(2 * Messages.WINDOW) : own);
     }
 
-    /** Call it before the proxy thread first sees this link. That of a borrowed device has no regions to go by. */
-    void knowRegions(AtomicTargets regions, long peerInstance) {
-        this.regions = regions;
-        this.peerRegions = regions.of(peerInstance);
-    }
-
-    /** See {@link AtomicTargets#overrun}. */
+    /** See {@link AbstractQueuePair#overrun}. */
     @Nullable
     CommandError overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
-        return regions == null || peerRegions == null || bytes <= capabilities.largestMessage()
+        Status fault = bounds == null || bytes <= capabilities.largestMessage()
                 ? null
-                : regions.overrun(peerRegions, local, localKey, remote, remoteKey, bytes);
+                : bounds.overrun(local, localKey, remote, remoteKey, bytes);
+        return fault == null ? null : CommandError.of(fault);
     }
 
     /** Returns how many requests can be posted now, looking afresh if fewer than {@code needed} are known to fit. */

@@ -61,7 +61,7 @@ final class ProxyQueuePair extends AbstractQueuePair {
     protected void connectTo(WireReader in) {
         int peerReceiveDepth = in.getInt(1, QueuePairOptions.MAX_DEPTH);
         link.target.connect(in.getBytes());
-        link.knowRegions(device.targets, peerInstance());
+        link.bounds = this;
         if (device.emulatesAtomics()) {
             link.emulation =
                     new Emulation(link, device.targets, peerInstance(), receiveDepth, peerReceiveDepth, thread.tally);
@@ -184,6 +184,9 @@ final class ProxyQueuePair extends AbstractQueuePair {
         thread.remove(link);
         thread.awaitPass();
         device.forgetQueuePair(this);
+        if (link.emulation != null) {
+            device.targets.letGo(peerInstance());
+        }
         link.close();
     }
 

@@ -81,8 +81,10 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
             } else if (queuePair instanceof ProxyQueuePair own && own.device == this && own.isConnected()) {
                 attached.add(own.link);
             } else if (!owns && queuePair instanceof AbstractQueuePair theirs) {
-                taken.add(new Link(wrapped, theirs, theirs.peer(), theirs.freeSlots(Post.DEFAULT), thread));
-                attached.add(taken.getLast());
+                Link link = new Link(wrapped, theirs, theirs.peer(), theirs.freeSlots(Post.DEFAULT), thread);
+                link.bounds = theirs;
+                taken.add(link);
+                attached.add(link);
             } else {
                 throw new IllegalArgumentException("Entry " + attached.size() + " is not a connected queue pair of "
                         + this + ". Create it with this proxy, and connect it first.");
@@ -131,7 +133,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
         AtomicTargets.Remote target = new AtomicTargets.Remote(in.getLong(), memory);
         RemoteRegion region = wrapped.importRegion(in.getBytes());
         int key = region.key();
-        KeyTable<AtomicTargets.Remote> table = targets.of(memory.owner());
+        KeyTable<AtomicTargets.Remote> table = targets.hold(memory.owner());
         table.add(key, target);
         return new Import() {
             @Override
@@ -142,6 +144,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
             @Override
             public void release() {
                 table.remove(target);
+                targets.letGo(memory.owner());
                 region.close();
             }
         };

@@ -11,6 +11,7 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.proxy.layout.RingLayout;
@@ -45,6 +46,22 @@ class ProxyDeviceTest {
                 assertThat(proxyThreads()).hasSize(1);
             }
             assertThat(proxyThreads()).isEmpty();
+        }
+    }
+
+    @Test
+    void remembersAPeerOnlyWhileAQueuePairOrAnImportIsOpen() {
+        try (Rig rig = new Rig(true)) {
+            AtomicTargets targets = ((WrappingDevice) rig.near).targets;
+            QueuePair queuePair = rig.connect();
+            rig.remote.close();
+            try (RemoteRegion again = rig.near.importRegion(rig.target.descriptor())) {
+                assertThat(queuePair.atomicFetchAdd(again.address(), again.key(), 1, Post.DEFAULT))
+                        .isZero();
+                queuePair.close();
+                assertThat(targets.peers()).isOne();
+            }
+            assertThat(targets.peers()).isZero();
         }
     }
 

@@ -28,6 +28,8 @@ import java.util.function.Supplier;
  * several threads at once, but never during or after {@link #release}.
  */
 public abstract class AbstractDevice implements Device {
+    final Bounds localBounds = new Bounds();
+    final Bounds remoteBounds = new Bounds();
     private final String provider;
     private final String name;
     private final Capabilities capabilities;

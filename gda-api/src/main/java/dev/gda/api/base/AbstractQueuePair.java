@@ -97,6 +97,19 @@ public abstract class AbstractQueuePair extends SendQueue {
         return peerInstance;
     }
 
+    /**
+     * Finds a transfer over the largest message that starts in its regions and runs off the end of one. The provider
+     * sees only its pieces, and would carry out those before the end; any other fault fails the first.
+     */
+    public final @Nullable Status overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
+        if (bytes <= largestMessage) {
+            return null;
+        } else if (device.localBounds.isOverrun(device.instance(), localKey, local, bytes)) {
+            return Status.LOCAL_PROTECTION;
+        }
+        return device.remoteBounds.isOverrun(peerInstance, remoteKey, remote, bytes) ? Status.REMOTE_ACCESS : null;
+    }
+
     @Override
     public final Capabilities capabilities() {
         return device.capabilities();
@@ -345,16 +358,21 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
     }
 
-    /** Posts piece by piece, so that a transfer may be longer than the whole queue. */
+    /**
+     * Posts piece by piece, so that a transfer may be longer than the whole queue. One that overruns its region goes
+     * backwards: the provider then fails it as usual, but at its first request.
+     */
     private void transfer(
             Operation operation, long local, int localKey, long remote, int remoteKey, long bytes, int options) {
+        boolean backwards = overrun(local, localKey, remote, remoteKey, bytes) != null;
         long done = 0;
         long wait = Waiter.BEGIN;
         while (true) {
             long piece = Math.min(bytes - done, largestMessage);
             boolean last = done + piece == bytes;
             int pieceOptions = last ? options : leadingPiece(options);
-            if (!postTransfer(operation, local + done, localKey, remote + done, remoteKey, piece, pieceOptions, 0)) {
+            long at = backwards ? bytes - done - piece : done;
+            if (!postTransfer(operation, local + at, localKey, remote + at, remoteKey, piece, pieceOptions, 0)) {
                 wait = pause(wait, ROOM);
             } else if (last) {
                 return;
@@ -382,22 +400,32 @@ public abstract class AbstractQueuePair extends SendQueue {
             if (!hasRoom(bytes <= largestMessage ? 1 : Math.ceilDiv(bytes, largestMessage), options)) {
                 return false;
             }
-            long done = 0;
-            for (; bytes - done > largestMessage; done += largestMessage) {
-                writePiece(
-                        operation,
-                        local + done,
-                        localKey,
-                        remote + done,
-                        remoteKey,
-                        largestMessage,
-                        leadingPiece(options),
-                        0);
+            if (bytes <= largestMessage) {
+                writePiece(operation, local, localKey, remote, remoteKey, bytes, options, tag);
+            } else {
+                writePieces(operation, local, localKey, remote, remoteKey, bytes, options, tag);
             }
-            writePiece(operation, local + done, localKey, remote + done, remoteKey, bytes - done, options, tag);
             return true;
         } finally {
             seat.leave();
+        }
+    }
+
+    private void writePieces(
+            Operation operation,
+            long local,
+            int localKey,
+            long remote,
+            int remoteKey,
+            long bytes,
+            int options,
+            long tag) {
+        boolean backwards = overrun(local, localKey, remote, remoteKey, bytes) != null;
+        for (long done = 0, piece; done < bytes; done += piece) {
+            piece = Math.min(bytes - done, largestMessage);
+            long at = backwards ? bytes - done - piece : done;
+            int pieceOptions = done + piece == bytes ? options : leadingPiece(options);
+            writePiece(operation, local + at, localKey, remote + at, remoteKey, piece, pieceOptions, tag);
         }
     }
 

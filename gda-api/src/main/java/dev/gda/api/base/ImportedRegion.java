@@ -11,12 +11,14 @@ final class ImportedRegion implements RemoteRegion {
     private final AbstractDevice device;
     private final RemoteMemory memory;
     private final Import imported;
+    private final Bounds.Entry bounds;
     private volatile boolean closed;
 
     ImportedRegion(AbstractDevice device, RemoteMemory memory, Import imported) {
         this.device = device;
         this.memory = memory;
         this.imported = imported;
+        this.bounds = device.remoteBounds.add(memory.owner(), imported.key(), memory.address(), memory.size());
     }
 
     @Override
@@ -51,6 +53,7 @@ final class ImportedRegion implements RemoteRegion {
                 return;
             }
             closed = true;
+            device.remoteBounds.remove(bounds);
             imported.release();
         }
         device.forget(this);

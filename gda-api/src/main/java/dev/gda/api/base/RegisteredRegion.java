@@ -18,6 +18,7 @@ final class RegisteredRegion implements Region {
     private final LocalMemory memory;
     private final Registration registration;
     private final boolean ownsFile;
+    private final Bounds.Entry bounds;
     private volatile boolean closed;
 
     RegisteredRegion(AbstractDevice device, LocalMemory memory, Registration registration, boolean ownsFile) {
@@ -25,6 +26,7 @@ final class RegisteredRegion implements Region {
         this.memory = memory;
         this.registration = registration;
         this.ownsFile = ownsFile;
+        this.bounds = device.localBounds.add(device.instance(), registration.key(), memory.address(), memory.size());
         LOG.trace("register {} bytes with key {} on {}", memory.size(), registration.key(), device);
     }
 
@@ -78,6 +80,7 @@ final class RegisteredRegion implements Region {
             }
             closed = true;
             LOG.trace("deregister {} bytes with key {} on {}", size(), registration.key(), device);
+            device.localBounds.remove(bounds);
             registration.release();
         }
         device.forget(this);
