@@ -4,6 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.os.Arenas;
+import dev.gda.api.os.MappedFiles;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
 import java.util.HashMap;
@@ -25,8 +26,17 @@ final class AtomicTargets {
                             && owned.scope().isAlive()
                             && memory.writable()
                             && holdsWord(memory.address(), memory.size(), address)
+                            && words != null
+                            && (!memory.mayShrink() || MappedFiles.reaches(words, address - memory.address()))
                     ? words
                     : null;
+        }
+
+        /** Call it after an access, for a mapped file that shrank during that. */
+        void raiseFault() {
+            if (memory.mayShrink()) {
+                MappedFiles.raiseFault();
+            }
         }
     }
 

@@ -10,6 +10,7 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
+import dev.gda.api.os.MappedFiles;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
@@ -224,6 +225,9 @@ final class Emulation implements MessageHandler {
             }
             long old = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.OLD_VALUE);
             result.set(JAVA_LONG, resultAddresses[last] - result.address(), old);
+            if (result.isMapped()) {
+                MappedFiles.raiseFault();
+            }
         }
         answered = applied;
         int next = kinds[slot(applied)];

@@ -38,7 +38,7 @@ final class Responder {
         long address = message.get(JAVA_LONG_UNALIGNED, offset + Messages.ADDRESS);
         AtomicTargets.Local target = targets.byToken.find(message.get(JAVA_LONG_UNALIGNED, offset + Messages.TOKEN));
         MemorySegment words = target == null ? null : target.writableAt(address);
-        if (words == null || address % Long.BYTES != 0) {
+        if (target == null || words == null || address % Long.BYTES != 0) {
             refusal = words != null
                     ? Messages.MISALIGNED
                     : target != null && target.words() == null ? Messages.GPU_MEMORY : Messages.OUTSIDE_REGIONS;
@@ -53,6 +53,7 @@ final class Responder {
         oldValues[slot] = kind == Messages.ADD || kind == Messages.FETCH_ADD
                 ? (long) WORD.getAndAdd(words, at, operand)
                 : (long) WORD.compareAndExchange(words, at, compare, operand);
+        target.raiseFault();
         fetches[slot] = kind == Messages.FETCH_ADD || kind == Messages.FETCH_COMPARE_SWAP;
         applied++;
         tally.emulatedAtomics++;

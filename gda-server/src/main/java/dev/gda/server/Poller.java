@@ -8,6 +8,7 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.Settings;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Waiter;
+import dev.gda.api.os.MappedFiles;
 import dev.gda.api.os.Threads;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -154,13 +155,17 @@ public final class Poller implements AutoCloseable {
 
     private int stepAll() {
         int work = 0;
-        for (int i = 0; i < active.size(); i++) {
+        int next = 0;
+        do {
             try {
-                work += active.get(i).step();
+                while (next < active.size()) {
+                    work += active.get(next++).step();
+                }
+                MappedFiles.raiseFault(); // or a handler's fault would end the thread at some later point
             } catch (RuntimeException | Error e) {
                 LOG.error("A handler failed; the poller carries on", e);
             }
-        }
+        } while (next < active.size());
         return work;
     }
 

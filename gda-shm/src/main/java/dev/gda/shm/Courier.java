@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Status;
+import dev.gda.api.os.MappedFiles;
 import dev.gda.api.os.Poll;
 import dev.gda.api.os.Threads;
 import dev.gda.api.os.Ticket;
@@ -181,6 +182,7 @@ final class Courier {
                     LockSupport.park();
                 } else {
                     carryOut(errands[slot(finished)]);
+                    MappedFiles.raiseFault();
                     finished++;
                 }
             }
@@ -303,7 +305,9 @@ final class Courier {
         synchronized (steps) {
             requireNotHalted();
             local.requireUsable();
-            return local.memory.get(JAVA_LONG_UNALIGNED, address - local.address);
+            long word = local.memory.get(JAVA_LONG_UNALIGNED, address - local.address);
+            local.raiseFault();
+            return word;
         }
     }
 

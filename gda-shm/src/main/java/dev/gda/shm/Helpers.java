@@ -61,8 +61,8 @@ final class Helpers implements AutoCloseable {
                     stream.read(request, Errand.REQUEST_BYTES);
                 } while (carryOut());
                 answer(Errand.DENIED, 0);
-            } catch (Refusal | IllegalStateException | GdaException gone) {
-                // The courier has gone, or the memory was freed under a request; the closed socket says so.
+            } catch (Refusal | IllegalStateException | GdaException | InternalError gone) {
+                // The courier has gone, or the memory went away under a request; the closed socket says so.
             } finally {
                 stream.close();
                 running.remove(this);
@@ -106,6 +106,7 @@ final class Helpers implements AutoCloseable {
                         old = Words.compareSwap(region.memory, offset, word(Errand.EXPECTED), word(Errand.VALUE));
                     default -> region.memory.set(JAVA_LONG_UNALIGNED, offset, word(Errand.VALUE));
                 }
+                region.raiseFault();
             }
             return answer(Errand.DONE, old);
         }
@@ -119,8 +120,15 @@ final class Helpers implements AutoCloseable {
                     && bytes >= 0
                     && region.covers(address, bytes)
                     && (kind.right != Extent.ATOMIC || address % Long.BYTES == 0)
-                    && region.isUsable();
+                    && region.isUsable()
+                    && !isCutShort(region, address, bytes);
             return allowed ? region : null;
+        }
+
+        private static boolean isCutShort(LocalRegion region, long address, long bytes) {
+            synchronized (region) {
+                return region.isUsable() && region.isCutShort(address, bytes);
+            }
         }
 
         /** Drops or pads the rest of a transfer, so that the verdict behind it is found. */

@@ -6,6 +6,7 @@ import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.os.Arenas;
+import dev.gda.api.os.MappedFiles;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.api.os.Ticket;
 import dev.gda.api.ring.GpuSharing;
@@ -32,6 +33,8 @@ final class LocalRegion extends Extent implements Registration {
     /** Set for GPU memory, whose segment is empty. */
     final GpuSharing.@Nullable Shared gpu;
 
+    final boolean mayShrink;
+
     private final ShmDevice device;
     private final MemorySegment original;
     private final @Nullable Arena viewArena;
@@ -50,6 +53,7 @@ final class LocalRegion extends Extent implements Registration {
         original = Objects.requireNonNullElse(local.segment(), MemorySegment.NULL);
         gpu = local.gpu() == null ? null : GpuAccess.open(device.gpus, local.gpu());
         file = local.file();
+        mayShrink = local.mayShrink();
         reach = Reach.of(local);
         viewArena = Arenas.isConfined(original) ? Arena.ofShared() : null;
         memory = viewArena == null ? original : Arenas.view(original, viewArena);
@@ -58,6 +62,18 @@ final class LocalRegion extends Extent implements Registration {
     /** False also if the caller has freed the memory without closing the region. */
     boolean isAllocated() {
         return original.scope().isAlive();
+    }
+
+    /** Tells whether a range that it covers lies past the end of a mapped file that has shrunk. */
+    boolean isCutShort(long from, long bytes) {
+        return mayShrink && bytes > 0 && !MappedFiles.reaches(memory, from - address + bytes - 1);
+    }
+
+    /** Call it after an access, for a file that shrank during that. */
+    void raiseFault() {
+        if (mayShrink) {
+            MappedFiles.raiseFault();
+        }
     }
 
     synchronized boolean isUsable() {

@@ -24,6 +24,10 @@ final class Refusal extends RuntimeException {
         return new Refusal(Status.REMOTE_ACCESS, "the owner has deregistered the region of remote key " + key);
     }
 
+    static Refusal cutShort() {
+        return new Refusal(Status.LOCAL_PROTECTION, "the local memory is a mapped file that has been cut short");
+    }
+
     static Refusal halted() {
         return new Refusal(Status.FLUSHED, "");
     }

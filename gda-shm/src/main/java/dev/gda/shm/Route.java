@@ -69,6 +69,8 @@ final class Route {
                 || !region.isAllocated()
                 || (written && region.memory.isReadOnly())) {
             throw refuseLocal(key, address, bytes);
+        } else if (region.isCutShort(address, bytes)) {
+            throw Refusal.cutShort();
         }
         return region;
     }

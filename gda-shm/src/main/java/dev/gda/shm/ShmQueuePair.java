@@ -7,7 +7,6 @@ import dev.gda.api.MessageHandler;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
-import dev.gda.api.Status;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Waiter;
@@ -94,13 +93,14 @@ final class ShmQueuePair extends AbstractQueuePair {
             MemorySegment mapped = to.memory;
             if (mapped != null && from.gpu == null && courier.isIdle()) {
                 route.put(from.memory, localAddress - from.address, to, mapped, remoteAddress, bytes);
+                from.raiseFault();
             } else {
                 courier.transfer(Errand.Kind.PUT, written(), from, localAddress, to, remoteAddress, bytes);
             }
         } catch (Refusal refusal) {
             refuse(refusal);
         } catch (InternalError fault) {
-            refuse(new Refusal(Status.LOCAL_PROTECTION, "the source is a mapped file that has been cut short"));
+            refuse(Refusal.cutShort());
         }
     }
 
@@ -155,6 +155,7 @@ final class ShmQueuePair extends AbstractQueuePair {
             boolean now = to.gpu == null && from.gpu == null && courier.isIdle();
             if (now && mapped != null) {
                 route.get(to, localAddress, from, mapped, remoteAddress, bytes);
+                to.raiseFault();
                 retireUpTo(written() + 1);
             } else if (now && attach.tryGet(to, localAddress, from, remoteAddress, bytes)) {
                 retireUpTo(written() + 1);
@@ -163,6 +164,8 @@ final class ShmQueuePair extends AbstractQueuePair {
             }
         } catch (Refusal refusal) {
             refuse(refusal);
+        } catch (InternalError fault) {
+            refuse(Refusal.cutShort());
         }
     }
 
@@ -283,6 +286,7 @@ final class ShmQueuePair extends AbstractQueuePair {
                 long old = route.atomic(add, to, mapped, remote, expected, value);
                 if (result != null) {
                     result.memory.set(JAVA_LONG, local - result.address, old);
+                    result.raiseFault();
                 }
                 retireUpTo(written() + 1);
             } else {
@@ -291,6 +295,8 @@ final class ShmQueuePair extends AbstractQueuePair {
             }
         } catch (Refusal refusal) {
             refuse(refusal);
+        } catch (InternalError fault) {
+            refuse(Refusal.cutShort());
         }
     }
 

@@ -195,6 +195,8 @@ final class Engine implements Progress {
                 asleep = false;
                 board.worker().signal();
             }
+        } catch (InternalError e) {
+            dropConnections(e);
         } finally {
             callerInside = false;
             unlock();
@@ -252,12 +254,17 @@ final class Engine implements Progress {
             }
             return asleep;
         } catch (RuntimeException | InternalError e) {
-            LoggerFactory.getLogger(Engine.class).error("UCX progress failed, so its connections are dropped", e);
-            board.hangUp();
+            dropConnections(e);
             return false;
         } finally {
             unlock();
         }
+    }
+
+    /** A packet may be half made. An {@link InternalError} is how a fault in a mapped file arrives. */
+    private void dropConnections(Throwable cause) {
+        LoggerFactory.getLogger(Engine.class).error("UCX progress failed, so its connections are dropped", cause);
+        board.hangUp();
     }
 
     private void awaitLinksGone() {

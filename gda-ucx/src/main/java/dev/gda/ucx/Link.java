@@ -1,6 +1,7 @@
 package dev.gda.ucx;
 
 import dev.gda.api.Status;
+import dev.gda.api.os.MappedFiles;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -195,6 +196,7 @@ final class Link {
         long result = worker.sendNow(endpoint, packet.header(), headerBytes, packet.payload(), packet.payloadBytes());
         if (result == Abi.UCS_ERR_NO_RESOURCE) {
             staged = staging.copyOf(packet);
+            MappedFiles.raiseFault();
             if (retries) {
                 stagedHeaderBytes = headerBytes;
                 stagedPayloadBytes = packet.payloadBytes();

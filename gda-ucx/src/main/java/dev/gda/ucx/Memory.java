@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.os.Libc;
+import dev.gda.api.os.MappedFiles;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
@@ -19,6 +20,11 @@ final class Memory {
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     private Memory() {}
+
+    /** See {@link MappedFiles#reaches}. */
+    static boolean reaches(long address) {
+        return MappedFiles.reaches(ALL, address);
+    }
 
     static byte getByte(long address) {
         return ALL.get(JAVA_BYTE, address);

@@ -2,6 +2,7 @@ package dev.gda.ucx;
 
 import dev.gda.api.Access;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.os.MappedFiles;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
 import java.util.Objects;
@@ -15,10 +16,11 @@ final class Regions {
     static final int LOCAL_WRITE = 16;
 
     /** Holds the segment, so that the collector cannot free it while it is registered. */
-    private record Entry(MemorySegment memory, int rights) {}
+    private record Entry(MemorySegment memory, int rights, boolean mayShrink) {}
 
     private final SecureRandom random = new SecureRandom();
     private final KeyTable<Entry> table = new KeyTable<>(random::nextInt);
+    private boolean hasHadFiles;
 
     int add(LocalMemory memory) {
         int rights = LOCAL_READ | (memory.writable() ? LOCAL_WRITE : 0);
@@ -29,7 +31,8 @@ final class Regions {
                 case ATOMIC -> ATOMIC;
             };
         }
-        return (int) table.add(new Entry(Objects.requireNonNull(memory.segment()), rights));
+        hasHadFiles |= memory.mayShrink();
+        return (int) table.add(new Entry(Objects.requireNonNull(memory.segment()), rights, memory.mayShrink()));
     }
 
     void remove(int key) {
@@ -49,6 +52,14 @@ final class Regions {
         return bytes > 0
                 && address >= memory.address()
                 && address - memory.address() <= memory.byteSize() - bytes
-                && memory.scope().isAlive();
+                && memory.scope().isAlive()
+                && (!entry.mayShrink() || Memory.reaches(address + bytes - 1));
+    }
+
+    /** Call it after accesses, for a mapped file that shrank during them. */
+    void raiseFault() {
+        if (hasHadFiles) {
+            MappedFiles.raiseFault();
+        }
     }
 }

@@ -153,6 +153,7 @@ final class Requester {
         long to = bytes == 0 ? 0 : requests[at + LOCAL] + offset;
         if (regions.allow(localKey(at), to, bytes, Regions.LOCAL_WRITE)) {
             Memory.store(data, to, bytes);
+            regions.raiseFault();
             reads -= offset + bytes == total ? 1 : 0;
         } else {
             done = request; // replies come in order, so all before it have succeeded
@@ -199,6 +200,7 @@ final class Requester {
                 return refuseNext();
             }
             long added = packet.addData(kind, key, remote + sentOfNext, left, source, left);
+            regions.raiseFault();
             sentOfNext += Math.max(0, added);
             return added == left;
         }

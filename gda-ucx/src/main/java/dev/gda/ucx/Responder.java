@@ -96,6 +96,7 @@ final class Responder {
             // All that remains was checked, so a put that overruns its region writes not even its first part.
             if (bytes > 0) {
                 Memory.store(data, address, bytes);
+                regions.raiseFault();
             }
             executed += bytes == remaining ? 1 : 0;
         } else {
@@ -127,6 +128,7 @@ final class Responder {
             long old = kind == Packet.ADD || kind == Packet.FETCH_ADD
                     ? Memory.fetchAdd(address, value)
                     : Memory.compareSwap(address, expected, value);
+            regions.raiseFault();
             if (Packet.isRead(kind)) {
                 queueReply(0, old, ATOMIC_RESULT);
             }
@@ -165,6 +167,7 @@ final class Responder {
             return false;
         }
         long added = packet.addData(Packet.REPLY, 0, request, sentOfNext, source, left);
+        regions.raiseFault();
         sentOfNext += Math.max(0, added);
         return added == left;
     }

@@ -2,6 +2,7 @@ package dev.gda.api.base;
 
 import dev.gda.api.Access;
 import dev.gda.api.GpuMemory;
+import dev.gda.api.os.MappedFiles;
 import dev.gda.api.os.MemoryFile;
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
@@ -28,5 +29,10 @@ public record LocalMemory(
     /** Returns whether gets may land in this memory. */
     public boolean writable() {
         return segment == null || !segment.isReadOnly();
+    }
+
+    /** See {@link MappedFiles}. */
+    public boolean mayShrink() {
+        return segment != null && MappedFiles.mayShrink(segment);
     }
 }

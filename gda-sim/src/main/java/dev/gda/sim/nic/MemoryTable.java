@@ -5,6 +5,7 @@ import static dev.gda.sim.queue.Fault.hex;
 import dev.gda.api.Access;
 import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.os.MappedFiles;
 import dev.gda.api.ring.GpuCopier;
 import dev.gda.sim.queue.Buffer;
 import dev.gda.sim.queue.Fault;
@@ -43,6 +44,7 @@ final class MemoryTable {
             try {
                 if (bytes.byteSize() > 0) {
                     copy.run();
+                    MappedFiles.raiseFault();
                 }
             } catch (RuntimeException | InternalError e) { // the latter is a mapped file that has shrunk
                 throw new Fault(onError, "the registered memory cannot be reached: " + e.getMessage());

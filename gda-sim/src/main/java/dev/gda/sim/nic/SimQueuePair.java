@@ -164,9 +164,8 @@ final class SimQueuePair implements Rings {
             if (hasFailed()) {
                 queues.flushReceives();
             }
-        } catch (RuntimeException | InternalError e) {
-            // Without this, the NIC's thread would end and every queue pair of the NIC would hang. Compiled code
-            // reports a fault in a shrunken file late, so that can miss the handler round the copy.
+        } catch (RuntimeException e) {
+            // Without this, the NIC's thread would end and every queue pair of the NIC would hang.
             if (!hasFailed()) {
                 LOG.error("A simulated NIC cannot go on with queue pair {}", shape.number(), e);
             }
