@@ -3,15 +3,14 @@ package dev.gda.server;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.base.Deadline;
 import dev.gda.api.base.Failures;
-import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.link.Addresses;
 import dev.gda.job.link.Link;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -58,9 +57,12 @@ final class Control {
     }
 
     /** Waits for the peer's next step of the set-up. */
-    WireReader hear(Duration limit) {
+    WireReader hear(Deadline deadline) {
+        long nanos = deadline.remainingNanos();
+        if (nanos <= 0) {
+            throw timedOut(deadline);
+        }
         try {
-            long nanos = limit.isZero() ? Long.MAX_VALUE : Waiter.nanos(limit);
             return new WireReader(setUp.receive().get(nanos, TimeUnit.NANOSECONDS), "set-up message from " + peer);
         } catch (ExecutionException e) {
             throw Failures.here(ended.join().cause());
@@ -68,8 +70,7 @@ final class Control {
             Thread.currentThread().interrupt();
             throw Failures.interrupted(peer);
         } catch (TimeoutException e) {
-            throw new GdaTimeoutException("Timed out after " + limit.toMillis() + " ms setting up the connection with "
-                    + peer + ". Check that it is a node and not a job's rendezvous, or raise GDA_STARTUP.");
+            throw timedOut(deadline);
         }
     }
 
@@ -115,6 +116,11 @@ final class Control {
 
     private void send(byte kind, byte[] body) {
         link.send(ByteBuffer.allocate(1 + body.length).put(kind).put(body).array());
+    }
+
+    private GdaTimeoutException timedOut(Deadline deadline) {
+        return new GdaTimeoutException("Timed out after " + deadline + " setting up the connection with " + peer
+                + ". Check that it is a node and not a job's rendezvous, or raise GDA_STARTUP.");
     }
 
     private static PeerFailedException peerFailure(String message) {

@@ -6,6 +6,7 @@ import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
+import dev.gda.api.base.Deadline;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
@@ -19,14 +20,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Settles on the best provider that works between two nodes. The client proposes its candidates one by one, and proves
- * each connected queue pair with an empty put, since two hosts with RDMA NICs need not share a fabric.
+ * each connected queue pair with an empty put, since two hosts with RDMA NICs need not share a fabric. All of it
+ * shares one {@link Settings#STARTUP}.
  */
 final class Negotiation {
     private static final int VERSION = 0x47444e01;
 
     private final Control control;
     private final Devices devices;
-    private final Duration limit;
+    private final Deadline deadline;
     private final QueuePairOptions options;
     private final long node;
     private final String host;
@@ -36,7 +38,7 @@ final class Negotiation {
     Negotiation(Control control, Devices devices, Settings settings, long node) {
         this.control = control;
         this.devices = devices;
-        this.limit = settings.get(Settings.STARTUP);
+        this.deadline = new Deadline(settings.get(Settings.STARTUP));
         this.options = QueuePairOptions.DEFAULT.withReceiveDepth(1).withPeer(control.peer);
         this.node = node;
         this.host = HostIdentity.of(settings);
@@ -45,11 +47,15 @@ final class Negotiation {
     Agreed asClient() {
         greet();
         List<String> reasons = new ArrayList<>();
-        for (Provider provider : devices.candidates()) {
+        List<Provider> candidates = devices.candidates();
+        for (Provider provider : candidates) {
             try {
-                return propose(provider);
+                return propose(provider, provider.equals(candidates.getLast()));
             } catch (GdaException e) {
                 control.throwIfEnded();
+                if (deadline.hasPassed()) {
+                    throw e;
+                }
                 reasons.add(provider.name() + ": " + e.getMessage());
             }
         }
@@ -62,7 +68,7 @@ final class Negotiation {
     Agreed asServer() {
         greet();
         while (true) {
-            Agreed agreed = consider(control.hear(limit).getString());
+            Agreed agreed = consider(control.hear(deadline).getString());
             if (agreed != null) {
                 return agreed;
             }
@@ -80,7 +86,7 @@ final class Negotiation {
 
     private void greet() {
         control.tell(greeting(""));
-        WireReader in = control.hear(limit);
+        WireReader in = control.hear(deadline);
         if (in.getInt() != VERSION) {
             throw new GdaException("Cannot talk to " + control.peer + ". Run the same release of GDA on both sides.");
         }
@@ -92,7 +98,7 @@ final class Negotiation {
         sameHost = in.getString().equals(host);
     }
 
-    private Agreed propose(Provider provider) {
+    private Agreed propose(Provider provider, boolean isLast) {
         if (!sameHost && !provider.crossesHosts()) {
             throw new GdaException("It does not reach other hosts.");
         }
@@ -105,7 +111,8 @@ final class Negotiation {
             queuePair.connect(endpoint);
             control.tell(yes().putBytes(queuePair.endpoint()));
             answer();
-            prove(queuePair);
+            // A fabric that swallows the put must leave time for the next provider.
+            prove(queuePair, deadline.remainingNanos() / (isLast ? 1 : 2));
             control.tell(yes());
             return new Agreed(device, queuePair, peerNode);
         } catch (RuntimeException e) {
@@ -134,10 +141,10 @@ final class Negotiation {
         boolean works = false;
         try {
             control.tell(yes().putBytes(queuePair.endpoint()));
-            WireReader in = control.hear(limit);
+            WireReader in = control.hear(deadline);
             if (in.getBoolean()) {
                 control.tell(connect(queuePair, in.getBytes()));
-                works = control.hear(limit).getBoolean();
+                works = control.hear(deadline).getBoolean();
             }
             return works ? new Agreed(device, queuePair, peerNode) : null;
         } finally {
@@ -156,10 +163,10 @@ final class Negotiation {
         }
     }
 
-    private void prove(QueuePair queuePair) {
+    private void prove(QueuePair queuePair, long limitNanos) {
         queuePair.put(0, 0, 0, 0, 0, Post.DEFAULT);
         long mark = queuePair.mark(Post.DEFAULT);
-        Waiter waiter = new Waiter(limit);
+        Waiter waiter = new Waiter(Duration.ofNanos(Math.max(1, limitNanos)));
         for (long wait = Waiter.BEGIN; !queuePair.hasCompleted(mark, Post.DEFAULT); ) {
             control.throwIfEnded();
             wait = waiter.pause(wait);
@@ -170,7 +177,7 @@ final class Negotiation {
     }
 
     private WireReader answer() {
-        WireReader in = control.hear(limit);
+        WireReader in = control.hear(deadline);
         if (!in.getBoolean()) {
             throw new GdaException("At the server: " + in.getString());
         }

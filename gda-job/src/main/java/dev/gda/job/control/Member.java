@@ -5,6 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.base.Deadline;
 import dev.gda.api.base.WaitWatcher;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireWriter;

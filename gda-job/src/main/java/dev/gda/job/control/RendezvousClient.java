@@ -4,6 +4,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.api.base.Deadline;
 import dev.gda.api.base.Failures;
 import dev.gda.api.base.FlightEvents;
 import dev.gda.api.wire.WireReader;

@@ -2,6 +2,7 @@ package dev.gda.job.control;
 
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.base.Deadline;
 import dev.gda.api.base.WaitWatcher;
 import dev.gda.api.base.Waiter;
 import dev.gda.api.wire.WireReader;

@@ -3,6 +3,7 @@ package dev.gda.job.control;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.api.base.Deadline;
 import dev.gda.api.base.Failures;
 import dev.gda.job.Job;
 import dev.gda.job.launch.Launch;

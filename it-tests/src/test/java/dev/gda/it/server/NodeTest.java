@@ -14,6 +14,9 @@ import dev.gda.api.Access;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.job.link.Link;
+import dev.gda.job.link.Secret;
 import dev.gda.job.link.Switchboard;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
@@ -31,6 +34,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -91,6 +95,42 @@ class NodeTest {
                         nodes.open(on("shm,sim-bnxt").set("host", "elsewhere")).connect(address)))
                 .isInstanceOf(ProviderUnavailableException.class)
                 .hasMessageContainingAll(":" + address.getPort(), "shm: It does not reach", "sim-bnxt: At the server");
+    }
+
+    /** Each step is prompt, so only a limit on the whole set-up ends it. */
+    @Test
+    void aClientThatProposesForEverIsDropped() {
+        InetSocketAddress address = nodes.listen(nodes.open(on("shm").set("startup", "500ms")));
+        CompletableFuture<String> dropped = new CompletableFuture<>();
+        Switchboard.Listener proposer = new Switchboard.Listener() {
+            private boolean greeted;
+
+            @Override
+            public void received(Link link, byte[] message) {
+                byte[] name = new WireWriter().putString("no such provider").toBytes();
+                byte[] proposal = ByteBuffer.allocate(1 + name.length)
+                        .put(message[0])
+                        .put(name)
+                        .array();
+                link.send(greeted ? proposal : message); // the server's own greeting will do
+                if (!greeted) {
+                    greeted = true;
+                    link.send(proposal);
+                }
+            }
+
+            @Override
+            public void closed(Link link, String reason) {
+                dropped.complete(reason);
+            }
+        };
+        long start = System.nanoTime();
+        try (Switchboard client =
+                new Switchboard("proposer", Secret.of(Nodes.SECRET, "the test"), Duration.ZERO, proposer)) {
+            client.connect(address);
+            await(dropped);
+        }
+        assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThanOrEqualTo(Duration.ofMillis(500));
     }
 
     @Test

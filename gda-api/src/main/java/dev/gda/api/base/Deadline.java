@@ -1,27 +1,26 @@
-package dev.gda.job.control;
+package dev.gda.api.base;
 
-import dev.gda.api.base.Waiter;
 import java.time.Duration;
 
 /** The end of a wait's time. */
-final class Deadline {
+public final class Deadline {
     private final long start = System.nanoTime();
     private final long limitNanos;
 
     /** A zero limit never passes. */
-    Deadline(Duration limit) {
+    public Deadline(Duration limit) {
         limitNanos = limit.isZero() ? Long.MAX_VALUE : Waiter.nanos(limit);
     }
 
-    long elapsedNanos() {
+    public long elapsedNanos() {
         return System.nanoTime() - start;
     }
 
-    long remainingNanos() {
+    public long remainingNanos() {
         return limitNanos - elapsedNanos();
     }
 
-    boolean hasPassed() {
+    public boolean hasPassed() {
         return remainingNanos() <= 0;
     }
 
