@@ -58,7 +58,8 @@ public final class GpuStream implements AutoCloseable {
      * Starts a kernel on a one-dimensional grid.
      *
      * @param arguments each an int, long, float or double, or a {@link KernelArgument}
-     * @throws IllegalArgumentException if the arguments do not fit the kernel, as far as the driver tells
+     * @throws IllegalArgumentException if the arguments do not fit the kernel, as far as the driver tells, or if they
+     *     have contexts and a window that belongs to none of them
      */
     public void launch(Kernel kernel, int blocks, int threads, Object... arguments) {
         long handle = handle();
@@ -68,6 +69,7 @@ public final class GpuStream implements AutoCloseable {
         }
         try (Arena arena = Arena.ofConfined()) {
             long parameters = Parameters.pack(arena, kernel, arguments).address();
+            requireNoStrayWindow(kernel, arguments);
             for (Object argument : arguments) {
                 if (argument instanceof KernelArgument value) {
                     note(value);
@@ -187,6 +189,19 @@ public final class GpuStream implements AutoCloseable {
         }
         if (captured != null) {
             captured.add(argument);
+        }
+    }
+
+    private void requireNoStrayWindow(Kernel kernel, Object[] arguments) {
+        List<long[]> words = new ArrayList<>(arguments.length);
+        for (Object argument : arguments) {
+            words.add(argument instanceof KernelArgument value ? value.words() : new long[0]);
+        }
+        int stray = context.driver.origins.strayWindow(words);
+        if (stray >= 0) {
+            throw new IllegalArgumentException("Argument " + stray + " of " + kernel + " is " + arguments[stray]
+                    + " of another GpuGin than the context's, in which its ranks and keys would mean something else."
+                    + " Pass a context of the GpuGin that made the window.");
         }
     }
 

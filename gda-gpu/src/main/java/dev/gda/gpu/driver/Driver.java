@@ -30,6 +30,8 @@ public final class Driver {
     /** A library cannot be started twice, so this is kept for the process, by the setting's value. */
     private static final Map<String, Driver> STARTED = new HashMap<>();
 
+    public final Origins origins = new Origins();
+
     final Library library;
     final Contexts contexts = new Contexts(this);
     final Pins pins = new Pins();

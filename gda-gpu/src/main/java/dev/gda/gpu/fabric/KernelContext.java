@@ -260,6 +260,7 @@ public final class KernelContext implements KernelArgument {
         long key = watch.address();
         owner.context.streams.supervise(key, new Supervision());
         holdings.add(() -> owner.context.streams.supervise(key, null));
+        holdings.add(owner.context.driver.origins.add(words, owner, true));
         return this;
     }
 

@@ -93,9 +93,10 @@ public final class WindowTable implements KernelArgument {
         return closed;
     }
 
-    /** For a user's window, which can be closed from the host's side while kernels still use it. */
+    /** For a user's window, which can be closed from the host's side while kernels still use it. Launches know it. */
     WindowTable outlivingKernels() {
         awaitsKernels = true;
+        holdings.add(owner.context.driver.origins.add(words, owner, false));
         return this;
     }
 

@@ -23,6 +23,7 @@ import dev.gda.gpu.KernelArgument;
 import dev.gda.it.cli.Command;
 import dev.gda.shmem.GpuShmem;
 import dev.gda.shmem.Shmem;
+import dev.gda.testing.Eventually;
 import dev.gda.testing.FakeGpu;
 import dev.gda.testing.Ucx;
 import java.lang.foreign.Arena;
@@ -125,6 +126,25 @@ class GpuWindowsTest {
             assertThat(kernels.createContext(ContextOptions.DEFAULT.withCounters(65_535))
                             .readSignal(0))
                     .isZero();
+        });
+    }
+
+    @Test
+    void aWindowOfAnotherGinIsRefused() {
+        Gin.launch(1, settings("shm").build(), gin -> {
+            try (Gin other = Gin.open(gin.group())) {
+                GpuGin kernels = GpuGin.open(gin, gpu);
+                GpuContext context = kernels.createContext();
+                GpuWindow own = kernels.allocate(8);
+                GpuWindow foreign = GpuGin.open(other, gpu).map(other.allocate(8));
+                GpuStream stream = gpu.createStream();
+                assertThatThrownBy(() -> stream.launch(program.kernel("send"), 1, 1, context, own, foreign, 0))
+                        .isInstanceOf(IllegalArgumentException.class)
+                        .hasMessageContainingAll("Argument 2 of kernel send", "another GpuGin");
+                stream.launch(program.kernel("send"), 1, 1, context, own, own, 0);
+                stream.synchronize();
+                Eventually.await("the signal of the second launch alone", () -> context.readSignal(0) == 1);
+            }
         });
     }
 
