@@ -40,7 +40,7 @@ class VerbsDeviceTest extends WithFakeNic {
     }
 
     @ParameterizedTest
-    @CsvSource({"0, 12, RETRIES_EXCEEDED", "4, 0, a read left 0x0000000000000000"})
+    @CsvSource({"0, 12, RETRIES_EXCEEDED", "3, 12, RETRIES_EXCEEDED", "4, 0, a read left 0x0000000000000000"})
     void aNicThatFailsTheSelfTestIsUnavailable(int opcode, int status, String why) {
         fake.set("fail_opcode", opcode).set("fail_status", status);
         assertThatThrownBy(this::open)

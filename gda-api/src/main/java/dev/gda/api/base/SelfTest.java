@@ -15,6 +15,7 @@ import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.slf4j.LoggerFactory;
@@ -30,23 +31,26 @@ public final class SelfTest {
     private static final long READ_BACK = 2 * BLOCK;
     private static final long WORD = 3 * BLOCK;
     private static final long OLD_VALUES = WORD + Long.BYTES;
+    private static final long MESSAGE = OLD_VALUES + 2 * Long.BYTES;
     // No two bytes alike, so that a wrong byte order shows.
     private static final long PATTERN = 0x0102030405060708L;
 
     private final QueuePair queuePair;
+    private final QueuePair receiver;
     private final Region local;
     private final RemoteRegion remote;
     private final MemorySegment memory;
 
-    private SelfTest(QueuePair queuePair, Region local, RemoteRegion remote) {
+    private SelfTest(QueuePair queuePair, QueuePair receiver, Region local, RemoteRegion remote) {
         this.queuePair = queuePair;
+        this.receiver = receiver;
         this.local = local;
         this.remote = remote;
         this.memory = local.segment();
     }
 
     /**
-     * Opens a device with what the NIC claims, and tries a write and a read, then atomics. If only the atomics fail, it
+     * Opens a device with what the NIC claims, and tries a write, a read and a message, then atomics. If only the atomics fail, it
      * opens the device again without them.
      *
      * @throws ProviderUnavailableException if transfers fail
@@ -103,7 +107,7 @@ public final class SelfTest {
                 QueuePair target = device.createQueuePair(OPTIONS)) {
             origin.connect(target.endpoint());
             target.connect(origin.endpoint());
-            test.accept(new SelfTest(origin, local, remote));
+            test.accept(new SelfTest(origin, target, local, remote));
         }
     }
 
@@ -122,6 +126,25 @@ public final class SelfTest {
             expect("a read", READ_BACK + at, PATTERN + at);
         }
         expect("an inline write", WORD, PATTERN);
+        exchangeMessage();
+    }
+
+    private void exchangeMessage() {
+        queuePair.send((int) PATTERN, memory, SOURCE, QueuePair.MESSAGE_LIMIT, Post.DEFAULT);
+        complete();
+        await("no message arrived", () -> receiver.receive(1, this::keepMessage) > 0);
+        for (int at = 0; at < QueuePair.MESSAGE_LIMIT; at += Long.BYTES) {
+            expect("a message", MESSAGE + at, PATTERN + at);
+        }
+    }
+
+    private void keepMessage(int immediate, MemorySegment buffer, long offset, int bytes) {
+        if (immediate != (int) PATTERN || bytes != QueuePair.MESSAGE_LIMIT) {
+            throw new GdaException(String.format(
+                    "a message of %d bytes with the number 0x%08x arrived as %d bytes with 0x%08x",
+                    QueuePair.MESSAGE_LIMIT, (int) PATTERN, bytes, immediate));
+        }
+        MemorySegment.copy(buffer, offset, memory, MESSAGE, bytes);
     }
 
     private void update() {
@@ -141,16 +164,20 @@ public final class SelfTest {
         expect("a compare-swap", WORD, ~PATTERN);
     }
 
-    /** A quiet with a limit of its own, since the wait timeout is usually off. */
     private void complete() {
-        Waiter waiter = new Waiter(LIMIT);
         long mark = queuePair.mark(Post.DEFAULT);
+        await("nothing completed", () -> queuePair.hasCompleted(mark, Post.DEFAULT));
+    }
+
+    /** A wait with a limit of its own, since the wait timeout is usually off. */
+    private static void await(String otherwise, BooleanSupplier done) {
+        Waiter waiter = new Waiter(LIMIT);
         long wait = Waiter.BEGIN;
-        while (!queuePair.hasCompleted(mark, Post.DEFAULT)) {
+        while (!done.getAsBoolean()) {
             wait = waiter.pause(wait);
             if (Waiter.needsReport(wait)) {
                 if (!Thread.currentThread().isInterrupted()) {
-                    throw new GdaException("nothing completed in " + LIMIT.toSeconds() + " s");
+                    throw new GdaException(otherwise + " in " + LIMIT.toSeconds() + " s");
                 }
                 throw Failures.interrupted("a device's self-test");
             }

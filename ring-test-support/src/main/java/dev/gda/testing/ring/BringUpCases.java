@@ -40,6 +40,7 @@ public abstract class BringUpCases {
     private static final int EIO = 5;
     private static final int MTU_1024 = 3;
     private static final int WR_RDMA_WRITE = 0;
+    private static final int WR_SEND_WITH_IMMEDIATE = 3;
     private static final int WR_FETCH_AND_ADD = 6;
     private static final int WC_RETRIES_EXCEEDED = 12;
     private static final int BYTES = 3000;
@@ -76,6 +77,12 @@ public abstract class BringUpCases {
     @Test
     protected void aNicWhoseWritesFailIsDeclined() {
         fake.set("fail_opcode", WR_RDMA_WRITE).set("fail_status", WC_RETRIES_EXCEEDED);
+        assertDeclined().hasMessageContaining("self-test");
+    }
+
+    @Test
+    protected void aNicWhoseMessagesFailIsDeclined() {
+        fake.set("fail_opcode", WR_SEND_WITH_IMMEDIATE).set("fail_status", WC_RETRIES_EXCEEDED);
         assertDeclined().hasMessageContaining("self-test");
     }
 
