@@ -2,12 +2,12 @@ package dev.gda.gpu;
 
 import dev.gda.api.GpuMemory;
 import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Lifetime;
 import dev.gda.gpu.driver.Call;
 import dev.gda.gpu.driver.Context;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,8 +20,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         final Context context;
         final AtomicInteger holds;
         final Runnable free;
-        final ReentrantReadWriteLock lifetime = new ReentrantReadWriteLock();
-        volatile boolean closed;
+        final Lifetime lifetime = new Lifetime("This GPU buffer is closed");
 
         Hold(Context context, AtomicInteger holds, Runnable free) {
             this.context = context.retain();
@@ -31,15 +30,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         }
 
         void close() {
-            boolean first;
-            lifetime.writeLock().lock();
-            try {
-                first = !closed;
-                closed = true;
-            } finally {
-                lifetime.writeLock().unlock();
-            }
-            if (first) {
+            if (lifetime.end()) {
                 if (holds.decrementAndGet() == 0) {
                     context.streams.putOff(free);
                 }
@@ -83,9 +74,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
 
     /** Returns the device address. */
     public long address() {
-        if (hold.closed) {
-            throw new IllegalStateException("This GPU buffer is closed");
-        }
+        hold.lifetime.requireNotEnded();
         return address;
     }
 
@@ -105,30 +94,26 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
 
     /** Returns the same range as a buffer to be closed apart. The memory stays until both are, even if the GPU closes. */
     public GpuBuffer retain() {
-        hold.lifetime.readLock().lock();
-        try {
-            long start = address();
+        return hold.lifetime.get(() -> {
             Hold another = new Hold(hold.context, hold.holds, hold.free);
-            return new GpuBuffer(another, start, size, another::close);
-        } finally {
-            hold.lifetime.readLock().unlock();
-        }
+            return new GpuBuffer(another, address, size, another::close);
+        });
     }
 
     /** Copies all of a segment, which may wrap an array, to the start of this. */
     public void copyFrom(MemorySegment source) {
         Objects.checkFromIndexSize(0, source.byteSize(), size);
-        whileOpen(() -> hold.context.copies.write(address(), source));
+        hold.lifetime.run(() -> hold.context.copies.write(address(), source));
     }
 
     /** Fills a segment, which may wrap an array, from the start of this. */
     public void copyTo(MemorySegment dest) {
         Objects.checkFromIndexSize(0, dest.byteSize(), size);
-        whileOpen(() -> hold.context.copies.read(address(), dest));
+        hold.lifetime.run(() -> hold.context.copies.read(address(), dest));
     }
 
     public void fill(byte value) {
-        whileOpen(() -> hold.context.copies.fill(address(), value, size));
+        hold.lifetime.run(() -> hold.context.copies.fill(address(), value, size));
     }
 
     @Override
@@ -141,15 +126,6 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     public void close() {
         if (close != null) {
             close.run();
-        }
-    }
-
-    private void whileOpen(Runnable copy) {
-        hold.lifetime.readLock().lock();
-        try {
-            copy.run();
-        } finally {
-            hold.lifetime.readLock().unlock();
         }
     }
 }

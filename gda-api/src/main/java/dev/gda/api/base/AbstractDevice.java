@@ -19,8 +19,6 @@ import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.Supplier;
 
 /**
@@ -39,14 +37,14 @@ public abstract class AbstractDevice implements Device {
     private final Set<QueuePair> queuePairs = ConcurrentHashMap.newKeySet();
     private final Set<RemoteRegion> imports = ConcurrentHashMap.newKeySet();
     private final Set<Region> regions = ConcurrentHashMap.newKeySet();
-    private final ReadWriteLock lifetime = new ReentrantReadWriteLock();
-    private boolean closed;
+    private final Lifetime lifetime;
 
     /** Waits on the device's queue pairs drive {@code driven}. */
     protected AbstractDevice(
             String provider, String name, Capabilities capabilities, Settings settings, Progress... driven) {
         this.provider = provider;
         this.name = name;
+        this.lifetime = new Lifetime(provider + " device " + name + " is closed");
         this.capabilities = capabilities;
         this.settings = settings;
         this.waiter = Waiter.watched(settings.get(Settings.TIMEOUT), driven);
@@ -153,14 +151,8 @@ public abstract class AbstractDevice implements Device {
 
     @Override
     public final synchronized void close() {
-        lifetime.writeLock().lock();
-        try {
-            if (closed) {
-                return;
-            }
-            closed = true;
-        } finally {
-            lifetime.writeLock().unlock();
+        if (!lifetime.end()) {
+            return;
         }
         Cleanup cleanup = new Cleanup();
         queuePairs.forEach(queuePair -> cleanup.run(queuePair::close));
@@ -210,16 +202,10 @@ public abstract class AbstractDevice implements Device {
     }
 
     private <T> T whileOpen(Set<T> open, Supplier<T> maker) {
-        lifetime.readLock().lock();
-        try {
-            if (closed) {
-                throw new IllegalStateException(this + " is closed");
-            }
+        return lifetime.get(() -> {
             T made = maker.get();
             open.add(made);
             return made;
-        } finally {
-            lifetime.readLock().unlock();
-        }
+        });
     }
 }

@@ -2,11 +2,11 @@ package dev.gda.gpu.driver;
 
 import dev.gda.api.GpuMemory;
 import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Lifetime;
 import dev.gda.api.ring.GpuSharing;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
 
 /** Lets the shared-memory provider and the software NICs reach GPU memory, with the driver's copies. */
 public final class DriverCopier implements GpuSharing {
@@ -47,8 +47,7 @@ public final class DriverCopier implements GpuSharing {
         private final Context context;
         private final Export memory;
         private final Attachment attachment;
-        private final ReentrantReadWriteLock lifetime = new ReentrantReadWriteLock();
-        private boolean closed;
+        private final Lifetime lifetime = new Lifetime("This GPU memory is no longer registered");
 
         Reached(Context context, Export memory, Attachment attachment) {
             this.context = context;
@@ -63,32 +62,24 @@ public final class DriverCopier implements GpuSharing {
 
         @Override
         public void read(long offset, MemorySegment into) {
-            whileOpen(() -> context.copies.read(at(offset, into.byteSize()), into));
+            lifetime.run(() -> context.copies.read(at(offset, into.byteSize()), into));
         }
 
         @Override
         public void write(long offset, MemorySegment from) {
-            whileOpen(() -> context.copies.write(at(offset, from.byteSize()), from));
+            lifetime.run(() -> context.copies.write(at(offset, from.byteSize()), from));
         }
 
         @Override
         public void copyFrom(long offset, Shared source, long sourceOffset, long bytes) {
             Reached from = (Reached) source;
-            whileOpen(() ->
-                    from.whileOpen(() -> context.copies.copy(at(offset, bytes), from.at(sourceOffset, bytes), bytes)));
+            lifetime.run(() -> from.lifetime.run(
+                    () -> context.copies.copy(at(offset, bytes), from.at(sourceOffset, bytes), bytes)));
         }
 
         @Override
         public void close() {
-            boolean first;
-            lifetime.writeLock().lock();
-            try {
-                first = !closed;
-                closed = true;
-            } finally {
-                lifetime.writeLock().unlock();
-            }
-            if (first) {
+            if (lifetime.end()) {
                 attachment.close();
                 context.release();
             }
@@ -96,18 +87,6 @@ public final class DriverCopier implements GpuSharing {
 
         private long at(long offset, long bytes) {
             return attachment.address() + Objects.checkFromIndexSize(offset, bytes, memory.size);
-        }
-
-        private void whileOpen(Runnable copy) {
-            lifetime.readLock().lock();
-            try {
-                if (closed) {
-                    throw new IllegalStateException("This GPU memory is no longer registered");
-                }
-                copy.run();
-            } finally {
-                lifetime.readLock().unlock();
-            }
         }
     }
 }
