@@ -10,4 +10,9 @@ public record Counted(List<ToPeer> queuePairs, List<ProxyCounters> proxies) impl
         queuePairs = List.copyOf(queuePairs);
         proxies = List.copyOf(proxies);
     }
+
+    @Override
+    public String toString() {
+        return "JobCounters[queuePairs=" + queuePairs + ", proxies=" + proxies + "]";
+    }
 }

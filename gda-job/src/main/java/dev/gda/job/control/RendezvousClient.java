@@ -20,6 +20,8 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** One rank's visit to the rendezvous. */
 final class RendezvousClient implements Switchboard.Listener {
@@ -28,12 +30,14 @@ final class RendezvousClient implements Switchboard.Listener {
 
     private final Launch launch;
     private final Deadline deadline;
+    private final long stallNanos;
     private final String place;
     private final BlockingQueue<Event> events = new LinkedBlockingQueue<>();
 
     private RendezvousClient(Launch launch, Settings settings) {
         this.launch = launch;
         this.deadline = new Deadline(settings.get(Settings.STARTUP));
+        this.stallNanos = StallWatch.stallNanos(settings);
         this.place = "the rendezvous at " + Addresses.format(launch.rendezvous());
     }
 
@@ -95,11 +99,26 @@ final class RendezvousClient implements Switchboard.Listener {
     }
 
     private Roster awaitRoster(Link link) throws InterruptedException {
-        Event event = events.poll(deadline.remainingNanos(), TimeUnit.NANOSECONDS);
-        if (event == null) {
+        Event event = events.poll(Math.min(stallNanos, deadline.remainingNanos()), TimeUnit.NANOSECONDS);
+        if (event == null && !deadline.hasPassed()) {
             link.send(RendezvousServer.message(Kind.WHO_IS_MISSING).toBytes());
-            event = events.poll(LAST_WORD_SECONDS, TimeUnit.SECONDS);
         }
+        while (true) {
+            event = event == null ? events.poll(deadline.remainingNanos(), TimeUnit.NANOSECONDS) : event;
+            if (event == null) {
+                link.send(RendezvousServer.message(Kind.WHO_IS_MISSING).toBytes());
+                event = events.poll(LAST_WORD_SECONDS, TimeUnit.SECONDS);
+            }
+            Roster roster = read(event);
+            if (roster != null) {
+                return roster;
+            }
+            event = null;
+        }
+    }
+
+    /** Returns null if ranks are missing and there is still time for them. */
+    private @Nullable Roster read(@Nullable Event event) {
         if (event instanceof Closed(String reason)) {
             throw new GdaException("Rank " + launch.rank() + " lost " + place + " before the job started: " + reason
                     + ". See why the launcher or rank 0 ended.");
@@ -109,7 +128,14 @@ final class RendezvousClient implements Switchboard.Listener {
         }
         return switch (in.getEnum(Kind.class)) {
             case ROSTER -> Roster.read(in, launch.size());
-            case MISSING -> throw timedOut("for " + in.getString() + " at " + place);
+            case MISSING -> {
+                String missing = in.getString();
+                if (deadline.hasPassed()) {
+                    throw timedOut("for " + missing + " at " + place);
+                }
+                reportStall(missing, in.getInt());
+                yield null;
+            }
             case RANK_FAILED -> {
                 int rank = in.getInt();
                 throw new PeerFailedException(
@@ -119,6 +145,14 @@ final class RendezvousClient implements Switchboard.Listener {
                 throw new GdaException("Rank " + launch.rank() + " was refused by " + place + ": " + in.getString());
             case JOIN, WHO_IS_MISSING -> throw in.damaged("it is a question");
         };
+    }
+
+    /** The lowest rank that has come speaks for all. */
+    private void reportStall(String missing, int reporter) {
+        FlightEvents.stall(launch.rank(), missing + " to join the job", deadline.elapsedNanos(), false);
+        if (reporter == launch.rank()) {
+            LoggerFactory.getLogger(StallWatch.class).warn("The job has not started. Not yet joined: {}.", missing);
+        }
     }
 
     private GdaTimeoutException timedOut(String what) {

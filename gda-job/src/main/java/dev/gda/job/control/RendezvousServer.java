@@ -82,7 +82,11 @@ public final class RendezvousServer implements AutoCloseable {
                     missing.add(rank);
                 }
             }
-            link.send(message(Kind.MISSING).putString(Ranks.describe(missing)).toBytes());
+            int lowestHere = arrivals.keySet().stream().findFirst().orElse(NOBODY);
+            link.send(message(Kind.MISSING)
+                    .putString(Ranks.describe(missing))
+                    .putInt(lowestHere)
+                    .toBytes());
             return;
         }
         int rank = in.getInt(0, Integer.MAX_VALUE);

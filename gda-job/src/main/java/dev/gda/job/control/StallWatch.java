@@ -71,10 +71,9 @@ final class StallWatch implements WaitWatcher {
     private record Wait(Supplier<String> what, long since) {}
 
     StallWatch(int rank, int size, Settings settings, Membership membership, Messenger messenger) {
-        Duration stall = settings.get(STALL);
         this.rank = rank;
         this.size = size;
-        this.stallNanos = stall.isZero() ? Long.MAX_VALUE : Waiter.nanos(stall);
+        this.stallNanos = stallNanos(settings);
         this.membership = membership;
         this.messenger = messenger;
         messenger.serve(
@@ -87,6 +86,11 @@ final class StallWatch implements WaitWatcher {
             own.forEach(sighting -> sighting.write(out));
             return out.toBytes();
         });
+    }
+
+    static long stallNanos(Settings settings) {
+        Duration stall = settings.get(STALL);
+        return stall.isZero() ? Long.MAX_VALUE : Waiter.nanos(stall);
     }
 
     @Override

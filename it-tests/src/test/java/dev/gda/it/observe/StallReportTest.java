@@ -8,7 +8,11 @@ import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
 import dev.gda.it.cli.Scenario;
 import dev.gda.testing.Eventually;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class StallReportTest {
     private static final String HEADING = "The job has stalled.";
@@ -70,6 +74,18 @@ class StallReportTest {
                         HEADING + " Every rank is waiting, so this may be a deadlock. Holding a lock: ranks [0, 1].\n")
                 .containsPattern("rank 0 .* for (the lock at heap offset \\d+), with 1 ahead. It holds (.*)\n"
                         + "  rank 1 .* for \\2, with 1 ahead. It holds \\1\n");
+    }
+
+    @Test
+    void aRankThatHasNotJoinedIsNamedAndMayStillCome(@TempDir Path folder) throws IOException {
+        Path leave = folder.resolve("leave to join");
+        try (Running job = gda("run", "-n", 2, "-Dgda.stall=200ms", StallingProgram.class, "absent", leave)
+                .start()) {
+            Eventually.await(
+                    "the report", () -> job.errorsSoFar().contains("The job has not started. Not yet joined: rank 0."));
+            Files.createFile(leave);
+            job.await().succeeded();
+        }
     }
 
     private static String entry(int rank, String doing, String method) {

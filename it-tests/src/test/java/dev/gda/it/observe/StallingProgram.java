@@ -2,7 +2,10 @@ package dev.gda.it.observe;
 
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
+import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 
 /** Jobs that get stuck. The argument says how. */
@@ -10,6 +13,9 @@ public final class StallingProgram {
     private StallingProgram() {}
 
     public static void main(String[] args) {
+        if (args[0].equals("absent") && "0".equals(System.getenv("GDA_RANK"))) {
+            Eventually.await("leave to join", () -> Files.exists(Path.of(args[1])));
+        }
         Shmem.run(shmem -> {
             MemorySegment word = shmem.malloc(Long.BYTES);
             System.out.println(
@@ -18,7 +24,7 @@ public final class StallingProgram {
                 case "late0" -> awaitWord(shmem, word);
                 case "late1" -> meet(shmem);
                 case "late2" -> dawdle();
-                case "gone0" -> {}
+                case "gone0", "absent0", "absent1" -> {}
                 case "locks0", "locks1" -> lockCrosswise(shmem);
                 default -> awaitWord(shmem, word);
             }
