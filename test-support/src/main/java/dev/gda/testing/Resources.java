@@ -15,23 +15,29 @@ import java.util.stream.Stream;
  * What this process holds that a leak would add to. Take it after a first use, which loads libraries for good.
  *
  * @param threads the names of the Java threads, without the JDK's own pools
- * @param descriptors what each open descriptor names, without jars
+ * @param descriptors what each open descriptor names, without jars and the socket for jcmd
  * @param mappings the shared mappings, which neither the JVM nor malloc makes
  */
 public record Resources(List<String> threads, List<String> descriptors, List<String> mappings) {
     private static final long SETTLING_NANOS = 100_000_000;
+    private static final String ATTACH_THREAD = "Attach Listener";
     private static final List<String> JDK_THREADS =
-            List.of("process reaper", "ForkJoinPool", "VirtualThread", "junit", "child-output", "Attach Listener");
+            List.of("process reaper", "ForkJoinPool", "VirtualThread", "junit", "child-output", ATTACH_THREAD);
 
     public static Resources now() {
-        List<String> threads = Thread.getAllStackTraces().keySet().stream()
+        List<String> all = Thread.getAllStackTraces().keySet().stream()
                 .map(Thread::getName)
+                .toList();
+        // Once jstack or jcmd has looked at this JVM, it keeps a thread and a socket for them.
+        boolean attached = all.contains(ATTACH_THREAD);
+        List<String> threads = all.stream()
                 .filter(name -> JDK_THREADS.stream().noneMatch(name::startsWith))
                 .sorted()
                 .toList();
         try (Stream<Path> open = Files.list(Path.of("/proc/self/fd"))) {
             List<String> descriptors = open.map(Resources::target)
                     .filter(name -> !name.isEmpty() && !name.endsWith(".jar") && !name.startsWith("/proc/"))
+                    .filter(name -> !(attached && withAddresses(name).contains("/.java_pid")))
                     .sorted()
                     .toList();
             List<String> mappings = Files.readAllLines(Path.of("/proc/self/maps")).stream()

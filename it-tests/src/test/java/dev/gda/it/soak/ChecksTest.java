@@ -5,12 +5,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.SharedMemory;
+import dev.gda.testing.ChildJvm;
+import dev.gda.testing.Eventually;
 import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Semaphore;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -66,6 +71,14 @@ class ChecksTest {
     }
 
     @Test
+    void butNotTheSocketThatJcmdLeaves() {
+        try (ChildJvm jvm = ChildJvm.start(List.of("-XX:+StartAttachListener"), Map.of(), Sockets.class.getName())) {
+            assertThat(jvm.expect("listed")).isEqualTo("false");
+            jvm.awaitSuccess();
+        }
+    }
+
+    @Test
     void sharedMemory() {
         Resources before = Resources.settled();
         try (SharedMemory memory = SharedMemory.allocate(1)) {
@@ -80,5 +93,14 @@ class ChecksTest {
     private static void assertLeakedSince(Resources before, String what) {
         assertThat(Resources.now().within(before)).isFalse();
         assertThat(before.describeAdded()).contains(what);
+    }
+
+    static final class Sockets {
+        public static void main(String[] arguments) {
+            Path attach = Path.of("/tmp/.java_pid" + ProcessHandle.current().pid());
+            Eventually.await("the JVM to listen", () -> Files.exists(attach));
+            Resources nothing = new Resources(List.of(), List.of(), List.of());
+            System.out.println("listed " + nothing.describeAdded().contains(".java_pid"));
+        }
     }
 }
