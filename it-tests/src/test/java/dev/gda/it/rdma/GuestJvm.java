@@ -32,6 +32,13 @@ record GuestJvm(String classPath, String options) {
     // The emulator translates each piece of new machine code again, which a short-lived JVM does not earn back.
     private static final String LATE_JIT = "-XX:CompileThresholdScaling=5";
 
+    /** For {@code tools/soak}: takes the checkout and a folder, and prints the class path and then the options. */
+    public static void main(String[] arguments) throws IOException {
+        GuestJvm jvm = prepare(Path.of(arguments[0]), Files.createDirectories(Path.of(arguments[1])));
+        System.out.println(jvm.classPath);
+        System.out.println(jvm.options);
+    }
+
     static GuestJvm prepare(Path root, Path folder) {
         String own = System.getProperty("java.class.path");
         String examples = folder.resolve("examples").toString();

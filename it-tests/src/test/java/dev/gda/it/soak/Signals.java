@@ -81,8 +81,10 @@ final class Signals {
             if (named.get()) {
                 return;
             }
+            System.out.printf("%nThat proved nothing, with %s:%n%s%n", limits, String.join("\n", ends));
+            ends.clear();
         }
-        throw new AssertionError("The stop was not what ended the others:\n" + String.join("\n", ends));
+        throw new AssertionError("The stop was never what ended the others");
     }
 
     /** Returns whether all went well until the stop, and a survivor then named the victim. */
