@@ -63,6 +63,9 @@ final class IonicQueuePair extends RingQueuePair {
     /** Counts slots, and wraps. */
     private int producer;
 
+    /** That of the producer's lap. */
+    private int colour;
+
     // A local failure that is reported once the requests before it have been.
     private long failedRequest = NO_FAILURE;
     private int failedCode;
@@ -91,6 +94,7 @@ final class IonicQueuePair extends RingQueuePair {
         mask = send.depth() - 1;
         start = (int) send.start();
         producer = start;
+        colour = (start & send.depth()) == 0 ? COLOUR : 0;
         firstVersion = rings.firmwareVersion() == 1;
         write = firstVersion ? 0x04 : 0x21;
         fetchAdd = firstVersion ? 0x07 : 0x05;
@@ -129,10 +133,13 @@ final class IonicQueuePair extends RingQueuePair {
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+        // Fields first, since the JIT must reload each after a store by address.
         long at = nextSlot();
+        int slot = producer & mask;
+        long header = advance(write, INLINE, flags, 0);
         MEMORY.set(HOST64, at + DATA, value);
         remote(at, remoteAddress, remoteKey, Long.BYTES);
-        finish(at, write, INLINE, flags, 0);
+        publish(at, slot, header);
     }
 
     @Override
@@ -317,11 +324,22 @@ final class IonicQueuePair extends RingQueuePair {
 
     /** Writes the header, and counts the request. */
     private void finish(long at, int opcode, int form, int flags, int immediate) {
+        int slot = producer & mask;
+        publish(at, slot, advance(opcode, form, flags, immediate));
+    }
+
+    /** Counts the request, and returns its header. */
+    private long advance(int opcode, int form, int flags, int immediate) {
         int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
-        int colour = (producer & (mask + 1)) == 0 ? COLOUR : 0;
-        MEMORY.set(LE64, at + INDEX, producer & mask);
         long header = pair(opcode << 24 | form | wanted | colour, immediate);
-        producer++;
+        if ((++producer & mask) == 0) {
+            colour ^= COLOUR;
+        }
+        return header;
+    }
+
+    private static void publish(long at, int slot, long header) {
+        MEMORY.set(LE64, at + INDEX, slot);
         // A NIC that reads ahead may take the colour to mean that the rest of the slot is there.
         Barriers.toDevice();
         MEMORY.set(BE64, at + HEADER, header);
