@@ -39,7 +39,7 @@ public final class CommandRing implements AutoCloseable {
         this.device = device;
         this.memory = SharedMemory.allocate(Ring.bytes(slots, links.size(), counters));
         this.ring = new Ring(memory.segment(), slots, links.size(), counters);
-        this.drain = new Drain(ring, links, device.thread.tally);
+        this.drain = new Drain(ring, links, device.thread.tally, false);
         this.producer = new RingProducer(this, ring, device.thread, device.waiter());
         device.thread.add(drain);
     }

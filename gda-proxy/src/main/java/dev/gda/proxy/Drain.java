@@ -13,6 +13,7 @@ final class Drain {
     final Ring ring;
     private final @Nullable Lane[] lanes;
     private final int largestBatch;
+    private final @Nullable Pace pace;
     private final Poster poster;
     private final Tally tally;
 
@@ -25,10 +26,11 @@ final class Drain {
     private volatile @Nullable CommandFailedException misdirected;
 
     @SuppressWarnings("NullAway") // only the first listedCount entries of listed are read
-    Drain(Ring ring, List<@Nullable Link> links, Tally tally) {
+    Drain(Ring ring, List<@Nullable Link> links, Tally tally, boolean oneProducer) {
         this.ring = ring;
         // A part of the ring, so that producers refill one part while the next is posted.
         this.largestBatch = Math.min(Math.clamp(ring.slots / 4, SMALLEST_LIMIT, LARGEST_BATCH), ring.slots);
+        this.pace = oneProducer && largestBatch >= Pace.STRIDE ? new Pace(ring) : null;
         this.poster = new Poster(ring, largestBatch);
         this.tally = tally;
         this.lanes = new Lane[links.size()];
@@ -58,8 +60,9 @@ final class Drain {
 
     /** Posts a batch and reports completions. Returns whether anything happened. */
     boolean step() {
-        int ready = countReady();
-        boolean worked = ready > 0 && post(ready);
+        int ready = pace != null && pace.followsStream() ? pace.countReady(tail) : countReady();
+        // Commands may be waiting during a hold, so the thread must not go to sleep then.
+        boolean worked = ready > 0 ? post(ready) : pace != null && pace.followsStream();
         for (int index = listedCount - 1; index >= 0; index--) {
             Lane lane = listed[index];
             worked |= lane.retire();
@@ -70,6 +73,7 @@ final class Drain {
         }
         return worked;
     }
+
     /** Has the next step tell the producers of queue pairs that failed while they had nothing outstanding. */
     void listFailedLanes() {
         for (Lane lane : lanes) {
@@ -80,7 +84,6 @@ final class Drain {
     }
 
     private int countReady() {
-
         int ready = 0;
         while (ready < largestBatch
                 && Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + ready + 1), RingLayout.SEQUENCE)
@@ -121,6 +124,9 @@ final class Drain {
         }
         tally.commands += taken;
         tally.batches++;
+        if (pace != null) {
+            pace.took(taken);
+        }
         tail += taken;
         // Release, so that every read of these slots comes before a producer overwrites them.
         ring.release(RingLayout.RING_TAIL, tail);

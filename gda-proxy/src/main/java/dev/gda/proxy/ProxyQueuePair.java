@@ -18,6 +18,8 @@ import java.util.Objects;
  * number gives its slot: a slot is reused only after its command has completed.
  */
 final class ProxyQueuePair extends AbstractQueuePair {
+    private static final int CLAIMED_TOGETHER = 16;
+
     final WrappingDevice device;
     final Link link;
     private final ProxyThread thread;
@@ -31,7 +33,6 @@ final class ProxyQueuePair extends AbstractQueuePair {
     private final long firstSlot;
     private final int slots;
 
-    private long published;
     private volatile boolean connected;
 
     ProxyQueuePair(WrappingDevice device, QueuePairOptions options, Link link) {
@@ -40,11 +41,11 @@ final class ProxyQueuePair extends AbstractQueuePair {
         this.link = link;
         this.thread = device.thread;
         this.receiveDepth = options.receiveDepth();
-        this.slots = Integer.highestOneBit(requestsInFlight(options) - 1) * 2;
+        this.slots = Integer.highestOneBit(requestsInFlight(options) + CLAIMED_TOGETHER - 1) * 2;
         this.ring = new Ring(Arena.ofAuto().allocate(Ring.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
         this.sleep = thread.sleep;
         this.firstSlot = ring.firstSlot;
-        this.drain = new Drain(ring, Collections.singletonList(link), thread.tally);
+        this.drain = new Drain(ring, Collections.singletonList(link), thread.tally, true);
         this.lane = Objects.requireNonNull(drain.lane(0));
     }
 
@@ -72,6 +73,12 @@ final class ProxyQueuePair extends AbstractQueuePair {
     }
 
     @Override
+    @SuppressWarnings("RedundantOverride") // see the overridden method
+    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
+        super.putLong(value, remoteAddress, remoteKey, options);
+    }
+
+    @Override
     protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
         ring.writeTransfer(
                 write(header(RingLayout.PUT, flags), remoteAddress, remoteKey, localKey), localAddress, bytes);
@@ -86,6 +93,9 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+        if ((written() & (CLAIMED_TOGETHER - 1)) == 0) {
+            claimSlots();
+        }
         long slot = Slots.of(firstSlot, slots, written() + 1);
         Slots.set(slot, RingLayout.HEADER, header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES));
         Slots.set(slot, RingLayout.REMOTE_ADDRESS, remoteAddress);
@@ -130,11 +140,10 @@ final class ProxyQueuePair extends AbstractQueuePair {
         // fields of the previous lap.
         VarHandle.releaseFence();
         long last = written();
-        if (last - published > 1) {
+        if (last - rung() > 1) {
             publishUpTo(last - 1);
         }
         Slots.set(Slots.of(firstSlot, slots, last), RingLayout.SEQUENCE, last);
-        published = last;
         // Keeps the compiler from holding those plain stores back.
         VarHandle.releaseFence();
         sleep.wake();
@@ -190,8 +199,19 @@ final class ProxyQueuePair extends AbstractQueuePair {
         link.close();
     }
 
+    /**
+     * Takes the next slots' cache lines from the proxy's core. Stores that miss overlap only if no store that hits lies
+     * between them, and every post also stores to this object. The ring is so long that these slots are free.
+     */
+    private void claimSlots() {
+        long first = Slots.of(firstSlot, slots, written() + 1);
+        for (int index = 0; index < CLAIMED_TOGETHER; index++) {
+            Slots.set(Slots.of(first, CLAIMED_TOGETHER, index + 1), RingLayout.HEADER, 0);
+        }
+    }
+
     private void publishUpTo(long last) {
-        for (long sequence = published + 1; sequence <= last; sequence++) {
+        for (long sequence = rung() + 1; sequence <= last; sequence++) {
             Slots.set(Slots.of(firstSlot, slots, sequence), RingLayout.SEQUENCE, sequence);
         }
     }

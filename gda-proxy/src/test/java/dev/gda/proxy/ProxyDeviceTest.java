@@ -1,6 +1,7 @@
 package dev.gda.proxy;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -22,6 +23,7 @@ import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -46,6 +48,23 @@ class ProxyDeviceTest {
                 assertThat(proxyThreads()).hasSize(1);
             }
             assertThat(proxyThreads()).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 15, 112, 255, 256})
+    void aLongStreamArrivesWholeWithoutAQuiet(int depth) {
+        try (Rig rig = new Rig(false)) {
+            QueuePair queuePair =
+                    rig.connect(QueuePairOptions.DEFAULT.withDepth(depth)).near();
+            int words = 3 * Pace.STREAM + 5;
+            for (int word = 0; word < words; word++) {
+                int options = word % 100 == 99 || word == words - 1 ? Post.DEFAULT : Post.DEFER_DOORBELL;
+                queuePair.putLong(word + 1, rig.address + 8L * word, rig.key, options);
+            }
+            Rig.eventually(() -> rig.word(8L * (words - 1)) == words);
+            assertThat(rig.target.segment().asSlice(0, 8L * words).toArray(JAVA_LONG))
+                    .isEqualTo(LongStream.rangeClosed(1, words).toArray());
         }
     }
 

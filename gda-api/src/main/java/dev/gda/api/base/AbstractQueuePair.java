@@ -13,6 +13,9 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +32,10 @@ public abstract class AbstractQueuePair extends SendQueue {
     protected static final int RESULT_UNUSED = 1 << 29;
 
     private static final String ROOM = "room behind";
+
+    /** Not final, so that the JIT cannot see through it. */
+    @SuppressWarnings("FieldCanBeFinal")
+    private static MethodHandle putLongWaiting = findPutLongWaiting();
 
     private final AbstractDevice device;
     private final int inlineLimit;
@@ -204,7 +211,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             seat.leave();
         }
         if (!plain) {
-            putLongWaiting(value, remoteAddress, remoteKey, options);
+            putLongApart(value, remoteAddress, remoteKey, options);
         }
     }
 
@@ -471,7 +478,27 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
     }
 
-    private void putLongWaiting(long value, long remote, int remoteKey, int options) {
+    /** Where the queue is often full, the JIT would inline the wait, and then find {@link #putLong} too big to inline. */
+    private void putLongApart(long value, long remote, int remoteKey, int options) {
+        try {
+            putLongWaiting.invokeExact(this, value, remote, remoteKey, options);
+        } catch (RuntimeException | Error e) {
+            throw e;
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    private static MethodHandle findPutLongWaiting() {
+        MethodType type = MethodType.methodType(void.class, long.class, long.class, int.class, int.class);
+        try {
+            return MethodHandles.lookup().findVirtual(AbstractQueuePair.class, "putLongWaiting", type);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.toString(), e);
+        }
+    }
+
+    void putLongWaiting(long value, long remote, int remoteKey, int options) {
         long wait = Waiter.BEGIN;
         while (!postLong(value, remote, remoteKey, checked(options, 0))) {
             wait = pause(wait, ROOM);

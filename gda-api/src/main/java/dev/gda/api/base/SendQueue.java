@@ -121,6 +121,11 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         return written;
     }
 
+    /** Returns how many requests the hardware has been told of; during {@link #ring}, before this time. */
+    protected final long rung() {
+        return rung;
+    }
+
     protected final long completed() {
         return completed;
     }

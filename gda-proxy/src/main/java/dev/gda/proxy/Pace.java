@@ -1,0 +1,60 @@
+package dev.gda.proxy;
+
+import dev.gda.proxy.layout.RingLayout;
+import java.lang.invoke.VarHandle;
+
+/**
+ * Keeps the proxy a stride behind a long stream of commands that are published in order. Right behind the producer, it
+ * would take away each cache line that is about to be written, and both would run at a third of their rate. Proxy thread
+ * only.
+ */
+final class Pace {
+    static final int STRIDE = 64;
+
+    /** Smaller batches are no sign of a stream, so an exchange of single commands is never held back. */
+    static final int SMALLEST_BURST = 8;
+
+    /** The commands that show a stream. Each stream costs one hold in vain, at its end, which these must pay for. */
+    static final int STREAM = 2048;
+
+    private static final long LONGEST_HOLD_NANOS = 8_000;
+
+    private final Ring ring;
+    private int streak;
+    private boolean holding;
+    private long heldSince;
+
+    Pace(Ring ring) {
+        this.ring = ring;
+    }
+
+    boolean followsStream() {
+        return streak >= STREAM;
+    }
+
+    /** Returns a stride if so many commands after {@code tail} are ready, and else 0. A long hold ends the stream. */
+    int countReady(long tail) {
+        if (Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + STRIDE), RingLayout.SEQUENCE) == tail + STRIDE) {
+            // Pairs with the producer's release fence, which also follows the fields of all earlier commands.
+            VarHandle.acquireFence();
+            holding = false;
+            return STRIDE;
+        }
+        long now = System.nanoTime();
+        if (!holding) {
+            holding = true;
+            heldSince = now;
+        } else if (now - heldSince > LONGEST_HOLD_NANOS) {
+            holding = false;
+            streak = 0;
+        }
+        Thread.onSpinWait();
+        return 0;
+    }
+
+    void took(int commands) {
+        if (commands >= SMALLEST_BURST && streak < STREAM) {
+            streak += commands;
+        }
+    }
+}
