@@ -30,6 +30,7 @@ module dev.gda.api {
     exports dev.gda.api.os to
             dev.gda.bnxt,
             dev.gda.cli,
+            dev.gda.ep,
             dev.gda.gin,
             dev.gda.gpu,
             dev.gda.ionic,

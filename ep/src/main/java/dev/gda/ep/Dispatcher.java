@@ -1,5 +1,6 @@
 package dev.gda.ep;
 
+import dev.gda.api.os.Memmove;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
@@ -11,15 +12,13 @@ import org.jspecify.annotations.Nullable;
 final class Dispatcher {
     private final Exchange exchange;
     private final Router router;
+    private final Labeller labeller;
     private final Layout layout;
     private final Placement placement;
     private final int topK;
 
     /** The neighbours to whose rows this one writes its guests' tokens with puts. */
     private final int[] guestPutTargets;
-
-    private final Rows targets;
-    private final Copier copier = Copier.create();
 
     // This rank's tokens as they travel: the caller's memory, or depot 0. Kept only within a call.
     private MemorySegment rows = MemorySegment.NULL;
@@ -31,12 +30,11 @@ final class Dispatcher {
         this.router = router;
         layout = exchange.layout;
         placement = exchange.placement;
+        labeller = new Labeller(layout, placement, router);
         topK = layout.config.topK();
-
         guestPutTargets = Arrays.stream(placement.putTargets)
                 .filter(placement::isNeighbour)
                 .toArray();
-        targets = new Rows(topK);
     }
 
     /** Needs this rank's manifest. Scales are given if the tokens are FP8 already. */
@@ -79,7 +77,7 @@ final class Dispatcher {
             scales = MemorySegment.NULL;
         }
         if (kind == Call.DISPATCH) {
-            router.describeRows(slot);
+            labeller.label(slot);
         }
         exchange.finish(slot.number);
         if (!layout.config.lowLatency()) {
@@ -148,7 +146,6 @@ final class Dispatcher {
 
     /** Goes token by token, so that each is read from memory only once. */
     private void storeInPlaces(Slot slot, int source, MemorySegment fromRows, MemorySegment fromScales) {
-
         int tokens = slot.manifests[source].tokens();
         for (int token = 0; token < tokens; token++) {
             storeToken(slot, source, token, fromRows, fromScales);
@@ -157,21 +154,20 @@ final class Dispatcher {
 
     private void storeToken(Slot slot, int source, int token, MemorySegment fromRows, MemorySegment fromScales) {
         long from = layout.depotRow(placement.depot(source), token);
-        targets.clear();
         for (int choices = router.firstChoices(slot.manifests[source], token); choices != 0; choices &= choices - 1) {
             int k = Integer.numberOfTrailingZeros(choices);
             int rank = layout.rankOf(slot.manifests[source].expert(token, k));
             if (placement.isDirect(rank)) {
                 long row = router.row(slot, source, token, k);
                 MemorySegment window = exchange.window(rank);
-                targets.add(0, window, slot.start + layout.rows + row * layout.rowBytes, 1);
+                long place = slot.start + layout.rows + row * layout.rowBytes;
+                Memmove.copy(fromRows, from * layout.rowBytes, window, place, layout.rowBytes);
                 if (layout.scaleBytes > 0) {
                     long to = slot.start + layout.scales + row * layout.scaleBytes;
                     MemorySegment.copy(fromScales, from * layout.scaleBytes, window, to, layout.scaleBytes);
                 }
             }
         }
-        copier.copy(fromRows, from * layout.rowBytes, targets, layout.rowBytes);
     }
 
     private void fetch(Slot slot) {

@@ -3,6 +3,7 @@ package dev.gda.ep;
 import static dev.gda.gin.GinContext.DEFAULT;
 import static dev.gda.gin.GinContext.DEFER_DOORBELL;
 
+import dev.gda.api.os.Memmove;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
@@ -130,7 +131,7 @@ final class Exchange {
     /** Copies from a rank's window. It has landed after {@link #flush}. */
     void get(int rank, long to, long from, long bytes) {
         if (placement.isDirect(rank)) {
-            MemorySegment.copy(mapped[rank], from, mapped[placement.me], to, bytes);
+            Memmove.copy(mapped[rank], from, mapped[placement.me], to, bytes);
         } else if (bytes > 0) {
             context.get(placement.peer(rank), window, to, window, from, bytes, DEFER_DOORBELL);
         }

@@ -110,14 +110,18 @@ public final class Received {
         Native.of(sources).setAtIndex(JAVA_INT, 2L * row + 1, token);
     }
 
-    void setChoice(int row, int k, int localExpert, float weight) {
-        long index = (long) row * layout.config.topK() + k;
+    void setLabels(int firstRow, int count, int[] localExperts, int[] weightBits, int[] sourcesAndTokens) {
+        long first = (long) firstRow * layout.config.topK();
+        int choices = count * layout.config.topK();
         if (layout.config.longIds()) {
-            Native.of(ids).setAtIndex(JAVA_LONG, index, localExpert);
+            for (int i = 0; i < choices; i++) {
+                Native.of(ids).setAtIndex(JAVA_LONG, first + i, localExperts[i]);
+            }
         } else {
-            Native.of(ids).setAtIndex(JAVA_INT, index, localExpert);
+            MemorySegment.copy(localExperts, 0, ids, JAVA_INT, first * Integer.BYTES, choices);
         }
-        Native.of(weights).setAtIndex(JAVA_FLOAT, index, weight);
+        MemorySegment.copy(weightBits, 0, weights, JAVA_INT, first * Integer.BYTES, choices);
+        MemorySegment.copy(sourcesAndTokens, 0, sources, JAVA_INT, 2L * firstRow * Integer.BYTES, 2 * count);
     }
 
     private long choice(int row, int k) {

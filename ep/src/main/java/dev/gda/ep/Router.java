@@ -7,7 +7,10 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 
-/** Turns a rank's ids into its manifest, and all ranks' manifests into the place of every row. Routing is random to a branch predictor, so the loops over a token's choices use masks and tables, in which -1 has an entry too. */
+/**
+ * Turns a rank's ids into its manifest, and all ranks' manifests into the place of every row. Routing is random to a
+ * branch predictor, so the loops over a token's choices use masks and tables, in which -1 has an entry too.
+ */
 final class Router {
     private final Layout layout;
     private final Placement placement;
@@ -16,8 +19,6 @@ final class Router {
     private final int[] weightBits;
     private final int[] bucketRows;
     private final int[] bucketsLastToken;
-    private final int[] expertTokens;
-    private final int[] expertsLastRow;
     private final int[] localOfExpert;
     private final long[] ranksLastVisit;
     private long visits;
@@ -30,8 +31,6 @@ final class Router {
         weightBits = new int[experts.length];
         bucketRows = new int[layout.buckets];
         bucketsLastToken = new int[layout.buckets];
-        expertTokens = new int[1 + layout.localExperts];
-        expertsLastRow = new int[1 + layout.localExperts];
         localOfExpert = IntStream.range(-1, layout.config.experts())
                 .map(expert -> layout.rankOf(expert) == placement.me ? expert % layout.localExperts : -1)
                 .toArray();
@@ -90,20 +89,9 @@ final class Router {
         return layout.firstRow(bucket) + slot.counts.rowsBefore(bucket, source) + manifest.index(token, k);
     }
 
-    /** Writes what goes with the received rows: sources, ids, weights and the experts' counts. */
-    void describeRows(Slot slot) {
-        Arrays.fill(expertTokens, 0);
-        Arrays.fill(expertsLastRow, -1);
-        for (int source : placement.alive) {
-            slot.manifests[source].loadChoices();
-            int tokens = slot.manifests[source].tokens();
-            for (int token = 0; token < tokens; token++) {
-                describe(slot, source, token);
-            }
-        }
-        for (int expert = 0; expert < layout.localExperts; expert++) {
-            slot.counts.setExpertTokens(expert, expertTokens[expert + 1]);
-        }
+    /** Returns an expert's number on this rank, or -1 if it is none or another rank's. */
+    int localExpert(int expert) {
+        return localOfExpert[expert + 1];
     }
 
     /** Returns a mask of a token's choices that have an expert. */
@@ -132,7 +120,7 @@ final class Router {
     int localChoices(Manifest manifest, int token) {
         int local = 0;
         for (int k = 0; k < topK; k++) {
-            local |= ~localOfExpert[manifest.expert(token, k) + 1] >>> 31 << k;
+            local |= ~localExpert(manifest.expert(token, k)) >>> 31 << k;
         }
         return local;
     }
@@ -155,37 +143,5 @@ final class Router {
             own.setChoice(token, k, expert, index, weightBits[token * topK + k]);
         }
         return lost;
-    }
-
-    private void describe(Slot slot, int source, int token) {
-        Manifest manifest = slot.manifests[source];
-        int choices = localChoices(manifest, token);
-        if (choices != 0 && !layout.config.lowLatency()) {
-            describeSharedRow(slot, source, token, row(slot, source, token, Integer.numberOfTrailingZeros(choices)));
-            return;
-        }
-        for (; choices != 0; choices &= choices - 1) {
-            int k = Integer.numberOfTrailingZeros(choices);
-            int row = row(slot, source, token, k);
-            slot.received.setSource(row, source, token);
-            count(localOfExpert[manifest.expert(token, k) + 1], row);
-        }
-    }
-
-    private void describeSharedRow(Slot slot, int source, int token, int row) {
-        Manifest manifest = slot.manifests[source];
-        slot.received.setSource(row, source, token);
-        for (int k = 0; k < topK; k++) {
-            int local = localOfExpert[manifest.expert(token, k) + 1];
-            int weight = manifest.weightBits(token, k) & ~(local >> 31);
-            slot.received.setChoice(row, k, local, Float.intBitsToFloat(weight));
-            count(local, row);
-        }
-    }
-
-    /** An expert's rows come in ascending order, and one that names it twice counts once. */
-    private void count(int localExpert, int row) {
-        expertTokens[localExpert + 1] += Integer.signum(row - expertsLastRow[localExpert + 1]);
-        expertsLastRow[localExpert + 1] = row;
     }
 }

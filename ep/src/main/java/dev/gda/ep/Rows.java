@@ -3,7 +3,7 @@ package dev.gda.ep;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
-/** One token's rows, in order: where its copies go, or the results that add up to its output. */
+/** The results that add up to one token's output, in order. */
 final class Rows {
     final MemorySegment[] memory;
     final long[] offsets;

@@ -1,0 +1,53 @@
+package dev.gda.api.os;
+
+import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.util.Objects;
+
+/**
+ * Copies some kilobytes to memory that is not in the cache. For those, libc uses the processor's string instructions,
+ * which write whole lines without fetching them first, and the JVM does not.
+ */
+public final class Memmove {
+    private static final long SHORTEST = 4 << 10;
+
+    /** The JVM cannot pause during the call. */
+    private static final long LONGEST = 256 << 10;
+
+    /** The function ignores its last two arguments. They make the JVM keep both segments alive during the call. */
+    @SuppressWarnings("restricted")
+    private static final MethodHandle MEMMOVE = Linker.nativeLinker()
+            .downcallHandle(
+                    Libc.function("memmove"),
+                    FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS, ADDRESS),
+                    Linker.Option.critical(false));
+
+    private Memmove() {}
+
+    /** Does what {@link MemorySegment#copy(MemorySegment, long, MemorySegment, long, long)} does, for any segments. */
+    public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
+        if (bytes < SHORTEST || bytes > LONGEST || !isPlain(source) || !isPlain(dest)) {
+            MemorySegment.copy(source, from, dest, to, bytes);
+            return;
+        }
+        Objects.checkFromIndexSize(from, bytes, source.byteSize());
+        Objects.checkFromIndexSize(to, bytes, dest.byteSize());
+        try {
+            MEMMOVE.invokeExact(dest.address() + to, source.address() + from, bytes, dest, source);
+        } catch (RuntimeException | Error failure) {
+            throw failure;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    /** Only the JVM's own copy survives a file that has been cut short. */
+    private static boolean isPlain(MemorySegment memory) {
+        return memory.isNative() && !memory.isReadOnly() && !MappedFiles.mayShrink(memory);
+    }
+}
