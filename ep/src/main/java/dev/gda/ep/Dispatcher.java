@@ -161,7 +161,7 @@ final class Dispatcher {
                 long row = router.row(slot, source, token, k);
                 MemorySegment window = exchange.window(rank);
                 long place = slot.start + layout.rows + row * layout.rowBytes;
-                Memmove.copy(fromRows, from * layout.rowBytes, window, place, layout.rowBytes);
+                Memmove.copyOut(fromRows, from * layout.rowBytes, window, place, layout.rowBytes);
                 if (layout.scaleBytes > 0) {
                     long to = slot.start + layout.scales + row * layout.scaleBytes;
                     MemorySegment.copy(fromScales, from * layout.scaleBytes, window, to, layout.scaleBytes);

@@ -131,7 +131,7 @@ final class Exchange {
     /** Copies from a rank's window. It has landed after {@link #flush}. */
     void get(int rank, long to, long from, long bytes) {
         if (placement.isDirect(rank)) {
-            Memmove.copy(mapped[rank], from, mapped[placement.me], to, bytes);
+            Memmove.copyOut(mapped[rank], from, mapped[placement.me], to, bytes);
         } else if (bytes > 0) {
             context.get(placement.peer(rank), window, to, window, from, bytes, DEFER_DOORBELL);
         }

@@ -3,6 +3,7 @@ package dev.gda.shm;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Status;
+import dev.gda.api.os.Memmove;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.TimeUnit;
@@ -194,7 +195,7 @@ final class Route {
             // One load and one store, so that an aligned word lands whole.
             to.set(JAVA_LONG_UNALIGNED, toOffset, from.get(JAVA_LONG_UNALIGNED, fromOffset));
         } else {
-            MemorySegment.copy(from, fromOffset, to, toOffset, bytes);
+            Memmove.copy(from, fromOffset, to, toOffset, bytes);
         }
     }
 

@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Post;
+import dev.gda.api.os.Memmove;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -129,7 +130,7 @@ final class Operations {
         if (bytes == Long.BYTES) {
             to.set(JAVA_LONG_UNALIGNED, toOffset, from.get(JAVA_LONG_UNALIGNED, fromOffset));
         } else {
-            MemorySegment.copy(from, fromOffset, to, toOffset, bytes);
+            Memmove.copy(from, fromOffset, to, toOffset, bytes);
         }
     }
 }

@@ -3,6 +3,7 @@ package dev.gda.api.os;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
 /** Closes shared arenas that other threads may be using. */
@@ -10,7 +11,14 @@ public final class Arenas {
     private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
     private static final long RETRY_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
 
+    private static final AtomicInteger WAITING_TO_CLOSE = new AtomicInteger();
+
     private Arenas() {}
+
+    /** While this holds, keep segments out of native calls where there is a choice, or the close may never get its turn. */
+    static boolean isAnyWaitingToClose() {
+        return WAITING_TO_CLOSE.get() > 0;
+    }
 
     /** Tells whether only one thread may use the memory. */
     public static boolean isConfined(MemorySegment memory) {
@@ -42,6 +50,15 @@ public final class Arenas {
      * @throws IllegalStateException if the memory stays in use; it must then not be unmapped
      */
     public static void close(Arena arena) {
+        WAITING_TO_CLOSE.incrementAndGet();
+        try {
+            closeWhenFree(arena);
+        } finally {
+            WAITING_TO_CLOSE.decrementAndGet();
+        }
+    }
+
+    private static void closeWhenFree(Arena arena) {
         long start = System.nanoTime();
         while (arena.scope().isAlive()) {
             try {

@@ -10,35 +10,39 @@ import java.lang.invoke.MethodHandle;
 import java.util.Objects;
 
 /**
- * Copies some kilobytes to memory that is not in the cache. For those, libc uses the processor's string instructions,
+ * Copies some kilobytes to memory that is not in the nearest cache. For those, libc uses the processor's string instructions,
  * which write whole lines without fetching them first, and the JVM does not.
  */
 public final class Memmove {
     private static final long SHORTEST = 4 << 10;
 
-    /** The JVM cannot pause during the call. */
-    private static final long LONGEST = 256 << 10;
+    /** Below this, source and target can both lie in the first-level cache, where the JVM's copy is the fastest. */
+    private static final long PAST_FIRST_CACHE = 24 << 10;
 
-    /** The function ignores its last two arguments. They make the JVM keep both segments alive during the call. */
-    @SuppressWarnings("restricted")
-    private static final MethodHandle MEMMOVE = Linker.nativeLinker()
-            .downcallHandle(
-                    Libc.function("memmove"),
-                    FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS, ADDRESS),
-                    Linker.Option.critical(false));
+    /** Past this the JVM's copy goes round the cache, and wins. */
+    private static final long LONGEST = 2 << 20;
 
     private Memmove() {}
 
     /** Does what {@link MemorySegment#copy(MemorySegment, long, MemorySegment, long, long)} does, for any segments. */
     public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (bytes < SHORTEST || bytes > LONGEST || !isPlain(source) || !isPlain(dest)) {
+        if (bytes < PAST_FIRST_CACHE) {
+            MemorySegment.copy(source, from, dest, to, bytes);
+        } else {
+            copyOut(source, from, dest, to, bytes);
+        }
+    }
+
+    /** As {@link #copy}, where the target is known not to be in the nearest cache. */
+    public static void copyOut(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
+        if (bytes < SHORTEST || bytes > LONGEST || !isPlain(source) || !isPlain(dest) || Arenas.isAnyWaitingToClose()) {
             MemorySegment.copy(source, from, dest, to, bytes);
             return;
         }
         Objects.checkFromIndexSize(from, bytes, source.byteSize());
         Objects.checkFromIndexSize(to, bytes, dest.byteSize());
         try {
-            MEMMOVE.invokeExact(dest.address() + to, source.address() + from, bytes, dest, source);
+            Downcall.MEMMOVE.invokeExact(dest.address() + to, source.address() + from, bytes, dest, source);
         } catch (RuntimeException | Error failure) {
             throw failure;
         } catch (Throwable impossible) {
@@ -49,5 +53,16 @@ public final class Memmove {
     /** Only the JVM's own copy survives a file that has been cut short. */
     private static boolean isPlain(MemorySegment memory) {
         return memory.isNative() && !memory.isReadOnly() && !MappedFiles.mayShrink(memory);
+    }
+
+    /** Apart, so that a program without long copies does not pay for the linking. */
+    private static final class Downcall {
+        /** The function ignores its last two arguments. They make the JVM keep both segments alive during the call. */
+        @SuppressWarnings("restricted")
+        static final MethodHandle MEMMOVE = Linker.nativeLinker()
+                .downcallHandle(
+                        Libc.function("memmove"),
+                        FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS, ADDRESS),
+                        Linker.Option.critical(false));
     }
 }

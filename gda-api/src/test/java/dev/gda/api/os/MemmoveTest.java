@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Random;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -14,7 +16,7 @@ class MemmoveTest {
     private static final int BYTES = 8192;
 
     @ParameterizedTest
-    @ValueSource(ints = {0, 100, 4096, 14_337, 300_000})
+    @ValueSource(ints = {0, 100, 4096, 14_337, 3_000_000})
     void copiesExactlyTheRangeFromEitherKindOfMemory(int bytes) {
         byte[] data = new byte[bytes + 10];
         new Random(bytes).nextBytes(data);
@@ -25,10 +27,33 @@ class MemmoveTest {
             for (MemorySegment source :
                     new MemorySegment[] {array, arena.allocate(data.length).copyFrom(array)}) {
                 MemorySegment dest = arena.allocate(data.length);
-                Memmove.copy(source, 3, dest, 5, bytes);
+                Memmove.copyOut(source, 3, dest, 5, bytes);
                 assertThat(dest.mismatch(MemorySegment.ofArray(expected))).isEqualTo(-1);
             }
         }
+    }
+
+    @Test
+    void threadsThatCopyWithoutPauseDoNotKeepAnArenaOpen() throws InterruptedException {
+        Arena arena = Arena.ofShared();
+        MemorySegment memory = arena.allocate(2 << 20);
+        CountDownLatch copying = new CountDownLatch(6);
+        CountDownLatch refused = new CountDownLatch(6);
+        for (int i = 0; i < 6; i++) {
+            Thread.ofPlatform().daemon().start(() -> {
+                try {
+                    copying.countDown();
+                    while (true) {
+                        Memmove.copyOut(memory, 0, memory, 1 << 20, 1 << 20);
+                    }
+                } catch (IllegalStateException closed) {
+                    refused.countDown();
+                }
+            });
+        }
+        copying.await();
+        Arenas.close(arena);
+        assertThat(refused.await(1, TimeUnit.MINUTES)).isTrue();
     }
 
     @Test
@@ -38,11 +63,13 @@ class MemmoveTest {
         try (Arena arena = Arena.ofShared()) {
             freed = arena.allocate(BYTES);
         }
-        assertThatThrownBy(() -> Memmove.copy(good, 1, good, 0, BYTES)).isInstanceOf(IndexOutOfBoundsException.class);
-        assertThatThrownBy(() -> Memmove.copy(good, 0, good, -1, BYTES)).isInstanceOf(IndexOutOfBoundsException.class);
-        assertThatThrownBy(() -> Memmove.copy(freed, 0, good, 0, BYTES)).isInstanceOf(IllegalStateException.class);
-        assertThatThrownBy(() -> Memmove.copy(good, 0, freed, 0, BYTES)).isInstanceOf(IllegalStateException.class);
-        assertThatThrownBy(() -> Memmove.copy(good, 0, good.asReadOnly(), 0, BYTES))
+        assertThatThrownBy(() -> Memmove.copyOut(good, 1, good, 0, BYTES))
+                .isInstanceOf(IndexOutOfBoundsException.class);
+        assertThatThrownBy(() -> Memmove.copyOut(good, 0, good, -1, BYTES))
+                .isInstanceOf(IndexOutOfBoundsException.class);
+        assertThatThrownBy(() -> Memmove.copyOut(freed, 0, good, 0, BYTES)).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(() -> Memmove.copyOut(good, 0, freed, 0, BYTES)).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(() -> Memmove.copyOut(good, 0, good.asReadOnly(), 0, BYTES))
                 .isInstanceOf(IllegalArgumentException.class);
     }
 }

@@ -2,6 +2,7 @@ package dev.gda.shmem.memory;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.os.Memmove;
 import java.lang.foreign.MemorySegment;
 
 /** Copies between segments. */
@@ -13,7 +14,7 @@ public final class Copies {
             // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop.
             dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
         } else {
-            MemorySegment.copy(source, from, dest, to, bytes);
+            Memmove.copy(source, from, dest, to, bytes);
         }
     }
 
