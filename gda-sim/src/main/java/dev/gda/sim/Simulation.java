@@ -115,7 +115,7 @@ public final class Simulation {
     }
 
     /** Lowers the most bytes in one request from 1 GiB, down to 32. */
-    public Simulation messageLimit(long bytes) {
+    public Simulation largestMessage(long bytes) {
         return with(SimSettings.MESSAGE, bytes);
     }
 

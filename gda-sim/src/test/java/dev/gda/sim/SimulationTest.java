@@ -49,7 +49,7 @@ class SimulationTest {
                 .isThrownBy(() -> IONIC.inlineLimit(8))
                 .withMessageContaining("from 32");
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> IONIC.messageLimit(8))
+                .isThrownBy(() -> IONIC.largestMessage(8))
                 .withMessageContaining("32 to 1G");
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> IONIC.delay(Duration.ofMillis(-1)))

@@ -7,7 +7,7 @@ class ProxiedBnxtContractTest extends ProxiedContract {
         super(
                 Simulation.of(Simulation.Family.BNXT)
                         .reorder()
-                        .messageLimit(64 * 1024)
+                        .largestMessage(64 * 1024)
                         .settings(),
                 false);
     }

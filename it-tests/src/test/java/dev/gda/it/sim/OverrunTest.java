@@ -19,7 +19,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** A transfer that takes several requests, and has only its first or its last bytes outside a region, writes nothing. */
 class OverrunTest {
-    private static final Simulation NIC = Simulation.of(Simulation.Family.MLX5).messageLimit(1000);
+    private static final Simulation NIC = Simulation.of(Simulation.Family.MLX5).largestMessage(1000);
     private static final byte LOCAL = 1;
     private static final byte REMOTE = 2;
 

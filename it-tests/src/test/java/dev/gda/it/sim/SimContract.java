@@ -20,7 +20,7 @@ abstract class SimContract extends ProviderContract {
                 .reorder()
                 .delay(Duration.ofNanos(200_000))
                 .startAt((1L << 32) - 5)
-                .messageLimit(64 * 1024)
+                .largestMessage(64 * 1024)
                 .inlineLimit(32)
                 .seed(Long.getLong("gda.sim.seed", 1));
     }
