@@ -225,9 +225,7 @@ final class Emulation implements MessageHandler {
             }
             long old = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.OLD_VALUE);
             result.set(JAVA_LONG, resultAddresses[last] - result.address(), old);
-            if (result.isMapped()) {
-                MappedFiles.raiseFault();
-            }
+            MappedFiles.raiseFault(); // the result may lie in a file that has just been cut short
         }
         answered = applied;
         int next = kinds[slot(applied)];
