@@ -1,12 +1,12 @@
 package dev.gda.api;
 
+import dev.gda.api.base.SettingNames;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 
 /**
  * The settings of a device or a job. A value comes from the builder, else from a {@code gda.*} system property, else
@@ -35,13 +35,6 @@ public final class Settings {
     public static final Setting<Boolean> PROXY = Setting.flag("proxy", false);
 
     private static final String PREFIX = "gda.";
-
-    static {
-        for (String warning : SettingNames.nearMisses(
-                System.getenv().keySet(), System.getProperties().stringPropertyNames())) {
-            LoggerFactory.getLogger(Settings.class).warn(warning);
-        }
-    }
 
     private final Map<String, String> explicit;
     private final Map<String, String> properties = new HashMap<>();

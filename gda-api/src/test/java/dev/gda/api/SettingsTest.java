@@ -3,6 +3,7 @@ package dev.gda.api;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
+import dev.gda.api.base.SettingNames;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;

@@ -3,6 +3,7 @@ package dev.gda.mux;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
+import dev.gda.api.base.SettingNames;
 import dev.gda.api.ring.RingProvider;
 import dev.gda.api.ring.RingSource;
 import dev.gda.api.spi.Provider;
@@ -39,6 +40,7 @@ public final class Providers {
      * that fails to load does not hide the others; {@link #probe} reports it.
      */
     public static Providers load() {
+        SettingNames.warnOfNearMisses();
         List<Availability> broken = new ArrayList<>();
         List<Provider> found = services(Provider.class, broken);
         List<Provider> all = new ArrayList<>(found);

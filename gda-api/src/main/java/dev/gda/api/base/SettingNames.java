@@ -1,14 +1,17 @@
-package dev.gda.api;
+package dev.gda.api.base;
 
+import dev.gda.api.Setting;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.slf4j.LoggerFactory;
 
 /** The names of the library's own settings, in every module, so that a misspelt one does not go unnoticed. */
-final class SettingNames {
+public final class SettingNames {
     private static final Set<String> OWN = Set.of("""
             atomics bind cache deadlock devices grace heap host liveness log port provider proxy proxy.spin rails rank
             rendezvous rendezvous.open secret.file size stall startup timeout
@@ -22,10 +25,22 @@ final class SettingNames {
 
     private static final int MOST_SLIPS = 2;
 
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
+
     private SettingNames() {}
 
+    /** Logs the {@link #nearMisses} of this process, once. */
+    public static void warnOfNearMisses() {
+        if (!WARNED.getAndSet(true)) {
+            for (String warning :
+                    nearMisses(System.getenv().keySet(), System.getProperties().stringPropertyNames())) {
+                LoggerFactory.getLogger(Setting.class).warn(warning);
+            }
+        }
+    }
+
     /** Lets through the library's names, and those that start with a word of another provider's own. */
-    static void require(String name) {
+    public static void require(String name) {
         if (OWN.contains(name) || isForeign(name)) {
             return;
         }
@@ -34,11 +49,12 @@ final class SettingNames {
     }
 
     /** Returns a warning for each variable or property that is nearly, but not quite, one of the library's. */
-    static List<String> nearMisses(Collection<String> variables, Collection<String> properties) {
+    public static List<String> nearMisses(Collection<String> variables, Collection<String> properties) {
         List<String> warnings = new ArrayList<>();
         for (String variable : variables) {
             if (variable.startsWith("GDA_") && !OWN.contains(plain(variable)) && isNear(variable)) {
-                warnings.add(variable + " is not used. Did you mean " + Setting.variableOf(nearest(variable)) + "?");
+                warnings.add(variable + " is not used. Did you mean "
+                        + Setting.text(nearest(variable), "").variable() + "?");
             }
         }
         for (String property : properties) {
