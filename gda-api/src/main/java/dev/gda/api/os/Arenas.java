@@ -2,8 +2,9 @@ package dev.gda.api.os;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
 /** Closes shared arenas that other threads may be using. */
@@ -11,18 +12,30 @@ public final class Arenas {
     private static final long PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(2);
     private static final long RETRY_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
 
-    private static final AtomicInteger WAITING_TO_CLOSE = new AtomicInteger();
+    private static final Set<MemorySegment.Scope> PATIENT = ConcurrentHashMap.newKeySet();
+    private static final Thread NEVER_STARTED = Thread.ofPlatform()
+            .name("gda-never-started")
+            .inheritInheritableThreadLocals(false)
+            .unstarted(() -> {});
 
     private Arenas() {}
 
-    /** While this holds, keep segments out of native calls where there is a choice, or the close may never get its turn. */
-    static boolean isAnyWaitingToClose() {
-        return WAITING_TO_CLOSE.get() > 0;
+    /** Returns a shared arena for the library's own memory. Only {@link #close} may close it. */
+    @SuppressWarnings("MustBeClosedChecker")
+    public static Arena open() {
+        Arena arena = Arena.ofShared();
+        PATIENT.add(arena.scope());
+        return arena;
+    }
+
+    /** Tells whether a native call may hold the memory. A user's own close of a shared arena would fail meanwhile. */
+    static boolean mayBeHeld(MemorySegment memory) {
+        return isConfined(memory) || PATIENT.contains(memory.scope());
     }
 
     /** Tells whether only one thread may use the memory. */
     public static boolean isConfined(MemorySegment memory) {
-        return !memory.isAccessibleBy(new Thread("gda-never-started"));
+        return !memory.isAccessibleBy(NEVER_STARTED);
     }
 
     /** Returns native memory as a segment of {@code arena}, which must close before the memory is freed. */
@@ -50,15 +63,7 @@ public final class Arenas {
      * @throws IllegalStateException if the memory stays in use; it must then not be unmapped
      */
     public static void close(Arena arena) {
-        WAITING_TO_CLOSE.incrementAndGet();
-        try {
-            closeWhenFree(arena);
-        } finally {
-            WAITING_TO_CLOSE.decrementAndGet();
-        }
-    }
-
-    private static void closeWhenFree(Arena arena) {
+        PATIENT.remove(arena.scope()); // or threads that copy without pause would always hold it
         long start = System.nanoTime();
         while (arena.scope().isAlive()) {
             try {

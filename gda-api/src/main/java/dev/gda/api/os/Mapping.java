@@ -11,7 +11,7 @@ public final class Mapping implements AutoCloseable {
     private static final int MAP_SHARED = 1;
     private static final int MADV_DONTDUMP = 16;
 
-    private final Arena arena = Arena.ofShared();
+    private final Arena arena;
     private final MemorySegment segment;
     private final long mappedAddress;
     private final long mappedBytes;
@@ -30,6 +30,7 @@ public final class Mapping implements AutoCloseable {
         }
         // A core dump would read, and so allocate, every untouched page.
         Libc.call("madvise", mappedAddress, mappedBytes, MADV_DONTDUMP);
+        arena = Arenas.open();
         MemorySegment mapped = MemorySegment.ofAddress(mappedAddress + lead).reinterpret(bytes, arena, null);
         segment = writable ? mapped : mapped.asReadOnly();
     }

@@ -35,7 +35,7 @@ public final class Memmove {
 
     /** As {@link #copy}, where the target is known not to be in the nearest cache. */
     public static void copyOut(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (bytes < SHORTEST || bytes > LONGEST || !isPlain(source) || !isPlain(dest) || Arenas.isAnyWaitingToClose()) {
+        if (bytes < SHORTEST || bytes > LONGEST || !isPlain(source) || !isPlain(dest)) {
             MemorySegment.copy(source, from, dest, to, bytes);
             return;
         }
@@ -52,7 +52,7 @@ public final class Memmove {
 
     /** Only the JVM's own copy survives a file that has been cut short. */
     private static boolean isPlain(MemorySegment memory) {
-        return memory.isNative() && !memory.isReadOnly() && !MappedFiles.mayShrink(memory);
+        return memory.isNative() && !memory.isReadOnly() && !MappedFiles.mayShrink(memory) && Arenas.mayBeHeld(memory);
     }
 
     /** Apart, so that a program without long copies does not pay for the linking. */

@@ -33,18 +33,19 @@ class MemmoveTest {
         }
     }
 
-    @Test
-    void threadsThatCopyWithoutPauseDoNotKeepAnArenaOpen() throws InterruptedException {
-        Arena arena = Arena.ofShared();
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void threadsThatCopyWithoutPauseDoNotKeepAnArenaOpen(boolean users) throws InterruptedException {
+        Arena arena = users ? Arena.ofShared() : Arenas.open();
         MemorySegment memory = arena.allocate(2 << 20);
-        CountDownLatch copying = new CountDownLatch(6);
+        CountDownLatch copying = new CountDownLatch(600);
         CountDownLatch refused = new CountDownLatch(6);
         for (int i = 0; i < 6; i++) {
             Thread.ofPlatform().daemon().start(() -> {
                 try {
-                    copying.countDown();
                     while (true) {
                         Memmove.copyOut(memory, 0, memory, 1 << 20, 1 << 20);
+                        copying.countDown();
                     }
                 } catch (IllegalStateException closed) {
                     refused.countDown();
@@ -52,15 +53,19 @@ class MemmoveTest {
             });
         }
         copying.await();
-        Arenas.close(arena);
+        if (users) {
+            arena.close();
+        } else {
+            Arenas.close(arena);
+        }
         assertThat(refused.await(1, TimeUnit.MINUTES)).isTrue();
     }
 
     @Test
     void refusesWhatTheJvmWould() {
-        MemorySegment good = Arena.ofAuto().allocate(BYTES);
+        MemorySegment good = Arena.ofConfined().allocate(BYTES);
         MemorySegment freed;
-        try (Arena arena = Arena.ofShared()) {
+        try (Arena arena = Arena.ofConfined()) {
             freed = arena.allocate(BYTES);
         }
         assertThatThrownBy(() -> Memmove.copyOut(good, 1, good, 0, BYTES))

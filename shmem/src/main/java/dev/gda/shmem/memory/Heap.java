@@ -131,7 +131,7 @@ public final class Heap implements AutoCloseable {
         space.cover(start + taken, call);
         synchronized (this) {
             requireOpen();
-            Block block = new Block(Arena.ofShared(), bytes, taken);
+            Block block = new Block(Arenas.open(), bytes, taken);
             allocator.take(start, taken);
             blocks.put(start, block);
             arenas.add(block.arena());
