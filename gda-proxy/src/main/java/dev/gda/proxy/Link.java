@@ -78,9 +78,7 @@ final class Link {
     /** See {@link AbstractQueuePair#overrun}. */
     @Nullable
     CommandError overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
-        Status fault = bounds == null || bytes <= capabilities.largestMessage()
-                ? null
-                : bounds.overrun(local, localKey, remote, remoteKey, bytes);
+        Status fault = bounds == null ? null : bounds.overrun(local, localKey, remote, remoteKey, bytes);
         return fault == null ? null : CommandError.of(fault);
     }
 

@@ -4,6 +4,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.base.Cleanup;
+import dev.gda.api.os.Arenas;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.memory.Chunk;
 import dev.gda.shmem.memory.Copies;
@@ -33,9 +34,6 @@ public final class Channel implements AutoCloseable {
 
     // Where there is no round trip to wait for, copying pays only while it lets several puts share a packet.
     private static final long COPY_RATHER_THAN_SEND = 8 << 10;
-
-    // Another thread's quiet may have to finish a get, which it cannot do for a confined segment.
-    private static final Thread ANOTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
 
     private final Fabric fabric;
     private final LocalKeys keys;
@@ -168,7 +166,7 @@ public final class Channel implements AutoCloseable {
     /** As {@link #fetch}, and the next quiet puts the old value in {@code result}. */
     public void fetchLater(
             MemorySegment result, long to, Space space, long at, boolean swap, long expected, long value, int pe) {
-        if (!result.isAccessibleBy(ANOTHER_THREAD) && threadSafe) {
+        if (Arenas.isConfined(result) && threadSafe) {
             Words.store(result, to, Long.BYTES, fetch(space, at, swap, expected, value, pe));
             return;
         }
@@ -344,7 +342,8 @@ public final class Channel implements AutoCloseable {
     }
 
     private void read(Lane lane, MemorySegment dest, long to, Space space, long at, long bytes, int mode) {
-        boolean blocking = (mode & NON_BLOCKING) == 0 || (threadSafe && !dest.isAccessibleBy(ANOTHER_THREAD));
+        // Another thread's quiet may have to finish a get, which it cannot do for a confined segment.
+        boolean blocking = (mode & NON_BLOCKING) == 0 || (threadSafe && Arenas.isConfined(dest));
         try {
             postReads(lane, dest, to, space, at, bytes, blocking ? 0 : NON_BLOCKING);
             if (blocking) {
