@@ -28,6 +28,9 @@ public interface Region extends AutoCloseable {
     /**
      * Deregisters the memory: once this returns, no remote access lands in it. Memory from {@link Device#allocate} is
      * freed too. Let local posts that use the region complete first.
+     *
+     * @throws GdaException if a write may still land, as from a neighbour that was stopped in the middle of one; the
+     *     region is closed and its own memory freed all the same
      */
     @Override
     void close();

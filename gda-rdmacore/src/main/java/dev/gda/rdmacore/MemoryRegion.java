@@ -4,6 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.SharedMemory;
+import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.os.Libc;
@@ -73,12 +74,14 @@ final class MemoryRegion implements Registration {
 
     @Override
     public void release() {
+        Cleanup cleanup = new Cleanup();
         if (region != NONE) {
-            context.destroyed(context.library().call("ibv_dereg_mr", region), "a memory region");
+            cleanup.run(() -> context.destroyed(context.library().call("ibv_dereg_mr", region), "a memory region"));
         }
         if (copy != null) {
-            copy.close();
+            cleanup.run(copy::close);
         }
+        cleanup.finish();
     }
 
     private static MemoryRegion registerDmaBuf(RdmaContext context, LocalMemory memory, GpuMemory gpu) {

@@ -152,7 +152,7 @@ final class LocalRegion extends Extent implements Registration {
             cleanup.run(() -> device.writers.awaitNoneIn(key)).run(gpu::close);
         }
         if (viewArena != null) {
-            Arenas.close(viewArena);
+            cleanup.run(() -> Arenas.close(viewArena));
         }
         cleanup.finish();
     }

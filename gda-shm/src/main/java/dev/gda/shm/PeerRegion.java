@@ -89,14 +89,16 @@ final class PeerRegion extends Extent implements Import {
     }
 
     private void letGo() {
+        Cleanup cleanup = new Cleanup();
         if (mapping != null) {
-            mapping.close();
+            cleanup.run(mapping::close);
         }
         if (file != null) {
-            file.drop();
+            cleanup.run(file::drop);
         }
         if (gpu != null) {
-            gpu.close();
+            cleanup.run(gpu::close);
         }
+        cleanup.finish();
     }
 }

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
+import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.SendQueue;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Route;
@@ -159,12 +160,14 @@ final class Channel {
     void disconnect() {
         QueuePair puts = data;
         QueuePair signals = atomics;
+        Cleanup cleanup = new Cleanup();
         if (puts != null) {
-            fabric.disconnect(puts);
+            cleanup.run(() -> fabric.disconnect(puts));
         }
         if (signals != null && separateAtomics) {
-            fabric.disconnect(signals);
+            cleanup.run(() -> fabric.disconnect(signals));
         }
+        cleanup.finish();
     }
 
     private void shareAndQuiet(@Nullable QueuePair queuePair) {

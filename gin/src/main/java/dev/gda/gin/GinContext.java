@@ -340,10 +340,9 @@ public final class GinContext implements AutoCloseable {
     }
 
     void free() {
-        new Cleanup()
-                .run(() -> channels.forEach(Channel::disconnect))
-                .run(words::free)
-                .finish();
+        Cleanup cleanup = new Cleanup();
+        channels.forEach(channel -> cleanup.run(channel::disconnect));
+        cleanup.run(words::free).finish();
     }
 
     private void begin(int options) {

@@ -1,5 +1,6 @@
 package dev.gda.gin;
 
+import dev.gda.api.base.Cleanup;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.fabric.GpuFabric;
@@ -74,10 +75,9 @@ public final class GpuGin {
                     fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.exposure, buffer));
         } catch (RuntimeException e) {
             if (window != null) {
-                window.free();
+                Cleanup.after(e, window::free);
             }
-            buffer.close();
-            throw e;
+            throw Cleanup.after(e, buffer::close);
         }
     }
 }

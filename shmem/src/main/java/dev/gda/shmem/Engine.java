@@ -119,8 +119,8 @@ final class Engine {
 
     /** Blocks alias the heap and peers' mappings, so nothing is unmapped unless all blocks have been invalidated. */
     private void unmap() {
-        heap.close();
-        fabric.close();
+        heap.invalidate();
+        new Cleanup().run(heap.space()::close).run(fabric::close).finish();
     }
 
     private void ended() {

@@ -2,6 +2,7 @@ package dev.gda.shmem;
 
 import dev.gda.api.Access;
 import dev.gda.api.Settings;
+import dev.gda.api.base.Cleanup;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.Fabric;
@@ -75,10 +76,9 @@ public final class Shmem extends Context {
             return engine.adopt(new Shmem(engine, world));
         } catch (RuntimeException e) {
             if (engine != null) {
-                engine.close();
+                Cleanup.after(e, engine::close);
             }
-            job.close();
-            throw e;
+            throw Cleanup.after(e, job::close);
         }
     }
 

@@ -20,7 +20,7 @@ public final class Cleanup {
         } catch (RuntimeException e) {
             if (first == null) {
                 first = e;
-            } else {
+            } else if (!first.equals(e)) { // two steps may throw one stored failure, which cannot suppress itself
                 first.addSuppressed(e);
             }
         }

@@ -47,16 +47,12 @@ final class ImportedRegion implements RemoteRegion {
     }
 
     @Override
-    public void close() {
-        synchronized (this) {
-            if (closed) {
-                return;
-            }
+    public synchronized void close() {
+        if (!closed) {
             closed = true;
             device.remoteBounds.remove(bounds);
-            imported.release();
+            new Cleanup().run(imported::release).run(() -> device.forget(this)).finish();
         }
-        device.forget(this);
     }
 
     private Import open() {

@@ -73,6 +73,7 @@ final class RegisteredRegion implements Region {
 
     @Override
     public void close() {
+        Cleanup cleanup = new Cleanup();
         // A second closer waits here, so that it too returns only once nothing can land.
         synchronized (this) {
             if (closed) {
@@ -81,16 +82,17 @@ final class RegisteredRegion implements Region {
             closed = true;
             LOG.trace("deregister {} bytes with key {} on {}", size(), registration.key(), device);
             device.localBounds.remove(bounds);
-            registration.release();
+            cleanup.run(registration::release);
         }
         device.forget(this);
         MemoryFile file = memory.file();
         if (file != null) {
             file.detach(this);
             if (ownsFile) {
-                file.close();
+                cleanup.run(file::close);
             }
         }
+        cleanup.finish();
     }
 
     private void requireOpen() {

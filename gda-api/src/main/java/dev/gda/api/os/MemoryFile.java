@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import dev.gda.api.GdaException;
 import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
+import dev.gda.api.base.Cleanup;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
@@ -140,12 +141,10 @@ public final class MemoryFile implements SharedMemory {
             closed = true;
             attached = List.copyOf(regions);
         }
-        attached.forEach(Region::close);
-        try {
-            mapping.close();
-        } finally {
-            Libc.call("close", descriptor);
-        }
+        // A peer's write that is still under way goes through its own mapping, and a NIC's to pages that it has pinned.
+        Cleanup cleanup = new Cleanup();
+        attached.forEach(region -> cleanup.run(region::close));
+        cleanup.run(mapping::close).run(() -> Libc.call("close", descriptor)).finish();
     }
 
     private void requireOpen() {

@@ -4,6 +4,7 @@ import dev.gda.api.Device;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.base.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.JobCounters;
@@ -58,10 +59,11 @@ final class Connections {
 
     void disconnect(QueuePair queuePair) {
         End end = initiated.remove(queuePair);
-        queuePair.close();
+        Cleanup cleanup = new Cleanup().run(queuePair::close);
         if (end != null) {
-            messenger.tell(end.jobRank(), service, message(DISCONNECT, end));
+            cleanup.run(() -> messenger.tell(end.jobRank(), service, message(DISCONNECT, end)));
         }
+        cleanup.finish();
     }
 
     /** Ends the waits on a failed rank's queue pairs, or on all if it is this rank. */

@@ -101,9 +101,9 @@ public final class Fabric implements AutoCloseable {
             return fabric;
         } catch (RuntimeException e) {
             if (fabric != null) {
-                fabric.close();
+                Cleanup.after(e, fabric::close);
             }
-            opened.forEach(Device::close);
+            opened.forEach(device -> Cleanup.after(e, device::close));
             throw e;
         }
     }

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * The symmetric heap. A block has the same offset on every PE, and an arena of its own, so that freeing it invalidates
  * its segments.  Thread-safe, but for the collective calls.
  */
-public final class Heap implements AutoCloseable {
+public final class Heap {
     /** The offset of a segment that is not in the heap. */
     public static final long OUTSIDE = -1;
 
@@ -181,16 +181,14 @@ public final class Heap implements AutoCloseable {
         return block == null ? view : Arenas.view(view, block.getValue().arena());
     }
 
-    /** If a block cannot be invalidated, the heap stays mapped: a leak is better than a crash. */
-    @Override
-    public synchronized void close() {
+    /** Ends all blocks. If that throws, nothing that they alias may be unmapped: a leak is better than a crash. */
+    public synchronized void invalidate() {
         closed = true;
         stopCounting.run();
         Cleanup cleanup = new Cleanup();
         arenas.forEach(arena -> cleanup.run(() -> Arenas.close(arena)));
         cleanup.finish();
         blocks.clear();
-        space.close();
     }
 
     private synchronized long untouchedBytes() {

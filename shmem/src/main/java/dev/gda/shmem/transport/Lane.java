@@ -5,6 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.SendQueue;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Path;
@@ -154,12 +155,16 @@ final class Lane {
     }
 
     void close() {
-        if (data != null) {
-            fabric.disconnect(data);
+        QueuePair puts = data;
+        QueuePair updates = atomics;
+        Cleanup cleanup = new Cleanup();
+        if (puts != null) {
+            cleanup.run(() -> fabric.disconnect(puts));
         }
-        if (split && atomics != null) {
-            fabric.disconnect(atomics);
+        if (split && updates != null) {
+            cleanup.run(() -> fabric.disconnect(updates));
         }
+        cleanup.finish();
     }
 
     /** Waits for a while, through interrupts, until the queue pair is idle or has ended. */
