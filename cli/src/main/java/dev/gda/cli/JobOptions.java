@@ -7,8 +7,13 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Stack;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.IParameterConsumer;
+import picocli.CommandLine.Model.ArgSpec;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
 
 /** The options of the commands that start ranks. */
 final class JobOptions {
@@ -45,7 +50,11 @@ final class JobOptions {
     @Option(names = "-D", paramLabel = "NAME=VALUE", description = "A system property for every rank.")
     List<String> properties = new ArrayList<>();
 
-    @Option(names = "-J", paramLabel = "FLAG", description = "A JVM flag for every rank, such as -J-Xmx4g.")
+    @Option(
+            names = "-J",
+            paramLabel = "FLAG",
+            parameterConsumer = AnyWord.class,
+            description = "A JVM flag for every rank, such as -J-Xmx4g.")
     List<String> flags = new ArrayList<>();
 
     /** Returns the settings as the ranks will see them. Their environment includes these options. */
@@ -85,6 +94,17 @@ final class JobOptions {
         if (text != null) {
             setting.parse(text, "--" + setting.name());
             variables.put(setting.variable(), text);
+        }
+    }
+
+    /** Picocli would refuse a flag that looks like one of the command's own options, as in {@code -J-Da=b}. */
+    static final class AnyWord implements IParameterConsumer {
+        @Override
+        public void consumeParameters(Stack<String> words, ArgSpec option, CommandSpec command) {
+            if (words.isEmpty()) {
+                throw new ParameterException(command.commandLine(), "-J needs a JVM flag, as in -J-Xmx4g.");
+            }
+            option.<List<String>>getValue().add(words.pop());
         }
     }
 }

@@ -58,6 +58,14 @@ class RunTest {
     }
 
     @Test
+    void aJvmFlagMayBeAProperty() {
+        Result result = gda("run", "-n1", "-J-Da=b", "-J-ea", Scenario.class, "show")
+                .run()
+                .succeeded();
+        assertThat(result.out()).contains("0 jvm b true");
+    }
+
+    @Test
     void outputArrivesInWholeLines() {
         Result result = gda("run", "-n", 2, Scenario.class, "chatter").run().succeeded();
         assertThat(result.lines()).hasSize(42).containsOnly("0".repeat(100_000), "1".repeat(100_000), "end");
@@ -107,6 +115,7 @@ class RunTest {
                 "run -n 0 X.java                | 2 | give a whole number from 1",
                 "run -n 4097 X.java             | 2 | give a whole number from 1 to 4096",
                 "run -n 2                       | 2 | Name the program",
+                "run -n 2 -J                    | 2 | -J needs a JVM flag",
                 "run -n 2 X.java                | 2 | There is no file",
                 "run -n 2 --heap lots X.java    | 2 | not valid for --heap: give a size such as",
                 "run -n 2 --timeout soon X.java | 2 | not valid for --timeout: give a time such as",
