@@ -52,7 +52,12 @@ final class Packet {
     static final int MAX_READS = 128;
 
     static final int MAX_HEADER_BYTES = 32 * 1024;
-    static final int MAX_PAYLOAD_BYTES = 256 * 1024;
+
+    /**
+     * With its headers, just under three of the 64 KiB that the kernel hands down at once. A round size would leave a
+     * sliver over, which costs as much to send and to pace as a whole one.
+     */
+    static final int MAX_PAYLOAD_BYTES = 190 * 1024;
 
     /** Up to here, a copy costs less than the send that it may save. */
     static final int COPY_LIMIT = 8 * 1024;
