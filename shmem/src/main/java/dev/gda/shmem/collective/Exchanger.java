@@ -38,6 +38,9 @@ final class Exchanger {
     // Long enough to hide a round trip, and short enough to be combined while it is in the cache.
     private static final long STREAM_BYTES = 1 << 20;
 
+    // With its headers, this fits the 64 KiB that TCP sends at once; a whole slot would leave a sliver over.
+    private static final long NETWORK_PIECE = 63 << 10;
+
     private final Mail mail;
     private final ScratchLayout layout;
     private final Heap heap;
@@ -192,7 +195,8 @@ final class Exchanger {
             Copies.copy(source, offset, own, OUTBOX, piece);
             return lend(peer, IN_OUTBOX, OUTBOX, piece);
         }
-        long piece = Math.min(left, layout.slotBytes);
+        long most = peer.scratch != null ? layout.slotBytes : Math.min(layout.slotBytes, NETWORK_PIECE);
+        long piece = left <= layout.slotBytes ? left : most;
         long slot = layout.payload(me, peer.rank, peer.sent + 1);
         if (peer.scratch != null) {
             Copies.copy(source, offset, peer.scratch, slot, piece);
