@@ -79,7 +79,9 @@ class UcxLoadingTest {
         if (library.equals("second")) {
             environment.put("GDA_UCX_LIBRARY", Ucx.secondLibrary());
         }
-        return ChildJvm.start(List.of("-Xbatch"), environment, Trial.class.getName(), trial);
+        // Under nohup a child inherits an ignored SIGHUP, and the JVM leaves it so.
+        return ChildJvm.startUnder(
+                List.of("env", "--default-signal"), List.of("-Xbatch"), environment, Trial.class.getName(), trial);
     }
 
     static final class Trial {
