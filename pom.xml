@@ -11,32 +11,34 @@
   <description>One-sided communication for the JVM</description>
 
   <modules>
-    <module>test-support</module>
     <module>gda-api</module>
-    <module>gda-shm</module>
-    <module>gda-mux</module>
-    <module>gda-rdmacore</module>
-    <module>gda-verbs</module>
-    <module>gda-ucx</module>
-    <module>ring-test-support</module>
     <module>gda-mlx5</module>
     <module>gda-bnxt</module>
     <module>gda-ionic</module>
-    <module>gda-sim</module>
+    <module>gda-mux</module>
     <module>gda-proxy</module>
-    <module>gda-job</module>
-    <module>gda-server</module>
-    <module>gda-gpu</module>
     <module>shmem</module>
     <module>gin</module>
-    <module>ep</module>
-    <module>gda-all</module>
-    <module>gda-bom</module>
-    <module>cli</module>
-    <module>examples/block-server</module>
     <module>it-tests</module>
-    <module>consumer-tests</module>
+    <module>providers/gda-shm</module>
+    <module>providers/gda-ucx</module>
+    <module>providers/gda-verbs</module>
+    <module>providers/gda-rdmacore</module>
+    <module>providers/gda-ring</module>
+    <module>runtime/gda-link</module>
+    <module>runtime/gda-job</module>
+    <module>runtime/gda-gpu</module>
+    <module>libraries/ep</module>
+    <module>libraries/gda-server</module>
+    <module>testing/gda-sim</module>
+    <module>testing/test-support</module>
+    <module>testing/consumer-tests</module>
+    <module>packaging/cli</module>
+    <module>packaging/gda-bom</module>
+    <module>packaging/gda-all</module>
+    <module>benchmarks/perf</module>
     <module>benchmarks/nic</module>
+    <module>examples/block-server</module>
   </modules>
 
   <properties>
@@ -72,6 +74,21 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>gda-rdmacore</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>gda-ring</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>gda-link</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>gda-perf</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -142,12 +159,6 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>test-support</artifactId>
-        <version>${project.version}</version>
-        <scope>test</scope>
-      </dependency>
-      <dependency>
-        <groupId>dev.gda</groupId>
-        <artifactId>ring-test-support</artifactId>
         <version>${project.version}</version>
         <scope>test</scope>
       </dependency>
@@ -379,7 +390,7 @@
                 <configuration>
                   <skip>${maven.deploy.skip}</skip>
                   <!-- These are exported only to other modules of GDA. -->
-                  <excludePackageNames>dev.gda.api.base:dev.gda.api.os:dev.gda.api.ring:dev.gda.api.wire:dev.gda.gin.*:dev.gda.gpu.*:dev.gda.job.*:dev.gda.proxy.*</excludePackageNames>
+                  <excludePackageNames>dev.gda.api.base:dev.gda.api.os:dev.gda.api.wire:dev.gda.gin.*:dev.gda.gpu.*:dev.gda.job.*:dev.gda.proxy.*</excludePackageNames>
                   <doclint>all,-missing</doclint>
                   <failOnWarnings>true</failOnWarnings>
                   <quiet>true</quiet>
@@ -440,6 +451,7 @@
                   <include>dev.gda.job</include>
                   <include>dev.gda.mux</include>
                   <include>dev.gda.proxy</include>
+                  <include>dev.gda.ring</include>
                   <include>dev.gda.server</include>
                   <include>dev.gda.shmem</include>
                   <include>dev.gda.sim</include>

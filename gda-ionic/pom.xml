@@ -19,11 +19,11 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>gda-rdmacore</artifactId>
+      <artifactId>gda-ring</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>ring-test-support</artifactId>
+      <artifactId>gda-rdmacore</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>

@@ -110,10 +110,6 @@
       <artifactId>test-support</artifactId>
     </dependency>
     <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>ring-test-support</artifactId>
-    </dependency>
-    <dependency>
       <groupId>org.junit.platform</groupId>
       <artifactId>junit-platform-launcher</artifactId>
       <scope>test</scope>

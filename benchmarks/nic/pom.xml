@@ -53,11 +53,6 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>ring-test-support</artifactId>
-      <scope>compile</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
       <artifactId>test-support</artifactId>
       <scope>compile</scope>
     </dependency>

@@ -5,6 +5,7 @@ import org.jspecify.annotations.NullMarked;
 module dev.gda.ionic {
     requires static org.jspecify;
     requires dev.gda.api;
+    requires dev.gda.ring;
     requires dev.gda.rdmacore;
 
     provides dev.gda.api.spi.Provider with

@@ -8,6 +8,5 @@ module dev.gda.mux {
 
     exports dev.gda.mux;
 
-    uses dev.gda.api.ring.RingSource;
     uses dev.gda.api.spi.Provider;
 }

@@ -1,11 +1,11 @@
 package dev.gda.bnxt;
 
-import static dev.gda.api.ring.Fields.LE32;
+import static dev.gda.ring.Fields.LE32;
 
 import dev.gda.api.Status;
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.CompletionReader;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.CompletionReader;
+import dev.gda.ring.Ring;
 
 /** Reads a Thor2 completion ring. */
 final class BnxtCompletions extends CompletionReader {

@@ -1,8 +1,8 @@
 package dev.gda.bnxt;
 
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Cursor;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.Cursor;
+import dev.gda.ring.Ring;
 import java.lang.foreign.MemorySegment;
 
 /** The doorbell of one queue. All kinds have the same form: kind, queue number, epoch and wrapped index. */

@@ -2,10 +2,10 @@ package dev.gda.bnxt;
 
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.api.ring.RingDevice;
-import dev.gda.api.ring.RingFormat;
-import dev.gda.api.ring.RingQueuePair;
-import dev.gda.api.ring.Rings;
+import dev.gda.ring.RingDevice;
+import dev.gda.ring.RingFormat;
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.Rings;
 
 /** The sizes of bnxt rings. */
 final class BnxtFormat implements RingFormat {

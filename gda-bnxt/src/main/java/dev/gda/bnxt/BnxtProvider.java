@@ -1,6 +1,6 @@
 package dev.gda.bnxt;
 
-import dev.gda.api.ring.RingProvider;
+import dev.gda.ring.RingProvider;
 
 /** The {@code bnxt} provider, for Broadcom Thor2 NICs. */
 public final class BnxtProvider extends RingProvider {

@@ -1,13 +1,13 @@
 package dev.gda.bnxt;
 
-import static dev.gda.api.ring.Fields.LE64;
-import static dev.gda.api.ring.Fields.pair;
+import static dev.gda.ring.Fields.LE64;
+import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.Status;
-import dev.gda.api.ring.Arrival;
-import dev.gda.api.ring.Cursor;
-import dev.gda.api.ring.ReceiveQueue;
-import dev.gda.api.ring.Rings;
+import dev.gda.ring.Arrival;
+import dev.gda.ring.Cursor;
+import dev.gda.ring.ReceiveQueue;
+import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
 
 /** A Thor2 receive ring. Its entries have a fixed size, and its doorbell counts them, not slots. */

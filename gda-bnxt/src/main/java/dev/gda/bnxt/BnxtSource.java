@@ -1,9 +1,6 @@
 package dev.gda.bnxt;
 
 import dev.gda.api.Settings;
-import dev.gda.api.ring.Ring;
-import dev.gda.api.ring.RingSizes;
-import dev.gda.api.ring.Rings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.bnxt.BnxtDv.CqInitAttr;
 import dev.gda.bnxt.BnxtDv.Obj;
@@ -17,6 +14,9 @@ import dev.gda.rdmacore.RdmaPorts;
 import dev.gda.rdmacore.VendorParts;
 import dev.gda.rdmacore.VendorRings;
 import dev.gda.rdmacore.VendorSource;
+import dev.gda.ring.Ring;
+import dev.gda.ring.RingSizes;
+import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Set;

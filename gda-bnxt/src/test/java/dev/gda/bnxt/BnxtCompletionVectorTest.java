@@ -1,6 +1,6 @@
 package dev.gda.bnxt;
 
-import static dev.gda.api.ring.Fields.LE32;
+import static dev.gda.ring.Fields.LE32;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Ring;
 import dev.gda.testing.ring.Message;
 import dev.gda.testing.ring.Outcome;
 import dev.gda.testing.ring.PlainNic;

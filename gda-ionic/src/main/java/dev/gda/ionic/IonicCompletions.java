@@ -1,12 +1,12 @@
 package dev.gda.ionic;
 
-import static dev.gda.api.ring.Fields.BE32;
-import static dev.gda.api.ring.Fields.LE32;
+import static dev.gda.ring.Fields.BE32;
+import static dev.gda.ring.Fields.LE32;
 
 import dev.gda.api.Status;
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.CompletionReader;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.CompletionReader;
+import dev.gda.ring.Ring;
 
 /** Reads a Pollara completion ring. */
 final class IonicCompletions extends CompletionReader {

@@ -1,7 +1,7 @@
 package dev.gda.ionic;
 
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.Ring;
 import java.lang.foreign.MemorySegment;
 
 /** The doorbell of one queue: its number and a wrapped index, stored to an uncached register. */

@@ -1,10 +1,10 @@
 package dev.gda.ionic;
 
 import dev.gda.api.QueuePairOptions;
-import dev.gda.api.ring.RingDevice;
-import dev.gda.api.ring.RingFormat;
-import dev.gda.api.ring.RingQueuePair;
-import dev.gda.api.ring.Rings;
+import dev.gda.ring.RingDevice;
+import dev.gda.ring.RingFormat;
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.Rings;
 
 /** The sizes of ionic rings. */
 final class IonicFormat implements RingFormat {

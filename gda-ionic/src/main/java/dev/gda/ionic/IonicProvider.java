@@ -1,6 +1,6 @@
 package dev.gda.ionic;
 
-import dev.gda.api.ring.RingProvider;
+import dev.gda.ring.RingProvider;
 
 /** The {@code ionic} provider, for AMD Pensando Pollara NICs. */
 public final class IonicProvider extends RingProvider {

@@ -1,14 +1,14 @@
 package dev.gda.ionic;
 
-import static dev.gda.api.ring.Fields.BE64;
-import static dev.gda.api.ring.Fields.LE64;
-import static dev.gda.api.ring.Fields.pair;
+import static dev.gda.ring.Fields.BE64;
+import static dev.gda.ring.Fields.LE64;
+import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.Status;
-import dev.gda.api.ring.Arrival;
-import dev.gda.api.ring.Cursor;
-import dev.gda.api.ring.ReceiveQueue;
-import dev.gda.api.ring.Rings;
+import dev.gda.ring.Arrival;
+import dev.gda.ring.Cursor;
+import dev.gda.ring.ReceiveQueue;
+import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
 
 /** A Pollara receive ring. Its slots start like a send's, but have no colour. */

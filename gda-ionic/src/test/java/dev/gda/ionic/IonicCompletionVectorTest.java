@@ -1,13 +1,13 @@
 package dev.gda.ionic;
 
-import static dev.gda.api.ring.Fields.LE64;
+import static dev.gda.ring.Fields.LE64;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Ring;
 import dev.gda.testing.ring.Message;
 import dev.gda.testing.ring.Outcome;
 import dev.gda.testing.ring.PlainNic;

@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.QueuePair;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Ring;
 import dev.gda.testing.ring.PlainNic;
 import dev.gda.testing.ring.PlainRings;
 import dev.gda.testing.ring.Request;

@@ -1,11 +1,11 @@
 package dev.gda.mlx5;
 
-import static dev.gda.api.ring.Fields.BE32;
+import static dev.gda.ring.Fields.BE32;
 
 import dev.gda.api.Status;
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.CompletionReader;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.CompletionReader;
+import dev.gda.ring.Ring;
 import java.lang.foreign.MemorySegment;
 
 /** Reads a ConnectX completion ring. */

@@ -1,10 +1,10 @@
 package dev.gda.mlx5;
 
 import dev.gda.api.QueuePairOptions;
-import dev.gda.api.ring.RingDevice;
-import dev.gda.api.ring.RingFormat;
-import dev.gda.api.ring.RingQueuePair;
-import dev.gda.api.ring.Rings;
+import dev.gda.ring.RingDevice;
+import dev.gda.ring.RingFormat;
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.Rings;
 
 /** The sizes of mlx5 rings. */
 final class Mlx5Format implements RingFormat {

@@ -1,6 +1,6 @@
 package dev.gda.mlx5;
 
-import dev.gda.api.ring.RingProvider;
+import dev.gda.ring.RingProvider;
 
 /** The {@code mlx5} provider, for NVIDIA ConnectX NICs. */
 public final class Mlx5Provider extends RingProvider {

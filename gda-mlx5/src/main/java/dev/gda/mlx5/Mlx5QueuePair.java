@@ -1,21 +1,21 @@
 package dev.gda.mlx5;
 
-import static dev.gda.api.ring.Fields.BE32;
-import static dev.gda.api.ring.Fields.BE64;
-import static dev.gda.api.ring.Fields.HOST64;
-import static dev.gda.api.ring.Fields.LE64;
-import static dev.gda.api.ring.Fields.pair;
-import static dev.gda.api.ring.Unchecked.MEMORY;
+import static dev.gda.api.base.Unchecked.MEMORY;
+import static dev.gda.ring.Fields.BE32;
+import static dev.gda.ring.Fields.BE64;
+import static dev.gda.ring.Fields.HOST64;
+import static dev.gda.ring.Fields.LE64;
+import static dev.gda.ring.Fields.pair;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Ring;
-import dev.gda.api.ring.RingDevice;
-import dev.gda.api.ring.RingQueuePair;
-import dev.gda.api.ring.Rings;
-import dev.gda.api.ring.Unchecked;
+import dev.gda.api.base.Unchecked;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.Ring;
+import dev.gda.ring.RingDevice;
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
 
 /**

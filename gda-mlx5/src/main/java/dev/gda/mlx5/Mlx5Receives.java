@@ -1,15 +1,15 @@
 package dev.gda.mlx5;
 
-import static dev.gda.api.ring.Fields.BE64;
-import static dev.gda.api.ring.Fields.pair;
+import static dev.gda.ring.Fields.BE64;
+import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.Status;
-import dev.gda.api.ring.Arrival;
-import dev.gda.api.ring.Barriers;
-import dev.gda.api.ring.Cursor;
-import dev.gda.api.ring.ReceiveQueue;
-import dev.gda.api.ring.Ring;
-import dev.gda.api.ring.Rings;
+import dev.gda.ring.Arrival;
+import dev.gda.ring.Barriers;
+import dev.gda.ring.Cursor;
+import dev.gda.ring.ReceiveQueue;
+import dev.gda.ring.Ring;
+import dev.gda.ring.Rings;
 
 /** A ConnectX receive ring: pointer segments, announced through the doorbell record alone. */
 final class Mlx5Receives implements ReceiveQueue {

@@ -2,9 +2,6 @@ package dev.gda.mlx5;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
-import dev.gda.api.ring.Ring;
-import dev.gda.api.ring.RingSizes;
-import dev.gda.api.ring.Rings;
 import dev.gda.mlx5.Mlx5Dv.Cq;
 import dev.gda.mlx5.Mlx5Dv.InitAttr;
 import dev.gda.mlx5.Mlx5Dv.Obj;
@@ -19,6 +16,9 @@ import dev.gda.rdmacore.RdmaPorts;
 import dev.gda.rdmacore.VendorParts;
 import dev.gda.rdmacore.VendorRings;
 import dev.gda.rdmacore.VendorSource;
+import dev.gda.ring.Ring;
+import dev.gda.ring.RingSizes;
+import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 

@@ -1,6 +1,6 @@
 package dev.gda.mlx5;
 
-import static dev.gda.api.ring.Fields.BE32;
+import static dev.gda.ring.Fields.BE32;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
@@ -11,9 +11,9 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
-import dev.gda.api.ring.Arrival;
-import dev.gda.api.ring.Ring;
-import dev.gda.api.ring.RingQueuePair;
+import dev.gda.ring.Arrival;
+import dev.gda.ring.Ring;
+import dev.gda.ring.RingQueuePair;
 import dev.gda.testing.ring.Message;
 import dev.gda.testing.ring.Outcome;
 import dev.gda.testing.ring.PlainNic;

@@ -1,12 +1,12 @@
 package dev.gda.mlx5;
 
-import static dev.gda.api.ring.Fields.BE32;
+import static dev.gda.ring.Fields.BE32;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Ring;
 import dev.gda.testing.ring.PlainNic;
 import dev.gda.testing.ring.PlainRings;
 import dev.gda.testing.ring.Request;

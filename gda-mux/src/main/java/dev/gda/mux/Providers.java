@@ -4,8 +4,6 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
 import dev.gda.api.base.SettingNames;
-import dev.gda.api.ring.RingProvider;
-import dev.gda.api.ring.RingSource;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.ArrayList;
@@ -44,11 +42,11 @@ public final class Providers {
         List<Availability> broken = new ArrayList<>();
         List<Provider> found = services(Provider.class, broken);
         List<Provider> all = new ArrayList<>(found);
-        for (RingSource source : services(RingSource.class, broken)) {
-            for (Provider provider : found) {
-                if (provider instanceof RingProvider direct && direct.name().equals(source.family())) {
-                    all.add(direct.over(source));
-                }
+        for (Provider provider : found) {
+            try {
+                all.addAll(provider.variants());
+            } catch (ServiceConfigurationError | LinkageError e) {
+                broken.add(failedToLoad(e));
             }
         }
         return new Providers(all, broken);
@@ -200,16 +198,19 @@ public final class Providers {
                 }
                 found.add(services.next());
             } catch (ServiceConfigurationError | LinkageError e) {
-                broken.add(new Availability(
-                        "unknown",
-                        List.of(),
-                        new ProviderUnavailableException(
-                                "A provider failed to load: " + e + (e.getCause() == null ? "" : ": " + e.getCause())
-                                        + ".",
-                                "Put all of its dependencies on the path, in matching versions.",
-                                e)));
+                broken.add(failedToLoad(e));
             }
         }
         return found;
+    }
+
+    private static Availability failedToLoad(Error e) {
+        return new Availability(
+                "unknown",
+                List.of(),
+                new ProviderUnavailableException(
+                        "A provider failed to load: " + e + (e.getCause() == null ? "" : ": " + e.getCause()) + ".",
+                        "Put all of its dependencies on the path, in matching versions.",
+                        e));
     }
 }

@@ -2,7 +2,7 @@ package dev.gda.proxy;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.api.ring.Unchecked;
+import dev.gda.api.base.Unchecked;
 import dev.gda.proxy.layout.RingLayout;
 
 /**

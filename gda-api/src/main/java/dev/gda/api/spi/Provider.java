@@ -34,4 +34,9 @@ public interface Provider {
      * @throws ProviderUnavailableException if it turns out not to work
      */
     Device open(String device, Settings settings);
+
+    /** Returns the providers that run this one's code over other hardware, such as a simulated NIC. */
+    default List<Provider> variants() {
+        return List.of();
+    }
 }

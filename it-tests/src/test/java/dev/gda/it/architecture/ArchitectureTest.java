@@ -39,7 +39,7 @@ class ArchitectureTest {
         return select(ROOT, "/project/modules/module").stream()
                 .filter(folder -> Files.exists(ROOT.resolve(folder).resolve("src/main/java/module-info.java")))
                 .filter(folder -> Files.isDirectory(ROOT.resolve(folder).resolve("src/main/java/dev")))
-                .filter(folder -> !folder.equals("cli"))
+                .filter(folder -> !folder.startsWith("packaging/") && !folder.startsWith("benchmarks/"))
                 .toList();
     }
 
@@ -97,7 +97,7 @@ class ArchitectureTest {
     }
 
     private static String moduleOf(String folder) {
-        return folder.replace("gda-", "");
+        return folder.replaceAll(".*/|gda-", "");
     }
 
     private static List<String> select(Path folder, String path) throws Exception {

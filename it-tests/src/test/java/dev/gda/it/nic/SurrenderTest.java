@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.gda.api.Post;
-import dev.gda.api.ring.RingProvider;
-import dev.gda.api.ring.RingQueuePair;
 import dev.gda.mux.Providers;
+import dev.gda.ring.RingProvider;
+import dev.gda.ring.RingQueuePair;
 import dev.gda.testing.ring.PlainNic;
 import dev.gda.testing.ring.PlainRings;
 import org.junit.jupiter.params.ParameterizedTest;

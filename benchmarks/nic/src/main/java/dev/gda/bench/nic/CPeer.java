@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.gda.api.os.Libc;
-import dev.gda.api.ring.Ring;
+import dev.gda.ring.Ring;
 import dev.gda.testing.CCompiler;
 import dev.gda.testing.ring.PlainRings;
 import java.io.IOException;

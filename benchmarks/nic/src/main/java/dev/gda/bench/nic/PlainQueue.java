@@ -1,20 +1,20 @@
 package dev.gda.bench.nic;
 
-import static dev.gda.api.ring.Fields.BE32;
-import static dev.gda.api.ring.Fields.LE32;
+import static dev.gda.ring.Fields.BE32;
+import static dev.gda.ring.Fields.LE32;
 
 import dev.gda.api.Device;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
 import dev.gda.api.Settings;
-import dev.gda.api.ring.Cursor;
-import dev.gda.api.ring.RingProvider;
 import dev.gda.api.spi.Provider;
 import dev.gda.bnxt.BnxtProvider;
 import dev.gda.ionic.IonicProvider;
 import dev.gda.mlx5.Mlx5Provider;
 import dev.gda.mux.Providers;
+import dev.gda.ring.Cursor;
+import dev.gda.ring.RingProvider;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.ring.PlainNic;
 import dev.gda.testing.ring.PlainRings;

@@ -6,11 +6,11 @@ import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
-import dev.gda.api.ring.RingBackEnd;
-import dev.gda.api.ring.RingSizes;
-import dev.gda.api.ring.RingSource;
-import dev.gda.api.ring.Rings;
 import dev.gda.api.wire.WireReader;
+import dev.gda.ring.RingBackEnd;
+import dev.gda.ring.RingSizes;
+import dev.gda.ring.RingSource;
+import dev.gda.ring.Rings;
 import java.util.List;
 import java.util.ServiceLoader;
 

@@ -1,0 +1,199 @@
+package dev.gda.cli.perf;
+
+import com.sun.management.ThreadMXBean;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.LongStream;
+
+/**
+ * One rank's side of the timing method of {@code benchmarks/peers/peer.h}. A repeat is: prepare, barrier, n operations
+ * timed on rank 0, barrier, check. n doubles until a repeat lasts 5 ms, and the result is the median of 7 more.
+ * Before that, short repeats run until the JIT has fallen quiet.
+ */
+public final class Bench {
+    static final long KIB = 1024;
+    static final long MIB = 1024 * KIB;
+    static final long PAGE = 4 * KIB;
+    static final long LARGEST_IN_SWEEP = 16 * MIB;
+
+    /** Starts the lines on standard error that tell what is being measured. */
+    public static final String PROGRESS = "measuring ";
+
+    private static final int REPEATS = 7;
+    private static final long REPEAT_NANOS = 5_000_000;
+    private static final long MOST_OPERATIONS = 1L << 28;
+
+    private static final long WARM_REPEAT_NANOS = 20_000;
+    // So much garbage from one operation is vector code that has not yet run often enough to be compiled.
+    private static final long BOXING_BYTES = 16 * KIB;
+
+    private static final long HARMLESS_JIT_MILLIS = 10;
+    private static final int MOST_TRIES = 5;
+    private static final int WARM_CALLS = 2000;
+    private static final long QUIET_JIT_NANOS = 100_000_000;
+    private static final long FEW_CALLS_NANOS = 300_000_000;
+    private static final long LONGEST_WARM_UP_NANOS = 4_000_000_000L;
+
+    // Over a network, code takes longer to run often enough to be compiled, so the JIT's pauses are longer too.
+    private static final long NETWORK_BARRIER_NANOS = 3000;
+    private static final int NETWORK_PATIENCE = 3;
+
+    private final Ranks ranks;
+    private final List<String> wanted;
+    private final ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+    private int seed;
+    private long allocated;
+
+    Bench(Ranks ranks, List<String> wanted) {
+        this.ranks = ranks;
+        this.wanted = wanted;
+    }
+
+    /** Returns the sizes of the tests that are plotted by message size. */
+    static LongStream sweep() {
+        return LongStream.iterate(8, bytes -> bytes <= LARGEST_IN_SWEEP, bytes -> 8 * bytes);
+    }
+
+    boolean wants(String test) {
+        return wanted.contains(test);
+    }
+
+    /** Returns a number that all ranks share and that changes with every repeat, so that stale data fails a check. */
+    int seed() {
+        return seed;
+    }
+
+    /** Returns what word {@code index} of a rank's source holds in this repeat. */
+    long word(int rank, long index) {
+        return ((long) seed << 40) + ((long) rank << 32) + index;
+    }
+
+    static void verify(long found, long expected) {
+        if (found != expected) {
+            throw new IllegalStateException("Wrong data: " + found + " where " + expected + " belongs");
+        }
+    }
+
+    /**
+     * Collective. If the test is wanted, measures it with this thread bound to a core, and prints its row on rank 0.
+     * Start helper threads beforehand, or they inherit that core.
+     */
+    void measure(Workload test, long bytes, double work, Unit unit) {
+        if (!wants(test.name())) {
+            return;
+        }
+        if (ranks.rank() == 0) {
+            System.err.println(PROGRESS + test.name() + (bytes == 0 ? "" : ", " + Bench.size(bytes)));
+        }
+        try (var _ = CoreBinding.bind(ranks.rank(), ranks.size())) {
+            warmUp(test);
+            long count = 1;
+            long median;
+            int tries = 0;
+            boolean disturbed;
+            // A pause can end the doubling early; the repeats then show it.
+            do {
+                long compiled = JitThreads.millisWhenIdle();
+                while (repeat(test, count) < REPEAT_NANOS) {
+                    count = doubled(count, test);
+                }
+                median = medianRepeat(test, count);
+                // Long repeats can make more code hot, and the JIT then takes a core from a rank.
+                disturbed = ranks.fromRank0().applyAsLong(JitThreads.millisWhenIdle() - compiled) > HARMLESS_JIT_MILLIS;
+            } while (median < REPEAT_NANOS / 2 || (disturbed && ++tries < MOST_TRIES));
+            if (ranks.rank() == 0) {
+                print(test.name(), bytes, unit.value(work, (double) median / count), unit, (double) allocated / count);
+            }
+        }
+    }
+
+    /** Prints a row. {@code garbage} is the heap bytes allocated by one operation, or NaN if that is not known. */
+    static void print(String test, long bytes, double value, Unit unit, double garbage) {
+        System.out.println(
+                String.format(Locale.ROOT, "%s\t%d\t%.3f\t%s\t%.1f", test, bytes, value, unit.label(), garbage));
+    }
+
+    /** Many short calls make the JIT compile the test's method whole, and not only its loop in mid-flight. */
+    private void warmUp(Workload test) {
+        CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
+        long start = System.nanoTime();
+        long lastCompiled = start;
+        long lastLooked = start;
+        long compiled = -1;
+        long count = 1;
+        long fastestBarrier = Long.MAX_VALUE;
+        boolean warm = false;
+        for (int calls = 1; !warm; calls++) {
+            long nanos = repeat(test, count);
+            count = nanos < WARM_REPEAT_NANOS ? doubled(count, test) : count;
+            if (System.nanoTime() - lastLooked > QUIET_JIT_NANOS / 4) {
+                JitThreads.awaitIdle();
+                lastLooked = System.nanoTime();
+            }
+            long now = System.nanoTime();
+            if (jit != null && jit.getTotalCompilationTime() != compiled) {
+                compiled = jit.getTotalCompilationTime();
+                lastCompiled = now;
+            }
+            if (allocated > count * BOXING_BYTES) {
+                lastCompiled = now;
+            }
+            int patience = fastestBarrier > NETWORK_BARRIER_NANOS ? NETWORK_PATIENCE : 1;
+            boolean settled = now - lastCompiled > patience * QUIET_JIT_NANOS
+                    && (calls > WARM_CALLS || now - start > patience * FEW_CALLS_NANOS);
+            boolean over = settled || now - start > patience * LONGEST_WARM_UP_NANOS;
+            warm = ranks.fromRank0().applyAsLong(over ? 1 : 0) == 1;
+            long before = System.nanoTime();
+            ranks.barrier().run();
+            fastestBarrier = Math.min(fastestBarrier, System.nanoTime() - before);
+        }
+    }
+
+    private long medianRepeat(Workload test, long count) {
+        long[] times = new long[REPEATS];
+        long[] garbage = new long[REPEATS];
+        for (int i = 0; i < REPEATS; i++) {
+            times[i] = repeat(test, count);
+            garbage[i] = allocated;
+        }
+        allocated = median(garbage);
+        return median(times);
+    }
+
+    private long repeat(Workload test, long count) {
+        seed++;
+        test.prepare().run();
+        long before = threads.getCurrentThreadAllocatedBytes();
+        ranks.barrier().run();
+        long start = System.nanoTime();
+        test.run().accept(count);
+        long nanos = System.nanoTime() - start;
+        ranks.barrier().run();
+        allocated = threads.getCurrentThreadAllocatedBytes() - before;
+        test.check().accept(count);
+        return ranks.fromRank0().applyAsLong(nanos);
+    }
+
+    private static long median(long[] values) {
+        Arrays.sort(values);
+        return values[values.length / 2];
+    }
+
+    private static long doubled(long count, Workload test) {
+        if (count >= MOST_OPERATIONS) {
+            throw new IllegalStateException(
+                    count + " operations of " + test.name() + " took next to no time: the JIT has removed them");
+        }
+        return 2 * count;
+    }
+
+    public static String size(long bytes) {
+        if (bytes == 0 || bytes % KIB != 0) {
+            return bytes + " B";
+        }
+        return bytes % MIB == 0 ? bytes / MIB + " MiB" : bytes / KIB + " KiB";
+    }
+}

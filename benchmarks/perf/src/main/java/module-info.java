@@ -1,0 +1,17 @@
+import org.jspecify.annotations.NullMarked;
+
+/** The benchmarks that {@code gda perf} runs. */
+@NullMarked
+module dev.gda.perf {
+    requires dev.gda.ep;
+    requires dev.gda.gin;
+    requires dev.gda.gpu;
+    requires dev.gda.mux;
+    requires dev.gda.proxy;
+    requires dev.gda.server;
+    requires dev.gda.shmem;
+    requires jdk.management;
+
+    exports dev.gda.cli.perf to
+            dev.gda.cli;
+}

@@ -1,0 +1,29 @@
+package dev.gda.api.spi;
+
+import dev.gda.api.GpuMemory;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Stands in for a NIC's DMA to and from a GPU, so that a software NIC can register {@link GpuMemory}. Found by {@link
+ * java.util.ServiceLoader}; making one loads no library and cannot fail.
+ */
+public interface GpuCopier {
+    /** Returns whether this copier reaches memory of that kind. */
+    boolean serves(GpuMemory.Kind kind);
+
+    /** Called on the thread that registers the memory. */
+    Window open(GpuMemory memory);
+
+    /**
+     * Registered memory. The NIC calls it from a thread of its own, one call at a time, with native segments. A copy is
+     * complete when it returns, and must not wait for a running kernel. An exception fails the request.
+     */
+    interface Window {
+        void read(long offset, MemorySegment into);
+
+        void write(long offset, MemorySegment from);
+
+        /** Called once, on deregistration. */
+        default void close() {}
+    }
+}

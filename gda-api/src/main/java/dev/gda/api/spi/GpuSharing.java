@@ -1,0 +1,24 @@
+package dev.gda.api.spi;
+
+import dev.gda.api.GpuMemory;
+
+/** A copier whose memory other ranks on this host can reach too. Found as {@link GpuCopier} is. */
+public interface GpuSharing extends GpuCopier {
+    @Override
+    Shared open(GpuMemory memory);
+
+    /**
+     * Reaches the memory that a rank on this host has {@linkplain Shared#describe described}.
+     *
+     * @throws dev.gda.api.GdaException if the driver cannot
+     */
+    Shared attach(byte[] description);
+
+    /** GPU memory of this rank or a neighbour. Thread-safe; once it is closed, copies throw. */
+    interface Shared extends Window {
+        byte[] describe();
+
+        /** Copies from GPU to GPU, and returns when that is complete. */
+        void copyFrom(long offset, Shared source, long sourceOffset, long bytes);
+    }
+}

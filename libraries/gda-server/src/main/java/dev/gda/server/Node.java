@@ -1,0 +1,302 @@
+package dev.gda.server;
+
+import dev.gda.api.Access;
+import dev.gda.api.GdaException;
+import dev.gda.api.Setting;
+import dev.gda.api.Settings;
+import dev.gda.api.SharedMemory;
+import dev.gda.api.base.AbstractDevice;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Failures;
+import dev.gda.api.os.Threads;
+import dev.gda.link.Addresses;
+import dev.gda.link.Link;
+import dev.gda.link.Secret;
+import dev.gda.link.Secrets;
+import dev.gda.link.Switchboard;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.slf4j.event.Level;
+
+/**
+ * A program's end of any number of {@link Connection}s, with no launcher and no fixed set of peers. A node may listen,
+ * connect, or both. Only nodes that hold the same secret can connect; traffic is not encrypted. Thread-safe.
+ */
+public final class Node implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Node.class);
+    private static final Setting<Integer> PEERS = Setting.integer("server.peers", 1024, 1, Integer.MAX_VALUE);
+
+    private final long id = UUID.randomUUID().getLeastSignificantBits();
+    private final Settings settings;
+    private final int mostPeers;
+    private final Devices devices;
+    private final Switchboard switchboard;
+    private final Poller poller;
+    private final Map<Link, Control> controls = new HashMap<>();
+    private final Set<Connection> connections = ConcurrentHashMap.newKeySet();
+    private final Set<LocalBuffer> buffers = ConcurrentHashMap.newKeySet();
+    private @Nullable Consumer<Connection> onConnection;
+    private boolean closed;
+
+    private Node(Secret secret, Settings settings) {
+        this.settings = settings;
+        this.mostPeers = settings.get(PEERS);
+        this.devices = new Devices(settings);
+        try {
+            switchboard = new Switchboard("gda-node", secret, settings.get(Settings.LIVENESS), new Events());
+        } catch (RuntimeException e) {
+            devices.close();
+            throw e;
+        }
+        this.poller = Poller.start(settings);
+    }
+
+    /** Opens a node with {@link Settings#defaults()}, and the secret in {@code GDA_SECRET_FILE} or {@code GDA_SECRET}. */
+    public static Node open() {
+        return open(Settings.defaults());
+    }
+
+    public static Node open(Settings settings) {
+        return new Node(
+                Secrets.given(settings, cure -> new GdaException("Nodes must share a secret. " + cure + ".")),
+                settings);
+    }
+
+    /** Opens a node with a secret of 16 characters or more. */
+    public static Node open(String secret) {
+        return open(secret, Settings.defaults());
+    }
+
+    public static Node open(String secret, Settings settings) {
+        return new Node(Secret.of(secret, "Node.open"), settings);
+    }
+
+    /** Reads {@code HOST:PORT}, as people type it. */
+    public static InetSocketAddress address(String hostAndPort) {
+        return Addresses.parse(hostAndPort.strip());
+    }
+
+    /**
+     * Accepts connections until the node closes, and returns the address with its port filled in. The handler gets each
+     * on a virtual thread of its own, and may block. The connection outlives the handler, unless that throws.
+     */
+    public synchronized InetSocketAddress listen(InetSocketAddress address, Consumer<Connection> handler) {
+        requireOpen();
+        if (onConnection != null) {
+            throw new IllegalStateException("This node listens already. Open another for a second address.");
+        }
+        InetSocketAddress bound = switchboard.listen(resolved(address));
+        onConnection = handler;
+        return bound;
+    }
+
+    /** Makes one attempt to connect to a listening node. It fails with a {@link GdaException} that names the peer. */
+    public CompletableFuture<Connection> connect(InetSocketAddress address) {
+        synchronized (this) {
+            requireOpen();
+        }
+        CompletableFuture<Connection> result = new CompletableFuture<>();
+        Threads.startDaemon("gda-connect", () -> {
+            try {
+                Control control = dial(resolved(address));
+                Connection connection = establish(control, Negotiation::asClient);
+                if (!result.complete(connection)) {
+                    connection.close();
+                }
+            } catch (RuntimeException | Error e) {
+                result.completeExceptionally(e);
+            }
+        });
+        return result;
+    }
+
+    /** Allocates zeroed memory. With {@link Access#ALL}, peers on this host map it, which is the fastest for them. */
+    public LocalBuffer allocate(long bytes, Set<Access> rights) {
+        SharedMemory memory = SharedMemory.allocate(bytes);
+        return add(new LocalBuffer(this, memory.segment(), rights, memory));
+    }
+
+    /** Maps a whole file of any size for peers to read; see {@link SharedMemory#map}. */
+    public LocalBuffer map(Path file) {
+        SharedMemory memory = SharedMemory.map(file);
+        return add(new LocalBuffer(this, memory.segment(), Set.of(Access.READ), memory));
+    }
+
+    /** Registers the caller's native memory, of any size. Close the buffer before freeing the memory. */
+    public LocalBuffer register(MemorySegment memory, Set<Access> rights) {
+        AbstractDevice.checkRegistrable(memory, rights);
+        return add(new LocalBuffer(this, memory, rights, null));
+    }
+
+    /** Registers a direct buffer, from its position to its limit. */
+    public LocalBuffer register(ByteBuffer direct, Set<Access> rights) {
+        return register(MemorySegment.ofBuffer(direct), rights);
+    }
+
+    /** Closes the connections, which completes their futures, and then the buffers and devices. */
+    @Override
+    public void close() {
+        List<Control> open;
+        synchronized (this) {
+            if (closed) {
+                return;
+            }
+            closed = true;
+            open = List.copyOf(controls.values());
+        }
+        Cleanup cleanup = new Cleanup();
+        open.forEach(Control::close);
+        connections.forEach(connection -> cleanup.run(connection::close));
+        cleanup.run(switchboard::close).run(poller::close);
+        buffers.forEach(buffer -> cleanup.run(buffer::close));
+        cleanup.run(devices::close).finish();
+    }
+
+    long id() {
+        return id;
+    }
+
+    void forget(Connection connection) {
+        connections.remove(connection);
+    }
+
+    void forget(LocalBuffer buffer) {
+        buffers.remove(buffer);
+    }
+
+    private synchronized LocalBuffer add(LocalBuffer buffer) {
+        if (closed) {
+            buffer.close();
+        }
+        requireOpen();
+        buffers.add(buffer);
+        return buffer;
+    }
+
+    private synchronized Control dial(InetSocketAddress address) {
+        if (closed) {
+            throw new GdaException("Cannot connect to " + Addresses.format(address) + ": this node has closed");
+        }
+        Link link = switchboard.connect(address);
+        Control control = new Control(link, "server", Thread::startVirtualThread);
+        controls.put(link, control);
+        return control;
+    }
+
+    /** Runs on a platform thread of its own, since providers may block in native code. */
+    private Connection establish(Control control, Function<Negotiation, Negotiation.Agreed> side) {
+        Connection connection;
+        try {
+            connection =
+                    new Connection(this, control, side.apply(new Negotiation(control, devices, settings, id)), poller);
+        } catch (RuntimeException e) {
+            control.end(
+                    e instanceof GdaException failure
+                            ? failure
+                            : new GdaException("Cannot connect to " + control.peer + ": " + e.getMessage(), e),
+                    false);
+            throw e instanceof GdaException
+                    ? e
+                    : Failures.here(control.ended.join().cause());
+        }
+        connections.add(connection);
+        var _ = control.ended.thenRun(() -> Threads.startDaemon("gda-disconnect", connection::release));
+        LOG.debug("Opened a {}", connection);
+        return connection;
+    }
+
+    private void admit(Control control, Consumer<Connection> handler) {
+        Connection connection;
+        try {
+            connection = establish(control, Negotiation::asServer);
+        } catch (RuntimeException e) {
+            LOG.debug("No connection with {}: {}", control.peer, e.getMessage());
+            return;
+        }
+        Thread.startVirtualThread(() -> {
+            try {
+                handler.accept(connection);
+            } catch (Throwable e) { // a Kotlin handler may throw any kind
+                LOG.atLevel(control.ended.isDone() ? Level.DEBUG : Level.WARN)
+                        .setCause(e)
+                        .log("The handler of the {} failed", connection);
+                connection.close();
+            }
+        });
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw new IllegalStateException("This node is closed");
+        }
+    }
+
+    private static InetSocketAddress resolved(InetSocketAddress address) {
+        InetSocketAddress resolved = Addresses.resolve(address);
+        if (resolved.isUnresolved()) {
+            throw new GdaException("There is no host '" + address.getHostString() + "'. Check the name.");
+        }
+        return resolved;
+    }
+
+    private final class Events implements Switchboard.Listener {
+        @Override
+        public void opened(Link link) {
+            synchronized (Node.this) {
+                Consumer<Connection> handler = onConnection;
+                if (controls.containsKey(link) || handler == null) {
+                    return;
+                }
+                Control control = new Control(link, "client", Thread::startVirtualThread);
+                if (closed || controls.size() >= mostPeers) {
+                    new Negotiation(control, devices, settings, id)
+                            .refuse(
+                                    closed
+                                            ? "it is closing."
+                                            : "it has " + mostPeers + " peers. Try later, or raise " + PEERS.variable()
+                                                    + " there.");
+                    link.close();
+                } else {
+                    controls.put(link, control);
+                    Threads.startDaemon("gda-accept", () -> admit(control, handler));
+                }
+            }
+        }
+
+        @Override
+        public void received(Link link, byte[] message) {
+            Control control;
+            synchronized (Node.this) {
+                control = controls.get(link);
+            }
+            if (control != null) {
+                control.received(message);
+            }
+        }
+
+        @Override
+        public void closed(Link link, String reason) {
+            Control control;
+            synchronized (Node.this) {
+                control = controls.remove(link);
+            }
+            if (control != null) {
+                control.lost(reason);
+            }
+        }
+    }
+}

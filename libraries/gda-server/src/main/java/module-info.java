@@ -1,0 +1,12 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Connections by address, a poller and futures, for servers whose peers come and go. */
+@NullMarked
+module dev.gda.server {
+    requires transitive dev.gda.api;
+    requires dev.gda.link;
+    requires dev.gda.mux;
+    requires org.slf4j;
+
+    exports dev.gda.server;
+}

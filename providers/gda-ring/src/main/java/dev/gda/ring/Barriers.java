@@ -1,0 +1,67 @@
+package dev.gda.ring;
+
+import dev.gda.api.base.Unchecked;
+import dev.gda.api.spi.ProviderUnavailableException;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+
+/**
+ * Orders the CPU's accesses as a NIC sees them. Java's fences promise order among threads only; on x86-64 the
+ * instructions behind them order devices too, which is why {@link #requireStrongEnough} admits nothing else.
+ */
+public final class Barriers {
+    private static final VarHandle REGISTER =
+            ValueLayout.JAVA_LONG.withOrder(ByteOrder.LITTLE_ENDIAN).varHandle().withInvokeExactBehavior();
+    private static final VarHandle WORD =
+            ValueLayout.JAVA_INT.withOrder(ByteOrder.LITTLE_ENDIAN).varHandle().withInvokeExactBehavior();
+
+    private Barriers() {}
+
+    /** Declines a processor, named as in {@code os.arch}, on which a doorbell could overtake its request. */
+    public static void requireStrongEnough(String processor) {
+        if (!processor.equals("amd64") && !processor.equals("x86_64")) {
+            throw new ProviderUnavailableException(
+                    "On " + processor + ", Java has no fence strong enough to order a request before its doorbell.",
+                    "Use the verbs provider, which auto then chooses.");
+        }
+    }
+
+    /** Earlier loads and stores of ordinary memory come before later stores. */
+    public static void toDevice() {
+        VarHandle.releaseFence();
+    }
+
+    /** Drains the store buffer and the write-combining buffers, by a locked instruction. */
+    public static void flush() {
+        VarHandle.fullFence();
+        // C2 drops a full fence that another follows with no acquire in between. That would do for threads only.
+        VarHandle.acquireFence();
+    }
+
+    /** Stores a doorbell whole and exactly once, little-endian. */
+    public static void storeDoorbell(MemorySegment register, long value) {
+        REGISTER.setOpaque(register, 0L, value);
+    }
+
+    /** As the other form, with the care that {@link Unchecked} describes. */
+    public static void storeDoorbell(long register, long value) {
+        REGISTER.setOpaque(Unchecked.MEMORY, Unchecked.address(register, 0) & -Long.BYTES, value);
+    }
+
+    /** Stores a doorbell record, big-endian, after the accesses to the entries that it counts. */
+    public static void storeRecord(MemorySegment record, int value) {
+        WORD.setRelease(record, 0L, Integer.reverseBytes(value));
+    }
+
+    /** As the other form, with the care that {@link Unchecked} describes. */
+    public static void storeRecord(long record, int value) {
+        WORD.setRelease(Unchecked.MEMORY, Unchecked.address(record, 0), Integer.reverseBytes(value));
+    }
+
+    /** Loads, little-endian, the word that says who owns a completion. Later loads see the rest of that entry. */
+    public static int loadOwnerWord(MemorySegment entries, long offset) {
+        return (int) WORD.getAcquire(entries, offset);
+    }
+}

@@ -1,0 +1,29 @@
+package dev.gda.ring;
+
+import java.lang.foreign.MemorySegment;
+
+/**
+ * One queue that software shares with a NIC. The segments belong to a shared arena that closes before the memory goes
+ * away, so that a racing post throws instead of crashing. What a family does not use is {@link MemorySegment#NULL}.
+ *
+ * @param entries the ring itself, 64-byte aligned, in the state of a ring that has passed {@code start} entries
+ * @param stride the bytes in one entry: a block, slot, receive request or completion
+ * @param id the number that doorbells name this queue by: the queue pair's, or the completion queue's
+ * @param doorbell the 8 aligned bytes to store doorbells to, never read; several queues may share them
+ * @param record the 4 aligned bytes of this queue's doorbell record
+ * @param start how many entries have been produced and consumed before, not wrapped; 0 on a real NIC
+ */
+public record Ring(
+        MemorySegment entries, int stride, int id, MemorySegment doorbell, MemorySegment record, long start) {
+    public Ring {
+        if (stride <= 0 || entries.byteSize() == 0 || entries.byteSize() % stride != 0 || start < 0) {
+            throw new IllegalArgumentException("A ring of " + entries.byteSize() + " bytes cannot have entries of "
+                    + stride + " bytes and start at " + start);
+        }
+    }
+
+    /** Returns the number of entries. A completion ring of one entry is collapsed. */
+    public int depth() {
+        return Math.toIntExact(entries.byteSize() / stride);
+    }
+}

@@ -1,0 +1,92 @@
+package dev.gda.gpu.driver;
+
+import dev.gda.api.GpuMemory;
+import dev.gda.api.base.Cleanup;
+import dev.gda.api.base.Lifetime;
+import dev.gda.api.spi.GpuSharing;
+import dev.gda.api.spi.ProviderUnavailableException;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+
+/** Lets the shared-memory provider and the software NICs reach GPU memory, with the driver's copies. */
+public final class DriverCopier implements GpuSharing {
+    /** For the service loader. It loads no library. */
+    public DriverCopier() {}
+
+    @Override
+    public boolean serves(GpuMemory.Kind kind) {
+        try {
+            return Driver.get().kind() == kind;
+        } catch (ProviderUnavailableException noGpu) {
+            return false;
+        }
+    }
+
+    @Override
+    public Shared open(GpuMemory memory) {
+        Contexts contexts = Driver.get().contexts;
+        Context context = memory.size() == 0 ? contexts.nearest("") : contexts.owning(memory.address());
+        return reach(context, new Export(context, memory.address(), memory.size()));
+    }
+
+    @Override
+    public Shared attach(byte[] description) {
+        Export memory = new Export(description);
+        return reach(Driver.get().contexts.nearest(memory.pciAddress), memory);
+    }
+
+    private static Shared reach(Context context, Export memory) {
+        try {
+            return new Reached(context, memory, memory.attach(context));
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, context::release);
+        }
+    }
+
+    private static final class Reached implements Shared {
+        private final Context context;
+        private final Export memory;
+        private final Attachment attachment;
+        private final Lifetime lifetime = new Lifetime("This GPU memory is no longer registered");
+
+        Reached(Context context, Export memory, Attachment attachment) {
+            this.context = context;
+            this.memory = memory;
+            this.attachment = attachment;
+        }
+
+        @Override
+        public byte[] describe() {
+            return memory.describe();
+        }
+
+        @Override
+        public void read(long offset, MemorySegment into) {
+            lifetime.run(() -> context.copies.read(at(offset, into.byteSize()), into));
+        }
+
+        @Override
+        public void write(long offset, MemorySegment from) {
+            lifetime.run(() -> context.copies.write(at(offset, from.byteSize()), from));
+        }
+
+        @Override
+        public void copyFrom(long offset, Shared source, long sourceOffset, long bytes) {
+            Reached from = (Reached) source;
+            lifetime.run(() -> from.lifetime.run(
+                    () -> context.copies.copy(at(offset, bytes), from.at(sourceOffset, bytes), bytes)));
+        }
+
+        @Override
+        public void close() {
+            if (lifetime.end()) {
+                attachment.close();
+                context.release();
+            }
+        }
+
+        private long at(long offset, long bytes) {
+            return attachment.address() + Objects.checkFromIndexSize(offset, bytes, memory.size);
+        }
+    }
+}

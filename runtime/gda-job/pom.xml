@@ -1,0 +1,43 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 http://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.gda</groupId>
+    <artifactId>gda-parent</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+    <relativePath>../..</relativePath>
+  </parent>
+
+  <artifactId>gda-job</artifactId>
+  <description>Joins ranks, connects them and notices a dead peer</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-api</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-link</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-mux</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-proxy</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-shm</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+    </dependency>
+  </dependencies>
+</project>

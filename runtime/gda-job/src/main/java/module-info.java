@@ -1,0 +1,20 @@
+import org.jspecify.annotations.NullMarked;
+
+/** Joins ranks into a job, connects them, and notices a dead peer. */
+@NullMarked
+module dev.gda.job {
+    requires transitive dev.gda.api;
+    requires dev.gda.link;
+    requires dev.gda.mux;
+    requires transitive dev.gda.proxy;
+    requires org.slf4j;
+
+    exports dev.gda.job;
+    exports dev.gda.job.fabric to
+            dev.gda.cli,
+            dev.gda.ep,
+            dev.gda.gin,
+            dev.gda.gpu,
+            dev.gda.perf,
+            dev.gda.shmem;
+}

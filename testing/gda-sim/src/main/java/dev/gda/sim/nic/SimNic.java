@@ -1,0 +1,145 @@
+package dev.gda.sim.nic;
+
+import dev.gda.api.Capabilities;
+import dev.gda.api.GdaException;
+import dev.gda.api.GpuMemory;
+import dev.gda.api.Settings;
+import dev.gda.api.base.Import;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.Registration;
+import dev.gda.api.base.RemoteMemory;
+import dev.gda.api.os.Arenas;
+import dev.gda.api.spi.GpuCopier;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.ring.RingBackEnd;
+import dev.gda.ring.RingSizes;
+import dev.gda.ring.Rings;
+import dev.gda.sim.Simulation.Atomics;
+import dev.gda.sim.queue.Queues;
+import dev.gda.sim.queue.Shape;
+import java.lang.foreign.Arena;
+import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.ServiceLoader;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiFunction;
+
+/** One simulated NIC, as a provider sees it. */
+final class SimNic implements RingBackEnd {
+    // Numbers fit the 20 bits of a bnxt doorbell, and have no zero byte to hide a wrong byte order.
+    private static final int FIRST_NUMBER = 0x81234;
+    private static final int NUMBERS = 0x10000;
+    private static final int NUMBERS_PER_QUEUE_PAIR = 3;
+
+    private final int rail;
+    private final BiFunction<Arena, Shape, Queues> family;
+    private final Settings settings;
+    private final Capabilities capabilities;
+    private final List<GpuCopier> copiers = new ArrayList<>();
+    private final SecureRandom random = new SecureRandom();
+    private final AtomicInteger created = new AtomicInteger();
+    private final MemoryTable memory = new MemoryTable(random.nextInt());
+    private final Engine engine;
+
+    SimNic(String name, int rail, int inlineLimit, BiFunction<Arena, Shape, Queues> family, Settings settings) {
+        this.rail = rail;
+        this.family = family;
+        this.settings = settings;
+        ServiceLoader.load(GpuCopier.class, SimNic.class.getClassLoader()).forEach(copiers::add);
+        long largestMessage = settings.get(SimSettings.MESSAGE);
+        this.capabilities = Capabilities.of(
+                        (int) Math.min(Math.min(inlineLimit, settings.get(SimSettings.INLINE)), largestMessage),
+                        largestMessage,
+                        settings.get(SimSettings.ATOMICS) == Atomics.ABSENT
+                                ? Capabilities.Atomics.NONE
+                                : Capabilities.Atomics.DEVICE)
+                .withGpuMemory(!copiers.isEmpty());
+        this.engine = Engine.start("gda-" + name);
+    }
+
+    @Override
+    public Capabilities capabilities() {
+        return capabilities;
+    }
+
+    @Override
+    public Registration register(LocalMemory local) {
+        GpuMemory gpu = local.gpu();
+        GpuCopier.Window window = gpu == null ? new HostWindow(Objects.requireNonNull(local.segment())) : open(gpu);
+        MemoryTable.Entry entry = engine.get(() -> memory.add(local, window));
+        return new Registration() {
+            @Override
+            public int key() {
+                return entry.localKey();
+            }
+
+            @Override
+            public void describe(WireWriter out) {
+                out.putInt(entry.remoteKey());
+            }
+
+            @Override
+            public void release() {
+                engine.run(() -> memory.remove(entry));
+                window.close();
+            }
+        };
+    }
+
+    @Override
+    public Import importMemory(RemoteMemory remote, WireReader in) {
+        int key = in.getInt();
+        return () -> key;
+    }
+
+    @Override
+    @SuppressWarnings("MustBeClosedChecker") // releasing the rings closes the arena
+    public Rings createRings(RingSizes sizes) {
+        if (sizes.inlineBytes() > capabilities.inlineLimit()) {
+            throw new GdaException("Cannot create a queue pair for " + sizes.inlineBytes() + " inline bytes. Ask for "
+                    + capabilities.inlineLimit() + " at most.");
+        }
+        int ordinal = created.getAndIncrement();
+        Shape shape = new Shape(
+                FIRST_NUMBER + Math.floorMod(ordinal, NUMBERS) * NUMBERS_PER_QUEUE_PAIR,
+                sizes,
+                settings.get(SimSettings.START),
+                capabilities.largestMessage(),
+                settings.get(SimSettings.COLLAPSED),
+                settings.get(SimSettings.FIRMWARE));
+        Arena arena = Arena.ofShared();
+        try {
+            SimQueuePair queuePair = new SimQueuePair(
+                    engine,
+                    memory,
+                    arena,
+                    shape,
+                    family.apply(arena, shape),
+                    new Address(engine.port(), random.nextLong(), rail),
+                    new Mischief(settings, rail, ordinal));
+            engine.add(queuePair);
+            return queuePair;
+        } catch (RuntimeException e) {
+            Arenas.close(arena);
+            throw e;
+        }
+    }
+
+    @Override
+    public void close() {
+        engine.close();
+    }
+
+    private GpuCopier.Window open(GpuMemory gpu) {
+        for (GpuCopier copier : copiers) {
+            if (copier.serves(gpu.kind())) {
+                return copier.open(gpu);
+            }
+        }
+        throw new GdaException("A simulated NIC cannot reach " + gpu.kind()
+                + " memory, since no copier for it is on the path. Add dev.gda:gda-gpu, or copy it to the host.");
+    }
+}
