@@ -52,7 +52,7 @@ public final class GpuGin {
                     return window.segment();
                 },
                 _ -> {});
-        return new GpuWindow(fabric, window, null, fabric.share(call, window.exposure, memory));
+        return new GpuWindow(fabric, window, null, fabric.share(call, window.regionSet, memory));
     }
 
     public GpuContext createContext() {
@@ -72,7 +72,7 @@ public final class GpuGin {
         try {
             window = fabric.forNics(buffer, gin::register);
             return new GpuWindow(
-                    fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.exposure, buffer));
+                    fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.regionSet, buffer));
         } catch (RuntimeException e) {
             if (window != null) {
                 Cleanup.after(e, window::free);

@@ -6,8 +6,8 @@ import dev.gda.api.GpuMemory;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.os.MemoryFile;
-import dev.gda.job.fabric.Exposure;
 import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -45,7 +45,7 @@ public final class Window implements AutoCloseable {
     static final int INTERNAL = -1;
 
     final long address;
-    final Exposure exposure;
+    final RegionSet regionSet;
 
     /** Null for GPU memory. */
     final @Nullable MemorySegment host;
@@ -63,14 +63,14 @@ public final class Window implements AutoCloseable {
     private Window(
             Gin gin,
             int number,
-            Exposure exposure,
+            RegionSet regionSet,
             long address,
             long size,
             @Nullable MemorySegment host,
             @Nullable MemoryFile owned) {
         this.gin = gin;
         this.number = number;
-        this.exposure = exposure;
+        this.regionSet = regionSet;
         this.address = address;
         this.size = size;
         this.host = host;
@@ -85,14 +85,14 @@ public final class Window implements AutoCloseable {
         // Allocated inside the collective, so that a rank that cannot do it fails it for all.
         List<MemoryFile> made = new ArrayList<>();
         try {
-            Exposure exposure = gin.fabric.expose(call, device -> {
+            RegionSet regionSet = gin.fabric.expose(call, device -> {
                 if (made.isEmpty()) {
                     made.add(MemoryFile.create(bytes));
                 }
                 return device.register(made.getFirst(), 0, bytes, Access.ALL);
             });
             MemorySegment memory = made.getFirst().segment();
-            return new Window(gin, number, exposure, memory.address(), bytes, memory, made.getFirst());
+            return new Window(gin, number, regionSet, memory.address(), bytes, memory, made.getFirst());
         } catch (RuntimeException e) {
             made.forEach(MemoryFile::close);
             throw e;
@@ -102,16 +102,16 @@ public final class Window implements AutoCloseable {
     static Window register(Gin gin, int number, MemorySegment memory) {
         gin.fabric.check();
         Set<Access> rights = memory.isReadOnly() ? Set.of(Access.READ) : Access.ALL;
-        Exposure exposure = gin.fabric.expose("Gin.register", device -> device.register(memory, rights));
-        return new Window(gin, number, exposure, memory.address(), memory.byteSize(), memory, null);
+        RegionSet regionSet = gin.fabric.expose("Gin.register", device -> device.register(memory, rights));
+        return new Window(gin, number, regionSet, memory.address(), memory.byteSize(), memory, null);
     }
 
     static Window register(Gin gin, int number, GpuMemory memory) {
         gin.fabric.check();
-        Exposure exposure = gin.fabric.expose(
+        RegionSet regionSet = gin.fabric.expose(
                 "Gin.register of GPU memory",
                 device -> device.capabilities().gpuMemory() ? device.register(memory, Access.ALL) : null);
-        return new Window(gin, number, exposure, memory.address(), memory.size(), null, null);
+        return new Window(gin, number, regionSet, memory.address(), memory.size(), null, null);
     }
 
     /** Returns the length of this rank's piece. */
@@ -172,7 +172,7 @@ public final class Window implements AutoCloseable {
         if (host == null) {
             requireGpuSupport(path);
         }
-        return exposure.local().key(path);
+        return regionSet.local().key(path);
     }
 
     boolean isCallersHostMemory() {
@@ -200,7 +200,7 @@ public final class Window implements AutoCloseable {
         released = true;
         stopCounting.run();
         Arrays.fill(pieces, null);
-        Cleanup cleanup = new Cleanup().run(exposure::close);
+        Cleanup cleanup = new Cleanup().run(regionSet::close);
         if (owned != null) {
             cleanup.run(owned::close);
         }
@@ -218,8 +218,8 @@ public final class Window implements AutoCloseable {
             requireGpuSupport(route.data());
             requireGpuSupport(route.atomics());
         }
-        RemoteRegion data = exposure.remote(peer, route.data());
-        int atomicKey = exposure.remote(peer, route.atomics()).key();
+        RemoteRegion data = regionSet.remote(peer, route.data());
+        int atomicKey = regionSet.remote(peer, route.atomics()).key();
         MemorySegment mapped = !route.mapped() ? null : peer == gin.rank() && owned != null ? host : data.mapped();
         Piece piece = new Piece(
                 data.address(),

@@ -6,7 +6,7 @@ import dev.gda.api.base.Cleanup;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.Registered;
+import dev.gda.job.fabric.LocalRegions;
 import dev.gda.shmem.collective.Call;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.memory.LocalKeys;
@@ -216,7 +216,7 @@ public final class Shmem extends Context {
 
     /** Registers native memory, so that transfers over a network use it in place, without a staging copy. Not collective. */
     public RegisteredBuffer register(MemorySegment memory) {
-        Registered registered = engine.fabric.register(device -> device.register(memory, Access.NONE));
+        LocalRegions registered = engine.fabric.register(device -> device.register(memory, Access.NONE));
         LocalKeys.Range range = new LocalKeys.Range(
                 memory.address(), memory.address() + memory.byteSize(), registered, !memory.isReadOnly());
         engine.keys.add(range);

@@ -15,9 +15,9 @@ import dev.gda.api.RemoteRegion;
 import dev.gda.api.SharedMemory;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.AtomicMode;
-import dev.gda.job.fabric.Exposure;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.ProxyCounters;
 import dev.gda.proxy.ProxyDevice;
@@ -43,7 +43,7 @@ final class Rails implements AutoCloseable {
     private final int me;
     private final int size;
     private final SharedMemory memory;
-    private final Exposure exposure;
+    private final RegionSet regionSet;
 
     /** The memory has a block of words, one to send from, and one for each rank to write to. */
     Rails(Job job) {
@@ -51,7 +51,7 @@ final class Rails implements AutoCloseable {
         me = job.rank();
         size = job.size();
         memory = SharedMemory.allocate((size + 2) * BLOCK);
-        exposure = fabric.expose("memory", device -> device.register(memory, 0, (size + 2) * BLOCK, Access.ALL));
+        regionSet = fabric.expose("memory", device -> device.register(memory, 0, (size + 2) * BLOCK, Access.ALL));
     }
 
     /** Returns the rail to each rank. */
@@ -81,7 +81,7 @@ final class Rails implements AutoCloseable {
         if (me == 0) {
             Path across = new Path(0, 1);
             assertThatThrownBy(() -> {
-                        RemoteRegion remote = exposure.remote(size - 1, across);
+                        RemoteRegion remote = regionSet.remote(size - 1, across);
                         QueuePair queuePair = fabric.connect(size - 1, across, QueuePairOptions.DEFAULT);
                         queuePair.putLong(1, remote.address() + BLOCK - 8, remote.key(), Post.DEFAULT);
                         queuePair.quiet();
@@ -117,9 +117,9 @@ final class Rails implements AutoCloseable {
             Route route = fabric.route(peer);
             QueuePair data = connect(peer, route.data());
             QueuePair signals = route.atomics().equals(route.data()) ? data : connect(peer, route.atomics());
-            RemoteRegion to = exposure.remote(peer, route.data());
-            int signalKey = exposure.remote(peer, route.atomics()).key();
-            int localKey = exposure.local().key(route.data());
+            RemoteRegion to = regionSet.remote(peer, route.data());
+            int signalKey = regionSet.remote(peer, route.atomics()).key();
+            int localKey = regionSet.local().key(route.data());
             signalling.add(signals);
             senders.add(() -> {
                 data.put(own, BLOCK, localKey, to.address() + (2 + me) * BLOCK, to.key(), BLOCK, Post.DEFER_DOORBELL);
@@ -150,7 +150,7 @@ final class Rails implements AutoCloseable {
     private void everyFetchGetsItsOwnOldValue(int rounds) {
         Path path = fabric.route(0).atomics();
         QueuePair queuePair = connect(0, path);
-        RemoteRegion words = exposure.remote(0, path);
+        RemoteRegion words = regionSet.remote(0, path);
         ByteBuffer tickets = ByteBuffer.allocate(2 * rounds * Long.BYTES);
         for (long guess = 0; tickets.hasRemaining(); ) {
             long old =

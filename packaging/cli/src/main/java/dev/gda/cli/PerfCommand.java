@@ -56,7 +56,7 @@ final class PerfCommand implements Callable<Integer> {
         // Each family gets fresh JVMs, so that the code compiled for one does not colour the next.
         for (Map.Entry<Family, List<String>> chosen : Families.select(names).entrySet()) {
             Family family = chosen.getKey();
-            String obstacle = family.obstacle(size, settings);
+            String obstacle = family.unavailableReason(size, settings);
             int result;
             if (obstacle == null) {
                 Program program = Program.ofClass(PerfMain.class.getName(), "").with(job.jvmFlags(), chosen.getValue());

@@ -1,8 +1,8 @@
 package dev.gda.shmem.memory;
 
 import dev.gda.api.RemoteRegion;
-import dev.gda.job.fabric.Exposure;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.RegionSet;
 import org.jspecify.annotations.Nullable;
 
 /** The part of a {@link Space} that one registration covers. Thread-safe. */
@@ -18,17 +18,17 @@ public final class Chunk {
     private final Fabric fabric;
     private final long start;
     private final long end;
-    private final Exposure exposure;
+    private final RegionSet regionSet;
     private final LocalKeys.Range range;
 
     // Filled without a lock: a Target's fields are final, and two threads would compute the same.
     private final @Nullable Target[] targets;
 
-    Chunk(Fabric fabric, long start, long end, Exposure exposure, LocalKeys.Range range) {
+    Chunk(Fabric fabric, long start, long end, RegionSet regionSet, LocalKeys.Range range) {
         this.fabric = fabric;
         this.start = start;
         this.end = end;
-        this.exposure = exposure;
+        this.regionSet = regionSet;
         this.range = range;
         this.targets = new Target[2 * fabric.group().size()];
     }
@@ -45,7 +45,7 @@ public final class Chunk {
         int index = 2 * pe + (forAtomics ? 1 : 0);
         Target target = targets[index];
         if (target == null) {
-            RemoteRegion region = exposure.remote(
+            RemoteRegion region = regionSet.remote(
                     pe,
                     forAtomics ? fabric.route(pe).atomics() : fabric.route(pe).data());
             target = new Target(region.address() - start, region.key());
@@ -56,6 +56,6 @@ public final class Chunk {
 
     void close(LocalKeys keys) {
         keys.remove(range);
-        exposure.close();
+        regionSet.close();
     }
 }

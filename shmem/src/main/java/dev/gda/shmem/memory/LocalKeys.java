@@ -1,6 +1,6 @@
 package dev.gda.shmem.memory;
 
-import dev.gda.job.fabric.Registered;
+import dev.gda.job.fabric.LocalRegions;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -16,7 +16,7 @@ public final class LocalKeys {
      * @param registered its keys
      * @param writable whether a get may land in it
      */
-    public record Range(long start, long end, Registered registered, boolean writable) {}
+    public record Range(long start, long end, LocalRegions registered, boolean writable) {}
 
     private volatile List<Range> ranges = List.of();
 

@@ -4,8 +4,8 @@ import dev.gda.api.Access;
 import dev.gda.api.base.Cleanup;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.job.Group;
-import dev.gda.job.fabric.Exposure;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.RegionSet;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,7 +32,7 @@ public final class Space implements AutoCloseable {
     private @Nullable MemoryFile file;
     private long lead;
     private MemorySegment local = MemorySegment.NULL;
-    private @Nullable Exposure whole;
+    private @Nullable RegionSet whole;
     private volatile List<Chunk> chunks = List.of();
 
     private Space(Fabric fabric, Group group, LocalKeys keys, long size) {
@@ -95,13 +95,13 @@ public final class Space implements AutoCloseable {
         }
         long wanted = Math.max(end, start + Math.min(start / 2, LARGEST_GROWTH));
         long bytes = Math.min(size, Math.ceilDiv(wanted, MAX_ALIGNMENT) * MAX_ALIGNMENT) - start;
-        Exposure exposure =
+        RegionSet regionSet =
                 fabric.expose(group, call, device -> device.register(file(), lead + start, bytes, Access.ALL));
         long address = local.address() + start;
-        LocalKeys.Range range = new LocalKeys.Range(address, address + bytes, exposure.local(), true);
+        LocalKeys.Range range = new LocalKeys.Range(address, address + bytes, regionSet.local(), true);
         keys.add(range);
         List<Chunk> next = new ArrayList<>(chunks);
-        next.add(new Chunk(fabric, start, start + bytes, exposure, range));
+        next.add(new Chunk(fabric, start, start + bytes, regionSet, range));
         chunks = next;
     }
 

@@ -3,8 +3,8 @@ package dev.gda.shmem.transport;
 import dev.gda.api.Access;
 import dev.gda.api.SharedMemory;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.LocalRegions;
 import dev.gda.job.fabric.Path;
-import dev.gda.job.fabric.Registered;
 import dev.gda.shmem.memory.Copies;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
@@ -24,7 +24,7 @@ final class Staging implements AutoCloseable {
     private static final long ALIGNMENT = 64;
 
     private final SharedMemory memory;
-    private final Registered registered;
+    private final LocalRegions registered;
     private final Arrival[] arrivals = new Arrival[MAX_ARRIVALS];
     private int arrivalCount;
     private long used;

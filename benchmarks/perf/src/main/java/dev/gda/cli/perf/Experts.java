@@ -28,7 +28,7 @@ final class Experts implements Family {
     }
 
     @Override
-    public @Nullable String obstacle(int ranks, Settings settings) {
+    public @Nullable String unavailableReason(int ranks, Settings settings) {
         return ExpertWork.EXPERTS % ranks == 0 ? null : "256 experts need a number of ranks that is a power of two.";
     }
 

@@ -17,7 +17,7 @@ public interface Family {
     }
 
     /** Returns a sentence on why the tests cannot run here, or null if they can. Called in the launcher. */
-    default @Nullable String obstacle(int ranks, Settings settings) {
+    default @Nullable String unavailableReason(int ranks, Settings settings) {
         return null;
     }
 

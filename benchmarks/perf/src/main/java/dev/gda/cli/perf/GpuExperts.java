@@ -44,7 +44,7 @@ final class GpuExperts implements Family {
     }
 
     @Override
-    public @Nullable String obstacle(int ranks, Settings settings) {
+    public @Nullable String unavailableReason(int ranks, Settings settings) {
         return Gpu.obstacle();
     }
 

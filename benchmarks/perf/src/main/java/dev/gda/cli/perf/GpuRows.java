@@ -53,7 +53,7 @@ final class GpuRows implements Family {
     }
 
     @Override
-    public @Nullable String obstacle(int ranks, Settings settings) {
+    public @Nullable String unavailableReason(int ranks, Settings settings) {
         return Gpu.obstacle();
     }
 

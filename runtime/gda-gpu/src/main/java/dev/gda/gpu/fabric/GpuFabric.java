@@ -14,9 +14,9 @@ import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.Context;
 import dev.gda.gpu.driver.Driver;
 import dev.gda.job.fabric.AtomicMode;
-import dev.gda.job.fabric.Exposure;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.ProxyDevice;
 import java.lang.foreign.MemorySegment;
@@ -97,7 +97,7 @@ public final class GpuFabric {
     }
 
     /** Registers a buffer with the devices that reach the GPU. */
-    public Exposure expose(String call, GpuBuffer buffer) {
+    public RegionSet expose(String call, GpuBuffer buffer) {
         return forNics(
                 buffer,
                 memory -> fabric.expose(
@@ -107,14 +107,14 @@ public final class GpuFabric {
                                 : device.register(memory, Access.ALL)));
     }
 
-    /** Lets kernels use a window in GPU memory. The result takes the buffer over, and ends when the exposure does. */
-    public WindowTable share(String call, Exposure exposure, GpuBuffer buffer) {
-        return WindowTable.onGpu(this, call, exposure, buffer, false).outlivingKernels();
+    /** Lets kernels use a window in GPU memory. The result takes the buffer over, and ends when the regionSet does. */
+    public WindowTable share(String call, RegionSet regionSet, GpuBuffer buffer) {
+        return WindowTable.onGpu(this, call, regionSet, buffer, false).outlivingKernels();
     }
 
-    /** Lets kernels use a window in host memory. The result ends when the exposure does. */
-    public WindowTable share(String call, Exposure exposure, MemorySegment memory) {
-        return WindowTable.onHost(this, call, exposure, memory, true).outlivingKernels();
+    /** Lets kernels use a window in host memory. The result ends when the regionSet does. */
+    public WindowTable share(String call, RegionSet regionSet, MemorySegment memory) {
+        return WindowTable.onHost(this, call, regionSet, memory, true).outlivingKernels();
     }
 
     /** Waits for this rank's kernels and their commands, and runs {@code release} once all ranks have; or, after a failure, leaves that to the fabric's close. */

@@ -16,8 +16,8 @@ import dev.gda.gpu.KernelArgument;
 import dev.gda.gpu.PinnedMemory;
 import dev.gda.gpu.driver.Streams;
 import dev.gda.gpu.driver.Supervisor;
-import dev.gda.job.fabric.Exposure;
-import dev.gda.job.fabric.Registered;
+import dev.gda.job.fabric.LocalRegions;
+import dev.gda.job.fabric.RegionSet;
 import dev.gda.proxy.CommandRing;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -206,28 +206,28 @@ public final class KernelContext implements KernelArgument {
 
     /** These take the atomics of kernels that map them. */
     private WindowTable shareNearWords(String call) {
-        Exposure exposure = owner.expose(call, nearWords);
-        holdings.add(exposure::close);
-        return WindowTable.onGpu(owner, call, exposure, nearWords.retain(), true);
+        RegionSet regionSet = owner.expose(call, nearWords);
+        holdings.add(regionSet::close);
+        return WindowTable.onGpu(owner, call, regionSet, nearWords.retain(), true);
     }
 
     /** These take the atomics of queue pairs: on the GPU if a NIC applies them, and on the host if a CPU does. */
     private WindowTable shareFarWords(String call) {
         SharedMemory memory = farWordsOnHost;
         if (memory == null) {
-            Exposure exposure = owner.expose(call, farWordsOnGpu);
-            holdings.add(exposure::close);
-            return WindowTable.forQueuePairs(owner, call, exposure, farWordsOnGpu.retain());
+            RegionSet regionSet = owner.expose(call, farWordsOnGpu);
+            holdings.add(regionSet::close);
+            return WindowTable.forQueuePairs(owner, call, regionSet, farWordsOnGpu.retain());
         }
         MemorySegment segment = memory.segment();
-        Exposure exposure =
+        RegionSet regionSet =
                 owner.fabric.expose(call, device -> device.register(memory, 0, segment.byteSize(), Access.ALL));
-        holdings.add(exposure::close);
-        return WindowTable.onHost(owner, call, exposure, segment, false);
+        holdings.add(regionSet::close);
+        return WindowTable.onHost(owner, call, regionSet, segment, false);
     }
 
     private KernelContext connect(WindowTable near, WindowTable far) {
-        Registered results = owner.fabric.register(device -> device.register(report.asSlice(DISCARD), Access.NONE));
+        LocalRegions results = owner.fabric.register(device -> device.register(report.asSlice(DISCARD), Access.NONE));
         holdings.add(results::close);
         GpuBuffer watch = holdings.allocate(WATCH_BYTES);
         long counters = holdings.allocate((long) sizes.counters * Long.BYTES).address();
@@ -236,7 +236,8 @@ public final class KernelContext implements KernelArgument {
                 holdings,
                 QueuePairOptions.DEFAULT.withDepth(sizes.depth),
                 sizes.counters,
-                new QueuePairs.Shared(watch.address(), counters, report.address() + DISCARD, results, near.exposure()));
+                new QueuePairs.Shared(
+                        watch.address(), counters, report.address() + DISCARD, results, near.regionSet()));
         queuePairs = all;
         rings = all.rings();
         long timeout = Waiter.nanos(owner.fabric.settings().get(Settings.TIMEOUT));

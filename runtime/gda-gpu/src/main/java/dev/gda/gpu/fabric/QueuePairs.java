@@ -11,9 +11,9 @@ import dev.gda.api.RemoteRegion;
 import dev.gda.api.Setting;
 import dev.gda.api.base.Waiter;
 import dev.gda.gpu.GpuBuffer;
-import dev.gda.job.fabric.Exposure;
+import dev.gda.job.fabric.LocalRegions;
 import dev.gda.job.fabric.Path;
-import dev.gda.job.fabric.Registered;
+import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.CommandRing;
 import dev.gda.proxy.layout.RingLayout;
@@ -58,7 +58,7 @@ final class QueuePairs {
     }
 
     /** The memory that requests need beside their windows. */
-    record Shared(long watch, long counters, long discard, Registered results, Exposure gpuWords) {}
+    record Shared(long watch, long counters, long discard, LocalRegions results, RegionSet gpuWords) {}
 
     private final GpuFabric owner;
     private final Holdings holdings;

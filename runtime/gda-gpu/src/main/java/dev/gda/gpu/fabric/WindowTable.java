@@ -8,7 +8,7 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.KernelArgument;
 import dev.gda.gpu.driver.Export;
-import dev.gda.job.fabric.Exposure;
+import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -23,7 +23,7 @@ public final class WindowTable implements KernelArgument {
     private static final int UNREACHABLE = 8;
 
     private final GpuFabric owner;
-    private final Exposure exposure;
+    private final RegionSet regionSet;
     private final Holdings holdings;
     private final long[] mapped;
     private long[] words = {};
@@ -32,18 +32,18 @@ public final class WindowTable implements KernelArgument {
     private volatile boolean awaitsKernels;
     private volatile boolean closed;
 
-    private WindowTable(GpuFabric owner, Exposure exposure) {
+    private WindowTable(GpuFabric owner, RegionSet regionSet) {
         this.owner = owner;
-        this.exposure = exposure;
+        this.regionSet = regionSet;
         this.holdings = owner.newHoldings();
         this.mapped = new long[owner.size()];
         owner.windows.add(this);
-        exposure.beforeClose(this::closeWithExposure);
+        regionSet.beforeClose(this::closeWithExposure);
     }
 
     /** With {@code ownAtomics}, only kernels that map a piece use atomics on it, so they need not mind any others. */
-    static WindowTable onGpu(GpuFabric owner, String call, Exposure exposure, GpuBuffer buffer, boolean ownAtomics) {
-        WindowTable table = new WindowTable(owner, exposure);
+    static WindowTable onGpu(GpuFabric owner, String call, RegionSet regionSet, GpuBuffer buffer, boolean ownAtomics) {
+        WindowTable table = new WindowTable(owner, regionSet);
         table.holdings.add(buffer::close);
         try {
             List<Export> exports = owner
@@ -65,14 +65,14 @@ public final class WindowTable implements KernelArgument {
     }
 
     /** GPU memory that no kernel maps. Its one meeting matches that of {@link #onHost}, which other ranks may call. */
-    static WindowTable forQueuePairs(GpuFabric owner, String call, Exposure exposure, GpuBuffer buffer) {
-        WindowTable table = new WindowTable(owner, exposure);
+    static WindowTable forQueuePairs(GpuFabric owner, String call, RegionSet regionSet, GpuBuffer buffer) {
+        WindowTable table = new WindowTable(owner, regionSet);
         table.holdings.add(buffer::close);
         return table.describe(call, () -> table.describeUnmapped(buffer));
     }
 
-    static WindowTable onHost(GpuFabric owner, String call, Exposure exposure, MemorySegment memory, boolean maps) {
-        WindowTable table = new WindowTable(owner, exposure);
+    static WindowTable onHost(GpuFabric owner, String call, RegionSet regionSet, MemorySegment memory, boolean maps) {
+        WindowTable table = new WindowTable(owner, regionSet);
         return table.describe(call, () -> table.describeHost(memory, maps));
     }
 
@@ -109,8 +109,8 @@ public final class WindowTable implements KernelArgument {
         return needsProxy;
     }
 
-    Exposure exposure() {
-        return exposure;
+    RegionSet regionSet() {
+        return regionSet;
     }
 
     void close() {
@@ -185,7 +185,7 @@ public final class WindowTable implements KernelArgument {
         for (int peer = 0; peer < mapped.length; peer++) {
             Route route = owner.route(peer);
             if (maps && route.mapped()) {
-                MemorySegment theirs = exposure.remote(peer, route.data()).mapped();
+                MemorySegment theirs = regionSet.remote(peer, route.data()).mapped();
                 mapped[peer] = peer == owner.rank() ? local : theirs == null ? 0 : holdings.pin(theirs);
             }
             addPiece(pieces, peer, ON_HOST);
@@ -196,10 +196,10 @@ public final class WindowTable implements KernelArgument {
 
     private void addPiece(Words pieces, int peer, int flags) {
         Route route = owner.route(peer);
-        RemoteRegion data = exposure.remote(peer, route.data());
+        RemoteRegion data = regionSet.remote(peer, route.data());
         boolean writable = data.rights().contains(Access.WRITE);
         pieces.add(mapped[peer], mapped[peer] != 0 && writable ? data.size() : 0, data.size(), data.address())
-                .pair(data.key(), exposure.remote(peer, route.atomics()).key())
-                .pair(exposure.local().key(route.data()), flags | (writable ? 0 : READ_ONLY));
+                .pair(data.key(), regionSet.remote(peer, route.atomics()).key())
+                .pair(regionSet.local().key(route.data()), flags | (writable ? 0 : READ_ONLY));
     }
 }

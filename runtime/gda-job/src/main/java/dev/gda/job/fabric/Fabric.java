@@ -167,21 +167,21 @@ public final class Fabric implements AutoCloseable {
     }
 
     /** Registers memory for this rank's own use. {@code register} runs once per device, and may skip one with null. */
-    public Registered register(Function<Device, @Nullable Region> register) {
-        return new Registered(devices, register);
+    public LocalRegions register(Function<Device, @Nullable Region> register) {
+        return new LocalRegions(devices, register);
     }
 
     /** As {@link #register}, and tells all members. Collective, like {@link #agree}. */
-    public Exposure expose(String call, Function<Device, @Nullable Region> register) {
+    public RegionSet expose(String call, Function<Device, @Nullable Region> register) {
         return expose(group, call, register);
     }
 
     /** As {@link #expose(String, Function)}, among some of the members. The result takes the fabric's ranks. */
-    public Exposure expose(Group among, String call, Function<Device, @Nullable Region> register) {
-        AtomicReference<@Nullable Registered> made = new AtomicReference<>();
+    public RegionSet expose(Group among, String call, Function<Device, @Nullable Region> register) {
+        AtomicReference<@Nullable LocalRegions> made = new AtomicReference<>();
         try {
             List<WireReader> all = ((MeshGroup) among).agree(call, () -> {
-                Registered local = register(register);
+                LocalRegions local = register(register);
                 made.set(local);
                 return new WireWriter().putBytes(local.describe().toBytes());
             });
@@ -189,9 +189,9 @@ public final class Fabric implements AutoCloseable {
             for (int rank = 0; rank < all.size(); rank++) {
                 descriptors[group.rankOf(among.jobRank(rank))] = all.get(rank).getBytes();
             }
-            return new Exposure(this, Objects.requireNonNull(made.get()), List.of(descriptors));
+            return new RegionSet(this, Objects.requireNonNull(made.get()), List.of(descriptors));
         } catch (RuntimeException e) {
-            Registered local = made.get();
+            LocalRegions local = made.get();
             if (local != null) {
                 local.close();
             }

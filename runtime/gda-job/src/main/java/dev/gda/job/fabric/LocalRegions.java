@@ -9,11 +9,11 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** One piece of local memory, registered with the devices of a {@link Fabric}. Thread-safe. */
-public final class Registered implements AutoCloseable {
+public final class LocalRegions implements AutoCloseable {
     private final @Nullable Region[] regions;
     private final int[] keys;
 
-    Registered(List<Device> devices, Function<Device, @Nullable Region> register) {
+    LocalRegions(List<Device> devices, Function<Device, @Nullable Region> register) {
         regions = new Region[devices.size()];
         keys = new int[devices.size()];
         try {

@@ -9,21 +9,21 @@ import java.util.List;
 import java.util.Map;
 
 /** One piece of memory on every rank, each known to all. A peer's is imported when first asked for. Thread-safe. */
-public final class Exposure implements AutoCloseable {
+public final class RegionSet implements AutoCloseable {
     private final Fabric fabric;
-    private final Registered local;
+    private final LocalRegions local;
     private final List<byte[]> descriptors;
     private final Map<Way, RemoteRegion> imported = new HashMap<>();
     private final List<Runnable> closers = new ArrayList<>();
     private boolean closed;
 
-    Exposure(Fabric fabric, Registered local, List<byte[]> descriptors) {
+    RegionSet(Fabric fabric, LocalRegions local, List<byte[]> descriptors) {
         this.fabric = fabric;
         this.local = local;
         this.descriptors = descriptors;
     }
 
-    public Registered local() {
+    public LocalRegions local() {
         return local;
     }
 
