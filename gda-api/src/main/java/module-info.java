@@ -9,49 +9,15 @@ module dev.gda.api {
 
     exports dev.gda.api;
     exports dev.gda.api.spi;
-    exports dev.gda.api.base to
-            dev.gda.bnxt,
-            dev.gda.cli,
-            dev.gda.ep,
-            dev.gda.gin,
-            dev.gda.gpu,
-            dev.gda.ionic,
-            dev.gda.job,
-            dev.gda.link,
-            dev.gda.mlx5,
-            dev.gda.mux,
-            dev.gda.perf,
-            dev.gda.proxy,
-            dev.gda.rdmacore,
-            dev.gda.ring,
-            dev.gda.server,
-            dev.gda.shm,
-            dev.gda.shmem,
-            dev.gda.sim,
-            dev.gda.ucx,
-            dev.gda.verbs;
+    exports dev.gda.api.base;
+    exports dev.gda.api.concurrent;
+    exports dev.gda.api.failure;
+    exports dev.gda.api.wire;
+    exports dev.gda.api.trace to
+            dev.gda.job;
     exports dev.gda.api.os to
             dev.gda.bnxt,
             dev.gda.cli,
-            dev.gda.ep,
-            dev.gda.gin,
-            dev.gda.gpu,
-            dev.gda.ionic,
-            dev.gda.job,
-            dev.gda.link,
-            dev.gda.mlx5,
-            dev.gda.perf,
-            dev.gda.proxy,
-            dev.gda.rdmacore,
-            dev.gda.ring,
-            dev.gda.server,
-            dev.gda.shm,
-            dev.gda.shmem,
-            dev.gda.sim,
-            dev.gda.ucx,
-            dev.gda.verbs;
-    exports dev.gda.api.wire to
-            dev.gda.bnxt,
             dev.gda.ep,
             dev.gda.gin,
             dev.gda.gpu,

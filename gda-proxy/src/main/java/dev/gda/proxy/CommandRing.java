@@ -2,7 +2,7 @@ package dev.gda.proxy;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.util.List;

@@ -10,7 +10,7 @@ import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
 import dev.gda.api.Status;
 import dev.gda.api.base.AbstractQueuePair;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

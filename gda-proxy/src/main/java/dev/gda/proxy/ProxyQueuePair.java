@@ -3,7 +3,7 @@ package dev.gda.proxy;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.base.AbstractQueuePair;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.proxy.layout.RingLayout;

@@ -2,7 +2,7 @@ package dev.gda.proxy;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Progress;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Threads;
 import java.util.Arrays;
 import java.util.concurrent.TimeUnit;

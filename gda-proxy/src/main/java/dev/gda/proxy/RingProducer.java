@@ -2,7 +2,7 @@ package dev.gda.proxy;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;

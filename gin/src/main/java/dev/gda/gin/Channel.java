@@ -4,8 +4,8 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
-import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.SendQueue;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;

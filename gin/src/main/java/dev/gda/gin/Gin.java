@@ -3,7 +3,7 @@ package dev.gda.gin;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.Fabric;

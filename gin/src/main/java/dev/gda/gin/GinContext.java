@@ -1,8 +1,8 @@
 package dev.gda.gin;
 
 import dev.gda.api.Post;
-import dev.gda.api.base.Cleanup;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;

@@ -1,6 +1,6 @@
 package dev.gda.gin;
 
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.fabric.GpuFabric;

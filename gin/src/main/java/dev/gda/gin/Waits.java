@@ -1,6 +1,6 @@
 package dev.gda.gin;
 
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.gin.internal.SignalMeaning;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.MemorySegment;

@@ -4,7 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.RemoteRegion;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.RegionSet;

@@ -1,7 +1,7 @@
 package dev.gda.shmem;
 
-import dev.gda.api.base.Cleanup;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.memory.Heap;

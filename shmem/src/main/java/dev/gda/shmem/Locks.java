@@ -1,6 +1,6 @@
 package dev.gda.shmem;
 
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.Map;

@@ -2,7 +2,7 @@ package dev.gda.shmem;
 
 import dev.gda.api.Access;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.Fabric;

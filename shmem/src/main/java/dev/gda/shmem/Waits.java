@@ -1,6 +1,6 @@
 package dev.gda.shmem;
 
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.memory.Words;

@@ -8,6 +8,8 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.Descriptor;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;

@@ -2,6 +2,7 @@ package dev.gda.api.base;
 
 import dev.gda.api.Access;
 import dev.gda.api.RemoteRegion;
+import dev.gda.api.failure.Cleanup;
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,7 @@
 package dev.gda.api.base;
 
 import dev.gda.api.Post;
+import dev.gda.api.concurrent.Waiter;
 import java.lang.foreign.Arena;
 
 /**

@@ -2,6 +2,7 @@ package dev.gda.api.base;
 
 import dev.gda.api.Access;
 import dev.gda.api.Region;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.api.wire.Descriptor;
 import dev.gda.api.wire.WireWriter;

@@ -11,6 +11,8 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Failures;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

@@ -2,6 +2,7 @@ package dev.gda.api.os;
 
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -24,9 +25,15 @@ public final class Memmove {
 
     private Memmove() {}
 
-    /** Does what {@link MemorySegment#copy(MemorySegment, long, MemorySegment, long, long)} does, for any segments. */
+    /**
+     * Does what {@link MemorySegment#copy(MemorySegment, long, MemorySegment, long, long)} does, for any segments. An
+     * aligned word of 8 bytes lands whole.
+     */
     public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (bytes < PAST_FIRST_CACHE) {
+        if (bytes == Long.BYTES) {
+            // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop.
+            dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
+        } else if (bytes < PAST_FIRST_CACHE) {
             MemorySegment.copy(source, from, dest, to, bytes);
         } else {
             copyOut(source, from, dest, to, bytes);

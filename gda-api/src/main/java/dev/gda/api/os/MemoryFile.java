@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import dev.gda.api.GdaException;
 import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;

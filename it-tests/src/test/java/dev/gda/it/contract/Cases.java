@@ -17,7 +17,7 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.testing.Eventually;
 import java.lang.foreign.Arena;

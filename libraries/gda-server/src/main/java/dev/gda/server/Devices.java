@@ -2,7 +2,7 @@ package dev.gda.server;
 
 import dev.gda.api.Device;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.Provider;
 import dev.gda.mux.Providers;
 import java.util.HashMap;

@@ -5,7 +5,7 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import java.lang.foreign.MemorySegment;
 import java.util.HashSet;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package dev.gda.server;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.link.Link;
 import java.util.ArrayDeque;
 import java.util.Queue;

@@ -2,7 +2,7 @@ package dev.gda.server;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;

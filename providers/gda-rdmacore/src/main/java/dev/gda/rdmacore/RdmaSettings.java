@@ -2,7 +2,7 @@ package dev.gda.rdmacore;
 
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import java.time.Duration;
 
 /** The settings that all RDMA providers share. */

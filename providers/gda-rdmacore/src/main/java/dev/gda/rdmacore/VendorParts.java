@@ -1,7 +1,7 @@
 package dev.gda.rdmacore;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Libc;
 import java.lang.foreign.Arena;

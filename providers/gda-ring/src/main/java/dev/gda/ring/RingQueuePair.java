@@ -5,7 +5,7 @@ import dev.gda.api.MessageHandler;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
 import dev.gda.api.base.AbstractQueuePair;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;

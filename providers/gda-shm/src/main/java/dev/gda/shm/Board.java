@@ -1,6 +1,6 @@
 package dev.gda.shm;
 
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.DescriptorServer;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.api.os.Pipe;

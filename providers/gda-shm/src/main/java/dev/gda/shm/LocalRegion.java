@@ -1,10 +1,10 @@
 package dev.gda.shm;
 
 import dev.gda.api.Status;
-import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.MappedFiles;
 import dev.gda.api.os.MemoryFile;

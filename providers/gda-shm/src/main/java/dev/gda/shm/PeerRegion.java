@@ -1,9 +1,9 @@
 package dev.gda.shm;
 
 import dev.gda.api.Settings;
-import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.Import;
 import dev.gda.api.base.RemoteMemory;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Mapping;
 import dev.gda.api.os.Ticket;

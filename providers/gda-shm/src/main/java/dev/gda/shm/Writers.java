@@ -1,7 +1,7 @@
 package dev.gda.shm;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -2,9 +2,9 @@ package dev.gda.verbs;
 
 import dev.gda.api.Access;
 import dev.gda.api.QueuePair;
-import dev.gda.api.base.Cleanup;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Libc;
 import dev.gda.rdmacore.Connection;

@@ -8,7 +8,7 @@ import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.Status;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.api.os.Libc;
 import dev.gda.rdmacore.Ibv;
 import dev.gda.verbs.Work.RecvWr;

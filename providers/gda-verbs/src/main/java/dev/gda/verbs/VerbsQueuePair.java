@@ -6,7 +6,7 @@ import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
 import dev.gda.api.base.AbstractQueuePair;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.api.os.Libc;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;

@@ -1,7 +1,7 @@
 package dev.gda.gpu;
 
 import dev.gda.api.GpuMemory;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.gpu.driver.Call;
 import dev.gda.gpu.driver.Constant;

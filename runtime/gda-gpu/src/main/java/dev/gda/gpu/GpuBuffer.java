@@ -1,8 +1,8 @@
 package dev.gda.gpu;
 
 import dev.gda.api.GpuMemory;
-import dev.gda.api.base.Cleanup;
-import dev.gda.api.base.Lifetime;
+import dev.gda.api.concurrent.Lifetime;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.gpu.driver.Call;
 import dev.gda.gpu.driver.Context;
 import java.lang.foreign.MemorySegment;

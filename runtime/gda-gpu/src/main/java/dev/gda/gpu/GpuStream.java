@@ -1,7 +1,7 @@
 package dev.gda.gpu;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.gpu.driver.Call;
 import dev.gda.gpu.driver.Constant;
 import dev.gda.gpu.driver.Context;

@@ -1,7 +1,7 @@
 package dev.gda.link;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import java.io.Closeable;
 import java.io.IOException;
 import java.net.InetSocketAddress;

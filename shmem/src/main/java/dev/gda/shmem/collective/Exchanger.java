@@ -11,7 +11,7 @@ import static dev.gda.shmem.collective.ScratchLayout.OUTBOX;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.shmem.collective.Mail.Peer;
 import dev.gda.shmem.memory.Copies;
 import dev.gda.shmem.memory.Heap;

@@ -11,7 +11,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.job.Group;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.memory.Heap;

@@ -2,7 +2,7 @@ package dev.gda.shmem.memory;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.HostMemory;
 import dev.gda.api.os.Libc;

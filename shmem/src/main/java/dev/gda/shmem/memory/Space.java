@@ -1,7 +1,7 @@
 package dev.gda.shmem.memory;
 
 import dev.gda.api.Access;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.MemoryFile;
 import dev.gda.job.Group;
 import dev.gda.job.fabric.Fabric;

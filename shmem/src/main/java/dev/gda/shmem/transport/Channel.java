@@ -3,7 +3,7 @@ package dev.gda.shmem.transport;
 import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.memory.Chunk;

@@ -1,7 +1,7 @@
 package dev.gda.shmem.transport;
 
-import dev.gda.api.base.Failures;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Failures;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.Arena;
 import java.lang.invoke.MethodHandles;

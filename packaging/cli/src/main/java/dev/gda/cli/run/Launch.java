@@ -3,7 +3,7 @@ package dev.gda.cli.run;
 import dev.gda.api.GdaException;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.job.Rendezvous;
 import java.io.IOException;
 import java.time.Duration;

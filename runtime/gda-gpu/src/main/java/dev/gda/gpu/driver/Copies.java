@@ -1,6 +1,6 @@
 package dev.gda.gpu.driver;
 
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Libc;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;

@@ -1,8 +1,8 @@
 package dev.gda.gpu.driver;
 
 import dev.gda.api.GpuMemory;
-import dev.gda.api.base.Cleanup;
-import dev.gda.api.base.Lifetime;
+import dev.gda.api.concurrent.Lifetime;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.GpuSharing;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.MemorySegment;

@@ -1,6 +1,6 @@
 package dev.gda.gpu.driver;
 
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;

@@ -6,7 +6,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Setting;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.Gpu;

@@ -9,7 +9,7 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Setting;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.job.fabric.LocalRegions;
 import dev.gda.job.fabric.Path;

@@ -2,7 +2,7 @@ package dev.gda.gpu.fabric;
 
 import dev.gda.api.Access;
 import dev.gda.api.RemoteRegion;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.GpuBuffer;

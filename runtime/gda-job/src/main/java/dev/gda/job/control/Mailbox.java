@@ -1,6 +1,6 @@
 package dev.gda.job.control;
 
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;

@@ -1,7 +1,7 @@
 package dev.gda.job.control;
 
 import dev.gda.api.PeerFailedException;
-import dev.gda.api.base.FlightEvents;
+import dev.gda.api.trace.FlightEvents;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.util.BitSet;

@@ -3,7 +3,7 @@ package dev.gda.job.control;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Failures;
+import dev.gda.api.failure.Failures;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;

@@ -2,9 +2,9 @@ package dev.gda.job.control;
 
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Deadline;
-import dev.gda.api.base.WaitWatcher;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Deadline;
+import dev.gda.api.concurrent.WaitWatcher;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.time.Duration;

@@ -4,7 +4,7 @@ import dev.gda.api.Device;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.JobCounters;

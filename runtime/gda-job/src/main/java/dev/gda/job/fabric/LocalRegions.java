@@ -2,7 +2,7 @@ package dev.gda.job.fabric;
 
 import dev.gda.api.Device;
 import dev.gda.api.Region;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireWriter;
 import java.util.List;
 import java.util.function.Function;

@@ -2,7 +2,7 @@ package dev.gda.job.fabric;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Threads;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.control.Member;

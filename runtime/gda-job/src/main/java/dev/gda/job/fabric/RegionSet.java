@@ -1,7 +1,7 @@
 package dev.gda.job.fabric;
 
 import dev.gda.api.RemoteRegion;
-import dev.gda.api.base.Cleanup;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import java.util.ArrayList;
 import java.util.HashMap;

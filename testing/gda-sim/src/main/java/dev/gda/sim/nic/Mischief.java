@@ -2,7 +2,7 @@ package dev.gda.sim.nic;
 
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
-import dev.gda.api.base.Waiter;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.sim.Simulation.Atomics;
 import dev.gda.sim.queue.Fault;
 import dev.gda.sim.queue.Request;

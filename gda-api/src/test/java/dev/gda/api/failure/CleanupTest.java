@@ -1,4 +1,4 @@
-package dev.gda.api.base;
+package dev.gda.api.failure;
 
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

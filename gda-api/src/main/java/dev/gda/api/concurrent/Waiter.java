@@ -1,9 +1,11 @@
-package dev.gda.api.base;
+package dev.gda.api.concurrent;
 
 import dev.gda.api.Device;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Progress;
+import dev.gda.api.failure.Failures;
+import dev.gda.api.trace.FlightEvents;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Objects;

@@ -1,4 +1,4 @@
-package dev.gda.api.base;
+package dev.gda.api.concurrent;
 
 /** The rank on whose behalf a {@link Waiter} waits. It is told of long waits, and may ask about the present ones. */
 public interface WaitWatcher {

@@ -1,4 +1,4 @@
-package dev.gda.api.base;
+package dev.gda.api.trace;
 
 import dev.gda.api.PeerFailedException;
 import jdk.jfr.Category;

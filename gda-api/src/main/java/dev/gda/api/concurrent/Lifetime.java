@@ -1,4 +1,4 @@
-package dev.gda.api.base;
+package dev.gda.api.concurrent;
 
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;

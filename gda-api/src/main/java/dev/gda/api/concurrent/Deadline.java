@@ -1,4 +1,4 @@
-package dev.gda.api.base;
+package dev.gda.api.concurrent;
 
 import java.time.Duration;
 
