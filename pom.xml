@@ -31,6 +31,7 @@
     <module>libraries/ep</module>
     <module>libraries/gda-server</module>
     <module>testing/gda-sim</module>
+    <module>testing/gda-tck</module>
     <module>testing/test-support</module>
     <module>testing/consumer-tests</module>
     <module>packaging/cli</module>
@@ -119,6 +120,11 @@
       <dependency>
         <groupId>dev.gda</groupId>
         <artifactId>gda-sim</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>gda-tck</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -79,6 +79,11 @@
       </dependency>
       <dependency>
         <groupId>dev.gda</groupId>
+        <artifactId>gda-tck</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
         <artifactId>gda-proxy</artifactId>
         <version>${project.version}</version>
       </dependency>

@@ -23,15 +23,8 @@
       <artifactId>gda-ring</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.assertj</groupId>
-      <artifactId>assertj-core</artifactId>
-      <version>${assertj.version}</version>
-      <scope>compile</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.junit.jupiter</groupId>
-      <artifactId>junit-jupiter</artifactId>
-      <scope>compile</scope>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-tck</artifactId>
     </dependency>
   </dependencies>
 </project>

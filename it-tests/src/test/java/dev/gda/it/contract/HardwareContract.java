@@ -3,6 +3,7 @@ package dev.gda.it.contract;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.mux.Providers;
+import dev.gda.tck.ProviderContract;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.TestInstance;

@@ -1,6 +1,7 @@
 package dev.gda.it.contract;
 
 import dev.gda.api.Settings;
+import dev.gda.tck.ProviderContract;
 
 class ShmContractTest extends ProviderContract {
     @Override

@@ -2,8 +2,8 @@ package dev.gda.it.proxy;
 
 import dev.gda.api.Device;
 import dev.gda.api.Settings;
-import dev.gda.it.contract.ProviderContract;
 import dev.gda.proxy.ProxyDevice;
+import dev.gda.tck.ProviderContract;
 
 /** The contract of a provider behind the proxy. */
 abstract class ProxiedContract extends ProviderContract {

@@ -10,7 +10,8 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
-import dev.gda.it.contract.ProviderContract;
+import dev.gda.tck.ProviderContract;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 /** The contract suite on Soft-RoCE. */
@@ -23,8 +24,8 @@ class ContractInGuest extends ProviderContract {
 
     /** Soft-RoCE calls only a page fault a protection error. */
     @Override
-    protected Status wrongLocalKey() {
-        return Status.LOCAL_OPERATION;
+    protected Set<Status> wrongLocalKey() {
+        return Set.of(Status.LOCAL_OPERATION);
     }
 
     /** The contract's own case is scaled away here. */

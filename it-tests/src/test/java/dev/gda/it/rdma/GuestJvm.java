@@ -3,8 +3,8 @@ package dev.gda.it.rdma;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
-import dev.gda.it.contract.ProviderContract;
 import dev.gda.shmem.Shmem;
+import dev.gda.tck.ProviderContract;
 import dev.gda.testing.ChildJvm;
 import java.io.File;
 import java.io.IOException;

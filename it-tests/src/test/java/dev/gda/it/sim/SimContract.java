@@ -1,9 +1,9 @@
 package dev.gda.it.sim;
 
 import dev.gda.api.Settings;
-import dev.gda.it.contract.ProviderContract;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
+import dev.gda.tck.ProviderContract;
 import java.time.Duration;
 
 /** The contract of a direct provider over its simulated NIC. */

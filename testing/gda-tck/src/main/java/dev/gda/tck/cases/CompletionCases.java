@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -20,9 +20,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** The forms that do not wait: tags, marks and slots. */
-abstract class CompletionCases extends Cases {
-    CompletionCases(ProviderContract contract) {
-        super(contract);
+public abstract class CompletionCases extends Cases {
+    protected CompletionCases(Subject subject) {
+        super(subject);
     }
 
     @Sample

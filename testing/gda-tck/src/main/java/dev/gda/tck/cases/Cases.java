@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -18,7 +18,6 @@ import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.testing.Eventually;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -37,7 +36,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.TestInfo;
 
 /** What each case starts with: two devices, a connected queue pair on each, and zeroed memory on both sides. */
-abstract class Cases {
+public abstract class Cases {
     static final int SIZE = 64 * 1024;
     static final String PEER = "the target";
     static final QueuePairOptions NAMED = QueuePairOptions.DEFAULT.withPeer(PEER);
@@ -48,7 +47,7 @@ abstract class Cases {
         CALLER
     }
 
-    final ProviderContract contract;
+    final Subject subject;
     private final List<Runnable> closers = new ArrayList<>();
     Arena arena;
     Device origin;
@@ -59,14 +58,15 @@ abstract class Cases {
     Region exposed;
     RemoteRegion remote;
 
-    Cases(ProviderContract contract) {
-        this.contract = contract;
+    protected Cases(Subject subject) {
+        this.subject = subject;
     }
 
     @BeforeEach
+    @SuppressWarnings("MustBeClosedChecker") // closeAll closes the arena
     final void openBothSides(TestInfo test) {
         assumeTrue(
-                !contract.sampleOnly() || test.getTestMethod().orElseThrow().isAnnotationPresent(Sample.class),
+                !subject.sampleOnly() || test.getTestMethod().orElseThrow().isAnnotationPresent(Sample.class),
                 "not in the sample");
         arena = Arena.ofShared();
         closers.add(arena::close);
@@ -85,7 +85,7 @@ abstract class Cases {
     }
 
     final Settings.Builder settings() {
-        return contract.settings().timeout(Eventually.PATIENCE);
+        return subject.settings().get().timeout(Eventually.PATIENCE);
     }
 
     final Device open() {
@@ -93,14 +93,9 @@ abstract class Cases {
     }
 
     final Device open(Settings settings) {
-        try {
-            Device device = contract.open(settings);
-            closers.add(device::close);
-            return device;
-        } catch (ProviderUnavailableException e) {
-            contract.unavailable(e);
-            throw e;
-        }
+        Device device = subject.opener().apply(settings);
+        closers.add(device::close);
+        return device;
     }
 
     /** Replaces {@link #queue} and {@link #targetQueue}. */
@@ -130,7 +125,7 @@ abstract class Cases {
     }
 
     final int scaled(int count) {
-        return (int) Math.max(2, count * contract.scale());
+        return (int) Math.max(2, count * subject.scale());
     }
 
     final void assumeAtomics() {

@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
@@ -21,9 +21,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Puts and gets move exactly their bytes. */
-abstract class TransferCases extends Cases {
-    TransferCases(ProviderContract contract) {
-        super(contract);
+public abstract class TransferCases extends Cases {
+    protected TransferCases(Subject subject) {
+        super(subject);
     }
 
     @Sample
@@ -54,7 +54,7 @@ abstract class TransferCases extends Cases {
     @ParameterizedTest
     @EnumSource
     void largeTransfersArriveWhole(Owner owner) {
-        long bytes = SIZE + scaled(8 << 20) + 3;
+        long bytes = SIZE + 3L + scaled(8 << 20);
         local = origin.allocate(bytes);
         expose(owner, bytes);
         assertRoundTrip(bytes);
@@ -73,7 +73,7 @@ abstract class TransferCases extends Cases {
     @ParameterizedTest
     @EnumSource
     void offsetsWorkPastFourGibibytes(Owner owner) {
-        assumeTrue(contract.registersLazily(), "registering would touch gigabytes");
+        assumeTrue(subject.registersLazily(), "registering would touch gigabytes");
         long far = (1L << 32) + 4096;
         try (MemoryFile file = MemoryFile.create(far + SIZE)) {
             expose(

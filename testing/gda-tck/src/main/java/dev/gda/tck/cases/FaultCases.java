@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -29,11 +29,11 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** A bad argument harms nothing; a wrong key, range or right fails the queue pair and writes nothing. */
-abstract class FaultCases extends Cases {
+public abstract class FaultCases extends Cases {
     private static final int SCRAMBLE = 0x00a5a5a5;
 
-    FaultCases(ProviderContract contract) {
-        super(contract);
+    protected FaultCases(Subject subject) {
+        super(subject);
     }
 
     @Test
@@ -128,7 +128,7 @@ abstract class FaultCases extends Cases {
         local.segment().fill((byte) 1);
         assertFailsWith(
                 () -> queue.put(local.address(), local.key() ^ SCRAMBLE, remote.address(), remote.key(), 4096, 0),
-                contract.wrongLocalKey());
+                subject.wrongLocalKey().toArray(Status[]::new));
         assertZero(exposed.segment());
     }
 

@@ -1,36 +1,30 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.gda.api.Access;
-import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
-import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Status;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Eventually;
-import java.lang.foreign.Arena;
-import java.lang.reflect.Constructor;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
-/** A {@link Peer} in another process. */
-abstract class ProcessCases extends Cases {
+/** A peer in another process: see {@link PeerProcess}. */
+public abstract class ProcessCases extends Cases {
     private static final HexFormat HEX = HexFormat.of();
 
     private RemoteRegion peersOwn;
     private byte[] peersDescriptor;
 
-    ProcessCases(ProviderContract contract) {
-        super(contract);
+    protected ProcessCases(Subject subject) {
+        super(subject);
     }
 
     @Sample
@@ -56,7 +50,10 @@ abstract class ProcessCases extends Cases {
             Eventually.await(
                     "the sum of both words and the message",
                     () -> queue.receive(1, (sum, _, _, _) -> assertThat(sum).isEqualTo(42)) == 1);
-            assertThat(peer.awaitSuccess()).contains("quiet", "deregister");
+            String log = peer.awaitSuccess();
+            if (subject.tracesCalls().getAsBoolean()) {
+                assertThat(log).contains("quiet", "deregister");
+            }
         }
     }
 
@@ -97,11 +94,7 @@ abstract class ProcessCases extends Cases {
     private ChildJvm startPeer(String... flags) {
         queue = origin.createQueuePair(NAMED);
         ChildJvm peer = ChildJvm.start(
-                List.of(flags),
-                Map.of(),
-                Peer.class.getName(),
-                contract.getClass().getName(),
-                HEX.formatHex(queue.endpoint()));
+                List.of(flags), Map.of(), subject.peerMain(), subject.testClass(), HEX.formatHex(queue.endpoint()));
         try {
             queue.connect(HEX.parseHex(peer.expect("endpoint")));
             peersDescriptor = HEX.parseHex(peer.expect("library"));
@@ -112,31 +105,6 @@ abstract class ProcessCases extends Cases {
         } catch (RuntimeException | Error e) {
             peer.close();
             throw e;
-        }
-    }
-
-    /** Exposes both kinds of memory, and answers one message with its number plus the first word of each. */
-    static final class Peer {
-        public static void main(String[] arguments) throws Exception {
-            Constructor<?> constructor = Class.forName(arguments[0]).getDeclaredConstructor();
-            constructor.setAccessible(true);
-            ProviderContract contract = (ProviderContract) constructor.newInstance();
-            try (Device device = contract.open(contract.settings().build())) {
-                QueuePair queue = device.createQueuePair();
-                queue.connect(HEX.parseHex(arguments[1]));
-                Region library = device.allocate(SIZE);
-                Region own = device.register(Arena.global().allocate(SIZE, 8), Access.ALL);
-                System.out.println("endpoint " + HEX.formatHex(queue.endpoint()));
-                System.out.println("library " + HEX.formatHex(library.descriptor()));
-                System.out.println("caller " + HEX.formatHex(own.descriptor()));
-                IO.readln();
-                int[] number = new int[1];
-                Eventually.await(
-                        "a message", () -> queue.receive(1, (immediate, _, _, _) -> number[0] = immediate) > 0);
-                long words = library.segment().get(JAVA_LONG, 0) + own.segment().get(JAVA_LONG, 0);
-                queue.send(number[0] + (int) words, Post.DEFAULT);
-                queue.quiet();
-            }
         }
     }
 }

@@ -1,11 +1,11 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
-/** Marks the cases that run even where {@link ProviderContract#sampleOnly} is set. */
+/** Marks the cases that run even where {@link Subject#sampleOnly} is set. */
 @Target(ElementType.METHOD)
 @Retention(RetentionPolicy.RUNTIME)
 @interface Sample {}

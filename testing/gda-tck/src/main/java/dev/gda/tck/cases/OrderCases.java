@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -13,9 +13,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** When operations start, and in which order they take effect. */
-abstract class OrderCases extends Cases {
-    OrderCases(ProviderContract contract) {
-        super(contract);
+public abstract class OrderCases extends Cases {
+    protected OrderCases(Subject subject) {
+        super(subject);
     }
 
     @Sample

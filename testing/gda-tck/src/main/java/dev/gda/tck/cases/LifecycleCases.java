@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -24,7 +24,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Connecting, ending waits, and closing. */
-abstract class LifecycleCases extends Cases {
+public abstract class LifecycleCases extends Cases {
     /** What another thread closes under a poster. */
     enum Closed {
         QUEUE_PAIR,
@@ -32,8 +32,8 @@ abstract class LifecycleCases extends Cases {
         PEERS_DEVICE
     }
 
-    LifecycleCases(ProviderContract contract) {
-        super(contract);
+    protected LifecycleCases(Subject subject) {
+        super(subject);
     }
 
     @Test

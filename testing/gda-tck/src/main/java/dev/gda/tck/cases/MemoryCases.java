@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -34,9 +34,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Kinds of memory, and what deregistration promises. */
-abstract class MemoryCases extends Cases {
-    MemoryCases(ProviderContract contract) {
-        super(contract);
+public abstract class MemoryCases extends Cases {
+    protected MemoryCases(Subject subject) {
+        super(subject);
     }
 
     @Test

@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -17,9 +17,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Send and receive. */
-abstract class MessageCases extends Cases {
-    MessageCases(ProviderContract contract) {
-        super(contract);
+public abstract class MessageCases extends Cases {
+    protected MessageCases(Subject subject) {
+        super(subject);
     }
 
     @Sample

@@ -1,4 +1,4 @@
-package dev.gda.it.contract;
+package dev.gda.tck.cases;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -20,9 +20,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Atomic add and compare-swap, with and without fetch. */
-abstract class AtomicCases extends Cases {
-    AtomicCases(ProviderContract contract) {
-        super(contract);
+public abstract class AtomicCases extends Cases {
+    protected AtomicCases(Subject subject) {
+        super(subject);
     }
 
     @Sample
