@@ -7,6 +7,8 @@ module dev.gda.api {
     requires static jdk.jfr;
     requires org.slf4j;
 
+    uses dev.gda.api.spi.SettingSource;
+
     exports dev.gda.api;
     exports dev.gda.api.spi;
     exports dev.gda.api.base;

@@ -17,8 +17,9 @@ public final class Capabilities {
     private final Atomics atomics;
     private final boolean mapsPeers;
     private final boolean gpuMemory;
+    private final boolean copiesWithinHost;
 
-    private Capabilities(int inlineLimit, long largestMessage, Atomics atomics, boolean mapsPeers, boolean gpuMemory) {
+    private Capabilities(int inlineLimit, long largestMessage, Atomics atomics, boolean mapsPeers, boolean gpuMemory, boolean copiesWithinHost) {
         if (inlineLimit < Long.BYTES || largestMessage < inlineLimit) {
             throw new IllegalArgumentException("A device must take 8 bytes inline and as much in a message, not "
                     + inlineLimit + " and " + largestMessage);
@@ -28,11 +29,12 @@ public final class Capabilities {
         this.atomics = atomics;
         this.mapsPeers = mapsPeers;
         this.gpuMemory = gpuMemory;
+        this.copiesWithinHost = copiesWithinHost;
     }
 
     /** Describes a device that maps no peers and takes no GPU memory. */
     public static Capabilities of(int inlineLimit, long largestMessage, Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, false, false);
+        return new Capabilities(inlineLimit, largestMessage, atomics, false, false, false);
     }
 
     /** Returns the most bytes that {@link QueuePair#putInline} takes, which is at least 8. */
@@ -64,16 +66,25 @@ public final class Capabilities {
         return gpuMemory;
     }
 
+    /** Returns whether no NIC is involved: the CPU or a GPU's driver copies the bytes, within one host. */
+    public boolean copiesWithinHost() {
+        return copiesWithinHost;
+    }
+
     public Capabilities withAtomics(Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
     }
 
     public Capabilities withMapsPeers(boolean mapsPeers) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
     }
 
     public Capabilities withGpuMemory(boolean gpuMemory) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
+    }
+
+    public Capabilities withCopiesWithinHost(boolean copiesWithinHost) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
     }
 
     @Override

@@ -1,6 +1,7 @@
 package dev.gda.api;
 
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A reliable connection to one peer, on which this side reads and writes the peer's registered memory.
@@ -28,6 +29,11 @@ public interface QueuePair extends AutoCloseable {
     int MESSAGE_LIMIT = 32;
 
     Capabilities capabilities();
+
+    /** Returns what errors call the other end: {@link QueuePairOptions#peer()}, if the provider keeps it. */
+    default String peer() {
+        return QueuePairOptions.DEFAULT.peer();
+    }
 
     /** Returns the bytes that the peer passes to {@link #connect}. */
     byte[] endpoint();
@@ -110,6 +116,24 @@ public interface QueuePair extends AutoCloseable {
 
     boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options, long tag);
 
+    /**
+     * A short cut for a run of {@link #putLong}s with {@link Post#DEFER_DOORBELL}, for which the caller has counted
+     * {@link #freeSlots}. Posts as many of the leading ones as the provider can post faster than one by one, and returns
+     * how many: none by default. The caller posts the rest. Not for a queue pair that threads post to at once.
+     */
+    default int tryPutLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+        return 0;
+    }
+
+    /**
+     * For a caller that splits a transfer over {@link Capabilities#largestMessage()}: returns the status with which it
+     * would fail for starting in its regions and running off the end of one, or null if it is not known to. Without
+     * this, the pieces before the end take effect first. Any thread may call it.
+     */
+    default @Nullable Status overrun(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes) {
+        return null;
+    }
+
     /** Starts the posts whose doorbell was deferred. */
     void ringDoorbell(int options);
 
@@ -122,6 +146,19 @@ public interface QueuePair extends AutoCloseable {
 
     default void quiet() {
         quiet(Post.DEFAULT);
+    }
+
+    /** Tells whether puts read their sources well before they complete, so that {@link #awaitSources} is cheap. */
+    default boolean readsSourcesEarly() {
+        return false;
+    }
+
+    /**
+     * Waits until the local memory of all earlier puts may be changed, which by default is a {@link #quiet}. Not for a
+     * queue pair that threads post to at once.
+     */
+    default void awaitSources() {
+        quiet();
     }
 
     /** Returns a mark that stands for everything posted so far. Later marks are not smaller. */

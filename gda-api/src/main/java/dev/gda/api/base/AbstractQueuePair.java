@@ -8,6 +8,7 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
+import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.Descriptor;
@@ -106,10 +107,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         return peerInstance;
     }
 
-    /**
-     * Finds a transfer over the largest message that starts in its regions and runs off the end of one. The provider
-     * sees only its pieces, and would carry out those before the end; any other fault fails the first.
-     */
+    @Override
     public final @Nullable Status overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
         if (bytes <= largestMessage) {
             return null;
@@ -202,7 +200,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     @Override
     public void putLong(long value, long remoteAddress, int remoteKey, int options) {
         boolean plain;
-        Seat seat = enterUnchecked(options);
+        PosterFlag flag = enter(options);
         try {
             plain = isPlain(options);
             if (plain) {
@@ -210,26 +208,23 @@ public abstract class AbstractQueuePair extends SendQueue {
                 commitPlain(options);
             }
         } finally {
-            seat.leave();
+            flag.leave();
         }
         if (!plain) {
             putLongApart(value, remoteAddress, remoteKey, options);
         }
     }
 
-    /**
-     * For the proxy, which has counted the free slots: posts the leading ones of a run of {@link #putLong}s with their
-     * doorbell deferred, as far as the provider can do that faster than one by one. Returns how many, perhaps 0.
-     */
+    @Override
     public final int tryPutLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
         int options = Post.DEFER_DOORBELL | Post.SKIP_SLOT_CHECK;
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             int done = hasRoom(count, options) ? writeLongs(values, remoteAddresses, remoteKey, count) : 0;
             commitDeferred(done);
             return done;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
@@ -278,7 +273,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     public final boolean tryPut(
             long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postTransfer(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, all, tag);
+        return postPieces(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag) != Pieces.NO_ROOM;
     }
 
     @Override
@@ -291,7 +286,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     public final boolean tryGet(
             long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postTransfer(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, all, tag);
+        return postPieces(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag) != Pieces.NO_ROOM;
     }
 
     @Override
@@ -367,75 +362,71 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
     }
 
-    /**
-     * Posts piece by piece, so that a transfer may be longer than the whole queue. One that overruns its region goes
-     * backwards: the provider then fails it as usual, but at its first request.
-     */
+    /** Posts piece by piece, so that a transfer may be longer than the whole queue. */
     private void transfer(
             Operation operation, long local, int localKey, long remote, int remoteKey, long bytes, int options) {
-        boolean backwards = overrun(local, localKey, remote, remoteKey, bytes) != null;
-        long done = 0;
         long wait = Waiter.BEGIN;
-        while (true) {
-            long piece = Math.min(bytes - done, largestMessage);
-            boolean last = done + piece == bytes;
-            int pieceOptions = last ? options : leadingPiece(options);
-            long at = backwards ? bytes - done - piece : done;
-            if (!postTransfer(operation, local + at, localKey, remote + at, remoteKey, piece, pieceOptions, 0)) {
-                wait = pause(wait, ROOM);
-            } else if (last) {
+        for (long done = 0; ; ) {
+            long next = postPieces(operation, local, localKey, remote, remoteKey, bytes, done, options, 0);
+            if (next == bytes) {
                 return;
-            } else {
-                done += piece;
-                wait = Waiter.BEGIN;
             }
+            wait = next == Pieces.NO_ROOM ? pause(wait, ROOM) : Waiter.BEGIN;
+            done = Math.max(done, next);
         }
     }
 
-    private boolean postTransfer(
+    /** Posts the next piece, or if it is tagged all of them or none. Returns what {@link Pieces#tryNext} does. */
+    private long postPieces(
             Operation operation,
             long local,
             int localKey,
             long remote,
             int remoteKey,
             long bytes,
+            long done,
             int options,
             long tag) {
         if (bytes < 0) {
             throw new IllegalArgumentException("Cannot transfer " + bytes + " bytes: a length must not be negative");
         }
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
-            if (!hasRoom(bytes <= largestMessage ? 1 : Math.ceilDiv(bytes, largestMessage), options)) {
-                return false;
+            if (bytes > largestMessage) {
+                return writePieces(operation, local, localKey, remote, remoteKey, bytes, done, options, tag);
+            } else if (!hasRoom(1, options)) {
+                return Pieces.NO_ROOM;
             }
-            if (bytes <= largestMessage) {
-                writePiece(operation, local, localKey, remote, remoteKey, bytes, options, tag);
-            } else {
-                writePieces(operation, local, localKey, remote, remoteKey, bytes, options, tag);
-            }
-            return true;
+            writePiece(operation, local, localKey, remote, remoteKey, bytes, options, tag);
+            return bytes;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
-    private void writePieces(
+    private long writePieces(
             Operation operation,
             long local,
             int localKey,
             long remote,
             int remoteKey,
             long bytes,
+            long from,
             int options,
             long tag) {
-        boolean backwards = overrun(local, localKey, remote, remoteKey, bytes) != null;
-        for (long done = 0, piece; done < bytes; done += piece) {
-            piece = Math.min(bytes - done, largestMessage);
-            long at = backwards ? bytes - done - piece : done;
-            int pieceOptions = done + piece == bytes ? options : leadingPiece(options);
+        long pieces = (options & TAGGED) == 0 ? 1 : Math.ceilDiv(bytes, largestMessage);
+        if (!hasRoom(pieces, options)) {
+            return Pieces.NO_ROOM;
+        }
+        long done = from;
+        for (; pieces > 0; pieces--) {
+            long piece = Pieces.length(this, bytes, done);
+            long at = Pieces.offset(this, local, localKey, remote, remoteKey, bytes, done);
+            done += piece;
+            int pieceOptions = done == bytes ? options : leadingPiece(options);
             writePiece(operation, local + at, localKey, remote + at, remoteKey, piece, pieceOptions, tag);
         }
+        return done;
     }
 
     private void writePiece(
@@ -466,7 +457,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (bytes > inlineLimit) {
             throw tooLong("An inline put", bytes, inlineLimit);
         }
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -476,7 +467,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, tag);
             return true;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
@@ -508,7 +499,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     private boolean postLong(long value, long remote, int remoteKey, int options) {
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -518,7 +509,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, 0);
             return true;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
@@ -527,7 +518,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (bytes > MESSAGE_LIMIT) {
             throw tooLong("A message", bytes, MESSAGE_LIMIT);
         }
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -537,7 +528,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, tag);
             return true;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
@@ -597,7 +588,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         if (((local | remote) & (Long.BYTES - 1)) != 0 || !capabilities().nativeAtomics()) {
             throw refusedAtomic(local, remote);
         }
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
@@ -611,7 +602,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             commit(flags, options, tag);
             return true;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 

@@ -9,6 +9,8 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairCounters;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
+import dev.gda.api.concurrent.BiasedLock;
+import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.trace.FlightEvents;
@@ -22,7 +24,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>Unless noted, a hook runs on one thread at a time and must not wait.
  */
-public abstract class SendQueue extends PostLock implements QueuePair {
+public abstract class SendQueue implements QueuePair {
     /** A request flag: the provider must report this request's completion. That vouches for all earlier ones. */
     protected static final int SIGNALLED = Post.COMPLETION;
 
@@ -37,6 +39,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
     private static final int PLAIN_OPTIONS = Post.DEFER_DOORBELL | Post.THREAD_SAFE | Post.SKIP_SLOT_CHECK;
     private static final long NO_POST = -1;
 
+    private final BiasedLock lock = new BiasedLock();
     final Waiter waiter;
     final String peer;
     private final int signalEvery;
@@ -106,11 +109,6 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         return false;
     }
 
-    /** Tells whether puts read their sources well before they complete, so that {@link #awaitSources} is cheap. */
-    public boolean readsSourcesEarly() {
-        return false;
-    }
-
     /** Tells whether the provider is done with the sources of all puts, though they may not have completed. */
     protected boolean hasReadSources() {
         return false;
@@ -171,28 +169,36 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         depth = 0;
     }
 
+    /**
+     * For {@code release}: waits until no send-side hook runs. None that writes or rings starts later, so they need no
+     * protection of their own against the memory going away.
+     */
+    protected final void awaitHooks() {
+        lock.awaitIdle();
+    }
+
     /** Has all later calls behave as if they passed {@link Post#THREAD_SAFE}. Any thread may call it, at any time. */
     public final void share() {
         synchronized (this) {
             shared = true;
             takesPlainPuts = false;
         }
-        lockFromNowOn();
+        lock.revoke();
     }
 
-    /** Returns the name that errors give the other end. */
+    @Override
     public final String peer() {
         return peer;
     }
 
     @Override
     public final void ringDoorbell(int options) {
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             requireUsable();
             ringIfDeferred();
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
@@ -206,7 +212,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         await(mark, options);
     }
 
-    /** Waits until the sources of all earlier puts are free. Not for a queue pair that threads post to at once. */
+    @Override
     public final void awaitSources() {
         ringDoorbell(Post.DEFAULT);
         long mark = written;
@@ -217,15 +223,15 @@ public abstract class SendQueue extends PostLock implements QueuePair {
 
     @Override
     public final long mark(int options) {
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         long mark = written;
-        seat.leave();
+        flag.leave();
         return mark;
     }
 
     @Override
     public final boolean hasCompleted(long mark, int options) {
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             if (mark > written) {
                 throw new IllegalArgumentException(
@@ -233,33 +239,33 @@ public abstract class SendQueue extends PostLock implements QueuePair {
             }
             if (completed < mark) {
                 requireUsable();
-                hasten(mark);
+                flushAndPoll(mark);
                 if (completed < mark) {
                     requireUsable();
                 }
             }
             return completed >= mark;
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
     @Override
     public final int freeSlots(int options) {
-        Seat seat = enter(options);
+        PosterFlag flag = enter(options);
         try {
             requireUsable();
             if (depth == 0) {
                 return 0; // the completions are someone else's to read
             }
             if (written - completed >= depth) {
-                hasten(written);
+                flushAndPoll(written);
             } else if (completed < rung) {
                 reap();
             }
             return Math.max(0, depth - (int) Math.max(written - completed, tags.size()));
         } finally {
-            seat.leave();
+            flag.leave();
         }
     }
 
@@ -269,7 +275,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         while (handed < limit) {
             long tag;
             GdaException failure;
-            Seat seat = enter(options);
+            PosterFlag flag = enter(options);
             try {
                 if (handed == 0 && usable && completed < rung) {
                     reapUnlessClosing();
@@ -286,7 +292,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
                 }
                 tag = tags.removeFirst();
             } finally {
-                seat.leave();
+                flag.leave();
             }
             handed++;
             handler.onCompletion(tag, failure);
@@ -340,6 +346,11 @@ public abstract class SendQueue extends PostLock implements QueuePair {
         if (ended != null) {
             throw Failures.here(ended);
         }
+    }
+
+    /** Notes that a call is under way on the send side, and keeps those with {@link Post#THREAD_SAFE} apart. */
+    final PosterFlag enter(int options) {
+        return (options & Post.THREAD_SAFE) != 0 ? lock.lock() : lock.enter();
     }
 
     /** Rejects unknown option bits, and adds {@code tagged}. */
@@ -438,7 +449,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
                     + " Post no more than freeSlots allows. Nothing was posted.");
         }
         // Enough must be signalled to free the slots that this post needs.
-        hasten(Math.max(completed, written + requests - depth));
+        flushAndPoll(Math.max(completed, written + requests - depth));
         requireUsable();
         if (fits(requests, options)) {
             return true;
@@ -448,7 +459,7 @@ public abstract class SendQueue extends PostLock implements QueuePair {
     }
 
     /** Does all that is needed for the requests up to {@code mark} to be reported, and looks for reports. */
-    private void hasten(long mark) {
+    private void flushAndPoll(long mark) {
         if (signalled < mark && completed < mark) {
             signalLast();
         }

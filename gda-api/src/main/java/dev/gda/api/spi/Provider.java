@@ -1,6 +1,7 @@
 package dev.gda.api.spi;
 
 import dev.gda.api.Device;
+import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import java.util.List;
 
@@ -8,7 +9,7 @@ import java.util.List;
  * One kind of hardware. Found by {@link java.util.ServiceLoader}; making one loads no library and cannot fail.
  * Thread-safe.
  */
-public interface Provider {
+public interface Provider extends SettingSource {
     /** A {@link #priority()} that keeps {@code auto} from choosing the provider. */
     int ONLY_BY_NAME = -1;
 
@@ -34,6 +35,12 @@ public interface Provider {
      * @throws ProviderUnavailableException if it turns out not to work
      */
     Device open(String device, Settings settings);
+
+    /** Returns the provider's own settings, whose names start with its name and a dot. None by default. */
+    @Override
+    default List<Setting<?>> settings() {
+        return List.of();
+    }
 
     /** Returns the providers that run this one's code over other hardware, such as a simulated NIC. */
     default List<Provider> variants() {

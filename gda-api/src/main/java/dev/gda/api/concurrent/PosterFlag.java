@@ -1,20 +1,27 @@
-package dev.gda.api.base;
+package dev.gda.api.concurrent;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where a caller shows that it is inside a queue pair's send side. A seat with an owner is that thread's for life, so
- * plain stores will do and no other thread can clear them. A seat without one serves as a lock.
+ * Shows that a thread is inside a {@link BiasedLock}. A flag with an owner is that thread's for life, so plain stores
+ * will do and no other thread can clear them. A flag without one serves as a mutex. For the thread that entered.
  */
-class Seat {
+public class PosterFlag {
     private static final VarHandle OWNER = field("owner", Thread.class);
-    private static final VarHandle OCCUPIED = field("occupied", boolean.class);
+    private static final VarHandle RAISED = field("raised", boolean.class);
 
     private volatile @Nullable Thread owner;
     private long ownerId;
-    private volatile boolean occupied;
+    private volatile boolean raised;
+
+    PosterFlag() {}
+
+    /** Leaves the lock. Call it once, in a {@code finally}, on the flag that entering returned. */
+    public final void leave() {
+        RAISED.setRelease(this, false);
+    }
 
     /** A plain load will do: only the caller can have stored its own id, and nobody undoes that while it lives. */
     final boolean isCallers() {
@@ -36,26 +43,22 @@ class Seat {
         return last != null && !isCallers() && last.isAlive();
     }
 
-    final boolean isOccupied() {
-        return occupied;
+    final boolean isRaised() {
+        return raised;
     }
 
     /** For the owner. */
-    final void occupy() {
-        OCCUPIED.setOpaque(this, true);
+    final void raise() {
+        RAISED.setOpaque(this, true);
     }
 
-    final boolean tryOccupy() {
-        return OCCUPIED.compareAndSet(this, false, true);
-    }
-
-    final void leave() {
-        OCCUPIED.setRelease(this, false);
+    final boolean tryRaise() {
+        return RAISED.compareAndSet(this, false, true);
     }
 
     private static VarHandle field(String name, Class<?> type) {
         try {
-            return MethodHandles.lookup().findVarHandle(Seat.class, name, type);
+            return MethodHandles.lookup().findVarHandle(PosterFlag.class, name, type);
         } catch (ReflectiveOperationException e) {
             throw new LinkageError(e.toString(), e);
         }

@@ -1,0 +1,157 @@
+package dev.gda.api.concurrent;
+
+import java.util.function.LongUnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A lock for something that one thread at a time uses by agreement, and that another may have to take over, as to
+ * close it. Until the bias is {@link #revoke}d, {@link #enter} excludes nobody and needs no atomic instruction: it only
+ * raises a flag. Each of the first few threads gets a flag of its own, so that none is lost even where threads break
+ * the agreement, and any more take the mutex. Not reentrant. Thread-safe, and never allocates.
+ *
+ * {@snippet :
+ * PosterFlag flag = lock.enter();
+ * try {
+ *     post();
+ * } finally {
+ *     flag.leave();
+ * }
+ * }
+ */
+public final class BiasedLock extends PosterFlag {
+    private static final int SPINS = 64;
+
+    // The lock is itself the first flag, which spares every post a load.
+    private final PosterFlag[] flags = {this, new PosterFlag(), new PosterFlag(), new PosterFlag()};
+    private final PosterFlag mutex = new PosterFlag();
+    private final LongUnaryOperator pause;
+    private volatile boolean revoked;
+
+    /** Makes a lock that is never held during a wait, so that a wait for it needs no limit and ignores interruption. */
+    public BiasedLock() {
+        this(true, BiasedLock::spinOrYield);
+    }
+
+    /**
+     * Makes a lock that may be held for long.
+     *
+     * @param biased false if threads share it from the start
+     * @param pause one step of a wait for another thread, from a {@link Waiter}'s state to the next; it may throw
+     */
+    public BiasedLock(boolean biased, LongUnaryOperator pause) {
+        this.revoked = !biased;
+        this.pause = pause;
+    }
+
+    /** Enters as the one agreed user, or takes the mutex once the bias is gone. */
+    @SuppressWarnings("ReferenceEquality")
+    public PosterFlag enter() {
+        if (!revoked) {
+            PosterFlag flag = enterBiased();
+            if (!revoked || flag == mutex) {
+                return flag;
+            }
+            flag.leave();
+        }
+        return lock();
+    }
+
+    /**
+     * As {@link #enter}, but blind to {@link #revoke}. It is for a caller that next loads a volatile field of its own,
+     * by which another thread turns it away before {@link #awaitIdle}.
+     */
+    public PosterFlag enterBiased() {
+        if (isCallers()) {
+            raise();
+            return this;
+        }
+        return raiseAnotherFlag();
+    }
+
+    /** Takes the mutex. That does not exclude a thread that has entered under the bias. */
+    public PosterFlag lock() {
+        if (!mutex.tryRaise()) {
+            lockContended();
+        }
+        return mutex;
+    }
+
+    /** As {@link #lock}, but returns null instead of waiting. */
+    public @Nullable PosterFlag tryLock() {
+        return mutex.tryRaise() ? mutex : null;
+    }
+
+    /** Has every later {@link #enter} take the mutex, and waits for those that have not. If it throws, the bias stays. */
+    public void revoke() {
+        PosterFlag held = lock(); // or a thread that saw the change could get in beside one that is still inside
+        try {
+            if (!revoked) {
+                revoked = true;
+                awaitOwners();
+            }
+        } catch (RuntimeException gaveUp) {
+            revoked = false;
+            throw gaveUp;
+        } finally {
+            held.leave();
+        }
+    }
+
+    /** Waits until the threads that are inside have left. Call it after the volatile store that turns others away. */
+    public void awaitIdle() {
+        awaitOwners();
+        awaitLeaving(mutex);
+    }
+
+    private PosterFlag raiseAnotherFlag() {
+        for (PosterFlag flag : flags) {
+            if (flag.isCallers()) {
+                flag.raise();
+                return flag;
+            }
+        }
+        for (PosterFlag flag : flags) {
+            if (flag.claim()) {
+                flag.raise();
+                return flag;
+            }
+        }
+        return lock();
+    }
+
+    private void lockContended() {
+        for (long wait = Waiter.BEGIN; mutex.isRaised() || !mutex.tryRaise(); ) {
+            wait = pause.applyAsLong(wait);
+        }
+    }
+
+    /** A thread that claims a flag after this has looked sees the caller's store, since claiming is a full fence. */
+    private void awaitOwners() {
+        boolean others = false;
+        for (PosterFlag flag : flags) {
+            others |= flag.isAnotherThreads();
+        }
+        if (others) {
+            // An owner raises its flag and then loads what may turn it away, with no fence of its own between.
+            AsymmetricFence.fenceAllThreads();
+            for (PosterFlag flag : flags) {
+                awaitLeaving(flag);
+            }
+        }
+    }
+
+    private void awaitLeaving(PosterFlag flag) {
+        for (long wait = Waiter.BEGIN; flag.isRaised(); ) {
+            wait = pause.applyAsLong(wait);
+        }
+    }
+
+    private static long spinOrYield(long spins) {
+        if (spins < SPINS) {
+            Thread.onSpinWait();
+            return spins + 1;
+        }
+        Waiter.giveWay();
+        return spins;
+    }
+}
