@@ -17,9 +17,5 @@
       <groupId>dev.gda</groupId>
       <artifactId>gda-api</artifactId>
     </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>test-support</artifactId>
-    </dependency>
   </dependencies>
 </project>

@@ -35,6 +35,7 @@ module dev.gda.api {
             dev.gda.shm,
             dev.gda.shmem,
             dev.gda.sim,
+            dev.gda.tck,
             dev.gda.ucx,
             dev.gda.verbs;
 }

@@ -19,7 +19,13 @@ public final class Capabilities {
     private final boolean gpuMemory;
     private final boolean copiesWithinHost;
 
-    private Capabilities(int inlineLimit, long largestMessage, Atomics atomics, boolean mapsPeers, boolean gpuMemory, boolean copiesWithinHost) {
+    private Capabilities(
+            int inlineLimit,
+            long largestMessage,
+            Atomics atomics,
+            boolean mapsPeers,
+            boolean gpuMemory,
+            boolean copiesWithinHost) {
         if (inlineLimit < Long.BYTES || largestMessage < inlineLimit) {
             throw new IllegalArgumentException("A device must take 8 bytes inline and as much in a message, not "
                     + inlineLimit + " and " + largestMessage);

@@ -15,6 +15,7 @@ import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /**
  * Writes a Thor2 send ring in variable mode. A request is two 16-byte header slots and then a scatter entry or inline
@@ -102,6 +103,12 @@ final class BnxtQueuePair extends RingQueuePair {
     protected void onConnected(Rings rings) {
         psn = rings.firstPsn() & PSN_MASK;
         mtuShift = Integer.numberOfTrailingZeros(rings.pathMtu());
+    }
+
+    /** In the order in which bnxt.h reads them. */
+    @Override
+    protected List<Long> kernelParameters() {
+        return List.of(requestsBefore, (long) counterPeriod, 1L << mtuShift, psn);
     }
 
     @Override

@@ -16,6 +16,7 @@ import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /**
  * Writes a Pollara send ring: one request to a slot, coloured by lap. Every field but the slot's index is big-endian.
@@ -104,6 +105,12 @@ final class IonicQueuePair extends RingQueuePair {
     static void scatterEntry(MemorySegment in, long at, long address, int key, long bytes) {
         in.set(BE64, at, address);
         in.set(BE64, at + 8, pair((int) bytes, key));
+    }
+
+    /** The firmware's version, for ionic.h. */
+    @Override
+    protected List<Long> kernelParameters() {
+        return List.of(firstVersion ? 1L : 2L);
     }
 
     @Override

@@ -273,7 +273,8 @@ public abstract class AbstractQueuePair extends SendQueue {
     public final boolean tryPut(
             long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postPieces(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag) != Pieces.NO_ROOM;
+        return postPieces(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag)
+                != Pieces.NO_ROOM;
     }
 
     @Override
@@ -286,7 +287,8 @@ public abstract class AbstractQueuePair extends SendQueue {
     public final boolean tryGet(
             long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postPieces(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag) != Pieces.NO_ROOM;
+        return postPieces(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag)
+                != Pieces.NO_ROOM;
     }
 
     @Override

@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param file the file behind {@code segment}, if it is the library's memory
  * @param gpu the GPU memory
  */
+@SuppressWarnings("exports")
 public record LocalMemory(
         long address,
         long size,

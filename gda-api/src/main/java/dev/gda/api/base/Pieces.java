@@ -45,7 +45,8 @@ public final class Pieces {
     }
 
     /** A transfer that overruns its region goes backwards, so that it fails at its first request and writes nothing. */
-    static long offset(QueuePair queuePair, long local, int localKey, long remote, int remoteKey, long bytes, long done) {
+    static long offset(
+            QueuePair queuePair, long local, int localKey, long remote, int remoteKey, long bytes, long done) {
         long piece = length(queuePair, bytes, done);
         boolean backwards = piece < bytes && queuePair.overrun(local, localKey, remote, remoteKey, bytes) != null;
         return backwards ? bytes - done - piece : done;

@@ -6,6 +6,9 @@ import org.jspecify.annotations.Nullable;
 public final class Cleanup {
     private @Nullable RuntimeException first;
 
+    /** Starts a tear-down. */
+    public Cleanup() {}
+
     /** Undoes a set-up that has failed, and returns the failure to throw. */
     public static RuntimeException after(RuntimeException failure, Runnable undo) {
         Cleanup cleanup = new Cleanup();

@@ -60,7 +60,8 @@ public final class NativeLibrary {
     /** Returns a function of this library or of one that it depends on, or null. */
     public @Nullable MemorySegment find(String function) {
         try (Arena arena = Arena.ofConfined()) {
-            long address = Libc.callLong("dlsym", handle, arena.allocateFrom(function).address());
+            long address =
+                    Libc.callLong("dlsym", handle, arena.allocateFrom(function).address());
             return address == 0 ? null : MemorySegment.ofAddress(address);
         }
     }

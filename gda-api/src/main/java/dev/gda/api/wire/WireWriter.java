@@ -7,6 +7,9 @@ import java.nio.charset.StandardCharsets;
 public final class WireWriter {
     private final ByteArrayOutputStream out = new ByteArrayOutputStream();
 
+    /** Makes an empty writer. */
+    public WireWriter() {}
+
     public WireWriter putByte(int value) {
         out.write(value);
         return this;

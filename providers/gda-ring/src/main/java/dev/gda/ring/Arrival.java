@@ -14,6 +14,9 @@ public final class Arrival {
     private @Nullable Status failure;
     private String detail = "";
 
+    /** Makes an empty one, to be filled many times. */
+    public Arrival() {}
+
     /**
      * Notes a success.
      *

@@ -9,6 +9,7 @@ import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /**
  * What the direct providers' queue pairs share: the life of their rings, and receiving. A family adds the bytes of its
@@ -40,6 +41,24 @@ public abstract class RingQueuePair extends AbstractQueuePair {
     public final Rings surrenderSendSide() {
         stopPosting();
         return rings;
+    }
+
+    /**
+     * Gives the send queue, its completion queue and their doorbells to another poster, such as a GPU kernel, in the
+     * state that {@link Ring#start()} describes. From then on posts on this object throw; it still receives, and closing
+     * it still frees the rings, so stop the other poster first.
+     *
+     * @throws IllegalStateException unless the queue pair is connected and has never been posted to or given away
+     */
+    public final SendSide detachSendSide() {
+        stopPosting();
+        return new SendSide(
+                device.family(), rings.send(), rings.sendCompletions(), rings.retransmitTable(), kernelParameters());
+    }
+
+    /** Returns the {@link SendSide#parameters()} of a connected queue pair that has posted nothing. None by default. */
+    protected List<Long> kernelParameters() {
+        return List.of();
     }
 
     /** Writes a compare-swap, or else a fetch-add, for which {@code expected} is 0. */

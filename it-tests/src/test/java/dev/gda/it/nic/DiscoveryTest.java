@@ -1,8 +1,9 @@
-package dev.gda.mux;
+package dev.gda.it.nic;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
+import dev.gda.mux.Providers;
 import dev.gda.testing.ChildJvm;
 import java.io.File;
 import java.io.IOException;
