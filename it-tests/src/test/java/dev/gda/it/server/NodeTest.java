@@ -15,9 +15,9 @@ import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
-import dev.gda.link.Switchboard;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
@@ -102,7 +102,7 @@ class NodeTest {
     void aClientThatProposesForEverIsDropped() {
         InetSocketAddress address = nodes.listen(nodes.open(on("shm").set("startup", "500ms")));
         CompletableFuture<String> dropped = new CompletableFuture<>();
-        Switchboard.Listener proposer = new Switchboard.Listener() {
+        Link.Listener proposer = new Link.Listener() {
             private boolean greeted;
 
             @Override
@@ -125,8 +125,8 @@ class NodeTest {
             }
         };
         long start = System.nanoTime();
-        try (Switchboard client =
-                new Switchboard("proposer", Secret.of(Nodes.SECRET, "the test"), Duration.ZERO, proposer)) {
+        try (EventLoop client =
+                new EventLoop("proposer", Secret.of(Nodes.SECRET, "the test"), Duration.ZERO, proposer)) {
             client.connect(address);
             await(dropped);
         }
@@ -223,7 +223,7 @@ class NodeTest {
         List<Socket> flood = new ArrayList<>();
         Random random = new Random(1);
         try {
-            for (int i = 0; i < 3 * Switchboard.MAX_STRANGERS; i++) {
+            for (int i = 0; i < 3 * EventLoop.MAX_STRANGERS; i++) {
                 flood.add(new Socket(address.getAddress(), address.getPort()));
                 byte[] junk = new byte[i % 3 == 0 ? random.nextInt(300) : 0];
                 random.nextBytes(junk);
@@ -232,7 +232,7 @@ class NodeTest {
             assertThat(await(early.toServer().atomicFetchAdd(counter, 0, 1))).isZero();
             // It was queued behind the whole flood.
             nodes.connect(address, on("shm")).client().close();
-            int most = before.descriptors().size() + flood.size() + Switchboard.MAX_STRANGERS;
+            int most = before.descriptors().size() + flood.size() + EventLoop.MAX_STRANGERS;
             Eventually.await("the limits", () -> {
                 Resources now = Resources.now();
                 return now.descriptors().size() <= most

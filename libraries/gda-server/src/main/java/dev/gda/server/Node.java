@@ -10,10 +10,10 @@ import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.os.Threads;
 import dev.gda.link.Addresses;
+import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
 import dev.gda.link.Secrets;
-import dev.gda.link.Switchboard;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -44,7 +44,7 @@ public final class Node implements AutoCloseable {
     private final Settings settings;
     private final int mostPeers;
     private final Devices devices;
-    private final Switchboard switchboard;
+    private final EventLoop loop;
     private final Poller poller;
     private final Map<Link, Control> controls = new HashMap<>();
     private final Set<Connection> connections = ConcurrentHashMap.newKeySet();
@@ -57,7 +57,7 @@ public final class Node implements AutoCloseable {
         this.mostPeers = settings.get(PEERS);
         this.devices = new Devices(settings);
         try {
-            switchboard = new Switchboard("gda-node", secret, settings.get(Settings.LIVENESS), new Events());
+            loop = new EventLoop("gda-node", secret, settings.get(Settings.LIVENESS), new Events());
         } catch (RuntimeException e) {
             devices.close();
             throw e;
@@ -87,7 +87,11 @@ public final class Node implements AutoCloseable {
 
     /** Reads {@code HOST:PORT}, as people type it. */
     public static InetSocketAddress address(String hostAndPort) {
-        return Addresses.parse(hostAndPort.strip());
+        try {
+            return Addresses.parse(hostAndPort);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException("'" + hostAndPort + "' is not a node's address: " + e.getMessage(), e);
+        }
     }
 
     /**
@@ -99,7 +103,7 @@ public final class Node implements AutoCloseable {
         if (onConnection != null) {
             throw new IllegalStateException("This node listens already. Open another for a second address.");
         }
-        InetSocketAddress bound = switchboard.listen(resolved(address));
+        InetSocketAddress bound = loop.listen(resolved(address));
         onConnection = handler;
         return bound;
     }
@@ -161,7 +165,7 @@ public final class Node implements AutoCloseable {
         Cleanup cleanup = new Cleanup();
         open.forEach(Control::close);
         connections.forEach(connection -> cleanup.run(connection::close));
-        cleanup.run(switchboard::close).run(poller::close);
+        cleanup.run(loop::close).run(poller::close);
         buffers.forEach(buffer -> cleanup.run(buffer::close));
         cleanup.run(devices::close).finish();
     }
@@ -191,7 +195,7 @@ public final class Node implements AutoCloseable {
         if (closed) {
             throw new GdaException("Cannot connect to " + Addresses.format(address) + ": this node has closed");
         }
-        Link link = switchboard.connect(address);
+        Link link = loop.connect(address);
         Control control = new Control(link, "server", Thread::startVirtualThread);
         controls.put(link, control);
         return control;
@@ -253,7 +257,7 @@ public final class Node implements AutoCloseable {
         return resolved;
     }
 
-    private final class Events implements Switchboard.Listener {
+    private final class Events implements Link.Listener {
         @Override
         public void opened(Link link) {
             synchronized (Node.this) {

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
-import dev.gda.link.Switchboard;
+import dev.gda.link.EventLoop;
 import java.net.Socket;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -37,7 +37,7 @@ class RendezvousTest {
         List<Socket> strangers = new ArrayList<>();
         Random random = new Random(1);
         try {
-            for (int i = 0; i < Switchboard.MAX_STRANGERS + 100; i++) {
+            for (int i = 0; i < EventLoop.MAX_STRANGERS + 100; i++) {
                 Socket socket = new Socket(
                         rendezvous.address().getAddress(), rendezvous.address().getPort());
                 strangers.add(socket);

@@ -5,26 +5,27 @@ import dev.gda.api.wire.WireWriter;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** Socket addresses as text and on the wire. */
 public final class Addresses {
-    private static final int MAX_PORT = 65535;
+    public static final int MAX_PORT = 65535;
+
     private static final String FORMS = "give HOST:PORT, such as node1:29600, 10.0.0.1:29600 or [fd00::1]:29600";
 
     private Addresses() {}
 
     /** Reads {@code HOST:PORT}. The host is not looked up, since its name may not exist yet. */
     public static InetSocketAddress parse(String text) {
-        int colon = text.lastIndexOf(':');
-        if (colon < 1) {
+        // An IPv6 address needs its brackets, or its last group would pass for the port.
+        Matcher parts = Pattern.compile("(?:\\[([^\\[\\]\\s]+)]|([^:\\[\\]/\\s]+))\\s*:\\s*([0-9]{1,5})")
+                .matcher(text.strip());
+        if (!parts.matches() || Integer.parseInt(parts.group(3)) > MAX_PORT) {
             throw new IllegalArgumentException(FORMS);
         }
-        try {
-            int port = Integer.parseInt(text.substring(colon + 1).strip());
-            return InetSocketAddress.createUnresolved(text.substring(0, colon).strip(), port);
-        } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException(FORMS, e);
-        }
+        return InetSocketAddress.createUnresolved(
+                parts.group(parts.group(1) == null ? 2 : 1), Integer.parseInt(parts.group(3)));
     }
 
     public static String format(InetSocketAddress address) {

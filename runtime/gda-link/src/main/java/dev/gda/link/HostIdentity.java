@@ -18,15 +18,14 @@ public final class HostIdentity {
 
     private HostIdentity() {}
 
-    /**
-     * Returns the setting {@code host}, or else this boot of the kernel and the network namespace: memory is handed
-     * over by local sockets, which do not cross namespaces.
-     */
+    /** Returns the setting {@code host}, or else the {@link #actual} identity. */
     public static String of(Settings settings) {
         String given = settings.get(HOST);
-        if (!given.isEmpty()) {
-            return given;
-        }
+        return given.isEmpty() ? actual() : given;
+    }
+
+    /** Returns this boot of the kernel and the network namespace, which neither local sockets nor loopback cross. */
+    public static String actual() {
         try {
             return Files.readAllLines(Path.of("/proc/sys/kernel/random/boot_id"))
                             .getFirst() + "/" + Files.readSymbolicLink(Path.of("/proc/self/ns/net"));

@@ -7,62 +7,77 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One authenticated connection that carries whole messages, in order. A frame is a 4-byte length and that many bytes;
- * an empty one is a heartbeat. The public methods are for any thread; the rest run on the {@link Switchboard}'s.
+ * an empty one is a heartbeat. The public methods are for any thread; the rest run on its event loop's.
  */
 public final class Link {
     public static final int MAX_MESSAGE = 64 << 20;
 
     private static final int FRAMES_PER_TURN = 64;
 
-    final SocketChannel channel;
-    final long createdAt = System.nanoTime();
-    final boolean accepted;
-    long lastHeard = createdAt;
-    long lastSent = createdAt;
+    /** Called on the event loop's thread, so none of these may wait. An exception drops the link. */
+    public interface Listener {
+        /** The peer has proved that it holds the secret. */
+        default void opened(Link link) {}
 
-    private final Switchboard board;
+        void received(Link link, byte[] message);
+
+        /** Called once for each link that was opened or that this end started, unless the event loop is closing. */
+        void closed(Link link, String reason);
+
+        /** Called after each burst of events and each wake-up: the place to send what was batched. */
+        default void idle() {}
+    }
+
+    final SocketChannel channel;
+    final boolean accepted;
+    long handshakeStart = System.nanoTime();
+    long lastHeard = handshakeStart;
+    long lastSent = handshakeStart;
+    long bytesSent;
+
+    private final Consumer<Link> wantsWrite;
     private final InetSocketAddress remote;
     private final Handshake handshake;
     private final Queue<byte[]> messages = new ConcurrentLinkedQueue<>();
-    private final Queue<ByteBuffer> frames = new ArrayDeque<>();
+    private final Queue<byte[]> frames = new ArrayDeque<>();
     private final ByteBuffer header = ByteBuffer.allocate(Integer.BYTES);
     private @Nullable ByteBuffer body;
+    private int sentOfFirst;
     private boolean outputEnded;
     private volatile boolean trusted;
     private volatile boolean closing;
     private volatile boolean wrongSecret;
 
-    Link(Switchboard board, SocketChannel channel, InetSocketAddress remote, Secret secret, boolean accepted) {
-        this.board = board;
+    Link(Consumer<Link> wantsWrite, SocketChannel channel, InetSocketAddress remote, Secret secret, boolean accepted) {
+        this.wantsWrite = wantsWrite;
         this.channel = channel;
         this.remote = remote;
         this.accepted = accepted;
-        this.handshake = new Handshake(secret, accepted, this::queueFrame);
+        this.handshake = new Handshake(secret, accepted, frames::add);
         handshake.start();
     }
 
-    /** Queues a message, which must not be empty. It goes out once the peer is trusted, or never if the link ends. */
+    /** Queues a message, which must not be empty nor change. It goes out once the peer is trusted, unless the link ends. */
     public void send(byte[] message) {
         if (message.length == 0 || message.length > MAX_MESSAGE) {
             throw new IllegalArgumentException("A control message takes 1 to " + MAX_MESSAGE + " bytes, not "
                     + message.length + ". Move bulk data with puts and gets.");
         }
         messages.add(message);
-        board.wantsWrite(this);
+        wantsWrite.accept(this);
     }
 
     /** Ends the link after the queued messages have gone out. */
     public void close() {
         closing = true;
-        board.wantsWrite(this);
+        wantsWrite.accept(this);
     }
 
     public InetSocketAddress remoteAddress() {
@@ -86,12 +101,12 @@ public final class Link {
 
     void heartbeat() {
         if (frames.isEmpty() && !outputEnded) {
-            queueFrame(new byte[0]);
-            board.wantsWrite(this);
+            frames.add(new byte[0]);
+            wantsWrite.accept(this);
         }
     }
 
-    void read(Switchboard.Listener listener) throws IOException {
+    void read(Listener listener) throws IOException {
         for (int turn = 0; turn < FRAMES_PER_TURN; turn++) {
             byte[] frame = nextFrame();
             if (frame == null) {
@@ -105,21 +120,21 @@ public final class Link {
         }
     }
 
-    /** A failed write is not acted on: the peer's last words may be unread, and reading finds the end after them. */
-    void write(SelectionKey key) {
+    /**
+     * Writes what fits in {@code scratch} and the socket. A failed write is not acted on: the peer's last messages may be
+     * unread, and reading finds the end after them.
+     */
+    void write(SelectionKey key, ByteBuffer scratch) {
         if (!channel.isConnected()) {
             return;
         }
         boolean last = closing;
         while (trusted && !messages.isEmpty()) {
-            queueFrame(messages.remove());
+            frames.add(messages.remove());
         }
         try {
             if (!outputEnded && !frames.isEmpty()) {
-                List<ByteBuffer> batch = new ArrayList<>(frames);
-                channel.write(batch.toArray(new ByteBuffer[0]));
-                frames.removeIf(frame -> !frame.hasRemaining());
-                lastSent = System.nanoTime();
+                advance(channel.write(gather(scratch)));
             }
             if (last && !outputEnded && frames.isEmpty() && (trusted || messages.isEmpty())) {
                 outputEnded = true;
@@ -134,8 +149,8 @@ public final class Link {
         key.interestOps(SelectionKey.OP_READ | (frames.isEmpty() ? 0 : SelectionKey.OP_WRITE));
     }
 
-    private void greet(byte[] frame, Switchboard.Listener listener) {
-        board.wantsWrite(this);
+    private void greet(byte[] frame, Listener listener) {
+        wantsWrite.accept(this);
         try {
             trusted = handshake.accept(frame);
         } catch (Handshake.WrongSecretException e) {
@@ -177,10 +192,29 @@ public final class Link {
         return !buffer.hasRemaining();
     }
 
-    private void queueFrame(byte[] frame) {
-        frames.add(ByteBuffer.allocate(Integer.BYTES + frame.length)
-                .putInt(frame.length)
-                .put(frame)
-                .flip());
+    /** Copies the next bytes of the stream. {@code sentOfFirst} counts the first frame's header too. */
+    private ByteBuffer gather(ByteBuffer scratch) {
+        scratch.clear();
+        int skip = Math.max(0, sentOfFirst - Integer.BYTES);
+        for (byte[] frame : frames) {
+            if (scratch.remaining() < Integer.BYTES) {
+                break;
+            }
+            if (skip == 0) {
+                scratch.putInt(frame.length);
+            }
+            scratch.put(frame, skip, Math.min(frame.length - skip, scratch.remaining()));
+            skip = 0;
+        }
+        return scratch.flip().position(sentOfFirst <= Integer.BYTES ? sentOfFirst : 0);
+    }
+
+    private void advance(int written) {
+        bytesSent += written;
+        lastSent = written > 0 ? System.nanoTime() : lastSent;
+        sentOfFirst += written;
+        while (!frames.isEmpty() && sentOfFirst >= Integer.BYTES + frames.element().length) {
+            sentOfFirst -= Integer.BYTES + frames.remove().length;
+        }
     }
 }

@@ -23,9 +23,13 @@ public final class Secret {
         return new Secret(HexFormat.of().formatHex(randomBytes(32)));
     }
 
-    /** Takes a secret that the user made; space around it is ignored. {@code source} names it in an error. */
+    /**
+     * Takes a secret that the user made. A byte-order mark, space around it and the kind of line ending make no
+     * difference. {@code source} names it in an error.
+     */
     public static Secret of(String text, String source) {
-        String stripped = text.strip();
+        String stripped =
+                String.join("\n", text.replace("\uFEFF", "").strip().lines().toList());
         if (stripped.length() < MIN_LENGTH) {
             throw new IllegalArgumentException("The secret in " + source + " has " + stripped.length()
                     + " characters, and needs " + MIN_LENGTH + ". Make one with: head -c 32 /dev/urandom | base64");

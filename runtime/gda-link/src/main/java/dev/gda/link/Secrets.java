@@ -5,6 +5,8 @@ import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,7 +32,38 @@ public final class Secrets {
             throw refusal.apply(
                     "Set " + FILE.variable() + " to a file that all of them can read, made with " + MAKE_ONE);
         }
-        return text.isBlank() ? Secret.of(read(file), FILE.variable() + "'s file") : Secret.of(text, VARIABLE);
+        return text.isBlank() ? Secret.of(read(file), FILE.variable() + "'s file") : Secret.of(inUtf8(text), VARIABLE);
+    }
+
+    /** With no locale, as in most containers, the JVM replaces each byte beyond ASCII; the kernel still has them. */
+    private static String inUtf8(String value) {
+        if (value.indexOf('\uFFFD') < 0 || !value.equals(System.getenv(VARIABLE))) {
+            return value;
+        }
+        try {
+            for (String entry : Files.readString(Path.of("/proc/self/environ"), StandardCharsets.ISO_8859_1)
+                    .split("\0", -1)) {
+                if (entry.startsWith(VARIABLE + "=")) {
+                    return decode(entry.substring(VARIABLE.length() + 1).getBytes(StandardCharsets.ISO_8859_1));
+                }
+            }
+            throw new IOException("It was set after the process started");
+        } catch (IOException e) {
+            throw new GdaException("Cannot read " + VARIABLE + " as UTF-8 text. Set " + FILE.variable()
+                    + " instead, to a file made with " + MAKE_ONE + ".");
+        }
+    }
+
+    /** UTF-16 without a byte-order mark is valid UTF-8, but for its zeros. */
+    private static String decode(byte[] bytes) throws CharacterCodingException {
+        String text = StandardCharsets.UTF_8
+                .newDecoder()
+                .decode(ByteBuffer.wrap(bytes))
+                .toString();
+        if (text.indexOf(0) >= 0) {
+            throw new CharacterCodingException();
+        }
+        return text;
     }
 
     /** Does not repeat the name in errors, in case the secret itself was given there by mistake. */
@@ -41,7 +74,10 @@ public final class Secrets {
                 throw new GdaException("The file that " + FILE.variable() + " names has more than " + LARGEST_FILE
                         + " bytes, too many for a secret. Make one with " + MAKE_ONE + ".");
             }
-            return new String(bytes, StandardCharsets.ISO_8859_1);
+            return decode(bytes);
+        } catch (CharacterCodingException e) {
+            throw new GdaException("The file that " + FILE.variable() + " names is not UTF-8 text. Save it as UTF-8,"
+                    + " not as UTF-16 or raw bytes, or make one with " + MAKE_ONE + ".");
         } catch (IOException e) {
             throw new GdaException("Cannot read the file that " + FILE.variable() + " names ("
                     + e.getClass().getSimpleName() + "). It must exist on every host; make it with " + MAKE_ONE + ".");

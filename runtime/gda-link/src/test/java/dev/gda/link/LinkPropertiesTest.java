@@ -55,9 +55,9 @@ class LinkPropertiesTest {
         ByteBuffer stream = ByteBuffer.allocate(4096);
         messages.forEach(message -> stream.putInt(message.length).put(message));
         stream.putInt(seed % 2 == 0 ? tooLong : -tooLong);
-        try (Switchboard board = new Switchboard("test", secret, Duration.ZERO, recorder());
+        try (EventLoop loop = new EventLoop("test", secret, Duration.ZERO, recorder());
                 Socket socket = new Socket()) {
-            socket.connect(board.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)));
+            socket.connect(loop.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)));
             socket.setTcpNoDelay(true);
             shakeHands(socket);
             Random random = new Random(seed);
@@ -95,8 +95,8 @@ class LinkPropertiesTest {
         }
     }
 
-    private Switchboard.Listener recorder() {
-        return new Switchboard.Listener() {
+    private Link.Listener recorder() {
+        return new Link.Listener() {
             @Override
             public void received(Link link, byte[] message) {
                 events.add(message);

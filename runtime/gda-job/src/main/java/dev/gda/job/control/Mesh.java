@@ -3,9 +3,9 @@ package dev.gda.job.control;
 import dev.gda.api.Settings;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
-import dev.gda.link.Switchboard;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
@@ -19,8 +19,8 @@ import org.jspecify.annotations.Nullable;
  * This rank's control links. It keeps one to each rank a power of two away, which carries {@link Membership} to all in
  * a logarithmic number of hops whichever rank dies, and opens others when a message needs them. Thread-safe.
  */
-final class Mesh implements Switchboard.Listener, AutoCloseable {
-    /** Takes the messages that are not the mesh's own, on the switchboard's thread. */
+final class Mesh implements Link.Listener, AutoCloseable {
+    /** Takes the messages that are not the mesh's own, on the event loop's thread. */
     interface Receiver {
         void receive(int sender, WireReader message);
 
@@ -35,7 +35,7 @@ final class Mesh implements Switchboard.Listener, AutoCloseable {
     private final int size;
     private final Membership membership;
     private final Receiver receiver;
-    private final Switchboard board;
+    private final EventLoop board;
     private final Map<Integer, Link> linkTo = new HashMap<>();
     private final Map<Link, Integer> peerOf = new HashMap<>();
     private final List<Runnable> beforeStart = new ArrayList<>();
@@ -47,7 +47,7 @@ final class Mesh implements Switchboard.Listener, AutoCloseable {
         this.size = size;
         this.membership = membership;
         this.receiver = receiver;
-        this.board = new Switchboard("gda-control-" + rank, secret, settings.get(Settings.LIVENESS), this);
+        this.board = new EventLoop("gda-control-" + rank, secret, settings.get(Settings.LIVENESS), this);
     }
 
     InetSocketAddress listen(InetAddress address) {

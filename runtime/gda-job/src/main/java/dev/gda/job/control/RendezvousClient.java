@@ -12,8 +12,8 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.job.control.RendezvousServer.Kind;
 import dev.gda.job.launch.Launch;
 import dev.gda.link.Addresses;
+import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
-import dev.gda.link.Switchboard;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.concurrent.BlockingQueue;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** One rank's visit to the rendezvous. */
-final class RendezvousClient implements Switchboard.Listener {
+final class RendezvousClient implements Link.Listener {
     private static final long LONGEST_RETRY_MILLIS = 500;
     private static final long LAST_WORD_SECONDS = 2;
 
@@ -44,9 +44,8 @@ final class RendezvousClient implements Switchboard.Listener {
     /** Joins, with the contact that {@code listen} makes on the local address that reaches the rendezvous. */
     static Roster join(Launch launch, Settings settings, Function<InetAddress, Roster.Contact> listen) {
         RendezvousClient client = new RendezvousClient(launch, settings);
-        try (Switchboard board =
-                new Switchboard("gda-join", launch.secret(), settings.get(Settings.LIVENESS), client)) {
-            Link link = client.connect(board);
+        try (EventLoop loop = new EventLoop("gda-join", launch.secret(), settings.get(Settings.LIVENESS), client)) {
+            Link link = client.connect(loop);
             WireWriter out =
                     RendezvousServer.message(Kind.JOIN).putInt(launch.rank()).putInt(launch.size());
             listen.apply(link.localAddress().getAddress()).write(out);
@@ -74,14 +73,14 @@ final class RendezvousClient implements Switchboard.Listener {
     }
 
     /** The rank that hosts the rendezvous may start after this one, so a refused connection is tried again. */
-    private Link connect(Switchboard board) throws InterruptedException {
+    private Link connect(EventLoop loop) throws InterruptedException {
         String problem = "it does not answer";
         for (long pause = 10; !deadline.hasPassed(); pause = Math.min(2 * pause, LONGEST_RETRY_MILLIS)) {
             InetSocketAddress address = Addresses.resolve(launch.rendezvous());
             if (address.isUnresolved()) {
                 problem = "there is no host of that name";
             } else {
-                Link link = board.connect(address);
+                Link link = loop.connect(address);
                 Event event = events.poll(deadline.remainingNanos(), TimeUnit.NANOSECONDS);
                 if (event instanceof Opened) {
                     return link;

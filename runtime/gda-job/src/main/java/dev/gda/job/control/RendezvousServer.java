@@ -2,9 +2,9 @@ package dev.gda.job.control;
 
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
-import dev.gda.link.Switchboard;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -31,14 +31,14 @@ public final class RendezvousServer implements AutoCloseable {
     private static final int NOBODY = -1;
 
     private final int size;
-    private final Switchboard board;
+    private final EventLoop loop;
     private final InetSocketAddress address;
     private final Map<Integer, Arrival> arrivals = new TreeMap<>();
     private int endedRank = NOBODY;
 
     public RendezvousServer(int size, Secret secret, InetSocketAddress bindTo, Duration liveness) {
         this.size = size;
-        this.board = new Switchboard("gda-rendezvous", secret, liveness, new Switchboard.Listener() {
+        this.loop = new EventLoop("gda-rendezvous", secret, liveness, new Link.Listener() {
             @Override
             public void received(Link link, byte[] message) {
                 handle(link, new WireReader(message, "rendezvous message"));
@@ -50,9 +50,9 @@ public final class RendezvousServer implements AutoCloseable {
             }
         });
         try {
-            this.address = board.listen(bindTo);
+            this.address = loop.listen(bindTo);
         } catch (RuntimeException e) {
-            board.close();
+            loop.close();
             throw e;
         }
     }
@@ -71,7 +71,7 @@ public final class RendezvousServer implements AutoCloseable {
 
     @Override
     public void close() {
-        board.close();
+        loop.close();
     }
 
     private synchronized void handle(Link link, WireReader in) {

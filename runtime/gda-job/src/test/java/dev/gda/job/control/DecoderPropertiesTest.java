@@ -8,9 +8,9 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Job;
 import dev.gda.job.launch.Launch;
+import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
-import dev.gda.link.Switchboard;
 import dev.gda.testing.Damage;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -68,7 +68,7 @@ class DecoderPropertiesTest {
                 RendezvousServer.message(RendezvousServer.Kind.JOIN).putInt(1).putInt(2);
         CONTACT.write(join);
         BlockingQueue<String> ended = new LinkedBlockingQueue<>();
-        Switchboard.Listener listener = new Switchboard.Listener() {
+        Link.Listener listener = new Link.Listener() {
             @Override
             public void received(Link link, byte[] message) {}
 
@@ -78,7 +78,7 @@ class DecoderPropertiesTest {
             }
         };
         try (RendezvousServer server = new RendezvousServer(2, secret, LOOPBACK, Duration.ZERO);
-                Switchboard board = new Switchboard("test", secret, Duration.ZERO, listener)) {
+                EventLoop board = new EventLoop("test", secret, Duration.ZERO, listener)) {
             byte[] damaged = Damage.to(join.toBytes(), seed);
             Link link = board.connect(server.address());
             link.send(damaged.length == 0 ? new byte[1] : damaged);

@@ -2,10 +2,12 @@ package dev.gda.link;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.os.Threads;
 import java.io.Closeable;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
+import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.ServerSocketChannel;
@@ -27,36 +29,28 @@ import org.slf4j.LoggerFactory;
  * One thread that serves any number of {@link Link}s: it accepts, authenticates, sends heartbeats and drops the silent.
  * A stranger costs a socket and a few hundred bytes for a limited time, and the listener never hears of it.
  */
-public final class Switchboard implements AutoCloseable {
+public final class EventLoop implements AutoCloseable {
     /** The most accepted connections that have not proved themselves yet; a newer one pushes the oldest out. */
     public static final int MAX_STRANGERS = 256;
 
     /** How long an accepted connection has to prove itself, unless the liveness limit is longer. */
     public static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(10);
 
-    private static final Logger LOG = LoggerFactory.getLogger(Switchboard.class);
+    private static final Logger LOG = LoggerFactory.getLogger(EventLoop.class);
     private static final int BACKLOG = 4096;
     private static final int ACCEPTS_PER_TURN = 32;
     private static final long LONGEST_TICK_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final long SHORTEST_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+    private static final int SCRATCH_BYTES = 64 * 1024;
+
+    /** How long closing waits for a silent peer's end. */
     private static final long LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
-    /** Called on the switchboard's thread, so none of these may wait. An exception drops the link. */
-    public interface Listener {
-        /** The peer has proved that it holds the secret. */
-        default void opened(Link link) {}
-
-        void received(Link link, byte[] message);
-
-        /** Called once for each link that was opened or came from {@link #connect}, unless the switchboard is closing. */
-        void closed(Link link, String reason);
-
-        /** Called after each burst of events and each {@link #wake}: the place to send what was batched. */
-        default void idle() {}
-    }
+    /** The same where much may still be under way: a peer that is reading it sends a heartbeat within this time. */
+    private static final long BULK_LINGER_NANOS = 3 * LONGEST_TICK_NANOS;
 
     private final Secret secret;
-    private final Listener listener;
+    private final Link.Listener listener;
     private final long livenessNanos;
     private final long tickNanos;
     private final Selector selector;
@@ -66,10 +60,11 @@ public final class Switchboard implements AutoCloseable {
     private final Set<Closeable> sockets = ConcurrentHashMap.newKeySet();
     private final Set<Link> links = new LinkedHashSet<>();
     private final SequencedSet<Link> strangers = new LinkedHashSet<>();
+    private final ByteBuffer scratch = ByteBuffer.allocateDirect(SCRATCH_BYTES);
     private volatile boolean closing;
 
     /** Starts the thread. A peer that is silent for {@code liveness} is dropped; zero means never. */
-    public Switchboard(String threadName, Secret secret, Duration liveness, Listener listener) {
+    public EventLoop(String threadName, Secret secret, Duration liveness, Link.Listener listener) {
         this.secret = secret;
         this.listener = listener;
         this.livenessNanos = liveness.isZero() ? Long.MAX_VALUE : Waiter.nanos(liveness);
@@ -84,6 +79,11 @@ public final class Switchboard implements AutoCloseable {
 
     /** Accepts links at {@code address}, and returns it with the port filled in. */
     public InetSocketAddress listen(InetSocketAddress address) {
+        return listen(address, "Give an address of this host, and a free port.");
+    }
+
+    /** As the shorter form; {@code cure} tells the user how to choose another address. */
+    public InetSocketAddress listen(InetSocketAddress address, String cure) {
         ServerSocketChannel server;
         try {
             server = own(ServerSocketChannel.open());
@@ -98,17 +98,15 @@ public final class Switchboard implements AutoCloseable {
         } catch (IOException e) {
             discard(server);
             throw new GdaException(
-                    "Cannot listen on " + address + ": " + e.getMessage()
-                            + ". Give an address of this host, and a free port.",
-                    e);
+                    "Cannot listen on " + Addresses.format(address) + ": " + e.getMessage() + ". " + cure, e);
         }
     }
 
-    /** Starts to connect, and returns at once. A failure arrives as {@link Listener#closed}. */
+    /** Starts to connect, and returns at once. A failure arrives as {@link Link.Listener#closed}. */
     public Link connect(InetSocketAddress address) {
         Link link;
         try {
-            link = new Link(this, own(SocketChannel.open()), address, secret, false);
+            link = new Link(this::wantsWrite, own(SocketChannel.open()), address, secret, false);
         } catch (IOException e) {
             throw outOfSockets(e);
         }
@@ -120,30 +118,20 @@ public final class Switchboard implements AutoCloseable {
         return link;
     }
 
-    /** Has {@link Listener#idle} called soon. */
+    /** Has {@link Link.Listener#idle} called soon. */
     public void wake() {
         selector.wakeup();
     }
 
-    /** Sends what is queued, giving it a moment, then ends all links and the thread. */
+    /** Sends what is queued, for as long as the peers take it, then ends all links and the thread. */
     @Override
     public void close() {
         closing = true;
         wake();
-        boolean interrupted = false;
-        while (thread.isAlive() && !Thread.currentThread().equals(thread)) {
-            try {
-                thread.join();
-            } catch (InterruptedException e) {
-                interrupted = true; // the thread ends within its linger time
-            }
-        }
-        if (interrupted) {
-            Thread.currentThread().interrupt();
-        }
+        Threads.join(thread);
     }
 
-    void wantsWrite(Link link) {
+    private void wantsWrite(Link link) {
         wantWrite.add(link);
         if (!Thread.currentThread().equals(thread)) {
             wake();
@@ -171,16 +159,22 @@ public final class Switchboard implements AutoCloseable {
         }
     }
 
-    /** Closing a socket with unread input resets it, which can lose our last words; so wait for the peer's end. */
+    /** Closing a socket with unread input resets it, which can lose our last messages; so wait for the peer's end. */
     private void linger() throws IOException {
         long start = System.nanoTime();
         flush();
         List.copyOf(strangers).forEach(link -> drop(link, "closed"));
         links.forEach(Link::close);
         flush();
-        while (!links.isEmpty() && System.nanoTime() - start < LINGER_NANOS) {
+        while (links.stream().anyMatch(link -> isDraining(link, start))) {
             turn(SHORTEST_TICK_NANOS);
         }
+    }
+
+    private static boolean isDraining(Link link, long closedAt) {
+        long now = System.nanoTime();
+        long quiet = Math.min(now - closedAt, Math.min(now - link.lastHeard, now - link.lastSent));
+        return quiet < (link.bytesSent > SCRATCH_BYTES ? BULK_LINGER_NANOS : LINGER_NANOS);
     }
 
     private void turn(long limitNanos) throws IOException {
@@ -205,7 +199,7 @@ public final class Switchboard implements AutoCloseable {
     private void write(Link link) {
         SelectionKey key = link.channel.keyFor(selector);
         if (key != null && key.isValid()) {
-            link.write(key);
+            link.write(key, scratch);
         }
     }
 
@@ -248,7 +242,11 @@ public final class Switchboard implements AutoCloseable {
             }
             sockets.add(channel);
             Link link = new Link(
-                    this, channel, (InetSocketAddress) channel.socket().getRemoteSocketAddress(), secret, true);
+                    this::wantsWrite,
+                    channel,
+                    (InetSocketAddress) channel.socket().getRemoteSocketAddress(),
+                    secret,
+                    true);
             strangers.add(link);
             attempt(link, () -> adopt(link).interestOps(SelectionKey.OP_READ | SelectionKey.OP_WRITE));
             if (strangers.size() > MAX_STRANGERS) {
@@ -270,8 +268,9 @@ public final class Switchboard implements AutoCloseable {
         for (Link link : List.copyOf(links)) {
             if (wasPaused) {
                 link.lastHeard = now;
+                link.handshakeStart = now;
             } else if (link.accepted && !link.isTrusted()) {
-                if (now - link.createdAt > strangerLimit) {
+                if (now - link.handshakeStart > strangerLimit) {
                     drop(link, "it did not prove itself in time");
                 }
             } else if (now - link.lastHeard > livenessNanos) {
