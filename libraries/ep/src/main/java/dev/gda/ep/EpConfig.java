@@ -77,14 +77,6 @@ public final class EpConfig {
                 + "-bit ids, expert alignment " + expertAlignment;
     }
 
-    boolean lowLatency() {
-        return mode == EpMode.LOW_LATENCY;
-    }
-
-    int idBytes() {
-        return longIds ? Long.BYTES : Integer.BYTES;
-    }
-
     private static int checked(String name, int value, int most) {
         if (value < 1 || value > most) {
             throw new IllegalArgumentException("Set " + name + " to a number from 1 to " + most + ", not " + value);

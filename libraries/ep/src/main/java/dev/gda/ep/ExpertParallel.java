@@ -1,9 +1,12 @@
 package dev.gda.ep;
 
 import dev.gda.api.PeerFailedException;
+import dev.gda.ep.host.HostRounds;
+import dev.gda.ep.layout.WindowLayout;
+import dev.gda.ep.round.Membership;
 import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
-import java.util.List;
+import java.util.Arrays;
 
 /**
  * Mixture-of-experts dispatch and combine on host memory. With L experts on each rank, expert e lives on rank e / L.
@@ -17,40 +20,21 @@ import java.util.List;
  * <p>Bad input throws before any data is sent, the same call throws {@link RoundFailedException} on the other ranks,
  * and all can go on. If a rank dies, calls throw {@link PeerFailedException} until the survivors {@link #recover}.
  */
-public final class ExpertParallel implements AutoCloseable {
-    private final EpConfig config;
-    private final Members<HostRounds> members;
+public final class ExpertParallel extends AbstractExpertParallel {
+    private final Received[] received = new Received[WindowLayout.SLOTS];
+    private final Membership<HostRounds> members;
 
     private ExpertParallel(Group group, EpConfig config) {
-        this.config = config;
-        this.members = new Members<>(
-                group,
-                config,
-                "host memory",
-                (opened, alive, gin, handles) -> new HostRounds(opened, config, handles, gin, alive));
+        members = new Membership<>(group, config, "host memory", (alive, gin, handles) -> {
+            HostRounds rounds = new HostRounds(group, config, handles, gin, alive);
+            Arrays.setAll(received, slot -> new Received(rounds.layout, rounds.memoryOf(slot), group.rank()));
+            return rounds;
+        });
     }
 
     /** Connects the ranks and allocates all buffers. Collective; throws on all unless they give the same config. */
     public static ExpertParallel open(Group group, EpConfig config) {
         return new ExpertParallel(group, config);
-    }
-
-    public EpConfig config() {
-        return config;
-    }
-
-    /** Returns this rank's number in the group that was opened. Masking does not change it. */
-    public int rank() {
-        return members.opened.rank();
-    }
-
-    /** Returns the number of ranks, masked ones included. */
-    public int size() {
-        return members.opened.size();
-    }
-
-    public int localExperts() {
-        return config.experts() / size();
     }
 
     /** Returns the size of this rank's buffers. */
@@ -96,7 +80,7 @@ public final class ExpertParallel implements AutoCloseable {
 
     /** Returns what a dispatch brought. Not collective. */
     public Received received(long handle) {
-        return members.rounds().received(handle);
+        return received[members.rounds().slotOf(handle)];
     }
 
     /**
@@ -121,25 +105,8 @@ public final class ExpertParallel implements AutoCloseable {
         members.rounds().receive(handle);
     }
 
-    /**
-     * Masks every rank that has failed, and starts afresh: all handles are stale, and their segments closed. From now on
-     * a choice of a masked rank's expert counts as -1, and {@link Received#lostChoices} reports it. Collective over the
-     * survivors, who may have been stopped in different rounds.
-     *
-     * @return the survivors, with whom to agree on what to repeat
-     */
-    public Group recover() {
-        return members.recover();
-    }
-
-    /** Returns the ranks that {@link #recover} has masked. */
-    public List<Integer> maskedRanks() {
-        return members.masked();
-    }
-
-    /** Frees the buffers. Collective; a rank that still needs this one gets an error, not a deadlock. */
     @Override
-    public void close() {
-        members.close();
+    Membership<?> members() {
+        return members;
     }
 }

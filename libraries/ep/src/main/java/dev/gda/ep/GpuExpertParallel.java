@@ -1,10 +1,14 @@
 package dev.gda.ep;
 
+import dev.gda.ep.kernel.GpuRounds;
+import dev.gda.ep.kernel.KernelTables;
+import dev.gda.ep.layout.WindowLayout;
+import dev.gda.ep.round.Membership;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.GpuStream;
 import dev.gda.job.Group;
-import java.util.List;
+import java.util.Arrays;
 
 /**
  * {@link ExpertParallel} on GPU memory, with the same layouts and results. It needs the module {@code gda-gpu}.
@@ -16,13 +20,16 @@ import java.util.List;
  * throws at once, stops the other ranks' kernels and makes their {@code check} throw, and all must then {@link #recover}.
  */
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
-public final class GpuExpertParallel implements AutoCloseable {
-    private final EpConfig config;
-    private final Members<GpuRounds> members;
+public final class GpuExpertParallel extends AbstractExpertParallel {
+    private final GpuReceived[] received = new GpuReceived[WindowLayout.SLOTS];
+    private final Membership<GpuRounds> members;
 
-    private GpuExpertParallel(EpConfig config, Members<GpuRounds> members) {
-        this.config = config;
-        this.members = members;
+    private GpuExpertParallel(Group group, EpConfig config, Gpu gpu, int blocks) {
+        members = new Membership<>(group, config, "GPU memory", (alive, gin, handles) -> {
+            GpuRounds rounds = new GpuRounds(group, config, handles, gin, alive, gpu, blocks);
+            Arrays.setAll(received, slot -> new GpuReceived(rounds.layout, rounds.memoryOf(slot), group.rank()));
+            return rounds;
+        });
     }
 
     /**
@@ -34,37 +41,12 @@ public final class GpuExpertParallel implements AutoCloseable {
         if (group.allGather(new byte[blocks < 1 ? 1 : 0]).stream().anyMatch(bad -> bad.length > 0)) {
             throw new IllegalArgumentException("Every rank needs a budget of at least 1 block; this one has " + blocks);
         }
-        return new GpuExpertParallel(
-                config,
-                new Members<>(
-                        group,
-                        config,
-                        "GPU memory",
-                        (opened, alive, gin, handles) ->
-                                new GpuRounds(opened, config, handles, gin, alive, gpu, blocks)));
-    }
-
-    public EpConfig config() {
-        return config;
-    }
-
-    /** See {@link ExpertParallel#rank}. */
-    public int rank() {
-        return members.opened.rank();
-    }
-
-    /** See {@link ExpertParallel#size}. */
-    public int size() {
-        return members.opened.size();
-    }
-
-    public int localExperts() {
-        return config.experts() / size();
+        return new GpuExpertParallel(group, config, gpu, blocks);
     }
 
     /** Returns the size of this rank's buffers on the GPU. */
     public long bufferBytes() {
-        Layout layout = members.rounds().layout;
+        WindowLayout layout = members.rounds().layout;
         return layout.bytes() + KernelTables.bytes(layout);
     }
 
@@ -100,7 +82,7 @@ public final class GpuExpertParallel implements AutoCloseable {
 
     /** Returns where a dispatch leaves what it brings. Not collective. */
     public GpuReceived received(long handle) {
-        return members.rounds().received(handle);
+        return received[members.rounds().slotOf(handle)];
     }
 
     /** See {@link ExpertParallel#combine}. */
@@ -123,19 +105,8 @@ public final class GpuExpertParallel implements AutoCloseable {
         members.rounds().check(stream);
     }
 
-    /** See {@link ExpertParallel#recover}. The buffers are new, so graphs must be captured again. */
-    public Group recover() {
-        return members.recover();
-    }
-
-    /** Returns the ranks that {@link #recover} has masked. */
-    public List<Integer> maskedRanks() {
-        return members.masked();
-    }
-
-    /** Frees the buffers. Collective; {@link #check} first, or rounds in progress may be cut short. */
     @Override
-    public void close() {
-        members.close();
+    Membership<?> members() {
+        return members;
     }
 }

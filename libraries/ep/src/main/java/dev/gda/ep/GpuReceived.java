@@ -1,5 +1,7 @@
 package dev.gda.ep;
 
+import dev.gda.ep.layout.CountTable;
+import dev.gda.ep.layout.WindowLayout;
 import dev.gda.gpu.GpuBuffer;
 import java.lang.foreign.MemorySegment;
 
@@ -10,7 +12,7 @@ import java.lang.foreign.MemorySegment;
  */
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
 public final class GpuReceived {
-    private final Layout layout;
+    private final WindowLayout layout;
     private final int me;
     private final GpuBuffer rows;
     private final GpuBuffer scales;
@@ -24,7 +26,7 @@ public final class GpuReceived {
     private final GpuBuffer expertTokens;
     private final GpuBuffer alignedExpertTokens;
 
-    GpuReceived(Layout layout, GpuBuffer slot, int me) {
+    GpuReceived(WindowLayout layout, GpuBuffer slot, int me) {
         this.layout = layout;
         this.me = me;
         long capacity = layout.rowCapacity;
@@ -32,21 +34,21 @@ public final class GpuReceived {
         rows = slot.slice(layout.rows, capacity * layout.rowBytes);
         scales = slot.slice(layout.scales, capacity * layout.scaleBytes);
         results = slot.slice(layout.results, capacity * layout.tokenBytes);
-        ids = slot.slice(layout.ids, layout.receivedChoices * layout.config.idBytes());
+        ids = slot.slice(layout.ids, layout.receivedChoices * layout.idBytes);
         weights = slot.slice(layout.weights, layout.receivedChoices * Float.BYTES);
         sources = slot.slice(layout.sources, capacity * 2 * Integer.BYTES);
         lost = slot.slice(layout.lost, (long) layout.config.maxTokens() * Integer.BYTES);
-        counts = slot.slice(layout.counts, TokenCounts.bytes(layout.ranks, layout.localExperts, layout.buckets));
-        receivedRows = counts.slice(TokenCounts.RECEIVED * Integer.BYTES, Integer.BYTES);
-        expertTokens = counts.slice(TokenCounts.EXPERTS * Integer.BYTES, experts);
-        alignedExpertTokens = counts.slice(TokenCounts.EXPERTS * Integer.BYTES + experts, experts);
+        counts = slot.slice(layout.counts, layout.countBytes);
+        receivedRows = counts.slice(WindowLayout.COUNT_RECEIVED * Integer.BYTES, Integer.BYTES);
+        expertTokens = counts.slice(WindowLayout.COUNT_EXPERTS * Integer.BYTES, experts);
+        alignedExpertTokens = counts.slice(WindowLayout.COUNT_EXPERTS * Integer.BYTES + experts, experts);
     }
 
     /** Copies the counts to the host. Call {@link GpuExpertParallel#check} first. */
     public TokenCounts readCounts() {
         MemorySegment words = MemorySegment.ofArray(new int[Math.toIntExact(counts.size() / Integer.BYTES)]);
         counts.copyTo(words);
-        return new TokenCounts(layout, words, me);
+        return new TokenCounts(layout, new CountTable(layout, words), me);
     }
 
     /** See {@link Received#rows}. */

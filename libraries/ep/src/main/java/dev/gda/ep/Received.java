@@ -4,6 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.ep.layout.CountTable;
+import dev.gda.ep.layout.RowLabels;
+import dev.gda.ep.layout.WindowLayout;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
@@ -13,8 +16,9 @@ import java.util.Objects;
  * use the segments from the end of the dispatch until the handle's next call.
  */
 public final class Received {
-    private final Layout layout;
+    private final WindowLayout layout;
     private final int me;
+    private final CountTable table;
     private final TokenCounts counts;
     private final MemorySegment rows;
     private final MemorySegment scales;
@@ -23,23 +27,21 @@ public final class Received {
     private final MemorySegment weights;
     private final MemorySegment sources;
     private final MemorySegment lost;
-    private final MemorySegment readOnlyIds;
-    private final MemorySegment readOnlyWeights;
 
-    Received(Layout layout, MemorySegment slot, int me) {
+    Received(WindowLayout layout, MemorySegment slot, int me) {
         this.layout = layout;
         this.me = me;
 
-        counts = new TokenCounts(layout, slot.asSlice(layout.counts), me);
+        table = new CountTable(layout, slot.asSlice(layout.counts));
+        counts = new TokenCounts(layout, table, me);
         rows = slot.asSlice(layout.rows, layout.rowCapacity * layout.rowBytes);
         scales = slot.asSlice(layout.scales, layout.rowCapacity * layout.scaleBytes);
         results = slot.asSlice(layout.results, layout.rowCapacity * layout.tokenBytes);
-        ids = slot.asSlice(layout.ids, layout.receivedChoices * layout.config.idBytes());
-        weights = slot.asSlice(layout.weights, layout.receivedChoices * Float.BYTES);
-        sources = slot.asSlice(layout.sources);
-        lost = slot.asSlice(layout.lost);
-        readOnlyIds = ids.asReadOnly();
-        readOnlyWeights = weights.asReadOnly();
+        RowLabels labels = new RowLabels(layout, slot);
+        ids = labels.ids.asReadOnly();
+        weights = labels.weights.asReadOnly();
+        sources = labels.sources;
+        lost = labels.lost;
     }
 
     public TokenCounts counts() {
@@ -63,12 +65,12 @@ public final class Received {
 
     /** Returns each row's {@link #localExpert}s, in 32 or 64 bits; empty in low-latency mode. Read-only. */
     public MemorySegment expertIds() {
-        return readOnlyIds;
+        return ids;
     }
 
     /** Returns each row's {@link #weight}s; empty in low-latency mode. Read-only. */
     public MemorySegment weights() {
-        return readOnlyWeights;
+        return weights;
     }
 
     /** In low-latency mode, returns the first of an expert's {@link TokenCounts#expertTokens} rows. */
@@ -101,31 +103,8 @@ public final class Received {
         return lost.getAtIndex(JAVA_INT, Objects.checkIndex(token, counts.tokens()));
     }
 
-    void setLostChoices(int token, int mask) {
-        Native.of(lost).setAtIndex(JAVA_INT, token, mask);
-    }
-
-    void setSource(int row, int rank, int token) {
-        Native.of(sources).setAtIndex(JAVA_INT, 2L * row, rank);
-        Native.of(sources).setAtIndex(JAVA_INT, 2L * row + 1, token);
-    }
-
-    void setLabels(int firstRow, int count, int[] localExperts, int[] weightBits, int[] sourcesAndTokens) {
-        long first = (long) firstRow * layout.config.topK();
-        int choices = count * layout.config.topK();
-        if (layout.config.longIds()) {
-            for (int i = 0; i < choices; i++) {
-                Native.of(ids).setAtIndex(JAVA_LONG, first + i, localExperts[i]);
-            }
-        } else {
-            MemorySegment.copy(localExperts, 0, ids, JAVA_INT, first * Integer.BYTES, choices);
-        }
-        MemorySegment.copy(weightBits, 0, weights, JAVA_INT, first * Integer.BYTES, choices);
-        MemorySegment.copy(sourcesAndTokens, 0, sources, JAVA_INT, 2L * firstRow * Integer.BYTES, 2 * count);
-    }
-
     private long choice(int row, int k) {
-        if (layout.config.lowLatency()) {
+        if (layout.lowLatency) {
             throw new IllegalStateException("Rows come with ids and weights only in THROUGHPUT mode");
         }
         return (long) checkRow(row) * layout.config.topK() + Objects.checkIndex(k, layout.config.topK());
@@ -133,7 +112,7 @@ public final class Received {
 
     private int checkRow(int row) {
         int bucket = me * layout.localBuckets + Objects.checkIndex(row, layout.rowCapacity) / layout.rowsPerBucket;
-        int filled = counts.rowsBefore(bucket, layout.ranks);
+        int filled = table.rowsBefore(bucket, layout.ranks);
         if (row % layout.rowsPerBucket >= filled) {
             throw new IndexOutOfBoundsException("Row " + row + " was not received: only " + filled
                     + " rows were, from row " + layout.firstRow(bucket) + " on");

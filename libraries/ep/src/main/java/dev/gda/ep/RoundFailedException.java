@@ -8,7 +8,7 @@ public final class RoundFailedException extends GdaException {
 
     private final int rank;
 
-    RoundFailedException(int rank, String message) {
+    public RoundFailedException(int rank, String message) {
         super(message);
         this.rank = rank;
     }

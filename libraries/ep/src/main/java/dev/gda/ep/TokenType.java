@@ -3,6 +3,7 @@ package dev.gda.ep;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
+import dev.gda.ep.numeric.Bf16;
 import java.lang.foreign.MemorySegment;
 
 /** The type of a token's elements. Thread-safe. */
@@ -24,7 +25,7 @@ public enum TokenType {
     /** Returns element number {@code index}. */
     public float get(MemorySegment elements, long index) {
         return switch (this) {
-            case BF16 -> fromBf16(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
+            case BF16 -> Bf16.widen(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
             case FP16 -> Float.float16ToFloat(elements.getAtIndex(JAVA_SHORT_UNALIGNED, index));
             case FLOAT -> elements.getAtIndex(JAVA_FLOAT_UNALIGNED, index);
         };
@@ -33,23 +34,9 @@ public enum TokenType {
     /** Sets element number {@code index}, rounding to nearest even. */
     public void set(MemorySegment elements, long index, float value) {
         switch (this) {
-            case BF16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, toBf16(plainNan(value)));
+            case BF16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, Bf16.narrow(Bf16.plainNan(value)));
             case FP16 -> elements.setAtIndex(JAVA_SHORT_UNALIGNED, index, Float.floatToFloat16(value));
             case FLOAT -> elements.setAtIndex(JAVA_FLOAT_UNALIGNED, index, value);
         }
-    }
-
-    static float fromBf16(short bits) {
-        return Float.intBitsToFloat(bits << 16);
-    }
-
-    /** A NaN must have no payload in its lower half, or rounding could carry it into a number. */
-    static short toBf16(float value) {
-        int bits = Float.floatToRawIntBits(value);
-        return (short) ((bits + 0x7fff + (bits >>> 16 & 1)) >>> 16);
-    }
-
-    static float plainNan(float value) {
-        return Float.isNaN(value) ? Float.NaN : value;
     }
 }

@@ -101,7 +101,7 @@ class BadInputTest {
                         })
                         .isInstanceOf(RoundFailedException.class)
                         .hasMessageContainingAll("called dispatch", "called replay", "recover");
-                assertThat(layer.recover().size()).isEqualTo(2);
+                assertThat(layer.ep().recover().size()).isEqualTo(2);
                 assertThatThrownBy(() -> layer.received(handles[1])).hasMessageContaining("stale");
                 new Rounds(layer, config, job.rank(), new int[2], 1).run(3);
             }

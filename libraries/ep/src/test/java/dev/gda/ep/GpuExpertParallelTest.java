@@ -229,7 +229,7 @@ class GpuExpertParallelTest {
                             .isInstanceOf(RoundFailedException.class)
                             .hasMessageContaining("Rank 1 gave bad input");
                 }
-                assertThat(layer.recover().size()).isEqualTo(2);
+                assertThat(layer.ep().recover().size()).isEqualTo(2);
             }
         });
     }

@@ -1,5 +1,7 @@
 package dev.gda.ep;
 
+import dev.gda.ep.layout.CountTable;
+import dev.gda.ep.layout.WindowLayout;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.GpuStream;
@@ -23,17 +25,17 @@ final class GpuLayer implements Layer {
     final GpuBuffer weights;
     final GpuBuffer[] results = new GpuBuffer[2];
     final GpuBuffer[] outputs = new GpuBuffer[2];
-    private final Layout layout;
+    private final WindowLayout layout;
 
     GpuLayer(Group group, EpConfig config) {
         stream = gpu.adoptStream(streams.get(group.rank()).handle());
-        layout = new Layout(config, group.size(), 1, true);
+        layout = new WindowLayout(config, group.size(), 1, true);
         long most = config.maxTokens();
         // Odd ranks pass memory that is aligned only to its elements.
         int skew = group.rank() % 2 * config.tokenType().bytes();
         tokens = allocate(most * layout.tokenBytes, skew);
         scales = allocate(most * layout.scaleBytes, 0);
-        ids = allocate(most * config.topK() * config.idBytes(), 0);
+        ids = allocate(most * config.topK() * layout.idBytes, 0);
         weights = allocate(most * config.topK() * Float.BYTES, 0);
         for (int slot = 0; slot < 2; slot++) {
             results[slot] = allocate(layout.rowCapacity * layout.tokenBytes, skew * slot);
@@ -83,17 +85,17 @@ final class GpuLayer implements Layer {
         ep.check(stream);
         GpuReceived there = ep.received(handle);
         MemorySegment slot = Arena.ofAuto().allocate(layout.slotBytes, 8);
-        Received here = new Received(layout, slot, ep.rank());
+        CountTable table = new CountTable(layout, slot.asSlice(layout.counts));
         TokenCounts counts = there.readCounts();
-        here.counts().set(TokenCounts.TOKENS, counts.tokens());
-        here.counts().set(TokenCounts.LOST_TOKENS, counts.lostTokens());
-        here.counts().set(TokenCounts.NETWORK_ROWS, counts.networkRows());
+        table.set(WindowLayout.COUNT_TOKENS, counts.tokens());
+        table.set(WindowLayout.COUNT_LOST_TOKENS, counts.lostTokens());
+        table.set(WindowLayout.COUNT_NETWORK_ROWS, counts.networkRows());
         for (int i = 0; i < layout.buckets * (layout.ranks + 1); i++) {
             int bucket = i % layout.buckets;
-            here.counts().setRowsBefore(bucket, i / layout.buckets, counts.rowsBefore(bucket, i / layout.buckets));
+            table.setRowsBefore(bucket, i / layout.buckets, counts.table.rowsBefore(bucket, i / layout.buckets));
         }
-        long experts = layout.counts + 4 * TokenCounts.EXPERTS;
-        download(there.receivedRows(), slot, layout.counts + 4 * TokenCounts.RECEIVED);
+        long experts = layout.counts + 4 * WindowLayout.COUNT_EXPERTS;
+        download(there.receivedRows(), slot, layout.counts + 4 * WindowLayout.COUNT_RECEIVED);
         download(there.expertTokens(), slot, experts);
         download(there.alignedExpertTokens(), slot, experts + 4L * layout.localExperts);
         download(there.rows(), slot, layout.rows);
@@ -102,7 +104,7 @@ final class GpuLayer implements Layer {
         download(there.weights(), slot, layout.weights);
         download(there.sources(), slot, layout.sources);
         download(there.lostChoices(), slot, layout.lost);
-        return here;
+        return new Received(layout, slot, ep.rank());
     }
 
     @Override
@@ -132,13 +134,8 @@ final class GpuLayer implements Layer {
     }
 
     @Override
-    public Group recover() {
-        return ep.recover();
-    }
-
-    @Override
-    public List<Integer> maskedRanks() {
-        return ep.maskedRanks();
+    public AbstractExpertParallel ep() {
+        return ep;
     }
 
     @Override

@@ -3,7 +3,6 @@ package dev.gda.ep;
 import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 
@@ -75,13 +74,8 @@ final class HostLayer implements Layer {
     }
 
     @Override
-    public Group recover() {
-        return ep.recover();
-    }
-
-    @Override
-    public List<Integer> maskedRanks() {
-        return ep.maskedRanks();
+    public AbstractExpertParallel ep() {
+        return ep;
     }
 
     @Override

@@ -1,8 +1,6 @@
 package dev.gda.ep;
 
-import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
-import java.util.List;
 import java.util.function.Consumer;
 
 /** The calls of either implementation, on host data, so that one set of cases serves both. */
@@ -29,9 +27,7 @@ interface Layer extends AutoCloseable {
     /** Returns the output of the handle's last combine. */
     MemorySegment output(long handle);
 
-    Group recover();
-
-    List<Integer> maskedRanks();
+    AbstractExpertParallel ep();
 
     @Override
     void close();

@@ -38,8 +38,8 @@ class MaskingTest {
                     if (!outlives(job, layer, config, victim)) {
                         return;
                     }
-                    assertThat(layer.recover().size()).isEqualTo(victim == 2 ? 3 : 2);
-                    assertThat(layer.maskedRanks()).contains(victim);
+                    assertThat(layer.ep().recover().size()).isEqualTo(victim == 2 ? 3 : 2);
+                    assertThat(layer.ep().maskedRanks()).contains(victim);
                     long handle = layer.dispatch(
                             Batch.of(config, 0, 2, (token, k) -> k == token ? 2 * victim : 3), false, false);
                     assertThat(layer.received(handle).lostChoices(1)).isEqualTo(0b10);

@@ -6,6 +6,11 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.gda.ep.numeric.ArraySum;
+import dev.gda.ep.numeric.Bf16VectorSum;
+import dev.gda.ep.numeric.RowSum;
+import dev.gda.ep.numeric.RowSums;
+import dev.gda.ep.numeric.SumTerms;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.SplittableRandom;
@@ -68,16 +73,16 @@ class NumbersTest {
     void bothSumsEqualThePlainOneOnAnyBits() {
         int hidden = 4099;
         SplittableRandom random = new SplittableRandom(1);
-        assertThat(Sum.of(TokenType.BF16)).isInstanceOf(Bf16VectorSum.class);
+        assertThat(RowSums.of(TokenType.BF16)).isInstanceOf(Bf16VectorSum.class);
         for (int count = 0; count <= 5; count++) {
-            Rows terms = new Rows(Math.max(2, count));
+            SumTerms terms = new SumTerms(Math.max(2, count));
             for (int term = 0; term < count; term++) {
                 byte[] bits = new byte[2 * hidden];
                 random.nextBytes(bits);
                 float weight = count == 5 && term == 1 ? Float.intBitsToFloat(0x7fffffff) : random.nextFloat();
                 terms.add(term, Arena.ofAuto().allocateFrom(JAVA_BYTE, bits), 0, weight);
             }
-            for (Sum sum : new Sum[] {Sum.of(TokenType.BF16), new ArraySum(TokenType.BF16)}) {
+            for (RowSum sum : new RowSum[] {RowSums.of(TokenType.BF16), new ArraySum(TokenType.BF16)}) {
                 MemorySegment output = Batch.bytes(2 * hidden).fill((byte) 1);
                 MemorySegment expected = Batch.bytes(2);
                 sum.into(output, 0, terms, 0, hidden);

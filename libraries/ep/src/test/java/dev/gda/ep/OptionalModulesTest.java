@@ -2,6 +2,7 @@ package dev.gda.ep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.ep.numeric.RowSums;
 import dev.gda.testing.ChildJvm;
 import java.io.File;
 import java.util.ArrayList;
@@ -28,7 +29,7 @@ class OptionalModulesTest {
         public static void main(String[] args) {
             Cluster.mapped(2).check(HostLayer::new, 3, 4, 2);
             System.out.println(
-                    "vectors " + Vectors.AVAILABLE + ", gpu " + Bare.class.getResource("/dev/gda/gpu/Gpu.class"));
+                    "vectors " + RowSums.HAS_VECTOR_API + ", gpu " + Bare.class.getResource("/dev/gda/gpu/Gpu.class"));
         }
     }
 }

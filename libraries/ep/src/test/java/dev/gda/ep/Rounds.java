@@ -51,7 +51,11 @@ final class Rounds {
     }
 
     Reference next() {
-        return Reference.random(config, hostOfRank.length, shared.nextLong(), Set.copyOf(layer.maskedRanks()));
+        return Reference.random(
+                config,
+                hostOfRank.length,
+                shared.nextLong(),
+                Set.copyOf(layer.ep().maskedRanks()));
     }
 
     long plain(Reference round) {

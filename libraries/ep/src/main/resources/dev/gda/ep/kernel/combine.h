@@ -7,19 +7,19 @@
 
 namespace ep {
 
-GDA_INLINE void stageResults(const Round& r, Crew crew) {
-    // Buckets get crews of their own while there are enough warps, since each may have only a few rows.
-    u32 crews = u32(smaller(r.localBuckets, crew.warps())), size = crew.warps() / crews * WARP_SIZE;
-    for (u32 local = crew.index / size; local < r.localBuckets && crew.index < crews * size; local += crews) {
+GDA_INLINE void stageResults(const Round& r, WarpGroup group) {
+    // Buckets get warp groups of their own while there are enough warps, since each may have only a few rows.
+    u32 groups = u32(smaller(r.localBuckets, group.warps())), size = group.warps() / groups * WARP_SIZE;
+    for (u32 local = group.index / size; local < r.localBuckets && group.index < groups * size; local += groups) {
         u64 offset = r.firstRow(local) * r.tokenBytes;
-        copyRows({crew.index % size, size}, r.own(r.results + offset), r.given.tokens + offset, r.filled(local), r.tokenBytes);
+        copyRows({group.index % size, size}, r.own(r.results + offset), r.given.tokens + offset, r.filled(local), r.tokenBytes);
     }
 }
 
 // One block. Sends the results of ranks that are not mapped, and works out where theirs will lie.
-GDA_COLD void giveBack(const Round& r) {
+GDA_COLD void returnResults(const Round& r) {
     for (u32 source = threadInBlock(); source < r.ranks; source += blockThreads()) {
-        bool sends = r.places[source].is(Standing::ALIVE) && !r.places[source].is(Standing::DIRECT);
+        bool sends = r.peers[source].is(PeerRole::ALIVE) && !r.peers[source].is(PeerRole::DIRECT);
         u64 returned = 0;
         for (u32 bucket = 0; bucket < r.buckets && (sends || source == r.me); bucket++) {
             u64 before = r.rowsBefore(bucket, source), rows = r.rowsBefore(bucket, source + 1) - before;
@@ -49,7 +49,7 @@ GDA_INLINE Terms findTerms(const Round& r, u32 token) {
     const Choice choice = choiceOfLane(r, r.me, token);
     const u32 rank = r.rankOf(choice.expert), topK = r.topK;
     const char* row = nullptr;
-    if (choice.expert >= 0 && r.places[rank].is(Standing::DIRECT)) {
+    if (choice.expert >= 0 && r.peers[rank].is(PeerRole::DIRECT)) {
         row = r.at(rank, r.header(rank).resultsAt + r.row(r.me, choice) * r.tokenBytes);
     } else if (choice.expert >= 0) {
         row = r.own(r.returns + (u64(r.firstReturns()[r.bucketOf(choice.expert)]) + choice.index) * r.tokenBytes);
@@ -146,9 +146,9 @@ template <class Type> GDA_INLINE void sumElements(char* output, const Terms& ter
     }
 }
 
-template <class Type> GDA_COLD void sumRows(const Round& r, Crew crew) {
+template <class Type> GDA_COLD void sumRows(const Round& r, WarpGroup group) {
     const bool aligned = (u64(r.given.output) | r.tokenBytes) % sizeof(Quad) == 0;
-    sharePieces(crew, r.given.count, r.tokenBytes, [&](u32 token, u32 first, u32 end) {
+    sharePieces(group, r.given.count, r.tokenBytes, [&](u32 token, u32 first, u32 end) {
         const Terms terms = findTerms(r, token);
         char* output = r.given.output + token * r.tokenBytes;
         if (!aligned) {
@@ -160,8 +160,8 @@ template <class Type> GDA_COLD void sumRows(const Round& r, Crew crew) {
     });
 }
 
-GDA_INLINE void sum(const Round& r, Crew crew) {
-    r.type == BF16 ? sumRows<Bf16>(r, crew) : r.type == FP16 ? sumRows<Fp16>(r, crew) : sumRows<Fp32>(r, crew);
+GDA_INLINE void sum(const Round& r, WarpGroup group) {
+    r.type == BF16 ? sumRows<Bf16>(r, group) : r.type == FP16 ? sumRows<Fp16>(r, group) : sumRows<Fp32>(r, group);
 }
 
 }  // namespace ep

@@ -27,7 +27,7 @@ enum Step : u32 {
     FLUSH,
     DESCRIBE,
     STAGE_RESULTS,
-    GIVE_BACK,
+    RETURN_RESULTS,
     SUM,
     FINISH,
     AWAIT_FINISHED,
@@ -36,38 +36,38 @@ enum Step : u32 {
 
 constexpr u32 STEP_BITS = 5;
 
-GDA_INLINE void run(Step step, const Round& r, Crew crew) {
+GDA_INLINE void run(Step step, const Round& r, WarpGroup group) {
     switch (step) {
         case BEGIN: return begin(r);
-        case MARK: return markChoices(r, crew);
+        case MARK: return markChoices(r, group);
         case COUNT: return countBuckets(r);
-        case INDEX: return indexChoices(r, crew);
-        case STAGE: return stage(r, crew);
-        case RELAY: return putRows(r, crew, r.me, Standing::GATEWAY);
+        case INDEX: return indexChoices(r, group);
+        case STAGE: return stage(r, group);
+        case RELAY: return putRows(r, group, r.me, PeerRole::GATEWAY);
         case ANNOUNCE: return announce(r);
-        case AWAIT_ANNOUNCED: return awaitSignals(r, ANNOUNCED, Standing::ALIVE);
+        case AWAIT_ANNOUNCED: return awaitSignals(r, ANNOUNCED, PeerRole::ALIVE);
         case CHECK_ANNOUNCED: return checkAnnounced(r);
         case PLACE: return placeRows(r);
         case SIGNAL_RELAYED:
-            return raiseSignals(r, RELAYED + r.given.slot, r.lowLatency ? Standing::NEIGHBOUR : Standing::GATEWAY, r.call());
-        case AWAIT_RELAYED: return awaitSignals(r, RELAYED + r.given.slot, r.lowLatency ? Standing::NEIGHBOUR : Standing::GUEST);
-        case PUT_ROWS: return putRows(r, crew, r.me, Standing::PUT_TARGET);
-        case STORE_ROWS: return storeRows(r, crew, r.me);
-        case FORWARD: return forwardRows(r, crew);
-        case FETCH: return fetchRows(r, crew);
+            return raiseSignals(r, RELAYED + r.given.slot, r.lowLatency ? PeerRole::NEIGHBOUR : PeerRole::GATEWAY, r.call());
+        case AWAIT_RELAYED: return awaitSignals(r, RELAYED + r.given.slot, r.lowLatency ? PeerRole::NEIGHBOUR : PeerRole::RELAYED_SOURCE);
+        case PUT_ROWS: return putRows(r, group, r.me, PeerRole::PUT_TARGET);
+        case STORE_ROWS: return storeRows(r, group, r.me);
+        case FORWARD: return forwardRows(r, group);
+        case FETCH: return fetchRows(r, group);
         case FLUSH: return (void) r.gin.block().flush();
-        case DESCRIBE: return describeRows(r, crew);
-        case STAGE_RESULTS: return stageResults(r, crew);
-        case GIVE_BACK: return giveBack(r);
-        case SUM: return sum(r, crew);
-        case FINISH: return alignCounts(r), raiseSignals(r, FINISHED + r.given.slot, Standing::ALIVE, r.state->calls);
-        case AWAIT_FINISHED: return awaitSignals(r, FINISHED + r.given.slot, Standing::ALIVE);
+        case DESCRIBE: return describeRows(r, group);
+        case STAGE_RESULTS: return stageResults(r, group);
+        case RETURN_RESULTS: return returnResults(r);
+        case SUM: return sum(r, group);
+        case FINISH: return alignCounts(r), raiseSignals(r, FINISHED + r.given.slot, PeerRole::ALIVE, r.state->calls);
+        case AWAIT_FINISHED: return awaitSignals(r, FINISHED + r.given.slot, PeerRole::ALIVE);
         case REFUSE: return refuse(r);
     }
 }
 
 // Waits for the block's threads. They all get the same answer, and see what thread 0 did in the step before.
-GDA_INLINE bool goesOn(const Round& r) {
+GDA_INLINE bool isRunning(const Round& r) {
     return syncBlock(threadInBlock() != 0 || (r.state->stopped == 0 && !r.gin.failed()));
 }
 
@@ -90,7 +90,7 @@ GDA_INLINE bool endsLast(const Round& r) {
 
 // The tables are those of KernelTables.java.
 extern "C" __global__ void __launch_bounds__(EP_THREADS, 1)
-        ep_steps(gda::Gin gin, gda::Window window, char* tables, ep::Complaint* complaint, ep::Arguments given) {
+        ep_steps(gda::Gin gin, gda::Window window, char* tables, ep::ErrorRecord* errorRecord, ep::Arguments given) {
     using namespace ep;
     static_assert(sizeof(Shape) <= 256 && sizeof(State) <= 256, "KernelTables.java gives each 256 bytes");
     __shared__ Quad shared[sizeof(Round) / sizeof(Quad)];
@@ -100,22 +100,22 @@ extern "C" __global__ void __launch_bounds__(EP_THREADS, 1)
         round.gin = gin;
         round.window = window;
         round.given = given;
-        round.places = (const Standing*) (tables + 512);
+        round.peers = (const PeerRole*) (tables + 512);
         round.state = (State*) (tables + 256);
-        round.complaint = complaint;
-        round.marks = (u32*) (round.places + round.ranks) + SLOTS * round.buckets;
+        round.errorRecord = errorRecord;
+        round.marks = (u32*) (round.peers + round.ranks) + SLOTS * round.buckets;
     }
     const Round& r = *(const Round*) shared;
     // One loop serves both, so that the steps are compiled once.
-    Crew crew{blockInGrid() * blockThreads() + threadInBlock(), gridBlocks() * blockThreads()};
+    WarpGroup group{blockInGrid() * blockThreads() + threadInBlock(), gridBlocks() * blockThreads()};
     for (u64 steps = given.gridSteps, onGrid = 1;; steps >>= STEP_BITS) {
         if (steps == 0 && onGrid && endsLast(r)) {
             steps = given.blockSteps, onGrid = 0;
-            crew = {threadInBlock(), blockThreads()};
+            group = {threadInBlock(), blockThreads()};
         }
-        if (steps == 0 || !goesOn(r)) {
+        if (steps == 0 || !isRunning(r)) {
             return;
         }
-        run(Step(steps % (1 << STEP_BITS)), r, crew);
+        run(Step(steps % (1 << STEP_BITS)), r, group);
     }
 }

@@ -11,9 +11,9 @@ constexpr u32 PIECE_BYTES = QUADS * WARP_SIZE * sizeof(Quad);
 constexpr LaneMask ALL_LANES = ~LaneMask(0) >> (64 - WARP_SIZE);
 
 // Gives each warp an equal run of pieces, and calls work(row, first byte, end) for each row's part of it.
-template <class Work> GDA_INLINE void sharePieces(Crew crew, u64 rows, u64 rowBytes, Work work) {
-    u64 perRow = (rowBytes + PIECE_BYTES - 1) / PIECE_BYTES, share = (rows * perRow + crew.warps() - 1) / crew.warps();
-    u64 piece = share * crew.warp(), end = smaller(piece + share, rows * perRow);
+template <class Work> GDA_INLINE void sharePieces(WarpGroup group, u64 rows, u64 rowBytes, Work work) {
+    u64 perRow = (rowBytes + PIECE_BYTES - 1) / PIECE_BYTES, share = (rows * perRow + group.warps() - 1) / group.warps();
+    u64 piece = share * group.warp(), end = smaller(piece + share, rows * perRow);
     for (u64 row = piece / perRow; piece < end; piece = ++row * perRow) {
         work(u32(row), u32((piece - row * perRow) * PIECE_BYTES), u32(smaller((end - row * perRow) * PIECE_BYTES, rowBytes)));
     }
@@ -53,13 +53,13 @@ GDA_INLINE void storeOnce(char* at, Quad quad) {
 #endif
 }
 
-GDA_COLD void copyAnyhow(char* to, const char* from, u64 bytes) { copy(Warp(), to, from, bytes); }
+GDA_COLD void copyUnaligned(char* to, const char* from, u64 bytes) { copy(Warp(), to, from, bytes); }
 
 // Reads bytes first to end of a row once, and writes them to the rows that the given lanes have in `to`.
 GDA_INLINE void fanOut(const char* from, char* to, LaneMask lanes, u32 first, u32 end, u64 rowBytes) {
     if ((u64(from) | rowBytes) % sizeof(Quad) != 0) {
         for (; lanes != 0; lanes &= lanes - 1) {
-            copyAnyhow((char*) shuffle(ALL_LANES, u64(to), lowestLane(lanes)) + first, from + first, end - first);
+            copyUnaligned((char*) shuffle(ALL_LANES, u64(to), lowestLane(lanes)) + first, from + first, end - first);
         }
         return;
     }
@@ -83,9 +83,9 @@ GDA_INLINE void fanOut(const char* from, char* to, LaneMask lanes, u32 first, u3
     }
 }
 
-GDA_COLD void copyRows(Crew crew, char* to, const char* from, u64 rows, u64 rowBytes) {
+GDA_COLD void copyRows(WarpGroup group, char* to, const char* from, u64 rows, u64 rowBytes) {
     if (rowBytes != 0) {
-        sharePieces(crew, rows, rowBytes, [&](u64 row, u32 first, u32 end) {
+        sharePieces(group, rows, rowBytes, [&](u64 row, u32 first, u32 end) {
             fanOut(from + row * rowBytes, to + row * rowBytes, 1, first, end, rowBytes);
         });
     }

@@ -12,7 +12,7 @@ constexpr int SLOTS = 2;
 enum Kind : u32 { DISPATCH = 1, REPLAY, COMBINE };
 enum TypeCode : u32 { BF16, FP16, FLOAT };
 
-// As in Exchange.java. A rank sends STOPPED, holding the culprit's rank plus 1, when it will make no more calls.
+// As in Exchange.java. A rank sends STOPPED, holding the failing rank's rank plus 1, when it will make no more calls.
 enum SignalKind { ANNOUNCED, RELAYED, FINISHED = RELAYED + SLOTS, STOPPED = FINISHED + SLOTS };
 
 // KernelFaults.java words these. After the first two, rounds go on.
@@ -36,15 +36,15 @@ struct alignas(16) Shape {
     u32 me, ranks, experts, localExperts, buckets, localBuckets, rowsPerBucket;
     u32 topK, hidden, maxTokens, expertAlignment, type, lowLatency, longIds;
     u64 tokenBytes, rowBytes, scaleBytes, manifestBytes, choices, slotBytes;
-    u64 rows, scales, results, depotRows, depotScales, returns, manifests, ids, weights, sources, lost, counts;
+    u64 rows, scales, results, stagingRows, stagingScales, returns, manifests, ids, weights, sources, lost, counts;
 };
 
 // How this rank stands to another. See Placement.java.
-struct Standing {
-    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, GATEWAY = 8, GUEST = 16, PUT_TARGET = 32;
+struct PeerRole {
+    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, GATEWAY = 8, RELAYED_SOURCE = 16, PUT_TARGET = 32;
 
     u32 roles;
-    int peer, host, holder, depot, ownDepot;
+    int peer, host, holder, staging, ownStaging;
 
     GDA_INLINE bool is(u32 role) const { return (roles & role) == role; }
 };
@@ -53,7 +53,7 @@ struct Standing {
 struct State {
     u64 calls, stopped, blocksDone;
     u64 badChoice;  // the complement of the first one's number, or 0
-    u64 culprit;    // what a step's threads found wrong: a Problem, times 2^32, plus a rank
+    u64 firstError;    // what a step's threads found wrong: a Problem, times 2^32, plus a rank
     u64 signalled[STOPPED];
     struct {
         u64 call, round, mostTokens;
@@ -61,7 +61,7 @@ struct State {
 };
 
 // In pinned host memory.
-struct Complaint {
+struct ErrorRecord {
     u64 problem, details[3];
 };
 
@@ -75,7 +75,7 @@ struct Arguments {
 };
 
 // The threads that share a step: a block or the grid, in whole warps.
-struct Crew {
+struct WarpGroup {
     u32 index, size;
 
     GDA_INLINE u32 warp() const { return index / WARP_SIZE; }
@@ -86,9 +86,9 @@ struct Round : Shape {
     Gin gin;
     Window window;
     Arguments given;
-    const Standing* places;
+    const PeerRole* peers;
     State* state;
-    Complaint* complaint;
+    ErrorRecord* errorRecord;
     u32* marks;  // for each 32 tokens and each bucket: which tokens go there, and then how many did before them
 
     GDA_INLINE u64 start() const { return given.slot * slotBytes; }
@@ -97,7 +97,7 @@ struct Round : Shape {
 
     // The rank must be DIRECT.
     GDA_INLINE char* at(u32 rank, u64 offset) const {
-        return (rank == me ? window.local() : window.mapped(places[rank].peer)) + start() + offset;
+        return (rank == me ? window.local() : window.mapped(peers[rank].peer)) + start() + offset;
     }
 
     GDA_INLINE u64 manifest(u32 source) const { return manifests + source * manifestBytes; }
@@ -118,7 +118,7 @@ struct Round : Shape {
     GDA_INLINE u32 rankOf(int expert) const { return u32(expert) / localExperts; }
     GDA_INLINE u32 bucketOf(int expert) const { return lowLatency ? expert : rankOf(expert); }
     GDA_INLINE u64 firstRow(u32 bucket) const { return u64(bucket % localBuckets) * rowsPerBucket; }
-    GDA_INLINE u64 depotRow(u32 depot, u32 token) const { return u64(depot) * maxTokens + token; }
+    GDA_INLINE u64 stagingRow(u32 staging, u32 token) const { return u64(staging) * maxTokens + token; }
 
     // Returns an expert's number on this rank, or -1.
     GDA_INLINE int local(int expert) const {
@@ -143,13 +143,13 @@ struct Round : Shape {
 // Offsets count from the slot's start. Kept out of line, since they bring the code of every kind of queue.
 GDA_COLD void put(const Round& r, u32 rank, u64 to, u64 from, u64 bytes) {
     if (bytes != 0) {
-        r.gin.put(r.places[rank].peer, r.window, r.start() + to, r.window, r.start() + from, bytes);
+        r.gin.put(r.peers[rank].peer, r.window, r.start() + to, r.window, r.start() + from, bytes);
     }
 }
 
 GDA_COLD void get(const Round& r, u32 rank, u64 to, u64 from, u64 bytes) {
     if (bytes != 0) {
-        r.gin.get(r.places[rank].peer, r.window, r.start() + to, r.window, r.start() + from, bytes);
+        r.gin.get(r.peers[rank].peer, r.window, r.start() + to, r.window, r.start() + from, bytes);
     }
 }
 

@@ -7,8 +7,8 @@
 namespace ep {
 
 // A bad id is noted, and counts as -1.
-GDA_COLD void markChoices(const Round& r, Crew crew) {
-    for (u32 i = crew.index; i < r.given.count * r.topK; i += crew.size) {
+GDA_COLD void markChoices(const Round& r, WarpGroup group) {
+    for (u32 i = group.index; i < r.given.count * r.topK; i += group.size) {
         i64 id = givenId(r, i);
         float weight = ((const float*) r.given.weights)[i];
         u32 token = i / r.topK;
@@ -16,7 +16,7 @@ GDA_COLD void markChoices(const Round& r, Crew crew) {
             raise(&r.state->badChoice, ~u64(i));
             id = -1;
         }
-        bool lost = id >= 0 && !r.places[r.rankOf(int(id))].is(Standing::ALIVE);
+        bool lost = id >= 0 && !r.peers[r.rankOf(int(id))].is(PeerRole::ALIVE);
         if (id >= 0 && !lost) {
             atomicOr(r.marksOf(token / 32, r.bucketOf(int(id))), 1u << token % 32);
         }
@@ -49,8 +49,8 @@ GDA_COLD void countBuckets(const Round& r) {
 }
 
 // Completes this rank's choices, and gives them to the mapped ranks. Until then a lost one has the index -2.
-GDA_COLD void indexChoices(const Round& r, Crew crew) {
-    for (u32 i = crew.index; i < r.given.count * r.topK; i += crew.size) {
+GDA_COLD void indexChoices(const Round& r, WarpGroup group) {
+    for (u32 i = group.index; i < r.given.count * r.topK; i += group.size) {
         Choice choice = r.choicesOf(r.me, 0)[i];
         u32 token = i / r.topK;
         if (choice.expert >= 0) {
@@ -58,7 +58,7 @@ GDA_COLD void indexChoices(const Round& r, Crew crew) {
             choice.index = marks[1] + countLanes(marks[0] & ((1u << token % 32) - 1));
         }
         for (u32 rank = 0; rank < r.ranks; rank++) {
-            if (r.places[rank].is(Standing::DIRECT)) {
+            if (r.peers[rank].is(PeerRole::DIRECT)) {
                 ((Choice*) r.at(rank, r.manifest(r.me) + r.choices))[i] = choice;
             }
         }
@@ -120,19 +120,19 @@ GDA_INLINE void describeToken(const Round& r, u32 source, u32 token) {
 }
 
 // Writes what goes with the received rows, and clears the marks for the slot's next dispatch.
-GDA_COLD void describeRows(const Round& r, Crew crew) {
+GDA_COLD void describeRows(const Round& r, WarpGroup group) {
     u32 most = u32(r.state->slots[r.given.slot].mostTokens);
     // Strided by warps, so that a few tokens do not all fall to one block.
-    u32 spread = lane() * crew.warps() + crew.warp();
-    for (u32 i = most * r.ranks < crew.size ? spread : crew.index; i < most * r.ranks; i += crew.size) {
+    u32 spread = lane() * group.warps() + group.warp();
+    for (u32 i = most * r.ranks < group.size ? spread : group.index; i < most * r.ranks; i += group.size) {
         if (i % most < r.header(i / most).tokens) {
             describeToken(r, i / most, i % most);
         }
     }
-    for (u64 i = crew.index; i < u64(r.header(r.me).tokens + 31) / 32 * r.buckets; i += crew.size) {
+    for (u64 i = group.index; i < u64(r.header(r.me).tokens + 31) / 32 * r.buckets; i += group.size) {
         r.marksOf(0, 0)[2 * i] = 0;
     }
-    for (u32 local = crew.index; local < r.localBuckets; local += crew.size) {
+    for (u32 local = group.index; local < r.localBuckets; local += group.size) {
         atomicAdd(&r.count(RECEIVED), r.filled(local));
     }
 }

@@ -6,19 +6,19 @@
 namespace ep {
 
 // One thread. A problem that stops the rounds replaces one that does not.
-GDA_COLD void tell(const Round& r, Problem problem, u64 first, u64 second = 0, u64 third = 0) {
-    if (problem > PEER_BAD_ID || loadRelaxed(&r.complaint->problem) == 0) {
-        r.complaint->details[0] = first;
-        r.complaint->details[1] = second;
-        r.complaint->details[2] = third;
-        storeRelease(&r.complaint->problem, u64(problem));
+GDA_COLD void report(const Round& r, Problem problem, u64 first, u64 second = 0, u64 third = 0) {
+    if (problem > PEER_BAD_ID || loadRelaxed(&r.errorRecord->problem) == 0) {
+        r.errorRecord->details[0] = first;
+        r.errorRecord->details[1] = second;
+        r.errorRecord->details[2] = third;
+        storeRelease(&r.errorRecord->problem, u64(problem));
     }
 }
 
 GDA_COLD void addToSignals(const Round& r, int kind, u32 role, u64 add) {
     for (u32 rank = threadInBlock(); rank < r.ranks; rank += blockThreads()) {
-        if (rank != r.me && r.places[rank].is(role)) {
-            r.gin.signal(r.places[rank].peer, kind * r.ranks + r.me, add);
+        if (rank != r.me && r.peers[rank].is(role)) {
+            r.gin.signal(r.peers[rank].peer, kind * r.ranks + r.me, add);
         }
     }
 }
@@ -33,60 +33,60 @@ GDA_INLINE void raiseSignals(const Round& r, int kind, u32 role, u64 call) {
     addToSignals(r, kind, role, add);
 }
 
-GDA_INLINE void blame(const Round& r, Problem problem, u32 rank) { raise(&r.state->culprit, u64(problem) << 32 | rank); }
+GDA_INLINE void noteError(const Round& r, Problem problem, u32 rank) { raise(&r.state->firstError, u64(problem) << 32 | rank); }
 
 // Reports what the block's threads have blamed. If that is grave, this rank stops, and tells the others.
-GDA_COLD void settle(const Round& r) {
+GDA_COLD void reportErrors(const Round& r) {
     syncBlock(true);
-    u64 culprit = loadRelaxed(&r.state->culprit);
-    if (culprit == 0) {
+    u64 firstError = loadRelaxed(&r.state->firstError);
+    if (firstError == 0) {
         return;
     }
-    Problem problem = Problem(culprit >> 32);
-    u32 rank = u32(culprit);
+    Problem problem = Problem(firstError >> 32);
+    u32 rank = u32(firstError);
     syncBlock(true);
     if (threadInBlock() == 0) {
         u64 had = problem == SHORT_RESULTS ? r.given.tokenMemoryBytes
                 : problem == OTHER_TOKENS  ? pair(r.header(r.me).tokens, r.given.count)
                                            : r.given.kind;
-        tell(r, problem, rank, r.call(), had);
-        r.state->culprit = 0;
+        report(r, problem, rank, r.call(), had);
+        r.state->firstError = 0;
         r.state->stopped = problem > PEER_BAD_ID;
     }
     if (problem > PEER_BAD_ID) {
-        addToSignals(r, STOPPED, Standing::ALIVE, rank + 1);
+        addToSignals(r, STOPPED, PeerRole::ALIVE, rank + 1);
     }
 }
 
 GDA_COLD void awaitSignals(const Round& r, int kind, u32 role) {
     u64 call = r.call();
     for (u32 rank = threadInBlock(); rank < r.ranks; rank += blockThreads()) {
-        if (rank == r.me || !r.places[rank].is(role)) {
+        if (rank == r.me || !r.peers[rank].is(role)) {
             continue;
         }
         auto hasCome = [&] { return r.gin.readSignal(kind * r.ranks + rank) >= call; };
         u64 stopped = 0;
         r.gin.waitUntil([&] { return hasCome() || (stopped = r.gin.readSignal(STOPPED * r.ranks + rank)) != 0; },
-                r.places[rank].peer);
+                r.peers[rank].peer);
         // What a rank sent before it stopped still counts.
         if (stopped != 0 && !hasCome()) {
-            blame(r, PEER_STOPPED, u32(stopped - 1));
+            noteError(r, PEER_STOPPED, u32(stopped - 1));
         }
     }
-    settle(r);
+    reportErrors(r);
 }
 
 // Afterwards, what the slot's last call wrote may be overwritten on every rank.
 GDA_INLINE void begin(const Round& r) {
     if (threadInBlock() == 0 && r.given.kind != DISPATCH && r.header(r.me).tokens != r.given.count) {
-        blame(r, OTHER_TOKENS, r.me);
+        noteError(r, OTHER_TOKENS, r.me);
     }
     for (u32 local = threadInBlock(); local < r.localBuckets && r.given.kind == COMBINE; local += blockThreads()) {
         if (r.filled(local) != 0 && (r.firstRow(local) + r.filled(local)) * r.tokenBytes > r.given.tokenMemoryBytes) {
-            blame(r, SHORT_RESULTS, r.me);
+            noteError(r, SHORT_RESULTS, r.me);
         }
     }
-    awaitSignals(r, FINISHED + r.given.slot, Standing::ALIVE);
+    awaitSignals(r, FINISHED + r.given.slot, PeerRole::ALIVE);
     syncBlock(true);
     if (threadInBlock() == 0) {
         auto& slot = r.state->slots[r.given.slot];
@@ -117,7 +117,7 @@ GDA_INLINE void announce(const Round& r) {
         own = {r.call(), r.state->slots[r.given.slot].round, r.given.kind == COMBINE ? resultsAt(r) : bad != 0,
                 r.given.kind, own.tokens};
         if (bad != 0) {
-            tell(r, BAD_ID, ~bad / r.topK, ~bad % r.topK, givenId(r, ~bad));
+            report(r, BAD_ID, ~bad / r.topK, ~bad % r.topK, givenId(r, ~bad));
             r.state->badChoice = 0;
         }
     }
@@ -125,34 +125,34 @@ GDA_INLINE void announce(const Round& r) {
     u64 offset = r.manifest(r.me);
     bool whole = r.given.kind == DISPATCH;
     for (u32 rank = threadInBlock() / WARP_SIZE; rank < r.ranks; rank += blockThreads() / WARP_SIZE) {
-        if (rank != r.me && r.places[rank].is(Standing::DIRECT)) {
-            copyAnyhow(r.at(rank, offset), r.own(offset), whole ? r.choices : sizeof(Header));
-        } else if (rank != r.me && r.places[rank].is(Standing::ALIVE) && lane() == 0) {
+        if (rank != r.me && r.peers[rank].is(PeerRole::DIRECT)) {
+            copyUnaligned(r.at(rank, offset), r.own(offset), whole ? r.choices : sizeof(Header));
+        } else if (rank != r.me && r.peers[rank].is(PeerRole::ALIVE) && lane() == 0) {
             put(r, rank, offset, offset, whole ? r.choices + u64(r.given.count) * r.topK * sizeof(Choice) : sizeof(Header));
         }
     }
-    raiseSignals(r, ANNOUNCED, Standing::ALIVE, r.call());
+    raiseSignals(r, ANNOUNCED, PeerRole::ALIVE, r.call());
 }
 
 GDA_INLINE void checkAnnounced(const Round& r) {
     for (u32 rank = threadInBlock(); rank < r.ranks; rank += blockThreads()) {
         const Header theirs = r.header(rank), own = r.header(r.me);
-        if (!r.places[rank].is(Standing::ALIVE) || rank == r.me) {
+        if (!r.peers[rank].is(PeerRole::ALIVE) || rank == r.me) {
             continue;
         } else if (theirs.call != own.call || theirs.round != own.round || theirs.kind != own.kind) {
-            blame(r, OTHER_CALL, rank);
+            noteError(r, OTHER_CALL, rank);
         } else if (own.kind == DISPATCH && theirs.resultsAt != 0) {
-            blame(r, PEER_BAD_ID, rank);
+            noteError(r, PEER_BAD_ID, rank);
         }
     }
-    settle(r);
+    reportErrors(r);
 }
 
 GDA_INLINE void refuse(const Round& r) {
     if (threadInBlock() == 0) {
-        blame(r, REFUSED, r.me);
+        noteError(r, REFUSED, r.me);
     }
-    settle(r);
+    reportErrors(r);
 }
 
 }  // namespace ep

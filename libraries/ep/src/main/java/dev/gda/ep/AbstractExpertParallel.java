@@ -1,0 +1,53 @@
+package dev.gda.ep;
+
+import dev.gda.ep.round.Membership;
+import dev.gda.job.Group;
+import java.util.List;
+
+/** What {@link ExpertParallel} and {@link GpuExpertParallel} share: the ranks of a layer, and its life cycle. */
+public abstract sealed class AbstractExpertParallel implements AutoCloseable permits ExpertParallel, GpuExpertParallel {
+    AbstractExpertParallel() {}
+
+    public EpConfig config() {
+        return members().config;
+    }
+
+    /** Returns this rank's number in the group that was opened. Masking does not change it. */
+    public int rank() {
+        return members().opened.rank();
+    }
+
+    /** Returns the number of ranks, masked ones included. */
+    public int size() {
+        return members().opened.size();
+    }
+
+    public int localExperts() {
+        return config().experts() / size();
+    }
+
+    /**
+     * Masks every rank that has failed, and starts afresh: all handles are stale, and their segments closed. From now on
+     * a choice of a masked rank's expert counts as -1, and {@link Received#lostChoices} reports it. Collective over the
+     * survivors, who may have been stopped in different rounds.
+     * On a GPU, graphs must be captured again.
+     *
+     * @return the survivors, with whom to agree on what to repeat
+     */
+    public Group recover() {
+        return members().recover();
+    }
+
+    /** Returns the ranks that {@link #recover} has masked. */
+    public List<Integer> maskedRanks() {
+        return members().masked();
+    }
+
+    /** Frees the buffers. Collective; a rank that still needs this one gets an error, not a deadlock. On a GPU, {@code check} first, or rounds in progress may be cut short. */
+    @Override
+    public void close() {
+        members().close();
+    }
+
+    abstract Membership<?> members();
+}

@@ -1,0 +1,5 @@
+/** Dispatch and combine by the CPU. */
+@NullMarked
+package dev.gda.ep.host;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,15 @@
+package dev.gda.ep.kernel;
+
+/** The device addresses that the caller gave to a slot's latest call. A combine's results take the tokens' place. */
+final class GpuInput {
+    long tokens;
+    long tokenMemoryBytes;
+    long scales;
+    long ids;
+    long weights;
+    long output;
+    int count;
+
+    /** Whether the tokens are first copied into the window. */
+    boolean staged;
+}

@@ -1,0 +1,248 @@
+package dev.gda.ep.kernel;
+
+import dev.gda.api.failure.Cleanup;
+import dev.gda.ep.EpConfig;
+import dev.gda.ep.Fp8;
+import dev.gda.ep.layout.RankPlacement;
+import dev.gda.ep.layout.WindowLayout;
+import dev.gda.ep.round.CallKind;
+import dev.gda.ep.round.HandleTable;
+import dev.gda.ep.round.InputChecks;
+import dev.gda.ep.round.Membership;
+import dev.gda.ep.round.RoundSignals;
+import dev.gda.gin.ContextOptions;
+import dev.gda.gin.Gin;
+import dev.gda.gin.GpuContext;
+import dev.gda.gin.GpuGin;
+import dev.gda.gin.GpuWindow;
+import dev.gda.gpu.Gpu;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.GpuStream;
+import dev.gda.gpu.Kernel;
+import dev.gda.gpu.PinnedMemory;
+import dev.gda.job.Group;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The calls of {@code GpuExpertParallel} over one set of survivors. The other ranks' hosts learn of a refusal only after
+ * they have queued further calls, so here it stops all rounds until the ranks recover.
+ */
+public final class GpuRounds implements Membership.Rounds {
+    /** Besides those of {@link RoundSignals}: the sender makes no more calls. */
+    private static final int STOPPED_SIGNALS = 1;
+
+    public final WindowLayout layout;
+    private final Gin gin;
+    private final HandleTable handles;
+    private final boolean allMapped;
+    private final GpuContext context;
+    private final GpuBuffer window;
+    private final GpuBuffer tables;
+    private final PinnedMemory errorRecord;
+    private final StepLauncher launcher;
+    private final Schedules schedules;
+    private final GpuInput[] inputs = new GpuInput[WindowLayout.SLOTS];
+    private @Nullable RuntimeException broken;
+    private @Nullable GpuStream refusedOn;
+
+    public GpuRounds(Group opened, EpConfig config, HandleTable handles, Gin gin, int[] alive, Gpu gpu, int blocks) {
+        this.gin = gin;
+        this.handles = handles;
+        int threads = opened.job().settings().get(KernelSource.THREADS) & -gpu.warpSize();
+        Kernel kernel = gpu.compile(KernelSource.text(threads)).kernel("ep_steps");
+        GpuGin kernels = GpuGin.open(gin, gpu);
+        GpuWindow probe = kernels.allocate(Long.BYTES);
+        RankPlacement placement = new RankPlacement(opened, alive, gin, config.mode(), probe::isMapped);
+        probe.close();
+        allMapped = placement.allMapped;
+        layout = new WindowLayout(config, placement.ranks, placement.stagingBuffers, allMapped);
+        context = kernels.createContext(
+                ContextOptions.DEFAULT.withSignals((RoundSignals.KINDS + STOPPED_SIGNALS) * layout.ranks));
+        GpuWindow shared = kernels.allocate(layout.bytes());
+        window = shared.buffer();
+        tables = gpu.allocate(KernelTables.bytes(layout));
+        try {
+            tables.copyFrom(KernelTables.head(layout, placement));
+            errorRecord = gpu.allocatePinned(KernelErrors.BYTES);
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, tables::close);
+        }
+        launcher = new StepLauncher(kernel, blocks, threads, context, shared, tables.address(), errorRecord.address());
+        schedules = new Schedules(launcher, layout, placement);
+        Arrays.setAll(inputs, _ -> new GpuInput());
+
+        try {
+            // Where ranks share a GPU, one's allocation would wait for another's kernel, which waits for it.
+            gin.group().barrier();
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, this::free);
+        }
+    }
+
+    public long dispatch(
+            GpuStream stream,
+            GpuBuffer tokens,
+            @Nullable GpuBuffer scales,
+            GpuBuffer ids,
+            GpuBuffer weights,
+            int count,
+            boolean half) {
+        requireInStep();
+        EpConfig config = layout.config;
+        int slot;
+        try {
+            slot = handles.rotate();
+            if (half) {
+                InputChecks.checkHalves(config);
+            }
+            InputChecks.checkTokenCount(config, count);
+            inputs[slot].count = count;
+            takeTokens(slot, tokens, scales);
+            inputs[slot].ids = checked(slot, "ids", ids, count, config.topK(), layout.idBytes);
+            inputs[slot].weights = checked(slot, "weights", weights, count, config.topK(), Float.BYTES);
+        } catch (RuntimeException e) {
+            throw refuse(stream, e);
+        }
+        run(stream, CallKind.DISPATCH, slot, true, !half);
+        return handles.issue(slot);
+    }
+
+    public void replay(GpuStream stream, long handle, GpuBuffer tokens, @Nullable GpuBuffer scales) {
+        requireInStep();
+        int slot;
+        try {
+            slot = handles.idleSlot(handle);
+            takeTokens(slot, tokens, scales);
+        } catch (RuntimeException e) {
+            throw refuse(stream, e);
+        }
+        run(stream, CallKind.REPLAY, slot, true, true);
+    }
+
+    public void combine(GpuStream stream, long handle, GpuBuffer results, GpuBuffer output, boolean half) {
+        requireInStep();
+        EpConfig config = layout.config;
+        int slot;
+        try {
+            slot = handles.idleSlot(handle);
+            GpuInput input = inputs[slot];
+            int elementBytes = config.tokenType().bytes();
+            input.staged = !layout.holdsResultsAt(results.address() - start(slot));
+            // How many rows arrived only the kernel knows, so it checks the size.
+            input.tokenMemoryBytes = input.staged ? results.size() : Long.MAX_VALUE;
+            input.tokens = input.staged
+                    ? checked(slot, "results", results, results.size() / elementBytes, 1, elementBytes)
+                    : results.address();
+            input.output = checked(slot, "output", output, input.count, config.hidden(), elementBytes);
+        } catch (RuntimeException e) {
+            throw refuse(stream, e);
+        }
+        run(stream, CallKind.COMBINE, slot, true, !half);
+    }
+
+    public void receive(GpuStream stream, long handle) {
+        requireInStep();
+        int slot = handles.pendingSlot(handle);
+        run(stream, handles.receiving(slot), slot, false, true);
+    }
+
+    public int slotOf(long handle) {
+        return handles.slot(handle);
+    }
+
+    public GpuBuffer memoryOf(int slot) {
+        return window.slice(slot * layout.slotBytes, layout.slotBytes);
+    }
+
+    public void check(GpuStream stream) {
+        announceRefusal();
+        stream.synchronize();
+        context.check();
+        KernelErrors.check(errorRecord.segment(), layout.config);
+    }
+
+    @Override
+    public void close() {
+        announceRefusal();
+        new Cleanup().run(gin::close).run(this::free).finish();
+    }
+
+    private void free() {
+        new Cleanup().run(tables::close).run(errorRecord::close).finish();
+    }
+
+    private void run(GpuStream stream, CallKind kind, int slot, boolean sends, boolean receives) {
+        try {
+            launcher.start(stream, kind, slot, inputs[slot]);
+            if (sends) {
+                schedules.send(kind, inputs[slot]);
+            }
+            if (receives) {
+                schedules.receive(kind, inputs[slot]);
+            } else {
+                handles.sent(slot, kind);
+            }
+            launcher.launch();
+        } catch (RuntimeException e) {
+            broken = e;
+            throw e;
+        }
+    }
+
+    private void takeTokens(int slot, GpuBuffer tokens, @Nullable GpuBuffer scales) {
+        EpConfig config = layout.config;
+        GpuInput input = inputs[slot];
+        input.scales = 0;
+        if (scales != null) {
+            InputChecks.checkScalesWanted(config);
+            input.scales = checked(slot, "scales", scales, input.count, Fp8.scalesPerRow(config.hidden()), Float.BYTES);
+        }
+        int elementBytes = scales == null ? config.tokenType().bytes() : 1;
+        input.tokens = checked(slot, "tokens", tokens, input.count, config.hidden(), elementBytes);
+        input.staged = layout.lowLatency || !allMapped || (config.fp8Dispatch() && scales == null);
+    }
+
+    /** Returns the address. */
+    private long checked(int slot, String name, GpuBuffer memory, long rows, long elements, int elementBytes) {
+        long address = memory.address();
+        InputChecks.checkSize(name, memory.size(), rows, elements * elementBytes);
+        InputChecks.checkApart(name, address, rows * elements * elementBytes, start(slot), layout.slotBytes);
+        if (address % elementBytes != 0) {
+            throw new IllegalArgumentException("The memory for " + name + " is at 0x" + Long.toHexString(address)
+                    + ", and a GPU needs its elements aligned to " + elementBytes + " bytes");
+        }
+        return address;
+    }
+
+    private long start(int slot) {
+        return window.address() + slot * layout.slotBytes;
+    }
+
+    private RuntimeException refuse(GpuStream stream, RuntimeException reason) {
+        broken = reason;
+        refusedOn = stream;
+        announceRefusal();
+        return reason;
+    }
+
+    /** Later calls repeat this, since a launch into a capture that fails never runs. A second one does nothing. */
+    private void announceRefusal() {
+        if (refusedOn != null && broken != null) {
+            try {
+                launcher.start(refusedOn, CallKind.DISPATCH, 0, inputs[0]);
+                launcher.block(Step.REFUSE).launch();
+            } catch (RuntimeException e) {
+                broken.addSuppressed(e);
+                refusedOn = null;
+            }
+        }
+    }
+
+    private void requireInStep() {
+        if (broken != null) {
+            throw Membership.needsRecovery(broken);
+        }
+        context.check();
+    }
+}
