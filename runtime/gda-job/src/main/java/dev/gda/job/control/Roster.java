@@ -1,8 +1,11 @@
 package dev.gda.job.control;
 
+import dev.gda.api.Settings;
+import dev.gda.api.os.Networks;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.link.Addresses;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,6 +31,16 @@ record Roster(long id, List<Contact> contacts) {
         void write(WireWriter out) {
             Addresses.write(out.putString(host), address);
         }
+    }
+
+    /** Returns the settings for a rank's devices, which keep to the network that the ranks met on. */
+    Settings settings(int rank, Settings base) {
+        boolean oneHost = contacts.stream().map(Contact::host).distinct().count() == 1;
+        return Networks.on(
+                base,
+                oneHost
+                        ? InetAddress.getLoopbackAddress()
+                        : contacts.get(rank).address().getAddress());
     }
 
     static Roster read(WireReader in, int size) {
