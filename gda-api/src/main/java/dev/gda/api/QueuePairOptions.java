@@ -1,18 +1,23 @@
 package dev.gda.api;
 
+import dev.gda.api.concurrent.WaitWatcher;
+import org.jspecify.annotations.Nullable;
+
 /** The sizes and the name of a queue pair. Immutable; start from {@link #DEFAULT}. */
 public final class QueuePairOptions {
     public static final int MAX_DEPTH = 4096;
-    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer");
+    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer", null);
 
     private final int depth;
     private final int receiveDepth;
     private final String peer;
+    private final @Nullable WaitWatcher watcher;
 
-    private QueuePairOptions(int depth, int receiveDepth, String peer) {
+    private QueuePairOptions(int depth, int receiveDepth, String peer, @Nullable WaitWatcher watcher) {
         this.depth = checked(depth);
         this.receiveDepth = checked(receiveDepth);
         this.peer = peer;
+        this.watcher = watcher;
     }
 
     /** Returns how many posts can be outstanding. */
@@ -30,16 +35,25 @@ public final class QueuePairOptions {
         return peer;
     }
 
+    /** Returns who is told of the queue pair's long waits, or null if they are only logged. */
+    public @Nullable WaitWatcher watcher() {
+        return watcher;
+    }
+
     public QueuePairOptions withDepth(int depth) {
-        return new QueuePairOptions(depth, receiveDepth, peer);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
     }
 
     public QueuePairOptions withReceiveDepth(int receiveDepth) {
-        return new QueuePairOptions(depth, receiveDepth, peer);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
     }
 
     public QueuePairOptions withPeer(String peer) {
-        return new QueuePairOptions(depth, receiveDepth, peer);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
+    }
+
+    public QueuePairOptions withWatcher(WaitWatcher watcher) {
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
     }
 
     private static int checked(int depth) {

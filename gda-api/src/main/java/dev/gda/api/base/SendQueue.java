@@ -75,7 +75,7 @@ public abstract class SendQueue implements QueuePair {
     private volatile @Nullable RuntimeException end;
 
     SendQueue(Waiter waiter, QueuePairOptions options) {
-        this.waiter = waiter;
+        this.waiter = waiter.watchedBy(options.watcher());
         this.peer = options.peer();
         this.depth = options.depth();
         this.signalEvery = Math.max(2, depth / 2);
@@ -116,6 +116,11 @@ public abstract class SendQueue implements QueuePair {
 
     /** Comes just before {@link #halt}, for a queue pair that must pass the reason on. */
     protected void ending(RuntimeException cause) {}
+
+    /** Returns the waiter for this queue pair's waits, which stall reports then know of. */
+    protected final Waiter waiter() {
+        return waiter;
+    }
 
     /** Returns how many requests have been written; during a write hook, that is the number of the new request. */
     protected final long written() {

@@ -25,6 +25,7 @@ public final class BiasedLock extends PosterFlag {
     private final PosterFlag[] flags = {this, new PosterFlag(), new PosterFlag(), new PosterFlag()};
     private final PosterFlag mutex = new PosterFlag();
     private final LongUnaryOperator pause;
+    private boolean biased; // under the mutex
     private volatile boolean revoked;
 
     /** Makes a lock that is never held during a wait, so that a wait for it needs no limit and ignores interruption. */
@@ -39,6 +40,7 @@ public final class BiasedLock extends PosterFlag {
      * @param pause one step of a wait for another thread, from a {@link Waiter}'s state to the next; it may throw
      */
     public BiasedLock(boolean biased, LongUnaryOperator pause) {
+        this.biased = biased;
         this.revoked = !biased;
         this.pause = pause;
     }
@@ -71,7 +73,7 @@ public final class BiasedLock extends PosterFlag {
     /** Takes the mutex. That does not exclude a thread that has entered under the bias. */
     public PosterFlag lock() {
         if (!mutex.tryRaise()) {
-            lockContended();
+            lockContended(pause);
         }
         return mutex;
     }
@@ -83,24 +85,40 @@ public final class BiasedLock extends PosterFlag {
 
     /** Has every later {@link #enter} take the mutex, and waits for those that have not. If it throws, the bias stays. */
     public void revoke() {
-        PosterFlag held = lock(); // or a thread that saw the change could get in beside one that is still inside
+        takeOver(pause);
+        biased = false;
+        handBack();
+    }
+
+    /**
+     * Excludes every other thread, the agreed user too, until {@link #handBack}. That costs an {@link AsymmetricFence}
+     * if another thread has used the bias.
+     *
+     * @param waiting one step of this call's wait; if it throws, the lock is as it was
+     */
+    public void takeOver(LongUnaryOperator waiting) {
+        lockContended(waiting); // first, or a thread that is turned away could get in beside one that is still inside
         try {
-            if (!revoked) {
+            if (biased) {
                 revoked = true;
-                awaitOwners();
+                awaitOwners(waiting);
             }
         } catch (RuntimeException gaveUp) {
-            revoked = false;
+            handBack();
             throw gaveUp;
-        } finally {
-            held.leave();
         }
+    }
+
+    /** Ends the caller's {@link #takeOver}. */
+    public void handBack() {
+        revoked = !biased;
+        mutex.leave();
     }
 
     /** Waits until the threads that are inside have left. Call it after the volatile store that turns others away. */
     public void awaitIdle() {
-        awaitOwners();
-        awaitLeaving(mutex);
+        awaitOwners(pause);
+        awaitLeaving(mutex, pause);
     }
 
     private PosterFlag raiseAnotherFlag() {
@@ -119,14 +137,14 @@ public final class BiasedLock extends PosterFlag {
         return lock();
     }
 
-    private void lockContended() {
+    private void lockContended(LongUnaryOperator waiting) {
         for (long wait = Waiter.BEGIN; mutex.isRaised() || !mutex.tryRaise(); ) {
-            wait = pause.applyAsLong(wait);
+            wait = waiting.applyAsLong(wait);
         }
     }
 
     /** A thread that claims a flag after this has looked sees the caller's store, since claiming is a full fence. */
-    private void awaitOwners() {
+    private void awaitOwners(LongUnaryOperator waiting) {
         boolean others = false;
         for (PosterFlag flag : flags) {
             others |= flag.isAnotherThreads();
@@ -135,14 +153,14 @@ public final class BiasedLock extends PosterFlag {
             // An owner raises its flag and then loads what may turn it away, with no fence of its own between.
             AsymmetricFence.fenceAllThreads();
             for (PosterFlag flag : flags) {
-                awaitLeaving(flag);
+                awaitLeaving(flag, waiting);
             }
         }
     }
 
-    private void awaitLeaving(PosterFlag flag) {
+    private static void awaitLeaving(PosterFlag flag, LongUnaryOperator waiting) {
         for (long wait = Waiter.BEGIN; flag.isRaised(); ) {
-            wait = pause.applyAsLong(wait);
+            wait = waiting.applyAsLong(wait);
         }
     }
 

@@ -76,6 +76,11 @@ public final class Waiter {
         return new Waiter(timeout, WaitWatcher.OPENING.isBound() ? WaitWatcher.OPENING.get() : null, driven, 0);
     }
 
+    /** Returns a waiter like this one that tells {@code other} of its long waits, or this one if that is null. */
+    public Waiter watchedBy(@Nullable WaitWatcher other) {
+        return other == null ? this : new Waiter(Duration.ofNanos(timeoutNanos), other, driven, spinNanos);
+    }
+
     /** Returns a waiter like this one, whose waits {@link #stalledNanos} counts apart. */
     public Waiter another() {
         return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, spinNanos);
