@@ -25,7 +25,12 @@ public interface Device extends AutoCloseable {
     /** Registers part of the library's memory. Peers on this host can map it, if the device maps peers. */
     Region register(SharedMemory memory, long offset, long bytes, Set<Access> rights);
 
-    /** Registers the caller's native memory. Close the region before freeing the memory. */
+    /**
+     * Registers the caller's native memory. Closing its arena closes the region first. A mapped file is never given
+     * {@link Access#ATOMIC}, since it may shrink; {@link Region#rights()} tells.
+     *
+     * @throws IllegalArgumentException if it is a Java array, or of a confined arena
+     */
     Region register(MemorySegment memory, Set<Access> rights);
 
     /**
@@ -54,7 +59,13 @@ public interface Device extends AutoCloseable {
         return null;
     }
 
-    /** Closes the device with its queue pairs and regions. */
+    /**
+     * Closes the device with its queue pairs and regions. Memory of theirs that another thread is using in I/O is freed
+     * once that has ended.
+     *
+     * @throws GdaException if a neighbour is stopped in the middle of a write to memory that outlives the device;
+     *     nothing has changed then
+     */
     @Override
     void close();
 }

@@ -10,7 +10,7 @@ public interface Region extends AutoCloseable {
 
     long size();
 
-    /** Returns the key that local posts pass with addresses in this region. Peers get theirs by importing it. */
+    /** Returns the lkey, which local posts pass with addresses in this region. Peers get theirs by importing it. */
     int key();
 
     Set<Access> rights();
@@ -27,10 +27,10 @@ public interface Region extends AutoCloseable {
 
     /**
      * Deregisters the memory: once this returns, no remote access lands in it. Memory from {@link Device#allocate} is
-     * freed too. Let local posts that use the region complete first.
+     * freed too. Local posts that still use it fail. If this throws, nothing has changed, and it can be called again.
      *
-     * @throws GdaException if a write may still land, as from a neighbour that was stopped in the middle of one; the
-     *     region is closed and its own memory freed all the same
+     * @throws GdaException if a neighbour is stopped in the middle of a write to memory that outlives the region
+     * @throws IllegalStateException if another thread is using the memory to be freed in I/O or a native call
      */
     @Override
     void close();

@@ -22,8 +22,16 @@ public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
     }
 
     /**
+     * As {@link #allocate}, but of any size, for a sparse heap. The caller sees to it that what it touches is free: the
+     * kernel would kill a process instead of refusing.
+     */
+    static SharedMemory reserve(long bytes) {
+        return MemoryFile.create(bytes);
+    }
+
+    /**
      * Maps a whole file, read-only and of any size. Peers on this host read the file itself, even where they could not
-     * open it. Do not shorten it meanwhile.
+     * open it. If it is shortened, transfers past its new end fail.
      *
      * @throws GdaException if it cannot be read, or is not a regular file
      */
@@ -34,7 +42,17 @@ public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
     /** Returns the memory. Using it after {@link #close()} throws {@link IllegalStateException}. */
     MemorySegment segment();
 
-    /** Closes the regions registered on this memory, then frees it. */
+    /** Zeroes a range and gives its pages back. Not for memory that a NIC has pinned: it would keep the old pages. */
+    void discard(long offset, long bytes);
+
+    /** Returns how much of the memory has pages behind it, or 0 if the system does not say. */
+    long residentBytes();
+
+    /**
+     * Closes the regions registered on this memory, and frees it.
+     *
+     * @throws IllegalStateException if another thread is using it in I/O or a native call; nothing has changed then
+     */
     @Override
     void close();
 }

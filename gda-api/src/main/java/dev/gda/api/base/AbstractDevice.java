@@ -12,25 +12,32 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
+import dev.gda.api.Status;
 import dev.gda.api.concurrent.Lifetime;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.os.MemoryFile;
+import dev.gda.api.os.Arenas;
+import dev.gda.api.os.FileBacking;
 import dev.gda.api.wire.Descriptor;
 import dev.gda.api.wire.WireReader;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
- * What all devices share: argument checks, descriptors, and closing everything in the right order. The hooks may run on
+ * What all devices share: argument checks, descriptors, the table of regions, and closing everything in the right order. The hooks may run on
  * several threads at once, but never during or after {@link #release}.
  */
 public abstract class AbstractDevice implements Device {
-    final Bounds localBounds = new Bounds();
-    final Bounds remoteBounds = new Bounds();
+    private final RegionTable<LocalMemory> byLocalKey = new RegionTable<>();
+    private final RegionTable<RemoteMemory> byRemoteKey = new RegionTable<>();
+    final Bounds localBounds = (_, key, at, bytes) -> overrun(0, at, key, 0, 0, bytes) != null;
+    final Bounds remoteBounds = (owner, key, at, bytes) -> overrun(owner, 0, 0, at, key, bytes) != null;
     private final String provider;
     private final String name;
     private final Capabilities capabilities;
@@ -39,7 +46,7 @@ public abstract class AbstractDevice implements Device {
     private final long instance = new SecureRandom().nextLong();
     private final Set<QueuePair> queuePairs = ConcurrentHashMap.newKeySet();
     private final Set<RemoteRegion> imports = ConcurrentHashMap.newKeySet();
-    private final Set<Region> regions = ConcurrentHashMap.newKeySet();
+    private final Set<RegisteredRegion> regions = ConcurrentHashMap.newKeySet();
     private final Lifetime lifetime;
 
     /** Waits on the device's queue pairs drive {@code driven}. */
@@ -96,6 +103,31 @@ public abstract class AbstractDevice implements Device {
         return instance;
     }
 
+    /** Returns the open region that has this lkey. It neither locks nor allocates. */
+    public final @Nullable LocalMemory findLocal(int key) {
+        return byLocalKey.find(key);
+    }
+
+    /** As {@link #findLocal}, for a region that was imported from the device whose {@link #instance} is given. */
+    public final @Nullable RemoteMemory findRemote(long owner, int key) {
+        return byRemoteKey.find(owner, key);
+    }
+
+    /** Returns the status of a transfer that starts in its regions and runs off the end of one; otherwise null. */
+    final @Nullable Status overrun(long peer, long local, int localKey, long remote, int remoteKey, long bytes) {
+        LocalMemory here = findLocal(localKey);
+        if (here != null && here.covers(local, 1) && !here.covers(local, bytes)) {
+            return Status.LOCAL_PROTECTION;
+        }
+        RemoteMemory there = findRemote(peer, remoteKey);
+        return there != null && there.covers(remote, 1) && !there.covers(remote, bytes) ? Status.REMOTE_ACCESS : null;
+    }
+
+    /** For a device that wraps another: {@link Registration#suspend} on a region of the wrapped one. */
+    protected static Runnable suspend(Region wrapped) {
+        return wrapped instanceof RegisteredRegion region ? region.suspend() : () -> {};
+    }
+
     @Override
     public final Region allocate(long bytes) {
         SharedMemory memory = SharedMemory.allocate(bytes);
@@ -121,6 +153,10 @@ public abstract class AbstractDevice implements Device {
         if (!memory.scope().isAlive()) {
             throw new IllegalStateException("Cannot register memory whose arena is closed");
         }
+        if (Arenas.isConfined(memory)) {
+            throw new IllegalArgumentException("Cannot register memory of a confined arena, which could be freed under"
+                    + " a transfer without notice. Use Arena.ofShared() in place of Arena.ofConfined().");
+        }
         if (memory.isReadOnly() && (rights.contains(Access.WRITE) || rights.contains(Access.ATOMIC))) {
             throw new IllegalArgumentException("Cannot give " + rights + " on read-only memory. Give only READ.");
         }
@@ -129,7 +165,7 @@ public abstract class AbstractDevice implements Device {
     @Override
     public final Region register(MemorySegment memory, Set<Access> rights) {
         checkRegistrable(memory, rights);
-        return add(new LocalMemory(memory.address(), memory.byteSize(), Set.copyOf(rights), memory, null, null), false);
+        return add(new LocalMemory(memory, rights, null, FileBacking.find(memory)), false);
     }
 
     @Override
@@ -137,14 +173,22 @@ public abstract class AbstractDevice implements Device {
         if (!capabilities.gpuMemory()) {
             throw new GdaException(this + " cannot register GPU memory. Use an RDMA provider, or copy it to the host.");
         }
-        return add(new LocalMemory(memory.address(), memory.size(), Set.copyOf(rights), null, null, memory), false);
+        return add(new LocalMemory(memory, rights), false);
     }
 
     @Override
     public final RemoteRegion importRegion(byte[] descriptor) {
         WireReader in = Descriptor.REGION.open(dialect(), descriptor);
         RemoteMemory memory = RemoteMemory.read(in);
-        return whileOpen(imports, () -> new ImportedRegion(this, memory, importMemory(memory, in)));
+        return whileOpen(imports, () -> {
+            Import imported = importMemory(memory, in);
+            int key = imported.key();
+            byRemoteKey.add(memory.owner(), key, memory);
+            return new ImportedRegion(memory, imported, closed -> {
+                byRemoteKey.remove(memory.owner(), key, memory);
+                imports.remove(closed);
+            });
+        });
     }
 
     @Override
@@ -154,13 +198,20 @@ public abstract class AbstractDevice implements Device {
 
     @Override
     public final synchronized void close() {
+        List<Runnable> suspended = new ArrayList<>();
+        try {
+            regions.forEach(region -> suspended.add(region.suspend()));
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, () -> suspended.forEach(Runnable::run));
+        }
         if (!lifetime.end()) {
             return;
         }
         Cleanup cleanup = new Cleanup();
         queuePairs.forEach(queuePair -> cleanup.run(queuePair::close));
-        imports.forEach(region -> cleanup.run(region::close));
-        regions.forEach(region -> cleanup.run(region::close));
+        imports.forEach(region -> cleanup.run(() -> Arenas.closeEventually(region::close)));
+        regions.forEach(region ->
+                cleanup.run(() -> Arenas.closeEventually(region::close)).run(region::deregister));
         cleanup.run(this::release).finish();
     }
 
@@ -173,35 +224,32 @@ public abstract class AbstractDevice implements Device {
         queuePairs.remove(queuePair);
     }
 
-    final void forget(RemoteRegion region) {
-        imports.remove(region);
-    }
-
-    final void forget(Region region) {
-        regions.remove(region);
-    }
-
     private Region registerShared(SharedMemory memory, long offset, long bytes, Set<Access> rights, boolean owned) {
-        if (!(memory instanceof MemoryFile file)) {
-            throw new IllegalArgumentException("Shared memory must come from SharedMemory.allocate or map");
-        }
-        MemorySegment part = file.segment().asSlice(offset, bytes);
+        MemorySegment part = memory.segment().asSlice(offset, bytes);
         if (!part.scope().isAlive()) {
             throw new IllegalStateException("Cannot register shared memory that is closed");
         }
         checkRegistrable(part, rights);
-        Region region = add(new LocalMemory(part.address(), bytes, Set.copyOf(rights), part, file, null), owned);
-        try {
-            file.attach(region);
-            return region;
-        } catch (RuntimeException closedMeanwhile) {
-            region.close();
-            throw closedMeanwhile;
-        }
+        return add(new LocalMemory(part, rights, memory, FileBacking.find(part)), owned);
     }
 
-    private Region add(LocalMemory memory, boolean ownsFile) {
-        return whileOpen(regions, () -> new RegisteredRegion(this, memory, registerMemory(memory), ownsFile));
+    private Region add(LocalMemory memory, boolean owned) {
+        RegisteredRegion region;
+        try {
+            region = whileOpen(regions, () -> {
+                Registration registration = registerMemory(memory);
+                int key = registration.key();
+                byLocalKey.add(RegionTable.LOCAL, key, memory);
+                return new RegisteredRegion(instance, dialect(), memory, registration, owned, closed -> {
+                    byLocalKey.remove(RegionTable.LOCAL, key, memory);
+                    regions.remove(closed);
+                });
+            });
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, memory::end);
+        }
+        region.closeWithArena();
+        return region;
     }
 
     private <T> T whileOpen(Set<T> open, Supplier<T> maker) {

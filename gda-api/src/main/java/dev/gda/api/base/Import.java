@@ -6,13 +6,13 @@ import org.jspecify.annotations.Nullable;
 /** A provider's side of a peer's region. */
 @FunctionalInterface
 public interface Import {
-    /** Returns the remote key, in host order. */
+    /** Returns the rkey, in host order. */
     int key();
 
     default @Nullable MemorySegment mapped() {
         return null;
     }
 
-    /** Called once. */
+    /** If this throws because {@link #mapped} memory is in use, nothing has changed, and it is called again later. */
     default void release() {}
 }

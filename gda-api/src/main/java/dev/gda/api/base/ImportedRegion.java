@@ -2,24 +2,22 @@ package dev.gda.api.base;
 
 import dev.gda.api.Access;
 import dev.gda.api.RemoteRegion;
-import dev.gda.api.failure.Cleanup;
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The {@link RemoteRegion} of every provider. */
 final class ImportedRegion implements RemoteRegion {
-    private final AbstractDevice device;
     private final RemoteMemory memory;
     private final Import imported;
-    private final Bounds.Entry bounds;
+    private final Consumer<ImportedRegion> onClosed;
     private volatile boolean closed;
 
-    ImportedRegion(AbstractDevice device, RemoteMemory memory, Import imported) {
-        this.device = device;
+    ImportedRegion(RemoteMemory memory, Import imported, Consumer<ImportedRegion> onClosed) {
         this.memory = memory;
         this.imported = imported;
-        this.bounds = device.remoteBounds.add(memory.owner(), imported.key(), memory.address(), memory.size());
+        this.onClosed = onClosed;
     }
 
     @Override
@@ -50,9 +48,9 @@ final class ImportedRegion implements RemoteRegion {
     @Override
     public synchronized void close() {
         if (!closed) {
+            imported.release();
             closed = true;
-            device.remoteBounds.remove(bounds);
-            new Cleanup().run(imported::release).run(() -> device.forget(this)).finish();
+            onClosed.accept(this);
         }
     }
 

@@ -4,12 +4,26 @@ import dev.gda.api.wire.WireWriter;
 
 /** A provider's side of a local region. */
 public interface Registration {
-    /** Returns the local key, in host order. */
+    /** Returns the lkey, in host order. */
     int key();
 
-    /** Writes what the peer's {@link AbstractDevice#importMemory} needs. */
+    /** Writes what the peer's {@code importMemory} needs. */
     void describe(WireWriter out);
 
-    /** Deregisters. Called once; no remote access may land after it returns. */
+    /**
+     * For a provider that must wait for peers before it can {@link #release}, and may have to give up: holds their
+     * writes off, and waits for those under way. If it throws, nothing has changed. It is not called where the memory
+     * is being freed.
+     *
+     * @return what lets the peers go on, should the region stay open after all
+     */
+    default Runnable suspend() {
+        return () -> {};
+    }
+
+    /**
+     * Deregisters. Called once, perhaps by a thread that is closing the memory's arena. The memory may be freed as soon
+     * as this returns, so nothing may touch it from then on, for a peer's request or for a local one.
+     */
     void release();
 }

@@ -9,12 +9,17 @@ import java.util.Set;
 /**
  * The part of a region descriptor that all providers share.
  *
- * @param owner the {@link AbstractDevice#instance()} that registered the memory
+ * @param owner the {@code instance()} of the device that registered the memory
  * @param address the first byte
  * @param size the length
  * @param rights what peers may do
  */
 public record RemoteMemory(long owner, long address, long size, Set<Access> rights) {
+    /** Returns whether a range lies within the region. */
+    public boolean covers(long start, long bytes) {
+        return start >= address && bytes >= 0 && bytes <= size - (start - address);
+    }
+
     static RemoteMemory read(WireReader in) {
         long owner = in.getLong();
         long address = in.getLong(0, Long.MAX_VALUE);

@@ -1,5 +1,6 @@
 package dev.gda.api.os;
 
+import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -12,6 +13,7 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.util.Arrays;
+import java.util.stream.LongStream;
 
 /**
  * Calls libc functions whose arguments are integers and pointers. On 64-bit Linux those all travel in the same
@@ -20,6 +22,7 @@ import java.util.Arrays;
  */
 public final class Libc {
     public static final int EPERM = 1;
+    public static final int ENOENT = 2;
     public static final int EINTR = 4;
     public static final int EAGAIN = 11;
     public static final int ENOMEM = 12;
@@ -29,6 +32,7 @@ public final class Libc {
     public static final int NONBLOCK_AND_CLOEXEC = 0x80800;
     public static final int SHUT_RDWR = 2;
 
+    private static final int RTLD_DEFAULT = 0;
     private static final int MAX_ARGUMENTS = 6;
 
     private Libc() {}
@@ -116,17 +120,61 @@ public final class Libc {
         }
     }
 
+    /** As the form without errno, with six arguments. The arena of {@code held} cannot close during the call. */
+    static long invokeHolding(
+            MemorySegment held, MemorySegment function, long a, long b, long c, long d, long e, long f) {
+        try {
+            return (long) HoldingDowncall.HANDLE.invokeExact(function, a, b, c, d, e, f, held);
+        } catch (RuntimeException | Error failure) {
+            throw failure;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    /**
+     * Sets a variable of the native environment, for a library that reads it while it loads. libc's {@code setenv} frees
+     * the list that another thread's {@code getenv} may be walking; this publishes a new list, and frees nothing.
+     */
+    public static synchronized void setEnvironment(String name, String value, boolean overwrite) {
+        MemorySegment environ;
+        try (Arena arena = Arena.ofConfined()) {
+            long present = callLong("getenv", arena.allocateFrom(name).address());
+            if (present != 0 && (!overwrite || text(present).equals(value))) {
+                return;
+            }
+            environ = memoryAt(
+                    callLong(
+                            "dlsym", RTLD_DEFAULT, arena.allocateFrom("environ").address()),
+                    Long.BYTES);
+        }
+        MemorySegment old = memoryAt(environ.get(JAVA_LONG, 0), Integer.MAX_VALUE);
+        LongStream.Builder entries = LongStream.builder();
+        for (int i = 0; old.address() != 0 && old.getAtIndex(JAVA_LONG, i) != 0; i++) {
+            if (!text(old.getAtIndex(JAVA_LONG, i)).startsWith(name + "=")) {
+                entries.add(old.getAtIndex(JAVA_LONG, i));
+            }
+        }
+        entries.add(Arena.global().allocateFrom(name + "=" + value).address()).add(0);
+        MemorySegment list =
+                Arena.global().allocateFrom(JAVA_LONG, entries.build().toArray());
+        // A reader that sees the new list also sees its entries.
+        JAVA_LONG.varHandle().setRelease(environ, 0L, list.address());
+    }
+
+    /** Returns a string that C owns. */
+    public static String text(long address) {
+        return memoryAt(address, Integer.MAX_VALUE).getString(0);
+    }
+
     public static int errno(MemorySegment state) {
         return state.get(JAVA_INT, Downcall.ERRNO_OFFSET);
     }
 
     /** Returns the system's words for an errno of either sign, with the number. */
-    @SuppressWarnings("restricted")
     public static String describe(long errno) {
         long number = errno < 0 ? -errno : errno;
-        return MemorySegment.ofAddress(callLong("strerror", number))
-                        .reinterpret(Integer.MAX_VALUE)
-                        .getString(0) + " (errno " + number + ")";
+        return text(callLong("strerror", number)) + " (errno " + number + ")";
     }
 
     private static long call(String name, boolean returnsInt, long[] arguments) {
@@ -138,6 +186,14 @@ public final class Libc {
             long result = returnsInt ? (int) raw : raw;
             return result == -1 ? -errno(state) : result;
         }
+    }
+
+    /** The function ignores the last argument. */
+    private static final class HoldingDowncall {
+        @SuppressWarnings("restricted")
+        static final MethodHandle HANDLE = Linker.nativeLinker()
+                .downcallHandle(FunctionDescriptor.of(
+                        JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS));
     }
 
     private static final class PlainDowncall {

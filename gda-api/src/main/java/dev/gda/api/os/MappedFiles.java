@@ -30,6 +30,19 @@ public final class MappedFiles {
         }
     }
 
+    /** Copies a word with one load and one store, which the JVM survives. Returns false if either page is gone. */
+    static boolean copyWord(MemorySegment from, long fromOffset, MemorySegment to, long toOffset) {
+        try {
+            long word = from.get(ValueLayout.JAVA_LONG_UNALIGNED, fromOffset);
+            raiseFault();
+            to.set(ValueLayout.JAVA_LONG_UNALIGNED, toOffset, word);
+            raiseFault();
+            return true;
+        } catch (InternalError cutShort) {
+            return false;
+        }
+    }
+
     /** Throws the {@link InternalError} that an earlier access has earned this thread, if any. It takes some 20 ns. */
     public static void raiseFault() {
         callNative(BYTE);

@@ -13,17 +13,15 @@ public final class Mapping implements AutoCloseable {
 
     private final Arena arena;
     private final MemorySegment segment;
-    private final long mappedAddress;
-    private final long mappedBytes;
-    private boolean closed;
 
     /** Maps {@code bytes} from any {@code offset}. The descriptor may be closed afterwards. */
     @SuppressWarnings("restricted")
     public Mapping(int descriptor, long offset, long bytes, boolean writable) {
+        HostLimits.requireMapping();
         long lead = offset % pageSize();
-        mappedBytes = Math.max(1, lead + bytes);
+        long mappedBytes = Math.max(1, lead + bytes);
         int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;
-        mappedAddress = Libc.callLong("mmap", 0, mappedBytes, protection, MAP_SHARED, descriptor, offset - lead);
+        long mappedAddress = Libc.callLong("mmap", 0, mappedBytes, protection, MAP_SHARED, descriptor, offset - lead);
         if (mappedAddress < 0) {
             throw new GdaException("Cannot map " + bytes + " bytes of shared memory: " + Libc.describe(mappedAddress)
                     + ". Ask for less (for a heap, with GDA_HEAP), or raise 'ulimit -v' or vm.max_map_count.");
@@ -31,7 +29,8 @@ public final class Mapping implements AutoCloseable {
         // A core dump would read, and so allocate, every untouched page.
         Libc.call("madvise", mappedAddress, mappedBytes, MADV_DONTDUMP);
         arena = Arenas.open();
-        MemorySegment mapped = MemorySegment.ofAddress(mappedAddress + lead).reinterpret(bytes, arena, null);
+        MemorySegment mapped = MemorySegment.ofAddress(mappedAddress + lead)
+                .reinterpret(bytes, arena, _ -> Libc.call("munmap", mappedAddress, mappedBytes));
         segment = writable ? mapped : mapped.asReadOnly();
     }
 
@@ -43,12 +42,15 @@ public final class Mapping implements AutoCloseable {
         return segment;
     }
 
+    /** Has {@code action} run when the mapping closes: after the regions registered later, and before it is unmapped. */
+    @SuppressWarnings("restricted")
+    void onClose(Runnable action) {
+        var _ = segment.reinterpret(arena, _ -> action.run());
+    }
+
+    /** See {@link Arenas#close}. A second caller waits for the first. */
     @Override
     public synchronized void close() {
-        if (!closed) {
-            Arenas.close(arena);
-            closed = true;
-            Libc.call("munmap", mappedAddress, mappedBytes);
-        }
+        Arenas.close(arena);
     }
 }

@@ -9,6 +9,7 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Copies some kilobytes to memory that is not in the nearest cache. For those, libc uses the processor's string instructions,
@@ -57,9 +58,45 @@ public final class Memmove {
         }
     }
 
-    /** Only the JVM's own copy survives a file that has been cut short. */
+    /**
+     * Only the JVM's own copy survives a file that has been cut short. And a user's close of a shared arena would fail
+     * while libc holds its memory.
+     */
     private static boolean isPlain(MemorySegment memory) {
-        return memory.isNative() && !memory.isReadOnly() && !MappedFiles.mayShrink(memory) && Arenas.mayBeHeld(memory);
+        return memory.isNative()
+                && !memory.isReadOnly()
+                && !memory.isMapped()
+                && (Arenas.isConfined(memory) ? NotFiles.OF_THREAD.get().contains(memory) : Arenas.isOwn(memory));
+    }
+
+    /** A thread's confined segments that are known not to come from its own call of {@code mmap} on a file. */
+    private static final class NotFiles {
+        static final ThreadLocal<NotFiles> OF_THREAD = ThreadLocal.withInitial(NotFiles::new);
+
+        /** Asking the kernel costs several copies, so it is done once in this many. It is prime, for callers' cycles. */
+        private static final int ASK_EVERY = 17;
+
+        private final @Nullable MemorySegment[] known = new MemorySegment[8];
+        private int next;
+        private int misses;
+
+        boolean contains(MemorySegment memory) {
+            long end = memory.address() + memory.byteSize();
+            for (MemorySegment plain : known) {
+                if (plain != null
+                        && plain.address() <= memory.address()
+                        && plain.address() + plain.byteSize() >= end
+                        && plain.scope().equals(memory.scope())) {
+                    return true;
+                }
+            }
+            misses = (misses + 1) % ASK_EVERY;
+            if (misses == 0 && MappedRange.isSurelyNone(memory.address(), end)) {
+                known[next] = memory;
+                next = (next + 1) % known.length;
+            }
+            return false;
+        }
     }
 
     /** Apart, so that a program without long copies does not pay for the linking. */

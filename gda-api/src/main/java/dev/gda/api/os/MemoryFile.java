@@ -1,41 +1,41 @@
 package dev.gda.api.os;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import dev.gda.api.GdaException;
-import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.failure.Cleanup;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashSet;
-import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /** {@link SharedMemory} as a mapped descriptor: a sparse memfd, or a file that is only read. */
 public final class MemoryFile implements SharedMemory {
+    static final String NAME = "gda";
+
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
-    private static final int SEEK_END = 2;
     private static final int F_ADD_SEALS = 1033;
     private static final int SEAL_SEAL_SHRINK_AND_GROW = 7;
     private static final int FALLOC_KEEP_SIZE_AND_PUNCH_HOLE = 3;
-    private static final int AT_EMPTY_PATH = 0x1000;
-    private static final int STATX_BLOCKS = 0x400;
-    private static final int STATX_BYTES = 256;
-    private static final int STATX_BLOCKS_OFFSET = 48;
-    private static final int BLOCK_BYTES = 512;
+
+    private static final Map<MemorySegment.Scope, MemoryFile> OPEN = new ConcurrentHashMap<>();
 
     private final int descriptor;
     private final Mapping mapping;
-    private final Set<Region> regions = new HashSet<>();
     private boolean closed;
 
     private MemoryFile(int descriptor, long bytes, boolean writable) {
         this.descriptor = descriptor;
         this.mapping = new Mapping(descriptor, 0, bytes, writable);
+        OPEN.put(segment().scope(), this);
+        mapping.onClose(this::closeDescriptor);
+    }
+
+    /** Returns the open file that {@code memory} is a part of, if any. */
+    public static @Nullable MemoryFile of(MemorySegment memory) {
+        return OPEN.get(memory.scope());
     }
 
     /** Reserves addresses only. The kernel does not check the size against memory; see {@link HostMemory#require}. */
@@ -43,9 +43,10 @@ public final class MemoryFile implements SharedMemory {
         if (bytes < 0) {
             throw new IllegalArgumentException("Cannot allocate " + bytes + " bytes: a size must not be negative");
         }
+        HostLimits.require("create shared memory", 1, 1);
         int descriptor;
         try (Arena arena = Arena.ofConfined()) {
-            descriptor = Libc.call("memfd_create", arena.allocateFrom("gda").address(), MFD_CLOEXEC_AND_ALLOW_SEALING);
+            descriptor = Libc.call("memfd_create", arena.allocateFrom(NAME).address(), MFD_CLOEXEC_AND_ALLOW_SEALING);
         }
         check(descriptor, "create shared memory", "Raise 'ulimit -n', or allow memfd_create in the sandbox.");
         try {
@@ -69,6 +70,7 @@ public final class MemoryFile implements SharedMemory {
         if (!Files.isRegularFile(file)) {
             throw new GdaException("Cannot map " + file + ": there is no regular file of that name. Check the path.");
         }
+        HostLimits.require("map " + file, 1, 1);
         int descriptor;
         try (Arena arena = Arena.ofConfined()) {
             descriptor = Libc.call(
@@ -76,8 +78,10 @@ public final class MemoryFile implements SharedMemory {
         }
         check(descriptor, "open " + file, "Check its permissions, and 'ulimit -n'.");
         try {
-            long bytes = Libc.callLong("lseek", descriptor, 0, SEEK_END);
-            check(bytes, "find the size of " + file, "Copy it to an ordinary file system.");
+            long bytes = FileStatus.size(descriptor);
+            if (bytes < 0) {
+                throw new GdaException("Cannot find the size of " + file + ". Copy it to an ordinary file system.");
+            }
             return new MemoryFile(descriptor, bytes, false);
         } catch (RuntimeException e) {
             Libc.call("close", descriptor);
@@ -97,6 +101,7 @@ public final class MemoryFile implements SharedMemory {
     }
 
     /** Zeroes a range and gives its pages back. Not for memory that a NIC has pinned: it would keep the old pages. */
+    @Override
     public synchronized void discard(long offset, long bytes) {
         requireOpen();
         Objects.checkFromIndexSize(offset, bytes, segment().byteSize());
@@ -106,45 +111,25 @@ public final class MemoryFile implements SharedMemory {
     }
 
     /** Returns how much of the file has pages behind it, or 0 if the system does not say. */
+    @Override
     public synchronized long residentBytes() {
         requireOpen();
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment status = arena.allocate(STATX_BYTES, Long.BYTES);
-            Libc.call(
-                    "statx",
-                    descriptor,
-                    arena.allocateFrom("").address(),
-                    AT_EMPTY_PATH,
-                    STATX_BLOCKS,
-                    status.address());
-            return status.get(JAVA_LONG, STATX_BLOCKS_OFFSET) * BLOCK_BYTES;
-        }
+        return FileStatus.residentBytes(descriptor);
     }
 
-    /** Notes a region that must be closed before this memory goes. */
-    public synchronized void attach(Region region) {
-        requireOpen();
-        regions.add(region);
-    }
-
-    public synchronized void detach(Region region) {
-        regions.remove(region);
-    }
-
+    /**
+     * Closing the arena deregisters the regions. A peer's write that is still under way goes through its own mapping,
+     * and a NIC's to pages that it has pinned.
+     */
     @Override
     public void close() {
-        List<Region> attached;
-        synchronized (this) {
-            if (closed) {
-                return;
-            }
-            closed = true;
-            attached = List.copyOf(regions);
-        }
-        // A peer's write that is still under way goes through its own mapping, and a NIC's to pages that it has pinned.
-        Cleanup cleanup = new Cleanup();
-        attached.forEach(region -> cleanup.run(region::close));
-        cleanup.run(mapping::close).run(() -> Libc.call("close", descriptor)).finish();
+        mapping.close();
+    }
+
+    private synchronized void closeDescriptor() {
+        closed = true;
+        OPEN.remove(segment().scope());
+        Libc.call("close", descriptor);
     }
 
     private void requireOpen() {

@@ -52,7 +52,7 @@ final class LocalRegion extends Extent implements Registration {
         this.device = device;
         original = Objects.requireNonNullElse(local.segment(), MemorySegment.NULL);
         gpu = local.gpu() == null ? null : GpuAccess.open(device.gpus, local.gpu());
-        file = local.file();
+        file = local.shared() == null ? null : MemoryFile.of(original);
         mayShrink = local.mayShrink();
         reach = Reach.of(local);
         viewArena = Arenas.isConfined(original) ? Arena.ofShared() : null;

@@ -1,0 +1,84 @@
+package dev.gda.api.os;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Copies by the kernel, which answers a missing page with a short count where a load or store would raise SIGBUS. Each
+ * returns whether all bytes went. The segment must be native, and cannot be freed during the call. Thread-safe.
+ */
+public final class KernelCopy {
+    private static final MemorySegment PREAD = Libc.function("pread");
+    private static final MemorySegment READ_PROCESS = Libc.function("process_vm_readv");
+    private static final MemorySegment WRITE_PROCESS = Libc.function("process_vm_writev");
+    private static final ThreadLocal<MemorySegment> VECTORS =
+            ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 4));
+    private static final int SELF = Libc.call("getpid");
+
+    /** Some sandboxes forbid cross-memory attach even within a process. With no vectors the call only tests that. */
+    private static final boolean MAY_ATTACH =
+            Libc.call("process_vm_readv", SELF) == 0 && Libc.call("process_vm_writev", SELF) == 0;
+
+    private KernelCopy() {}
+
+    /** Reads from a position in a file. */
+    public static boolean fromFile(int descriptor, long position, MemorySegment to, long offset, long bytes) {
+        long done = 0;
+        for (long step = 1; done < bytes && step > 0; done += Math.max(0, step)) {
+            long at = to.address() + offset + done;
+            step = Libc.invokeHolding(to, PREAD, descriptor, at, bytes - done, position + done, 0, 0);
+        }
+        return done == bytes;
+    }
+
+    /** Reads from an address in another process, by cross-memory attach. */
+    public static boolean fromProcess(int process, long address, MemorySegment to, long offset, long bytes) {
+        return attach(READ_PROCESS, to, to.address() + offset, process, address, bytes);
+    }
+
+    /** Copies into an address of this process, or out of it. */
+    static boolean within(boolean in, long address, MemorySegment other, long offset, long bytes) {
+        if (!MAY_ATTACH) {
+            return throughPipe(in, address, other, offset, bytes);
+        }
+        // The kernel pins the pages of the "remote" side, which a file's may not allow.
+        return attach(in ? READ_PROCESS : WRITE_PROCESS, other, address, SELF, other.address() + offset, bytes);
+    }
+
+    /** As {@link #within}, with two copies. */
+    static boolean throughPipe(boolean in, long address, MemorySegment other, long offset, long bytes) {
+        long from = in ? other.address() + offset : address;
+        long to = in ? address : other.address() + offset;
+        MemorySegment read = Libc.function("read");
+        MemorySegment write = Libc.function("write");
+        Pipe pipe = Pipe.open();
+        try {
+            for (long done = 0, step; done < bytes; done += step) {
+                step = Libc.invokeHolding(other, write, pipe.writer(), from + done, bytes - done, 0, 0, 0);
+                if (step <= 0 || Libc.invokeHolding(other, read, pipe.reader(), to + done, step, 0, 0, 0) != step) {
+                    return false;
+                }
+            }
+            return true;
+        } finally {
+            pipe.close();
+        }
+    }
+
+    private static boolean attach(
+            MemorySegment function, MemorySegment held, long local, int process, long remote, long bytes) {
+        MemorySegment vectors = VECTORS.get();
+        long done = 0;
+        for (long step = 1; done < bytes && step > 0; done += Math.max(0, step)) {
+            vectors.setAtIndex(JAVA_LONG, 0, local + done);
+            vectors.setAtIndex(JAVA_LONG, 1, bytes - done);
+            vectors.setAtIndex(JAVA_LONG, 2, remote + done);
+            vectors.setAtIndex(JAVA_LONG, 3, bytes - done);
+            step = Libc.invokeHolding(
+                    held, function, process, vectors.address(), 1, vectors.address() + 2 * Long.BYTES, 1, 0);
+        }
+        return done == bytes;
+    }
+}
