@@ -9,4 +9,7 @@ module dev.gda.proxy {
     exports dev.gda.proxy;
     exports dev.gda.proxy.layout to
             dev.gda.gpu;
+
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.proxy.consumer.ProxySettings;
 }

@@ -1,8 +1,5 @@
 package dev.gda.proxy;
 
-import dev.gda.api.PostFailedException;
-import dev.gda.api.Status;
-
 /** Why a command failed, as the low byte of an error word gives it. */
 public enum CommandError {
     OPERATION(1, "its operation is unknown"),
@@ -32,19 +29,5 @@ public enum CommandError {
 
     public String explanation() {
         return explanation;
-    }
-
-    static CommandError of(RuntimeException failure) {
-        return failure instanceof PostFailedException post ? of(post.status()) : CONNECTION;
-    }
-
-    static CommandError of(Status status) {
-        return switch (status) {
-            case LOCAL_PROTECTION, LOCAL_ACCESS -> LOCAL_ACCESS;
-            case REMOTE_ACCESS, REMOTE_INVALID_REQUEST -> REMOTE_ACCESS;
-            case LOCAL_LENGTH -> LENGTH;
-            case FLUSHED -> FLUSHED;
-            default -> CONNECTION;
-        };
     }
 }

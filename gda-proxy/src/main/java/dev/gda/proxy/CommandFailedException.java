@@ -10,14 +10,14 @@ public final class CommandFailedException extends GdaException {
     private final long sequence;
     private final CommandError error;
 
-    CommandFailedException(long sequence, CommandError error, String detail, @Nullable Throwable cause) {
+    public CommandFailedException(long sequence, CommandError error, String detail, @Nullable Throwable cause) {
         super("Command " + sequence + " failed with " + error + ": " + error.explanation() + ". " + detail, cause);
         this.sequence = sequence;
         this.error = error;
     }
 
     /** The same failure with the calling thread's stack. */
-    CommandFailedException(CommandFailedException original) {
+    public CommandFailedException(CommandFailedException original) {
         super(String.valueOf(original.getMessage()), original.getCause());
         this.sequence = original.sequence;
         this.error = original.error;

@@ -2,11 +2,17 @@ package dev.gda.proxy;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.failure.Failures;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.proxy.consumer.Destination;
+import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.consumer.RingConsumer;
+import dev.gda.proxy.consumer.RingStatus;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.ring.RingMemory;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,33 +21,42 @@ import org.jspecify.annotations.Nullable;
  * a GPU may have pinned, until {@link #close}. Thread-safe.
  */
 public final class CommandRing implements AutoCloseable {
-    private final WrappingDevice device;
+    private final ProxyThread thread;
+    private final Consumer<CommandRing> onClose;
+    private final RingStatus status;
     private final SharedMemory memory;
-    private final Ring ring;
-    private final Drain drain;
+    private final RingMemory ring;
+    private final RingConsumer consumer;
     private final RingProducer producer;
-    private volatile @Nullable GdaException aborted;
     private boolean closed;
 
-    CommandRing(WrappingDevice device, List<@Nullable Link> links, int slots, int counters) {
+    CommandRing(
+            ProxyThread thread,
+            Waiter waiter,
+            List<@Nullable Destination> destinations,
+            int slots,
+            int counters,
+            Consumer<CommandRing> onClose) {
         if (Integer.bitCount(slots) != 1 || slots < 1 || slots > RingLayout.MAX_SLOTS) {
             throw new IllegalArgumentException(
                     "A ring's slots must be a power of two up to " + RingLayout.MAX_SLOTS + ", not " + slots);
         }
-        if (links.size() > RingLayout.MAX_QUEUE_PAIRS) {
+        if (destinations.size() > RingLayout.MAX_QUEUE_PAIRS) {
             throw new IllegalArgumentException("A proxy's ring takes at most " + RingLayout.MAX_QUEUE_PAIRS
-                    + " queue pairs, not " + links.size() + ". Spread them over several rings.");
+                    + " queue pairs, not " + destinations.size() + ". Spread them over several rings.");
         }
         if (counters < 0 || counters > RingLayout.MAX_COUNTERS) {
             throw new IllegalArgumentException("A proxy's ring has from 0 to " + RingLayout.MAX_COUNTERS
                     + " counters, not " + counters + ". Spread them over several rings or GPU contexts.");
         }
-        this.device = device;
-        this.memory = SharedMemory.allocate(Ring.bytes(slots, links.size(), counters));
-        this.ring = new Ring(memory.segment(), slots, links.size(), counters);
-        this.drain = new Drain(ring, links, device.thread.tally, false);
-        this.producer = new RingProducer(this, ring, device.thread, device.waiter());
-        device.thread.add(drain);
+        this.thread = thread;
+        this.onClose = onClose;
+        this.memory = SharedMemory.allocate(RingMemory.bytes(slots, destinations.size(), counters));
+        this.ring = new RingMemory(memory.segment(), slots, destinations.size(), counters);
+        this.consumer = new RingConsumer(ring, destinations, thread.counts, false);
+        this.status = new RingStatus(ring, consumer);
+        this.producer = new RingProducer(status, ring, thread, waiter);
+        thread.add(consumer);
     }
 
     /** Returns the whole ring: a page-aligned shared mapping, which a GPU driver can pin. */
@@ -65,7 +80,7 @@ public final class CommandRing implements AutoCloseable {
 
     /** Ends the proxy thread's sleep, if any: for a caller who knows that commands are about to come. */
     public void wake() {
-        device.thread.expectWork();
+        thread.expectWork();
     }
 
     /**
@@ -75,41 +90,18 @@ public final class CommandRing implements AutoCloseable {
      * @throws GdaException if that can no longer happen; a {@link CommandFailedException} names the command at fault
      */
     public boolean hasCompleted(int queuePair, long sequence) {
-        Lane lane = lane(queuePair);
-        // The failure is read first: once it is there, the completed word is final.
-        Lane.Failure failure = lane.failure();
-        if (ring.acquire(RingLayout.state(queuePair) + RingLayout.STATE_COMPLETED) >= sequence) {
-            return true;
-        }
-        if (failure != null) {
-            throw exceptionFor(failure);
-        }
-        throwIfAborted();
-        return false;
+        return status.hasCompleted(queuePair, sequence);
     }
 
     /** Throws the ring's earliest failure, if a command or queue pair has failed or the ring has been aborted. */
     public void check() {
-        long word = ring.acquire(RingLayout.RING_ERROR);
-        for (int index = 0; word != 0 && index < ring.queuePairs; index++) {
-            Lane lane = drain.lane(index);
-            Lane.Failure failure = lane == null ? null : lane.failure();
-            if (failure != null && RingLayout.errorWord(failure.sequence(), failure.error()) == word) {
-                throw exceptionFor(failure);
-            }
-        }
-        CommandFailedException misdirected = drain.misdirected();
-        if (misdirected != null) {
-            throw new CommandFailedException(misdirected);
-        }
-        throwIfAborted();
+        status.check();
     }
 
     /** Sets the abort word, which ends the producers' waits. Commands that they have written are still posted. */
     public synchronized void abort(GdaException cause) {
-        if (aborted == null && !closed) {
-            aborted = cause;
-            ring.release(RingLayout.RING_ABORT, 1);
+        if (!closed) {
+            status.abort(cause);
         }
     }
 
@@ -118,38 +110,10 @@ public final class CommandRing implements AutoCloseable {
     public synchronized void close() {
         if (!closed) {
             closed = true;
-            device.thread.remove(drain);
-            device.thread.awaitPass();
-            device.forgetRing(this);
+            thread.remove(consumer);
+            thread.awaitPass();
+            onClose.accept(this);
             memory.close();
         }
-    }
-
-    Lane lane(int queuePair) {
-        Lane lane = queuePair < 0 ? null : drain.lane(queuePair);
-        if (lane == null) {
-            throw new IllegalArgumentException("This ring has no queue pair " + queuePair + ". Name one of the "
-                    + ring.queuePairs + " entries that it was attached with, and not a null one.");
-        }
-        return lane;
-    }
-
-    void throwIfAborted() {
-        if (ring.acquire(RingLayout.RING_ABORT) != 0) {
-            GdaException cause = aborted;
-            throw cause == null ? new GdaException("A producer has aborted this ring") : Failures.here(cause);
-        }
-    }
-
-    static RuntimeException exceptionFor(Lane.Failure failure) {
-        RuntimeException cause = failure.cause();
-        if (cause instanceof CommandFailedException malformed) {
-            return new CommandFailedException(malformed);
-        }
-        // A lost peer is no command's fault, and callers catch it by its own type.
-        return failure.error() == CommandError.CONNECTION
-                ? Failures.here(cause)
-                : new CommandFailedException(
-                        failure.sequence(), failure.error(), String.valueOf(cause.getMessage()), cause);
     }
 }

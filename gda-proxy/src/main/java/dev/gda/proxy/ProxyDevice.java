@@ -4,6 +4,7 @@ import dev.gda.api.Device;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.proxy.consumer.ProxySettings;
 import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -15,8 +16,7 @@ import org.jspecify.annotations.Nullable;
  */
 public sealed interface ProxyDevice extends Device permits WrappingDevice {
     /** How long an idle proxy thread spins before it starts to yield its core. */
-    Setting<Duration> SPIN = Setting.duration(
-            "proxy.spin", Duration.ofNanos(Runtime.getRuntime().availableProcessors() >= 8 ? 100_000 : 1_000));
+    Setting<Duration> SPIN = ProxySettings.SPIN;
 
     /** Returns {@code device} itself, unless {@link Settings#PROXY} is on or atomics are to be emulated. */
     static Device wrapIfNeeded(Device device, Settings settings, boolean emulateAtomics) {

@@ -3,7 +3,11 @@ package dev.gda.proxy;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.proxy.consumer.CommandFailure;
+import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.consumer.RingStatus;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.ring.RingMemory;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
@@ -20,15 +24,15 @@ public final class RingProducer {
     /** A flag: report this command without waiting for the rest of its batch. All are reported in the end. */
     public static final int REPORT = RingLayout.REPORT;
 
-    private final CommandRing owner;
-    private final Ring ring;
+    private final RingStatus status;
+    private final RingMemory ring;
     private final ProxyThread thread;
     private final Waiter waiter;
     private final AtomicLong claimed = new AtomicLong();
     private final AtomicLong knownTail = new AtomicLong();
 
-    RingProducer(CommandRing owner, Ring ring, ProxyThread thread, Waiter waiter) {
-        this.owner = owner;
+    RingProducer(RingStatus status, RingMemory ring, ProxyThread thread, Waiter waiter) {
+        this.status = status;
         this.ring = ring;
         this.thread = thread;
         this.waiter = waiter;
@@ -113,13 +117,13 @@ public final class RingProducer {
     /** Waits until {@link CommandRing#hasCompleted}. With {@link #REPORT}, no later command delays that. */
     public void await(int queuePair, long sequence) {
         long wait = Waiter.BEGIN;
-        while (!owner.hasCompleted(queuePair, sequence)) {
+        while (!status.hasCompleted(queuePair, sequence)) {
             wait = waiter.pause(wait);
             if (Waiter.needsReport(wait)) {
                 long completed = ring.acquire(RingLayout.state(queuePair) + RingLayout.STATE_COMPLETED);
                 wait = waiter.report(
                         wait,
-                        "command " + sequence + " to " + owner.lane(queuePair).link.peer
+                        "command " + sequence + " to " + status.tracker(queuePair).link.peer
                                 + "; the last to complete there was " + completed);
             }
         }
@@ -138,9 +142,9 @@ public final class RingProducer {
     }
 
     private long header(int operation, int flags, int queuePair) {
-        Lane.Failure failure = owner.lane(queuePair).failure();
+        CommandFailure failure = status.tracker(queuePair).failure();
         if (failure != null) {
-            throw CommandRing.exceptionFor(failure);
+            throw failure.toException();
         }
         if (flags != (flags & 0xff)) {
             throw new IllegalArgumentException("Unknown flags " + flags + ". Combine the constants of RingLayout.");
@@ -157,7 +161,7 @@ public final class RingProducer {
                 // Acquire, paired with the proxy's release: it has finished reading the slots before the tail.
                 long tail = ring.acquire(RingLayout.RING_TAIL);
                 if (last - tail >= ring.slots) {
-                    owner.throwIfAborted();
+                    status.throwIfAborted();
                     wait = waiter.pause(wait);
                     wait = Waiter.needsReport(wait)
                             ? waiter.report(

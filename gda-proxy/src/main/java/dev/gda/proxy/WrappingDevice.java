@@ -18,12 +18,19 @@ import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Failures;
+import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.proxy.atomics.AtomicMessages;
+import dev.gda.proxy.atomics.AtomicTargets;
+import dev.gda.proxy.atomics.KeyTable;
+import dev.gda.proxy.consumer.Destination;
+import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.device.ProxyQueuePair;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.posting.BatchedQueuePair;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -36,7 +43,6 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     private final Device wrapped;
     private final boolean emulates;
     private final boolean owns;
-    private final Map<CommandRing, List<Link>> takenOver = new ConcurrentHashMap<>();
     private final Set<QueuePair> created = ConcurrentHashMap.newKeySet();
     private final Set<CommandRing> rings = ConcurrentHashMap.newKeySet();
     private volatile @Nullable RuntimeException stopped;
@@ -57,7 +63,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
     @Override
     public ProxyCounters counters() {
-        return thread.counters();
+        return new ProxyCounters(thread.counters());
     }
 
     @Override
@@ -73,26 +79,16 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     @Override
     public synchronized CommandRing attach(List<? extends @Nullable QueuePair> queuePairs, int slots, int counters) {
         requireRunning();
-        List<@Nullable Link> attached = new ArrayList<>();
-        List<Link> taken = new ArrayList<>();
+        List<@Nullable Destination> attached = new ArrayList<>();
+        ResourceStack takenOver = new ResourceStack();
         for (QueuePair queuePair : queuePairs) {
-            if (queuePair == null) {
-                attached.add(null);
-            } else if (queuePair instanceof ProxyQueuePair own && own.device == this && own.isConnected()) {
-                attached.add(own.link);
-            } else if (!owns && queuePair instanceof AbstractQueuePair theirs) {
-                Link link = new Link(wrapped, theirs, theirs.peer(), theirs.freeSlots(Post.DEFAULT), thread);
-                link.bounds = theirs;
-                taken.add(link);
-                attached.add(link);
-            } else {
-                throw new IllegalArgumentException("Entry " + attached.size() + " is not a connected queue pair of "
-                        + this + ". Create it with this proxy, and connect it first.");
-            }
+            attached.add(queuePair == null ? null : destinationOf(queuePair, attached.size(), takenOver));
         }
-        CommandRing ring = new CommandRing(this, attached, slots, counters);
+        CommandRing ring = new CommandRing(thread, waiter(), attached, slots, counters, closed -> {
+            rings.remove(closed);
+            takenOver.close();
+        });
         rings.add(ring);
-        takenOver.put(ring, taken);
         return ring;
     }
 
@@ -144,7 +140,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
             @Override
             public void release() {
                 table.remove(target);
-                targets.letGo(memory.owner());
+                targets.release(memory.owner());
                 region.close();
             }
         };
@@ -153,7 +149,11 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     @Override
     protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
         requireRunning();
-        ProxyQueuePair queuePair = new ProxyQueuePair(this, options, new Link(wrapped, options, emulates, thread));
+        QueuePairOptions own = options.withDepth(Math.max(BatchedQueuePair.LEAST_DEPTH, options.depth()));
+        QueuePair target = wrapped.createQueuePair(emulates ? own.withReceiveDepth(2 * AtomicMessages.WINDOW) : own);
+        BatchedQueuePair link = new BatchedQueuePair(wrapped, target, options.peer(), own.depth(), thread::noteFailure);
+        ProxyQueuePair queuePair =
+                new ProxyQueuePair(this, options, link, thread, emulates ? targets : null, created::remove);
         created.add(queuePair);
         return queuePair;
     }
@@ -167,13 +167,20 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
         }
     }
 
-    void forgetQueuePair(QueuePair queuePair) {
-        created.remove(queuePair);
-    }
-
-    void forgetRing(CommandRing ring) {
-        rings.remove(ring);
-        Objects.requireNonNullElse(takenOver.remove(ring), List.<Link>of()).forEach(Link::close);
+    private Destination destinationOf(QueuePair queuePair, int entry, ResourceStack takenOver) {
+        if (queuePair instanceof ProxyQueuePair own) {
+            Destination destination = own.destinationFor(thread);
+            if (destination != null) {
+                return destination;
+            }
+        } else if (!owns) {
+            int depth = queuePair.freeSlots(Post.DEFAULT);
+            BatchedQueuePair link =
+                    new BatchedQueuePair(wrapped, queuePair, queuePair.peer(), depth, thread::noteFailure);
+            return new Destination(takenOver.add(link, BatchedQueuePair::close), null);
+        }
+        throw new IllegalArgumentException("Entry " + entry + " is not a connected queue pair of " + this
+                + ". Create it with this proxy, and connect it first.");
     }
 
     private void requireRunning() {
@@ -186,7 +193,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     /** Ends every wait that depends on the thread. */
     private void failAll(RuntimeException cause) {
         stopped = cause;
-        GdaException failure = Link.asFailure(cause);
+        GdaException failure = BatchedQueuePair.asFailure(cause);
         created.forEach(queuePair -> queuePair.abort(failure));
         rings.forEach(ring -> ring.abort(failure));
     }
@@ -207,6 +214,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
                         (int) Math.min(RingLayout.INLINE_BYTES, wrapped.largestMessage()),
                         wrapped.largestMessage(),
                         emulates ? Capabilities.Atomics.CPU : wrapped.atomics())
-                .withGpuMemory(wrapped.gpuMemory());
+                .withGpuMemory(wrapped.gpuMemory())
+                .withCopiesWithinHost(wrapped.copiesWithinHost());
     }
 }

@@ -226,7 +226,7 @@ class CommandRingTest {
         try (Rig rig = new Rig(nic.device, Nic.shm(), false)) {
             QueuePair shared = rig.connect();
             CommandRing guilty = rig.attach(16, shared);
-            CommandRing innocent = rig.attach(16, shared);
+            CommandRing flushed = rig.attach(16, shared);
             nic.pairs.getFirst().full = true;
             for (int i = 0; i < 10; i++) {
                 guilty.producer().putLong(0, 1, rig.address + 8L * i, i == 6 ? rig.key + 1 : rig.key, 0);
@@ -236,7 +236,7 @@ class CommandRingTest {
                     .hasMessageContaining("Command 7 failed with REMOTE_ACCESS");
             assertThat(guilty.hasCompleted(0, 6)).isTrue();
             assertThat(List.of(rig.word(40), rig.word(48), rig.word(56))).containsExactly(1L, 0L, 0L);
-            assertThatThrownBy(() -> innocent.producer().await(0, 1)).hasMessageContaining("FLUSHED");
+            assertThatThrownBy(() -> flushed.producer().await(0, 1)).hasMessageContaining("FLUSHED");
         }
     }
 

@@ -17,6 +17,9 @@ import dev.gda.api.Region;
 import dev.gda.api.wire.Descriptor;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.proxy.atomics.AtomicMessages;
+import dev.gda.proxy.device.ProxyQueuePair;
+import dev.gda.proxy.posting.BatchedQueuePair;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -68,18 +71,18 @@ class MessageFuzzTest {
                             + HexFormat.of().formatHex(message.array(), 0, bytes);
                     long at = message.getLong(8) - rig.address;
 
-                    wire.send(Messages.RESERVED + kind, message, bytes);
+                    wire.send(AtomicMessages.RESERVED + kind, message, bytes);
 
                     if (kind < 1 || kind > 4 || bytes != 32) {
-                        outcome = "junk";
+                        outcome = "protocolError";
                         wire.awaitFailure("bytes of kind");
                     } else if (message.getLong(0) != token(rig.target) || !Fuzz.inRegion(at, 8) || at % 8 != 0) {
                         long refusal = message.getLong(0) == token(rig.target) && Fuzz.inRegion(at, 8) ? 2 : 1;
                         outcome = "refusal " + refusal;
                         assertThat(wire.receive()).as(name).containsExactly(applied, 0L, 0L, refusal);
                         // A signal behind a refused atomic must not be applied either.
-                        wire.send(Messages.ADD, words(token(rig.target), rig.address, 1, 0), 32);
-                        wire.send(Messages.RESERVED, message, 0);
+                        wire.send(AtomicMessages.ADD, words(token(rig.target), rig.address, 1, 0), 32);
+                        wire.send(AtomicMessages.RESERVED, message, 0);
                         wire.awaitFailure("bytes of kind");
                     } else {
                         long old = model.getLong((int) at);
@@ -96,7 +99,7 @@ class MessageFuzzTest {
                 }
             }
         }
-        assertThat(seen).containsOnly("applied", "junk", "refusal 1", "refusal 2");
+        assertThat(seen).containsOnly("applied", "protocolError", "refusal 1", "refusal 2");
     }
 
     @Test
@@ -109,7 +112,7 @@ class MessageFuzzTest {
         closed.close();
         for (ByteBuffer message : messages) {
             try (Wire wire = new Wire(rig.far, rig.near)) {
-                wire.send(Messages.FETCH_ADD, message, 32);
+                wire.send(AtomicMessages.FETCH_ADD, message, 32);
                 assertThat(wire.receive()).containsExactly(0L, 0L, 0L, 1L);
             }
         }
@@ -136,15 +139,15 @@ class MessageFuzzTest {
                 boolean valid =
                         (applied == 0 || applied == 1) && reply.getLong(16) == 0 && refusal >= 0 && refusal <= 3;
 
-                wire.send(Messages.REPLY, reply, 32);
+                wire.send(AtomicMessages.REPLY, reply, 32);
 
                 if (valid && refusal != 0) {
                     seen.add("refused");
                     assertThatThrownBy(wire.proxied::quiet).isInstanceOf(PostFailedException.class);
                 } else {
-                    seen.add(valid ? "answered" : "junk");
+                    seen.add(valid ? "answered" : "protocolError");
                     if (valid) {
-                        wire.send(Messages.REPLY, words(3, 0, 0, 0), 32);
+                        wire.send(AtomicMessages.REPLY, words(3, 0, 0, 0), 32);
                     }
                     assertThatThrownBy(wire.proxied::quiet).hasMessageContaining("The proxy got a reply");
                 }
@@ -153,7 +156,7 @@ class MessageFuzzTest {
                         .containsExactly(valid && applied == 1 ? reply.getLong(8) : -1, -1);
             }
         }
-        assertThat(seen).containsOnly("answered", "refused", "junk");
+        assertThat(seen).containsOnly("answered", "refused", "protocolError");
     }
 
     @Test
@@ -218,7 +221,7 @@ class MessageFuzzTest {
         }
 
         void awaitFailure(String message) {
-            Link link = ((ProxyQueuePair) proxied).link;
+            BatchedQueuePair link = ((ProxyQueuePair) proxied).link;
             Rig.eventually(() -> link.failure() != null);
             assertThat(link.failure()).isInstanceOf(GdaException.class).hasMessageContaining(message);
         }

@@ -59,16 +59,20 @@ final class Nic {
         pairs.add(pair);
         return dress(QueuePair.class, (method, arguments) -> {
             String name = method.getName();
-            if (name.equals("freeSlots") && pair.crash != null) {
+            if (name.equals("capabilities")) {
+                return capabilities;
+            } else if (name.equals("freeSlots") && pair.crash != null) {
                 throw pair.crash;
             } else if (name.equals("freeSlots") && pair.full) {
                 return 0;
             } else if (name.equals("hasCompleted") && (long) arguments[0] > pair.completesUpTo) {
                 return false;
+            } else if (name.equals("tryPutLongs")) {
+                return 0;
             } else if (name.equals("putInline")) {
                 pair.inlinePosts.incrementAndGet();
                 require((int) arguments[4] <= capabilities.inlineLimit(), "over the inline limit");
-            } else if (name.equals("put") || name.equals("get")) {
+            } else if (name.matches("put|get|tryPut|tryGet")) {
                 require((long) arguments[4] <= capabilities.largestMessage(), "over the largest message");
             } else if (name.contains("tomic")) {
                 require(capabilities.nativeAtomics(), "this NIC has no atomics");

@@ -24,11 +24,11 @@ class RingOrderTest {
     @ParameterizedTest
     @CsvSource({
         "sharedRing, RingProducer.publish, a read that may miss a write",
-        "sharedRing, Drain.countReady, a read that may miss a write",
-        "sharedRing, Drain.post, a write that may overtake a read",
+        "sharedRing, RingConsumer.countReady, a read that may miss a write",
+        "sharedRing, RingConsumer.post, a write that may overtake a read",
         "sharedRing, RingProducer.claim, a write that may overtake a read",
         "ownRings, ProxyQueuePair.ring, a read that may miss a write",
-        "ownRings, Lane.publish, a write that may overtake a read",
+        "ownRings, CommandTracker.publish, a write that may overtake a read",
         "ownRings, ProxyQueuePair.reap, a write that may overtake a read"
     })
     void theDetectorMissesNoFence(String traffic, String weakened, String race) throws ReflectiveOperationException {

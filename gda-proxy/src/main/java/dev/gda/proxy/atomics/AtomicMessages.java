@@ -1,25 +1,25 @@
-package dev.gda.proxy;
+package dev.gda.proxy.atomics;
 
 /**
  * What proxies that emulate atomics send each other. Immediates from {@link #RESERVED} to {@code RESERVED + 255} are
  * theirs; a user's message with such a number follows an {@link #ESCAPE}. Payloads are four little-endian 8-byte words.
  */
-final class Messages {
-    static final int RESERVED = 0xa70c1c00;
-    static final int ADD = RESERVED + 1;
-    static final int FETCH_ADD = RESERVED + 2;
-    static final int COMPARE_SWAP = RESERVED + 3;
-    static final int FETCH_COMPARE_SWAP = RESERVED + 4;
-    static final int REPLY = RESERVED + 5;
+public final class AtomicMessages {
+    public static final int RESERVED = 0xa70c1c00;
+    public static final int ADD = RESERVED + 1;
+    public static final int FETCH_ADD = RESERVED + 2;
+    public static final int COMPARE_SWAP = RESERVED + 3;
+    public static final int FETCH_COMPARE_SWAP = RESERVED + 4;
+    public static final int REPLY = RESERVED + 5;
     static final int ESCAPE = RESERVED + 6;
 
-    static final int BYTES = 32;
+    public static final int BYTES = 32;
 
     // An atomic.
     static final long TOKEN = 0;
     static final long ADDRESS = 8;
-    static final long OPERAND = 16;
-    static final long COMPARE = 24;
+    public static final long OPERAND = 16;
+    public static final long COMPARE = 24;
 
     // A reply: how many atomics have been applied in all; the old value of the last, which is the only one since the
     // previous reply that may have fetched; how many user messages have been consumed; why the next atomic was refused.
@@ -34,9 +34,9 @@ final class Messages {
     static final int GPU_MEMORY = 3;
 
     /** The most atomics that await a reply, which bounds what the target must remember. A power of two. */
-    static final int WINDOW = 128;
+    public static final int WINDOW = 128;
 
-    private Messages() {}
+    private AtomicMessages() {}
 
     static boolean isReserved(int immediate) {
         return (immediate & ~0xff) == RESERVED;

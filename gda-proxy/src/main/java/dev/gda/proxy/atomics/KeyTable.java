@@ -1,30 +1,29 @@
-package dev.gda.proxy;
+package dev.gda.proxy.atomics;
 
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A table that seldom changes, and whose look-ups neither lock nor allocate. Of equal keys the newest wins. */
-final class KeyTable<T> {
+public final class KeyTable<T> {
     private record Entry<T>(long key, T value) {}
 
     private volatile List<Entry<T>> sorted = List.of();
 
-    synchronized void add(long key, T value) {
+    public synchronized void add(long key, T value) {
         List<Entry<T>> next = new ArrayList<>(sorted);
         next.add(firstNotBelow(next, key), new Entry<>(key, value));
         sorted = next;
     }
 
     @SuppressWarnings("ReferenceEquality") // two imports of one region are equal, and each is removed by itself
-    synchronized void remove(T value) {
+    public synchronized void remove(T value) {
         List<Entry<T>> next = new ArrayList<>(sorted);
         next.removeIf(entry -> entry.value() == value);
         sorted = next;
     }
 
-    @Nullable
-    T find(long key) {
+    public @Nullable T find(long key) {
         List<Entry<T>> entries = sorted;
         int index = firstNotBelow(entries, key);
         return index < entries.size() && entries.get(index).key() == key

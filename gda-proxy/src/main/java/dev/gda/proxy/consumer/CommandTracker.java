@@ -1,56 +1,60 @@
-package dev.gda.proxy;
+package dev.gda.proxy.consumer;
 
 import dev.gda.api.PostFailedException;
 import dev.gda.api.Status;
+import dev.gda.proxy.CommandError;
+import dev.gda.proxy.atomics.AtomicEmulator;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.posting.BatchedQueuePair;
+import dev.gda.proxy.posting.LiveCounters;
+import dev.gda.proxy.ring.RingMemory;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The commands of one ring to one queue pair, from their posting until the ring's producers are told how they ended.
  * Proxy thread only, except for {@link #failure}.
  */
-final class Lane {
-    /** How a lane ended: the first command that did not succeed, or 0 if none was outstanding, and why. */
-    record Failure(long sequence, CommandError error, RuntimeException cause) {}
+public final class CommandTracker {
 
-    final Link link;
+    public final BatchedQueuePair link;
+    final @Nullable AtomicEmulator emulation;
 
-    /** Whether the drain has this lane in its list of those to {@link #retire}. */
+    /** Whether the consumer has this tracker in its list of those to {@link #retire}. */
     boolean listed;
 
-    private final Ring ring;
+    private final RingMemory ring;
     private final long state;
-    private final Tally tally;
+    private final LiveCounters counts;
 
     // A queue of runs. A run is some commands with consecutive numbers and one request each, or a single command, or
     // (with a count of 0) a leading piece of one. It is done when the queue pair and the atomics' replies pass it.
     private final long[] lastSequences;
     private final long[] marks;
     private final long[] atomics;
-    private final int[] counts;
+    private final int[] lengths;
     private final char[] counters;
     private int head;
     private int tail;
 
-    private @Nullable Failure rejection;
+    private @Nullable CommandFailure rejection;
     private boolean accepting = true;
-    private volatile @Nullable Failure failure;
+    private volatile @Nullable CommandFailure failure;
 
-    Lane(Link link, Ring ring, int index, Tally tally) {
-        this.link = link;
+    CommandTracker(Destination destination, RingMemory ring, int index, LiveCounters counts) {
+        this.link = destination.link();
+        this.emulation = destination.emulator();
         this.ring = ring;
         this.state = RingLayout.state(index);
-        this.tally = tally;
+        this.counts = counts;
         int capacity = Integer.highestOneBit(link.depth) * 2;
         lastSequences = new long[capacity];
         marks = new long[capacity];
         atomics = new long[capacity];
-        counts = new int[capacity];
+        lengths = new int[capacity];
         counters = new char[capacity];
     }
 
-    @Nullable
-    Failure failure() {
+    public @Nullable CommandFailure failure() {
         return failure;
     }
 
@@ -59,7 +63,7 @@ final class Lane {
         return accepting && link.failure() == null;
     }
 
-    boolean isFull() {
+    public boolean isFull() {
         return tail - head == marks.length;
     }
 
@@ -67,33 +71,47 @@ final class Lane {
         return head == tail;
     }
 
+    long atomicsSent() {
+        return emulation == null ? 0 : emulation.sent();
+    }
+
+    long atomicsAnswered() {
+        return emulation == null ? 0 : emulation.answered();
+    }
+
+    /** Returns why the oldest unanswered emulated atomic failed, if it did. */
+    @Nullable
+    RuntimeException refusal() {
+        return emulation == null ? null : emulation.refusal();
+    }
+
     /** Notes that the link's latest requests are those of {@code count} commands up to {@code lastSequence}. */
     void posted(long lastSequence, int count, int counter) {
         int run = tail++ & (marks.length - 1);
         lastSequences[run] = lastSequence;
         marks[run] = link.mark();
-        atomics[run] = link.atomicsSent();
-        counts[run] = count;
+        atomics[run] = atomicsSent();
+        lengths[run] = count;
         counters[run] = (char) counter;
     }
 
     /** Fails a command that was not posted. That is reported once those before it have ended. */
     void reject(long sequence, CommandError error, RuntimeException cause) {
-        tally.errors++;
+        counts.errors++;
         if (accepting) {
             accepting = false;
-            rejection = new Failure(sequence, error, cause);
+            rejection = new CommandFailure(sequence, error, cause);
         }
     }
 
-    /** Drops a command that this lane no longer {@link #accepts}. */
+    /** Drops a command that this tracker no longer {@link #accepts}. */
     void drop(long sequence) {
         RuntimeException cause = link.failure();
         if (accepting && cause != null) {
-            Failure flushed = innocent(sequence, cause);
+            CommandFailure flushed = flushed(sequence, cause);
             reject(sequence, flushed.error(), flushed.cause());
         } else {
-            tally.errors++;
+            counts.errors++;
         }
     }
 
@@ -110,7 +128,7 @@ final class Lane {
         }
         RuntimeException cause = link.failure();
         if (cause != null && failure == null) {
-            settle(cause);
+            attribute(cause);
         } else if (rejection != null && isIdle() && failure == null) {
             report(rejection);
         }
@@ -121,8 +139,8 @@ final class Lane {
         long completed = 0;
         try {
             while (!isIdle() && link.hasCompleted(marks[oldest()])) {
-                if (atomics[oldest()] > link.atomicsAnswered()) {
-                    RuntimeException refusal = link.refusal();
+                if (atomics[oldest()] > atomicsAnswered()) {
+                    RuntimeException refusal = refusal();
                     if (refusal != null) {
                         link.fail(refusal);
                     }
@@ -143,7 +161,7 @@ final class Lane {
             long counter = ring.counter(counters[run] - 1);
             ring.release(counter, ring.get(counter) + 1);
         }
-        return counts[run] == 0 ? 0 : lastSequences[run];
+        return lengths[run] == 0 ? 0 : lastSequences[run];
     }
 
     private void publish(long completed) {
@@ -154,41 +172,44 @@ final class Lane {
     }
 
     /** Finds the first command that the link's failure hit. */
-    private void settle(RuntimeException cause) {
+    private void attribute(RuntimeException cause) {
         accepting = false;
-        while (!isIdle() && atomics[oldest()] <= link.atomicsAnswered() && link.hadCompleted(marks[oldest()])) {
+        while (!isIdle() && atomics[oldest()] <= atomicsAnswered() && link.hadCompleted(marks[oldest()])) {
             publish(finishOldest());
         }
         if (isIdle()) {
-            report(rejection != null ? rejection : innocent(0, cause));
+            report(rejection != null ? rejection : flushed(0, cause));
             return;
         }
         int run = oldest();
-        int left = Math.max(1, counts[run]);
-        while (left > 1 && atomics[run] <= link.atomicsAnswered() && link.hadCompleted(marks[run] - left + 1)) {
+        int left = Math.max(1, lengths[run]);
+        while (left > 1 && atomics[run] <= atomicsAnswered() && link.hadCompleted(marks[run] - left + 1)) {
             publish(lastSequences[run] - --left);
         }
         long sequence = lastSequences[run] - left + 1;
-        boolean firstToFail = link.hadCompleted(marks[run] - left) && atomics[run] <= link.atomicsAnswered() + 1;
-        for (tally.errors += left, head++; !isIdle(); head++) {
-            tally.errors += counts[oldest()];
+        boolean firstToFail = link.hadCompleted(marks[run] - left) && atomics[run] <= atomicsAnswered() + 1;
+        for (counts.errors += left, head++; !isIdle(); head++) {
+            counts.errors += lengths[oldest()];
         }
-        report(firstToFail ? new Failure(sequence, CommandError.of(cause), cause) : innocent(sequence, cause));
+        report(
+                firstToFail
+                        ? new CommandFailure(sequence, CommandFailure.errorOf(cause), cause)
+                        : flushed(sequence, cause));
     }
 
     /** Describes the failure to a command that did not cause it. */
-    private Failure innocent(long sequence, RuntimeException cause) {
-        if (cause instanceof PostFailedException post && CommandError.of(cause) != CommandError.CONNECTION) {
-            return new Failure(
+    private CommandFailure flushed(long sequence, RuntimeException cause) {
+        if (cause instanceof PostFailedException post && CommandFailure.errorOf(cause) != CommandError.CONNECTION) {
+            return new CommandFailure(
                     sequence,
                     CommandError.FLUSHED,
                     new PostFailedException(
                             Status.FLUSHED, post.operation(), link.peer, String.valueOf(cause.getMessage())));
         }
-        return new Failure(sequence, CommandError.CONNECTION, cause);
+        return new CommandFailure(sequence, CommandError.CONNECTION, cause);
     }
 
-    private void report(Failure ended) {
+    private void report(CommandFailure ended) {
         failure = ended;
         long word = RingLayout.errorWord(ended.sequence(), ended.error());
         ring.release(state + RingLayout.STATE_ERROR, word);

@@ -1,4 +1,4 @@
-package dev.gda.proxy;
+package dev.gda.proxy.ring;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -9,19 +9,19 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /** Memory in the form of {@link RingLayout}. Its sizes are kept here, since producers can overwrite the ring's own. */
-final class Ring {
+public final class RingMemory {
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
-    final MemorySegment memory;
-    final long firstSlot;
-    final int slots;
-    final int queuePairs;
-    final int counters;
+    public final MemorySegment memory;
+    public final long firstSlot;
+    public final int slots;
+    public final int queuePairs;
+    public final int counters;
     private final long countersOffset;
     private final long commandsOffset;
 
     /** The memory is zeroed, and holds {@link #bytes}. */
-    Ring(MemorySegment memory, int slots, int queuePairs, int counters) {
+    public RingMemory(MemorySegment memory, int slots, int queuePairs, int counters) {
         this.memory = memory;
         this.slots = slots;
         this.queuePairs = queuePairs;
@@ -39,36 +39,36 @@ final class Ring {
         memory.set(JAVA_LONG, RingLayout.RING_COMMANDS_OFFSET, commandsOffset);
     }
 
-    static long bytes(int slots, int queuePairs, int counters) {
+    public static long bytes(int slots, int queuePairs, int counters) {
         return RingLayout.commandsOffset(queuePairs, counters) + slots * RingLayout.COMMAND_BYTES;
     }
 
-    long slot(long sequence) {
+    public long slot(long sequence) {
         return commandsOffset + ((sequence - 1) & (slots - 1)) * RingLayout.COMMAND_BYTES;
     }
 
-    long counter(int index) {
+    public long counter(int index) {
         return countersOffset + (long) index * Long.BYTES;
     }
 
-    long get(long offset) {
+    public long get(long offset) {
         return memory.get(JAVA_LONG, offset);
     }
 
-    void set(long offset, long value) {
+    public void set(long offset, long value) {
         memory.set(JAVA_LONG, offset, value);
     }
 
-    long acquire(long offset) {
+    public long acquire(long offset) {
         return (long) WORD.getAcquire(memory, offset);
     }
 
-    void release(long offset, long value) {
+    public void release(long offset, long value) {
         WORD.setRelease(memory, offset, value);
     }
 
     /** Writes the fields that all commands have, and returns the slot. */
-    long write(long sequence, long header, long remoteAddress, int remoteKey, int localKey) {
+    public long write(long sequence, long header, long remoteAddress, int remoteKey, int localKey) {
         long slot = slot(sequence);
         set(slot + RingLayout.HEADER, header);
         set(slot + RingLayout.REMOTE_ADDRESS, remoteAddress);
@@ -76,23 +76,23 @@ final class Ring {
         return slot;
     }
 
-    void writeTransfer(long slot, long localAddress, long bytes) {
+    public void writeTransfer(long slot, long localAddress, long bytes) {
         set(slot + RingLayout.LOCAL_ADDRESS, localAddress);
         set(slot + RingLayout.LENGTH, bytes);
     }
 
-    void writeAtomic(long slot, long localAddress, long compare, long operand) {
+    public void writeAtomic(long slot, long localAddress, long compare, long operand) {
         set(slot + RingLayout.LOCAL_ADDRESS, localAddress);
         set(slot + RingLayout.OPERAND, operand);
         set(slot + RingLayout.COMPARE, compare);
     }
 
-    void writeInline(long slot, MemorySegment source, long offset, int bytes) {
+    public void writeInline(long slot, MemorySegment source, long offset, int bytes) {
         MemorySegment.copy(source, offset, memory, slot + RingLayout.INLINE, bytes);
     }
 
     /** Proxy thread only. */
-    void reportError(long word) {
+    public void reportError(long word) {
         if (get(RingLayout.RING_ERROR) == 0) {
             release(RingLayout.RING_ERROR, word);
         }

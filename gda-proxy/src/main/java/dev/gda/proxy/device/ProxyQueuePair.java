@@ -1,56 +1,83 @@
-package dev.gda.proxy;
+package dev.gda.proxy.device;
 
 import dev.gda.api.MessageHandler;
+import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.proxy.atomics.AtomicEmulator;
+import dev.gda.proxy.atomics.AtomicTargets;
+import dev.gda.proxy.consumer.CommandFailure;
+import dev.gda.proxy.consumer.CommandTracker;
+import dev.gda.proxy.consumer.Destination;
+import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.consumer.RingConsumer;
+import dev.gda.proxy.consumer.WakeFlag;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.posting.BatchedQueuePair;
+import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.SlotWords;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.Collections;
-import java.util.Objects;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A queue pair whose requests are commands. It has a ring to itself, so a slow peer holds up nobody else, and a request's
  * number gives its slot: a slot is reused only after its command has completed.
  */
-final class ProxyQueuePair extends AbstractQueuePair {
+public final class ProxyQueuePair extends AbstractQueuePair {
     private static final int CLAIMED_TOGETHER = 16;
 
-    final WrappingDevice device;
-    final Link link;
+    public final BatchedQueuePair link;
+
+    private final @Nullable AtomicTargets targets;
+    private final Consumer<QueuePair> onRelease;
     private final ProxyThread thread;
-    private final Ring ring;
-    private final Drain drain;
-    private final Lane lane;
+    private final RingMemory ring;
+
     private final int receiveDepth;
 
     // Copies, so that a put reads no line that lies beside the proxy thread's own objects.
-    private final Sleep sleep;
+    private final WakeFlag wakeFlag;
     private final long firstSlot;
     private final int slots;
 
-    private volatile boolean connected;
+    // Set by connect, before the volatile write.
+    private @Nullable AtomicEmulator emulation;
+    private @Nullable RingConsumer consumer;
+    private @Nullable CommandTracker tracker;
+    private volatile @Nullable Destination destination;
 
-    ProxyQueuePair(WrappingDevice device, QueuePairOptions options, Link link) {
+    /** {@code targets} is null unless atomics are emulated. */
+    public ProxyQueuePair(
+            AbstractDevice device,
+            QueuePairOptions options,
+            BatchedQueuePair link,
+            ProxyThread thread,
+            @Nullable AtomicTargets targets,
+            Consumer<QueuePair> onRelease) {
         super(device, options);
-        this.device = device;
         this.link = link;
-        this.thread = device.thread;
+        this.thread = thread;
+        this.targets = targets;
+        this.onRelease = onRelease;
         this.receiveDepth = options.receiveDepth();
         this.slots = Integer.highestOneBit(requestsInFlight(options) + CLAIMED_TOGETHER - 1) * 2;
-        this.ring = new Ring(Arena.ofAuto().allocate(Ring.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
-        this.sleep = thread.sleep;
+        this.ring = new RingMemory(
+                Arena.ofAuto().allocate(RingMemory.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
+        this.wakeFlag = thread.wakeFlag;
         this.firstSlot = ring.firstSlot;
-        this.drain = new Drain(ring, Collections.singletonList(link), thread.tally, true);
-        this.lane = Objects.requireNonNull(drain.lane(0));
     }
 
-    boolean isConnected() {
-        return connected;
+    /** Returns what another ring of this proxy thread posts to, or null if this is not connected, or is another thread's. */
+    public @Nullable Destination destinationFor(ProxyThread user) {
+        return thread.equals(user) ? destination : null;
     }
 
     @Override
@@ -63,13 +90,16 @@ final class ProxyQueuePair extends AbstractQueuePair {
         int peerReceiveDepth = in.getInt(1, QueuePairOptions.MAX_DEPTH);
         link.target.connect(in.getBytes());
         link.bounds = this;
-        if (device.emulatesAtomics()) {
-            link.emulation =
-                    new Emulation(link, device.targets, peerInstance(), receiveDepth, peerReceiveDepth, thread.tally);
-            thread.add(link);
+        if (targets != null) {
+            emulation =
+                    new AtomicEmulator(link, targets, peerInstance(), receiveDepth, peerReceiveDepth, thread.counts);
+            thread.add(emulation);
         }
-        thread.add(drain);
-        connected = true;
+        Destination connected = new Destination(link, emulation);
+        consumer = new RingConsumer(ring, Collections.singletonList(connected), thread.counts, true);
+        tracker = consumer.tracker(0);
+        thread.add(consumer);
+        destination = connected;
     }
 
     @Override
@@ -96,11 +126,11 @@ final class ProxyQueuePair extends AbstractQueuePair {
         if ((written() & (CLAIMED_TOGETHER - 1)) == 0) {
             claimSlots();
         }
-        long slot = Slots.of(firstSlot, slots, written() + 1);
-        Slots.set(slot, RingLayout.HEADER, header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES));
-        Slots.set(slot, RingLayout.REMOTE_ADDRESS, remoteAddress);
-        Slots.set(slot, RingLayout.REMOTE_KEY, Integer.toUnsignedLong(remoteKey));
-        Slots.set(slot, RingLayout.INLINE, value);
+        long slot = SlotWords.of(firstSlot, slots, written() + 1);
+        SlotWords.set(slot, RingLayout.HEADER, header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES));
+        SlotWords.set(slot, RingLayout.REMOTE_ADDRESS, remoteAddress);
+        SlotWords.set(slot, RingLayout.REMOTE_KEY, Integer.toUnsignedLong(remoteKey));
+        SlotWords.set(slot, RingLayout.INLINE, value);
     }
 
     @Override
@@ -136,32 +166,33 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void ring() {
-        // Pairs with the acquire fence in Drain.countReady. Without it the proxy could see a new number beside the
+        // Pairs with the acquire fence in RingConsumer.countReady. Without it the proxy could see a new number beside
+        // the
         // fields of the previous lap.
         VarHandle.releaseFence();
         long last = written();
         if (last - rung() > 1) {
             publishUpTo(last - 1);
         }
-        Slots.set(Slots.of(firstSlot, slots, last), RingLayout.SEQUENCE, last);
+        SlotWords.set(SlotWords.of(firstSlot, slots, last), RingLayout.SEQUENCE, last);
         // Keeps the compiler from holding those plain stores back.
         VarHandle.releaseFence();
-        sleep.wake();
+        wakeFlag.wake();
     }
 
     @Override
     protected void reap() {
         // The failure is read first: once it is there, the completed word is final.
-        Lane.Failure failure = lane.failure();
+        CommandFailure failure = tracker == null ? null : tracker.failure();
         retire(ring.acquire(RingLayout.state(0) + RingLayout.STATE_COMPLETED));
         if (failure != null) {
-            abort(Link.asFailure(failure.cause()));
+            abort(BatchedQueuePair.asFailure(failure.cause()));
         }
     }
 
     @Override
     protected int deliverMessages(int limit, MessageHandler handler) {
-        Emulation emulation = link.emulation;
+
         if (emulation == null) {
             return link.target.receive(limit, handler);
         }
@@ -176,7 +207,7 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void ending(RuntimeException cause) {
-        if (link.emulation != null) {
+        if (emulation != null) {
             thread.awaitPass(); // whoever closes on seeing a signal must not cut off the reply to it
         }
         link.fail(cause);
@@ -189,12 +220,16 @@ final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void release() {
-        thread.remove(drain);
-        thread.remove(link);
+        if (consumer != null) {
+            thread.remove(consumer);
+        }
+        if (emulation != null) {
+            thread.remove(emulation);
+        }
         thread.awaitPass();
-        device.forgetQueuePair(this);
-        if (link.emulation != null) {
-            device.targets.letGo(peerInstance());
+        onRelease.accept(this);
+        if (targets != null && emulation != null) {
+            targets.release(peerInstance());
         }
         link.close();
     }
@@ -204,15 +239,15 @@ final class ProxyQueuePair extends AbstractQueuePair {
      * between them, and every post also stores to this object. The ring is so long that these slots are free.
      */
     private void claimSlots() {
-        long first = Slots.of(firstSlot, slots, written() + 1);
+        long first = SlotWords.of(firstSlot, slots, written() + 1);
         for (int index = 0; index < CLAIMED_TOGETHER; index++) {
-            Slots.set(Slots.of(first, CLAIMED_TOGETHER, index + 1), RingLayout.HEADER, 0);
+            SlotWords.set(SlotWords.of(first, CLAIMED_TOGETHER, index + 1), RingLayout.HEADER, 0);
         }
     }
 
     private void publishUpTo(long last) {
         for (long sequence = rung() + 1; sequence <= last; sequence++) {
-            Slots.set(Slots.of(firstSlot, slots, sequence), RingLayout.SEQUENCE, sequence);
+            SlotWords.set(SlotWords.of(firstSlot, slots, sequence), RingLayout.SEQUENCE, sequence);
         }
     }
 

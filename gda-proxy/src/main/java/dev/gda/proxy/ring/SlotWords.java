@@ -1,4 +1,4 @@
-package dev.gda.proxy;
+package dev.gda.proxy.ring;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -10,21 +10,21 @@ import dev.gda.proxy.layout.RingLayout;
  * it. Any number maps to a slot of the ring, and only those that its memory outlives come here: the proxy thread, which
  * closing a ring waits for, and a {@link ProxyQueuePair}, whose ring lasts until it is unreachable.
  */
-final class Slots {
+public final class SlotWords {
     private static final long SLOT_ADDRESSES = (1L << 60) - RingLayout.COMMAND_BYTES;
 
-    private Slots() {}
+    private SlotWords() {}
 
-    /** Takes {@link Ring#firstSlot} and the number of slots. The last mask shows the JIT that no check can fail. */
-    static long of(long firstSlot, int slots, long sequence) {
+    /** Takes {@link RingMemory#firstSlot} and the number of slots. The last mask shows the JIT that no check can fail. */
+    public static long of(long firstSlot, int slots, long sequence) {
         return (firstSlot + ((sequence - 1) & (slots - 1)) * RingLayout.COMMAND_BYTES) & SLOT_ADDRESSES;
     }
 
-    static long get(long slot, long field) {
+    public static long get(long slot, long field) {
         return Unchecked.MEMORY.get(JAVA_LONG, slot + field);
     }
 
-    static void set(long slot, long field, long value) {
+    public static void set(long slot, long field, long value) {
         Unchecked.MEMORY.set(JAVA_LONG, slot + field, value);
     }
 }

@@ -1,9 +1,12 @@
-package dev.gda.proxy;
+package dev.gda.proxy.consumer;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Progress;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Threads;
+import dev.gda.proxy.atomics.AtomicEmulator;
+import dev.gda.proxy.posting.BatchedQueuePair;
+import dev.gda.proxy.posting.LiveCounters;
 import java.util.Arrays;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -15,15 +18,15 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** The one thread of a device: drains its rings in turn, and answers peers' atomics. Nothing in a pass waits. */
-final class ProxyThread {
+public final class ProxyThread {
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long BUSY_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long IDLE_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
     private static final int PASSES_PER_CLOCK_READ = 16;
 
-    final Tally tally = new Tally();
-    final Thread thread;
-    final Sleep sleep;
+    public final LiveCounters counts = new LiveCounters();
+    public final Thread thread;
+    public final WakeFlag wakeFlag;
     private final long spinNanos;
     private final @Nullable Progress progress;
     private final Consumer<GdaException> onCrash;
@@ -32,66 +35,66 @@ final class ProxyThread {
     /** Odd during a pass. */
     private final AtomicLong passes = new AtomicLong();
 
-    private volatile Drain[] drains = {};
-    private volatile Link[] emulating = {};
+    private volatile RingConsumer[] consumers = {};
+    private volatile AtomicEmulator[] emulators = {};
     private volatile boolean running = true;
     private volatile boolean workExpected;
 
-    ProxyThread(String name, long spinNanos, @Nullable Progress progress, Consumer<GdaException> onCrash) {
+    public ProxyThread(String name, long spinNanos, @Nullable Progress progress, Consumer<GdaException> onCrash) {
         this.spinNanos = spinNanos;
         this.progress = progress;
         this.onCrash = onCrash;
         this.thread = Thread.ofPlatform().name("gda-proxy-" + name).daemon().unstarted(this::run);
-        this.sleep = new Sleep(thread);
+        this.wakeFlag = new WakeFlag(thread);
     }
 
-    synchronized void add(Drain drain) {
-        drains = Stream.concat(Arrays.stream(drains), Stream.of(drain)).toArray(Drain[]::new);
+    public synchronized void add(RingConsumer consumer) {
+        consumers = Stream.concat(Arrays.stream(consumers), Stream.of(consumer)).toArray(RingConsumer[]::new);
         noteFailure(); // one of its queue pairs may have failed already
     }
 
-    synchronized void add(Link link) {
-        emulating = Stream.concat(Arrays.stream(emulating), Stream.of(link)).toArray(Link[]::new);
+    public synchronized void add(AtomicEmulator emulator) {
+        emulators = Stream.concat(Arrays.stream(emulators), Stream.of(emulator)).toArray(AtomicEmulator[]::new);
     }
 
     /** The thread may still use it until {@link #awaitPass} returns. */
-    synchronized void remove(Drain drain) {
-        drains = Arrays.stream(drains).filter(other -> other != drain).toArray(Drain[]::new);
+    public synchronized void remove(RingConsumer consumer) {
+        consumers = Arrays.stream(consumers).filter(other -> other != consumer).toArray(RingConsumer[]::new);
     }
 
-    synchronized void remove(Link link) {
-        emulating = Arrays.stream(emulating).filter(other -> other != link).toArray(Link[]::new);
+    public synchronized void remove(AtomicEmulator emulator) {
+        emulators = Arrays.stream(emulators).filter(other -> other != emulator).toArray(AtomicEmulator[]::new);
     }
 
-    void wake() {
-        sleep.wake();
+    public void wake() {
+        wakeFlag.wake();
     }
 
     /** As {@link #wake}, and the thread starts over with spinning, as if it had just had work. */
-    void expectWork() {
+    public void expectWork() {
         workExpected = true;
         wake();
     }
 
-    void noteFailure() {
+    public void noteFailure() {
         linkFailed.set(true);
         wake();
     }
 
     /** Returns once the thread is sure to see every volatile write made before this call. */
-    void awaitPass() {
+    public void awaitPass() {
         long pass = passes.get();
         while (pass % 2 != 0 && passes.get() == pass && !thread.equals(Thread.currentThread())) {
             LockSupport.parkNanos(1);
         }
     }
 
-    ProxyCounters counters() {
+    public LiveCounters counters() {
         var _ = passes.get(); // acquires what the last pass counted
-        return new ProxyCounters(tally);
+        return counts.copy();
     }
 
-    void stop() {
+    public void stop() {
         running = false;
         LockSupport.unpark(thread);
         Threads.join(thread);
@@ -106,7 +109,7 @@ final class ProxyThread {
                 if (pass()) {
                     idlePasses = 0;
                     idleNanos = 0;
-                    sleep.end();
+                    wakeFlag.end();
                 } else if (++idlePasses == PASSES_PER_CLOCK_READ) {
                     idleSince = System.nanoTime();
                 } else if (idlePasses < PASSES_PER_CLOCK_READ
@@ -122,7 +125,7 @@ final class ProxyThread {
                 }
             }
         } catch (RuntimeException | Error e) {
-            LoggerFactory.getLogger(ProxyDevice.class).error("{} has stopped", thread.getName(), e);
+            LoggerFactory.getLogger(ProxyThread.class).error("{} has stopped", thread.getName(), e);
             onCrash.accept(new GdaException(thread.getName() + " has stopped with " + e, e));
         }
     }
@@ -131,15 +134,15 @@ final class ProxyThread {
         long pass = passes.incrementAndGet();
         try {
             boolean worked = false;
-            for (Link link : emulating) {
-                worked |= exchange(link);
+            for (AtomicEmulator emulator : emulators) {
+                worked |= exchange(emulator);
             }
             boolean failures = linkFailed.get() && linkFailed.getAndSet(false);
-            for (Drain drain : drains) {
+            for (RingConsumer consumer : consumers) {
                 if (failures) {
-                    drain.listFailedLanes();
+                    consumer.listFailedTrackers();
                 }
-                worked |= drain.step();
+                worked |= consumer.step();
             }
             return worked;
         } finally {
@@ -147,9 +150,10 @@ final class ProxyThread {
         }
     }
 
-    private static boolean exchange(Link link) {
+    private static boolean exchange(AtomicEmulator emulator) {
+        BatchedQueuePair link = emulator.link;
         try {
-            return link.emulation != null && link.failure() == null && link.emulation.exchange();
+            return link.failure() == null && emulator.exchange();
         } catch (RuntimeException e) {
             link.fail(e);
             return true;
@@ -171,18 +175,18 @@ final class ProxyThread {
 
             // Kernels and peers cannot wake this thread, so it sleeps for a sixteenth of the time it has been idle.
 
-            sleep.upTo(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));
+            wakeFlag.upTo(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));
         }
     }
 
     private boolean isBusy() {
-        for (Drain drain : drains) {
-            if (drain.isBusy()) {
+        for (RingConsumer consumer : consumers) {
+            if (consumer.isBusy()) {
                 return true;
             }
         }
-        for (Link link : emulating) {
-            if (link.emulation != null && link.failure() == null && link.emulation.isReplying()) {
+        for (AtomicEmulator emulator : emulators) {
+            if (emulator.link.failure() == null && emulator.isReplying()) {
                 return true;
             }
         }

@@ -1,6 +1,8 @@
-package dev.gda.proxy;
+package dev.gda.proxy.consumer;
 
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.SlotWords;
 import java.lang.invoke.VarHandle;
 
 /**
@@ -8,23 +10,23 @@ import java.lang.invoke.VarHandle;
  * would take away each cache line that is about to be written, and both would run at a third of their rate. Proxy thread
  * only.
  */
-final class Pace {
+public final class StreamPacer {
     static final int STRIDE = 64;
 
     /** Smaller batches are no sign of a stream, so an exchange of single commands is never held back. */
     static final int SMALLEST_BURST = 8;
 
     /** The commands that show a stream. Each stream costs one hold in vain, at its end, which these must pay for. */
-    static final int STREAM = 2048;
+    public static final int STREAM = 2048;
 
     private static final long LONGEST_HOLD_NANOS = 8_000;
 
-    private final Ring ring;
+    private final RingMemory ring;
     private int streak;
     private boolean holding;
     private long heldSince;
 
-    Pace(Ring ring) {
+    StreamPacer(RingMemory ring) {
         this.ring = ring;
     }
 
@@ -34,7 +36,8 @@ final class Pace {
 
     /** Returns a stride if so many commands after {@code tail} are ready, and else 0. A long hold ends the stream. */
     int countReady(long tail) {
-        if (Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + STRIDE), RingLayout.SEQUENCE) == tail + STRIDE) {
+        if (SlotWords.get(SlotWords.of(ring.firstSlot, ring.slots, tail + STRIDE), RingLayout.SEQUENCE)
+                == tail + STRIDE) {
             // Pairs with the producer's release fence, which also follows the fields of all earlier commands.
             VarHandle.acquireFence();
             holding = false;

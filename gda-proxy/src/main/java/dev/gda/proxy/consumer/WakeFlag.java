@@ -1,4 +1,4 @@
-package dev.gda.proxy;
+package dev.gda.proxy.consumer;
 
 import java.util.concurrent.locks.LockSupport;
 
@@ -7,13 +7,13 @@ import java.util.concurrent.locks.LockSupport;
  * what that thread writes in each pass, every look would miss.
  */
 @SuppressWarnings("UnusedVariable")
-final class Sleep {
+public final class WakeFlag {
     private final Thread sleeper;
     private long before0, before1, before2, before3, before4, before5, before6;
     private volatile long sleeping;
     private long after0, after1, after2, after3, after4, after5, after6;
 
-    Sleep(Thread sleeper) {
+    WakeFlag(Thread sleeper) {
         this.sleeper = sleeper;
     }
 
@@ -21,7 +21,7 @@ final class Sleep {
      * Any thread: cuts a sleep short. There is no fence between a producer's command and this look, as it would cost more
      * than the command; a miss costs one sleep, and the first after a busy time is the shortest.
      */
-    void wake() {
+    public void wake() {
         if (sleeping != 0) {
             sleeping = 0;
             LockSupport.unpark(sleeper);

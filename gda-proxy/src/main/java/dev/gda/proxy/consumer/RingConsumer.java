@@ -1,24 +1,30 @@
-package dev.gda.proxy;
+package dev.gda.proxy.consumer;
 
+import dev.gda.proxy.CommandError;
+import dev.gda.proxy.CommandFailedException;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.posting.LiveCounters;
+import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.SlotWords;
+import dev.gda.proxy.ring.Stamps;
 import java.lang.invoke.VarHandle;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The consumer of one ring. Proxy thread only, except where noted. */
-final class Drain {
+public final class RingConsumer {
     private static final int LARGEST_BATCH = 256;
     private static final int SMALLEST_LIMIT = 16;
 
-    final Ring ring;
-    private final @Nullable Lane[] lanes;
+    public final RingMemory ring;
+    private final @Nullable CommandTracker[] trackers;
     private final int largestBatch;
-    private final @Nullable Pace pace;
-    private final Poster poster;
-    private final Tally tally;
+    private final @Nullable StreamPacer pacer;
+    private final CommandPoster poster;
+    private final LiveCounters counts;
 
-    /** The lanes that have something to ring for or to report. */
-    private final Lane[] listed;
+    /** The trackers that have something to ring for or to report. */
+    private final CommandTracker[] listed;
 
     private int listedCount;
     private long tail;
@@ -26,25 +32,25 @@ final class Drain {
     private volatile @Nullable CommandFailedException misdirected;
 
     @SuppressWarnings("NullAway") // only the first listedCount entries of listed are read
-    Drain(Ring ring, List<@Nullable Link> links, Tally tally, boolean oneProducer) {
+    public RingConsumer(
+            RingMemory ring, List<@Nullable Destination> destinations, LiveCounters counts, boolean oneProducer) {
         this.ring = ring;
         // A part of the ring, so that producers refill one part while the next is posted.
         this.largestBatch = Math.min(Math.clamp(ring.slots / 4, SMALLEST_LIMIT, LARGEST_BATCH), ring.slots);
-        this.pace = oneProducer && largestBatch >= Pace.STRIDE ? new Pace(ring) : null;
-        this.poster = new Poster(ring, largestBatch);
-        this.tally = tally;
-        this.lanes = new Lane[links.size()];
-        this.listed = new Lane[links.size()];
-        for (int index = 0; index < lanes.length; index++) {
-            Link link = links.get(index);
-            lanes[index] = link == null ? null : new Lane(link, ring, index, tally);
+        this.pacer = oneProducer && largestBatch >= StreamPacer.STRIDE ? new StreamPacer(ring) : null;
+        this.poster = new CommandPoster(ring, largestBatch);
+        this.counts = counts;
+        this.trackers = new CommandTracker[destinations.size()];
+        this.listed = new CommandTracker[destinations.size()];
+        for (int index = 0; index < trackers.length; index++) {
+            Destination destination = destinations.get(index);
+            trackers[index] = destination == null ? null : new CommandTracker(destination, ring, index, counts);
         }
     }
 
     /** Any thread. */
-    @Nullable
-    Lane lane(int queuePair) {
-        return queuePair < lanes.length ? lanes[queuePair] : null;
+    public @Nullable CommandTracker tracker(int queuePair) {
+        return queuePair < trackers.length ? trackers[queuePair] : null;
     }
 
     /** Any thread: returns the failure of the first command that named no queue pair of this ring. */
@@ -60,14 +66,14 @@ final class Drain {
 
     /** Posts a batch and reports completions. Returns whether anything happened. */
     boolean step() {
-        int ready = pace != null && pace.followsStream() ? pace.countReady(tail) : countReady();
+        int ready = pacer != null && pacer.followsStream() ? pacer.countReady(tail) : countReady();
         // Commands may be waiting during a hold, so the thread must not go to sleep then.
-        boolean worked = ready > 0 ? post(ready) : pace != null && pace.followsStream();
+        boolean worked = ready > 0 ? post(ready) : pacer != null && pacer.followsStream();
         for (int index = listedCount - 1; index >= 0; index--) {
-            Lane lane = listed[index];
-            worked |= lane.retire();
-            if (lane.isIdle()) {
-                lane.listed = false;
+            CommandTracker tracker = listed[index];
+            worked |= tracker.retire();
+            if (tracker.isIdle()) {
+                tracker.listed = false;
                 listed[index] = listed[--listedCount];
             }
         }
@@ -75,10 +81,10 @@ final class Drain {
     }
 
     /** Has the next step tell the producers of queue pairs that failed while they had nothing outstanding. */
-    void listFailedLanes() {
-        for (Lane lane : lanes) {
-            if (lane != null && lane.failure() == null && lane.link.failure() != null) {
-                list(lane);
+    void listFailedTrackers() {
+        for (CommandTracker tracker : trackers) {
+            if (tracker != null && tracker.failure() == null && tracker.link.failure() != null) {
+                list(tracker);
             }
         }
     }
@@ -86,11 +92,11 @@ final class Drain {
     private int countReady() {
         int ready = 0;
         while (ready < largestBatch
-                && Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + ready + 1), RingLayout.SEQUENCE)
+                && SlotWords.get(SlotWords.of(ring.firstSlot, ring.slots, tail + ready + 1), RingLayout.SEQUENCE)
                         == tail + ready + 1) {
             ready++;
         }
-        if (ready == 0 && Slots.get(Slots.of(ring.firstSlot, ring.slots, tail + 1), RingLayout.SEQUENCE) < 0) {
+        if (ready == 0 && SlotWords.get(SlotWords.of(ring.firstSlot, ring.slots, tail + 1), RingLayout.SEQUENCE) < 0) {
             return countStamped();
         }
         // Pairs with the producers' release fence: the fields of these commands are read only after their numbers.
@@ -100,7 +106,7 @@ final class Drain {
 
     private int countStamped() {
         int ready = 0;
-        while (ready < largestBatch && Stamps.settle(ring, tail + ready + 1)) {
+        while (ready < largestBatch && Stamps.tryUnpack(ring, tail + ready + 1)) {
             ready++;
         }
         return ready;
@@ -116,16 +122,16 @@ final class Drain {
             taken += more;
         }
         if (taken < ready && (taken > 0 || !stalled)) {
-            tally.stalls++;
+            counts.stalls++;
         }
         stalled = taken < ready;
         if (taken == 0) {
             return false;
         }
-        tally.commands += taken;
-        tally.batches++;
-        if (pace != null) {
-            pace.took(taken);
+        counts.commands += taken;
+        counts.batches++;
+        if (pacer != null) {
+            pacer.took(taken);
         }
         tail += taken;
         // Release, so that every read of these slots comes before a producer overwrites them.
@@ -135,28 +141,28 @@ final class Drain {
 
     private int take(long sequence, int ready) {
         long header = ring.get(ring.slot(sequence) + RingLayout.HEADER);
-        Lane lane = lane(RingLayout.queuePair(header));
-        if (lane == null) {
-            tally.errors++;
+        CommandTracker tracker = tracker(RingLayout.queuePair(header));
+        if (tracker == null) {
+            counts.errors++;
             if (misdirected == null) {
-                misdirected = Poster.malformed(sequence, header, CommandError.QUEUE_PAIR);
+                misdirected = CommandPoster.malformed(sequence, header, CommandError.QUEUE_PAIR);
             }
             ring.reportError(RingLayout.errorWord(sequence, CommandError.QUEUE_PAIR));
         } else {
-            list(lane);
-            if (lane.accepts()) {
-                return poster.post(lane, header, sequence, ready);
+            list(tracker);
+            if (tracker.accepts()) {
+                return poster.post(tracker, header, sequence, ready);
             }
-            lane.drop(sequence);
+            tracker.drop(sequence);
         }
         poster.abandon();
         return 1;
     }
 
-    private void list(Lane lane) {
-        if (!lane.listed) {
-            lane.listed = true;
-            listed[listedCount++] = lane;
+    private void list(CommandTracker tracker) {
+        if (!tracker.listed) {
+            tracker.listed = true;
+            listed[listedCount++] = tracker;
         }
     }
 }

@@ -1,15 +1,15 @@
-package dev.gda.proxy;
+package dev.gda.proxy.ring;
 
 import dev.gda.proxy.layout.RingLayout;
 
 /** Takes in a {@link RingLayout#STAMPED} command, whose three pieces may arrive in any order. Proxy thread only. */
-final class Stamps {
+public final class Stamps {
     private static final int HALF = 0xffff;
 
     private Stamps() {}
 
     /** Once the whole of this command is there, rewrites it in the usual form and returns true. */
-    static boolean settle(Ring ring, long sequence) {
+    public static boolean tryUnpack(RingMemory ring, long sequence) {
         long slot = ring.slot(sequence);
         // Each acquire keeps the read of its piece's other word behind it.
         long number = ring.acquire(slot + RingLayout.SEQUENCE);

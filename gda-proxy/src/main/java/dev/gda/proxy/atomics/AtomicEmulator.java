@@ -1,4 +1,4 @@
-package dev.gda.proxy;
+package dev.gda.proxy.atomics;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
@@ -10,7 +10,10 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
+import dev.gda.api.concurrent.MessageQueue;
 import dev.gda.api.os.MappedFiles;
+import dev.gda.proxy.posting.BatchedQueuePair;
+import dev.gda.proxy.posting.LiveCounters;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
@@ -18,26 +21,26 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Atomics as messages on one queue pair, behind the data that they signal. The user's messages share that queue pair,
- * so they are sent only when the peer's {@link Inbox} has room: one that waited in the network would hold up atomics
+ * so they are sent only when the peer's inbox has room: one that waited in the network would hold up atomics
  * and replies. Proxy thread only, except for the inbox.
  */
-final class Emulation implements MessageHandler {
+public final class AtomicEmulator implements MessageHandler {
     private static final long PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
     private static final int PASSES_PER_CLOCK_READ = 16;
 
-    final Inbox inbox;
-    private final Link link;
+    public final MessageQueue inbox;
+    public final BatchedQueuePair link;
     private final AtomicTargets targets;
     private final KeyTable<AtomicTargets.Remote> peerRegions;
-    private final Responder responder;
-    private final Tally tally;
+    private final AtomicResponder responder;
+    private final LiveCounters counts;
     private final int peerInbox;
-    private final MemorySegment outgoing = Arena.ofAuto().allocate(Messages.BYTES, Long.BYTES);
+    private final MemorySegment outgoing = Arena.ofAuto().allocate(AtomicMessages.BYTES, Long.BYTES);
 
     // For each atomic that awaits its reply.
-    private final int[] kinds = new int[Messages.WINDOW];
-    private final long[] resultAddresses = new long[Messages.WINDOW];
-    private final int[] resultKeys = new int[Messages.WINDOW];
+    private final int[] kinds = new int[AtomicMessages.WINDOW];
+    private final long[] resultAddresses = new long[AtomicMessages.WINDOW];
+    private final int[] resultKeys = new int[AtomicMessages.WINDOW];
 
     private long sent;
     private long answered;
@@ -51,37 +54,41 @@ final class Emulation implements MessageHandler {
     private long silentSince;
     private @Nullable PostFailedException refusal;
 
-    Emulation(Link link, AtomicTargets targets, long peerInstance, int inbox, int peerInbox, Tally tally) {
+    public AtomicEmulator(
+            BatchedQueuePair link,
+            AtomicTargets targets,
+            long peerInstance,
+            int inbox,
+            int peerInbox,
+            LiveCounters counts) {
         this.link = link;
         this.targets = targets;
         this.peerRegions = targets.hold(peerInstance);
-        this.responder = new Responder(targets, tally);
-        this.tally = tally;
-        this.inbox = new Inbox(inbox);
+        this.responder = new AtomicResponder(targets, counts);
+        this.counts = counts;
+        this.inbox = new MessageQueue(inbox);
         this.peerInbox = peerInbox;
     }
 
-    long sent() {
+    public long sent() {
         return sent;
     }
 
-    long answered() {
+    public long answered() {
         return answered;
     }
 
     /** Returns why atomic number {@link #answered} failed, if it did. */
-    @Nullable
-    PostFailedException refusal() {
+    public @Nullable PostFailedException refusal() {
         return refusal;
     }
 
-    boolean isReplying() {
+    public boolean isReplying() {
         return replying;
     }
 
     /** Checks an atomic before {@link #tryAtomic}. The target checks again, but by then later puts are on their way. */
-    @Nullable
-    PostFailedException faultIn(int kind, long local, int localKey, long remote, int remoteKey) {
+    public @Nullable PostFailedException faultIn(int kind, long local, int localKey, long remote, int remoteKey) {
         AtomicTargets.Remote region = peerRegions.find(remoteKey);
         if (region == null || !region.allowsAtomicAt(remote)) {
             return failure(Status.REMOTE_ACCESS, kind, "");
@@ -89,34 +96,34 @@ final class Emulation implements MessageHandler {
         if (fetches(kind) && resultMemory(local, localKey) == null) {
             return failure(Status.LOCAL_PROTECTION, kind, "an emulated atomic's result must go to host memory");
         }
-        outgoing.set(JAVA_LONG, Messages.TOKEN, region.token());
+        outgoing.set(JAVA_LONG, AtomicMessages.TOKEN, region.token());
         return null;
     }
 
     /** Sends the atomic that {@link #faultIn} has just passed. Returns false if it must wait. */
-    boolean tryAtomic(int kind, long local, int localKey, long remote, long compare, long operand, int options) {
-        if (sent - answered == Messages.WINDOW || !link.takeRoom(1)) {
+    public boolean tryAtomic(int kind, long local, int localKey, long remote, long compare, long operand, int options) {
+        if (sent - answered == AtomicMessages.WINDOW || !link.takeRoom(1)) {
             return false;
         }
-        outgoing.set(JAVA_LONG, Messages.ADDRESS, remote);
-        outgoing.set(JAVA_LONG, Messages.OPERAND, operand);
-        outgoing.set(JAVA_LONG, Messages.COMPARE, compare);
+        outgoing.set(JAVA_LONG, AtomicMessages.ADDRESS, remote);
+        outgoing.set(JAVA_LONG, AtomicMessages.OPERAND, operand);
+        outgoing.set(JAVA_LONG, AtomicMessages.COMPARE, compare);
         int slot = slot(sent++);
         kinds[slot] = kind;
         resultAddresses[slot] = local;
         resultKeys[slot] = localKey;
-        link.target.send(kind, outgoing, 0, Messages.BYTES, options);
+        link.target.send(kind, outgoing, 0, AtomicMessages.BYTES, options);
         return true;
     }
 
-    boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options) {
-        boolean escape = Messages.isReserved(immediate);
+    public boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options) {
+        boolean escape = AtomicMessages.isReserved(immediate);
         heldBack = messagesSent - messagesConsumed == peerInbox;
         if (heldBack || !link.takeRoom(escape ? 2 : 1)) {
             return false;
         }
         if (escape) {
-            link.target.send(Messages.ESCAPE, outgoing, 0, 0, Link.BATCHED);
+            link.target.send(AtomicMessages.ESCAPE, outgoing, 0, 0, BatchedQueuePair.BATCHED);
         }
         link.target.send(immediate, payload, offset, bytes, options);
         messagesSent++;
@@ -124,14 +131,15 @@ final class Emulation implements MessageHandler {
     }
 
     /** Handles what has arrived and answers it. Returns whether there was anything to do. */
-    boolean exchange() {
+    public boolean exchange() {
         boolean worked = receive();
-        long consumed = inbox.consumed();
+        long consumed = inbox.taken();
         boolean replied = false;
         while (responder.owesReply(consumed) && link.takeRoom(1)) {
             responder.writeReply(outgoing, consumed);
             int report = responder.owesReply(consumed) ? 0 : Post.COMPLETION;
-            link.target.send(Messages.REPLY, outgoing, 0, Messages.BYTES, Link.BATCHED | report);
+            link.target.send(
+                    AtomicMessages.REPLY, outgoing, 0, AtomicMessages.BYTES, BatchedQueuePair.BATCHED | report);
             replyMark = link.mark();
             replied = true;
         }
@@ -150,7 +158,7 @@ final class Emulation implements MessageHandler {
 
     private boolean receive() {
         try {
-            return link.target.receive(Messages.WINDOW, this) > 0;
+            return link.target.receive(AtomicMessages.WINDOW, this) > 0;
         } catch (PostFailedException e) {
             // A NIC flushes its receives when a request fails. That request's own completion says why, and throws here.
             if (e.status() == Status.FLUSHED && !link.hasCompleted(link.mark())) {
@@ -167,7 +175,7 @@ final class Emulation implements MessageHandler {
             silentSince = now;
         } else if (now - silentSince > PROBE_NANOS && !replying && link.takeRoom(1)) {
             silentSince = now;
-            link.target.put(0, 0, 0, 0, 0, Link.BATCHED | Post.COMPLETION);
+            link.target.put(0, 0, 0, 0, 0, BatchedQueuePair.BATCHED | Post.COMPLETION);
             replyMark = link.mark();
             link.ringDoorbell();
         }
@@ -175,43 +183,45 @@ final class Emulation implements MessageHandler {
 
     @Override
     public void onMessage(int immediate, MemorySegment buffer, long offset, int bytes) {
-        if (escaped || !Messages.isReserved(immediate)) {
+        if (escaped || !AtomicMessages.isReserved(immediate)) {
             escaped = false;
             if (bytes > QueuePair.MESSAGE_LIMIT
                     || !(responder.hasRefused() || inbox.offer(immediate, buffer, offset, bytes))) {
-                throw junk("a message for which there was no room");
+                throw protocolError("a message for which there was no room");
             }
-        } else if (immediate == Messages.ESCAPE && bytes == 0) {
+        } else if (immediate == AtomicMessages.ESCAPE && bytes == 0) {
             escaped = true;
-        } else if (bytes != Messages.BYTES || immediate < Messages.ADD || immediate > Messages.REPLY) {
-            throw junk(bytes + " bytes of kind 0x" + Integer.toHexString(immediate));
-        } else if (immediate == Messages.REPLY) {
+        } else if (bytes != AtomicMessages.BYTES
+                || immediate < AtomicMessages.ADD
+                || immediate > AtomicMessages.REPLY) {
+            throw protocolError(bytes + " bytes of kind 0x" + Integer.toHexString(immediate));
+        } else if (immediate == AtomicMessages.REPLY) {
             onReply(buffer, offset);
         } else if (responder.isFull()) {
-            throw junk("more than " + Messages.WINDOW + " atomics at once");
+            throw protocolError("more than " + AtomicMessages.WINDOW + " atomics at once");
         } else if (!responder.hasRefused()) {
             responder.apply(immediate, buffer, offset);
         }
     }
 
     private void onReply(MemorySegment reply, long offset) {
-        long applied = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.APPLIED);
-        long consumed = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.CONSUMED);
-        long refused = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.REFUSAL);
+        long applied = reply.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.APPLIED);
+        long consumed = reply.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.CONSUMED);
+        long refused = reply.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.REFUSAL);
         if (refusal != null) {
             return;
         }
         if (applied < answered
-                || applied > (refused == Messages.NOT_REFUSED ? sent : sent - 1)
+                || applied > (refused == AtomicMessages.NOT_REFUSED ? sent : sent - 1)
                 || consumed < messagesConsumed
                 || consumed > messagesSent
-                || refused < Messages.NOT_REFUSED
-                || refused > Messages.GPU_MEMORY) {
-            throw junk("a reply that matches no request");
+                || refused < AtomicMessages.NOT_REFUSED
+                || refused > AtomicMessages.GPU_MEMORY) {
+            throw protocolError("a reply that matches no request");
         }
         for (long atomic = answered; atomic < applied - 1; atomic++) {
             if (fetches(kinds[slot(atomic)])) {
-                throw junk("a reply without an old value that was asked for");
+                throw protocolError("a reply without an old value that was asked for");
             }
         }
         messagesConsumed = consumed;
@@ -223,16 +233,16 @@ final class Emulation implements MessageHandler {
                 refusal = failure(Status.LOCAL_PROTECTION, kinds[last], "its region was closed before the reply came");
                 return;
             }
-            long old = reply.get(JAVA_LONG_UNALIGNED, offset + Messages.OLD_VALUE);
+            long old = reply.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.OLD_VALUE);
             result.set(JAVA_LONG, resultAddresses[last] - result.address(), old);
             MappedFiles.raiseFault(); // the result may lie in a file that has just been cut short
         }
         answered = applied;
         int next = kinds[slot(applied)];
         refusal = switch ((int) refused) {
-            case Messages.OUTSIDE_REGIONS -> failure(Status.REMOTE_ACCESS, next, "");
-            case Messages.MISALIGNED -> failure(Status.REMOTE_INVALID_REQUEST, next, "");
-            case Messages.GPU_MEMORY ->
+            case AtomicMessages.OUTSIDE_REGIONS -> failure(Status.REMOTE_ACCESS, next, "");
+            case AtomicMessages.MISALIGNED -> failure(Status.REMOTE_INVALID_REQUEST, next, "");
+            case AtomicMessages.GPU_MEMORY ->
                 failure(Status.REMOTE_INVALID_REQUEST, next, "an emulated atomic's target must be in host memory");
             default -> null;
         };
@@ -244,22 +254,22 @@ final class Emulation implements MessageHandler {
     }
 
     private PostFailedException failure(Status status, int kind, String detail) {
-        boolean add = kind == Messages.ADD || kind == Messages.FETCH_ADD;
+        boolean add = kind == AtomicMessages.ADD || kind == AtomicMessages.FETCH_ADD;
         return new PostFailedException(
                 status, add ? Operation.ATOMIC_ADD : Operation.ATOMIC_COMPARE_SWAP, link.peer, detail);
     }
 
-    private GdaException junk(String what) {
-        tally.errors++;
+    private GdaException protocolError(String what) {
+        counts.errors++;
         return new GdaException("The proxy got " + what + " from " + link.peer
                 + ", and has failed that queue pair. Run the same release of GDA on both sides.");
     }
 
     private static boolean fetches(int kind) {
-        return kind == Messages.FETCH_ADD || kind == Messages.FETCH_COMPARE_SWAP;
+        return kind == AtomicMessages.FETCH_ADD || kind == AtomicMessages.FETCH_COMPARE_SWAP;
     }
 
     private static int slot(long atomic) {
-        return (int) atomic & (Messages.WINDOW - 1);
+        return (int) atomic & (AtomicMessages.WINDOW - 1);
     }
 }

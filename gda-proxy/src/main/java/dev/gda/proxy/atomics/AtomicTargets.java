@@ -1,4 +1,4 @@
-package dev.gda.proxy;
+package dev.gda.proxy.atomics;
 
 import dev.gda.api.Access;
 import dev.gda.api.base.LocalMemory;
@@ -15,9 +15,10 @@ import org.jspecify.annotations.Nullable;
  * The regions that emulated atomics can touch. A remote key may mean something only to its importer, so messages
  * name a region by a random token from its descriptor. Thread-safe.
  */
-final class AtomicTargets {
+public final class AtomicTargets {
     /** A region of this device. {@code words} is null for GPU memory. */
-    record Local(long token, LocalMemory memory, @Nullable MemorySegment words) {
+    public record Local(
+            long token, LocalMemory memory, @Nullable MemorySegment words) {
         /** Returns the memory in which the CPU can write a word at {@code address}, or null. */
         @Nullable
         MemorySegment writableAt(long address) {
@@ -41,7 +42,7 @@ final class AtomicTargets {
     }
 
     /** A peer's region. */
-    record Remote(long token, RemoteMemory memory) {
+    public record Remote(long token, RemoteMemory memory) {
         boolean allowsAtomicAt(long address) {
             return memory.rights().contains(Access.ATOMIC) && holdsWord(memory.address(), memory.size(), address);
         }
@@ -53,11 +54,11 @@ final class AtomicTargets {
     }
 
     final KeyTable<Local> byToken = new KeyTable<>();
-    final KeyTable<Local> byLocalKey = new KeyTable<>();
+    public final KeyTable<Local> byLocalKey = new KeyTable<>();
     private final Map<Long, Peer> byOwner = new HashMap<>();
     private final SecureRandom random = new SecureRandom();
 
-    Local add(LocalMemory memory, int key, Thread user) {
+    public Local add(LocalMemory memory, int key, Thread user) {
         MemorySegment segment = memory.segment();
         Local local = new Local(random.nextLong(), memory, segment == null ? null : Arenas.accessibleBy(user, segment));
         byLocalKey.add(key, local);
@@ -67,23 +68,23 @@ final class AtomicTargets {
         return local;
     }
 
-    void remove(Local local) {
+    public void remove(Local local) {
         byLocalKey.remove(local);
         byToken.remove(local);
     }
 
     /** Returns the regions imported from one device, by remote key. The table lasts until each holder lets go. */
-    synchronized KeyTable<Remote> hold(long owner) {
+    public synchronized KeyTable<Remote> hold(long owner) {
         Peer peer = byOwner.computeIfAbsent(owner, _ -> new Peer());
         peer.holders++;
         return peer.regions;
     }
 
-    synchronized void letGo(long owner) {
+    public synchronized void release(long owner) {
         byOwner.computeIfPresent(owner, (_, peer) -> --peer.holders == 0 ? null : peer);
     }
 
-    synchronized int peers() {
+    public synchronized int peers() {
         return byOwner.size();
     }
 

@@ -1,31 +1,40 @@
-package dev.gda.proxy;
+package dev.gda.proxy.consumer;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
+import dev.gda.api.Operation;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.api.Status;
+import dev.gda.api.base.Pieces;
+import dev.gda.proxy.CommandError;
+import dev.gda.proxy.CommandFailedException;
+import dev.gda.proxy.atomics.AtomicMessages;
 import dev.gda.proxy.layout.RingLayout;
+import dev.gda.proxy.posting.BatchedQueuePair;
+import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.SlotWords;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Checks one ring's commands and posts them. It trusts nothing in a command, and reads each field once. Keys and ranges
  * are the provider's to check; no address in a command is ever used by this thread's CPU unchecked.
  */
-final class Poster {
+final class CommandPoster {
     private static final int KNOWN_FLAGS = RingLayout.FETCH_REQUIRED | RingLayout.FENCE | RingLayout.REPORT;
     private static final long LONG_PUT =
             RingLayout.header(RingLayout.PUT_INLINE, 0, 0, RingLayout.NO_COUNTER) | RingLayout.inline(Long.BYTES);
     private static final long QUEUE_PAIR_BITS = RingLayout.header(0, 0, RingLayout.MAX_QUEUE_PAIRS, 0);
 
-    private final Ring ring;
+    private final RingMemory ring;
     private final long[] values;
     private final long[] addresses;
 
     /** How much of the oldest command has been posted, if it takes several requests. */
     private long bytesPosted;
 
-    Poster(Ring ring, int largestBatch) {
+    CommandPoster(RingMemory ring, int largestBatch) {
         this.ring = ring;
         this.values = new long[largestBatch];
         this.addresses = new long[largestBatch];
@@ -35,52 +44,54 @@ final class Poster {
      * Posts or rejects command {@code sequence}, and perhaps more of the {@code ready} ones. Returns how many, which is
      * 0 if the command must wait.
      */
-    int post(Lane lane, long header, long sequence, int ready) {
-        if (lane.isFull() || lane.link.refusal() != null) {
+    int post(CommandTracker tracker, long header, long sequence, int ready) {
+        if (tracker.isFull() || tracker.refusal() != null) {
             return 0;
         }
         try {
             if ((header & ~QUEUE_PAIR_BITS) == LONG_PUT) {
-                return postLongs(lane, header, sequence, ready);
+                return postLongs(tracker, header, sequence, ready);
             }
-            CommandError fault = faultIn(header, lane.link);
+            CommandError fault = faultIn(header, tracker);
             if (fault != null) {
-                reject(lane, sequence, header, fault);
-            } else if (!tryPost(lane, header, sequence)) {
+                reject(tracker, sequence, header, fault);
+            } else if (!tryPost(tracker, header, sequence)) {
                 return 0;
             }
         } catch (RuntimeException e) {
-            lane.link.fail(e);
-            lane.drop(sequence);
+            tracker.link.fail(e);
+            tracker.drop(sequence);
         }
         bytesPosted = 0;
         return 1;
     }
 
     /** The commonest command, in runs with one key: comparing with one valid header checks all of it. */
-    private int postLongs(Lane lane, long header, long first, int ready) {
-        Link link = lane.link;
+    private int postLongs(CommandTracker tracker, long header, long first, int ready) {
+        BatchedQueuePair link = tracker.link;
         int key = ring.memory.get(JAVA_INT, ring.slot(first) + RingLayout.REMOTE_KEY);
         int count = link.putLongs(values, addresses, key, readRun(header, key, first, Math.min(ready, link.room(1))));
         if (count > 0) {
-            lane.posted(first + count - 1, count, RingLayout.NO_COUNTER);
+            tracker.posted(first + count - 1, count, RingLayout.NO_COUNTER);
         }
         return count;
     }
 
     private int readRun(long header, int key, long first, int most) {
         for (int count = 0; count < most; count++) {
-            long slot = Slots.of(ring.firstSlot, ring.slots, first + count);
-            if (Slots.get(slot, RingLayout.HEADER) != header || (int) Slots.get(slot, RingLayout.REMOTE_KEY) != key) {
+            long slot = SlotWords.of(ring.firstSlot, ring.slots, first + count);
+            if (SlotWords.get(slot, RingLayout.HEADER) != header
+                    || (int) SlotWords.get(slot, RingLayout.REMOTE_KEY) != key) {
                 return count;
             }
-            values[count] = Slots.get(slot, RingLayout.INLINE);
-            addresses[count] = Slots.get(slot, RingLayout.REMOTE_ADDRESS);
+            values[count] = SlotWords.get(slot, RingLayout.INLINE);
+            addresses[count] = SlotWords.get(slot, RingLayout.REMOTE_ADDRESS);
         }
         return most;
     }
 
-    private @Nullable CommandError faultIn(long header, Link link) {
+    private @Nullable CommandError faultIn(long header, CommandTracker tracker) {
+        BatchedQueuePair link = tracker.link;
         int operation = RingLayout.operation(header);
         int flags = RingLayout.flags(header);
         boolean inline = operation == RingLayout.PUT_INLINE || operation == RingLayout.SEND;
@@ -98,33 +109,34 @@ final class Poster {
             return CommandError.LENGTH;
         } else if (RingLayout.counter(header) > ring.counters) {
             return CommandError.COUNTER;
-        } else if (atomic && link.emulation == null && !link.capabilities.nativeAtomics()) {
+        } else if (atomic && tracker.emulation == null && !link.capabilities.nativeAtomics()) {
             return CommandError.NO_ATOMICS;
         }
         return null;
     }
 
     /** Returns false if the command must wait. */
-    private boolean tryPost(Lane lane, long header, long sequence) {
-        Link link = lane.link;
+    private boolean tryPost(CommandTracker tracker, long header, long sequence) {
+        BatchedQueuePair link = tracker.link;
         long slot = ring.slot(sequence);
         int operation = RingLayout.operation(header);
         int flags = RingLayout.flags(header);
         boolean fenced = (flags & RingLayout.FENCE) != 0;
-        int options =
-                Link.BATCHED | (fenced ? Post.FENCE : 0) | ((flags & RingLayout.REPORT) != 0 ? Post.COMPLETION : 0);
+        int options = BatchedQueuePair.BATCHED
+                | (fenced ? Post.FENCE : 0)
+                | ((flags & RingLayout.REPORT) != 0 ? Post.COMPLETION : 0);
         long remote = ring.get(slot + RingLayout.REMOTE_ADDRESS);
         int key = ring.memory.get(JAVA_INT, slot + RingLayout.REMOTE_KEY);
         int inlineBytes = RingLayout.inlineLength(header);
         // The NIC cannot tell when an emulated atomic has been applied, so what must follow one is held back here.
-        boolean behindAtomic = link.atomicsAnswered() < link.atomicsSent();
+        boolean behindAtomic = tracker.atomicsAnswered() < tracker.atomicsSent();
         switch (operation) {
             case RingLayout.PUT, RingLayout.GET -> {
                 return !(behindAtomic && (fenced || operation == RingLayout.GET))
-                        && tryTransfer(lane, header, sequence, remote, key, options);
+                        && tryTransfer(tracker, header, sequence, remote, key, options);
             }
             case RingLayout.ADD, RingLayout.COMPARE_SWAP -> {
-                return tryAtomic(lane, header, sequence, remote, key, options);
+                return tryAtomic(tracker, header, sequence, remote, key, options);
             }
             case RingLayout.PUT_INLINE -> {
                 if ((behindAtomic && fenced) || !link.takeRoom(1)) {
@@ -137,19 +149,20 @@ final class Poster {
                 }
             }
             case RingLayout.SEND -> {
-                if (!trySend(link, key, slot + RingLayout.INLINE, inlineBytes, options)) {
+                if (!trySend(tracker, key, slot + RingLayout.INLINE, inlineBytes, options)) {
                     return false;
                 }
             }
             default -> link.ringDoorbell();
         }
-        lane.posted(sequence, 1, RingLayout.counter(header));
+        tracker.posted(sequence, 1, RingLayout.counter(header));
         return true;
     }
 
-    private boolean trySend(Link link, int immediate, long offset, int bytes, int options) {
-        if (link.emulation != null) {
-            return link.emulation.trySend(immediate, ring.memory, offset, bytes, options);
+    private boolean trySend(CommandTracker tracker, int immediate, long offset, int bytes, int options) {
+        BatchedQueuePair link = tracker.link;
+        if (tracker.emulation != null) {
+            return tracker.emulation.trySend(immediate, ring.memory, offset, bytes, options);
         }
         if (!link.takeRoom(1)) {
             return false;
@@ -158,37 +171,55 @@ final class Poster {
         return true;
     }
 
-    private boolean tryTransfer(Lane lane, long header, long sequence, long remote, int key, int options) {
-        Link link = lane.link;
+    private boolean tryTransfer(CommandTracker tracker, long header, long sequence, long remote, int key, int options) {
+        BatchedQueuePair link = tracker.link;
         long slot = ring.slot(sequence);
         long local = ring.get(slot + RingLayout.LOCAL_ADDRESS);
         int localKey = ring.memory.get(JAVA_INT, slot + RingLayout.LOCAL_KEY);
         long bytes = ring.get(slot + RingLayout.LENGTH);
-        CommandError fault =
-                bytes < bytesPosted ? CommandError.LENGTH : link.overrun(local, localKey, remote, key, bytes);
+        Status fault = bytes < bytesPosted ? Status.LOCAL_LENGTH : link.overrun(local, localKey, remote, key, bytes);
         if (fault != null) {
-            reject(lane, sequence, header, fault);
+            reject(tracker, sequence, header, CommandFailure.errorOf(fault));
             return true;
         }
-        while (!lane.isFull() && link.takeRoom(1)) {
-            long piece = Math.min(bytes - bytesPosted, link.capabilities.largestMessage());
-            if (RingLayout.operation(header) == RingLayout.PUT) {
-                link.target.put(local + bytesPosted, localKey, remote + bytesPosted, key, piece, options);
+        boolean put = RingLayout.operation(header) == RingLayout.PUT;
+        while (!tracker.isFull() && link.takeRoom(1)) {
+            if (bytes > link.capabilities.largestMessage()) {
+                // With COMPLETION a piece would queue a tag that nobody polls.
+                long done = Pieces.tryNext(
+                        link.target,
+                        put ? Operation.PUT : Operation.GET,
+                        local,
+                        localKey,
+                        remote,
+                        key,
+                        bytes,
+                        bytesPosted,
+                        options & ~Post.COMPLETION,
+                        0);
+                if (done == Pieces.NO_ROOM) {
+                    return false;
+                }
+                bytesPosted = done;
             } else {
-                link.target.get(local + bytesPosted, localKey, remote + bytesPosted, key, piece, options);
+                if (put) {
+                    link.target.put(local, localKey, remote, key, bytes, options);
+                } else {
+                    link.target.get(local, localKey, remote, key, bytes, options);
+                }
+                bytesPosted = bytes;
             }
-            bytesPosted += piece;
             if (bytesPosted == bytes) {
-                lane.posted(sequence, 1, RingLayout.counter(header));
+                tracker.posted(sequence, 1, RingLayout.counter(header));
                 return true;
             }
-            lane.posted(sequence, 0, RingLayout.NO_COUNTER);
+            tracker.posted(sequence, 0, RingLayout.NO_COUNTER);
         }
         return false;
     }
 
-    private boolean tryAtomic(Lane lane, long header, long sequence, long remote, int key, int options) {
-        Link link = lane.link;
+    private boolean tryAtomic(CommandTracker tracker, long header, long sequence, long remote, int key, int options) {
+        BatchedQueuePair link = tracker.link;
         long slot = ring.slot(sequence);
         boolean add = RingLayout.operation(header) == RingLayout.ADD;
         boolean fetch = (RingLayout.flags(header) & RingLayout.FETCH_REQUIRED) != 0;
@@ -197,19 +228,19 @@ final class Poster {
         long operand = ring.get(slot + RingLayout.OPERAND);
         long compare = add ? 0 : ring.get(slot + RingLayout.COMPARE);
         if (((local | remote) & (Long.BYTES - 1)) != 0) {
-            reject(lane, sequence, header, CommandError.ALIGNMENT);
+            reject(tracker, sequence, header, CommandError.ALIGNMENT);
             return true;
         }
-        if (link.emulation != null) {
+        if (tracker.emulation != null) {
             int kind = add
-                    ? (fetch ? Messages.FETCH_ADD : Messages.ADD)
-                    : (fetch ? Messages.FETCH_COMPARE_SWAP : Messages.COMPARE_SWAP);
-            PostFailedException fault = link.emulation.faultIn(kind, local, localKey, remote, key);
+                    ? (fetch ? AtomicMessages.FETCH_ADD : AtomicMessages.ADD)
+                    : (fetch ? AtomicMessages.FETCH_COMPARE_SWAP : AtomicMessages.COMPARE_SWAP);
+            PostFailedException fault = tracker.emulation.faultIn(kind, local, localKey, remote, key);
             if (fault != null) {
-                lane.reject(sequence, CommandError.of(fault), fault);
+                tracker.reject(sequence, CommandFailure.errorOf(fault), fault);
                 return true;
             }
-            if (!link.emulation.tryAtomic(kind, local, localKey, remote, compare, operand, options)) {
+            if (!tracker.emulation.tryAtomic(kind, local, localKey, remote, compare, operand, options)) {
                 return false;
             }
         } else if (!link.takeRoom(1)) {
@@ -228,12 +259,12 @@ final class Poster {
                 link.ringDoorbell();
             }
         }
-        lane.posted(sequence, 1, RingLayout.counter(header));
+        tracker.posted(sequence, 1, RingLayout.counter(header));
         return true;
     }
 
-    private static void reject(Lane lane, long sequence, long header, CommandError error) {
-        lane.reject(sequence, error, malformed(sequence, header, error));
+    private static void reject(CommandTracker tracker, long sequence, long header, CommandError error) {
+        tracker.reject(sequence, error, malformed(sequence, header, error));
     }
 
     static CommandFailedException malformed(long sequence, long header, CommandError error) {

@@ -1,0 +1,87 @@
+package dev.gda.proxy.atomics;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.proxy.posting.LiveCounters;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+
+/** The target's half of emulation on one queue pair: checks and applies atomics, and builds the replies. */
+final class AtomicResponder {
+    private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
+
+    private final AtomicTargets targets;
+    private final LiveCounters counts;
+    private final long[] oldValues = new long[AtomicMessages.WINDOW];
+    private final boolean[] fetches = new boolean[AtomicMessages.WINDOW];
+    private long applied;
+    private long answered;
+    private long consumedReported;
+    private int refusal = AtomicMessages.NOT_REFUSED;
+    private boolean refusalReported;
+
+    AtomicResponder(AtomicTargets targets, LiveCounters counts) {
+        this.targets = targets;
+        this.counts = counts;
+    }
+
+    /** Returns whether an atomic was refused. Whatever the peer sent after it must have no effect. */
+    boolean hasRefused() {
+        return refusal != AtomicMessages.NOT_REFUSED;
+    }
+
+    boolean isFull() {
+        return applied - answered == AtomicMessages.WINDOW;
+    }
+
+    void apply(int kind, MemorySegment message, long offset) {
+        long address = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.ADDRESS);
+        AtomicTargets.Local target =
+                targets.byToken.find(message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.TOKEN));
+        MemorySegment words = target == null ? null : target.writableAt(address);
+        if (target == null || words == null || address % Long.BYTES != 0) {
+            refusal = words != null
+                    ? AtomicMessages.MISALIGNED
+                    : target != null && target.words() == null
+                            ? AtomicMessages.GPU_MEMORY
+                            : AtomicMessages.OUTSIDE_REGIONS;
+            counts.errors++;
+            return;
+        }
+        long at = address - words.address();
+        long operand = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.OPERAND);
+        long compare = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.COMPARE);
+        int slot = slot(applied);
+        // The message came after the data of earlier puts, and these full fences pass that order on to whoever waits.
+        oldValues[slot] = kind == AtomicMessages.ADD || kind == AtomicMessages.FETCH_ADD
+                ? (long) WORD.getAndAdd(words, at, operand)
+                : (long) WORD.compareAndExchange(words, at, compare, operand);
+        target.raiseFault();
+        fetches[slot] = kind == AtomicMessages.FETCH_ADD || kind == AtomicMessages.FETCH_COMPARE_SWAP;
+        applied++;
+        counts.emulatedAtomics++;
+    }
+
+    boolean owesReply(long consumed) {
+        return answered < applied || consumed != consumedReported || (hasRefused() && !refusalReported);
+    }
+
+    /** One reply covers the atomics up to the next that fetches. */
+    void writeReply(MemorySegment reply, long consumed) {
+        boolean fetched = false;
+        while (answered < applied && !fetched) {
+            fetched = fetches[slot(answered++)];
+        }
+        consumedReported = consumed;
+        refusalReported = hasRefused() && answered == applied;
+        reply.set(JAVA_LONG, AtomicMessages.APPLIED, answered);
+        reply.set(JAVA_LONG, AtomicMessages.OLD_VALUE, fetched ? oldValues[slot(answered - 1)] : 0);
+        reply.set(JAVA_LONG, AtomicMessages.CONSUMED, consumed);
+        reply.set(JAVA_LONG, AtomicMessages.REFUSAL, refusalReported ? refusal : AtomicMessages.NOT_REFUSED);
+    }
+
+    private static int slot(long atomic) {
+        return (int) atomic & (AtomicMessages.WINDOW - 1);
+    }
+}
