@@ -61,6 +61,12 @@ public record Ticket(UUID server, UUID token) {
         return ask(what, limit, "GDA_LIVENESS", new int[0]);
     }
 
+    /** Returns the error for a ticket that its owner has withdrawn. */
+    public static GdaException withdrawn(String what) {
+        return new GdaException("Cannot reach " + what
+                + ": its owner has closed it. The descriptor is stale; get a new one from the peer.");
+    }
+
     @Override
     public String toString() {
         return "a ticket of " + server;
@@ -83,8 +89,7 @@ public record Ticket(UUID server, UUID token) {
                     if (bytes == 1 && verdict.get(JAVA_BYTE, 0) == DescriptorServer.GRANTED) {
                         return socket;
                     } else if (bytes == 1) {
-                        throw new GdaException("Cannot reach " + what
-                                + ": its owner has closed it. The descriptor is stale; get a new one from the peer.");
+                        throw withdrawn(what);
                     } else if (bytes == -Libc.EMFILE) {
                         throw new GdaException(
                                 "Cannot reach " + what + ": " + Libc.describe(bytes) + ". Raise 'ulimit -n'.");

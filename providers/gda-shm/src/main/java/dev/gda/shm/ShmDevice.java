@@ -8,98 +8,101 @@ import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.RegionTable;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
-import dev.gda.api.failure.Cleanup;
+import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.DescriptorServer;
-import dev.gda.api.os.Ticket;
 import dev.gda.api.spi.GpuSharing;
 import dev.gda.api.wire.WireReader;
+import dev.gda.shm.agent.TargetAgent;
+import dev.gda.shm.control.ControlArea;
+import dev.gda.shm.control.Membarrier;
+import dev.gda.shm.control.RemoteWriters;
+import dev.gda.shm.queue.ParallelReader;
+import dev.gda.shm.queue.QueuePairContext;
+import dev.gda.shm.queue.ShmQueuePair;
+import dev.gda.shm.region.LocalRegion;
+import dev.gda.shm.region.PeerRegion;
+import dev.gda.shm.region.RegionContext;
+import java.util.ServiceLoader;
 import org.jspecify.annotations.Nullable;
 
 /** The host's memory as a device. */
 final class ShmDevice extends AbstractDevice {
+    static final String PROVIDER = "shm";
+    static final String NAME = "memory";
+
     /** Whether to try reading memory that cannot be mapped by cross-memory attach, before asking its owner. */
     static final Setting<Boolean> ATTACH = Setting.flag("shm.attach", true);
 
     /** Whether a second thread takes part in long gets that the kernel carries out. */
     static final Setting<Boolean> SPLIT = Setting.flag("shm.split", true);
 
-    static final int INLINE_LIMIT = 256;
+    private static final int INLINE_LIMIT = 256;
 
     /** One request is one copy, which deregistration and close may have to wait for. */
     private static final long LARGEST_MESSAGE = 64 << 20;
 
-    final KeyTable<LocalRegion> locals = new KeyTable<>();
-    final KeyTable<PeerRegion> imports = new KeyTable<>();
-    final @Nullable GpuSharing gpus;
-    final boolean attaches;
-    final SecondReader secondReader;
-    final DescriptorServer server;
-    final Board board;
-    final PeerBoards peerBoards;
-    final HostBarrier barrier;
-    final Writers writers;
-    final Ticket help;
-    private final Helpers helpers = new Helpers(locals);
+    private final ResourceStack resources = new ResourceStack();
+    private final QueuePairContext context;
 
     ShmDevice(Settings settings) {
-        this(settings, GpuAccess.find());
+        this(
+                settings,
+                ServiceLoader.load(GpuSharing.class, ShmDevice.class.getClassLoader())
+                        .findFirst()
+                        .orElse(null));
     }
 
     private ShmDevice(Settings settings, @Nullable GpuSharing gpus) {
         super(
-                ShmProvider.NAME,
-                ShmProvider.DEVICE,
+                PROVIDER,
+                NAME,
                 Capabilities.of(INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU)
                         .withMapsPeers(true)
+                        .withCopiesWithinHost(true)
                         .withGpuMemory(gpus != null),
                 settings);
-        this.gpus = gpus;
-        attaches = settings.get(ATTACH);
-        secondReader = new SecondReader(settings.get(SPLIT));
-        server = new DescriptorServer();
         try {
-            board = new Board(server);
+            RegionTable<LocalRegion> locals = new RegionTable<>();
+            Membarrier barrier = resources.add(new Membarrier(), Membarrier::close);
+            RemoteWriters writers =
+                    resources.add(new RemoteWriters(barrier, settings.get(Settings.LIVENESS)), RemoteWriters::close);
+            ParallelReader reader = resources.add(new ParallelReader(settings.get(SPLIT)), ParallelReader::close);
+            TargetAgent agent = resources.add(new TargetAgent(locals), TargetAgent::close);
+            DescriptorServer server = resources.add(new DescriptorServer(), DescriptorServer::close);
+            ControlArea control = resources.add(new ControlArea(server), ControlArea::close);
+            context = new QueuePairContext(
+                    new RegionContext(server, control, writers, gpus, settings.get(Settings.STARTUP)),
+                    locals,
+                    new RegionTable<>(),
+                    barrier,
+                    reader,
+                    server.offerConnection(agent::serve),
+                    settings.get(ATTACH));
         } catch (RuntimeException e) {
-            server.close();
-            throw e;
+            throw resources.closeAfter(e);
         }
-        peerBoards = new PeerBoards(settings.get(Settings.STARTUP));
-        barrier = new HostBarrier();
-        writers = new Writers(barrier, settings.get(Settings.LIVENESS));
-        help = server.offerConnection(helpers::serve);
     }
 
     @Override
     protected Registration registerMemory(LocalMemory memory) {
-        LocalRegion region = new LocalRegion(this, memory);
-        locals.add(region);
-        return region;
+        return new LocalRegion(context.regions(), context.locals(), memory);
     }
 
     @Override
     protected Import importMemory(RemoteMemory memory, WireReader in) {
-        PeerRegion region = new PeerRegion(this, memory, in);
-        imports.add(region);
-        return region;
+        return new PeerRegion(context.regions(), context.imports(), memory, in);
     }
 
     @Override
     protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
-        return new ShmQueuePair(this, options);
+        return new ShmQueuePair(this, context, options);
     }
 
     @Override
     protected void release() {
-        new Cleanup()
-                .run(server::close)
-                .run(helpers::close)
-                .run(secondReader::close)
-                .run(writers::close)
-                .run(peerBoards::close)
-                .run(board::close)
-                .run(barrier::close)
-                .finish();
+        resources.close();
     }
 }

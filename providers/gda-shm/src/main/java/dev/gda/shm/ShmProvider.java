@@ -1,6 +1,7 @@
 package dev.gda.shm;
 
 import dev.gda.api.Device;
+import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
 import dev.gda.api.spi.Provider;
@@ -9,15 +10,12 @@ import java.util.List;
 
 /** Shared memory. It needs nothing installed. */
 public final class ShmProvider implements Provider {
-    static final String NAME = "shm";
-    static final String DEVICE = "memory";
-
     /** For {@link java.util.ServiceLoader}. */
     public ShmProvider() {}
 
     @Override
     public String name() {
-        return NAME;
+        return ShmDevice.PROVIDER;
     }
 
     @Override
@@ -31,15 +29,21 @@ public final class ShmProvider implements Provider {
     }
 
     @Override
+    public List<Setting<?>> settings() {
+        return List.of(ShmDevice.ATTACH, ShmDevice.SPLIT);
+    }
+
+    @Override
     public List<String> devices(Settings settings) {
         Libc.requireAccess();
-        return List.of(DEVICE);
+        return List.of(ShmDevice.NAME);
     }
 
     @Override
     public Device open(String device, Settings settings) {
         if (!devices(settings).contains(device)) {
-            throw new ProviderUnavailableException("shm has no device '" + device + "'.", "Use '" + DEVICE + "'.");
+            throw new ProviderUnavailableException(
+                    "shm has no device '" + device + "'.", "Use '" + ShmDevice.NAME + "'.");
         }
         return new ShmDevice(settings);
     }

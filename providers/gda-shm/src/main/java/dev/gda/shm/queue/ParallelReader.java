@@ -1,7 +1,10 @@
-package dev.gda.shm;
+package dev.gda.shm.queue;
 
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.os.KernelCopy;
+import dev.gda.api.os.Libc;
 import dev.gda.api.os.Threads;
+import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -14,12 +17,14 @@ import org.jspecify.annotations.Nullable;
  * bandwidth. The poster never waits for it to start. It serves one read at a time, and comes with the first.
  * Thread-safe.
  */
-final class SecondReader implements AutoCloseable {
+public final class ParallelReader implements AutoCloseable {
     /** A shorter read is over before a sleeping thread has woken. */
     private static final long SHORTEST = 512 * 1024;
 
     private static final long LONGEST_PIECE = 1024 * 1024;
     private static final long STAY_AWAKE_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
+
+    private static final MemorySegment ADDRESS_SPACE = Libc.memoryAt(0, Long.MAX_VALUE);
 
     private static final int IDLE = 0;
     private static final int OFFERED = 1;
@@ -42,28 +47,30 @@ final class SecondReader implements AutoCloseable {
     private volatile @Nullable Thread thread;
     private volatile boolean closed;
 
-    SecondReader(boolean enabled) {
+    public ParallelReader(boolean enabled) {
         this.enabled = enabled && Runtime.getRuntime().availableProcessors() > 1;
     }
 
-    /** As {@link KernelReader#read}, with the caller's reader. Nothing is written after it returns. */
-    long read(KernelReader own, boolean isFile, int source, long from, long to, long bytes) {
-        if (enabled && bytes >= SHORTEST && taken.compareAndSet(false, true)) {
-            try {
-                this.isFile = isFile;
-                this.source = source;
-                this.from = from;
-                this.to = to;
-                this.bytes = bytes;
-                if (share(own)) {
-                    return bytes;
-                }
-            } finally {
-                taken.set(false);
-            }
+    /**
+     * Has the kernel read to an address that the caller holds, and returns whether all came. Nothing is written after it
+     * returns.
+     *
+     * @param source a descriptor with {@code from} as the offset, or else a process id with it as the address
+     */
+    boolean read(boolean isFile, int source, long from, long to, long bytes) {
+        if (!enabled || bytes < SHORTEST || !taken.compareAndSet(false, true)) {
+            return readAlone(isFile, source, from, to, bytes);
         }
-        // After a failed piece too, to learn why.
-        return own.read(isFile, source, from, to, bytes);
+        try {
+            this.isFile = isFile;
+            this.source = source;
+            this.from = from;
+            this.to = to;
+            this.bytes = bytes;
+            return share();
+        } finally {
+            taken.set(false);
+        }
     }
 
     @Override
@@ -76,7 +83,7 @@ final class SecondReader implements AutoCloseable {
         }
     }
 
-    private boolean share(KernelReader own) {
+    private boolean share() {
         if (thread == null) {
             start();
         }
@@ -86,7 +93,7 @@ final class SecondReader implements AutoCloseable {
         LockSupport.unpark(thread);
         boolean whole;
         try {
-            whole = readPieces(own, false);
+            whole = readPieces(false);
         } finally {
             while (phase.compareAndExchange(OFFERED, IDLE) == HELPING) {
                 Waiter.giveWay();
@@ -102,13 +109,12 @@ final class SecondReader implements AutoCloseable {
     }
 
     private void run() {
-        KernelReader reader = new KernelReader();
         long lastOffer = System.nanoTime();
         while (!closed) {
             if (phase.get() == OFFERED && phase.compareAndSet(OFFERED, HELPING)) {
                 try {
                     helperFailed = true;
-                    helperFailed = !readPieces(reader, true);
+                    helperFailed = !readPieces(true);
                 } finally {
                     phase.set(IDLE);
                 }
@@ -123,16 +129,22 @@ final class SecondReader implements AutoCloseable {
     }
 
     /** The two work from opposite ends, so that a buffer's halves stay in their cores' caches from read to read. */
-    private boolean readPieces(KernelReader reader, boolean backwards) {
+    private boolean readPieces(boolean backwards) {
         long piece = Math.min(Math.ceilDiv(bytes, 2), LONGEST_PIECE);
         long pieces = Math.ceilDiv(bytes, piece);
         for (long done = 0; claimed.getAndIncrement() < pieces; done++) {
             long at = piece * (backwards ? pieces - 1 - done : done);
             long length = Math.min(piece, bytes - at);
-            if (reader.read(isFile, source, from + at, to + at, length) != length) {
+            if (!readAlone(isFile, source, from + at, to + at, length)) {
                 return false;
             }
         }
         return true;
+    }
+
+    private static boolean readAlone(boolean isFile, int source, long from, long to, long bytes) {
+        return isFile
+                ? KernelCopy.fromFile(source, from, ADDRESS_SPACE, to, bytes)
+                : KernelCopy.fromProcess(source, from, ADDRESS_SPACE, to, bytes);
     }
 }

@@ -1,19 +1,27 @@
-package dev.gda.shm;
+package dev.gda.shm.agent;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.MemoryFaultException;
+import dev.gda.api.concurrent.RunningClock;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Libc;
+import dev.gda.api.os.Poll;
+import dev.gda.shm.region.RequestError;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The socket between a {@link Courier} and its helper. It copies straight to and from regions, in steps that never
- * block, so that a region can be deregistered, or the stream cut, between any two. One thread at a time, but any may
- * {@link #cut}. A failure is a {@link Refusal}.
+ * One end of the socket to a target's agent. The kernel copies straight to and from regions, in steps that never block,
+ * so that a region can be deregistered, or the socket cut, between any two. One thread at a time, but any may
+ * {@link #cut}. A failure is a {@link RequestError}.
  */
-final class Stream {
+final class AgentSocket {
     private static final int MSG_NOSIGNAL = 0x4000;
     private static final short POLLIN = 1;
     private static final short POLLOUT = 4;
@@ -25,13 +33,13 @@ final class Stream {
     private final MemorySegment state = Libc.newCallState(Arena.ofAuto());
     private final MemorySegment pollEntry = Arena.ofAuto().allocate(JAVA_INT, 2);
     private final int socket;
-    private final int patienceMillis;
+    private final Duration patience;
     private boolean cut;
 
-    /** Takes a non-blocking socket over. A negative patience never runs out. */
-    Stream(int socket, int patienceMillis) {
+    /** Takes a non-blocking socket over. A patience of zero never runs out. */
+    AgentSocket(int socket, Duration patience) {
         this.socket = socket;
-        this.patienceMillis = patienceMillis;
+        this.patience = patience;
         pollEntry.set(JAVA_INT, 0, socket);
     }
 
@@ -43,13 +51,13 @@ final class Stream {
         move(false, null, scratch.address(), bytes);
     }
 
-    /** Returns how many bytes went, which is fewer if {@code region} was deregistered or is not backed by memory. */
-    long move(boolean out, @Nullable LocalRegion region, long address, long bytes) {
+    /** Returns how many bytes went, which is fewer if {@code memory} was deregistered or has lost a page. */
+    long move(boolean out, @Nullable LocalMemory memory, long address, long bytes) {
         long done = 0;
         while (done < bytes) {
-            long step = region == null
+            long step = memory == null
                     ? step(out, address + done, bytes - done)
-                    : step(out, region, address + done, bytes - done);
+                    : step(out, memory, address + done, bytes - done);
             if (step > 0) {
                 done += step;
             } else if (step == -Libc.EFAULT) {
@@ -57,13 +65,13 @@ final class Stream {
             } else if (step == -Libc.EAGAIN || step == -Libc.EINTR) {
                 await(out ? POLLOUT : POLLIN);
             } else {
-                throw Refusal.peerLost("has died or closed its device");
+                throw RequestError.peerLost("has died or closed its device");
             }
         }
         return done;
     }
 
-    /** Once this returns, the stream touches no region again. */
+    /** Once this returns, the socket touches no region again. */
     synchronized void cut() {
         if (!cut) {
             cut = true;
@@ -71,15 +79,22 @@ final class Stream {
         }
     }
 
-    /** For the thread that uses the stream. */
+    /** For the thread that uses the socket. */
     void close() {
         cut();
         Libc.call("close", socket);
     }
 
-    private long step(boolean out, LocalRegion region, long address, long bytes) {
-        synchronized (region) {
-            return region.isUsable() ? step(out, address, bytes) : -Libc.EFAULT;
+    private long step(boolean out, LocalMemory memory, long address, long bytes) {
+        try {
+            memory.hold();
+        } catch (MemoryFaultException gone) {
+            return -Libc.EFAULT;
+        }
+        try {
+            return step(out, address, bytes);
+        } finally {
+            memory.drop();
         }
     }
 
@@ -93,8 +108,12 @@ final class Stream {
 
     private void await(short event) {
         pollEntry.set(JAVA_SHORT, POLL_EVENTS, event);
-        if ((int) Libc.invoke(poll, state, pollEntry.address(), 1, patienceMillis, 0, 0, 0) == 0) {
-            throw Refusal.peerLost("has been silent for " + patienceMillis + " ms (GDA_LIVENESS)");
+        long millis = patience.isZero() ? Poll.FOR_EVER : TimeUnit.NANOSECONDS.toMillis(RunningClock.STEP_NANOS);
+        long start = RunningClock.nanos();
+        while ((int) Libc.invoke(poll, state, pollEntry.address(), 1, millis, 0, 0, 0) == 0) {
+            if (RunningClock.nanos() - start >= Waiter.nanos(patience)) {
+                throw RequestError.peerLost("has been silent for " + patience.toMillis() + " ms (GDA_LIVENESS)");
+            }
         }
     }
 }

@@ -1,23 +1,25 @@
-package dev.gda.shm;
+package dev.gda.shm.queue;
 
-import static dev.gda.shm.PairLayout.MESSAGE_BYTES;
-import static dev.gda.shm.PairLayout.MESSAGE_IMMEDIATE;
-import static dev.gda.shm.PairLayout.MESSAGE_LENGTH;
-import static dev.gda.shm.PairLayout.MESSAGE_PAYLOAD;
-import static dev.gda.shm.PairLayout.MESSAGE_REQUEST;
+import static dev.gda.shm.control.QueuePairLayout.MESSAGE_BYTES;
+import static dev.gda.shm.control.QueuePairLayout.MESSAGE_IMMEDIATE;
+import static dev.gda.shm.control.QueuePairLayout.MESSAGE_LENGTH;
+import static dev.gda.shm.control.QueuePairLayout.MESSAGE_PAYLOAD;
+import static dev.gda.shm.control.QueuePairLayout.MESSAGE_REQUEST;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.MessageHandler;
 import dev.gda.api.QueuePair;
+import dev.gda.shm.control.QueuePairLayout;
+import dev.gda.shm.control.SharedWords;
 import java.lang.foreign.MemorySegment;
 
 /**
- * The two message rings of a connection, each in its sender's cell. A ring holds the receiver's depth plus the sender's,
+ * The two message rings of a connection, each in its sender's slot. A ring holds the receiver's depth plus the sender's,
  * so a send always finds room. The sender is held back by completions instead: a message beyond the receiver's depth
  * does not complete until earlier ones have been received.
  */
-final class Messages {
+final class MessageRings {
     static final long NONE_HELD = Long.MAX_VALUE;
 
     private final MemorySegment own;
@@ -28,15 +30,17 @@ final class Messages {
 
     // The sending thread's.
     private long written;
-    private long welcome;
 
-    Messages(MemorySegment own, Depths ownDepths, MemorySegment peer, Depths peerDepths) {
+    /** How many messages the peer is known to have had room for, in all. */
+    private long credits;
+
+    MessageRings(MemorySegment own, Depths ownDepths, MemorySegment peer, Depths peerDepths) {
         this.own = own;
         this.peer = peer;
         this.outgoingSlots = ownDepths.send() + peerDepths.receive();
         this.incomingSlots = peerDepths.send() + ownDepths.receive();
         this.peerReceiveDepth = peerDepths.receive();
-        this.welcome = peerReceiveDepth;
+        this.credits = peerReceiveDepth;
     }
 
     /** Writes a message that the peer cannot see yet, and returns the count to {@link #publish}. */
@@ -51,23 +55,23 @@ final class Messages {
 
     void publish(long count) {
         // Pairs with the acquire in deliver: the message, and the data of all puts before it, are visible first.
-        Words.release(own, PairLayout.SENT, count);
+        SharedWords.release(own, QueuePairLayout.SENT, count);
     }
 
     /** Returns the first request that must not complete yet, or {@link #NONE_HELD}. */
     long firstHeld() {
-        if (written > welcome) {
+        if (written > credits) {
             // Pairs with the release in deliver: the peer has finished reading the slots that this frees.
-            welcome = Math.max(welcome, Words.acquire(peer, PairLayout.RECEIVED) + peerReceiveDepth);
+            credits = Math.max(credits, SharedWords.acquire(peer, QueuePairLayout.RECEIVED) + peerReceiveDepth);
         }
-        return written <= welcome ? NONE_HELD : own.get(JAVA_LONG, slot(welcome, outgoingSlots) + MESSAGE_REQUEST);
+        return written <= credits ? NONE_HELD : own.get(JAVA_LONG, slot(credits, outgoingSlots) + MESSAGE_REQUEST);
     }
 
     int deliver(int limit, MessageHandler handler) {
         int delivered = 0;
         while (delivered < limit) {
-            long received = own.get(JAVA_LONG, PairLayout.RECEIVED);
-            if (received >= Words.acquire(peer, PairLayout.SENT)) {
+            long received = own.get(JAVA_LONG, QueuePairLayout.RECEIVED);
+            if (received >= SharedWords.acquire(peer, QueuePairLayout.SENT)) {
                 break;
             }
             long slot = slot(received, incomingSlots);
@@ -76,14 +80,14 @@ final class Messages {
             try {
                 handler.onMessage(peer.get(JAVA_INT, slot + MESSAGE_IMMEDIATE), peer, slot + MESSAGE_PAYLOAD, bytes);
             } finally {
-                Words.release(own, PairLayout.RECEIVED, received + 1);
+                SharedWords.release(own, QueuePairLayout.RECEIVED, received + 1);
             }
         }
         return delivered;
     }
 
     private static long slot(long message, int slots) {
-        return PairLayout.RING + message % slots * MESSAGE_BYTES;
+        return QueuePairLayout.RING + message % slots * MESSAGE_BYTES;
     }
 
     record Depths(int send, int receive) {}

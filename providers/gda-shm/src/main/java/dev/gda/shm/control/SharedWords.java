@@ -1,28 +1,28 @@
-package dev.gda.shm;
+package dev.gda.shm.control;
 
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 
 /** Ordered access to aligned 64-bit words that other processes share. */
-final class Words {
+public final class SharedWords {
     private static final VarHandle WORD = ValueLayout.JAVA_LONG.varHandle().withInvokeExactBehavior();
 
-    private Words() {}
+    private SharedWords() {}
 
-    static long acquire(MemorySegment memory, long offset) {
+    public static long acquire(MemorySegment memory, long offset) {
         return (long) WORD.getAcquire(memory, offset);
     }
 
-    static void release(MemorySegment memory, long offset, long value) {
+    public static void release(MemorySegment memory, long offset, long value) {
         WORD.setRelease(memory, offset, value);
     }
 
-    static long fetchAdd(MemorySegment memory, long offset, long value) {
+    public static long fetchAdd(MemorySegment memory, long offset, long value) {
         return (long) WORD.getAndAdd(memory, offset, value);
     }
 
-    static long compareSwap(MemorySegment memory, long offset, long expected, long value) {
+    public static long compareSwap(MemorySegment memory, long offset, long expected, long value) {
         return (long) WORD.compareAndExchange(memory, offset, expected, value);
     }
 }

@@ -1,4 +1,4 @@
-package dev.gda.shm;
+package dev.gda.shm.control;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.os.Libc;
@@ -9,7 +9,7 @@ import java.lang.invoke.VarHandle;
  * A full fence on behalf of all processes that have enrolled, by {@code membarrier}. A rare deregistration pays for it,
  * so that each put need not pay for a fence of its own. Where the kernel or a sandbox refuses it, puts do fence.
  */
-final class HostBarrier implements AutoCloseable {
+public final class Membarrier implements AutoCloseable {
     private static final int QUERY = 0;
     private static final int GLOBAL_EXPEDITED = 2;
     private static final int REGISTER_GLOBAL_EXPEDITED = 4;
@@ -24,7 +24,7 @@ final class HostBarrier implements AutoCloseable {
     private final Thread enrolment;
     private volatile boolean enrolled;
 
-    HostBarrier() {
+    public Membarrier() {
         int commands = call == UNKNOWN ? 0 : Libc.call("syscall", call, QUERY);
         available = commands > 0 && (commands & GLOBAL_EXPEDITED) != 0;
         // Enrolling sleeps for a grace period of the kernel, which start-up need not wait for.
@@ -32,16 +32,16 @@ final class HostBarrier implements AutoCloseable {
     }
 
     /** Tells whether {@link #issue} reaches other threads. */
-    boolean isAvailable() {
+    public boolean isAvailable() {
         return available;
     }
 
     /** Tells whether others' barriers reach this process. */
-    boolean isEnrolled() {
+    public boolean isEnrolled() {
         return enrolled;
     }
 
-    void issue() {
+    public void issue() {
         VarHandle.fullFence();
         int result = available ? Libc.call("syscall", call, GLOBAL_EXPEDITED) : 0;
         if (result < 0) {

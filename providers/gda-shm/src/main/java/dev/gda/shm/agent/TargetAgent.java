@@ -1,0 +1,165 @@
+package dev.gda.shm.agent;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.RegionTable;
+import dev.gda.api.os.Threads;
+import dev.gda.api.spi.GpuSharing;
+import dev.gda.shm.region.LocalRegion;
+import dev.gda.shm.region.RequestError;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Does what the target's NIC would for memory that peers cannot map, with a thread for each queue pair that asks. It
+ * trusts nothing in a request.
+ */
+public final class TargetAgent implements AutoCloseable {
+    private static final int SCRATCH_BYTES = 4096;
+
+    private final RegionTable<LocalRegion> locals;
+    private final Set<Session> sessions = ConcurrentHashMap.newKeySet();
+
+    public TargetAgent(RegionTable<LocalRegion> locals) {
+        this.locals = locals;
+    }
+
+    /** Takes the socket over. */
+    public void serve(int socket) {
+        Session session = new Session(new AgentSocket(socket, Duration.ZERO));
+        sessions.add(session);
+        session.thread.setDaemon(true);
+        session.thread.start();
+    }
+
+    /** Call it once no more can be served. */
+    @Override
+    public void close() {
+        for (Session session : List.copyOf(sessions)) {
+            session.socket.cut();
+            Threads.join(session.thread);
+        }
+    }
+
+    private final class Session implements Runnable {
+        final AgentSocket socket;
+        final Thread thread = new Thread(this, "gda-shm-agent");
+        private final MemorySegment request = Arena.ofAuto().allocate(AgentProtocol.REQUEST_BYTES, Long.BYTES);
+        private final MemorySegment scratch = Arena.ofAuto().allocate(SCRATCH_BYTES, Long.BYTES);
+
+        Session(AgentSocket socket) {
+            this.socket = socket;
+        }
+
+        @Override
+        public void run() {
+            try {
+                do {
+                    socket.read(request, AgentProtocol.REQUEST_BYTES);
+                } while (carryOut());
+                answer(AgentProtocol.DENIED, 0);
+            } catch (RequestError initiatorGone) {
+                // There is nobody to tell.
+            } finally {
+                socket.close();
+                sessions.remove(this);
+            }
+        }
+
+        /** Returns false to deny the request, which ends the connection. */
+        private boolean carryOut() {
+            Opcode opcode = Opcode.of(word(AgentProtocol.OPCODE));
+            long address = word(AgentProtocol.ADDRESS);
+            long bytes = opcode == Opcode.PUT || opcode == Opcode.GET ? word(AgentProtocol.BYTES) : Long.BYTES;
+            LocalRegion region = allowed(opcode, address, bytes);
+            // Keeps this request behind the one before it.
+            VarHandle.fullFence();
+            if (region == null) {
+                skip(false, opcode == Opcode.PUT ? bytes : 0);
+                return false;
+            } else if (opcode == Opcode.PUT || opcode == Opcode.GET) {
+                return transfer(opcode == Opcode.GET, region.memory, address, bytes);
+            }
+            try {
+                return answer(AgentProtocol.DONE, onWord(opcode, region, address));
+            } catch (GdaException | IllegalStateException memoryGone) {
+                return false;
+            }
+        }
+
+        private boolean transfer(boolean out, LocalMemory memory, long address, long bytes) {
+            if (out) {
+                answer(AgentProtocol.DONE, 0);
+            }
+            long moved = socket.move(out, memory, address, bytes);
+            skip(out, bytes - moved);
+            // A file may have been cut within its last page meanwhile.
+            return moved == bytes && memory.isPresent(address, bytes) && answer(AgentProtocol.DONE, 0);
+        }
+
+        private long onWord(Opcode opcode, LocalRegion region, long address) {
+            long expected = word(AgentProtocol.EXPECTED);
+            long value = word(AgentProtocol.VALUE);
+            if (region.gpu != null) {
+                return onGpu(opcode == Opcode.ADD, region.gpu, address - region.address, expected, value);
+            } else if (opcode == Opcode.ADD) {
+                return region.memory.fetchAdd(address, value);
+            } else if (opcode == Opcode.COMPARE_SWAP) {
+                return region.memory.compareSwap(address, expected, value);
+            }
+            region.memory.write(request, AgentProtocol.VALUE, address, Long.BYTES);
+            return 0;
+        }
+
+        /** Atomic against other peers' atomics, but not against a kernel's. */
+        private long onGpu(boolean add, GpuSharing.Shared gpu, long offset, long expected, long value) {
+            synchronized (TargetAgent.this) {
+                long[] word = new long[1];
+                gpu.read(offset, MemorySegment.ofArray(word));
+                if (add || word[0] == expected) {
+                    gpu.write(offset, MemorySegment.ofArray(new long[] {add ? word[0] + value : value}));
+                }
+                return word[0];
+            }
+        }
+
+        private @Nullable LocalRegion allowed(Opcode opcode, long address, long bytes) {
+            LocalRegion region = locals.find(word(AgentProtocol.KEY));
+            boolean allowed = region != null
+                    && region.hasSecret(word(AgentProtocol.SECRET_HIGH), word(AgentProtocol.SECRET_LOW))
+                    && (region.rights & opcode.right) != 0
+                    && (opcode.isAtomic() ? address % Long.BYTES == 0 : region.gpu == null)
+                    && region.memory.isPresent(address, bytes);
+            return allowed ? region : null;
+        }
+
+        /** Drops or pads the rest of a transfer, so that the verdict behind it is found. */
+        private void skip(boolean out, long bytes) {
+            if (bytes > 0) {
+                scratch.fill((byte) 0);
+            }
+            for (long left = bytes; left > 0; left -= SCRATCH_BYTES) {
+                socket.move(out, null, scratch.address(), Math.min(left, SCRATCH_BYTES));
+            }
+        }
+
+        private boolean answer(long verdict, long result) {
+            scratch.set(JAVA_LONG, AgentProtocol.VERDICT, verdict);
+            scratch.set(JAVA_LONG, AgentProtocol.RESULT, result);
+            socket.write(scratch, 0, AgentProtocol.ANSWER_BYTES);
+            return true;
+        }
+
+        private long word(long offset) {
+            return request.get(JAVA_LONG, offset);
+        }
+    }
+}

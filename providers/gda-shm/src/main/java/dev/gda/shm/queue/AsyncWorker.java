@@ -1,0 +1,331 @@
+package dev.gda.shm.queue;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.concurrent.RunningClock;
+import dev.gda.api.os.Threads;
+import dev.gda.api.os.Ticket;
+import dev.gda.shm.agent.AgentClient;
+import dev.gda.shm.agent.Opcode;
+import dev.gda.shm.region.LocalRegion;
+import dev.gda.shm.region.PeerRegion;
+import dev.gda.shm.region.RequestError;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Carries out a queue pair's requests in order on a thread of its own, as a NIC would, when they need the target's agent
+ * or the GPU, or cannot start yet. So a post never waits for the peer. The thread and its queue come with the first such
+ * request.
+ */
+final class AsyncWorker {
+    /** A NIC retries for a while too, which forgives a post that just beats the peer's connect. */
+    private static final long CONNECT_PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(5);
+
+    private static final long RETRY_NANOS = TimeUnit.MICROSECONDS.toNanos(100);
+
+    /** Without a connection to keep, the thread ends after being idle for this long. */
+    private static final long LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+    private final DataPath path;
+    private final MessageRings messages;
+    private final Ticket agentTicket;
+    private final Duration liveness;
+    private final int depth;
+    private final int inlineLimit;
+
+    /** Held while local memory is touched other than through the agent's socket, so that {@link #halt} waits. */
+    private final Object step = new Object();
+
+    private WorkRequest[] requests = new WorkRequest[0];
+    private MemorySegment inlineData = MemorySegment.NULL;
+    private volatile @Nullable Thread thread;
+    private @Nullable AgentClient agent;
+
+    /** The posting thread's: false only if it has seen all requests finished. */
+    private boolean busy;
+
+    private volatile long queued;
+    private volatile long finished;
+    private volatile @Nullable RequestError error;
+
+    AsyncWorker(DataPath path, MessageRings messages, Ticket agent, Duration liveness, int depth, int inlineLimit) {
+        this.path = path;
+        this.messages = messages;
+        this.agentTicket = agent;
+        this.liveness = liveness;
+        this.depth = depth;
+        this.inlineLimit = inlineLimit;
+    }
+
+    /** Tells whether the posting thread may carry out a request itself. */
+    boolean isIdle() {
+        if (busy && finished == queued) {
+            busy = false;
+        }
+        return !busy;
+    }
+
+    /** Returns the number of the oldest request that is not finished, or the largest number if none. */
+    long firstUnfinished() {
+        long done = finished;
+        return done == queued ? Long.MAX_VALUE : requests[slot(done)].number;
+    }
+
+    /** Returns why {@link #firstUnfinished} will never finish, if so. */
+    @Nullable
+    RequestError error() {
+        return error;
+    }
+
+    void transfer(Opcode opcode, long number, LocalRegion local, long at, PeerRegion remote, long to, long bytes) {
+        next(opcode, number, local, at, remote, to).bytes = bytes;
+        submit();
+    }
+
+    void inline(long number, MemorySegment source, long offset, PeerRegion remote, long to, int bytes) {
+        long at = (long) slot(queued) * inlineLimit;
+        next(Opcode.PUT, number, null, at, remote, to).bytes = bytes;
+        MemorySegment.copy(source, offset, inlineData, at, bytes);
+        submit();
+    }
+
+    void word(
+            Opcode opcode,
+            long number,
+            @Nullable LocalRegion result,
+            long at,
+            PeerRegion remote,
+            long to,
+            long expected,
+            long value) {
+        WorkRequest request = next(opcode, number, result, at, remote, to);
+        request.expected = expected;
+        request.value = value;
+        submit();
+    }
+
+    void send(long number, long count) {
+        next(Opcode.SEND, number, null, 0, null, 0).value = count;
+        submit();
+    }
+
+    /** Queues a request that moves nothing, and that fails if there is an error. */
+    void nothing(long number, @Nullable RequestError why) {
+        next(Opcode.NOP, number, null, 0, null, 0).error = why;
+        submit();
+    }
+
+    /** Call it after {@link DataPath#halt}. Once it returns, the worker writes no local memory and sends none. */
+    void halt() {
+        synchronized (step) {
+            if (agent != null) {
+                agent.cut();
+            }
+            Thread running = thread;
+            if (running != null) {
+                running.interrupt();
+            }
+        }
+    }
+
+    void close() {
+        Thread running;
+        synchronized (step) {
+            running = thread;
+        }
+        if (running != null) {
+            Threads.join(running);
+        }
+    }
+
+    private WorkRequest next(
+            Opcode opcode, long number, @Nullable LocalRegion local, long at, @Nullable PeerRegion remote, long to) {
+        if (requests.length == 0) {
+            inlineData = Arena.ofAuto().allocate((long) depth * inlineLimit);
+            WorkRequest[] slots = new WorkRequest[depth];
+            for (int i = 0; i < depth; i++) {
+                slots[i] = new WorkRequest();
+            }
+            requests = slots;
+        }
+        WorkRequest request = requests[slot(queued)];
+        request.opcode = opcode;
+        request.number = number;
+        request.local = local;
+        request.localAddress = at;
+        request.remote = remote;
+        request.remoteAddress = to;
+        return request;
+    }
+
+    /** Stores {@link #queued}, then loads {@link #thread}; {@link #tryRetire} does the reverse, so one sees the other. */
+    @SuppressWarnings("NonAtomicVolatileUpdate") // one writer
+    private void submit() {
+        busy = true;
+        queued++;
+        if (thread == null) {
+            synchronized (step) {
+                if (thread == null && !path.isHalted()) {
+                    thread = Threads.startDaemon("gda-shm-worker", this::run);
+                }
+            }
+        }
+        LockSupport.unpark(thread);
+    }
+
+    private int slot(long count) {
+        return (int) (count % depth);
+    }
+
+    @SuppressWarnings("NonAtomicVolatileUpdate") // one writer
+    private void run() {
+        try {
+            while (!path.isHalted()) {
+                if (finished != queued) {
+                    carryOut(requests[slot(finished)]);
+                    finished++;
+                } else if (agent != null) {
+                    LockSupport.park();
+                } else if (tryRetire()) {
+                    return;
+                }
+            }
+        } catch (RuntimeException e) {
+            error = RequestError.of(e);
+        }
+        if (agent != null) {
+            agent.close();
+        }
+    }
+
+    private boolean tryRetire() {
+        long start = System.nanoTime();
+        LockSupport.parkNanos(LINGER_NANOS);
+        if (System.nanoTime() - start < LINGER_NANOS) {
+            return false;
+        }
+        synchronized (step) {
+            thread = null;
+            if (finished != queued) {
+                thread = Thread.currentThread();
+            }
+            return thread == null;
+        }
+    }
+
+    private void carryOut(WorkRequest request) {
+        if (request.error != null) {
+            throw request.error;
+        }
+        for (long start = RunningClock.nanos(); !path.isOpen(); LockSupport.parkNanos(RETRY_NANOS)) {
+            if (RunningClock.nanos() - start > CONNECT_PATIENCE_NANOS) {
+                throw RequestError.peerLost("has not connected its queue pair; post only once both sides have");
+            }
+        }
+        PeerRegion remote = request.remote;
+        if (request.opcode == Opcode.SEND) {
+            messages.publish(request.value);
+        } else if (remote != null && (remote.mapped != null || GpuCopies.handles(request, remote))) {
+            while (!tryDirectly(request, remote)) {
+                LockSupport.parkNanos(RETRY_NANOS); // until the owner closes the suspended region, or gives that up
+            }
+        } else if (remote != null) {
+            throughAgent(request, remote);
+        }
+    }
+
+    private boolean tryDirectly(WorkRequest request, PeerRegion remote) {
+        LocalRegion local = request.local;
+        synchronized (step) {
+            if (local != null) {
+                local.memory.hold();
+            }
+            try {
+                return GpuCopies.handles(request, remote)
+                        ? GpuCopies.carryOut(path, request, remote, inlineData)
+                        : onMapped(request, remote, Objects.requireNonNull(remote.mapped));
+            } finally {
+                if (local != null) {
+                    local.memory.drop();
+                }
+            }
+        }
+    }
+
+    private boolean onMapped(WorkRequest request, PeerRegion remote, MemorySegment mapped) {
+        LocalRegion local = request.local;
+        long at = request.localAddress;
+        long to = request.remoteAddress;
+        return switch (request.opcode) {
+            case PUT_WORD -> path.putLong(request.value, remote, mapped, to);
+            case GET -> path.get(Objects.requireNonNull(local), at, remote, mapped, to, request.bytes);
+            case PUT ->
+                local == null
+                        ? path.putInline(inlineData, at, remote, mapped, to, request.bytes)
+                        : path.put(local, at, remote, mapped, to, request.bytes);
+            default ->
+                path.atomic(
+                        request.opcode == Opcode.ADD, local, at, remote, mapped, to, request.expected, request.value);
+        };
+    }
+
+    private void throughAgent(WorkRequest request, PeerRegion remote) {
+        if (remote.isDeregistered()) {
+            throw RequestError.deregistered(remote.key());
+        }
+        AgentClient client = agent == null ? connect() : agent;
+        LocalRegion local = request.local;
+        long at = request.localAddress;
+        long to = request.remoteAddress;
+        if (request.opcode == Opcode.GET) {
+            client.get(Objects.requireNonNull(local), at, remote, to, request.bytes);
+        } else if (request.opcode == Opcode.PUT && local == null) {
+            client.putInline(inlineData, at, remote, to, request.bytes);
+        } else if (request.opcode == Opcode.PUT && local != null) {
+            client.put(local, at, remote, to, request.bytes);
+        } else {
+            long old = client.word(request.opcode, remote, to, request.expected, request.value);
+            if (local != null) {
+                deliver(old, local.memory, at);
+            }
+        }
+    }
+
+    private AgentClient connect() {
+        AgentClient client;
+        try {
+            client = new AgentClient(agentTicket, liveness);
+        } catch (GdaException e) {
+            throw RequestError.peerLost("cannot be asked for its own memory. " + e.getMessage());
+        }
+        synchronized (step) {
+            agent = client;
+            requireNotHalted();
+        }
+        return client;
+    }
+
+    /** An atomic's slot of the inline data is free to carry its result. */
+    private void deliver(long old, LocalMemory result, long address) {
+        long at = (long) slot(finished) * inlineLimit;
+        inlineData.set(JAVA_LONG_UNALIGNED, at, old);
+        synchronized (step) {
+            requireNotHalted();
+            result.write(inlineData, at, address, Long.BYTES);
+        }
+    }
+
+    private void requireNotHalted() {
+        if (path.isHalted()) {
+            throw RequestError.halted();
+        }
+    }
+}

@@ -1,0 +1,23 @@
+package dev.gda.shm.queue;
+
+import dev.gda.api.base.RegionTable;
+import dev.gda.api.os.Ticket;
+import dev.gda.shm.control.Membarrier;
+import dev.gda.shm.region.LocalRegion;
+import dev.gda.shm.region.PeerRegion;
+import dev.gda.shm.region.RegionContext;
+
+/**
+ * What a device's queue pairs use of it.
+ *
+ * @param agent the way for peers to this device's agent
+ * @param attaches whether to try cross-memory attach
+ */
+public record QueuePairContext(
+        RegionContext regions,
+        RegionTable<LocalRegion> locals,
+        RegionTable<PeerRegion> imports,
+        Membarrier barrier,
+        ParallelReader reader,
+        Ticket agent,
+        boolean attaches) {}

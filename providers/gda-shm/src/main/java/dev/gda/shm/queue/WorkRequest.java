@@ -1,0 +1,33 @@
+package dev.gda.shm.queue;
+
+import dev.gda.shm.agent.Opcode;
+import dev.gda.shm.region.LocalRegion;
+import dev.gda.shm.region.PeerRegion;
+import dev.gda.shm.region.RequestError;
+import org.jspecify.annotations.Nullable;
+
+/** A request that waits for the worker thread. Its slot is reused. */
+final class WorkRequest {
+    Opcode opcode = Opcode.NOP;
+
+    /** Its number on the queue pair. */
+    long number;
+
+    /** Null for an inline put, whose {@link #localAddress} is an offset in the inline data, and for an unused result. */
+    @Nullable
+    LocalRegion local;
+
+    long localAddress;
+
+    @Nullable
+    PeerRegion remote;
+
+    long remoteAddress;
+    long bytes;
+    long expected;
+    long value;
+
+    /** Set if it is only to fail, in its turn. */
+    @Nullable
+    RequestError error;
+}
