@@ -91,6 +91,17 @@
               <goal>compile</goal>
             </goals>
           </execution>
+          <execution>
+            <id>tests</id>
+            <goals>
+              <goal>test-compile</goal>
+            </goals>
+            <configuration>
+              <sourceDirs>
+                <sourceDir>src/test/kotlin</sourceDir>
+              </sourceDirs>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
       <plugin>

@@ -9,4 +9,7 @@ module dev.gda.server {
     requires org.slf4j;
 
     exports dev.gda.server;
+
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.server.control.ServerSettings;
 }

@@ -9,4 +9,7 @@ module dev.gda.link {
     exports dev.gda.link to
             dev.gda.job,
             dev.gda.server;
+
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.link.LinkSettings;
 }

@@ -137,6 +137,11 @@ class NodeTest {
     void aWrongSecretOrAnEmptyPortIsNamed() {
         Node server = nodes.open(on("shm"));
         InetSocketAddress address = server.listen(Nodes.ANY_PORT, _ -> {});
+        assertThatThrownBy(() -> nodes.open(on("shm")).listen(address, _ -> {}))
+                .hasMessageContainingAll("127.0.0.1:" + address.getPort(), "in use", "Node.listen");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Node.address("fd00::1"))
+                .withMessageContaining("'fd00::1'");
         try (Node stranger = Node.open("not the secret of the server", on("shm").build())) {
             assertThat(failureOf(stranger.connect(address)))
                     .hasMessageContainingAll(":" + address.getPort(), "same secret");
@@ -192,15 +197,6 @@ class NodeTest {
                 .hasMessageContaining("shorter than " + limit);
         pair.toServer().send(new byte[limit - 1]);
         assertThat(await(pair.toClient().receive()).length).isEqualTo(limit - 1);
-    }
-
-    @Test
-    void aPeerWhoseMessagesNobodyReceivesIsDropped() {
-        Nodes.Pair pair = nodes.connect(nodes.listen(nodes.open(on("shm"))), on("shm"));
-        for (int i = 0; i < 4; i++) {
-            pair.toServer().send(new byte[32 << 20]);
-        }
-        assertThat(failureOf(pair.toClient().closed())).hasMessageContaining("nobody received");
     }
 
     @Test

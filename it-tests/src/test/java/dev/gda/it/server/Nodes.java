@@ -9,6 +9,7 @@ import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.RemoteBuffer;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Prerequisites;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
@@ -32,13 +33,13 @@ final class Nodes implements AutoCloseable {
 
     /** The providers to run on. A host with an RDMA NIC, or a Soft-RoCE guest, names its own. */
     static List<String> providers() {
-        return List.of(System.getProperty("gda.test.providers", "shm,ucx,sim-mlx5,sim-bnxt,sim-ionic")
-                .split(","));
+        return List.of(
+                System.getProperty("gda.test.providers", Matrix.pick("shm,ucx", "shm,ucx,sim-mlx5,sim-bnxt,sim-ionic"))
+                        .split(","));
     }
 
     static Settings.Builder on(String providers) {
-        Settings.Builder settings = Settings.builder().provider(providers);
-        return providers.equals("ucx") ? settings.set("devices", "lo") : settings;
+        return Settings.builder().provider(providers);
     }
 
     Node open(Settings.Builder settings) {

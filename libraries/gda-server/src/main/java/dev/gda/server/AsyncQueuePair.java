@@ -5,6 +5,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
+import dev.gda.server.poll.Pipeline;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -28,13 +29,13 @@ public final class AsyncQueuePair implements AutoCloseable {
         if (dest.size() > 0 && isReadOnly(dest)) {
             throw new IllegalArgumentException("A get cannot land in read-only memory. Give it a writable buffer.");
         }
-        return transfer(request(Operation.GET, source, sourceOffset, bytes, Access.READ), dest, destOffset);
+        return transfer(Operation.GET, Access.READ, dest, destOffset, source, sourceOffset, bytes);
     }
 
     /** Writes the peer's memory. When the future completes, the data is there. */
     public CompletableFuture<@Nullable Void> put(
             RemoteRegion dest, long destOffset, Region source, long sourceOffset, long bytes) {
-        return transfer(request(Operation.PUT, dest, destOffset, bytes, Access.WRITE), source, sourceOffset);
+        return transfer(Operation.PUT, Access.WRITE, source, sourceOffset, dest, destOffset, bytes);
     }
 
     /** Adds to an aligned 64-bit word, and gives what it held before. */
@@ -58,16 +59,23 @@ public final class AsyncQueuePair implements AutoCloseable {
         pipeline.close();
     }
 
-    private CompletableFuture<@Nullable Void> transfer(Request<@Nullable Void> request, Region local, long offset) {
-        request.localAddress = local.address() + Objects.checkFromIndexSize(offset, request.bytes, local.size());
-        request.localKey = local.key();
-        return pipeline.submit(request);
+    private CompletableFuture<@Nullable Void> transfer(
+            Operation operation,
+            Access right,
+            Region local,
+            long localOffset,
+            RemoteRegion remote,
+            long remoteOffset,
+            long bytes) {
+        long there = checkedAddress(operation, remote, remoteOffset, bytes, right);
+        long here = local.address() + Objects.checkFromIndexSize(localOffset, bytes, local.size());
+        return pipeline.transfer(operation, here, local.key(), there, remote.key(), bytes);
     }
 
     private CompletableFuture<Long> atomic(
             Operation operation, RemoteRegion region, long offset, long expected, long value) {
-        Request<Long> request = request(operation, region, offset, Long.BYTES, Access.ATOMIC);
-        if (request.remoteAddress % Long.BYTES != 0) {
+        long address = checkedAddress(operation, region, offset, Long.BYTES, Access.ATOMIC);
+        if (address % Long.BYTES != 0) {
             throw new IllegalArgumentException(
                     "Misaligned atomic: the address at offset " + offset + " must be a multiple of 8");
         }
@@ -75,25 +83,21 @@ public final class AsyncQueuePair implements AutoCloseable {
             return CompletableFuture.failedFuture(
                     new GdaException("This device has no working atomics. Use another provider for them."));
         }
-        request.expected = expected;
-        request.value = value;
-        return pipeline.submit(request);
+        return pipeline.atomic(operation, address, region.key(), expected, value);
     }
 
     /** What the provider would fail the queue pair for is refused here, where it harms nothing. */
-    private <T extends @Nullable Object> Request<T> request(
+    private static long checkedAddress(
             Operation operation, RemoteRegion remote, long offset, long bytes, Access right) {
         Objects.checkFromIndexSize(offset, bytes, remote.size());
         if (!remote.rights().contains(right)) {
             throw new IllegalArgumentException(operation + " needs the right " + right + ", but the peer gave only "
                     + remote.rights() + ". Have the peer register the memory with it."
                     + (right == Access.ATOMIC
-                            ? " A node gives it only through devices that share an atomicity domain."
+                            ? " A node gives it only through devices that share an atomicity domain, and a mapped file never has it."
                             : ""));
         }
-        Request<T> request = new Request<>(pipeline, operation, remote.address() + offset, remote.key());
-        request.bytes = bytes;
-        return request;
+        return remote.address() + offset;
     }
 
     private static boolean isReadOnly(Region region) {

@@ -11,14 +11,16 @@ import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Memory that a {@link Node}'s connections may use, present and future. It is registered with a device when a
+ * Memory that a node's connections may use, present and future. It is registered with a device when a
  * connection first needs it there, and stays so while peers come and go. Thread-safe.
  */
 public final class LocalBuffer implements AutoCloseable {
-    private final Node node;
+    private final long node;
+    private final Consumer<LocalBuffer> onClose;
     private final MemorySegment memory;
     private final Set<Access> rights;
     private final @Nullable SharedMemory owned;
@@ -26,7 +28,13 @@ public final class LocalBuffer implements AutoCloseable {
     private Capabilities.@Nullable Atomics domain;
     private boolean closed;
 
-    LocalBuffer(Node node, MemorySegment memory, Set<Access> rights, @Nullable SharedMemory owned) {
+    LocalBuffer(
+            long node,
+            MemorySegment memory,
+            Set<Access> rights,
+            @Nullable SharedMemory owned,
+            Consumer<LocalBuffer> onClose) {
+        this.onClose = onClose;
         this.node = node;
         this.memory = memory;
         this.rights = Set.copyOf(rights);
@@ -47,12 +55,12 @@ public final class LocalBuffer implements AutoCloseable {
         if (owned != null) {
             cleanup.run(owned::close);
         }
-        node.forget(this);
+        onClose.accept(this);
         cleanup.finish();
     }
 
-    Region on(Node user, Device device) {
-        if (!user.equals(node)) {
+    Region on(long user, Device device) {
+        if (user != node) {
             throw new IllegalArgumentException(
                     "This buffer belongs to another node. Register the memory with this one.");
         }

@@ -2,7 +2,6 @@ package dev.gda.server;
 
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
-import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.base.AbstractDevice;
@@ -14,6 +13,10 @@ import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
 import dev.gda.link.Secrets;
+import dev.gda.server.control.ControlChannel;
+import dev.gda.server.control.Devices;
+import dev.gda.server.control.Negotiation;
+import dev.gda.server.control.ServerSettings;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -38,7 +41,6 @@ import org.slf4j.event.Level;
  */
 public final class Node implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Node.class);
-    private static final Setting<Integer> PEERS = Setting.integer("server.peers", 1024, 1, Integer.MAX_VALUE);
 
     private final long id = UUID.randomUUID().getLeastSignificantBits();
     private final Settings settings;
@@ -46,15 +48,16 @@ public final class Node implements AutoCloseable {
     private final Devices devices;
     private final EventLoop loop;
     private final Poller poller;
-    private final Map<Link, Control> controls = new HashMap<>();
+    private final Map<Link, ControlChannel> controls = new HashMap<>();
     private final Set<Connection> connections = ConcurrentHashMap.newKeySet();
     private final Set<LocalBuffer> buffers = ConcurrentHashMap.newKeySet();
     private @Nullable Consumer<Connection> onConnection;
+    private volatile boolean onOneAddress;
     private boolean closed;
 
     private Node(Secret secret, Settings settings) {
         this.settings = settings;
-        this.mostPeers = settings.get(PEERS);
+        this.mostPeers = settings.get(ServerSettings.PEERS);
         this.devices = new Devices(settings);
         try {
             loop = new EventLoop("gda-node", secret, settings.get(Settings.LIVENESS), new Events());
@@ -103,7 +106,9 @@ public final class Node implements AutoCloseable {
         if (onConnection != null) {
             throw new IllegalStateException("This node listens already. Open another for a second address.");
         }
-        InetSocketAddress bound = loop.listen(resolved(address));
+        InetSocketAddress bound = loop.listen(
+                resolved(address), "Give Node.listen an address of this host and a free port, or port 0 for any.");
+        onOneAddress = !bound.getAddress().isAnyLocalAddress();
         onConnection = handler;
         return bound;
     }
@@ -116,7 +121,7 @@ public final class Node implements AutoCloseable {
         CompletableFuture<Connection> result = new CompletableFuture<>();
         Threads.startDaemon("gda-connect", () -> {
             try {
-                Control control = dial(resolved(address));
+                ControlChannel control = dial(resolved(address));
                 Connection connection = establish(control, Negotiation::asClient);
                 if (!result.complete(connection)) {
                     connection.close();
@@ -131,19 +136,19 @@ public final class Node implements AutoCloseable {
     /** Allocates zeroed memory. With {@link Access#ALL}, peers on this host map it, which is the fastest for them. */
     public LocalBuffer allocate(long bytes, Set<Access> rights) {
         SharedMemory memory = SharedMemory.allocate(bytes);
-        return add(new LocalBuffer(this, memory.segment(), rights, memory));
+        return add(new LocalBuffer(id, memory.segment(), rights, memory, buffers::remove));
     }
 
     /** Maps a whole file of any size for peers to read; see {@link SharedMemory#map}. */
     public LocalBuffer map(Path file) {
         SharedMemory memory = SharedMemory.map(file);
-        return add(new LocalBuffer(this, memory.segment(), Set.of(Access.READ), memory));
+        return add(new LocalBuffer(id, memory.segment(), Set.of(Access.READ), memory, buffers::remove));
     }
 
     /** Registers the caller's native memory, of any size. Close the buffer before freeing the memory. */
     public LocalBuffer register(MemorySegment memory, Set<Access> rights) {
         AbstractDevice.checkRegistrable(memory, rights);
-        return add(new LocalBuffer(this, memory, rights, null));
+        return add(new LocalBuffer(id, memory, rights, null, buffers::remove));
     }
 
     /** Registers a direct buffer, from its position to its limit. */
@@ -154,7 +159,7 @@ public final class Node implements AutoCloseable {
     /** Closes the connections, which completes their futures, and then the buffers and devices. */
     @Override
     public void close() {
-        List<Control> open;
+        List<ControlChannel> open;
         synchronized (this) {
             if (closed) {
                 return;
@@ -163,23 +168,11 @@ public final class Node implements AutoCloseable {
             open = List.copyOf(controls.values());
         }
         Cleanup cleanup = new Cleanup();
-        open.forEach(Control::close);
+        open.forEach(ControlChannel::close);
         connections.forEach(connection -> cleanup.run(connection::close));
         cleanup.run(loop::close).run(poller::close);
         buffers.forEach(buffer -> cleanup.run(buffer::close));
         cleanup.run(devices::close).finish();
-    }
-
-    long id() {
-        return id;
-    }
-
-    void forget(Connection connection) {
-        connections.remove(connection);
-    }
-
-    void forget(LocalBuffer buffer) {
-        buffers.remove(buffer);
     }
 
     private synchronized LocalBuffer add(LocalBuffer buffer) {
@@ -191,22 +184,26 @@ public final class Node implements AutoCloseable {
         return buffer;
     }
 
-    private synchronized Control dial(InetSocketAddress address) {
+    private synchronized ControlChannel dial(InetSocketAddress address) {
         if (closed) {
             throw new GdaException("Cannot connect to " + Addresses.format(address) + ": this node has closed");
         }
         Link link = loop.connect(address);
-        Control control = new Control(link, "server", Thread::startVirtualThread);
+        ControlChannel control = new ControlChannel(link, "server", settings);
         controls.put(link, control);
         return control;
     }
 
     /** Runs on a platform thread of its own, since providers may block in native code. */
-    private Connection establish(Control control, Function<Negotiation, Negotiation.Agreed> side) {
+    private Connection establish(ControlChannel control, Function<Negotiation, Negotiation.Agreed> side) {
         Connection connection;
         try {
-            connection =
-                    new Connection(this, control, side.apply(new Negotiation(control, devices, settings, id)), poller);
+            connection = new Connection(
+                    id,
+                    control,
+                    side.apply(new Negotiation(control, devices, settings, id)),
+                    poller,
+                    connections::remove);
         } catch (RuntimeException e) {
             control.end(
                     e instanceof GdaException failure
@@ -223,10 +220,10 @@ public final class Node implements AutoCloseable {
         return connection;
     }
 
-    private void admit(Control control, Consumer<Connection> handler) {
+    private void admit(ControlChannel control, Consumer<Connection> handler) {
         Connection connection;
         try {
-            connection = establish(control, Negotiation::asServer);
+            connection = establish(control, negotiation -> negotiation.asServer(onOneAddress));
         } catch (RuntimeException e) {
             LOG.debug("No connection with {}: {}", control.peer, e.getMessage());
             return;
@@ -265,14 +262,14 @@ public final class Node implements AutoCloseable {
                 if (controls.containsKey(link) || handler == null) {
                     return;
                 }
-                Control control = new Control(link, "client", Thread::startVirtualThread);
+                ControlChannel control = new ControlChannel(link, "client", settings);
                 if (closed || controls.size() >= mostPeers) {
                     new Negotiation(control, devices, settings, id)
                             .refuse(
                                     closed
                                             ? "it is closing."
-                                            : "it has " + mostPeers + " peers. Try later, or raise " + PEERS.variable()
-                                                    + " there.");
+                                            : "it has " + mostPeers + " peers. Try later, or raise "
+                                                    + ServerSettings.PEERS.variable() + " there.");
                     link.close();
                 } else {
                     controls.put(link, control);
@@ -283,7 +280,7 @@ public final class Node implements AutoCloseable {
 
         @Override
         public void received(Link link, byte[] message) {
-            Control control;
+            ControlChannel control;
             synchronized (Node.this) {
                 control = controls.get(link);
             }
@@ -294,7 +291,7 @@ public final class Node implements AutoCloseable {
 
         @Override
         public void closed(Link link, String reason) {
-            Control control;
+            ControlChannel control;
             synchronized (Node.this) {
                 control = controls.remove(link);
             }

@@ -2,16 +2,20 @@ package dev.gda.server;
 
 import dev.gda.api.Access;
 import dev.gda.api.RemoteRegion;
+import dev.gda.server.control.ControlChannel;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /** A peer's {@link LocalBuffer}, as one connection reaches it. It closes with the connection. Thread-safe. */
 public final class RemoteBuffer implements AutoCloseable {
-    private final Connection connection;
+    private final ControlChannel channel;
     private final RemoteRegion region;
+    private final Consumer<RemoteBuffer> onClose;
 
-    RemoteBuffer(Connection connection, RemoteRegion region) {
-        this.connection = connection;
+    RemoteBuffer(ControlChannel channel, RemoteRegion region, Consumer<RemoteBuffer> onClose) {
+        this.channel = channel;
         this.region = region;
+        this.onClose = onClose;
     }
 
     public long size() {
@@ -25,14 +29,14 @@ public final class RemoteBuffer implements AutoCloseable {
     /** Forgets the buffer. Let its transfers complete first. */
     @Override
     public void close() {
-        connection.forget(this);
+        onClose.accept(this);
         region.close();
     }
 
-    RemoteRegion through(Connection user) {
-        if (!user.equals(connection)) {
-            throw new IllegalArgumentException("This buffer was imported from " + connection.peer() + ", not from "
-                    + user.peer() + ". After connecting again, import a new descriptor.");
+    RemoteRegion through(ControlChannel user) {
+        if (!user.equals(channel)) {
+            throw new IllegalArgumentException("This buffer was imported from " + channel.peer + ", not from "
+                    + user.peer + ". After connecting again, import a new descriptor.");
         }
         return region;
     }

@@ -5,6 +5,8 @@ import dev.gda.api.GdaException;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
+import dev.gda.server.poll.PollLoop;
+import dev.gda.server.poll.Polled;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -12,24 +14,25 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A queue pair that a {@link Poller} polls. Post with the {@code try} forms and {@link #OPTIONS}, and call
+ * A queue pair that a {@code Poller} polls. Post with the {@code try} forms and {@link #OPTIONS}, and call
  * {@link #posted} for each post that was accepted. Thread-safe.
  */
-public final class Watch extends Polled implements AutoCloseable {
+public final class Watch implements AutoCloseable {
     /** What each tagged post needs; others need {@link Post#THREAD_SAFE}. */
     public static final int OPTIONS = Post.COMPLETION | Post.THREAD_SAFE;
 
-    private static final Logger LOG = LoggerFactory.getLogger(Poller.class);
+    private static final Logger LOG = LoggerFactory.getLogger(Watch.class);
     private static final int BATCH = 64;
 
-    private final Poller poller;
+    private final PollLoop poller;
     private final QueuePair queuePair;
     private final CompletionHandler completions;
     private final @Nullable MessageHandler messages;
+    private final Polled polled = new Member();
     private final AtomicLong outstanding = new AtomicLong();
     private final CompletableFuture<@Nullable Void> ended = new CompletableFuture<>();
 
-    Watch(Poller poller, QueuePair queuePair, CompletionHandler onCompletion, @Nullable MessageHandler onMessage) {
+    Watch(PollLoop poller, QueuePair queuePair, CompletionHandler onCompletion, @Nullable MessageHandler onMessage) {
         this.poller = poller;
         this.queuePair = queuePair;
         this.completions = (tag, failure) -> {
@@ -49,12 +52,16 @@ public final class Watch extends Polled implements AutoCloseable {
                         LOG.error("The handler of message {} failed", immediate, e);
                     }
                 };
+        poller.add(polled);
+        if (messages != null) {
+            poller.activate(polled);
+        }
     }
 
     /** Tells the poller of one more completion to wait for, and wakes it. */
     public void posted() {
         outstanding.incrementAndGet();
-        poller.activate(this);
+        poller.activate(polled);
     }
 
     /** Completes once all tags have been handed over after a close, or exceptionally after a failure. */
@@ -71,12 +78,11 @@ public final class Watch extends Polled implements AutoCloseable {
             while (!ended.isDone()) {
                 step();
             }
-            poller.forget(this);
+            poller.forget(polled);
         }
     }
 
-    @Override
-    synchronized int step() {
+    private synchronized int step() {
         if (ended.isDone()) {
             return 0;
         }
@@ -91,16 +97,6 @@ public final class Watch extends Polled implements AutoCloseable {
         return 1;
     }
 
-    @Override
-    boolean isExpecting() {
-        return outstanding.get() > 0 && !ended.isDone();
-    }
-
-    @Override
-    boolean isListening() {
-        return messages != null && !ended.isDone();
-    }
-
     private int receive() {
         try {
             return messages == null ? 0 : queuePair.receive(BATCH, messages);
@@ -110,6 +106,28 @@ public final class Watch extends Polled implements AutoCloseable {
         } catch (IllegalStateException closed) {
             queuePair.close();
             return 1;
+        }
+    }
+
+    private final class Member extends Polled {
+        @Override
+        public int step() {
+            return Watch.this.step();
+        }
+
+        @Override
+        public boolean isExpecting() {
+            return outstanding.get() > 0 && !ended.isDone();
+        }
+
+        @Override
+        public boolean isListening() {
+            return messages != null && !ended.isDone();
+        }
+
+        @Override
+        public void close() {
+            Watch.this.close();
         }
     }
 }

@@ -8,6 +8,7 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
+import dev.gda.api.SharedMemory;
 import dev.gda.mux.Providers;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
@@ -15,18 +16,23 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 
 class LocalBufferTest {
+    private static final long NODE = 1;
     private static final Settings SHM = Settings.builder().provider("shm").build();
 
     @Test
     void aRefusedRegistrationDoesNotUseUpTheAtomicRight() {
         try (Device shm = Providers.load().open(SHM);
-                Node node = Node.open("a secret of enough length", SHM);
-                LocalBuffer buffer = node.allocate(4096, Access.ALL)) {
+                LocalBuffer buffer = allocate()) {
             Device nic = nicThatRefusesOnce(shm);
-            assertThatThrownBy(() -> buffer.on(node, nic)).hasMessage("Cannot pin");
-            assertThat(buffer.on(node, nic).rights()).isEqualTo(Access.ALL);
-            assertThat(buffer.on(node, shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
+            assertThatThrownBy(() -> buffer.on(NODE, nic)).hasMessage("Cannot pin");
+            assertThat(buffer.on(NODE, nic).rights()).isEqualTo(Access.ALL);
+            assertThat(buffer.on(NODE, shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
         }
+    }
+
+    private static LocalBuffer allocate() {
+        SharedMemory memory = SharedMemory.allocate(4096);
+        return new LocalBuffer(NODE, memory.segment(), Access.ALL, memory, _ -> {});
     }
 
     private static Device nicThatRefusesOnce(Device real) {

@@ -9,7 +9,7 @@ import java.util.UUID;
 
 /** Tells which ranks can share memory. */
 public final class HostIdentity {
-    private static final Setting<String> HOST = Setting.text("host", "");
+    static final Setting<String> HOST = Setting.text("host", "");
 
     // Where the system does not say, only ranks in this JVM are known to be neighbours.
     private static final class ThisProcess {

@@ -7,6 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayDeque;
+import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
@@ -51,6 +52,7 @@ public final class Link {
     private @Nullable ByteBuffer body;
     private int sentOfFirst;
     private boolean outputEnded;
+    private volatile @Nullable InetSocketAddress local;
     private volatile boolean trusted;
     private volatile boolean closing;
     private volatile boolean wrongSecret;
@@ -84,9 +86,9 @@ public final class Link {
         return remote;
     }
 
-    /** Returns this end's address: the one by which the peer's network reaches this host. */
+    /** Returns this end's address, once the link has opened: the one by which the peer's network reaches this host. */
     public InetSocketAddress localAddress() {
-        return (InetSocketAddress) channel.socket().getLocalSocketAddress();
+        return Objects.requireNonNull(local, "The link has not opened");
     }
 
     /** Returns whether the peer has proved that it holds the secret. */
@@ -150,6 +152,7 @@ public final class Link {
     }
 
     private void greet(byte[] frame, Listener listener) {
+        local = (InetSocketAddress) channel.socket().getLocalSocketAddress();
         wantsWrite.accept(this);
         try {
             trusted = handshake.accept(frame);

@@ -1,4 +1,4 @@
-package dev.gda.server;
+package dev.gda.server.control;
 
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
@@ -23,10 +23,10 @@ import org.jspecify.annotations.Nullable;
  * each connected queue pair with an empty put, since two hosts with RDMA NICs need not share a fabric. All of it
  * shares one {@link Settings#STARTUP}.
  */
-final class Negotiation {
-    private static final int VERSION = 0x47444e01;
+public final class Negotiation {
+    private static final int VERSION = 0x47444e02;
 
-    private final Control control;
+    private final ControlChannel control;
     private final Devices devices;
     private final Deadline deadline;
     private final QueuePairOptions options;
@@ -35,7 +35,7 @@ final class Negotiation {
     private long peerNode;
     private boolean sameHost;
 
-    Negotiation(Control control, Devices devices, Settings settings, long node) {
+    public Negotiation(ControlChannel control, Devices devices, Settings settings, long node) {
         this.control = control;
         this.devices = devices;
         this.deadline = new Deadline(settings.get(Settings.STARTUP));
@@ -44,7 +44,7 @@ final class Negotiation {
         this.host = HostIdentity.of(settings);
     }
 
-    Agreed asClient() {
+    public Agreed asClient() {
         greet();
         List<String> reasons = new ArrayList<>();
         List<Provider> candidates = devices.candidates();
@@ -65,10 +65,10 @@ final class Negotiation {
     }
 
     /** Ends with an exception when the client runs out of proposals and hangs up. */
-    Agreed asServer() {
+    public Agreed asServer(boolean listensOnOneAddress) {
         greet();
         while (true) {
-            Agreed agreed = consider(control.hear(deadline).getString());
+            Agreed agreed = consider(control.awaitStep(deadline).getString(), listensOnOneAddress);
             if (agreed != null) {
                 return agreed;
             }
@@ -76,8 +76,8 @@ final class Negotiation {
     }
 
     /** Tells a client why it is turned away. */
-    void refuse(String why) {
-        control.tell(greeting(why));
+    public void refuse(String why) {
+        control.sendStep(greeting(why));
     }
 
     private WireWriter greeting(String refusal) {
@@ -85,8 +85,8 @@ final class Negotiation {
     }
 
     private void greet() {
-        control.tell(greeting(""));
-        WireReader in = control.hear(deadline);
+        control.sendStep(greeting(""));
+        WireReader in = control.awaitStep(deadline);
         if (in.getInt() != VERSION) {
             throw new GdaException("Cannot talk to " + control.peer + ". Run the same release of GDA on both sides.");
         }
@@ -102,21 +102,21 @@ final class Negotiation {
         if (!sameHost && !provider.crossesHosts()) {
             throw new GdaException("It does not reach other hosts.");
         }
-        control.tell(new WireWriter().putString(provider.name()));
+        control.sendStep(new WireWriter().putString(provider.name()));
         byte[] endpoint = answer().getBytes();
         QueuePair queuePair = null;
         try {
-            Device device = devices.of(provider);
+            Device device = devices.of(provider, control.localAddress(), false);
             queuePair = device.createQueuePair(options);
             queuePair.connect(endpoint);
-            control.tell(yes().putBytes(queuePair.endpoint()));
+            control.sendStep(yes().putBytes(queuePair.endpoint()));
             answer();
             // A fabric that swallows the put must leave time for the next provider.
             prove(queuePair, deadline.remainingNanos() / (isLast ? 1 : 2));
-            control.tell(yes());
+            control.sendStep(yes());
             return new Agreed(device, queuePair, peerNode);
         } catch (RuntimeException e) {
-            control.tell(no(e));
+            control.sendStep(no(e));
             if (queuePair != null) {
                 queuePair.close();
             }
@@ -124,27 +124,28 @@ final class Negotiation {
         }
     }
 
-    /** Returns null if this provider does not work. Each proposal ends with a word from the client, or our refusal. */
-    private @Nullable Agreed consider(String name) {
+    /** Returns null if this provider does not work. Each proposal ends with the client's verdict, or our refusal. */
+    private @Nullable Agreed consider(String name, boolean listensOnOneAddress) {
         Device device;
         QueuePair queuePair;
         try {
-            device = devices.of(devices.candidates().stream()
+            Provider proposed = devices.candidates().stream()
                     .filter(provider -> provider.name().equals(name))
                     .findFirst()
-                    .orElseThrow(() -> new GdaException("It is not on the path, or the settings leave it out.")));
+                    .orElseThrow(() -> new GdaException("It is not on the path, or the settings leave it out."));
+            device = devices.of(proposed, control.localAddress(), listensOnOneAddress);
             queuePair = device.createQueuePair(options);
         } catch (GdaException e) {
-            control.tell(no(e));
+            control.sendStep(no(e));
             return null;
         }
         boolean works = false;
         try {
-            control.tell(yes().putBytes(queuePair.endpoint()));
-            WireReader in = control.hear(deadline);
+            control.sendStep(yes().putBytes(queuePair.endpoint()));
+            WireReader in = control.awaitStep(deadline);
             if (in.getBoolean()) {
-                control.tell(connect(queuePair, in.getBytes()));
-                works = control.hear(deadline).getBoolean();
+                control.sendStep(connect(queuePair, in.getBytes()));
+                works = control.awaitStep(deadline).getBoolean();
             }
             return works ? new Agreed(device, queuePair, peerNode) : null;
         } finally {
@@ -177,7 +178,7 @@ final class Negotiation {
     }
 
     private WireReader answer() {
-        WireReader in = control.hear(deadline);
+        WireReader in = control.awaitStep(deadline);
         if (!in.getBoolean()) {
             throw new GdaException("At the server: " + in.getString());
         }
@@ -192,6 +193,6 @@ final class Negotiation {
         return new WireWriter().putBoolean(false).putString(String.valueOf(why.getMessage()));
     }
 
-    /** {@code peerNode} tells this life of the peer from all others. */
-    record Agreed(Device device, QueuePair queuePair, long peerNode) {}
+    /** {@code peerNode} differs each time the peer is opened. */
+    public record Agreed(Device device, QueuePair queuePair, long peerNode) {}
 }

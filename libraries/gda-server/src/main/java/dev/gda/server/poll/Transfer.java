@@ -1,10 +1,11 @@
-package dev.gda.server;
+package dev.gda.server.poll;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.failure.Failures;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,8 +13,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param <T> {@code Long} for atomics, otherwise {@code Void}
  */
-final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
-    private final Pipeline pipeline;
+final class Transfer<T extends @Nullable Object> extends CompletableFuture<T> {
+    private final BiConsumer<Transfer<?>, Throwable> onGiveUp;
     private final Thread caller = Thread.currentThread();
     final Operation operation;
     final long remoteAddress;
@@ -35,8 +36,8 @@ final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
     @Nullable
     GdaException failure;
 
-    Request(Pipeline pipeline, Operation operation, long remoteAddress, int remoteKey) {
-        this.pipeline = pipeline;
+    Transfer(BiConsumer<Transfer<?>, Throwable> onGiveUp, Operation operation, long remoteAddress, int remoteKey) {
+        this.onGiveUp = onGiveUp;
         this.operation = operation;
         this.remoteAddress = remoteAddress;
         this.remoteKey = remoteKey;
@@ -55,7 +56,7 @@ final class Request<T extends @Nullable Object> extends CompletableFuture<T> {
     @Override
     public boolean completeExceptionally(Throwable why) {
         if (!isDone()) {
-            pipeline.giveUp(this, why);
+            onGiveUp.accept(this, why);
         }
         return false;
     }

@@ -1,4 +1,4 @@
-package dev.gda.server;
+package dev.gda.server.poll;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -11,10 +11,12 @@ import dev.gda.api.Operation;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
+import dev.gda.api.base.Pieces;
+import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.Failures;
-import java.lang.foreign.Arena;
+import dev.gda.api.os.Arenas;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -25,34 +27,35 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Feeds {@link Request}s to a queue pair as it has room, and ends each exactly once. Posts complete in order, so the
+ * Feeds {@link Transfer}s to a queue pair as it has room, and ends each exactly once. Posts complete in order, so the
  * oldest request is the one that a completion is for. Futures complete outside the lock. Thread-safe.
  */
-final class Pipeline extends Polled {
+public final class Pipeline extends Polled {
     private static final int BATCH = 64;
     private static final int RESULT_SLOTS = 64;
     private static final int POSTS_PER_STACK_CHECK = 128;
     private static final int DEEP_STACK_FRAMES = 500;
 
-    private final Poller poller;
+    private final PollLoop poller;
     private final Device device;
     private final QueuePair queuePair;
     private final String name;
-    private final long largestMessage;
     private final long timeoutNanos;
     private final Consumer<GdaException> onFailure;
     private final CompletionHandler onCompletion = (_, failure) -> pieceEnded(failure);
+    private final BiConsumer<Transfer<?>, Throwable> onGiveUp = this::giveUp;
 
     /** A request whose first pieces are posted is the last of the one and the first of the other. */
-    private final Deque<Request<?>> started = new ArrayDeque<>();
+    private final Deque<Transfer<?>> started = new ArrayDeque<>();
 
-    private final Deque<Request<?>> waiting = new ArrayDeque<>();
-    private final Queue<Request<?>> finished = new ConcurrentLinkedQueue<>();
-    private final MemorySegment resultWords = Arena.ofAuto().allocate(JAVA_LONG, RESULT_SLOTS);
+    private final Deque<Transfer<?>> waiting = new ArrayDeque<>();
+    private final Queue<Transfer<?>> finished = new ConcurrentLinkedQueue<>();
+    private final MemorySegment resultWords = Arenas.allocate(RESULT_SLOTS * JAVA_LONG.byteSize(), Long.BYTES);
     private @Nullable Region results;
     private long atomicsPosted;
     private long atomicsEnded;
@@ -62,8 +65,8 @@ final class Pipeline extends Polled {
     private @Nullable GdaException end;
     private volatile int unfinished;
 
-    Pipeline(
-            Poller poller,
+    public Pipeline(
+            PollLoop poller,
             Device device,
             QueuePair queuePair,
             String name,
@@ -73,12 +76,30 @@ final class Pipeline extends Polled {
         this.poller = poller;
         this.device = device;
         this.queuePair = queuePair;
-        this.largestMessage = queuePair.capabilities().largestMessage();
         this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : Waiter.nanos(timeout);
         this.onFailure = onFailure;
     }
 
-    <T extends @Nullable Object> CompletableFuture<T> submit(Request<T> request) {
+    /** Starts a put or a get whose ranges and rights have been checked. */
+    public CompletableFuture<@Nullable Void> transfer(
+            Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes) {
+        Transfer<@Nullable Void> request = new Transfer<>(onGiveUp, operation, remoteAddress, remoteKey);
+        request.localAddress = localAddress;
+        request.localKey = localKey;
+        request.bytes = bytes;
+        return submit(request);
+    }
+
+    public CompletableFuture<Long> atomic(
+            Operation operation, long remoteAddress, int remoteKey, long expected, long value) {
+        Transfer<Long> request = new Transfer<>(onGiveUp, operation, remoteAddress, remoteKey);
+        request.bytes = Long.BYTES;
+        request.expected = expected;
+        request.value = value;
+        return submit(request);
+    }
+
+    private <T extends @Nullable Object> CompletableFuture<T> submit(Transfer<T> request) {
         boolean done;
         synchronized (this) {
             if (end != null) {
@@ -91,7 +112,7 @@ final class Pipeline extends Polled {
             count(1);
             waiting.add(request);
             if (alone) {
-                lastProgress = System.nanoTime();
+                lastProgress = RunningClock.nanos();
                 // Where posting does the work, as on shm, it is over now and the poller need not wake.
                 postWaiting();
                 reap();
@@ -112,7 +133,7 @@ final class Pipeline extends Polled {
     }
 
     /** Only the end of the queue pair frees the buffer of a transfer that is under way. */
-    void giveUp(Request<?> request, Throwable why) {
+    private void giveUp(Transfer<?> request, Throwable why) {
         String what = " " + stateOf(request) + " That ends the connection.";
         queuePair.abort(
                 why instanceof TimeoutException
@@ -120,12 +141,12 @@ final class Pipeline extends Polled {
                         : new GdaException("The caller gave up on" + what, why));
     }
 
-    QueuePair queuePair() {
+    public QueuePair queuePair() {
         return queuePair;
     }
 
     @Override
-    int step() {
+    public int step() {
         int work;
         synchronized (this) {
             work = reap();
@@ -138,12 +159,12 @@ final class Pipeline extends Polled {
     }
 
     @Override
-    boolean isExpecting() {
+    public boolean isExpecting() {
         return unfinished > 0;
     }
 
     @Override
-    void close() {
+    public void close() {
         Cleanup cleanup = new Cleanup().run(queuePair::close);
         synchronized (this) {
             closed = true;
@@ -185,7 +206,7 @@ final class Pipeline extends Polled {
 
     private void postWaiting() {
         try {
-            for (Request<?> next = waiting.peek(); next != null && postPiece(next); next = waiting.peek()) {
+            for (Transfer<?> next = waiting.peek(); next != null && postPiece(next); next = waiting.peek()) {
                 if (started.peekLast() != next) {
                     started.add(next);
                 }
@@ -196,28 +217,36 @@ final class Pipeline extends Polled {
             }
         } catch (GdaException failure) {
             queuePair.abort(failure); // reap finds the end, after the posts before this one
-        } catch (RuntimeException | InternalError e) { // the second is how a fault in a mapped file arrives
+        } catch (RuntimeException e) {
             queuePair.abort(new GdaException(String.valueOf(e.getMessage()), e));
         }
     }
 
-    private boolean postPiece(Request<?> request) {
+    private boolean postPiece(Transfer<?> request) {
         if (request.isAtomic()) {
             request.whollyPosted = postAtomic(request);
             return request.whollyPosted;
         }
-        long local = request.localAddress + request.posted;
-        long remote = request.remoteAddress + request.posted;
-        long bytes = Math.min(request.bytes - request.posted, largestMessage);
-        boolean accepted = request.operation == Operation.PUT
-                ? queuePair.tryPut(local, request.localKey, remote, request.remoteKey, bytes, Post.COMPLETION, 0)
-                : queuePair.tryGet(local, request.localKey, remote, request.remoteKey, bytes, Post.COMPLETION, 0);
-        request.posted += accepted ? bytes : 0;
-        request.whollyPosted = accepted && request.posted == request.bytes;
-        return accepted;
+        long posted = Pieces.tryNext(
+                queuePair,
+                request.operation,
+                request.localAddress,
+                request.localKey,
+                request.remoteAddress,
+                request.remoteKey,
+                request.bytes,
+                request.posted,
+                Post.COMPLETION,
+                0);
+        if (posted == Pieces.NO_ROOM) {
+            return false;
+        }
+        request.posted = posted;
+        request.whollyPosted = posted == request.bytes;
+        return true;
     }
 
-    private boolean postAtomic(Request<?> request) {
+    private boolean postAtomic(Transfer<?> request) {
         if (atomicsPosted - atomicsEnded == RESULT_SLOTS) {
             return false;
         }
@@ -250,7 +279,7 @@ final class Pipeline extends Polled {
     }
 
     private void pieceEnded(@Nullable GdaException failure) {
-        Request<?> request = started.element();
+        Transfer<?> request = started.element();
         request.failure = request.failure == null ? failure : request.failure;
         if (request.isAtomic()) {
             atomicsEnded++;
@@ -274,14 +303,14 @@ final class Pipeline extends Polled {
         }
         started.addAll(waiting);
         waiting.clear();
-        for (Request<?> request = started.poll(); request != null; request = started.poll()) {
+        for (Transfer<?> request = started.poll(); request != null; request = started.poll()) {
             request.failure = request.failure == null ? cause : request.failure;
             finished.add(request);
         }
     }
 
     private void checkTimeout(int work) {
-        long now = System.nanoTime();
+        long now = RunningClock.nanos();
         if (work > 0) {
             lastProgress = now;
         } else if (!started.isEmpty() && now - lastProgress > timeoutNanos) {
@@ -290,7 +319,7 @@ final class Pipeline extends Polled {
         }
     }
 
-    private String stateOf(Request<?> request) {
+    private String stateOf(Transfer<?> request) {
         return "the " + request.describe() + " with " + name + "; unfinished operations: " + unfinished
                 + ". The caller is " + request.caller() + ".";
     }
@@ -298,7 +327,7 @@ final class Pipeline extends Polled {
     /** Takes a batch at most, so that callbacks which post again cannot starve other queue pairs. */
     private int finishAll() {
         int count = 0;
-        for (Request<?> request; (count < BATCH || isClosed()) && (request = finished.poll()) != null; count++) {
+        for (Transfer<?> request; (count < BATCH || isClosed()) && (request = finished.poll()) != null; count++) {
             synchronized (this) {
                 count(-1);
             }

@@ -1,0 +1,172 @@
+package dev.gda.server.control;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
+import dev.gda.api.PeerFailedException;
+import dev.gda.api.Settings;
+import dev.gda.api.concurrent.Deadline;
+import dev.gda.api.failure.Failures;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.link.Addresses;
+import dev.gda.link.Link;
+import dev.gda.server.message.FlowControl;
+import dev.gda.server.message.Receive;
+import dev.gda.server.message.ReceiveQueue;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** The socket beside a queue pair: it carries the set-up, the user's messages and their credit, and the close. Thread-safe. */
+public final class ControlChannel {
+    private static final byte SET_UP = 1;
+    private static final byte MESSAGE = 2;
+    private static final byte CLOSE = 3;
+    private static final byte CREDIT = 4;
+
+    /** The steps of the set-up alternate, so few are ever waiting. */
+    private static final int MOST_STEPS = 16;
+
+    public final String peer;
+
+    /** Completes with why the connection is over. Its callbacks must not wait. */
+    public final CompletableFuture<End> ended = new CompletableFuture<>();
+
+    private final Link link;
+    private final FlowControl flow;
+    private final ReceiveQueue messages;
+    private final BlockingQueue<byte[]> setUp = new ArrayBlockingQueue<>(MOST_STEPS);
+
+    public ControlChannel(Link link, String role, Settings settings) {
+        this.link = link;
+        this.peer = "the " + role + " at " + Addresses.format(link.remoteAddress());
+        this.flow = new FlowControl(
+                peer,
+                settings,
+                limit -> send(CREDIT, new WireWriter().putLong(limit).toBytes()));
+        this.messages = new ReceiveQueue(flow);
+    }
+
+    public InetSocketAddress address() {
+        return link.remoteAddress();
+    }
+
+    InetAddress localAddress() {
+        return link.localAddress().getAddress();
+    }
+
+    public void send(byte[] message, boolean mayWait) {
+        flow.acquire(checked(message), mayWait);
+        send(MESSAGE, message);
+    }
+
+    public boolean trySend(byte[] message) {
+        boolean hasCredit = flow.tryAcquire(checked(message));
+        if (hasCredit) {
+            send(MESSAGE, message);
+        }
+        return hasCredit;
+    }
+
+    public CompletableFuture<@Nullable Void> whenWritable() {
+        return flow.whenWritable();
+    }
+
+    public CompletableFuture<byte[]> receive() {
+        return Receive.from(messages);
+    }
+
+    void sendStep(WireWriter step) {
+        send(SET_UP, step.toBytes());
+    }
+
+    /** Waits for the peer's next step of the set-up. */
+    WireReader awaitStep(Deadline deadline) {
+        try {
+            byte[] step = deadline.hasPassed() ? null : setUp.poll(deadline.remainingNanos(), TimeUnit.NANOSECONDS);
+            if (step == null || step.length == 0) {
+                throwIfEnded();
+                throw timedOut(deadline);
+            }
+            return new WireReader(step, "set-up message from " + peer);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw Failures.interrupted(peer);
+        }
+    }
+
+    public void received(byte[] frame) {
+        byte[] body = Arrays.copyOfRange(frame, 1, frame.length);
+        switch (frame[0]) {
+            case SET_UP -> setUp.add(body);
+            case MESSAGE -> messages.add(body);
+            case CREDIT -> flow.onGrant(new WireReader(body, "credit").getLong());
+            case CLOSE -> end(peerFailure("Lost " + peer + ": it closed the connection"), true);
+            default -> throw new GdaException("it does not speak a node's protocol");
+        }
+    }
+
+    public void lost(String reason) {
+        String cure = link.hadWrongSecret()
+                ? "Give both nodes the same secret."
+                : "Check that a node listens there, and the address given to Node.connect.";
+        end(
+                link.isTrusted()
+                        ? peerFailure("Lost " + peer + ": " + reason)
+                        : peerFailure("Cannot connect to " + peer + ": " + reason + ". " + cure),
+                false);
+    }
+
+    public void close() {
+        if (!ended.isDone()) {
+            send(CLOSE, new byte[0]);
+        }
+        end(new GdaException("The connection to " + peer + " is closed"), true);
+    }
+
+    public void end(GdaException cause, boolean orderly) {
+        if (ended.complete(new End(cause, orderly))) {
+            flow.end(cause);
+            link.close();
+            var _ = setUp.offer(new byte[0]); // wakes the set-up
+            messages.end(cause);
+        }
+    }
+
+    public void throwIfEnded() {
+        if (ended.isDone()) {
+            throw Failures.here(ended.join().cause());
+        }
+    }
+
+    private byte[] checked(byte[] message) {
+        if (message.length >= Link.MAX_MESSAGE) {
+            throw new IllegalArgumentException("A message must be shorter than " + Link.MAX_MESSAGE + " bytes, not "
+                    + message.length + ". Move bulk data with puts and gets.");
+        }
+        throwIfEnded();
+        return message;
+    }
+
+    private void send(byte kind, byte[] body) {
+        link.send(ByteBuffer.allocate(1 + body.length).put(kind).put(body).array());
+    }
+
+    private GdaTimeoutException timedOut(Deadline deadline) {
+        return new GdaTimeoutException("Timed out after " + deadline + " setting up the connection with " + peer
+                + ". Check that it is a node and not a job's rendezvous, or raise GDA_STARTUP.");
+    }
+
+    private static PeerFailedException peerFailure(String message) {
+        return new PeerFailedException(PeerFailedException.NO_RANK, message);
+    }
+
+    /** It is orderly if either side called close. */
+    public record End(GdaException cause, boolean orderly) {}
+}
