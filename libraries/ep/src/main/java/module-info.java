@@ -12,4 +12,7 @@ module dev.gda.ep {
     requires static jdk.incubator.vector;
 
     exports dev.gda.ep;
+
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.ep.round.EpSettings;
 }

@@ -10,6 +10,8 @@ module dev.gda.gpu {
     requires org.slf4j;
 
     exports dev.gda.gpu;
+    exports dev.gda.gpu.layout to
+            dev.gda.ep;
     exports dev.gda.gpu.fabric to
             dev.gda.gin,
             dev.gda.shmem;
@@ -18,4 +20,6 @@ module dev.gda.gpu {
             dev.gda.gpu.driver.DriverCopier;
     provides dev.gda.api.spi.GpuSharing with
             dev.gda.gpu.driver.DriverCopier;
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.gpu.driver.GpuSettings;
 }

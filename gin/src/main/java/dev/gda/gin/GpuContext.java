@@ -1,7 +1,7 @@
 package dev.gda.gin;
 
-import dev.gda.api.GdaException;
 import dev.gda.gpu.KernelArgument;
+import dev.gda.gpu.fabric.GpuFabric;
 import dev.gda.gpu.fabric.KernelContext;
 
 /**
@@ -13,10 +13,12 @@ import dev.gda.gpu.fabric.KernelContext;
  */
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
 public final class GpuContext implements KernelArgument, AutoCloseable {
+    private final GpuFabric fabric;
     private final KernelContext kernels;
     private final ContextOptions options;
 
-    GpuContext(ContextOptions options, KernelContext kernels) {
+    GpuContext(GpuFabric fabric, ContextOptions options, KernelContext kernels) {
+        this.fabric = fabric;
 
         this.options = options;
         this.kernels = kernels;
@@ -42,7 +44,7 @@ public final class GpuContext implements KernelArgument, AutoCloseable {
 
     /** Stops this rank's side of the context. To end the other ranks' waits too, abort the job. */
     public void abort(String reason) {
-        kernels.abort(new GdaException("The kernels were aborted: " + reason));
+        kernels.abort(reason);
     }
 
     @Override
@@ -53,6 +55,6 @@ public final class GpuContext implements KernelArgument, AutoCloseable {
     /** Waits for this rank's kernels, and then ends the context. Collective. Closing the {@link Gin} ends it too. */
     @Override
     public void close() {
-        kernels.destroy("the close of a GpuContext");
+        fabric.destroy("the close of a GpuContext", kernels);
     }
 }

@@ -31,13 +31,13 @@ public final class GpuGin {
 
     /** Makes a window of zeroed GPU memory. The ranks' sizes may differ. */
     public GpuWindow allocate(long bytes) {
-        return windowOf("GpuGin.allocate", () -> fabric.gpu().allocate(bytes));
+        return windowOf("GpuGin.allocate", () -> fabric.routes.gpu.allocate(bytes));
     }
 
     /** Makes a window of the caller's GPU memory. Adopted memory must outlive it. */
     public GpuWindow register(GpuBuffer buffer) {
         return windowOf("GpuGin.register", () -> {
-            fabric.gpu().adoptMemory(buffer.address(), buffer.size()).close(); // throws if it is another GPU's
+            fabric.routes.gpu.adoptMemory(buffer.address(), buffer.size()).close(); // throws if it is another GPU's
             return buffer.retain();
         });
     }
@@ -45,7 +45,7 @@ public final class GpuGin {
     /** Pins a window in host memory, so that kernels can use it too, until either is closed. */
     public GpuWindow map(Window window) {
         String call = "GpuGin.map of " + window;
-        var memory = fabric.together(
+        var memory = fabric.routes.together(
                 call,
                 () -> {
                     window.requireUsableIn(gin);
@@ -63,14 +63,14 @@ public final class GpuGin {
     public GpuContext createContext(ContextOptions options) {
         String call = "GpuGin.createContext(" + options.signals() + " signals, " + options.barriers() + " barriers)";
         var sizes = new KernelContext.Sizes(options.signals(), options.counters(), options.barriers(), options.depth());
-        return new GpuContext(options, KernelContext.create(fabric, call, sizes));
+        return new GpuContext(fabric, options, fabric.createContext(call, sizes));
     }
 
     private GpuWindow windowOf(String call, Supplier<GpuBuffer> memory) {
-        GpuBuffer buffer = fabric.together(call, memory, GpuBuffer::close);
+        GpuBuffer buffer = fabric.routes.together(call, memory, GpuBuffer::close);
         Window window = null;
         try {
-            window = fabric.forNics(buffer, gin::register);
+            window = fabric.routes.forNics(buffer, gin::register);
             return new GpuWindow(
                     fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.regionSet, buffer));
         } catch (RuntimeException e) {

@@ -35,10 +35,10 @@ public final class GpuShmem implements KernelArgument {
 
     private GpuShmem(GpuFabric fabric, String call, long heapBytes) {
         this.fabric = fabric;
-        this.heap = fabric.together(call, () -> fabric.gpu().allocate(rounded(heapBytes)), GpuBuffer::close);
-        this.table = fabric.share(call, fabric.expose(call, heap), heap);
-        this.kernels =
-                KernelContext.create(fabric, call, new KernelContext.Sizes(0, 0, 1, QueuePairOptions.DEFAULT.depth()));
+        this.heap =
+                fabric.routes.together(call, () -> fabric.routes.gpu.allocate(rounded(heapBytes)), GpuBuffer::close);
+        this.table = fabric.share(call, fabric.routes.expose(call, heap), heap);
+        this.kernels = fabric.createContext(call, new KernelContext.Sizes(0, 0, 1, QueuePairOptions.DEFAULT.depth()));
         this.allocator = new Allocator(heap.size());
     }
 
@@ -54,7 +54,8 @@ public final class GpuShmem implements KernelArgument {
      * @throws GdaException on all PEs, if their sizes differ or the heap is full
      */
     public GpuBuffer malloc(long bytes) {
-        GpuBuffer block = fabric.together("GpuShmem.malloc(" + bytes + ")", () -> findRoom(bytes), GpuBuffer::close);
+        GpuBuffer block =
+                fabric.routes.together("GpuShmem.malloc(" + bytes + ")", () -> findRoom(bytes), GpuBuffer::close);
         if (bytes > 0) {
             allocator.take(block.address() - heap.address(), rounded(bytes));
             blocks.put(block.address(), block);
@@ -91,7 +92,7 @@ public final class GpuShmem implements KernelArgument {
 
     /** Stops this PE's kernels. To end the other PEs' waits too, abort the job. */
     public void abort(String reason) {
-        kernels.abort(new GdaException("The kernels were aborted: " + reason));
+        kernels.abort(reason);
     }
 
     @Override
@@ -106,7 +107,7 @@ public final class GpuShmem implements KernelArgument {
             throw new GdaException("The GPU heap of " + heap.size() + " bytes has no room for " + bytes
                     + ": its largest gap has " + allocator.largestHole() + ". Free blocks, or open a larger heap.");
         }
-        GpuBuffer block = fabric.gpu().adoptMemory(heap.address() + offset, bytes);
+        GpuBuffer block = fabric.routes.gpu.adoptMemory(heap.address() + offset, bytes);
         block.fill((byte) 0);
         return block;
     }

@@ -155,7 +155,7 @@ class GpuWindowsTest {
             words[1]++;
             GpuStream stream = gpu.createStream();
             stream.launch(program.kernel("await"), 1, 1, (KernelArgument) () -> words);
-            assertThatThrownBy(stream::synchronize).hasMessageContaining("version 1, and this library has 2");
+            assertThatThrownBy(stream::synchronize).hasMessageContaining("version 2, and this library has 3");
         });
     }
 

@@ -1,6 +1,6 @@
 package dev.gda.ep;
 
-import dev.gda.ep.round.Membership;
+import dev.gda.ep.round.LiveRanks;
 import dev.gda.job.Group;
 import java.util.List;
 
@@ -49,5 +49,5 @@ public abstract sealed class AbstractExpertParallel implements AutoCloseable per
         members().close();
     }
 
-    abstract Membership<?> members();
+    abstract LiveRanks<?> members();
 }

@@ -3,7 +3,7 @@ package dev.gda.ep;
 import dev.gda.api.PeerFailedException;
 import dev.gda.ep.host.HostRounds;
 import dev.gda.ep.layout.WindowLayout;
-import dev.gda.ep.round.Membership;
+import dev.gda.ep.round.LiveRanks;
 import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -22,10 +22,10 @@ import java.util.Arrays;
  */
 public final class ExpertParallel extends AbstractExpertParallel {
     private final Received[] received = new Received[WindowLayout.SLOTS];
-    private final Membership<HostRounds> members;
+    private final LiveRanks<HostRounds> members;
 
     private ExpertParallel(Group group, EpConfig config) {
-        members = new Membership<>(group, config, "host memory", (alive, gin, handles) -> {
+        members = new LiveRanks<>(group, config, "host memory", (alive, gin, handles) -> {
             HostRounds rounds = new HostRounds(group, config, handles, gin, alive);
             Arrays.setAll(received, slot -> new Received(rounds.layout, rounds.memoryOf(slot), group.rank()));
             return rounds;
@@ -106,7 +106,7 @@ public final class ExpertParallel extends AbstractExpertParallel {
     }
 
     @Override
-    Membership<?> members() {
+    LiveRanks<?> members() {
         return members;
     }
 }

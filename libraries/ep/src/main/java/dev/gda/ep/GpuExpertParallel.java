@@ -3,7 +3,7 @@ package dev.gda.ep;
 import dev.gda.ep.kernel.GpuRounds;
 import dev.gda.ep.kernel.KernelTables;
 import dev.gda.ep.layout.WindowLayout;
-import dev.gda.ep.round.Membership;
+import dev.gda.ep.round.LiveRanks;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.GpuStream;
@@ -22,10 +22,10 @@ import java.util.Arrays;
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
 public final class GpuExpertParallel extends AbstractExpertParallel {
     private final GpuReceived[] received = new GpuReceived[WindowLayout.SLOTS];
-    private final Membership<GpuRounds> members;
+    private final LiveRanks<GpuRounds> members;
 
     private GpuExpertParallel(Group group, EpConfig config, Gpu gpu, int blocks) {
-        members = new Membership<>(group, config, "GPU memory", (alive, gin, handles) -> {
+        members = new LiveRanks<>(group, config, "GPU memory", (alive, gin, handles) -> {
             GpuRounds rounds = new GpuRounds(group, config, handles, gin, alive, gpu, blocks);
             Arrays.setAll(received, slot -> new GpuReceived(rounds.layout, rounds.memoryOf(slot), group.rank()));
             return rounds;
@@ -106,7 +106,7 @@ public final class GpuExpertParallel extends AbstractExpertParallel {
     }
 
     @Override
-    Membership<?> members() {
+    LiveRanks<?> members() {
         return members;
     }
 }

@@ -1,19 +1,17 @@
 package dev.gda.gpu;
 
 import dev.gda.api.GpuMemory;
-import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.ProviderUnavailableException;
-import dev.gda.gpu.driver.Call;
 import dev.gda.gpu.driver.Constant;
-import dev.gda.gpu.driver.Context;
+import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.Driver;
-import dev.gda.gpu.driver.Headers;
+import dev.gda.gpu.driver.DriverCall;
+import dev.gda.gpu.driver.GpuSession;
+import dev.gda.gpu.driver.SharedContext;
+import dev.gda.gpu.layout.Headers;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,12 +19,12 @@ import org.jspecify.annotations.Nullable;
  * Each rank opens its own, also where ranks are threads that share a GPU.
  */
 public final class Gpu implements AutoCloseable {
-    final Context context;
-    private final Set<Runnable> closers = ConcurrentHashMap.newKeySet();
-    private final AtomicBoolean closed = new AtomicBoolean();
+    private final SharedContext context;
+    private final GpuSession session;
 
-    private Gpu(Context context) {
+    private Gpu(SharedContext context) {
         this.context = context;
+        this.session = new GpuSession(context);
     }
 
     /** Returns why no GPU can be used, or null if one can. */
@@ -50,12 +48,12 @@ public final class Gpu implements AutoCloseable {
      * @throws ProviderUnavailableException if there is no driver or no GPU
      */
     public static Gpu open(int index) {
-        return new Gpu(Driver.get().contexts().primary(index));
+        return new Gpu(Contexts.get().primary(index));
     }
 
     /** Works in the caller's {@code CUcontext}, which must outlive this and all made from it. HIP takes a device's index. */
     public static Gpu adopt(long context) {
-        return new Gpu(Driver.get().contexts().adopt(context));
+        return new Gpu(Contexts.get().adopt(context));
     }
 
     /** Writes the device headers into a folder, to be given to nvcc or hipcc with {@code -I}. It needs no GPU. */
@@ -73,12 +71,12 @@ public final class Gpu implements AutoCloseable {
 
     /** Returns the context, as {@link #adopt} takes it. */
     public long handle() {
-        requireOpen();
+        session.requireOpen();
         return context.handle;
     }
 
     public String name() {
-        return context.driver.text(Call.DEVICE_NAME, context.device);
+        return context.driver.text(DriverCall.DEVICE_NAME, context.device);
     }
 
     /** Returns where it sits, such as {@code 0000:3b:00.0}. */
@@ -96,8 +94,8 @@ public final class Gpu implements AutoCloseable {
 
     /** Allocates zeroed memory, aligned to 256 bytes. */
     public GpuBuffer allocate(long bytes) {
-        requireOpen();
-        return GpuBuffer.allocate(this, requireSize(bytes));
+        session.requireOpen();
+        return GpuBuffer.allocate(session, requireSize(bytes));
     }
 
     /**
@@ -106,30 +104,30 @@ public final class Gpu implements AutoCloseable {
      * @throws IllegalArgumentException if the driver does not know the range as this GPU's
      */
     public GpuBuffer adoptMemory(long address, long bytes) {
-        requireOpen();
+        session.requireOpen();
         if (requireSize(bytes) > 0 && !(owns(address) && owns(address + bytes - 1))) {
             throw new IllegalArgumentException(
                     bytes + " bytes at 0x" + Long.toHexString(address) + " are not all memory of " + this);
         }
-        return GpuBuffer.adopt(this, address, bytes);
+        return GpuBuffer.adopt(session, address, bytes);
     }
 
     /** Allocates zeroed host memory that kernels can read and write. */
     public PinnedMemory allocatePinned(long bytes) {
-        requireOpen();
-        return new PinnedMemory(this, requireSize(bytes));
+        session.requireOpen();
+        return new PinnedMemory(session, requireSize(bytes));
     }
 
     /** Returns a new stream, which does not wait for the default one. */
     public GpuStream createStream() {
-        requireOpen();
-        return new GpuStream(this, context.streams.create(), true);
+        session.requireOpen();
+        return new GpuStream(session, context.streams.create(), true);
     }
 
     /** Works on the caller's stream of this context; 0 is the default one. Close the result before destroying the stream. */
     public GpuStream adoptStream(long handle) {
-        requireOpen();
-        return new GpuStream(this, context.streams.adopt(handle), false);
+        session.requireOpen();
+        return new GpuStream(session, context.streams.adopt(handle), false);
     }
 
     /**
@@ -139,53 +137,29 @@ public final class Gpu implements AutoCloseable {
      * @throws IllegalArgumentException with the compiler's messages, if it does not compile
      */
     public GpuProgram compile(String source, String... options) {
-        requireOpen();
-        return new GpuProgram(this, context.modules.compile(source, List.of(options)));
+        session.requireOpen();
+        return new GpuProgram(session, context.modules.compile(source, List.of(options)));
     }
 
     /** As {@link #compile}, for what nvcc or hipcc made: a cubin, a fatbin, PTX or a code object. */
     public GpuProgram load(byte[] image) {
-        requireOpen();
-        return new GpuProgram(this, context.modules.load(image));
+        session.requireOpen();
+        return new GpuProgram(session, context.modules.load(image));
     }
 
     /** Closes what was made from it. Windows and contexts keep what they need until their job closes. */
     @Override
     public void close() {
-        if (!closed.getAndSet(true)) {
-            Cleanup cleanup = new Cleanup();
-            closers.forEach(cleanup::run);
-            cleanup.run(context::release).finish();
-        }
+        session.close();
     }
 
     @Override
     public String toString() {
-        return "GPU " + context.device;
-    }
-
-    void requireOpen() {
-        if (closed.get()) {
-            throw new IllegalStateException(this + " is closed");
-        }
-    }
-
-    /** Returns a step that runs {@code close} once, and that closing this runs too. */
-    Runnable closing(Runnable close) {
-        Runnable once = new Runnable() {
-            @Override
-            public void run() {
-                if (closers.remove(this)) {
-                    close.run();
-                }
-            }
-        };
-        closers.add(once);
-        return once;
+        return session.toString();
     }
 
     private boolean owns(long address) {
-        return context.driver.contexts().deviceOf(address) == context.device;
+        return context.driver.deviceOf(address) == context.device;
     }
 
     private static long requireSize(long bytes) {

@@ -3,8 +3,9 @@ package dev.gda.gpu;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.concurrent.Lifetime;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.gpu.driver.Call;
-import dev.gda.gpu.driver.Context;
+import dev.gda.gpu.driver.DriverCall;
+import dev.gda.gpu.driver.GpuSession;
+import dev.gda.gpu.driver.SharedContext;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -17,12 +18,12 @@ import org.jspecify.annotations.Nullable;
 public final class GpuBuffer implements KernelArgument, AutoCloseable {
     /** What a buffer and its slices share. Several holds can keep one allocation. */
     private static final class Hold {
-        final Context context;
+        final SharedContext context;
         final AtomicInteger holds;
         final Runnable free;
         final Lifetime lifetime = new Lifetime("This GPU buffer is closed");
 
-        Hold(Context context, AtomicInteger holds, Runnable free) {
+        Hold(SharedContext context, AtomicInteger holds, Runnable free) {
             this.context = context.retain();
             this.holds = holds;
             this.free = free;
@@ -32,7 +33,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         void close() {
             if (lifetime.end()) {
                 if (holds.decrementAndGet() == 0) {
-                    context.streams.putOff(free);
+                    context.streams.defer(free);
                 }
                 context.release();
             }
@@ -51,10 +52,10 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         this.close = close;
     }
 
-    static GpuBuffer allocate(Gpu gpu, long bytes) {
-        Context context = gpu.context;
-        long address = context.allocate(Call.ALLOCATE, Math.max(1, bytes));
-        GpuBuffer buffer = of(gpu, address, bytes, () -> context.status(Call.FREE, address));
+    static GpuBuffer allocate(GpuSession gpu, long bytes) {
+        SharedContext context = gpu.context;
+        long address = context.allocate(DriverCall.ALLOCATE, Math.max(1, bytes));
+        GpuBuffer buffer = of(gpu, address, bytes, () -> context.status(DriverCall.FREE, address));
         try {
             buffer.fill((byte) 0);
             return buffer;
@@ -63,11 +64,11 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         }
     }
 
-    static GpuBuffer adopt(Gpu gpu, long address, long bytes) {
+    static GpuBuffer adopt(GpuSession gpu, long address, long bytes) {
         return of(gpu, address, bytes, () -> {});
     }
 
-    private static GpuBuffer of(Gpu gpu, long address, long bytes, Runnable free) {
+    private static GpuBuffer of(GpuSession gpu, long address, long bytes, Runnable free) {
         Hold hold = new Hold(gpu.context, new AtomicInteger(), free);
         return new GpuBuffer(hold, address, bytes, gpu.closing(hold::close));
     }

@@ -1,11 +1,13 @@
 package dev.gda.gpu;
 
-/** Kernels that have been loaded together. It lives as long as its {@link Gpu}. Thread-safe. */
+import dev.gda.gpu.driver.GpuSession;
+
+/** Kernels that have been loaded together. It lives as long as its {@code Gpu}. Thread-safe. */
 public final class GpuProgram {
-    private final Gpu gpu;
+    private final GpuSession gpu;
     private final long module;
 
-    GpuProgram(Gpu gpu, long module) {
+    GpuProgram(GpuSession gpu, long module) {
         this.gpu = gpu;
         this.module = module;
     }

@@ -2,12 +2,14 @@ package dev.gda.gpu;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.failure.Failures;
-import dev.gda.gpu.driver.Call;
 import dev.gda.gpu.driver.Constant;
-import dev.gda.gpu.driver.Context;
 import dev.gda.gpu.driver.Driver;
+import dev.gda.gpu.driver.DriverCall;
+import dev.gda.gpu.driver.GpuSession;
+import dev.gda.gpu.driver.KernelMonitor;
+import dev.gda.gpu.driver.KernelParameters;
+import dev.gda.gpu.driver.SharedContext;
 import dev.gda.gpu.driver.Streams;
-import dev.gda.gpu.driver.Supervisor;
 import java.lang.foreign.Arena;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -21,18 +23,18 @@ import org.jspecify.annotations.Nullable;
  * #synchronize}. One thread at a time.
  */
 public final class GpuStream implements AutoCloseable {
-    private final Gpu gpu;
-    private final Context context;
+    private final GpuSession gpu;
+    private final SharedContext context;
     private final Streams.Stream stream;
     private final Runnable close;
 
     /** Those of the work since the last synchronize. */
-    private final Set<Supervisor> supervisors = new LinkedHashSet<>();
+    private final Set<KernelMonitor> monitors = new LinkedHashSet<>();
 
     private @Nullable List<KernelArgument> captured;
     private volatile boolean closed;
 
-    GpuStream(Gpu gpu, Streams.Stream stream, boolean owned) {
+    GpuStream(GpuSession gpu, Streams.Stream stream, boolean owned) {
         this.gpu = gpu;
         this.context = gpu.context;
         this.stream = stream;
@@ -68,15 +70,16 @@ public final class GpuStream implements AutoCloseable {
             throw new IllegalArgumentException("Cannot launch " + blocks + " blocks of " + threads + " threads");
         }
         try (Arena arena = Arena.ofConfined()) {
-            long parameters = Parameters.pack(arena, kernel, arguments).address();
-            requireNoStrayWindow(kernel, arguments);
+            long parameters = KernelParameters.pack(arena, kernel.toString(), kernel.parameterSizes, arguments)
+                    .address();
+            requireNoForeignWindow(kernel, arguments);
             for (Object argument : arguments) {
                 if (argument instanceof KernelArgument value) {
                     note(value);
                 }
             }
             int status = stream.start(
-                    Call.LAUNCH,
+                    DriverCall.LAUNCH,
                     kernel.function,
                     blocks,
                     1,
@@ -90,7 +93,7 @@ public final class GpuStream implements AutoCloseable {
                     0);
             if (status != 0) {
                 throw new GdaException("Cannot launch " + kernel + " with " + blocks + " blocks of " + threads
-                        + " threads, as " + context.driver.describe(Call.LAUNCH, status));
+                        + " threads, as " + context.driver.describe(DriverCall.LAUNCH, status));
             }
         }
     }
@@ -100,7 +103,7 @@ public final class GpuStream implements AutoCloseable {
         requireSameContext(graph.gpu);
         long executable = graph.executable();
         graph.arguments.forEach(this::note);
-        context.driver.check(Call.GRAPH_LAUNCH, stream.start(Call.GRAPH_LAUNCH, executable, handle()));
+        context.driver.check(DriverCall.GRAPH_LAUNCH, stream.start(DriverCall.GRAPH_LAUNCH, executable, handle()));
     }
 
     /** Starts a copy of all of {@code source} to the start of {@code dest}. */
@@ -109,8 +112,8 @@ public final class GpuStream implements AutoCloseable {
         note(dest);
         note(source);
         context.driver.check(
-                Call.COPY_WITHIN,
-                stream.start(Call.COPY_WITHIN, dest.address(), source.address(), source.size(), handle()));
+                DriverCall.COPY_WITHIN,
+                stream.start(DriverCall.COPY_WITHIN, dest.address(), source.address(), source.size(), handle()));
     }
 
     /** Records what {@code work} starts on this stream, without running it. */
@@ -120,8 +123,8 @@ public final class GpuStream implements AutoCloseable {
             throw new IllegalStateException("This stream is being captured already");
         }
         context.driver.check(
-                Call.BEGIN_CAPTURE,
-                stream.start(Call.BEGIN_CAPTURE, handle, context.driver.value(Constant.CAPTURE_RELAXED)));
+                DriverCall.BEGIN_CAPTURE,
+                stream.start(DriverCall.BEGIN_CAPTURE, handle, context.driver.value(Constant.CAPTURE_RELAXED)));
         List<KernelArgument> arguments = new ArrayList<>();
         captured = arguments;
         long graph = 0;
@@ -129,15 +132,16 @@ public final class GpuStream implements AutoCloseable {
             try {
                 work.run();
             } catch (RuntimeException | Error e) {
-                graph = Driver.resultOr(0, out -> context.status(Call.END_CAPTURE, handle, out));
+                graph = Driver.resultOr(0, out -> context.status(DriverCall.END_CAPTURE, handle, out));
                 throw e;
             }
-            graph = context.driver.result(Call.END_CAPTURE, out -> context.status(Call.END_CAPTURE, handle, out));
-            return new GpuGraph(gpu, context.result(Call.GRAPH_INSTANTIATE, graph, 0), arguments);
+            graph = context.driver.result(
+                    DriverCall.END_CAPTURE, out -> context.status(DriverCall.END_CAPTURE, handle, out));
+            return new GpuGraph(gpu, context.result(DriverCall.GRAPH_INSTANTIATE, graph, 0), arguments);
         } finally {
             captured = null;
             if (graph != 0) {
-                context.status(Call.GRAPH_DESTROY, graph);
+                context.status(DriverCall.GRAPH_DESTROY, graph);
             }
         }
     }
@@ -155,22 +159,22 @@ public final class GpuStream implements AutoCloseable {
             throw new IllegalStateException("Cannot wait for a stream that is being captured: its work does not run");
         }
         int status = stream.await(() -> {
-            supervisors.forEach(Supervisor::stillRunning);
+            monitors.forEach(KernelMonitor::stillRunning);
             return !Thread.currentThread().isInterrupted();
         });
         if (status != 0) {
             GdaException failure = status == context.driver.value(Constant.NOT_READY)
                     ? Failures.interrupted("the kernels on a stream of " + gpu)
                     : new GdaException("A kernel on " + gpu + " has crashed, and "
-                            + context.driver.describe(Call.STREAM_QUERY, status)
+                            + context.driver.describe(DriverCall.STREAM_QUERY, status)
                             + ". The process cannot use this GPU any more; compute-sanitizer finds the place.");
-            supervisors.forEach(supervisor -> supervisor.abort(failure));
+            monitors.forEach(monitor -> monitor.abort(failure));
             throw failure;
         }
-        List<Supervisor> involved = List.copyOf(supervisors);
-        supervisors.clear();
-        context.streams.runPutOff();
-        involved.forEach(Supervisor::check);
+        List<KernelMonitor> involved = List.copyOf(monitors);
+        monitors.clear();
+        context.streams.runDeferred();
+        involved.forEach(KernelMonitor::check);
     }
 
     /** Does not wait for the work. Synchronize an adopted stream first: nothing keeps track of it afterwards. */
@@ -181,10 +185,10 @@ public final class GpuStream implements AutoCloseable {
 
     private void note(KernelArgument argument) {
         for (long word : argument.words()) {
-            Supervisor supervisor = context.streams.supervisorOf(word);
-            if (supervisor != null) {
-                supervisor.launching(stream);
-                supervisors.add(supervisor);
+            KernelMonitor monitor = context.monitorOf(word);
+            if (monitor != null) {
+                monitor.launching(stream);
+                monitors.add(monitor);
             }
         }
         if (captured != null) {
@@ -192,20 +196,20 @@ public final class GpuStream implements AutoCloseable {
         }
     }
 
-    private void requireNoStrayWindow(Kernel kernel, Object[] arguments) {
+    private void requireNoForeignWindow(Kernel kernel, Object[] arguments) {
         List<long[]> words = new ArrayList<>(arguments.length);
         for (Object argument : arguments) {
             words.add(argument instanceof KernelArgument value ? value.words() : new long[0]);
         }
-        int stray = context.driver.origins.strayWindow(words);
-        if (stray >= 0) {
-            throw new IllegalArgumentException("Argument " + stray + " of " + kernel + " is " + arguments[stray]
+        int foreign = context.owners.foreignWindow(words);
+        if (foreign >= 0) {
+            throw new IllegalArgumentException("Argument " + foreign + " of " + kernel + " is " + arguments[foreign]
                     + " of another GpuGin than the context's, in which its ranks and keys would mean something else."
                     + " Pass a context of the GpuGin that made the window.");
         }
     }
 
-    private void requireSameContext(Gpu other) {
+    private void requireSameContext(GpuSession other) {
         other.requireOpen();
         if (!other.context.equals(context)) {
             throw new IllegalArgumentException(

@@ -2,8 +2,10 @@ package dev.gda.gpu;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.gpu.driver.Call;
-import dev.gda.gpu.driver.Context;
+import dev.gda.gpu.driver.Constant;
+import dev.gda.gpu.driver.DriverCall;
+import dev.gda.gpu.driver.GpuSession;
+import dev.gda.gpu.driver.SharedContext;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -15,7 +17,7 @@ public final class Kernel {
     /** What a function may use without asking for more. */
     private static final int USUAL_SHARED_BYTES = 32 << 10;
 
-    final Gpu gpu;
+    final GpuSession gpu;
     final long function;
     final int sharedBytes;
 
@@ -23,14 +25,16 @@ public final class Kernel {
     final @Nullable List<Long> parameterSizes;
 
     private final String name;
+    private final String description;
 
-    Kernel(Gpu gpu, String name, long function) {
+    Kernel(GpuSession gpu, String name, long function) {
         this(gpu, name, function, 0, parameterSizes(gpu.context, function));
     }
 
-    private Kernel(Gpu gpu, String name, long function, int sharedBytes, @Nullable List<Long> parameterSizes) {
+    private Kernel(GpuSession gpu, String name, long function, int sharedBytes, @Nullable List<Long> parameterSizes) {
         this.gpu = gpu;
         this.name = name;
+        this.description = "kernel " + name;
         this.function = function;
         this.sharedBytes = sharedBytes;
         this.parameterSizes = parameterSizes;
@@ -46,8 +50,8 @@ public final class Kernel {
         if (bytes < 0) {
             throw new IllegalArgumentException("A size must not be negative, and this is " + bytes);
         }
-        Context context = gpu.context;
-        if (bytes > USUAL_SHARED_BYTES && context.driver.has(Call.SET_FUNCTION_ATTRIBUTE)) {
+        SharedContext context = gpu.context;
+        if (bytes > USUAL_SHARED_BYTES && context.driver.has(DriverCall.SET_FUNCTION_ATTRIBUTE)) {
             context.modules.allowSharedMemory(function, bytes);
         }
         return new Kernel(gpu, name, function, bytes, parameterSizes);
@@ -59,23 +63,25 @@ public final class Kernel {
      */
     public int residentBlocks(int threads) {
         gpu.requireOpen();
-        return (int) gpu.context.result(Call.OCCUPANCY, function, threads, sharedBytes) * gpu.multiprocessors();
+        return (int) gpu.context.result(DriverCall.OCCUPANCY, function, threads, sharedBytes)
+                * gpu.context.driver.attribute(gpu.context.device, Constant.MULTIPROCESSORS);
     }
 
     @Override
     public String toString() {
-        return "kernel " + name;
+        return description;
     }
 
-    private static @Nullable List<Long> parameterSizes(Context context, long function) {
-        if (!context.driver.has(Call.PARAMETER)) {
+    private static @Nullable List<Long> parameterSizes(SharedContext context, long function) {
+        if (!context.driver.has(DriverCall.PARAMETER)) {
             return null;
         }
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment offset = arena.allocate(JAVA_LONG);
             MemorySegment size = arena.allocate(JAVA_LONG);
             List<Long> sizes = new ArrayList<>();
-            while (context.status(Call.PARAMETER, function, sizes.size(), offset.address(), size.address()) == 0) {
+            while (context.status(DriverCall.PARAMETER, function, sizes.size(), offset.address(), size.address())
+                    == 0) {
                 sizes.add(size.get(JAVA_LONG, 0));
             }
             return List.copyOf(sizes);

@@ -2,8 +2,9 @@ package dev.gda.gpu;
 
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Libc;
-import dev.gda.gpu.driver.Call;
-import dev.gda.gpu.driver.Context;
+import dev.gda.gpu.driver.DriverCall;
+import dev.gda.gpu.driver.GpuSession;
+import dev.gda.gpu.driver.SharedContext;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
@@ -17,16 +18,16 @@ public final class PinnedMemory implements KernelArgument, AutoCloseable {
     private final Runnable close;
 
     @SuppressWarnings("MustBeClosedChecker") // close closes the arena
-    PinnedMemory(Gpu gpu, long bytes) {
-        Context context = gpu.context;
-        long address = context.allocate(Call.ALLOCATE_PINNED, Math.max(1, bytes));
+    PinnedMemory(GpuSession gpu, long bytes) {
+        SharedContext context = gpu.context;
+        long address = context.allocate(DriverCall.ALLOCATE_PINNED, Math.max(1, bytes));
         Arena arena = Arena.ofShared();
         this.close = gpu.closing(() -> {
             Arenas.close(arena);
-            context.streams.putOff(() -> context.status(Call.FREE_PINNED, address));
+            context.streams.defer(() -> context.status(DriverCall.FREE_PINNED, address));
         });
         this.segment = Libc.memoryAt(address, bytes, arena).fill((byte) 0);
-        this.deviceAddress = context.result(Call.PINNED_ADDRESS, address, 0);
+        this.deviceAddress = context.result(DriverCall.PINNED_ADDRESS, address, 0);
     }
 
     /** Returns the memory. Using it after {@link #close} throws. */

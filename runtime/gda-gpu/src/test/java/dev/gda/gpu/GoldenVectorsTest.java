@@ -4,16 +4,16 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.gpu.layout.CValue;
+import dev.gda.gpu.layout.Headers;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.ring.Ring;
 import dev.gda.testing.ring.Request;
 import dev.gda.testing.ring.Vector;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -23,7 +23,6 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The headers, compiled for the CPU, against the bytes that the vendors' own code wrote and read. */
 class GoldenVectorsTest {
     private static final List<String> FAMILIES = List.of("mlx5", "bnxt", "ionic");
-    private static final int FIRST_KIND = 3;
     private static final long NOT_YET = 0;
     private static final long SUCCESS = 1;
     private static final long FAILURE = 2;
@@ -67,16 +66,8 @@ class GoldenVectorsTest {
                 Ring send = ring(depth, stride, row.integer("qpn"), 0);
                 send.entries().fill(fill);
                 MemorySegment table = arena.allocate(JAVA_LONG, bnxt ? row.number("msn_size") : 0);
-                long[] ofFamily = bnxt
-                        ? new long[] {
-                            0,
-                            table.address(),
-                            row.number("msn_size"),
-                            row.number("msn"),
-                            0,
-                            row.number("mtu"),
-                            row.number("psn")
-                        }
+                long[] parameters = bnxt
+                        ? new long[] {row.number("msn"), 0, row.number("mtu"), row.number("psn")}
                         : new long[] {family.equals("ionic") ? row.number("version") : 0};
                 long value = asValue
                         ? arena.allocate(JAVA_LONG).copyFrom(request.payload).get(JAVA_LONG, 0)
@@ -100,7 +91,7 @@ class GoldenVectorsTest {
 
                 long psn = OnCpu.call(
                         "writeAndRing",
-                        nic(family, send, send, ofFamily),
+                        nic(family, send, send, table, parameters),
                         entry.address(),
                         row.bytes("wqe_hex").length / stride);
 
@@ -169,7 +160,7 @@ class GoldenVectorsTest {
                 .asSlice(ring.start() % ring.depth() * ring.stride())
                 .copyFrom(MemorySegment.ofArray(row.bytes("cqe_hex")));
         MemorySegment found = arena.allocate(JAVA_LONG, 3);
-        long nic = nic(family, send, ring, 0, 0, 0, 0, counterPeriod);
+        long nic = nic(family, send, ring, MemorySegment.NULL, 0, counterPeriod);
         OnCpu.call("readAndAcknowledge", nic, ring.start(), done, found.address());
         return found.toArray(JAVA_LONG);
     }
@@ -184,18 +175,23 @@ class GoldenVectorsTest {
                 start);
     }
 
-    /** {@code rest} starts at the firmware's version. */
-    private long nic(String family, Ring send, Ring completions, long... rest) {
-        LongStream.Builder words = LongStream.builder().add(FIRST_KIND + FAMILIES.indexOf(family));
-        for (Ring ring : List.of(send, completions)) {
-            words.add(ring.entries().address())
-                    .add(ring.depth())
-                    .add(ring.stride())
-                    .add(ring.id());
-            words.add(ring.doorbell().address()).add(ring.record().address()).add(0);
+    private long nic(String family, Ring send, Ring completions, MemorySegment table, long... parameters) {
+        CValue nic = Headers.TYPES
+                .view("Nic", OnCpu.struct(arena))
+                .set("kind", Headers.QUEUE_KINDS.get(family))
+                .set("table", table.address())
+                .set("tableBytes", table.byteSize());
+        Map.of("send", send, "completions", completions)
+                .forEach((name, ring) -> nic.field(name)
+                        .set("entries", ring.entries().address())
+                        .set("depth", ring.depth())
+                        .set("stride", ring.stride())
+                        .set("id", ring.id())
+                        .set("doorbell", ring.doorbell().address())
+                        .set("record", ring.record().address()));
+        for (int index = 0; index < parameters.length; index++) {
+            nic.field("parameters").element(index).set(parameters[index]);
         }
-        words.add(0).add(0).add(0).add(0);
-        Arrays.stream(rest).forEach(words);
-        return OnCpu.struct(arena, words.build().toArray()).address();
+        return nic.memory().address();
     }
 }

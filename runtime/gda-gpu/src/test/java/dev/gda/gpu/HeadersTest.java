@@ -2,10 +2,12 @@ package dev.gda.gpu;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gda.gpu.driver.Headers;
+import dev.gda.gpu.layout.Headers;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.CCompiler;
 import dev.gda.testing.Prerequisites;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.StructLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -54,6 +56,27 @@ class HeadersTest {
     }
 
     @Test
+    void theHostLaysOutEachStructAsACompilerDoes() throws Exception {
+        Prerequisites.requireProgram("g++", "g++");
+        Gpu.writeHeaders(folder);
+        StringBuilder source = new StringBuilder(
+                "#include <gda/gin.h>\n#include <cstddef>\nusing namespace gda; using namespace gda::detail;\n");
+        for (String struct :
+                "Tables Piece Peer Nic Claims ResultClaims ContextState RingAddresses PinnedWords".split(" ")) {
+            source.append("static_assert(sizeof(%s) == %d);\n"
+                    .formatted(struct, Headers.TYPES.layout(struct).byteSize()));
+            assertOffsets(source, struct, "", (StructLayout) Headers.TYPES.layout(struct), 0);
+        }
+        assertThat(source).contains("offsetof(Peer, atomics.route.ringVersion)", "offsetof(Tables, farWords.ownSize)");
+        CCompiler.run(List.of(
+                "g++",
+                "-std=c++17",
+                "-fsyntax-only",
+                "-I" + folder,
+                Files.writeString(folder.resolve("offsets.cpp"), source).toString()));
+    }
+
+    @Test
     void agreeWithTheProxyOnEveryNumberOfItsRing() throws Exception {
         List<MatchResult> constants = Pattern.compile("constexpr u\\d+ (\\w+) = (\\w+);")
                 .matcher(Headers.read().get("gda/ring_layout.h"))
@@ -80,6 +103,20 @@ class HeadersTest {
                     .isNotEmpty()
                     .allSatisfy(source -> assertThat(folder.resolve("gda").resolve(source.getFileName()))
                             .hasSameTextualContentAs(source));
+        }
+    }
+
+    private static void assertOffsets(
+            StringBuilder source, String struct, String prefix, StructLayout layout, long offset) {
+        for (MemoryLayout field : layout.memberLayouts()) {
+            if (field.name().isPresent()) {
+                source.append("static_assert(offsetof(%s, %s) == %d);\n"
+                        .formatted(struct, prefix + field.name().get(), offset));
+            }
+            if (field instanceof StructLayout inner) {
+                assertOffsets(source, struct, prefix + field.name().get() + ".", inner, offset);
+            }
+            offset += field.byteSize();
         }
     }
 }

@@ -21,10 +21,10 @@ static Request requestOf(const u64* in) {
 
 // Takes a request, and then: signalled, inline data, immediate, position. Returns bnxt's next packet number.
 extern "C" u64 writeAndRing(const Nic* nic, const u64* in, u64 entries) {
-    Entry entry{requestOf(in), in[10] != 0, (const char*) in[11], u32(in[12])};
+    Wqe entry{requestOf(in), in[10] != 0, (const char*) in[11], u32(in[12])};
     u64 written = detail::AnyFormat::write(*nic, in[13], entry);
     detail::AnyFormat::ring(*nic, in[13] + entries, written);
-    return nic->kind == QueueKind::BNXT ? BnxtFormat::enter(*nic, 0, in[13], nic->psn, entry.request.bytes) : 0;
+    return nic->kind == BnxtFormat::KIND ? BnxtFormat::enter(*nic, 0, in[13], nic->parameters[BnxtFormat::NEXT_PSN], entry.request.bytes) : 0;
 }
 
 extern "C" void readAndAcknowledge(const Nic* nic, u64 position, u64 done, u64* out) {

@@ -7,7 +7,7 @@ import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
 import dev.gda.ep.round.HandleTable;
 import dev.gda.ep.round.InputChecks;
-import dev.gda.ep.round.Membership;
+import dev.gda.ep.round.LiveRanks;
 import dev.gda.gin.Gin;
 import dev.gda.gin.Window;
 import dev.gda.job.Group;
@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * The calls of {@code ExpertParallel} over one set of survivors. Each checks its input first, and if that is bad tells
  * the other ranks. A failure after that leaves the ranks out of step, unless all of them have it too.
  */
-public final class HostRounds implements Membership.Rounds {
+public final class HostRounds implements LiveRanks.Rounds {
     public final WindowLayout layout;
     private final Gin gin;
     private final HandleTable handles;
@@ -210,7 +210,7 @@ public final class HostRounds implements Membership.Rounds {
 
     private void requireInStep() {
         if (broken != null) {
-            throw Membership.needsRecovery(broken);
+            throw LiveRanks.needsRecovery(broken);
         }
     }
 }

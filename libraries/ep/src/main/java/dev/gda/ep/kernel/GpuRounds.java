@@ -6,9 +6,10 @@ import dev.gda.ep.Fp8;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
+import dev.gda.ep.round.EpSettings;
 import dev.gda.ep.round.HandleTable;
 import dev.gda.ep.round.InputChecks;
-import dev.gda.ep.round.Membership;
+import dev.gda.ep.round.LiveRanks;
 import dev.gda.ep.round.RoundSignals;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
@@ -28,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * The calls of {@code GpuExpertParallel} over one set of survivors. The other ranks' hosts learn of a refusal only after
  * they have queued further calls, so here it stops all rounds until the ranks recover.
  */
-public final class GpuRounds implements Membership.Rounds {
+public final class GpuRounds implements LiveRanks.Rounds {
     /** Besides those of {@link RoundSignals}: the sender makes no more calls. */
     private static final int STOPPED_SIGNALS = 1;
 
@@ -40,6 +41,7 @@ public final class GpuRounds implements Membership.Rounds {
     private final GpuBuffer window;
     private final GpuBuffer tables;
     private final PinnedMemory errorRecord;
+    private final KernelErrors errors;
     private final StepLauncher launcher;
     private final Schedules schedules;
     private final GpuInput[] inputs = new GpuInput[WindowLayout.SLOTS];
@@ -49,7 +51,7 @@ public final class GpuRounds implements Membership.Rounds {
     public GpuRounds(Group opened, EpConfig config, HandleTable handles, Gin gin, int[] alive, Gpu gpu, int blocks) {
         this.gin = gin;
         this.handles = handles;
-        int threads = opened.job().settings().get(KernelSource.THREADS) & -gpu.warpSize();
+        int threads = opened.job().settings().get(EpSettings.THREADS) & -gpu.warpSize();
         Kernel kernel = gpu.compile(KernelSource.text(threads)).kernel("ep_steps");
         GpuGin kernels = GpuGin.open(gin, gpu);
         GpuWindow probe = kernels.allocate(Long.BYTES);
@@ -63,11 +65,13 @@ public final class GpuRounds implements Membership.Rounds {
         window = shared.buffer();
         tables = gpu.allocate(KernelTables.bytes(layout));
         try {
-            tables.copyFrom(KernelTables.head(layout, placement));
-            errorRecord = gpu.allocatePinned(KernelErrors.BYTES);
+            KernelTables.write(tables, layout, placement);
+            errorRecord =
+                    gpu.allocatePinned(KernelSource.TYPES.layout("ErrorRecord").byteSize());
         } catch (RuntimeException e) {
             throw Cleanup.after(e, tables::close);
         }
+        errors = new KernelErrors(errorRecord.segment(), config);
         launcher = new StepLauncher(kernel, blocks, threads, context, shared, tables.address(), errorRecord.address());
         schedules = new Schedules(launcher, layout, placement);
         Arrays.setAll(inputs, _ -> new GpuInput());
@@ -159,7 +163,7 @@ public final class GpuRounds implements Membership.Rounds {
         announceRefusal();
         stream.synchronize();
         context.check();
-        KernelErrors.check(errorRecord.segment(), layout.config);
+        errors.check();
     }
 
     @Override
@@ -241,7 +245,7 @@ public final class GpuRounds implements Membership.Rounds {
 
     private void requireInStep() {
         if (broken != null) {
-            throw Membership.needsRecovery(broken);
+            throw LiveRanks.needsRecovery(broken);
         }
         context.check();
     }

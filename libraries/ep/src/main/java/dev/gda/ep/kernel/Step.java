@@ -1,6 +1,6 @@
 package dev.gda.ep.kernel;
 
-/** What the kernel can do. The order is that of {@code Step} in kernel.cu, which counts from 1. */
+/** What the kernel can do. */
 enum Step {
     BEGIN,
     MARK,
@@ -28,9 +28,4 @@ enum Step {
     REFUSE;
 
     static final int BITS = 5;
-
-    @SuppressWarnings("EnumOrdinal")
-    long code() {
-        return ordinal() + 1L;
-    }
 }

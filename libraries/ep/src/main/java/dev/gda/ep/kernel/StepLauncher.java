@@ -6,6 +6,7 @@ import dev.gda.gin.GpuWindow;
 import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.Kernel;
 import dev.gda.gpu.KernelArgument;
+import dev.gda.gpu.layout.CValue;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -14,18 +15,6 @@ import org.jspecify.annotations.Nullable;
  * each other, and then block steps, each of which follows all before it.
  */
 final class StepLauncher {
-    // The words of round.h's Arguments.
-    private static final int GRID_STEPS = 0;
-    private static final int BLOCK_STEPS = 1;
-    private static final int TOKENS = 2;
-    private static final int SCALES = 3;
-    private static final int IDS = 4;
-    private static final int WEIGHTS = 5;
-    private static final int OUTPUT = 6;
-    private static final int TOKEN_MEMORY_BYTES = 7;
-    private static final int KIND_AND_SLOT = 8;
-    private static final int COUNT_AND_STAGED = 9;
-    private static final int WORDS = 10;
 
     private static final int MOST_STEPS = Long.SIZE / Step.BITS;
 
@@ -35,7 +24,22 @@ final class StepLauncher {
     private final Kernel kernel;
     private final int blocks;
     private final int threads;
-    private final long[] words = new long[WORDS];
+
+    // The Arguments of round.h. Its fields are looked up once, since every call sets them.
+    private final CValue given = KernelSource.TYPES.create("Arguments");
+    private final CValue gridStepsField = given.field("gridSteps");
+    private final CValue blockStepsField = given.field("blockSteps");
+    private final CValue tokensField = given.field("tokens");
+    private final CValue scalesField = given.field("scales");
+    private final CValue idsField = given.field("ids");
+    private final CValue weightsField = given.field("weights");
+    private final CValue outputField = given.field("output");
+    private final CValue tokenMemoryBytesField = given.field("tokenMemoryBytes");
+    private final CValue kindField = given.field("kind");
+    private final CValue slotField = given.field("slot");
+    private final CValue countField = given.field("count");
+    private final CValue stagedField = given.field("staged");
+
     private final Object[] arguments;
     private @Nullable GpuStream stream;
     private int gridSteps;
@@ -52,28 +56,30 @@ final class StepLauncher {
         this.kernel = kernel;
         this.blocks = blocks;
         this.threads = threads;
-        arguments = new Object[] {context, window, tables, errorRecord, (KernelArgument) () -> words};
+        arguments = new Object[] {context, window, tables, errorRecord, (KernelArgument) given::words};
     }
 
     /** Starts a call, or one of its halves. */
     void start(GpuStream stream, CallKind kind, int slot, GpuInput input) {
         this.stream = stream;
         clearSteps();
-        words[TOKENS] = input.tokens;
-        words[SCALES] = input.scales;
-        words[IDS] = input.ids;
-        words[WEIGHTS] = input.weights;
-        words[OUTPUT] = input.output;
-        words[TOKEN_MEMORY_BYTES] = input.tokenMemoryBytes;
-        words[KIND_AND_SLOT] = (long) slot << Integer.SIZE | kind.code;
-        words[COUNT_AND_STAGED] = (input.staged ? 1L << Integer.SIZE : 0) | input.count;
+        tokensField.set(input.tokens);
+        scalesField.set(input.scales);
+        idsField.set(input.ids);
+        weightsField.set(input.weights);
+        outputField.set(input.output);
+        tokenMemoryBytesField.set(input.tokenMemoryBytes);
+        countField.set(input.count);
+        stagedField.set(input.staged ? 1 : 0);
+        kindField.set(kind.code);
+        slotField.set(slot);
     }
 
     StepLauncher block(Step step) {
         if (blockSteps == MOST_STEPS) {
             launch();
         }
-        words[BLOCK_STEPS] |= step.code() << (Step.BITS * blockSteps++);
+        append(blockStepsField, blockSteps++, step);
         return this;
     }
 
@@ -81,7 +87,7 @@ final class StepLauncher {
         if (blockSteps > 0) {
             launch();
         }
-        words[GRID_STEPS] |= step.code() << (Step.BITS * gridSteps++);
+        append(gridStepsField, gridSteps++, step);
         return this;
     }
 
@@ -102,9 +108,13 @@ final class StepLauncher {
         }
     }
 
+    private static void append(CValue steps, int position, Step step) {
+        steps.set(steps.get() | KernelSource.codeOf(step) << (Step.BITS * position));
+    }
+
     private void clearSteps() {
-        words[GRID_STEPS] = 0;
-        words[BLOCK_STEPS] = 0;
+        gridStepsField.set(0);
+        blockStepsField.set(0);
         gridSteps = 0;
         blockSteps = 0;
     }

@@ -6,36 +6,6 @@
 
 namespace ep {
 
-// As in Step.java.
-enum Step : u32 {
-    BEGIN = 1,
-    MARK,
-    COUNT,
-    INDEX,
-    STAGE,
-    RELAY,
-    ANNOUNCE,
-    AWAIT_ANNOUNCED,
-    CHECK_ANNOUNCED,
-    PLACE,
-    SIGNAL_RELAYED,
-    AWAIT_RELAYED,
-    PUT_ROWS,
-    STORE_ROWS,
-    FORWARD,
-    FETCH,
-    FLUSH,
-    DESCRIBE,
-    STAGE_RESULTS,
-    RETURN_RESULTS,
-    SUM,
-    FINISH,
-    AWAIT_FINISHED,
-    REFUSE,
-};
-
-constexpr u32 STEP_BITS = 5;
-
 GDA_INLINE void run(Step step, const Round& r, WarpGroup group) {
     switch (step) {
         case BEGIN: return begin(r);
@@ -88,20 +58,18 @@ GDA_INLINE bool endsLast(const Round& r) {
 
 }  // namespace ep
 
-// The tables are those of KernelTables.java.
 extern "C" __global__ void __launch_bounds__(EP_THREADS, 1)
-        ep_steps(gda::Gin gin, gda::Window window, char* tables, ep::ErrorRecord* errorRecord, ep::Arguments given) {
+        ep_steps(gda::Gin gin, gda::Window window, ep::KernelTables* tables, ep::ErrorRecord* errorRecord, ep::Arguments given) {
     using namespace ep;
-    static_assert(sizeof(Shape) <= 256 && sizeof(State) <= 256, "KernelTables.java gives each 256 bytes");
     __shared__ Quad shared[sizeof(Round) / sizeof(Quad)];
     if (threadInBlock() == 0) {
         Round& round = *(Round*) shared;
-        (Shape&) round = loadConstant(*(const Shape*) tables);
+        (Shape&) round = loadConstant(tables->shape);
         round.gin = gin;
         round.window = window;
         round.given = given;
-        round.peers = (const PeerRole*) (tables + 512);
-        round.state = (State*) (tables + 256);
+        round.peers = (const PeerRole*) (tables + 1);
+        round.state = &tables->state;
         round.errorRecord = errorRecord;
         round.marks = (u32*) (round.peers + round.ranks) + SLOTS * round.buckets;
     }

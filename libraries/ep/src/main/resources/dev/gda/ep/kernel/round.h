@@ -1,4 +1,7 @@
-// What the steps of a call work on. Layout.java describes the window, and KernelTables.java writes the tables.
+// What the steps of a call work on. WindowLayout.java describes the window.
+//
+// KernelSource.java declares the numbers that Java shares: Step, CallKind, TokenType, the kinds of signal and the
+// indices of the counts. A rank sends the signal STOPPED, holding the failing rank plus 1, when it makes no more calls.
 #pragma once
 
 #include <gda/gin.h>
@@ -7,19 +10,8 @@ namespace ep {
 
 using namespace gda;
 
-constexpr int SLOTS = 2;
-
-enum Kind : u32 { DISPATCH = 1, REPLAY, COMBINE };
-enum TypeCode : u32 { BF16, FP16, FLOAT };
-
-// As in Exchange.java. A rank sends STOPPED, holding the failing rank's rank plus 1, when it will make no more calls.
-enum SignalKind { ANNOUNCED, RELAYED, FINISHED = RELAYED + SLOTS, STOPPED = FINISHED + SLOTS };
-
-// KernelFaults.java words these. After the first two, rounds go on.
+// KernelErrors.java has the messages. After the first two, rounds go on.
 enum Problem : u32 { BAD_ID = 1, PEER_BAD_ID, REFUSED, PEER_STOPPED, OTHER_CALL, SHORT_RESULTS, OTHER_TOKENS };
-
-// Indices of the counts, as in TokenCounts.java.
-enum Count { TOKENS, RECEIVED, LOST_TOKENS, NETWORK_ROWS, EXPERTS };
 
 struct Header {
     u64 call, round;
@@ -32,6 +24,8 @@ struct Choice {
     float weight;
 };
 
+static_assert(sizeof(Header) == HEADER_BYTES && sizeof(Choice) == 4 * CHOICE_WORDS, "as in WindowLayout.java");
+
 struct alignas(16) Shape {
     u32 me, ranks, experts, localExperts, buckets, localBuckets, rowsPerBucket;
     u32 topK, hidden, maxTokens, expertAlignment, type, lowLatency, longIds;
@@ -39,7 +33,7 @@ struct alignas(16) Shape {
     u64 rows, scales, results, stagingRows, stagingScales, returns, manifests, ids, weights, sources, lost, counts;
 };
 
-// How this rank stands to another. See Placement.java.
+// What another rank is to this one. See RankPlacement.java.
 struct PeerRole {
     static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, GATEWAY = 8, RELAYED_SOURCE = 16, PUT_TARGET = 32;
 
@@ -49,15 +43,23 @@ struct PeerRole {
     GDA_INLINE bool is(u32 role) const { return (roles & role) == role; }
 };
 
+struct SlotState {
+    u64 call, round, mostTokens;
+};
+
 // Call numbers live on the GPU, so that a graph can be launched again and again.
 struct State {
     u64 calls, stopped, blocksDone;
     u64 badChoice;  // the complement of the first one's number, or 0
     u64 firstError;    // what a step's threads found wrong: a Problem, times 2^32, plus a rank
     u64 signalled[STOPPED];
-    struct {
-        u64 call, round, mostTokens;
-    } slots[SLOTS];
+    SlotState slots[SLOTS];
+};
+
+// The kernel's private memory starts with this. A PeerRole for each rank follows, and then scratch.
+struct KernelTables {
+    Shape shape;
+    alignas(256) State state;  // apart, since the shape is read as a constant
 };
 
 // In pinned host memory.
@@ -65,7 +67,7 @@ struct ErrorRecord {
     u64 problem, details[3];
 };
 
-// Launcher.java writes these. Steps are packed from the low bits, and in a combine the tokens are the results.
+// StepLauncher.java writes these. Steps are packed from the low bits, and in a combine the tokens are the results.
 struct Arguments {
     u64 gridSteps, blockSteps;
     const char *tokens, *scales, *ids, *weights;

@@ -24,32 +24,32 @@ public final class DriverCopier implements GpuSharing {
 
     @Override
     public Shared open(GpuMemory memory) {
-        Contexts contexts = Driver.get().contexts;
-        Context context = memory.size() == 0 ? contexts.nearest("") : contexts.owning(memory.address());
-        return reach(context, new Export(context, memory.address(), memory.size()));
+        Contexts contexts = Contexts.get();
+        SharedContext context = memory.size() == 0 ? contexts.nearest("") : contexts.owning(memory.address());
+        return attachIn(context, new GpuExport(context, memory.address(), memory.size()));
     }
 
     @Override
     public Shared attach(byte[] description) {
-        Export memory = new Export(description);
-        return reach(Driver.get().contexts.nearest(memory.pciAddress), memory);
+        GpuExport memory = new GpuExport(description);
+        return attachIn(Contexts.get().nearest(memory.pciAddress), memory);
     }
 
-    private static Shared reach(Context context, Export memory) {
+    private static Shared attachIn(SharedContext context, GpuExport memory) {
         try {
-            return new Reached(context, memory, memory.attach(context));
+            return new AttachedMemory(context, memory, context.attach(memory));
         } catch (RuntimeException e) {
             throw Cleanup.after(e, context::release);
         }
     }
 
-    private static final class Reached implements Shared {
-        private final Context context;
-        private final Export memory;
+    private static final class AttachedMemory implements Shared {
+        private final SharedContext context;
+        private final GpuExport memory;
         private final Attachment attachment;
         private final Lifetime lifetime = new Lifetime("This GPU memory is no longer registered");
 
-        Reached(Context context, Export memory, Attachment attachment) {
+        AttachedMemory(SharedContext context, GpuExport memory, Attachment attachment) {
             this.context = context;
             this.memory = memory;
             this.attachment = attachment;
@@ -72,7 +72,7 @@ public final class DriverCopier implements GpuSharing {
 
         @Override
         public void copyFrom(long offset, Shared source, long sourceOffset, long bytes) {
-            Reached from = (Reached) source;
+            AttachedMemory from = (AttachedMemory) source;
             lifetime.run(() -> from.lifetime.run(
                     () -> context.copies.copy(at(offset, bytes), from.at(sourceOffset, bytes), bytes)));
         }

@@ -16,11 +16,11 @@ import java.util.Map;
  * So the same code is loaded once for all ranks in the process, and with all its kernels. Thread-safe.
  */
 public final class Modules {
-    private final Context context;
+    private final DriverContext context;
     private final Map<Object, Long> loaded = new HashMap<>();
     private final Map<Long, Integer> sharedLimits = new HashMap<>();
 
-    Modules(Context context) {
+    Modules(DriverContext context) {
         this.context = context;
     }
 
@@ -54,9 +54,12 @@ public final class Modules {
     /** Returns 0 if the module has no such kernel. */
     public long function(long module, String name) {
         try (Arena arena = Arena.ofConfined()) {
-            return context.driver.result(Call.FUNCTION, out -> {
+            return context.driver.result(DriverCall.FUNCTION, out -> {
                 int status = context.status(
-                        Call.FUNCTION, out, module, arena.allocateFrom(name).address());
+                        DriverCall.FUNCTION,
+                        out,
+                        module,
+                        arena.allocateFrom(name).address());
                 return status == context.driver.value(Constant.NOT_FOUND) ? 0 : status;
             });
         }
@@ -66,22 +69,26 @@ public final class Modules {
     public synchronized void allowSharedMemory(long function, int bytes) {
         if (bytes > sharedLimits.getOrDefault(function, 0)) {
             context.call(
-                    Call.SET_FUNCTION_ATTRIBUTE, function, context.driver.value(Constant.DYNAMIC_SHARED_BYTES), bytes);
+                    DriverCall.SET_FUNCTION_ATTRIBUTE,
+                    function,
+                    context.driver.value(Constant.DYNAMIC_SHARED_BYTES),
+                    bytes);
             sharedLimits.put(function, bytes);
         }
     }
 
     synchronized void unload() {
-        loaded.values().forEach(module -> context.status(Call.MODULE_UNLOAD, module));
+        loaded.values().forEach(module -> context.status(DriverCall.MODULE_UNLOAD, module));
         loaded.clear();
     }
 
     /** Or the first launch would, and that waits for running kernels too. */
     private void reserveStack(long function) {
         int limit = context.driver.value(Constant.STACK_LIMIT);
-        long bytes = context.result(Call.FUNCTION_ATTRIBUTE, context.driver.value(Constant.LOCAL_BYTES), function);
-        if (bytes > context.result(Call.LIMIT, limit)) {
-            context.call(Call.SET_LIMIT, limit, bytes);
+        long bytes =
+                context.result(DriverCall.FUNCTION_ATTRIBUTE, context.driver.value(Constant.LOCAL_BYTES), function);
+        if (bytes > context.result(DriverCall.LIMIT, limit)) {
+            context.call(DriverCall.SET_LIMIT, limit, bytes);
         }
     }
 
@@ -89,13 +96,15 @@ public final class Modules {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment terminated = arena.allocate(image.length + 1L, Long.BYTES); // as PTX must be
             MemorySegment.copy(image, 0, terminated, JAVA_BYTE, 0, image.length);
-            long module = context.result(Call.MODULE_LOAD, terminated.address());
-            long count = context.driver.has(Call.FUNCTION_LOAD) ? context.result(Call.FUNCTION_COUNT, module) : 0;
+            long module = context.result(DriverCall.MODULE_LOAD, terminated.address());
+            long count = context.driver.has(DriverCall.FUNCTION_LOAD)
+                    ? context.result(DriverCall.FUNCTION_COUNT, module)
+                    : 0;
             if (count > 0) {
                 MemorySegment functions = arena.allocate(JAVA_LONG, count);
-                context.call(Call.FUNCTIONS, functions.address(), count, module);
+                context.call(DriverCall.FUNCTIONS, functions.address(), count, module);
                 for (long function : functions.toArray(JAVA_LONG)) {
-                    context.call(Call.FUNCTION_LOAD, function);
+                    context.call(DriverCall.FUNCTION_LOAD, function);
                     reserveStack(function);
                 }
             }

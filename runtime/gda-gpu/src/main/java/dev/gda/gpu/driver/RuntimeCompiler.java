@@ -5,9 +5,11 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.NativeLibrary;
 import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.gpu.layout.Headers;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -17,13 +19,11 @@ import java.util.Map;
 
 /** NVRTC or hipRTC. Thread-safe. */
 final class RuntimeCompiler {
-    /** The compiler's library, in place of the usual names. */
-    static final Setting<String> LIBRARY = Setting.text("gpu.compiler", "");
 
-    private final Library library;
+    private final NativeLibrary library;
     private final String prefix;
 
-    private RuntimeCompiler(Library library, String prefix) {
+    private RuntimeCompiler(NativeLibrary library, String prefix) {
         this.library = library;
         this.prefix = prefix;
     }
@@ -31,12 +31,12 @@ final class RuntimeCompiler {
     static RuntimeCompiler load(Driver driver) {
         Settings settings = Settings.defaults();
         String prefix = driver.isHip() ? "hiprtc" : "nvrtc";
-        String chosen = settings.get(LIBRARY);
+        String chosen = settings.get(GpuSettings.COMPILER);
         List<String> names = chosen.isEmpty() ? usualNames(driver.isHip(), settings.environment()) : List.of(chosen);
         // Before ROCm 5.3 it is part of the driver's library.
-        Library library = chosen.isEmpty() && driver.library.find(prefix + "CreateProgram") != null
+        NativeLibrary library = chosen.isEmpty() && driver.library.find(prefix + "CreateProgram") != null
                 ? driver.library
-                : Library.firstOf(names);
+                : Driver.firstOf(names);
         if (library == null) {
             throw new ProviderUnavailableException(
                     "There is no run-time compiler for kernels: tried " + String.join(", ", names) + ".",
@@ -111,14 +111,10 @@ final class RuntimeCompiler {
     }
 
     private String describe(int status) {
-        return Library.textAt(invoke("GetErrorString", status));
+        return Libc.text(invoke("GetErrorString", status));
     }
 
     private long invoke(String name, long... arguments) {
-        MemorySegment function = library.find(prefix + name);
-        if (function == null) {
-            throw new GdaException("The compiler's library has no " + prefix + name + ". Check GDA_GPU_COMPILER.");
-        }
-        return Library.invoke(function, arguments);
+        return library.call(prefix + name, arguments);
     }
 }

@@ -2,38 +2,33 @@ package dev.gda.gpu.driver;
 
 import dev.gda.api.concurrent.Waiter;
 import java.util.List;
-import java.util.Map;
 import java.util.Queue;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.BooleanSupplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A context's streams, and the work that must wait until they are idle. Freeing memory waits for every running kernel,
- * and one of those may be waiting for the thread that frees: so frees are put off. Thread-safe.
+ * and one of those may be waiting for the thread that frees: so frees are deferred. Thread-safe.
  */
 public final class Streams {
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
     private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 
-    private final Context context;
+    private final DriverContext context;
     private final List<Stream> known = new CopyOnWriteArrayList<>();
-    private final Queue<Runnable> putOff = new ConcurrentLinkedQueue<>();
+    private final Queue<Runnable> deferred = new ConcurrentLinkedQueue<>();
 
     /** The driver deals hardware queues out in turn, so a much later stream could land on the queue of a live one. */
     private final Queue<Long> spare = new ConcurrentLinkedQueue<>();
 
-    private final Map<Long, Supervisor> supervisors = new ConcurrentHashMap<>();
-
     /** Held for reading to start or look at work, and for writing while all are known to be idle. */
     private final ReentrantReadWriteLock gate = new ReentrantReadWriteLock();
 
-    Streams(Context context) {
+    Streams(DriverContext context) {
         this.context = context;
     }
 
@@ -47,7 +42,7 @@ public final class Streams {
         }
 
         /** Makes a call that starts work. */
-        public int start(Call call, long... arguments) {
+        public int start(DriverCall call, long... arguments) {
             gate.readLock().lock();
             try {
                 return context.status(call, arguments);
@@ -60,7 +55,7 @@ public final class Streams {
         public int status() {
             gate.readLock().lock();
             try {
-                return gone ? 0 : context.status(Call.STREAM_QUERY, handle);
+                return gone ? 0 : context.status(DriverCall.STREAM_QUERY, handle);
             } finally {
                 gate.readLock().unlock();
             }
@@ -71,7 +66,7 @@ public final class Streams {
         }
 
         public boolean isCapturing() {
-            return !gone && Driver.resultOr(0, out -> context.status(Call.STREAM_IS_CAPTURING, handle, out)) != 0;
+            return !gone && Driver.resultOr(0, out -> context.status(DriverCall.STREAM_IS_CAPTURING, handle, out)) != 0;
         }
 
         /** A look at a stream that is being captured would spoil the capture. One that has failed runs nothing. */
@@ -85,17 +80,17 @@ public final class Streams {
         }
 
         /**
-         * Waits until its work is done, or until {@code goOn}, which is asked once the wait is long, says no. Returns the
+         * Waits until its work is done, or until {@code keepWaiting}, which is asked once the wait is long, says no. Returns the
          * last {@link #status}.
          */
-        public int await(BooleanSupplier goOn) {
+        public int await(BooleanSupplier keepWaiting) {
             long start = System.nanoTime();
             int status;
             while ((status = status()) == context.driver.value(Constant.NOT_READY)) {
                 long waited = System.nanoTime() - start;
                 if (waited < YIELD_NANOS) {
                     Waiter.giveWay();
-                } else if (goOn.getAsBoolean()) {
+                } else if (keepWaiting.getAsBoolean()) {
                     LockSupport.parkNanos(Math.min(waited / 256, LONGEST_SLEEP_NANOS));
                 } else {
                     break;
@@ -105,7 +100,7 @@ public final class Streams {
         }
 
         public void destroy() {
-            putOff(() -> {
+            defer(() -> {
                 gone = true;
                 known.remove(this);
                 spare.add(handle);
@@ -125,12 +120,12 @@ public final class Streams {
     }
 
     public Stream create() {
-        runPutOff();
+        runDeferred();
         Long used = spare.poll();
         if (used != null) {
             return adopt(used);
         }
-        return adopt(context.result(Call.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), 0));
+        return adopt(context.result(DriverCall.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), 0));
     }
 
     public Stream adopt(long handle) {
@@ -140,40 +135,31 @@ public final class Streams {
     }
 
     /** Runs {@code step} now if all streams are idle, and else at a later time when they are. */
-    public void putOff(Runnable step) {
-        putOff.add(step);
-        runPutOff();
+    public void defer(Runnable step) {
+        deferred.add(step);
+        runDeferred();
     }
 
-    public void runPutOff() {
-        if (putOff.isEmpty() || !gate.writeLock().tryLock()) {
+    public void runDeferred() {
+        if (deferred.isEmpty() || !gate.writeLock().tryLock()) {
             return;
         }
         try {
             if (known.stream().noneMatch(Stream::isBusy)) {
-                runAllPutOff();
+                runAllDeferred();
             }
         } finally {
             gate.writeLock().unlock();
         }
     }
 
-    /** From now on, a kernel argument that holds this word has this supervisor. Null ends that. */
-    public void supervise(long word, @Nullable Supervisor supervisor) {
-        supervisors.compute(word, (_, _) -> supervisor);
+    public void close() {
+        runAllDeferred();
+        spare.forEach(handle -> context.status(DriverCall.STREAM_DESTROY, handle));
     }
 
-    public @Nullable Supervisor supervisorOf(long word) {
-        return supervisors.get(word);
-    }
-
-    void close() {
-        runAllPutOff();
-        spare.forEach(handle -> context.status(Call.STREAM_DESTROY, handle));
-    }
-
-    private void runAllPutOff() {
-        for (Runnable step = putOff.poll(); step != null; step = putOff.poll()) {
+    private void runAllDeferred() {
+        for (Runnable step = deferred.poll(); step != null; step = deferred.poll()) {
             step.run();
         }
     }

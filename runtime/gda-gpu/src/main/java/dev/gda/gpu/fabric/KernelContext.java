@@ -1,10 +1,10 @@
 package dev.gda.gpu.fabric;
 
+import static dev.gda.gpu.layout.Headers.TYPES;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
-import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
@@ -14,8 +14,9 @@ import dev.gda.api.failure.Failures;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.KernelArgument;
 import dev.gda.gpu.PinnedMemory;
+import dev.gda.gpu.driver.KernelMonitor;
 import dev.gda.gpu.driver.Streams;
-import dev.gda.gpu.driver.Supervisor;
+import dev.gda.gpu.layout.CValue;
 import dev.gda.job.fabric.LocalRegions;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.proxy.CommandRing;
@@ -26,6 +27,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -35,70 +37,61 @@ public final class KernelContext implements KernelArgument {
     /** How much a context has of each thing. */
     public record Sizes(int signals, int counters, int barriers, int depth) {}
 
-    private static final int TABLES_VERSION = 1;
-    private static final long SIGNAL_STRIDE = 64;
-    private static final int RESULT_SLOTS = 256;
-    private static final int WATCH_BYTES = 56;
+    private static final long SIGNAL_STRIDE = TYPES.constant("SIGNAL_STRIDE");
     private static final long STOP_NANOS = TimeUnit.SECONDS.toNanos(30);
     private static final VarHandle WORD = JAVA_LONG.varHandle();
 
-    // The pinned memory: the Report of watch.h, a word for unwanted results, and the wanted ones.
-    private static final long ABORT = 0;
-    private static final long FAULT = 8;
-    private static final long DETAILS = 16;
-    private static final long WAITED = 40;
-    private static final long WAITING_FOR = 48;
-    private static final long HAS_VALUES = 56;
-    private static final long VALUES = 64;
-    private static final long DISCARD = 128;
-    private static final long RESULTS = 256;
-
-    private final GpuFabric owner;
+    private final GpuRoutes routes;
     private final Sizes sizes;
-    private final Holdings holdings;
+    private final GpuResources resources;
     private final Set<Streams.Stream> streams = ConcurrentHashMap.newKeySet();
-    private final MemorySegment report;
-    private final long reportAddress;
+    private final BooleanSupplier windowsNeedProxy;
+    private final PinnedMemory pinned;
+    private final CValue pinnedWords;
+    private final CValue report;
+    private final KernelFaults faults;
     private final GpuBuffer nearWords;
     private final GpuBuffer farWordsOnGpu;
     private final @Nullable SharedMemory farWordsOnHost;
-    private volatile @Nullable QueuePairs queuePairs;
+    private volatile @Nullable PeerTable peerTable;
     private volatile List<CommandRing> rings = List.of();
     private long[] words = {};
+    private boolean signalsNeedProxy;
     private volatile @Nullable RuntimeException aborted;
     private volatile @Nullable String othersAtTimeout;
     private volatile boolean closed;
 
-    private KernelContext(GpuFabric owner, Sizes sizes, Holdings holdings) {
-        this.owner = owner;
+    private KernelContext(GpuRoutes routes, Sizes sizes, BooleanSupplier windowsNeedProxy, GpuResources resources) {
+        this.windowsNeedProxy = windowsNeedProxy;
+        this.routes = routes;
         this.sizes = sizes;
-        this.holdings = holdings;
-        PinnedMemory pinned = owner.gpu.allocatePinned(RESULTS + RESULT_SLOTS * Long.BYTES);
-        holdings.add(pinned::close);
-        report = pinned.segment();
-        reportAddress = pinned.address();
+        this.resources = resources;
+        pinned = routes.gpu.allocatePinned(TYPES.layout("PinnedWords").byteSize());
+        resources.add(pinned::close);
+        pinnedWords = TYPES.view("PinnedWords", pinned.segment());
+        report = pinnedWords.field("report");
+        faults = new KernelFaults(report, routes.fabric.group(), routes::whyUnreachable);
         long bytes = sizes.signals * SIGNAL_STRIDE + (barrierWords() + 1) * Long.BYTES;
-        nearWords = holdings.allocate(bytes);
-        farWordsOnGpu = holdings.allocate(owner.takesAtomicsOnGpu() ? bytes : 0);
-        farWordsOnHost = owner.takesAtomicsOnGpu() ? null : SharedMemory.allocate(bytes);
+        nearWords = resources.allocate(bytes);
+        farWordsOnGpu = resources.allocate(routes.takesAtomicsOnGpu() ? bytes : 0);
+        farWordsOnHost = routes.takesAtomicsOnGpu() ? null : SharedMemory.allocate(bytes);
         if (farWordsOnHost != null) {
-            holdings.add(farWordsOnHost::close);
+            resources.add(farWordsOnHost::close);
         }
     }
 
-    /** Collective. {@code call} holds the sizes that must agree. */
-    public static KernelContext create(GpuFabric owner, String call, Sizes sizes) {
-        Holdings holdings = owner.newHoldings();
+    /** Collective. */
+    static KernelContext create(GpuRoutes routes, String call, Sizes sizes, BooleanSupplier windowsNeedProxy) {
+        GpuResources resources = routes.newResources();
         try {
-            KernelContext context = owner.together(call, () -> new KernelContext(owner, sizes, holdings), _ -> {});
+            KernelContext context =
+                    routes.together(call, () -> new KernelContext(routes, sizes, windowsNeedProxy, resources), _ -> {});
             WindowTable near = context.shareNearWords(call);
             WindowTable far = context.shareFarWords(call);
-            owner.together(call, () -> context.connect(near, far), _ -> {});
-            owner.contexts.add(context);
-            owner.fabric.check(); // a failure before now has not stopped it
+            routes.together(call, () -> context.connect(near, far), _ -> {});
             return context;
         } catch (RuntimeException e) {
-            throw Cleanup.after(e, holdings::close);
+            throw Cleanup.after(e, resources::close);
         }
     }
 
@@ -124,46 +117,47 @@ public final class KernelContext implements KernelArgument {
         RuntimeException failure;
         synchronized (this) {
             requireOpen();
-            failure = aborted != null ? Failures.here(aborted) : fault();
+            failure = aborted != null
+                    ? Failures.here(aborted)
+                    : faults.exists() ? faults.toException(Objects.requireNonNullElse(othersAtTimeout, "")) : null;
         }
         if (failure != null) {
-            throw failure.getClass() == GdaException.class && aborted == null ? owner.fabric.explain(failure) : failure;
+            throw failure.getClass() == GdaException.class && aborted == null
+                    ? routes.fabric.explain(failure)
+                    : failure;
         }
-        owner.fabric.check();
+        routes.fabric.check();
         try {
             rings.forEach(CommandRing::check);
         } catch (RuntimeException e) {
-            throw owner.fabric.explain(e);
+            throw routes.fabric.explain(e);
         }
     }
 
-    /** Ends the waits of this context's kernels, for good. */
-    public synchronized void abort(RuntimeException cause) {
-        if (aborted == null && !closed && fault() == null) {
+    /** Ends the waits of this context's kernels, for good, at the user's word. */
+    public void abort(String reason) {
+        abort(new GdaException("The kernels were aborted: " + reason));
+    }
+
+    private synchronized void abort(RuntimeException cause) {
+        if (aborted == null && !closed && !faults.exists()) {
             aborted = cause;
         }
         stop();
     }
 
-    /** Ends the context. Collective; it first waits for the kernels. */
-    public void destroy(String call) {
-        if (!closed) {
-            owner.release(call, this::close);
-        }
-    }
-
     synchronized void stop() {
-        if (!closed && report.scope().isAlive()) {
-            WORD.setRelease(report, ABORT, 1L);
+        if (!closed && pinned.segment().scope().isAlive()) {
+            report.field("abort").swap(1);
         }
     }
 
     /** Waits for the kernels, and for what they posted unless they have failed. */
     void drain() {
         awaitKernels();
-        QueuePairs all = queuePairs;
+        PeerTable all = peerTable;
         if (all != null && !hasFailed()) {
-            all.awaitCommands(owner.fabric::check);
+            all.awaitCommands(routes.fabric::check);
         }
     }
 
@@ -172,7 +166,7 @@ public final class KernelContext implements KernelArgument {
             if (!stream.isCapturing()) {
                 stream.await(() -> {
                     if (Thread.currentThread().isInterrupted()) {
-                        throw Failures.interrupted("the kernels on " + owner.gpu);
+                        throw Failures.interrupted("the kernels on " + routes.gpu);
                     }
                     return true;
                 });
@@ -191,7 +185,7 @@ public final class KernelContext implements KernelArgument {
                 LoggerFactory.getLogger(KernelContext.class)
                         .warn(
                                 "A kernel on {} runs on after its job has closed. It must return once a call fails.",
-                                owner.gpu);
+                                routes.gpu);
             }
         }
     }
@@ -200,73 +194,97 @@ public final class KernelContext implements KernelArgument {
         synchronized (this) {
             closed = true;
         }
-        owner.contexts.remove(this);
-        holdings.close();
+
+        resources.close();
     }
 
     /** These take the atomics of kernels that map them. */
     private WindowTable shareNearWords(String call) {
-        RegionSet regionSet = owner.expose(call, nearWords);
-        holdings.add(regionSet::close);
-        return WindowTable.onGpu(owner, call, regionSet, nearWords.retain(), true);
+        RegionSet regions = routes.expose(call, nearWords);
+        resources.add(regions::close);
+        return WindowTable.onGpu(routes, call, regions, nearWords.retain(), true);
     }
 
     /** These take the atomics of queue pairs: on the GPU if a NIC applies them, and on the host if a CPU does. */
     private WindowTable shareFarWords(String call) {
         SharedMemory memory = farWordsOnHost;
         if (memory == null) {
-            RegionSet regionSet = owner.expose(call, farWordsOnGpu);
-            holdings.add(regionSet::close);
-            return WindowTable.forQueuePairs(owner, call, regionSet, farWordsOnGpu.retain());
+            RegionSet regions = routes.expose(call, farWordsOnGpu);
+            resources.add(regions::close);
+            return WindowTable.forQueuePairs(routes, call, regions, farWordsOnGpu.retain());
         }
         MemorySegment segment = memory.segment();
-        RegionSet regionSet =
-                owner.fabric.expose(call, device -> device.register(memory, 0, segment.byteSize(), Access.ALL));
-        holdings.add(regionSet::close);
-        return WindowTable.onHost(owner, call, regionSet, segment, false);
+        RegionSet regions =
+                routes.fabric.expose(call, device -> device.register(memory, 0, segment.byteSize(), Access.ALL));
+        resources.add(regions::close);
+        return WindowTable.onHost(routes, call, regions, segment, false);
     }
 
     private KernelContext connect(WindowTable near, WindowTable far) {
-        LocalRegions results = owner.fabric.register(device -> device.register(report.asSlice(DISCARD), Access.NONE));
-        holdings.add(results::close);
-        GpuBuffer watch = holdings.allocate(WATCH_BYTES);
-        long counters = holdings.allocate((long) sizes.counters * Long.BYTES).address();
-        QueuePairs all = new QueuePairs(
-                owner,
-                holdings,
+        MemorySegment discard = pinnedWords.field("discard").memory();
+        MemorySegment results = pinnedWords.field("results").memory();
+        MemorySegment landing = pinned.segment().asSlice(offsetOf(discard));
+        LocalRegions landingRegions = routes.fabric.register(device -> device.register(landing, Access.NONE));
+        resources.add(landingRegions::close);
+        CValue state = TYPES.create("ContextState");
+        GpuBuffer stateOnGpu = resources.allocate(state.memory().byteSize());
+        long key = stateOnGpu.address();
+        long counters = resources.allocate((long) sizes.counters * Long.BYTES).address();
+        PeerTable peers = new PeerTable(
+                routes,
+                resources,
                 QueuePairOptions.DEFAULT.withDepth(sizes.depth),
                 sizes.counters,
-                new QueuePairs.Shared(
-                        watch.address(), counters, report.address() + DISCARD, results, near.regionSet()));
-        queuePairs = all;
-        rings = all.rings();
-        long timeout = Waiter.nanos(owner.fabric.settings().get(Settings.TIMEOUT));
-        watch.copyFrom(MemorySegment.ofArray(
-                new long[] {0, 0, timeout, reportAddress, rings.size(), holdings.upload(all.ringAddresses())}));
-        boolean mapsPeers = IntStream.range(0, owner.size())
-                .anyMatch(peer -> owner.route(peer).mapped());
-        words = new Words()
-                .add(watch.address())
-                .pair(TABLES_VERSION, (all.hasDirect() ? 1 : 0) | (mapsPeers ? 1 : 0) << Short.SIZE)
-                .add(all.address())
-                .pair(owner.rank(), owner.size())
-                .pair(sizes.signals, sizes.counters)
-                .pair(sizes.barriers, near.isMappedEverywhere() ? 0 : 1)
-                .add(near.words())
-                .add(far.words())
-                .add(counters, holdings.allocate(barrierWords() * Long.BYTES).address())
-                .add(holdings.allocate((RESULT_SLOTS + 1) * Long.BYTES).address())
-                .add(reportAddress + RESULTS, report.address() + RESULTS)
-                .toArray();
-        long key = watch.address();
-        owner.context.streams.supervise(key, new Supervision());
-        holdings.add(() -> owner.context.streams.supervise(key, null));
-        holdings.add(owner.context.driver.origins.add(words, owner, true));
+                new PeerTable.Shared(key, counters, discard.address(), landingRegions, near.regions()));
+        peerTable = peers;
+        rings = peers.rings();
+        signalsNeedProxy = near.needsProxy();
+        state.set("timeoutNanos", Waiter.nanos(routes.fabric.settings().get(Settings.TIMEOUT)))
+                .set("report", pinned.address() + offsetOf(report.memory()))
+                .set("ringCount", rings.size())
+                .set("rings", resources.upload(peers.ringAddresses()).address());
+        stateOnGpu.copyFrom(state.memory());
+        words = TYPES.create("Tables")
+                .set("state", key)
+                .set("version", TYPES.constant("TABLES_VERSION"))
+                .set("pollsNics", peers.hasDirect())
+                .set(
+                        "mapsPeers",
+                        IntStream.range(0, routes.size())
+                                .anyMatch(peer -> routes.route(peer).mapped()))
+                .set("peers", peers.address())
+                .set("rank", routes.rank())
+                .set("size", routes.size())
+                .set("signals", sizes.signals)
+                .set("counters", sizes.counters)
+                .set("barriers", sizes.barriers)
+                .set("hasFarWords", !near.isMappedEverywhere())
+                .set("nearWords", near.struct())
+                .set("farWords", far.struct())
+                .set("counterWords", counters)
+                .set(
+                        "barrierCounts",
+                        resources.allocate(barrierWords() * Long.BYTES).address())
+                .set(
+                        "resultClaims",
+                        resources
+                                .allocate(TYPES.layout("ResultClaims").byteSize())
+                                .address())
+                .set("results", pinned.address() + offsetOf(results))
+                .set("resultsAddress", results.address())
+                .words();
+        routes.context.setMonitor(key, new Monitor());
+        resources.add(() -> routes.context.setMonitor(key, null));
+        resources.add(routes.context.owners.add(words, routes, true));
         return this;
     }
 
+    private long offsetOf(MemorySegment part) {
+        return part.address() - pinned.segment().address();
+    }
+
     private long barrierWords() {
-        return (long) sizes.barriers * owner.size();
+        return (long) sizes.barriers * routes.size();
     }
 
     private boolean hasFailed() {
@@ -278,48 +296,19 @@ public final class KernelContext implements KernelArgument {
         }
     }
 
-    private @Nullable RuntimeException fault() {
-        long code = (long) WORD.getAcquire(report, FAULT);
-        long[] details = details();
-        return code == 0
-                ? null
-                : KernelFault.exception(code, details[0], details[1], details[2], owner::whyUnreachable, this::timeout);
-    }
-
-    private long[] details() {
-        return report.asSlice(DETAILS, 3 * Long.BYTES).toArray(JAVA_LONG);
-    }
-
-    private RuntimeException timeout() {
-        return new GdaTimeoutException("Rank " + owner.fabric.group().job().rank() + " timed out after "
-                + TimeUnit.NANOSECONDS.toMillis(details()[2]) + " ms waiting for " + timedOutWait() + "."
-                + Objects.requireNonNullElse(othersAtTimeout, "")
-                + " If that is merely slow, allow more time (GDA_TIMEOUT).");
-    }
-
-    private String timedOutWait() {
-        long[] details = details();
-        String what = KernelWait.describe(details[0], details[1], owner.fabric.group());
-        if ((long) WORD.getAcquire(report, HAS_VALUES) == 0) {
-            return what;
-        }
-        return what + " (it is " + report.get(JAVA_LONG, VALUES) + ", against "
-                + report.get(JAVA_LONG, VALUES + Long.BYTES) + ")";
-    }
-
     /** Asks the other ranks once, and outside the lock, since that may take seconds. */
     private void reportTimeout() {
         String what;
         long waited;
         synchronized (this) {
-            if (closed || othersAtTimeout != null || !KernelFault.TIMEOUT.is((long) WORD.getAcquire(report, FAULT))) {
+            if (closed || othersAtTimeout != null || !faults.isTimeout()) {
                 return;
             }
             othersAtTimeout = "";
-            what = timedOutWait();
-            waited = details()[2];
+            what = faults.timedOutWait();
+            waited = faults.timedOutNanos();
         }
-        othersAtTimeout = owner.fabric.waiter().stalled(what, waited, true);
+        othersAtTimeout = routes.fabric.waiter().stalled(what, waited, true);
     }
 
     private void requireOpen() {
@@ -334,7 +323,7 @@ public final class KernelContext implements KernelArgument {
         return word[0];
     }
 
-    private final class Supervision implements Supervisor {
+    private final class Monitor implements KernelMonitor {
 
         @Override
         public void launching(Streams.Stream stream) {
@@ -343,7 +332,7 @@ public final class KernelContext implements KernelArgument {
                 streams.removeIf(Streams.Stream::isGone);
             }
             // A kernel cannot wake a proxy thread that has gone to sleep.
-            if (owner.windows.stream().anyMatch(WindowTable::needsProxy)) {
+            if (signalsNeedProxy || windowsNeedProxy.getAsBoolean()) {
                 rings.forEach(CommandRing::wake);
             }
         }
@@ -357,11 +346,11 @@ public final class KernelContext implements KernelArgument {
                 if (closed) {
                     return;
                 }
-                waited = (long) WORD.getAndSet(report, WAITED, 0L);
-                waitingFor = (long) WORD.getAcquire(report, WAITING_FOR);
+                waited = report.field("waitedNanos").swap(0);
+                waitingFor = report.field("waitingFor").get();
             }
             if (waited > 0) {
-                owner.fabric.waiter().noteStall(waited, () -> KernelWait.describe(waitingFor, owner.fabric.group()));
+                routes.fabric.waiter().noteStall(waited, () -> faults.describeWait(waitingFor));
             }
         }
 

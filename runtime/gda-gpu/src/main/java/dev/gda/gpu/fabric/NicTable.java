@@ -1,42 +1,51 @@
 package dev.gda.gpu.fabric;
 
-import dev.gda.api.QueuePairOptions;
-import dev.gda.api.base.SendQueue;
+import static dev.gda.gpu.layout.Headers.TYPES;
+
+import dev.gda.api.GdaException;
+import dev.gda.gpu.layout.CValue;
+import dev.gda.gpu.layout.Headers;
 import dev.gda.ring.Ring;
-import dev.gda.ring.RingQueuePair;
-import dev.gda.ring.Rings;
+import dev.gda.ring.SendSide;
 
-/** Gives a direct provider's send side to kernels, as a {@code gda::Nic} of nic_queue.h. */
+/** Describes a queue pair's send side to kernels, as the {@code gda::Nic} of nic_queue.h. */
 final class NicTable {
-    private static final int MUTABLE_WORDS = 3;
-
     private NicTable() {}
 
-    /** Returns its address. From now on the host cannot post on the queue pair. */
-    static long upload(
-            Holdings holdings, RingQueuePair queuePair, QueuePairOptions options, long discard, int discardKey) {
-        Rings rings = queuePair.surrenderSendSide();
-        Words nic = new Words().add(QueuePairs.kindOf(queuePair));
-        addRing(holdings, nic, rings.send());
-        addRing(holdings, nic, rings.sendCompletions());
-        // As in the bnxt provider: a power of two that divides both periods that drivers give the NIC's counter.
-        int common = Integer.highestOneBit(SendQueue.requestsInFlight(options)) * 2;
-        int depth = rings.send().depth();
-        nic.add(queuePair.capabilities().largestMessage())
-                .place(discard, discardKey)
-                .add(holdings.allocate((long) options.depth() * Long.BYTES).address())
-                .add(rings.firmwareVersion())
-                .add(
-                        holdings.pin(rings.retransmitTable()),
-                        rings.retransmitTable().byteSize() / Long.BYTES)
-                .add(rings.requestsBefore(), depth % common == 0 ? common : depth)
-                .add(rings.pathMtu(), Integer.toUnsignedLong(rings.firstPsn()))
-                .add(new long[MUTABLE_WORDS]);
-        return holdings.upload(nic);
+    /** Returns the {@code gda::QueueKind} of a NIC family, and throws if the headers have none. */
+    static long kindOf(String family) {
+        Long kind = Headers.QUEUE_KINDS.get(family);
+        if (kind == null) {
+            throw new GdaException("Kernels cannot write the rings of " + family + ": there is no device header gda/"
+                    + family + ".h. Set GDA_GPU_POSTING=proxy, which serves every provider.");
+        }
+        return kind;
     }
 
-    private static void addRing(Holdings holdings, Words nic, Ring ring) {
-        nic.add(holdings.pin(ring.entries()), ring.depth(), ring.stride(), Integer.toUnsignedLong(ring.id()))
-                .add(holdings.pin(ring.doorbell()), holdings.pin(ring.record()), ring.start());
+    /** Pins the rings for a queue of {@code depth} requests. */
+    static CValue describe(GpuResources resources, SendSide side, int depth) {
+        CValue nic = TYPES.create("Nic")
+                .set("kind", kindOf(side.family()))
+                .set(
+                        "counterOfRequest",
+                        resources.allocate((long) depth * Long.BYTES).address())
+                .set("table", resources.pin(side.table()))
+                .set("tableBytes", side.table().byteSize());
+        setRing(nic.field("send"), side.send(), resources);
+        setRing(nic.field("completions"), side.completions(), resources);
+        for (int index = 0; index < side.parameters().size(); index++) {
+            nic.field("parameters").element(index).set(side.parameters().get(index));
+        }
+        return nic;
+    }
+
+    private static void setRing(CValue struct, Ring ring, GpuResources resources) {
+        struct.set("entries", resources.pin(ring.entries()))
+                .set("depth", ring.depth())
+                .set("stride", ring.stride())
+                .set("id", Integer.toUnsignedLong(ring.id()))
+                .set("doorbell", resources.pin(ring.doorbell()))
+                .set("record", resources.pin(ring.record()))
+                .set("start", ring.start());
     }
 }

@@ -1,5 +1,7 @@
 package dev.gda.gpu.fabric;
 
+import static dev.gda.gpu.layout.Headers.TYPES;
+
 import dev.gda.api.Access;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.failure.Cleanup;
@@ -7,7 +9,8 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.KernelArgument;
-import dev.gda.gpu.driver.Export;
+import dev.gda.gpu.driver.GpuExport;
+import dev.gda.gpu.layout.CValue;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
@@ -17,62 +20,64 @@ import java.util.function.Supplier;
 
 /** A window as kernels see it: a {@code gda::Window} of window.h, with a piece for each rank. Thread-safe. */
 public final class WindowTable implements KernelArgument {
-    private static final int READ_ONLY = 1;
-    private static final int ON_HOST = 2;
-    private static final int ATOMICS_MAPPED = 4;
-    private static final int UNREACHABLE = 8;
+    private static final long READ_ONLY = TYPES.constant("READ_ONLY");
+    private static final long ON_HOST = TYPES.constant("ON_HOST");
+    private static final long ATOMICS_MAPPED = TYPES.constant("ATOMICS_MAPPED");
+    private static final long UNREACHABLE = TYPES.constant("UNREACHABLE");
 
-    private final GpuFabric owner;
-    private final RegionSet regionSet;
-    private final Holdings holdings;
+    private final GpuRoutes routes;
+    private final RegionSet regions;
+    private final GpuResources resources;
     private final long[] mapped;
+    private final CValue struct = TYPES.create("Window");
     private long[] words = {};
     private boolean mappedEverywhere;
     private volatile boolean needsProxy;
-    private volatile boolean awaitsKernels;
+    private volatile Runnable awaitKernels = () -> {};
     private volatile boolean closed;
 
-    private WindowTable(GpuFabric owner, RegionSet regionSet) {
-        this.owner = owner;
-        this.regionSet = regionSet;
-        this.holdings = owner.newHoldings();
-        this.mapped = new long[owner.size()];
-        owner.windows.add(this);
-        regionSet.beforeClose(this::closeWithExposure);
+    private WindowTable(GpuRoutes routes, RegionSet regions) {
+        this.routes = routes;
+        this.regions = regions;
+        this.resources = routes.newResources();
+        this.mapped = new long[routes.size()];
+
+        regions.beforeClose(this::closeWithRegions);
     }
 
     /** With {@code ownAtomics}, only kernels that map a piece use atomics on it, so they need not mind any others. */
-    static WindowTable onGpu(GpuFabric owner, String call, RegionSet regionSet, GpuBuffer buffer, boolean ownAtomics) {
-        WindowTable table = new WindowTable(owner, regionSet);
-        table.holdings.add(buffer::close);
+    static WindowTable onGpu(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer, boolean ownAtomics) {
+        WindowTable table = new WindowTable(routes, regions);
+        table.resources.add(buffer::close);
         try {
-            List<Export> exports = owner
+            List<GpuExport> exports = routes
                     .fabric
                     .agree(
                             call,
                             () -> new WireWriter()
-                                    .putBytes(new Export(owner.context, buffer.address(), buffer.size()).describe()))
+                                    .putBytes(
+                                            new GpuExport(routes.context, buffer.address(), buffer.size()).describe()))
                     .stream()
-                    .map(in -> new Export(in.getBytes()))
+                    .map(in -> new GpuExport(in.getBytes()))
                     .toList();
-            table.mappedEverywhere = owner.fabric.agree(call, () -> table.attach(exports)).stream()
+            table.mappedEverywhere = routes.fabric.agree(call, () -> table.attach(exports)).stream()
                     .allMatch(WireReader::getBoolean);
             table.needsProxy = !table.mappedEverywhere;
-            return owner.together(call, () -> table.describeGpu(buffer, exports, ownAtomics), _ -> {});
+            return routes.together(call, () -> table.describeGpu(buffer, exports, ownAtomics), _ -> {});
         } catch (RuntimeException e) {
             throw Cleanup.after(e, table::close);
         }
     }
 
-    /** GPU memory that no kernel maps. Its one meeting matches that of {@link #onHost}, which other ranks may call. */
-    static WindowTable forQueuePairs(GpuFabric owner, String call, RegionSet regionSet, GpuBuffer buffer) {
-        WindowTable table = new WindowTable(owner, regionSet);
-        table.holdings.add(buffer::close);
+    /** GPU memory that no kernel maps. Its one collective step matches that of {@link #onHost}, which other ranks may call. */
+    static WindowTable forQueuePairs(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer) {
+        WindowTable table = new WindowTable(routes, regions);
+        table.resources.add(buffer::close);
         return table.describe(call, () -> table.describeUnmapped(buffer));
     }
 
-    static WindowTable onHost(GpuFabric owner, String call, RegionSet regionSet, MemorySegment memory, boolean maps) {
-        WindowTable table = new WindowTable(owner, regionSet);
+    static WindowTable onHost(GpuRoutes routes, String call, RegionSet regions, MemorySegment memory, boolean maps) {
+        WindowTable table = new WindowTable(routes, regions);
         return table.describe(call, () -> table.describeHost(memory, maps));
     }
 
@@ -93,11 +98,16 @@ public final class WindowTable implements KernelArgument {
         return closed;
     }
 
-    /** For a user's window, which can be closed from the host's side while kernels still use it. Launches know it. */
-    WindowTable outlivingKernels() {
-        awaitsKernels = true;
-        holdings.add(owner.context.driver.origins.add(words, owner, false));
-        return this;
+    /** Makes it a user's window, which launches know, and which the host can close while kernels still use it. */
+    void offerToKernels(Runnable awaitKernels, Runnable onClose) {
+        this.awaitKernels = awaitKernels;
+        resources.add(onClose);
+        resources.add(routes.context.owners.add(words, routes, false));
+    }
+
+    /** Returns the {@code gda::Window}. */
+    CValue struct() {
+        return struct;
     }
 
     boolean isMappedEverywhere() {
@@ -109,20 +119,20 @@ public final class WindowTable implements KernelArgument {
         return needsProxy;
     }
 
-    RegionSet regionSet() {
-        return regionSet;
+    RegionSet regions() {
+        return regions;
     }
 
     void close() {
         closed = true;
-        owner.windows.remove(this);
-        holdings.close();
+
+        resources.close();
     }
 
-    private void closeWithExposure() {
+    private void closeWithRegions() {
         try {
-            if (awaitsKernels && !closed) {
-                owner.contexts.forEach(KernelContext::awaitKernels);
+            if (!closed) {
+                awaitKernels.run();
             }
         } finally {
             close();
@@ -131,7 +141,7 @@ public final class WindowTable implements KernelArgument {
 
     private WindowTable describe(String call, Supplier<WindowTable> step) {
         try {
-            return owner.together(call, step, _ -> {});
+            return routes.together(call, step, _ -> {});
         } catch (RuntimeException e) {
             throw Cleanup.after(e, this::close);
         }
@@ -139,67 +149,86 @@ public final class WindowTable implements KernelArgument {
 
     /** A peer with a device that cannot reach its GPU keeps its piece on the host. */
     private WindowTable describeUnmapped(GpuBuffer buffer) {
-        Words pieces = new Words();
+        CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
-            addPiece(pieces, peer, owner.reachesGpuOnAllDevices(peer) ? 0 : ON_HOST);
+            setPiece(pieces.element(peer), peer, routes.reachesGpuOnAllDevices(peer) ? 0 : ON_HOST);
         }
-        words = new long[] {holdings.upload(pieces), buffer.address(), buffer.size(), buffer.address()};
-        return this;
+        return publish(pieces, buffer.address(), buffer.size(), buffer.address());
     }
 
-    private WireWriter attach(List<Export> exports) {
+    private WireWriter attach(List<GpuExport> exports) {
         boolean all = true;
         for (int peer = 0; peer < mapped.length; peer++) {
-            Export export = exports.get(peer);
-            if (owner.route(peer).mapped() && export.canBeMappedIn(owner.context)) {
-                mapped[peer] = holdings.keep(export.attach(owner.context));
+            GpuExport export = exports.get(peer);
+            if (routes.route(peer).mapped() && export.canBeMappedIn(routes.context)) {
+                mapped[peer] = resources.keep(routes.context.attach(export));
             }
-            all &= mapped[peer] != 0 || (export.size() == 0 && owner.route(peer).mapped());
+            all &= mapped[peer] != 0
+                    || (export.size() == 0 && routes.route(peer).mapped());
         }
         return new WireWriter().putBoolean(all);
     }
 
-    private WindowTable describeGpu(GpuBuffer buffer, List<Export> exports, boolean ownAtomics) {
-        Words pieces = new Words();
+    private WindowTable describeGpu(GpuBuffer buffer, List<GpuExport> exports, boolean ownAtomics) {
+        CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
-            Route route = owner.route(peer);
-            int flags = mapped[peer] != 0 && (ownAtomics || mappedEverywhere) ? ATOMICS_MAPPED : 0;
-            if (owner.reachesGpus(peer, route.data()) && owner.reachesGpus(peer, route.atomics())) {
-                addPiece(pieces, peer, flags);
+            Route route = routes.route(peer);
+            long flags = mapped[peer] != 0 && (ownAtomics || mappedEverywhere) ? ATOMICS_MAPPED : 0;
+            if (routes.reachesGpus(peer, route.data()) && routes.reachesGpus(peer, route.atomics())) {
+                setPiece(pieces.element(peer), peer, flags);
             } else {
-                Export export = exports.get(peer);
-                pieces.add(mapped[peer], mapped[peer] == 0 ? 0 : export.size(), export.size(), export.address())
-                        .pair(0, 0)
-                        .pair(0, flags | UNREACHABLE);
+                GpuExport export = exports.get(peer);
+                setRange(pieces.element(peer), peer, export.address(), export.size(), flags | UNREACHABLE);
             }
         }
-        words = new long[] {holdings.upload(pieces), buffer.address(), buffer.size(), buffer.address()};
-        return this;
+        return publish(pieces, buffer.address(), buffer.size(), buffer.address());
     }
 
     /** A GPU has no atomics on host memory, so those always go through a queue pair. */
     private WindowTable describeHost(MemorySegment memory, boolean maps) {
         needsProxy = maps;
-        long local = holdings.pin(memory);
-        Words pieces = new Words();
+        long local = resources.pin(memory);
+        CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
-            Route route = owner.route(peer);
+            Route route = routes.route(peer);
             if (maps && route.mapped()) {
-                MemorySegment theirs = regionSet.remote(peer, route.data()).mapped();
-                mapped[peer] = peer == owner.rank() ? local : theirs == null ? 0 : holdings.pin(theirs);
+                MemorySegment theirs = regions.remote(peer, route.data()).mapped();
+                mapped[peer] = peer == routes.rank() ? local : theirs == null ? 0 : resources.pin(theirs);
             }
-            addPiece(pieces, peer, ON_HOST);
+            setPiece(pieces.element(peer), peer, ON_HOST);
         }
-        words = new long[] {holdings.upload(pieces), local, memory.byteSize(), memory.address()};
-        return this;
+        return publish(pieces, local, memory.byteSize(), memory.address());
     }
 
-    private void addPiece(Words pieces, int peer, int flags) {
-        Route route = owner.route(peer);
-        RemoteRegion data = regionSet.remote(peer, route.data());
-        boolean writable = data.rights().contains(Access.WRITE);
-        pieces.add(mapped[peer], mapped[peer] != 0 && writable ? data.size() : 0, data.size(), data.address())
-                .pair(data.key(), regionSet.remote(peer, route.atomics()).key())
-                .pair(regionSet.local().key(route.data()), flags | (writable ? 0 : READ_ONLY));
+    private void setPiece(CValue piece, int peer, long flags) {
+        Route route = routes.route(peer);
+        RemoteRegion data = regions.remote(peer, route.data());
+        setRange(
+                piece,
+                peer,
+                data.address(),
+                data.size(),
+                flags | (data.rights().contains(Access.WRITE) ? 0 : READ_ONLY));
+        piece.set("key", data.key())
+                .set("atomicKey", regions.remote(peer, route.atomics()).key())
+                .set("localKey", regions.local().key(route.data()));
+    }
+
+    private void setRange(CValue piece, int peer, long address, long size, long flags) {
+        piece.set("mapped", mapped[peer])
+                .set("storable", mapped[peer] != 0 && (flags & READ_ONLY) == 0 ? size : 0)
+                .set("size", size)
+                .set("address", address)
+                .set("flags", flags);
+    }
+
+    /** Kernels find this rank's own piece at {@code memory}, and queue pairs at {@code address}. */
+    private WindowTable publish(CValue pieces, long memory, long size, long address) {
+        words = struct.set("pieces", resources.upload(pieces).address())
+                .set("ownMemory", memory)
+                .set("ownSize", size)
+                .set("ownAddress", address)
+                .words();
+        return this;
     }
 }

@@ -56,7 +56,8 @@ class DriverTest {
     void namesAndNumbersAreThoseOfCudaH() throws Exception {
         Prerequisites.requireProgram("nvcc", "nvidia-cuda-toolkit");
         Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.cudaName, each.cuda));
-        Stream<String> names = Arrays.stream(Call.values()).map(call -> "static_assert(sizeof(&" + call.cuda + "));");
+        Stream<String> names =
+                Arrays.stream(DriverCall.values()).map(call -> "static_assert(sizeof(&" + call.cuda + "));");
         Path source = Files.writeString(
                 folder.resolve("names.cpp"),
                 "#include <cuda.h>\n" + Stream.concat(numbers, names).collect(Collectors.joining("\n")));
@@ -72,9 +73,9 @@ class DriverTest {
     @Test
     void namesAndNumbersAreThoseOfHipsHeader() throws Exception {
         CCompiler.requireHeader("hip/hip_runtime_api.h", "libamdhip64-dev", "-D__HIP_PLATFORM_AMD__");
-        Set<Call> optional = Set.of(Call.DMA_BUF, Call.SET_POINTER_ATTRIBUTE);
+        Set<DriverCall> optional = Set.of(DriverCall.DMA_BUF, DriverCall.SET_POINTER_ATTRIBUTE);
         Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.hipName, each.hip));
-        Stream<String> names = Arrays.stream(Call.values())
+        Stream<String> names = Arrays.stream(DriverCall.values())
                 .filter(call -> !call.hip.isEmpty() && !optional.contains(call))
                 .map(call -> "using ::" + call.hip + ";");
         Path source = Files.writeString(
@@ -88,7 +89,7 @@ class DriverTest {
     void rangesThatSharePagesArePinnedOnceAndUntilTheLastGoes() {
         try (FakeGpu driver = FakeGpu.install();
                 Arena arena = Arena.ofConfined()) {
-            Context context = Driver.get().contexts().primary(0);
+            SharedContext context = Contexts.get().primary(0);
             long before = driver.openThings();
             MemorySegment memory = arena.allocate(1 << 18, 1 << 16);
             Attachment middle = context.pin(memory.address() + (1 << 16) + 8, 8, false);

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.api.GpuMemory;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
-import dev.gda.gpu.driver.Context;
-import dev.gda.gpu.driver.Driver;
+import dev.gda.gpu.driver.Contexts;
+import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.Route;
 import dev.gda.testing.FakeGpu;
 import java.io.IOException;
@@ -77,7 +77,7 @@ class ToNicsTest {
     }
 
     private static GpuMemory register(Consumer<GpuMemory> look) {
-        Context context = Driver.get().contexts().primary(0);
+        SharedContext context = Contexts.get().primary(0);
         try (Gpu gpu = Gpu.open(0)) {
             GpuBuffer buffer = gpu.allocate(1000).slice(100, 200);
             return DmaBuf.with(context, buffer.memory(), memory -> {

@@ -12,21 +12,21 @@ namespace gda {
 namespace detail {
 
 #define GDA_BY_FAMILY(call) \
-    (nic.kind == QueueKind::MLX5 ? Mlx5Format::call : nic.kind == QueueKind::BNXT ? BnxtFormat::call : IonicFormat::call)
+    (nic.kind == Mlx5Format::KIND ? Mlx5Format::call : nic.kind == BnxtFormat::KIND ? BnxtFormat::call : IonicFormat::call)
 
-// The families share one copy of their queue's code.
+// The one list of NIC families, whose kinds are consecutive. They share one copy of their queue's code.
 struct AnyFormat {
-    static constexpr QueueKind KIND = QueueKind::MLX5;
+    static constexpr QueueKind KIND = Mlx5Format::KIND;
 
-    GDA_INLINE static bool serves(QueueKind kind) { return kind >= QueueKind::MLX5 && kind <= QueueKind::IONIC; }
+    GDA_INLINE static bool serves(QueueKind kind) { return kind >= Mlx5Format::KIND && kind <= IonicFormat::KIND; }
     GDA_INLINE static u64 entries(const Nic& nic) { return GDA_BY_FAMILY(entries(nic)); }
-    GDA_INLINE static u64 write(const Nic& nic, u64 at, const Entry& entry) { return GDA_BY_FAMILY(write(nic, at, entry)); }
-    GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastEntry) { GDA_BY_FAMILY(ring(nic, end, lastEntry)); }
+    GDA_INLINE static u64 write(const Nic& nic, u64 at, const Wqe& entry) { return GDA_BY_FAMILY(write(nic, at, entry)); }
+    GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastWqe) { GDA_BY_FAMILY(ring(nic, end, lastWqe)); }
     GDA_INLINE static Completion read(const Nic& nic, u64 at, u64 done) { return GDA_BY_FAMILY(read(nic, at, done)); }
     GDA_INLINE static void acknowledge(const Nic& nic, u64 at) { GDA_BY_FAMILY(acknowledge(nic, at)); }
 
-    GDA_INLINE static void takeTurn(Nic& nic, Batch batch, u64 number, u64 bytes, u64 bytesOfSecond) {
-        GDA_BY_FAMILY(takeTurn(nic, batch, number, bytes, bytesOfSecond));
+    GDA_INLINE static void beforeDoorbell(Nic& nic, Batch batch, u64 number, u64 bytes, u64 bytesOfSecond) {
+        GDA_BY_FAMILY(beforeDoorbell(nic, batch, number, bytes, bytesOfSecond));
     }
 };
 
@@ -56,7 +56,7 @@ struct AnyQueue {
     GDA_INLINE static bool flush(QueuePair& queuePair) {
         const QueuePair::Route route = loadConstant<true>(queuePair.route);
         u64 mark = queuePair.mark(), known = loadAcquire(&queuePair.completed.known);
-        return route.kind == QueueKind::PROXY ? mark <= known || ProxyQueue::lookThenAwait(queuePair, route, mark)
+        return route.kind == QueueKind::PROXY ? mark <= known || ProxyQueue::pollThenAwait(queuePair, route, mark)
                                               : await(queuePair, mark);
     }
 

@@ -7,13 +7,15 @@
 namespace gda {
 
 struct BnxtFormat {
-    static constexpr QueueKind KIND = QueueKind::BNXT;
+    enum Parameter { REQUESTS_BEFORE, COUNTER_PERIOD, MTU, NEXT_PSN };
+
+    static constexpr QueueKind KIND = QueueKind(4);
 
     GDA_INLINE static bool serves(QueueKind kind) { return kind == KIND; }
     GDA_INLINE static u64 entries(const Nic&) { return 3; }
 
     // Returns how many slots it took.
-    GDA_INLINE static u64 write(const Nic& nic, u64 position, const Entry& entry) {
+    GDA_INLINE static u64 write(const Nic& nic, u64 position, const Wqe& entry) {
         const Request& request = entry.request;
         u32 first = nic.send.slot(position), slots = 2;
         if (entry.data != nullptr) {
@@ -39,20 +41,20 @@ struct BnxtFormat {
     // Enters a request in the MSN table, and returns the next packet number.
     GDA_INLINE static u64 enter(const Nic& nic, u64 number, u64 position, u64 psn, u64 bytes) {
         u64 next = psn + packets(nic, bytes);
-        nic.table[(nic.requestsBefore + number) % nic.tableSize] =
+        nic.table[(nic.parameters[REQUESTS_BEFORE] + number) % (nic.tableBytes / sizeof(u64))] =
                 u64(nic.send.slot(position)) << 48 | (next & PSN_MASK) << 24 | (psn & PSN_MASK);
         return next;
     }
 
     // Packet numbers run on from the batch before, so they are known only now.
-    GDA_COLD static void takeTurn(Nic& nic, detail::Batch batch, u64 number, u64 bytes, u64 bytesOfSecond) {
-        u64 psn = batch.fromLast(batch.isLast() ? loadRelaxed(&nic.psn) : 0);
+    GDA_COLD static void beforeDoorbell(Nic& nic, detail::Batch batch, u64 number, u64 bytes, u64 bytesOfSecond) {
+        u64 psn = batch.fromLast(batch.isLast() ? loadRelaxed(&nic.parameters[NEXT_PSN]) : 0);
         psn += batch.sumBefore(packets(nic, bytes) + (bytesOfSecond != 0 ? packets(nic, bytesOfSecond) : 0));
         GDA_ROLLED for (u32 i = 0; i <= u32(bytesOfSecond != 0); i++) {
             psn = enter(nic, number + i, nic.send.start + (number + i) * entries(nic), psn, i == 0 ? bytes : bytesOfSecond);
         }
         if (batch.isLast()) {
-            storeRelaxed(&nic.psn, psn);
+            storeRelaxed(&nic.parameters[NEXT_PSN], psn);
         }
         syncLanes(batch.lanes);  // the doorbell's release then covers every lane's table entries
     }
@@ -71,9 +73,10 @@ struct BnxtFormat {
         if (code != 0 || type == TERMINAL) {
             return {Completion::FAILURE, done, type == TERMINAL ? FLUSHED : code};
         }
-        u64 period = nic.counterPeriod, more = (counter + period - (nic.requestsBefore + done) % period) % period;
+        u64 period = nic.parameters[COUNTER_PERIOD];
+        u64 more = (counter + period - (nic.parameters[REQUESTS_BEFORE] + done) % period) % period;
         if (!collapsed && (type != SEND_DONE || more == 0)) {
-            return {Completion::FAILURE, done, Completion::SENSELESS};
+            return {Completion::FAILURE, done, Completion::UNEXPECTED};
         }
         return {Completion::SUCCESS, done + more, 0};
     }
@@ -93,7 +96,7 @@ private:
     }
 
     GDA_INLINE static u64 packets(const Nic& nic, u64 bytes) {
-        return bytes == 0 ? 1 : u32(bytes - 1) / u32(nic.mtu) + 1;
+        return bytes == 0 ? 1 : u32(bytes - 1) / u32(nic.parameters[MTU]) + 1;
     }
 
     GDA_INLINE static void doorbell(const NicRing& ring, u64 kind, u64 position) {

@@ -8,17 +8,23 @@ namespace detail {
 
 constexpr u64 RESULT_SLOTS = 256;
 
-// In GPU memory. QueuePairs.java writes the queue pairs and the ways.
+// Which of the slots for results are in use. In GPU memory.
+struct ResultClaims {
+    u64 taken[RESULT_SLOTS];
+    u64 next;
+};
+
+// In GPU memory. The host writes the queue pairs and the paths.
 struct alignas(128) Peer {
     QueuePair data;
     QueuePair atomics;
-    struct Ways {
+    struct Paths {
         u64 atomicsApart;  // if not, they go with the data
-        Place gpuWord;     // a word of the peer's GPU, if a NIC writes there: reading it pushes earlier writes ahead of it
-        Place discard;
+        KeyedAddress flushWord;     // a word of the peer's GPU, if a NIC writes there: reading it pushes earlier writes ahead of it
+        KeyedAddress discard;
         u32 resultKey, atomicResultKey;
-    } ways;
-    u64 pushed;      // the mark up to which that has been done
+    } paths;
+    u64 flushed;      // the mark up to which that has been done
     u64 lastAtomic;  // the mark of the latest atomic that went with the data
 };
 
@@ -26,15 +32,15 @@ struct alignas(128) Peer {
 template <class Queue> struct Channel {
     // With arrival, a NIC's acknowledgement is not enough, since it comes before the GPU behind the NIC has the bytes.
     GDA_INLINE static bool complete(Peer& peer, bool arrival) {
-        const Peer::Ways ways = loadConstant<true>(peer.ways);
-        bool apart = ways.atomicsApart | (arrival & (ways.gpuWord.address != 0));
+        const Peer::Paths paths = loadConstant<true>(peer.paths);
+        bool apart = paths.atomicsApart | (arrival & (paths.flushWord.address != 0));
         return Queue::flush(peer.data) && (!apart || completeApart(peer, arrival));
     }
 
     // Posts a payload, if there is one, and then an atomic that takes effect after everything before it.
     GDA_INLINE static bool postThenAtomic(Peer& peer, const Request& payload, const Request& atomic, bool onHost) {
-        const Peer::Ways ways = loadConstant(peer.ways);
-        if (ways.atomicsApart || (onHost && ways.gpuWord.address != 0)) {
+        const Peer::Paths paths = loadConstant(peer.paths);
+        if (paths.atomicsApart || (onHost && paths.flushWord.address != 0)) {
             Requests requests{{payload, atomic}};
             return postApart(peer, requests);
         }
@@ -49,27 +55,27 @@ template <class Queue> struct Channel {
     GDA_COLD static bool flushCold(QueuePair& queuePair) { return Queue::flush(queuePair); }
 
     GDA_COLD static bool completeApart(Peer& peer, bool arrival) {
-        return (!arrival || peer.ways.gpuWord.address == 0 || push(peer)) && flushCold(peer.data)
-                && (!peer.ways.atomicsApart || flushCold(peer.atomics));
+        return (!arrival || peer.paths.flushWord.address == 0 || flushWrites(peer)) && flushCold(peer.data)
+                && (!peer.paths.atomicsApart || flushCold(peer.atomics));
     }
 
     // Posts a request whose result is one word, and waits for that.
-    GDA_COLD static u64 fetch(QueuePair& queuePair, Request& request, u32 key, u64* claims, u64* results, u64 address) {
+    GDA_COLD static u64 fetch(QueuePair& queuePair, Request& request, u32 key, ResultClaims* claims, u64* results, u64 address) {
         u64 result = 0;
-        Wait wait(queuePair.route.watch, Thing::ROOM, queuePair.route.peer);
+        Wait wait(queuePair.route.state, WaitKind::ROOM, queuePair.route.peer);
         // The slot is given back inside the loop, or lanes in lock step would wait for each other's.
-        GDA_ROLLED for (u64 slot = fetchAdd(claims + RESULT_SLOTS, 1), over = 0; !over; slot++) {
+        GDA_ROLLED for (u64 slot = fetchAdd(&claims->next, 1), over = 0; !over; slot++) {
             u64 index = slot % RESULT_SLOTS;
-            if (compareSwap(claims + index, 0, 1) == 0) {
+            if (compareSwap(claims->taken + index, 0, 1) == 0) {
                 request.local = {address + 8 * index, key};
                 // After a failure the slot stays taken, since the result may still land in it.
                 if (postCold(queuePair, request) && flushCold(queuePair)) {
                     result = loadAcquire(results + index);
-                    storeRelease(claims + index, u64(0));
+                    storeRelease(claims->taken + index, u64(0));
                 }
                 over = 1;
             }
-            over |= !wait.goOn();
+            over |= !wait.keepWaiting();
         }
         return result;
     }
@@ -77,7 +83,7 @@ template <class Queue> struct Channel {
     GDA_COLD static void poll(Peer* peers, int size) {
         GDA_ROLLED for (int peer = 0; peer < size; peer++) {
             Queue::poll(peers[peer].data);
-            if (peers[peer].ways.atomicsApart) {
+            if (peers[peer].paths.atomicsApart) {
                 Queue::poll(peers[peer].atomics);
             }
         }
@@ -88,14 +94,14 @@ private:
         return Queue::post(queuePair, requests.both[0], requests.both[1]);
     }
 
-    GDA_INLINE static Request pushRequest(Peer& peer) { return Request::get(peer.ways.discard, peer.ways.gpuWord, 8); }
+    GDA_INLINE static Request flushRead(Peer& peer) { return Request::get(peer.paths.discard, peer.paths.flushWord, 8); }
 
-    GDA_COLD static bool push(Peer& peer) {
+    GDA_COLD static bool flushWrites(Peer& peer) {
         u64 before = peer.data.mark();
-        if (before <= loadAcquire(&peer.pushed)) {
+        if (before <= loadAcquire(&peer.flushed)) {
             return true;
         }
-        if (!postCold(peer.data, pushRequest(peer))) {
+        if (!postCold(peer.data, flushRead(peer))) {
             return false;
         }
         u64 after = peer.data.mark();
@@ -103,7 +109,7 @@ private:
             return false;
         }
         // If more than the read was posted meanwhile, some of it may lie behind the read.
-        raise(&peer.pushed, after == before + 1 ? after : before);
+        raise(&peer.flushed, after == before + 1 ? after : before);
         return true;
     }
 
@@ -113,10 +119,10 @@ private:
         if (payload.exists() && !postCold(peer.data, payload)) {
             return false;
         }
-        if (!peer.ways.atomicsApart) {
-            return postCold(peer.data, pushRequest(peer), atomic);
+        if (!peer.paths.atomicsApart) {
+            return postCold(peer.data, flushRead(peer), atomic);
         }
-        return (peer.ways.gpuWord.address == 0 || push(peer)) && flushCold(peer.data) && postCold(peer.atomics, atomic);
+        return (peer.paths.flushWord.address == 0 || flushWrites(peer)) && flushCold(peer.data) && postCold(peer.atomics, atomic);
     }
 };
 

@@ -14,12 +14,12 @@ struct Team {
 namespace detail {
 
 // Of every table that the host writes for kernels.
-constexpr u32 TABLES_VERSION = 1;
+constexpr u32 TABLES_VERSION = 2;
 constexpr u64 SIGNAL_STRIDE = 64;
 
-// What a kernel gets by value. KernelContext.java writes it; the first two fields keep their place in every version.
+// What a kernel gets by value. The host writes it; the first two fields keep their place in every version.
 struct Tables {
-    Watch* watch;
+    ContextState* state;
     u32 version;
     u16 pollsNics, mapsPeers;
     Peer* peers;
@@ -32,9 +32,16 @@ struct Tables {
     Window farWords;
     u64* counterWords;
     u64* barrierCounts;
-    u64* resultClaims;
+    ResultClaims* resultClaims;
     u64* results;
     u64 resultsAddress;
+};
+
+// What the host pins for a context. The last two are registered, so that results can land in them.
+struct PinnedWords {
+    HostReport report;
+    alignas(128) u64 discard;
+    alignas(128) u64 results[RESULT_SLOTS];
 };
 
 // A word to add to after an operation.
@@ -46,9 +53,9 @@ struct Signal {
 
 GDA_INLINE bool hasReached(u64 value, u64 least, int bits) { return i64((value - least) << (64 - bits)) >= 0; }
 
-GDA_COLD void refuseIndex(Watch* watch, u32 version, Thing what, int index, int count) {
-    version == TABLES_VERSION ? fail(watch, Fault::NO_SUCH, u64(what), index, count)
-                              : fail(watch, Fault::VERSION, TABLES_VERSION, version);
+GDA_COLD void refuseIndex(ContextState* state, u32 version, WaitKind what, int index, int count) {
+    version == TABLES_VERSION ? fail(state, Fault::NO_SUCH, u64(what), index, count)
+                              : fail(state, Fault::VERSION, TABLES_VERSION, version);
 }
 
 template <class Queue, class Scope> class Context {
@@ -56,12 +63,12 @@ public:
     GDA_INLINE explicit Context(const Tables& tables) : tables(tables) {}
 
     // Returns whether this context has stopped, as far as any wait or check on the GPU has seen.
-    GDA_INLINE bool failed() const { return loadRelaxed(&tables.watch->stopped) != 0; }
+    GDA_INLINE bool failed() const { return loadRelaxed(&tables.state->stopped) != 0; }
 
     // Waits until a condition of the caller's own holds, and ends as every other wait does. Timeouts and stall reports
     // name the peer that it depends on, if one is given.
     template <class Condition> GDA_INLINE bool waitUntil(Condition holds, int peer = NONE) const {
-        return once([&] { return await(peer < 0 ? Thing::CONDITION : Thing::RANK, peer < 0 ? 0 : peer, holds); });
+        return once([&] { return await(peer < 0 ? WaitKind::CONDITION : WaitKind::RANK, peer < 0 ? 0 : peer, holds); });
     }
 
     // Waits until the sources of earlier puts are free, earlier gets have landed, and earlier puts and atomics have arrived.
@@ -81,7 +88,7 @@ protected:
 
     template <class Action> GDA_INLINE bool onAllPeers(Action action) const {
         bool alive = Scope::sync(checkVersion());
-        bool hasPosted = !Queue::IS_MAPPED && (!tables.mapsPeers || loadRelaxed(&tables.watch->hasPosted) != 0);
+        bool hasPosted = !Queue::IS_MAPPED && (!tables.mapsPeers || loadRelaxed(&tables.state->hasPosted) != 0);
         if (Scope::index() == 0 && tables.mapsPeers) {
             fenceSystem();  // for what went by stores
         }
@@ -91,12 +98,12 @@ protected:
         return Scope::sync(alive);
     }
 
-    template <class Condition> GDA_INLINE bool await(Thing what, u64 which, Condition holds) const {
-        GDA_ROLLED for (Wait wait(tables.watch, what, which); !holds();) {
+    template <class Condition> GDA_INLINE bool await(WaitKind what, u64 which, Condition holds) const {
+        GDA_ROLLED for (Wait wait(tables.state, what, which); !holds();) {
             if (wait.isLong()) {
                 pollNics();  // or nobody would notice that a request has failed
             }
-            if (!wait.goOn()) {
+            if (!wait.keepWaiting()) {
                 return false;
             }
         }
@@ -104,8 +111,8 @@ protected:
     }
 
     // As await, for a wait on one value, which a timeout then gives.
-    template <class Read, class Test> GDA_INLINE bool awaitValue(Thing what, u64 which, u64 wanted, Read read, Test suffices) const {
-        return await(what, which, [&] { return suffices(read()); }) || (noteValues(tables.watch, what, which, u64(read()), wanted), false);
+    template <class Read, class Test> GDA_INLINE bool awaitValue(WaitKind what, u64 which, u64 wanted, Read read, Test suffices) const {
+        return await(what, which, [&] { return suffices(read()); }) || (noteValues(tables.state, what, which, u64(read()), wanted), false);
     }
 
     GDA_INLINE void pollNics() const {
@@ -115,32 +122,32 @@ protected:
     }
 
     GDA_INLINE bool checkVersion() const {
-        return checkIndex(Thing::RANK, 0, 1);
+        return checkIndex(WaitKind::RANK, 0, 1);
     }
 
-    GDA_INLINE bool checkIndex(Thing what, int index, int count) const {
+    GDA_INLINE bool checkIndex(WaitKind what, int index, int count) const {
         if ((tables.version == TABLES_VERSION) & (u32(index) < u32(count))) {
             return true;
         }
-        return refuseIndex(tables.watch, tables.version, what, index, count), false;
+        return refuseIndex(tables.state, tables.version, what, index, count), false;
     }
 
-    GDA_INLINE bool checkPeer(int peer) const { return checkIndex(Thing::RANK, peer, tables.size); }
+    GDA_INLINE bool checkPeer(int peer) const { return checkIndex(WaitKind::RANK, peer, tables.size); }
 
     GDA_INLINE bool checkRange(u64 offset, u64 bytes, u64 size) const {
-        return (offset <= size && bytes <= size - offset) || fail(tables.watch, Fault::OUT_OF_RANGE, offset, bytes, size);
+        return (offset <= size && bytes <= size - offset) || fail(tables.state, Fault::OUT_OF_RANGE, offset, bytes, size);
     }
 
     GDA_INLINE bool checkWord(u64 address, u64 offset, u64 size) const {
-        return checkRange(offset, 8, size) && ((address + offset) % 8 == 0 || fail(tables.watch, Fault::MISALIGNED, offset));
+        return checkRange(offset, 8, size) && ((address + offset) % 8 == 0 || fail(tables.state, Fault::MISALIGNED, offset));
     }
 
     GDA_INLINE bool checkWritable(const Piece& piece, int peer) const {
-        return !piece.is(Piece::READ_ONLY) || fail(tables.watch, Fault::READ_ONLY, peer);
+        return !piece.is(Piece::READ_ONLY) || fail(tables.state, Fault::READ_ONLY, peer);
     }
 
     GDA_INLINE bool checkReachable(const Piece& piece, int peer) const {
-        return !piece.is(Piece::UNREACHABLE) || fail(tables.watch, Fault::UNREACHABLE, peer);
+        return !piece.is(Piece::UNREACHABLE) || fail(tables.state, Fault::UNREACHABLE, peer);
     }
 
     // The peer has been checked.
@@ -167,7 +174,7 @@ protected:
         const Piece to = dest.piece(valid ? peer : 0);
         valid = valid && checkRange(destOffset, bytes, to.size) && checkRange(sourceOffset, bytes, source.size())
                 && checkWritable(to, peer) && checkSignal(signal, peer)
-                && (counter == NONE || checkIndex(Thing::COUNTER, counter, tables.counters));
+                && (counter == NONE || checkIndex(WaitKind::COUNTER, counter, tables.counters));
         bool byStores = to.mapped != nullptr || bytes == 0;
         if (Scope::sync(valid) && byStores) {
             copy(Scope(), to.mapped + destOffset, source.local() + sourceOffset, bytes);
@@ -194,7 +201,7 @@ protected:
             if (valid & !signal.wanted & (u32(bytes - 1) < 8) & (offset < to.storable) & (to.storable - offset >= u64(bytes))) {
                 return MappedQueue::storeValue(to.mapped + offset, value, bytes), true;
             }
-            if (!valid || !(u32(bytes - 1) < 8 || fail(tables.watch, Fault::NO_SUCH, u64(Thing::BYTES), bytes, 8))
+            if (!valid || !(u32(bytes - 1) < 8 || fail(tables.state, Fault::NO_SUCH, u64(WaitKind::BYTES), bytes, 8))
                     || !checkRange(offset, bytes, to.size) || !checkWritable(to, peer) || !checkSignal(signal, peer)) {
                 return false;
             }
@@ -223,26 +230,26 @@ protected:
 
     // One thread: posts a checked request, if there is one, and then a signal that vouches for all before it.
     GDA_INLINE bool send(int peer, const Request& request, const Signal& signal) const {
-        Peer& way = tables.peers[peer];
+        Peer& channel = tables.peers[peer];
         if (Queue::IS_MAPPED && (request.exists() || (signal.wanted && !signal.piece.is(Piece::ATOMICS_MAPPED)))) {
-            return wrongQueue(way.data.route, QueueKind::MAPPED);
+            return wrongQueue(channel.data.route, QueueKind::MAPPED);
         }
         if (signal.wanted && failed()) {
             return false;  // a put before this may have been refused
         }
         if (!signal.wanted) {
-            return !request.exists() || Queue::post(way.data, request);
+            return !request.exists() || Queue::post(channel.data, request);
         }
         if (!signal.piece.is(Piece::ATOMICS_MAPPED)) {
             Request add = Request::atomicAdd({signal.piece.address + signal.offset, signal.piece.atomicKey}, signal.add);
             add.fenced = true;
-            return Channel<Queue>::postThenAtomic(way, request, add, signal.piece.is(Piece::ON_HOST));
+            return Channel<Queue>::postThenAtomic(channel, request, add, signal.piece.is(Piece::ON_HOST));
         }
         // A mapped peer can have windows that are not, and what was posted to those comes first.
-        bool hasPosted = !Queue::IS_MAPPED && loadRelaxed(&tables.watch->hasPosted) != 0
-                && (way.data.mark() != 0 || loadConstant(way.ways).atomicsApart);
-        if ((request.exists() && !Channel<Queue>::postCold(way.data, request))
-                || ((request.exists() || hasPosted) && !Channel<Queue>::completeApart(way, true))) {
+        bool hasPosted = !Queue::IS_MAPPED && loadRelaxed(&tables.state->hasPosted) != 0
+                && (channel.data.mark() != 0 || loadConstant(channel.paths).atomicsApart);
+        if ((request.exists() && !Channel<Queue>::postCold(channel.data, request))
+                || ((request.exists() || hasPosted) && !Channel<Queue>::completeApart(channel, true))) {
             return false;
         }
         fenceSystem();  // pairs with the waiter's acquire
@@ -251,21 +258,21 @@ protected:
     }
 
     // A dissemination barrier. Each sender has a word that counts its calls on this rank, so teams can share an index.
-    GDA_INLINE bool meet(bool alive, Team team, int index) const {
+    GDA_INLINE bool runBarrier(bool alive, Team team, int index) const {
         return once([&] {
             int distance = tables.rank - team.start, me = team.stride > 0 ? distance / team.stride : -1;
             if (team.start < 0 || me < 0 || me >= team.size || distance != me * team.stride
                     || team.start + i64(team.size - 1) * team.stride >= tables.size) {
-                return fail(tables.watch, Fault::BAD_TEAM, team.start, team.stride, team.size);
+                return fail(tables.state, Fault::BAD_TEAM, team.start, team.stride, team.size);
             }
-            alive = alive && checkIndex(Thing::BARRIER, index, tables.barriers);
+            alive = alive && checkIndex(WaitKind::BARRIER, index, tables.barriers);
             u64 words = u64(index) * tables.size, start = tables.signals * SIGNAL_STRIDE;
             GDA_ROLLED for (int step = 1; step < team.size && alive; step *= 2) {
                 int to = team.start + (me + step) % team.size * team.stride;
                 int from = team.start + (me - step + team.size) % team.size * team.stride;
                 u64 calls = fetchAdd(tables.barrierCounts + words + from, 1) + 1;
                 alive = send(to, Request(), ownSignal(to, start + 8 * (words + tables.rank), 1))
-                        && await(Thing::MEMBER, from, [&] { return readOwnSignal(start + 8 * (words + from)) >= calls; });
+                        && await(WaitKind::MEMBER, from, [&] { return readOwnSignal(start + 8 * (words + from)) >= calls; });
             }
             return alive;
         });

@@ -101,7 +101,7 @@ public:
     // Waits until the low bits of the signal have reached least, in the sense of GinContext.hasReached.
     GDA_INLINE bool waitSignal(int signal, u64 least, int bits = 64) const {
         return this->once([&] {
-            return checkSignalIndex(signal) && checkBits(bits, 64) && awaitReached(Thing::SIGNAL, signal, least, bits, [&] {
+            return checkSignalIndex(signal) && checkBits(bits, 64) && awaitReached(WaitKind::SIGNAL, signal, least, bits, [&] {
                 return this->readOwnSignal(signal * detail::SIGNAL_STRIDE);
             });
         });
@@ -109,7 +109,7 @@ public:
 
     GDA_INLINE bool waitSignal(const Window& signals, u64 offset, u64 least, int bits = 64) const {
         return this->once([&] {
-            return checkOwnWord(signals, offset) && checkBits(bits, 64) && awaitReached(Thing::WORD, offset, least, bits, [&] {
+            return checkOwnWord(signals, offset) && checkBits(bits, 64) && awaitReached(WaitKind::WORD, offset, least, bits, [&] {
                 return loadAcquire((const u64*) (signals.local() + offset));
             });
         });
@@ -139,7 +139,7 @@ public:
     GDA_INLINE bool waitCounter(int counter, u64 least, int bits = COUNTER_BITS) const {
         return this->once([&] {
             return checkCounter(counter) && checkBits(bits, COUNTER_BITS)
-                    && awaitReached(Thing::COUNTER, counter, least, bits, [&] { return count(counter); });
+                    && awaitReached(WaitKind::COUNTER, counter, least, bits, [&] { return count(counter); });
         });
     }
 
@@ -154,13 +154,13 @@ public:
     }
 
     // A quiet, and then waits until one scope on each member has come here. Barriers that run at once need two indices.
-    GDA_INLINE bool barrier(Team team, int index = 0) const { return this->meet(this->quiet(), team, index); }
+    GDA_INLINE bool barrier(Team team, int index = 0) const { return this->runBarrier(this->quiet(), team, index); }
     GDA_INLINE bool barrier(int index = 0) const { return barrier(world(), index); }
 
 private:
     static constexpr int COUNTER_BITS = 56;
 
-    template <class Read> GDA_INLINE bool awaitReached(Thing what, u64 which, u64 least, int bits, Read read) const {
+    template <class Read> GDA_INLINE bool awaitReached(WaitKind what, u64 which, u64 least, int bits, Read read) const {
         return this->awaitValue(what, which, least, read, [&](u64 value) { return detail::hasReached(value, least, bits); });
     }
 
@@ -168,15 +168,15 @@ private:
         return this->checkPeer(peer) && (signal == NONE || checkSignalIndex(signal));
     }
 
-    GDA_INLINE bool checkSignalIndex(int signal) const { return this->checkIndex(Thing::SIGNAL, signal, tables.signals); }
-    GDA_INLINE bool checkCounter(int counter) const { return this->checkIndex(Thing::COUNTER, counter, tables.counters); }
+    GDA_INLINE bool checkSignalIndex(int signal) const { return this->checkIndex(WaitKind::SIGNAL, signal, tables.signals); }
+    GDA_INLINE bool checkCounter(int counter) const { return this->checkIndex(WaitKind::COUNTER, counter, tables.counters); }
 
     GDA_INLINE bool checkOwnWord(const Window& signals, u64 offset) const {
         return this->checkVersion() && this->checkWord(signals.ownAddress, offset, signals.size());
     }
 
     GDA_INLINE bool checkBits(int bits, int most) const {
-        return (bits >= 1 && bits <= most) || fail(tables.watch, Fault::NO_SUCH, u64(Thing::BITS), bits, most);
+        return (bits >= 1 && bits <= most) || fail(tables.state, Fault::NO_SUCH, u64(WaitKind::BITS), bits, most);
     }
 
     GDA_INLINE detail::Signal indexed(bool valid, int peer, int signal, u64 add) const {
@@ -187,8 +187,8 @@ private:
     GDA_INLINE u64 count(int counter) const {
         this->pollNics();
         u64 sum = loadAcquire(tables.counterWords + counter);
-        GDA_ROLLED for (u64 i = 0; !Queue::IS_MAPPED && i < tables.watch->ringCount; i++) {
-            sum += loadAcquire(tables.watch->rings[i].counters + counter);
+        GDA_ROLLED for (u64 i = 0; !Queue::IS_MAPPED && i < tables.state->ringCount; i++) {
+            sum += loadAcquire(tables.state->rings[i].counters + counter);
         }
         return sum & ((u64(1) << COUNTER_BITS) - 1);
     }

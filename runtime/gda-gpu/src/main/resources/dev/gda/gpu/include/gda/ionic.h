@@ -6,15 +6,17 @@
 namespace gda {
 
 struct IonicFormat {
-    static constexpr QueueKind KIND = QueueKind::IONIC;
+    enum Parameter { FIRMWARE_VERSION };
+
+    static constexpr QueueKind KIND = QueueKind(5);
 
     GDA_INLINE static bool serves(QueueKind kind) { return kind == KIND; }
     GDA_INLINE static u64 entries(const Nic&) { return 1; }
 
-    GDA_INLINE static u64 write(const Nic& nic, u64 position, const Entry& entry) {
+    GDA_INLINE static u64 write(const Nic& nic, u64 position, const Wqe& entry) {
         const Request& request = entry.request;
         Quad* slot = (Quad*) nic.send.at(position);
-        bool firstVersion = nic.firmwareVersion == 1;
+        bool firstVersion = nic.parameters[FIRMWARE_VERSION] == 1;
         Quad scatter = swapped(request.local.address, pair(u32(request.bytes), request.local.key));
         u32 form = entry.isInline() ? INLINE : request.bytes != 0 ? ONE_SCATTER_ENTRY : 0;
         if (request.isAtomic()) {
@@ -38,7 +40,7 @@ struct IonicFormat {
         return 0;
     }
 
-    GDA_INLINE static void takeTurn(Nic&, detail::Batch, u64, u64, u64) {}
+    GDA_INLINE static void beforeDoorbell(Nic&, detail::Batch, u64, u64, u64) {}
     GDA_INLINE static void ring(const Nic& nic, u64 end, u64) { doorbell(nic.send, end); }
 
     GDA_INLINE static Completion read(const Nic& nic, u64 position, u64 done) {
@@ -58,7 +60,7 @@ struct IonicFormat {
         }
         if (type != BY_MSN) {
             // One by slot says that the NIC has read the request, not that the peer has it.
-            return {collapsed || type == BY_SLOT ? Completion::SUCCESS : Completion::FAILURE, done, Completion::SENSELESS};
+            return {collapsed || type == BY_SLOT ? Completion::SUCCESS : Completion::FAILURE, done, Completion::UNEXPECTED};
         }
         u64 more = msn - nic.send.start - done;
         return {Completion::SUCCESS, done + (collapsed ? more & MSN_MASK : ((more - 1) & (nic.send.depth - 1)) + 1), 0};

@@ -14,7 +14,7 @@ struct MappedQueue {
             return detail::wrongQueue(route, QueueKind::MAPPED);
         }
         GDA_ROLLED for (u32 i = 0; i <= u32(then.exists()); i++) {
-            carryOut(route, i == 0 ? request : then);
+            execute(route, i == 0 ? request : then);
         }
         return true;
     }
@@ -47,7 +47,7 @@ struct MappedQueue {
     }
 
 private:
-    GDA_INLINE static void carryOut(const QueuePair::Route& route, const Request& request) {
+    GDA_INLINE static void execute(const QueuePair::Route& route, const Request& request) {
         char* local = (char*) request.local.address;
         char* remote = (char*) request.remote.address;
         fenceSystem();  // every operation takes effect after the puts before it

@@ -6,13 +6,13 @@
 namespace gda {
 
 struct Mlx5Format {
-    static constexpr QueueKind KIND = QueueKind::MLX5;
+    static constexpr QueueKind KIND = QueueKind(3);
 
     GDA_INLINE static bool serves(QueueKind kind) { return kind == KIND; }
     GDA_INLINE static u64 entries(const Nic&) { return 1; }
 
     // Returns the first 8 bytes, which the doorbell repeats.
-    GDA_INLINE static u64 write(const Nic& nic, u64 position, const Entry& entry) {
+    GDA_INLINE static u64 write(const Nic& nic, u64 position, const Wqe& entry) {
         const Request& request = entry.request;
         Quad* segments = (Quad*) nic.send.at(position);
         u32 count = 1;
@@ -40,11 +40,11 @@ struct Mlx5Format {
         return control.first;
     }
 
-    GDA_INLINE static void takeTurn(Nic&, detail::Batch, u64, u64, u64) {}
+    GDA_INLINE static void beforeDoorbell(Nic&, detail::Batch, u64, u64, u64) {}
 
-    GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastEntry) {
+    GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastWqe) {
         storeRelease(nic.send.record, bigEndian32(end & 0xffff));
-        storeRelease(nic.send.doorbell, lastEntry);  // the NIC may look at the record as soon as it is rung
+        storeRelease(nic.send.doorbell, lastWqe);  // the NIC may look at the record as soon as it is rung
     }
 
     GDA_INLINE static Completion read(const Nic& nic, u64 position, u64 done) {
@@ -57,7 +57,7 @@ struct Mlx5Format {
             return {Completion::FAILURE, done, bigEndian32(loadRelaxed(fields + 13)) & 0xff};
         }
         if (kind != SEND_DONE || (bigEndian32(loadRelaxed(fields + 14)) & 0xffffff) != nic.send.id) {
-            return {Completion::FAILURE, done, Completion::SENSELESS};
+            return {Completion::FAILURE, done, Completion::UNEXPECTED};
         }
         if ((last & PAYLOAD) != 0) {
             return {Completion::FAILURE, done, Completion::CARRIES_PAYLOAD};

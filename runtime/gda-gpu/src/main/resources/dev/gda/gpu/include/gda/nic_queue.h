@@ -31,21 +31,17 @@ struct NicRing {
     }
 };
 
-// In GPU memory. NicTable.java writes all before the first mutable field.
+// In GPU memory. The host writes all before rung.
 struct Nic {
     QueueKind kind;
     NicRing send;
     NicRing completions;
     u64 largestMessage;
-    Place discard;  // where unwanted results of atomics go
+    KeyedAddress discard;  // where unwanted results of atomics go
     u64* counterOfRequest;
-    u64 firmwareVersion;  // ionic
-    u64* table;           // this and the next five: bnxt
-    u64 tableSize;
-    u64 requestsBefore;
-    u64 counterPeriod;
-    u64 mtu;
-    u64 psn;
+    u64* table;  // this and the next two: as in dev.gda.ring.SendSide, for the family's own use
+    u64 tableBytes;
+    u64 parameters[6];
 
     u64 rung;      // how many requests the doorbell has announced
     u64 done;      // how many have completed
@@ -53,7 +49,7 @@ struct Nic {
 };
 
 // A request, with what only a NIC's entry has.
-struct Entry {
+struct Wqe {
     Request request;
     bool signalled = false;
     const char* data = nullptr;  // inline bytes, in place of Request::value
@@ -68,7 +64,7 @@ struct Completion {
     u64 done;  // on success: how many requests have completed
     u32 code;  // on failure: the family's own, or one of these
 
-    static constexpr u32 SENSELESS = 0x100;
+    static constexpr u32 UNEXPECTED = 0x100;
     static constexpr u32 CARRIES_PAYLOAD = 0x101;
 };
 
@@ -101,7 +97,7 @@ template <class Format> struct NicQueue {
     }
 
     GDA_COLD static bool await(QueuePair& queuePair, u64 mark) {
-        Wait wait(queuePair.route.watch, Thing::COMPLETION, queuePair.route.peer);
+        Wait wait(queuePair.route.state, WaitKind::COMPLETION, queuePair.route.peer);
         return queuePair.completed.await(mark, wait, [&] { return reap(queuePair); });
     }
 
@@ -109,9 +105,9 @@ template <class Format> struct NicQueue {
 
     GDA_COLD static void poll(QueuePair& queuePair) {
         if (Format::serves(queuePair.route.kind) && loadRelaxed(&queuePair.completed.known) < queuePair.mark()
-                && queuePair.completed.tryTake()) {
+                && queuePair.completed.tryLock()) {
             raise(&queuePair.completed.known, reap(queuePair));
-            queuePair.completed.giveBack();
+            queuePair.completed.unlock();
         }
     }
 
@@ -120,24 +116,24 @@ private:
         const QueuePair::Route& route = queuePair.route;
         Nic& nic = *route.nic;
         return detail::inBatches(activeLanes(), &queuePair, u32(route.depth / 2), [&](detail::Batch batch) {
-            detail::Numbering numbering(batch, two);
-            u64 end = batch.fromLast(batch.isLast() ? claim(queuePair, numbering.count) : 0);
+            detail::Sequencer sequencer(batch, two);
+            u64 end = batch.fromLast(batch.isLast() ? claim(queuePair, sequencer.count) : 0);
             if (end == 0) {
                 return false;
             }
-            u64 first = end - numbering.count, number = first + numbering.before, lastEntry = 0;
+            u64 first = end - sequencer.count, number = first + sequencer.before, lastWqe = 0;
             GDA_ROLLED for (u32 i = 0; i <= u32(two); i++) {
                 // Only a batch's last request is reported: completions come in order.
-                lastEntry = write(route, number + i, requests.both[i], number + i + 1 == end);
+                lastWqe = write(route, number + i, requests.both[i], number + i + 1 == end);
             }
             fenceSystem();  // the entries, and the data that they send, come before the doorbell
             syncLanes(batch.lanes);
             if (!batch.fromLast(batch.isLast() && awaitTurn(route, first))) {
                 return false;
             }
-            Format::takeTurn(nic, batch, number, requests.both[0].bytes, two ? requests.both[1].bytes : 0);
+            Format::beforeDoorbell(nic, batch, number, requests.both[0].bytes, two ? requests.both[1].bytes : 0);
             if (batch.isLast()) {
-                Format::ring(nic, nic.send.start + end * Format::entries(nic), lastEntry);
+                Format::ring(nic, nic.send.start + end * Format::entries(nic), lastWqe);
                 // Release, or the next batch's doorbell could be overtaken by this older one.
                 storeRelease(&nic.rung, end);
             }
@@ -148,7 +144,7 @@ private:
     GDA_COLD static u64 write(const QueuePair::Route& route, u64 number, const Request& request, bool signalled) {
         const Nic& nic = *route.nic;
         storeRelaxed(nic.counterOfRequest + number % route.depth, u64(request.counter + 1));
-        Entry entry{request, signalled};
+        Wqe entry{request, signalled};
         if (request.isAtomic() && request.local.address == 0) {
             entry.request.local = nic.discard;
         }
@@ -157,22 +153,22 @@ private:
 
     // Returns the count of requests up to these, once there is room for them, or 0.
     GDA_INLINE static u64 claim(QueuePair& queuePair, u32 count) {
-        storeRelaxed(&queuePair.route.watch->hasPosted, u64(1));
+        storeRelaxed(&queuePair.route.state->hasPosted, u64(1));
         u64 end = fetchAdd(&queuePair.last, count) + count;
         return end <= queuePair.route.depth || await(queuePair, end - queuePair.route.depth) ? end : 0;
     }
 
     // A doorbell announces everything before it too, so batches ring in the order of their claims.
     GDA_INLINE static bool awaitTurn(const QueuePair::Route& route, u64 first) {
-        GDA_ROLLED for (Wait wait(route.watch, Thing::ROOM, route.peer); loadAcquire(&route.nic->rung) != first;) {
-            if (!wait.goOn()) {
+        GDA_ROLLED for (Wait wait(route.state, WaitKind::ROOM, route.peer); loadAcquire(&route.nic->rung) != first;) {
+            if (!wait.keepWaiting()) {
                 return false;
             }
         }
         return true;
     }
 
-    // With the mirror taken: reads new completions, and returns how many requests are done.
+    // With the cached count locked: reads new completions, and returns how many requests are done.
     GDA_COLD static u64 reap(QueuePair& queuePair) {
         const QueuePair::Route& route = queuePair.route;
         Nic& nic = *route.nic;
@@ -184,8 +180,8 @@ private:
             bool fits = found.done <= smaller(queuePair.mark(), before + route.depth);
             if (found.state == Completion::FAILURE
                     || (found.state == Completion::SUCCESS && !fits && !nic.completions.isCollapsed())) {
-                u32 code = found.state == Completion::FAILURE ? found.code : Completion::SENSELESS;
-                fail(route.watch, Fault::NIC, route.peer, u64(route.kind), code);
+                u32 code = found.state == Completion::FAILURE ? found.code : Completion::UNEXPECTED;
+                fail(route.state, Fault::NIC, route.peer, u64(route.kind), code);
             }
             if (found.state != Completion::SUCCESS || !fits) {
                 break;

@@ -8,7 +8,7 @@ namespace gda {
 // The producers' side of a ring. It is in GPU memory, since a GPU has no atomics on the host's.
 struct Claims {
     alignas(128) u64 claimed;
-    alignas(128) Mirror tail;
+    alignas(128) CachedCount tail;
 };
 
 struct ProxyQueue {
@@ -26,7 +26,7 @@ struct ProxyQueue {
         LaneMask present = activeLanes();
         if (countLanes(present) == 1) {
             bool stamped = HAS_STAMPS && request.operation == Operation::PUT_INLINE && !then.exists();
-            return stamped ? postStamped(queuePair, route, request) : postBatch(detail::Alone(), queuePair, route, request, then);
+            return stamped ? postStamped(queuePair, route, request) : postBatch(detail::SingleLane(), queuePair, route, request, then);
         }
         return detail::inBatches(present, route.claims, u32(route.depth / 2), [&](detail::Batch batch) {
             return postBatch(batch, queuePair, route, request, then);
@@ -35,18 +35,18 @@ struct ProxyQueue {
 
     GDA_COLD static bool await(QueuePair& queuePair, u64 mark) {
         const QueuePair::Route route = loadConstant<true>(queuePair.route);
-        Wait wait(route.watch, Thing::COMPLETION, route.peer);
+        Wait wait(route.state, WaitKind::COMPLETION, route.peer);
         return queuePair.completed.await(mark, wait, [&] { return completed(route); });
     }
 
     GDA_INLINE static bool flush(QueuePair& queuePair) {
         const QueuePair::Route route = loadConstant<true>(queuePair.route);
         u64 mark = queuePair.mark();
-        return mark <= loadAcquire(&queuePair.completed.known) || lookThenAwait(queuePair, route, mark);
+        return mark <= loadAcquire(&queuePair.completed.known) || pollThenAwait(queuePair, route, mark);
     }
 
-    // One look at the host comes before any queueing for the mirror: the proxy has mostly finished by the time it arrives.
-    GDA_INLINE static bool lookThenAwait(QueuePair& queuePair, const QueuePair::Route& route, u64 mark) {
+    // One look at the host comes before any queueing for the cached count: the proxy has mostly finished by the time it arrives.
+    GDA_INLINE static bool pollThenAwait(QueuePair& queuePair, const QueuePair::Route& route, u64 mark) {
         u64 seen = completed(route);
         raise(&queuePair.completed.known, seen);
         return seen >= mark || await(queuePair, mark);
@@ -95,12 +95,12 @@ private:
     template <class Lanes>
     GDA_INLINE static bool postBatch(
             Lanes batch, QueuePair& queuePair, const QueuePair::Route& route, const Request& request, const Request& then) {
-        detail::Numbering numbering(batch, then.exists());
-        u64 first = batch.fromLast(batch.isLast() ? claim(route, numbering.count) : 0);
+        detail::Sequencer sequencer(batch, then.exists());
+        u64 first = batch.fromLast(batch.isLast() ? claim(route, sequencer.count) : 0);
         if (first == 0) {
             return false;
         }
-        u64 sequence = first + numbering.before;
+        u64 sequence = first + sequencer.before;
         write(slot(route, sequence), route.index, request);
         if (then.exists()) {
             write(slot(route, sequence + 1), route.index, then);
@@ -117,7 +117,7 @@ private:
 
     GDA_COLD static bool refuse(const QueuePair::Route& route) {
         return route.kind != QueueKind::PROXY ? detail::wrongQueue(route, QueueKind::PROXY)
-                                              : fail(route.watch, Fault::VERSION, ring::VERSION, route.ringVersion);
+                                              : fail(route.state, Fault::VERSION, ring::VERSION, route.ringVersion);
     }
 
     GDA_INLINE static u64 completed(const QueuePair::Route& route) {
@@ -130,15 +130,15 @@ private:
         u64 tail = loadRelaxed(&route.claims->tail.known);
         u64 last = fetchAdd(&route.claims->claimed, count) + count;
         if (tail == 0) {
-            storeRelaxed(&route.watch->hasPosted, u64(1));
+            storeRelaxed(&route.state->hasPosted, u64(1));
         }
         bool free = last <= tail + route.depth
-                || awaitTail(route.claims, route.ring, last - route.depth, route.watch, route.peer);
+                || awaitTail(route.claims, route.ring, last - route.depth, route.state, route.peer);
         return free ? last - count + 1 : 0;
     }
 
-    GDA_COLD static bool awaitTail(Claims* claims, const char* memory, u64 least, Watch* watch, u64 peer) {
-        return claims->tail.await(least, Wait(watch, Thing::ROOM, peer), [&] {
+    GDA_COLD static bool awaitTail(Claims* claims, const char* memory, u64 least, ContextState* state, u64 peer) {
+        return claims->tail.await(least, Wait(state, WaitKind::ROOM, peer), [&] {
             return loadAcquire((const u64*) (memory + ring::RING_TAIL));
         });
     }

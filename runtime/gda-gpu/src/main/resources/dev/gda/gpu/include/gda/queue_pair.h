@@ -9,7 +9,7 @@
 #pragma once
 
 #include <gda/scope.h>
-#include <gda/watch.h>
+#include <gda/wait.h>
 
 namespace gda {
 
@@ -27,15 +27,15 @@ enum class Operation : u32 {
 };
 
 // A registered address with its key, in host order.
-struct Place {
+struct KeyedAddress {
     u64 address;
     u32 key;
 };
 
 struct Request {
     Operation operation = Operation::NOTHING;
-    Place local = {};  // an atomic without one fetches nothing
-    Place remote = {};
+    KeyedAddress local = {};  // an atomic without one fetches nothing
+    KeyedAddress remote = {};
     u64 bytes = 0;
     u64 value = 0;  // up to 8 inline bytes, or what an atomic adds or stores
     u64 expected = 0;
@@ -43,18 +43,18 @@ struct Request {
     int counter = NONE;   // steps on completion
 
     // A put or a get moves at least one byte.
-    GDA_INLINE static Request put(Place local, Place remote, u64 bytes) { return {Operation::PUT, local, remote, bytes}; }
-    GDA_INLINE static Request get(Place local, Place remote, u64 bytes) { return {Operation::GET, local, remote, bytes}; }
+    GDA_INLINE static Request put(KeyedAddress local, KeyedAddress remote, u64 bytes) { return {Operation::PUT, local, remote, bytes}; }
+    GDA_INLINE static Request get(KeyedAddress local, KeyedAddress remote, u64 bytes) { return {Operation::GET, local, remote, bytes}; }
 
-    GDA_INLINE static Request putValue(u64 value, Place remote, u32 bytes = 8) {
+    GDA_INLINE static Request putValue(u64 value, KeyedAddress remote, u32 bytes = 8) {
         return {Operation::PUT_INLINE, {}, remote, bytes, value};
     }
 
-    GDA_INLINE static Request atomicAdd(Place remote, u64 value, Place result = {}) {
+    GDA_INLINE static Request atomicAdd(KeyedAddress remote, u64 value, KeyedAddress result = {}) {
         return {Operation::ADD, result, remote, 8, value};
     }
 
-    GDA_INLINE static Request atomicCompareSwap(Place remote, u64 expected, u64 value, Place result = {}) {
+    GDA_INLINE static Request atomicCompareSwap(KeyedAddress remote, u64 expected, u64 value, KeyedAddress result = {}) {
         return {Operation::COMPARE_SWAP, result, remote, 8, value, expected};
     }
 
@@ -67,17 +67,18 @@ struct Requests {
     Request both[2];
 };
 
-enum class QueueKind : u64 { MAPPED = 1, PROXY, MLX5, BNXT, IONIC };
+// A NIC family's header gives its own, higher number as KIND, where the host finds it.
+enum class QueueKind : u64 { MAPPED = 1, PROXY };
 
 struct Claims;
 struct Nic;
 
-// In GPU memory. QueuePairs.java writes the route.
+// In GPU memory. The host writes the route.
 struct QueuePair {
     struct Route {
         QueueKind kind;
         u64 peer;
-        Watch* watch;
+        ContextState* state;
         u64 depth;  // the most requests in the ring at once
         u64* counters;
         Nic* nic;
@@ -90,7 +91,7 @@ struct QueuePair {
     } route;
 
     u64 last;
-    Mirror completed;
+    CachedCount completed;
     u64 unused;
 
     // Stands for all that has been posted so far.
@@ -100,10 +101,10 @@ struct QueuePair {
 namespace detail {
 
 // Shares out consecutive numbers among the requests of a batch.
-struct Numbering {
+struct Sequencer {
     u32 before, count;
 
-    template <class Lanes> GDA_INLINE Numbering(Lanes batch, bool two) {
+    template <class Lanes> GDA_INLINE Sequencer(Lanes batch, bool two) {
         LaneMask doubles = batch.where(two);
         before = batch.countBefore(batch.lanes) + batch.countBefore(doubles);
         count = countLanes(batch.lanes) + countLanes(doubles);
@@ -111,7 +112,7 @@ struct Numbering {
 };
 
 GDA_INLINE bool wrongQueue(const QueuePair::Route& route, QueueKind compiled) {
-    return fail(route.watch, Fault::WRONG_QUEUE, route.peer, u64(route.kind), u64(compiled));
+    return fail(route.state, Fault::WRONG_QUEUE, route.peer, u64(route.kind), u64(compiled));
 }
 
 }  // namespace detail

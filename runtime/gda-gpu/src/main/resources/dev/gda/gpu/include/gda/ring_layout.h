@@ -1,4 +1,4 @@
-// The bytes of a command ring. dev.gda.proxy.RingLayout has the same names, and says what each means.
+// The bytes of a command ring. dev.gda.proxy.layout.RingLayout has the same names, and says what each means.
 #pragma once
 
 #include <gda/platform.h>

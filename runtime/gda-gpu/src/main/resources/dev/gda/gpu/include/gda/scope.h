@@ -93,7 +93,7 @@ struct Batch {
 };
 
 // A batch of one lane, which needs no votes.
-struct Alone {
+struct SingleLane {
     static constexpr LaneMask lanes = 1;
 
     GDA_INLINE u32 countBefore(LaneMask) const { return 0; }

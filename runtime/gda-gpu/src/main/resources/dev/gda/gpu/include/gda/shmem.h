@@ -180,14 +180,14 @@ public:
     GDA_INLINE bool fence() const {
         bool mixed = !heap.piece(myPe()).is(Piece::ATOMICS_MAPPED) && tables.mapsPeers;
         return fenceOwnStores() && this->onAllPeers([&](detail::Peer& peer) {
-            bool inOrder = !mixed && !loadConstant(peer.ways).atomicsApart
+            bool inOrder = !mixed && !loadConstant(peer.paths).atomicsApart
                     && loadRelaxed(&peer.lastAtomic) <= loadRelaxed(&peer.data.completed.known);
             return inOrder || Channel::completeApart(peer, true);
         }) && this->once([&] { return !this->failed(); });
     }
 
     // A quiet, and then waits until one scope on each PE has come here.
-    GDA_INLINE bool barrierAll() const { return this->meet(this->quiet(), {0, 1, tables.size}, 0); }
+    GDA_INLINE bool barrierAll() const { return this->runBarrier(this->quiet(), {0, 1, tables.size}, 0); }
 
     using Base::waitUntil;
 
@@ -195,7 +195,7 @@ public:
     template <class T> GDA_INLINE bool waitUntil(const T* word, Compare compare, Given<T> value) const {
         return this->once([&] {
             return checkAligned(word, myPe())
-                    && this->awaitValue(Thing::WORD, offsetOf(word), u64(value), [&] { return read(word); },
+                    && this->awaitValue(WaitKind::WORD, offsetOf(word), u64(value), [&] { return read(word); },
                             [&](T seen) { return holds(seen, compare, value); });
         });
     }
@@ -216,12 +216,12 @@ private:
         u64 offset = offsetOf(symmetric);
         return this->checkPeer(pe)
                 && ((offset <= heap.size() && bytes <= heap.size() - offset)
-                        || fail(tables.watch, Fault::NOT_SYMMETRIC, u64(symmetric), bytes));
+                        || fail(tables.state, Fault::NOT_SYMMETRIC, u64(symmetric), bytes));
     }
 
     template <class T> GDA_INLINE bool checkAligned(const T* word, int pe) const {
         return check(word, sizeof(T), pe)
-                && (u64(word) % sizeof(T) == 0 || fail(tables.watch, Fault::MISALIGNED, offsetOf(word)));
+                && (u64(word) % sizeof(T) == 0 || fail(tables.state, Fault::MISALIGNED, offsetOf(word)));
     }
 
     template <class T> GDA_INLINE bool checkAtomic(const T* word, int pe) const {
@@ -235,7 +235,7 @@ private:
 
     GDA_INLINE QueuePair& atomicsTo(int pe) const {
         detail::Peer& peer = tables.peers[pe];
-        return loadConstant(peer.ways).atomicsApart ? peer.atomics : peer.data;
+        return loadConstant(peer.paths).atomicsApart ? peer.atomics : peer.data;
     }
 
     // A put may overtake an atomic on its queue pair, so a fence must know of it.
@@ -246,9 +246,9 @@ private:
     }
 
     GDA_INLINE u64 fetch(int pe, Request request) const {
-        const detail::Peer::Ways ways = loadConstant(tables.peers[pe].ways);
+        const detail::Peer::Paths paths = loadConstant(tables.peers[pe].paths);
         return Channel::fetch(request.isAtomic() ? atomicsTo(pe) : tables.peers[pe].data, request,
-                request.isAtomic() ? ways.atomicResultKey : ways.resultKey, tables.resultClaims, tables.results,
+                request.isAtomic() ? paths.atomicResultKey : paths.resultKey, tables.resultClaims, tables.results,
                 tables.resultsAddress);
     }
 

@@ -1,4 +1,4 @@
-// Memory that all ranks have registered together. WindowTable.java writes these.
+// Memory that all ranks have registered together. The host writes these.
 #pragma once
 
 #include <gda/queue_pair.h>
@@ -38,8 +38,8 @@ struct Window {
     GDA_INLINE char* mapped(int peer) const { return piece(peer).mapped; }
 
     // The two ends of a request on the queue pair to a peer.
-    GDA_INLINE Place here(int peer, u64 offset) const { return {ownAddress + offset, piece(peer).localKey}; }
-    GDA_INLINE Place there(int peer, u64 offset) const { return {piece(peer).address + offset, piece(peer).key}; }
+    GDA_INLINE KeyedAddress here(int peer, u64 offset) const { return {ownAddress + offset, piece(peer).localKey}; }
+    GDA_INLINE KeyedAddress there(int peer, u64 offset) const { return {piece(peer).address + offset, piece(peer).key}; }
 };
 
 }  // namespace gda

@@ -1,7 +1,7 @@
 package dev.gda.gpu.driver;
 
 /** The host's side of a context in which kernels communicate. Streams tell it of the kernels that it is given to. */
-public interface Supervisor {
+public interface KernelMonitor {
     /** Called before each launch. */
     void launching(Streams.Stream stream);
 

@@ -7,10 +7,10 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Who made each window and each context that kernels take. An argument is known by its words: the first is the address
+ * Which {@code GpuGin} made each window and each context that kernels take. An argument is known by its words: the first is the address
  * of a table that is its own, and the length tells it from a struct that merely starts with it. Thread-safe.
  */
-public final class Origins {
+public final class ArgumentOwners {
     private record Origin(Object maker, boolean isContext, int words) {}
 
     private final Map<Long, Origin> byFirstWord = new ConcurrentHashMap<>();
@@ -24,7 +24,7 @@ public final class Origins {
     }
 
     /** Returns the index of a window whose maker made none of the contexts, if there are any; otherwise -1. */
-    public int strayWindow(List<long[]> arguments) {
+    public int foreignWindow(List<long[]> arguments) {
         List<Object> makers = new ArrayList<>();
         for (long[] words : arguments) {
             Origin origin = of(words);

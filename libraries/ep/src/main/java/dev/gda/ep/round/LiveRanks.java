@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * The ranks that serve a layer, which are the group that was opened less those masked, and what they have built
  * together. A Gin ends with the first failure, so masking builds everything again on a new one.
  */
-public final class Membership<T extends Membership.Rounds> {
+public final class LiveRanks<T extends LiveRanks.Rounds> {
     /** What is built on a Gin. */
     public interface Rounds {
         /** Closes the Gin, and frees the rest. */
@@ -38,7 +38,7 @@ public final class Membership<T extends Membership.Rounds> {
     private boolean closed;
 
     /** Collective. {@code memory} says where the buffers are, which the ranks must agree on too. */
-    public Membership(Group opened, EpConfig config, String memory, Builder<T> builder) {
+    public LiveRanks(Group opened, EpConfig config, String memory, Builder<T> builder) {
         this.opened = opened;
         this.config = config;
         this.settings = config + ", on " + memory;

@@ -1,4 +1,4 @@
-package dev.gda.gpu.driver;
+package dev.gda.gpu.layout;
 
 import java.io.IOException;
 import java.io.InputStream;
@@ -8,7 +8,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayDeque;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
@@ -19,10 +22,33 @@ import java.util.regex.Pattern;
 public final class Headers {
     private static final Pattern INCLUDE = Pattern.compile("#include <(gda/\\w+\\.h)>");
 
+    private static final Pattern KIND = Pattern.compile("KIND = QueueKind\\((\\d+)\\);");
+    private static final Map<String, String> TEXTS = Collections.unmodifiableMap(followIncludes());
+
+    /** What they declare. */
+    public static final CDeclarations TYPES = new CDeclarations(String.join("\n", TEXTS.values()));
+
+    /** Each {@code gda::QueueKind} by its name. A NIC family is named like its header. */
+    public static final Map<String, Long> QUEUE_KINDS = Map.copyOf(queueKinds());
+
     private Headers() {}
 
-    /** Returns each one's text by the name that includes it. A jar cannot be listed, so the includes are followed. */
+    /** Returns each one's text by the name that includes it. */
     public static Map<String, String> read() {
+        return TEXTS;
+    }
+
+    private static Map<String, Long> queueKinds() {
+        Map<String, Long> kinds = new HashMap<>();
+        TYPES.enumerators("QueueKind").forEach((kind, name) -> kinds.put(name.toLowerCase(Locale.ROOT), kind));
+        TEXTS.forEach((file, text) -> KIND.matcher(text)
+                .results()
+                .forEach(found -> kinds.put(file.replaceAll("gda/|\\.h", ""), Long.valueOf(found.group(1)))));
+        return kinds;
+    }
+
+    /** A jar cannot be listed. */
+    private static Map<String, String> followIncludes() {
         Map<String, String> texts = new TreeMap<>();
         Queue<String> wanted = new ArrayDeque<>(List.of("gda/gin.h", "gda/shmem.h"));
         for (String name = wanted.poll(); name != null; name = wanted.poll()) {

@@ -1,7 +1,7 @@
 package dev.gda.gpu.driver;
 
 /** The driver's functions that are used. Each takes the same arguments in CUDA and HIP; "" is one that HIP lacks. */
-public enum Call {
+public enum DriverCall {
     INIT("cuInit", "hipInit"),
     DEVICE_COUNT("cuDeviceGetCount", "hipGetDeviceCount"),
     DEVICE_NAME("cuDeviceGetName", "hipDeviceGetName"),
@@ -64,7 +64,7 @@ public enum Call {
     final String cuda;
     final String hip;
 
-    Call(String cuda, String hip) {
+    DriverCall(String cuda, String hip) {
         this.cuda = cuda;
         this.hip = hip;
     }

@@ -9,14 +9,14 @@ import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
 
 /** What a rank on this host needs to reach some GPU memory: as it is within a process, and else by IPC. */
-public final class Export {
+public final class GpuExport {
     private static final long THIS_PROCESS = new SecureRandom().nextLong();
 
     final long process;
-    final long context;
-    final String pciAddress;
-    final long address;
-    final long size;
+    public final long context;
+    public final String pciAddress;
+    public final long address;
+    public final long size;
 
     /** Where the memory lies in its allocation, of which IPC shares the whole. */
     final long offset;
@@ -24,8 +24,8 @@ public final class Export {
     /** Empty if the driver cannot share it. */
     final byte[] ipcHandle;
 
-    public Export(Context owner, long address, long size) {
-        long base = Driver.resultOr(0, out -> owner.status(Call.ADDRESS_RANGE, out, 0, address));
+    public GpuExport(DriverContext owner, long address, long size) {
+        long base = Driver.resultOr(0, out -> owner.status(DriverCall.ADDRESS_RANGE, out, 0, address));
         this.process = THIS_PROCESS;
         this.context = owner.handle;
         this.pciAddress = owner.pciAddress;
@@ -34,12 +34,12 @@ public final class Export {
         this.offset = address - base;
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment handle = arena.allocate(Constant.IPC_HANDLE_BYTES.cuda, Long.BYTES);
-            boolean shared = base != 0 && owner.status(Call.IPC_EXPORT, handle.address(), base) == 0;
+            boolean shared = base != 0 && owner.status(DriverCall.IPC_EXPORT, handle.address(), base) == 0;
             this.ipcHandle = shared ? handle.toArray(JAVA_BYTE) : new byte[0];
         }
     }
 
-    public Export(byte[] description) {
+    public GpuExport(byte[] description) {
         WireReader in = new WireReader(description, "description of GPU memory");
         process = in.getLong();
         context = in.getLong();
@@ -74,13 +74,8 @@ public final class Export {
     }
 
     /** Returns whether kernels of this context can use the memory directly, once it is attached. */
-    public boolean canBeMappedIn(Context user) {
+    public boolean canBeMappedIn(DriverContext user) {
         return size > 0 && (isOfThisProcess() || ipcHandle.length > 0) && user.canMap(pciAddress);
-    }
-
-    /** Gives the memory an address in this context, until the result is closed. */
-    public Attachment attach(Context user) {
-        return user.imports.attach(this);
     }
 
     boolean isOfThisProcess() {

@@ -1,0 +1,107 @@
+package dev.gda.gpu.driver;
+
+import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.os.Libc;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.Semaphore;
+import java.util.function.Consumer;
+
+/**
+ * Copies that are complete when they return and never wait for a kernel. They have streams of their own, and host
+ * memory goes through pinned buffers, so any segment will do. Thread-safe.
+ */
+public final class CopyStreams {
+    private static final int STREAMS = 4;
+    private static final long STAGE_BYTES = 1 << 20;
+
+    /** Beyond any driver's range, which gives its highest. */
+    private static final int URGENT = -100;
+
+    private record CopyStream(long stream, MemorySegment stage) {}
+
+    private final DriverContext context;
+    private final ResourceStack resources = new ResourceStack();
+    private final ConcurrentLinkedDeque<CopyStream> free = new ConcurrentLinkedDeque<>();
+    private final Semaphore available = new Semaphore(STREAMS);
+
+    CopyStreams(DriverContext context) {
+        this.context = context;
+        try {
+            for (int i = 0; i < STREAMS; i++) {
+                long stream =
+                        context.result(DriverCall.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), URGENT);
+                resources.add(() -> context.status(DriverCall.STREAM_DESTROY, stream));
+                long stage = context.allocate(DriverCall.ALLOCATE_PINNED, STAGE_BYTES);
+                resources.add(() -> context.status(DriverCall.FREE_PINNED, stage));
+                free.add(new CopyStream(stream, Libc.memoryAt(stage, STAGE_BYTES)));
+            }
+            warmUp();
+        } catch (RuntimeException e) {
+            throw resources.closeAfter(e);
+        }
+    }
+
+    public void write(long address, MemorySegment source) {
+        onStream(copier -> {
+            for (long done = 0; done < source.byteSize(); done += STAGE_BYTES) {
+                long bytes = Math.min(STAGE_BYTES, source.byteSize() - done);
+                MemorySegment.copy(source, done, copier.stage, 0, bytes);
+                complete(copier, DriverCall.COPY_IN, address + done, copier.stage.address(), bytes);
+            }
+        });
+    }
+
+    public void read(long address, MemorySegment dest) {
+        onStream(copier -> {
+            for (long done = 0; done < dest.byteSize(); done += STAGE_BYTES) {
+                long bytes = Math.min(STAGE_BYTES, dest.byteSize() - done);
+                complete(copier, DriverCall.COPY_OUT, copier.stage.address(), address + done, bytes);
+                MemorySegment.copy(copier.stage, 0, dest, done, bytes);
+            }
+        });
+    }
+
+    public void copy(long dest, long source, long bytes) {
+        onStream(copier -> complete(copier, DriverCall.COPY_WITHIN, dest, source, bytes));
+    }
+
+    public void fill(long address, byte value, long bytes) {
+        onStream(copier -> complete(copier, DriverCall.FILL, address, value & 0xff, bytes));
+    }
+
+    void close() {
+        resources.close();
+    }
+
+    /** The driver does some copies with kernels of its own, and loading one later would wait for those that run. */
+    private void warmUp() {
+        long memory = context.allocate(DriverCall.ALLOCATE, 2 * STAGE_BYTES);
+        try {
+            for (long bytes : new long[] {Long.BYTES, STAGE_BYTES - 1, STAGE_BYTES}) {
+                fill(memory, (byte) 0, bytes);
+                copy(memory + 2 * STAGE_BYTES - bytes, memory, bytes);
+            }
+        } finally {
+            context.status(DriverCall.FREE, memory);
+        }
+    }
+
+    private void complete(CopyStream copier, DriverCall call, long dest, long source, long bytes) {
+        if (bytes > 0) {
+            context.call(call, dest, source, bytes, copier.stream);
+            context.call(DriverCall.STREAM_SYNCHRONIZE, copier.stream);
+        }
+    }
+
+    private void onStream(Consumer<CopyStream> work) {
+        available.acquireUninterruptibly();
+        CopyStream copier = free.pop();
+        try {
+            work.accept(copier);
+        } finally {
+            free.push(copier);
+            available.release();
+        }
+    }
+}

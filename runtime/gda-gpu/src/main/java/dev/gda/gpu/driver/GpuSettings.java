@@ -1,0 +1,34 @@
+package dev.gda.gpu.driver;
+
+import dev.gda.api.Setting;
+import dev.gda.api.spi.SettingSource;
+import dev.gda.proxy.layout.RingLayout;
+import java.util.List;
+
+/** The settings of this module. */
+public final class GpuSettings implements SettingSource {
+    /** Who writes a NIC's send queue. */
+    public enum Posting {
+        PROXY,
+        DIRECT
+    }
+
+    public static final Setting<Posting> POSTING = Setting.choice("gpu.posting", Posting.PROXY);
+
+    /** How many commands a ring holds. It is rounded up to a power of two. */
+    public static final Setting<Integer> RING = Setting.integer("gpu.ring", 4096, 2, RingLayout.MAX_SLOTS);
+
+    /** The driver's library, in place of the usual names. */
+    static final Setting<String> DRIVER = Setting.text("gpu.driver", "");
+
+    /** The compiler's library, in place of the usual names. */
+    static final Setting<String> COMPILER = Setting.text("gpu.compiler", "");
+
+    /** For the service loader. */
+    public GpuSettings() {}
+
+    @Override
+    public List<Setting<?>> settings() {
+        return List.of(POSTING, RING, DRIVER, COMPILER);
+    }
+}

@@ -1,0 +1,51 @@
+package dev.gda.gpu.fabric;
+
+import dev.gda.api.failure.ResourceStack;
+import dev.gda.gpu.Gpu;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.driver.Attachment;
+import dev.gda.gpu.driver.SharedContext;
+import dev.gda.gpu.layout.CValue;
+import java.lang.foreign.MemorySegment;
+
+/** The GPU memory, pins and queue pairs of one window or context. Thread-safe. */
+final class GpuResources {
+    private final Gpu gpu;
+    private final SharedContext context;
+    private final ResourceStack stack = new ResourceStack();
+
+    GpuResources(Gpu gpu, SharedContext context) {
+        this.gpu = gpu;
+        this.context = context;
+    }
+
+    void add(Runnable release) {
+        stack.add(release);
+    }
+
+    GpuBuffer allocate(long bytes) {
+        return stack.add(gpu.allocate(bytes), GpuBuffer::close);
+    }
+
+    /** Returns a copy on the GPU. */
+    GpuBuffer upload(CValue table) {
+        MemorySegment bytes = table.memory();
+        GpuBuffer buffer = allocate(bytes.byteSize());
+        buffer.copyFrom(bytes);
+        return buffer;
+    }
+
+    /** Returns where kernels find host memory, or 0 if it is empty. */
+    long pin(MemorySegment memory) {
+        return keep(context.pin(memory.address(), memory.byteSize(), memory.isReadOnly()));
+    }
+
+    long keep(Attachment attachment) {
+        add(attachment::close);
+        return attachment.address();
+    }
+
+    void close() {
+        stack.close();
+    }
+}

@@ -1,0 +1,221 @@
+package dev.gda.gpu.fabric;
+
+import static dev.gda.gpu.layout.Headers.TYPES;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.RemoteRegion;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.driver.GpuSettings;
+import dev.gda.gpu.layout.CValue;
+import dev.gda.gpu.layout.Headers;
+import dev.gda.job.fabric.LocalRegions;
+import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.RegionSet;
+import dev.gda.job.fabric.Route;
+import dev.gda.proxy.CommandRing;
+import dev.gda.proxy.layout.RingLayout;
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.SendSide;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A context's queue pairs to every rank, as the {@code Peer}s of channel.h. Those that kernels do not post to themselves
+ * share one command ring for each device.
+ */
+final class PeerTable {
+
+    /** A command ring, with where kernels find it and their counts for it. */
+    private record Pinned(CommandRing ring, long memory, long claims) {
+        long at(long offsetField) {
+            return memory + ring.memory().get(JAVA_LONG, offsetField);
+        }
+    }
+
+    /** The memory that requests need beside their windows. */
+    record Shared(long state, long counters, long discard, LocalRegions results, RegionSet flushWords) {}
+
+    private final GpuRoutes routes;
+    private final GpuResources resources;
+    private final QueuePairOptions options;
+    private final Shared shared;
+
+    /** Two to a peer: for data, and for atomics where those go another way. */
+    private final List<@Nullable QueuePair> connected = new ArrayList<>();
+
+    private final Map<Device, Pinned> rings = new HashMap<>();
+    private final GpuBuffer peers;
+    private boolean hasDirect;
+
+    PeerTable(GpuRoutes routes, GpuResources resources, QueuePairOptions options, int counters, Shared shared) {
+        this.routes = routes;
+        this.resources = resources;
+        this.options = options.withDepth(Math.max(2, options.depth())); // a put and its signal go together
+        this.shared = shared;
+        for (int peer = 0; peer < routes.size(); peer++) {
+            Route route = routes.route(peer);
+            connected.add(connect(peer, route.data()));
+            connected.add(route.atomics().equals(route.data()) ? null : connect(peer, route.atomics()));
+        }
+        routes.fabric.devices().forEach(device -> attachRing(device, counters));
+        CValue table = TYPES.createArray("Peer", routes.size());
+        for (int peer = 0; peer < routes.size(); peer++) {
+            setPeer(table.element(peer), peer);
+        }
+        peers = resources.upload(table);
+    }
+
+    long address() {
+        return peers.address();
+    }
+
+    boolean hasDirect() {
+        return hasDirect;
+    }
+
+    List<CommandRing> rings() {
+        return rings.values().stream().map(Pinned::ring).toList();
+    }
+
+    /** Returns the {@code RingAddresses} of wait.h. */
+    CValue ringAddresses() {
+        CValue addresses = TYPES.createArray("RingAddresses", rings.size());
+        int index = 0;
+        for (Pinned ring : rings.values()) {
+            addresses
+                    .element(index++)
+                    .set("memory", ring.memory)
+                    .set("counters", ring.at(RingLayout.RING_COUNTERS_OFFSET));
+        }
+        return addresses;
+    }
+
+    /** Waits until the proxy has completed what kernels, which have ended, left with it. */
+    void awaitCommands(Runnable check) {
+        CValue table = TYPES.createArray("Peer", routes.size());
+        peers.copyTo(table.memory());
+        Waiter waiter = routes.fabric.waiter();
+        for (int index = 0; index < connected.size(); index++) {
+            Pinned pinned = rings.get(deviceOf(index));
+            long last = table.element(index / 2)
+                    .field(index % 2 == 0 ? "data" : "atomics")
+                    .field("last")
+                    .get();
+            for (long wait = Waiter.BEGIN; pinned != null && last != 0 && !pinned.ring.hasCompleted(index, last); ) {
+                check.run();
+                wait = waiter.pause(wait);
+                wait = Waiter.needsReport(wait)
+                        ? waiter.report(
+                                wait,
+                                "a kernel's commands to rank "
+                                        + routes.fabric.group().jobRank(index / 2))
+                        : wait;
+            }
+        }
+    }
+
+    private QueuePair connect(int peer, Path path) {
+        QueuePair queuePair = routes.fabric.connect(peer, path, options);
+        resources.add(() -> routes.fabric.disconnect(queuePair));
+        Device device = routes.device(path);
+        if (wantsDirect()
+                && !(queuePair instanceof RingQueuePair)
+                && !device.capabilities().copiesWithinHost()) {
+            throw new GdaException("GDA_GPU_POSTING is direct, but kernels cannot write the rings of " + device
+                    + ". That takes a provider that drives its NIC directly, with the proxy off and native atomics.");
+        }
+        return queuePair;
+    }
+
+    private boolean wantsDirect() {
+        return routes.fabric.settings().get(GpuSettings.POSTING) == GpuSettings.Posting.DIRECT;
+    }
+
+    private boolean isDirect(@Nullable QueuePair queuePair) {
+        return queuePair instanceof RingQueuePair && wantsDirect();
+    }
+
+    private Path pathOf(int index) {
+        Route route = routes.route(index / 2);
+        return index % 2 == 0 ? route.data() : route.atomics();
+    }
+
+    private Device deviceOf(int index) {
+        return routes.device(pathOf(index));
+    }
+
+    private void attachRing(Device device, int counters) {
+        List<@Nullable QueuePair> members = new ArrayList<>();
+        for (QueuePair queuePair : connected) {
+            members.add(deviceOf(members.size()).equals(device) && !isDirect(queuePair) ? queuePair : null);
+        }
+        if (members.stream().anyMatch(Objects::nonNull)) {
+            int slots = Integer.highestOneBit(routes.fabric.settings().get(GpuSettings.RING) - 1) * 2;
+            CommandRing ring = routes.proxyOf(device).attach(members, slots, counters);
+            resources.add(ring::close);
+            rings.put(
+                    device,
+                    new Pinned(
+                            ring,
+                            resources.pin(ring.memory()),
+                            resources
+                                    .allocate(TYPES.layout("Claims").byteSize())
+                                    .address()));
+        }
+    }
+
+    private void setPeer(CValue struct, int peer) {
+        Route route = routes.route(peer);
+        setQueuePair(struct.field("data"), 2 * peer);
+        setQueuePair(struct.field("atomics"), 2 * peer + 1);
+        CValue paths = struct.field("paths")
+                .set("atomicsApart", connected.get(2 * peer + 1) != null)
+                .set("discard", discard(route.data()))
+                .set("resultKey", shared.results.key(route.data()))
+                .set("atomicResultKey", shared.results.key(route.atomics()));
+        if (routes.isNicToGpu(peer, route.data())) {
+            RemoteRegion word = shared.flushWords.remote(peer, route.data());
+            paths.field("flushWord").set("address", word.address()).set("key", word.key());
+        }
+    }
+
+    private void setQueuePair(CValue struct, int index) {
+        QueuePair queuePair = connected.get(index);
+        CValue route = struct.field("route")
+                .set("peer", index / 2)
+                .set("state", shared.state)
+                .set("counters", shared.counters);
+        if (queuePair instanceof RingQueuePair direct && isDirect(direct)) {
+            hasDirect = true;
+            SendSide side = direct.detachSendSide();
+            CValue nic = NicTable.describe(resources, side, options.depth())
+                    .set("largestMessage", direct.capabilities().largestMessage())
+                    .set("discard", discard(pathOf(index)));
+            route.set("kind", nic.field("kind"))
+                    .set("depth", options.depth())
+                    .set("nic", resources.upload(nic).address());
+        } else if (queuePair != null) {
+            Pinned pinned = Objects.requireNonNull(rings.get(deviceOf(index)));
+            route.set("kind", Objects.requireNonNull(Headers.QUEUE_KINDS.get("proxy")))
+                    .set("depth", pinned.ring.slots())
+                    .set("claims", pinned.claims)
+                    .set("ring", pinned.memory)
+                    .set("commands", pinned.at(RingLayout.RING_COMMANDS_OFFSET))
+                    .set("index", index)
+                    .set("ringVersion", RingLayout.VERSION);
+        }
+    }
+
+    private CValue discard(Path path) {
+        return TYPES.create("KeyedAddress").set("address", shared.discard).set("key", shared.results.key(path));
+    }
+}
