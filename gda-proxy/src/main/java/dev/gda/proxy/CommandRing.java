@@ -3,12 +3,13 @@ package dev.gda.proxy;
 import dev.gda.api.GdaException;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.os.Arenas;
 import dev.gda.proxy.consumer.Destination;
 import dev.gda.proxy.consumer.ProxyThread;
 import dev.gda.proxy.consumer.RingConsumer;
 import dev.gda.proxy.consumer.RingStatus;
 import dev.gda.proxy.layout.RingLayout;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
@@ -25,7 +26,7 @@ public final class CommandRing implements AutoCloseable {
     private final Consumer<CommandRing> onClose;
     private final RingStatus status;
     private final SharedMemory memory;
-    private final RingMemory ring;
+    private final RingBuffer ring;
     private final RingConsumer consumer;
     private final RingProducer producer;
     private boolean closed;
@@ -51,8 +52,8 @@ public final class CommandRing implements AutoCloseable {
         }
         this.thread = thread;
         this.onClose = onClose;
-        this.memory = SharedMemory.allocate(RingMemory.bytes(slots, destinations.size(), counters));
-        this.ring = new RingMemory(memory.segment(), slots, destinations.size(), counters);
+        this.memory = SharedMemory.allocate(RingBuffer.bytes(slots, destinations.size(), counters));
+        this.ring = new RingBuffer(memory.segment(), slots, destinations.size(), counters);
         this.consumer = new RingConsumer(ring, destinations, thread.counts, false);
         this.status = new RingStatus(ring, consumer);
         this.producer = new RingProducer(status, ring, thread, waiter);
@@ -113,7 +114,7 @@ public final class CommandRing implements AutoCloseable {
             thread.remove(consumer);
             thread.awaitPass();
             onClose.accept(this);
-            memory.close();
+            Arenas.closeEventually(memory::close);
         }
     }
 }

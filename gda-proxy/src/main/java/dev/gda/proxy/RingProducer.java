@@ -7,7 +7,7 @@ import dev.gda.proxy.consumer.CommandFailure;
 import dev.gda.proxy.consumer.ProxyThread;
 import dev.gda.proxy.consumer.RingStatus;
 import dev.gda.proxy.layout.RingLayout;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
@@ -25,13 +25,13 @@ public final class RingProducer {
     public static final int REPORT = RingLayout.REPORT;
 
     private final RingStatus status;
-    private final RingMemory ring;
+    private final RingBuffer ring;
     private final ProxyThread thread;
     private final Waiter waiter;
     private final AtomicLong claimed = new AtomicLong();
     private final AtomicLong knownTail = new AtomicLong();
 
-    RingProducer(RingStatus status, RingMemory ring, ProxyThread thread, Waiter waiter) {
+    RingProducer(RingStatus status, RingBuffer ring, ProxyThread thread, Waiter waiter) {
         this.status = status;
         this.ring = ring;
         this.thread = thread;

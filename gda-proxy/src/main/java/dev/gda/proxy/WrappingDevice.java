@@ -14,6 +14,7 @@ import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.RegionTable;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.concurrent.Waiter;
@@ -23,7 +24,6 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.proxy.atomics.AtomicMessages;
 import dev.gda.proxy.atomics.AtomicTargets;
-import dev.gda.proxy.atomics.KeyTable;
 import dev.gda.proxy.consumer.Destination;
 import dev.gda.proxy.consumer.ProxyThread;
 import dev.gda.proxy.device.ProxyQueuePair;
@@ -39,7 +39,7 @@ import org.jspecify.annotations.Nullable;
 /** The one {@link ProxyDevice}. */
 final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     final ProxyThread thread;
-    final AtomicTargets targets = new AtomicTargets();
+    final AtomicTargets targets = new AtomicTargets(this::findLocal);
     private final Device wrapped;
     private final boolean emulates;
     private final boolean owns;
@@ -101,7 +101,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     protected Registration registerMemory(LocalMemory memory) {
         Region region = registerWrapped(memory);
         int key = region.key();
-        AtomicTargets.Local target = targets.add(memory, key, thread.thread);
+        long token = targets.add(memory);
         return new Registration() {
             @Override
             public int key() {
@@ -110,15 +110,17 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
             @Override
             public void describe(WireWriter out) {
-                out.putLong(target.token()).putBytes(region.descriptor());
+                out.putLong(token).putBytes(region.descriptor());
+            }
+
+            @Override
+            public Runnable suspend() {
+                return AbstractDevice.suspend(region);
             }
 
             @Override
             public void release() {
-                targets.remove(target);
-                if (emulates) {
-                    thread.awaitPass();
-                }
+                targets.byToken.remove(RegionTable.LOCAL, token, memory);
                 region.close();
             }
         };
@@ -129,8 +131,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
         AtomicTargets.Remote target = new AtomicTargets.Remote(in.getLong(), memory);
         RemoteRegion region = wrapped.importRegion(in.getBytes());
         int key = region.key();
-        KeyTable<AtomicTargets.Remote> table = targets.hold(memory.owner());
-        table.add(key, target);
+        targets.imports.add(memory.owner(), key, target);
         return new Import() {
             @Override
             public int key() {
@@ -139,9 +140,8 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
             @Override
             public void release() {
-                table.remove(target);
-                targets.release(memory.owner());
-                region.close();
+                region.close(); // first, since it may throw
+                targets.imports.remove(memory.owner(), key, target);
             }
         };
     }
@@ -202,9 +202,9 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
         if (memory.gpu() != null) {
             return wrapped.register(memory.gpu(), memory.rights());
         }
-        if (memory.file() != null) {
-            long offset = memory.address() - memory.file().segment().address();
-            return wrapped.register(memory.file(), offset, memory.size(), memory.rights());
+        if (memory.shared() != null) {
+            long offset = memory.address() - memory.shared().segment().address();
+            return wrapped.register(memory.shared(), offset, memory.size(), memory.rights());
         }
         return wrapped.register(Objects.requireNonNull(memory.segment()), memory.rights());
     }

@@ -181,7 +181,13 @@ class MessageFuzzTest {
     }
 
     private long token(Region region) {
-        return ((WrappingDevice) rig.far).targets.byLocalKey.find(region.key()).token();
+        return ((WrappingDevice) rig.near)
+                .targets
+                .imports
+                .find(
+                        ((WrappingDevice) rig.far).instance(),
+                        rig.near.importRegion(region.descriptor()).key())
+                .token();
     }
 
     private static ByteBuffer words(long... words) {

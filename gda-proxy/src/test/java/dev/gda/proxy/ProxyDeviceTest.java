@@ -71,7 +71,7 @@ class ProxyDeviceTest {
     }
 
     @Test
-    void remembersAPeerOnlyWhileAQueuePairOrAnImportIsOpen() {
+    void remembersAPeersRegionOnlyWhileItIsImported() {
         try (Rig rig = new Rig(true)) {
             AtomicTargets targets = ((WrappingDevice) rig.near).targets;
             QueuePair queuePair = rig.connect();
@@ -80,9 +80,9 @@ class ProxyDeviceTest {
                 assertThat(queuePair.atomicFetchAdd(again.address(), again.key(), 1, Post.DEFAULT))
                         .isZero();
                 queuePair.close();
-                assertThat(targets.peers()).isOne();
+                assertThat(targets.imports.size()).isOne();
             }
-            assertThat(targets.peers()).isZero();
+            assertThat(targets.imports.size()).isZero();
         }
     }
 

@@ -26,7 +26,7 @@ final class Traced extends ClassLoader {
 
     private final String weakened;
 
-    /** In the method {@code weakened}, such as {@code RingMemory.publish}, fences go and ordered accesses become plain. */
+    /** In the method {@code weakened}, such as {@code RingBuffer.publish}, fences go and ordered accesses become plain. */
     Traced(String weakened) {
         super(Traced.class.getClassLoader());
         this.weakened = weakened;

@@ -1,8 +1,10 @@
 package dev.gda.proxy.atomics;
 
+import static dev.gda.proxy.atomics.AtomicMessages.slot;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
@@ -10,8 +12,9 @@ import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Status;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.MemoryFaultException;
 import dev.gda.api.concurrent.MessageQueue;
-import dev.gda.api.os.MappedFiles;
 import dev.gda.proxy.posting.BatchedQueuePair;
 import dev.gda.proxy.posting.LiveCounters;
 import java.lang.foreign.Arena;
@@ -31,7 +34,7 @@ public final class AtomicEmulator implements MessageHandler {
     public final MessageQueue inbox;
     public final BatchedQueuePair link;
     private final AtomicTargets targets;
-    private final KeyTable<AtomicTargets.Remote> peerRegions;
+    private final long peerInstance;
     private final AtomicResponder responder;
     private final LiveCounters counts;
     private final int peerInbox;
@@ -63,7 +66,7 @@ public final class AtomicEmulator implements MessageHandler {
             LiveCounters counts) {
         this.link = link;
         this.targets = targets;
-        this.peerRegions = targets.hold(peerInstance);
+        this.peerInstance = peerInstance;
         this.responder = new AtomicResponder(targets, counts);
         this.counts = counts;
         this.inbox = new MessageQueue(inbox);
@@ -89,11 +92,13 @@ public final class AtomicEmulator implements MessageHandler {
 
     /** Checks an atomic before {@link #tryAtomic}. The target checks again, but by then later puts are on their way. */
     public @Nullable PostFailedException faultIn(int kind, long local, int localKey, long remote, int remoteKey) {
-        AtomicTargets.Remote region = peerRegions.find(remoteKey);
-        if (region == null || !region.allowsAtomicAt(remote)) {
+        AtomicTargets.Remote region = targets.imports.find(peerInstance, remoteKey);
+        if (region == null
+                || !region.memory().rights().contains(Access.ATOMIC)
+                || !region.memory().covers(remote, Long.BYTES)) {
             return failure(Status.REMOTE_ACCESS, kind, "");
         }
-        if (fetches(kind) && resultMemory(local, localKey) == null) {
+        if (AtomicMessages.fetches(kind) && resultMemory(local, localKey) == null) {
             return failure(Status.LOCAL_PROTECTION, kind, "an emulated atomic's result must go to host memory");
         }
         outgoing.set(JAVA_LONG, AtomicMessages.TOKEN, region.token());
@@ -220,22 +225,18 @@ public final class AtomicEmulator implements MessageHandler {
             throw protocolError("a reply that matches no request");
         }
         for (long atomic = answered; atomic < applied - 1; atomic++) {
-            if (fetches(kinds[slot(atomic)])) {
+            if (AtomicMessages.fetches(kinds[slot(atomic)])) {
                 throw protocolError("a reply without an old value that was asked for");
             }
         }
         messagesConsumed = consumed;
         int last = slot(applied - 1);
-        if (applied > answered && fetches(kinds[last])) {
-            MemorySegment result = resultMemory(resultAddresses[last], resultKeys[last]);
-            if (result == null) {
+        if (applied > answered && AtomicMessages.fetches(kinds[last])) {
+            if (!deliverResult(last, reply, offset + AtomicMessages.OLD_VALUE)) {
                 answered = applied - 1;
-                refusal = failure(Status.LOCAL_PROTECTION, kinds[last], "its region was closed before the reply came");
+                refusal = failure(Status.LOCAL_PROTECTION, kinds[last], "its memory was gone when the reply came");
                 return;
             }
-            long old = reply.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.OLD_VALUE);
-            result.set(JAVA_LONG, resultAddresses[last] - result.address(), old);
-            MappedFiles.raiseFault(); // the result may lie in a file that has just been cut short
         }
         answered = applied;
         int next = kinds[slot(applied)];
@@ -248,9 +249,23 @@ public final class AtomicEmulator implements MessageHandler {
         };
     }
 
-    private @Nullable MemorySegment resultMemory(long address, int key) {
-        AtomicTargets.Local region = targets.byLocalKey.find(key);
-        return region == null ? null : region.writableAt(address);
+    private boolean deliverResult(int slot, MemorySegment reply, long offset) {
+        LocalMemory memory = resultMemory(resultAddresses[slot], resultKeys[slot]);
+        try {
+            if (memory != null) {
+                memory.write(reply, offset, resultAddresses[slot], Long.BYTES);
+            }
+            return memory != null;
+        } catch (MemoryFaultException gone) {
+            return false;
+        }
+    }
+
+    private @Nullable LocalMemory resultMemory(long address, int key) {
+        LocalMemory memory = targets.byLocalKey.apply(key);
+        return memory != null && memory.gpu() == null && memory.writable() && memory.isPresent(address, Long.BYTES)
+                ? memory
+                : null;
     }
 
     private PostFailedException failure(Status status, int kind, String detail) {
@@ -263,13 +278,5 @@ public final class AtomicEmulator implements MessageHandler {
         counts.errors++;
         return new GdaException("The proxy got " + what + " from " + link.peer
                 + ", and has failed that queue pair. Run the same release of GDA on both sides.");
-    }
-
-    private static boolean fetches(int kind) {
-        return kind == AtomicMessages.FETCH_ADD || kind == AtomicMessages.FETCH_COMPARE_SWAP;
-    }
-
-    private static int slot(long atomic) {
-        return (int) atomic & (AtomicMessages.WINDOW - 1);
     }
 }

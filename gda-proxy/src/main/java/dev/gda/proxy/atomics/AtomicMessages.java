@@ -41,4 +41,13 @@ public final class AtomicMessages {
     static boolean isReserved(int immediate) {
         return (immediate & ~0xff) == RESERVED;
     }
+
+    static boolean fetches(int kind) {
+        return kind == FETCH_ADD || kind == FETCH_COMPARE_SWAP;
+    }
+
+    /** Returns an atomic's place in the {@link #WINDOW}. */
+    static int slot(long atomic) {
+        return (int) atomic & (WINDOW - 1);
+    }
 }

@@ -1,15 +1,16 @@
 package dev.gda.proxy.atomics;
 
+import static dev.gda.proxy.atomics.AtomicMessages.slot;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.MemoryFaultException;
 import dev.gda.proxy.posting.LiveCounters;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.VarHandle;
 
 /** The target's half of emulation on one queue pair: checks and applies atomics, and builds the replies. */
 final class AtomicResponder {
-    private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     private final AtomicTargets targets;
     private final LiveCounters counts;
@@ -37,30 +38,28 @@ final class AtomicResponder {
 
     void apply(int kind, MemorySegment message, long offset) {
         long address = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.ADDRESS);
-        AtomicTargets.Local target =
-                targets.byToken.find(message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.TOKEN));
-        MemorySegment words = target == null ? null : target.writableAt(address);
-        if (target == null || words == null || address % Long.BYTES != 0) {
-            refusal = words != null
-                    ? AtomicMessages.MISALIGNED
-                    : target != null && target.words() == null
-                            ? AtomicMessages.GPU_MEMORY
-                            : AtomicMessages.OUTSIDE_REGIONS;
-            counts.errors++;
-            return;
+        LocalMemory target = targets.byToken.find(message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.TOKEN));
+        if (target == null || !target.covers(address, Long.BYTES)) {
+            refuse(AtomicMessages.OUTSIDE_REGIONS);
+        } else if (target.gpu() != null) {
+            refuse(AtomicMessages.GPU_MEMORY);
+        } else if (address % Long.BYTES != 0) {
+            refuse(AtomicMessages.MISALIGNED);
+        } else {
+            long operand = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.OPERAND);
+            long compare = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.COMPARE);
+            try {
+                // The message came after the data of earlier puts, and these full fences pass that order on to whoever
+                // waits.
+                oldValues[slot(applied)] = kind == AtomicMessages.ADD || kind == AtomicMessages.FETCH_ADD
+                        ? target.fetchAdd(address, operand)
+                        : target.compareSwap(address, compare, operand);
+                fetches[slot(applied++)] = AtomicMessages.fetches(kind);
+                counts.emulatedAtomics++;
+            } catch (MemoryFaultException gone) {
+                refuse(AtomicMessages.OUTSIDE_REGIONS);
+            }
         }
-        long at = address - words.address();
-        long operand = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.OPERAND);
-        long compare = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.COMPARE);
-        int slot = slot(applied);
-        // The message came after the data of earlier puts, and these full fences pass that order on to whoever waits.
-        oldValues[slot] = kind == AtomicMessages.ADD || kind == AtomicMessages.FETCH_ADD
-                ? (long) WORD.getAndAdd(words, at, operand)
-                : (long) WORD.compareAndExchange(words, at, compare, operand);
-        target.raiseFault();
-        fetches[slot] = kind == AtomicMessages.FETCH_ADD || kind == AtomicMessages.FETCH_COMPARE_SWAP;
-        applied++;
-        counts.emulatedAtomics++;
     }
 
     boolean owesReply(long consumed) {
@@ -81,7 +80,8 @@ final class AtomicResponder {
         reply.set(JAVA_LONG, AtomicMessages.REFUSAL, refusalReported ? refusal : AtomicMessages.NOT_REFUSED);
     }
 
-    private static int slot(long atomic) {
-        return (int) atomic & (AtomicMessages.WINDOW - 1);
+    private void refuse(int reason) {
+        refusal = reason;
+        counts.errors++;
     }
 }

@@ -13,7 +13,7 @@ import dev.gda.proxy.CommandFailedException;
 import dev.gda.proxy.atomics.AtomicMessages;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.proxy.posting.BatchedQueuePair;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import dev.gda.proxy.ring.SlotWords;
 import org.jspecify.annotations.Nullable;
 
@@ -27,14 +27,14 @@ final class CommandPoster {
             RingLayout.header(RingLayout.PUT_INLINE, 0, 0, RingLayout.NO_COUNTER) | RingLayout.inline(Long.BYTES);
     private static final long QUEUE_PAIR_BITS = RingLayout.header(0, 0, RingLayout.MAX_QUEUE_PAIRS, 0);
 
-    private final RingMemory ring;
+    private final RingBuffer ring;
     private final long[] values;
     private final long[] addresses;
 
     /** How much of the oldest command has been posted, if it takes several requests. */
     private long bytesPosted;
 
-    CommandPoster(RingMemory ring, int largestBatch) {
+    CommandPoster(RingBuffer ring, int largestBatch) {
         this.ring = ring;
         this.values = new long[largestBatch];
         this.addresses = new long[largestBatch];

@@ -7,7 +7,7 @@ import dev.gda.proxy.atomics.AtomicEmulator;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.proxy.posting.BatchedQueuePair;
 import dev.gda.proxy.posting.LiveCounters;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,7 +22,7 @@ public final class CommandTracker {
     /** Whether the consumer has this tracker in its list of those to {@link #retire}. */
     boolean listed;
 
-    private final RingMemory ring;
+    private final RingBuffer ring;
     private final long state;
     private final LiveCounters counts;
 
@@ -40,7 +40,7 @@ public final class CommandTracker {
     private boolean accepting = true;
     private volatile @Nullable CommandFailure failure;
 
-    CommandTracker(Destination destination, RingMemory ring, int index, LiveCounters counts) {
+    CommandTracker(Destination destination, RingBuffer ring, int index, LiveCounters counts) {
         this.link = destination.link();
         this.emulation = destination.emulator();
         this.ring = ring;

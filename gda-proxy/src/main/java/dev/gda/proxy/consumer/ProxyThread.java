@@ -157,9 +157,6 @@ public final class ProxyThread {
         } catch (RuntimeException e) {
             link.fail(e);
             return true;
-        } catch (InternalError e) {
-            link.fail(new GdaException("A mapped file was cut short under an atomic of " + link.peer, e));
-            return true;
         }
     }
 

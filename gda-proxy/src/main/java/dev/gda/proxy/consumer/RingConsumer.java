@@ -4,7 +4,7 @@ import dev.gda.proxy.CommandError;
 import dev.gda.proxy.CommandFailedException;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.proxy.posting.LiveCounters;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import dev.gda.proxy.ring.SlotWords;
 import dev.gda.proxy.ring.Stamps;
 import java.lang.invoke.VarHandle;
@@ -16,7 +16,7 @@ public final class RingConsumer {
     private static final int LARGEST_BATCH = 256;
     private static final int SMALLEST_LIMIT = 16;
 
-    public final RingMemory ring;
+    public final RingBuffer ring;
     private final @Nullable CommandTracker[] trackers;
     private final int largestBatch;
     private final @Nullable StreamPacer pacer;
@@ -33,7 +33,7 @@ public final class RingConsumer {
 
     @SuppressWarnings("NullAway") // only the first listedCount entries of listed are read
     public RingConsumer(
-            RingMemory ring, List<@Nullable Destination> destinations, LiveCounters counts, boolean oneProducer) {
+            RingBuffer ring, List<@Nullable Destination> destinations, LiveCounters counts, boolean oneProducer) {
         this.ring = ring;
         // A part of the ring, so that producers refill one part while the next is posted.
         this.largestBatch = Math.min(Math.clamp(ring.slots / 4, SMALLEST_LIMIT, LARGEST_BATCH), ring.slots);

@@ -4,16 +4,16 @@ import dev.gda.api.GdaException;
 import dev.gda.api.failure.Failures;
 import dev.gda.proxy.CommandFailedException;
 import dev.gda.proxy.layout.RingLayout;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import org.jspecify.annotations.Nullable;
 
 /** What the producers of a shared ring learn of their commands: completions, failures, and an abort. Thread-safe. */
 public final class RingStatus {
-    private final RingMemory ring;
+    private final RingBuffer ring;
     private final RingConsumer consumer;
     private volatile @Nullable GdaException aborted;
 
-    public RingStatus(RingMemory ring, RingConsumer consumer) {
+    public RingStatus(RingBuffer ring, RingConsumer consumer) {
         this.ring = ring;
         this.consumer = consumer;
     }

@@ -1,7 +1,7 @@
 package dev.gda.proxy.consumer;
 
 import dev.gda.proxy.layout.RingLayout;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import dev.gda.proxy.ring.SlotWords;
 import java.lang.invoke.VarHandle;
 
@@ -21,12 +21,12 @@ public final class StreamPacer {
 
     private static final long LONGEST_HOLD_NANOS = 8_000;
 
-    private final RingMemory ring;
+    private final RingBuffer ring;
     private int streak;
     private boolean holding;
     private long heldSince;
 
-    StreamPacer(RingMemory ring) {
+    StreamPacer(RingBuffer ring) {
         this.ring = ring;
     }
 

@@ -18,7 +18,7 @@ import dev.gda.proxy.consumer.RingConsumer;
 import dev.gda.proxy.consumer.WakeFlag;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.proxy.posting.BatchedQueuePair;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import dev.gda.proxy.ring.SlotWords;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -39,7 +39,7 @@ public final class ProxyQueuePair extends AbstractQueuePair {
     private final @Nullable AtomicTargets targets;
     private final Consumer<QueuePair> onRelease;
     private final ProxyThread thread;
-    private final RingMemory ring;
+    private final RingBuffer ring;
 
     private final int receiveDepth;
 
@@ -69,8 +69,8 @@ public final class ProxyQueuePair extends AbstractQueuePair {
         this.onRelease = onRelease;
         this.receiveDepth = options.receiveDepth();
         this.slots = Integer.highestOneBit(requestsInFlight(options) + CLAIMED_TOGETHER - 1) * 2;
-        this.ring = new RingMemory(
-                Arena.ofAuto().allocate(RingMemory.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
+        this.ring = new RingBuffer(
+                Arena.ofAuto().allocate(RingBuffer.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
         this.wakeFlag = thread.wakeFlag;
         this.firstSlot = ring.firstSlot;
     }
@@ -228,9 +228,7 @@ public final class ProxyQueuePair extends AbstractQueuePair {
         }
         thread.awaitPass();
         onRelease.accept(this);
-        if (targets != null && emulation != null) {
-            targets.release(peerInstance());
-        }
+
         link.close();
     }
 

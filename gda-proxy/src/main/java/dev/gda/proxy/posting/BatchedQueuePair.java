@@ -9,8 +9,8 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
 import dev.gda.api.Status;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.os.Arenas;
 import dev.gda.proxy.layout.RingLayout;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -52,8 +52,7 @@ public final class BatchedQueuePair {
         try {
             this.staging = capabilities.inlineLimit() >= RingLayout.INLINE_BYTES
                     ? null
-                    : device.register(
-                            Arena.ofAuto().allocate((long) depth * RingLayout.INLINE_BYTES, Long.BYTES), Access.NONE);
+                    : device.register(Arenas.allocate((long) depth * RingLayout.INLINE_BYTES, Long.BYTES), Access.NONE);
         } catch (RuntimeException e) {
             target.close();
             throw e;

@@ -15,7 +15,7 @@ public final class SlotWords {
 
     private SlotWords() {}
 
-    /** Takes {@link RingMemory#firstSlot} and the number of slots. The last mask shows the JIT that no check can fail. */
+    /** Takes {@link RingBuffer#firstSlot} and the number of slots. The last mask shows the JIT that no check can fail. */
     public static long of(long firstSlot, int slots, long sequence) {
         return (firstSlot + ((sequence - 1) & (slots - 1)) * RingLayout.COMMAND_BYTES) & SLOT_ADDRESSES;
     }

@@ -9,7 +9,7 @@ public final class Stamps {
     private Stamps() {}
 
     /** Once the whole of this command is there, rewrites it in the usual form and returns true. */
-    public static boolean tryUnpack(RingMemory ring, long sequence) {
+    public static boolean tryUnpack(RingBuffer ring, long sequence) {
         long slot = ring.slot(sequence);
         // Each acquire keeps the read of its piece's other word behind it.
         long number = ring.acquire(slot + RingLayout.SEQUENCE);

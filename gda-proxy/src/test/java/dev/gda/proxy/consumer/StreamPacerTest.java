@@ -3,13 +3,13 @@ package dev.gda.proxy.consumer;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.proxy.layout.RingLayout;
-import dev.gda.proxy.ring.RingMemory;
+import dev.gda.proxy.ring.RingBuffer;
 import java.lang.foreign.Arena;
 import org.junit.jupiter.api.Test;
 
 class StreamPacerTest {
-    private final RingMemory ring =
-            new RingMemory(Arena.ofAuto().allocate(RingMemory.bytes(256, 1, 0), RingLayout.COMMAND_BYTES), 256, 1, 0);
+    private final RingBuffer ring =
+            new RingBuffer(Arena.ofAuto().allocate(RingBuffer.bytes(256, 1, 0), RingLayout.COMMAND_BYTES), 256, 1, 0);
     private final StreamPacer pacer = new StreamPacer(ring);
 
     @Test

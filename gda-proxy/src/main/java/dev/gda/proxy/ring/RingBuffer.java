@@ -9,7 +9,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /** Memory in the form of {@link RingLayout}. Its sizes are kept here, since producers can overwrite the ring's own. */
-public final class RingMemory {
+public final class RingBuffer {
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     public final MemorySegment memory;
@@ -21,7 +21,7 @@ public final class RingMemory {
     private final long commandsOffset;
 
     /** The memory is zeroed, and holds {@link #bytes}. */
-    public RingMemory(MemorySegment memory, int slots, int queuePairs, int counters) {
+    public RingBuffer(MemorySegment memory, int slots, int queuePairs, int counters) {
         this.memory = memory;
         this.slots = slots;
         this.queuePairs = queuePairs;
