@@ -59,6 +59,16 @@
     <dependencies>
       <dependency>
         <groupId>dev.gda</groupId>
+        <artifactId>gda-all</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
+        <artifactId>cli</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.gda</groupId>
         <artifactId>gda-api</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -244,6 +254,10 @@
               </manifest>
             </archive>
           </configuration>
+        </plugin>
+        <plugin>
+          <artifactId>maven-dependency-plugin</artifactId>
+          <version>3.11.0</version>
         </plugin>
         <plugin>
           <artifactId>maven-install-plugin</artifactId>

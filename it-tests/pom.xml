@@ -21,103 +21,12 @@
   <dependencies>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>gda-api</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-shm</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-mux</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-rdmacore</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-verbs</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-ucx</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-mlx5</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-bnxt</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-ionic</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-sim</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-proxy</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-job</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-gpu</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-server</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>shmem</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gin</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
       <artifactId>cli</artifactId>
-      <version>${project.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
       <artifactId>test-support</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.junit.platform</groupId>
-      <artifactId>junit-platform-launcher</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.slf4j</groupId>
-      <artifactId>slf4j-simple</artifactId>
-      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.tngtech.archunit</groupId>
@@ -134,10 +43,9 @@
 
   <build>
     <plugins>
-      <!-- For running tests with a plain java command; see docs/providers.md. -->
+      <!-- For the tools that run these tests with a plain java command. -->
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
         <executions>
           <execution>
             <phase>generate-test-resources</phase>

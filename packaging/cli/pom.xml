@@ -16,67 +16,11 @@
   <dependencies>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>gda-api</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-shm</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-mux</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-verbs</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-ucx</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-mlx5</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-bnxt</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-ionic</artifactId>
+      <artifactId>gda-all</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
       <artifactId>gda-sim</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-proxy</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-job</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-gpu</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-server</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>shmem</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>ep</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gin</artifactId>
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
@@ -100,7 +44,6 @@
         <plugins>
           <plugin>
             <artifactId>maven-dependency-plugin</artifactId>
-            <version>3.11.0</version>
             <executions>
               <execution>
                 <phase>package</phase>

@@ -28,17 +28,15 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>gda-all</artifactId>
-      <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-sim</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
       <artifactId>cli</artifactId>
-      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>gda-tck</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
     </dependency>
   </dependencies>
 

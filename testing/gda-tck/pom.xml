@@ -34,4 +34,30 @@
       <artifactId>junit-platform-launcher</artifactId>
     </dependency>
   </dependencies>
+
+  <profiles>
+    <!-- What gda verify adds to the library. Byte Buddy serves only parts of AssertJ that the suite does not use. -->
+    <profile>
+      <id>launcher</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>copy-dependencies</goal>
+                </goals>
+                <configuration>
+                  <includeScope>runtime</includeScope>
+                  <excludeGroupIds>dev.gda,net.bytebuddy,org.jspecify,org.slf4j</excludeGroupIds>
+                  <outputDirectory>${project.build.directory}/lib</outputDirectory>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

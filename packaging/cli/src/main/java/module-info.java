@@ -18,6 +18,8 @@ module dev.gda.cli {
     requires jdk.management;
     requires org.slf4j;
 
+    uses dev.gda.api.spi.Provider;
+
     opens dev.gda.cli to
             info.picocli;
     opens dev.gda.cli.gpu to

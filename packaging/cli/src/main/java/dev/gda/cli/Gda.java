@@ -25,6 +25,7 @@ public final class Gda {
     private static final List<Class<?>> COMMANDS = List.of(
             RunCommand.class,
             InfoCommand.class,
+            VerifyCommand.class,
             PerfCommand.class,
             GpuCommand.class,
             ClasspathCommand.class,

@@ -4,7 +4,8 @@ import dev.gda.api.Settings;
 import dev.gda.cli.perf.Families;
 import dev.gda.cli.perf.Family;
 import dev.gda.cli.perf.PerfMain;
-import dev.gda.cli.run.Launch;
+import dev.gda.cli.run.Jdk;
+import dev.gda.cli.run.LocalJob;
 import dev.gda.cli.run.Program;
 import dev.gda.cli.run.Terminal;
 import dev.gda.mux.Providers;
@@ -47,7 +48,8 @@ final class PerfCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException, InterruptedException {
-        int size = Launch.parseSize(ranks, 2);
+        Jdk.require("gda perf", "jdk.management");
+        int size = LocalJob.parseSize(ranks, 2);
         Settings settings = job.settings();
         Providers.load().candidates(settings);
         Terminal terminal = new Terminal();
@@ -56,19 +58,20 @@ final class PerfCommand implements Callable<Integer> {
         // Each family gets fresh JVMs, so that the code compiled for one does not colour the next.
         for (Map.Entry<Family, List<String>> chosen : Families.select(names).entrySet()) {
             Family family = chosen.getKey();
-            String obstacle = family.unavailableReason(size, settings);
+            String reason = family.unavailableReason(size, settings);
             int result;
-            if (obstacle == null) {
-                Program program = Program.ofClass(PerfMain.class.getName(), "").with(job.jvmFlags(), chosen.getValue());
-                result = new Launch(
-                                family.processes(size), settings, Launch.DEFAULT_GRACE, output.rows(), output.notes())
+            if (reason == null) {
+                Program program =
+                        Program.ofClass(PerfMain.class.getName(), "").with(job.jvm.flags(), chosen.getValue());
+                result = new LocalJob(
+                                family.processes(size), settings, LocalJob.DEFAULT_GRACE, output.rows(), output.notes())
                         .run(program);
             } else {
-                terminal.err().println("gda: left out " + String.join(", ", chosen.getValue()) + ": " + obstacle);
+                terminal.err().println("gda: left out " + String.join(", ", chosen.getValue()) + ": " + reason);
                 result = names.isEmpty() ? 0 : 1;
             }
             status = status == 0 ? result : status;
-            if (result == Launch.BROKEN_PIPE_STATUS) {
+            if (result == LocalJob.BROKEN_PIPE_STATUS) {
                 break;
             }
         }

@@ -2,7 +2,8 @@ package dev.gda.cli;
 
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
-import dev.gda.cli.run.Launch;
+import dev.gda.cli.run.Jdk;
+import dev.gda.cli.run.LocalJob;
 import dev.gda.cli.run.Program;
 import dev.gda.cli.run.SourceCache;
 import dev.gda.cli.run.Terminal;
@@ -29,7 +30,7 @@ import picocli.CommandLine.Parameters;
                     + " and the exit status is that of the first failure.%n"
         })
 final class RunCommand implements Callable<Integer> {
-    private static final Setting<Duration> GRACE = Setting.duration("grace", Launch.DEFAULT_GRACE);
+    private static final Setting<Duration> GRACE = Setting.duration("grace", LocalJob.DEFAULT_GRACE);
 
     @Option(names = "-n", required = true, paramLabel = "N", description = "The number of ranks.")
     String ranks = "";
@@ -61,16 +62,16 @@ final class RunCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException, InterruptedException {
-        int size = Launch.parseSize(ranks, 1);
+        int size = LocalJob.parseSize(ranks, 1);
         Settings settings = job.settings();
         Duration limit = grace == null ? settings.get(GRACE) : GRACE.parse(grace, "--grace");
         // A program with a class path of its own may bring a provider that is not known here.
         if (!jar && classPath.isEmpty() && !settings.get(Settings.PROVIDER).isEmpty()) {
             Providers.load().candidates(settings);
         }
-        Program program = program(settings).with(job.jvmFlags(), words.subList(1, words.size()));
+        Program program = program(settings).with(job.jvm.flags(), words.subList(1, words.size()));
         Terminal terminal = new Terminal();
-        return new Launch(size, settings, keepGoing ? Launch.KEEP_GOING : limit, terminal.out(), terminal.err())
+        return new LocalJob(size, settings, keepGoing ? LocalJob.KEEP_GOING : limit, terminal.out(), terminal.err())
                 .run(program);
     }
 
@@ -83,6 +84,7 @@ final class RunCommand implements Callable<Integer> {
             return Program.ofJar(Path.of(name), classPath);
         }
         if (name.endsWith(".java")) {
+            Jdk.require("Running a source file", "jdk.compiler");
             return Program.ofJar(SourceCache.of(settings).jarOf(Path.of(name), classPath), classPath);
         }
         return Program.ofClass(

@@ -5,7 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.cli.perf.Sources;
-import dev.gda.cli.run.Launch;
+import dev.gda.cli.run.LocalJob;
 import dev.gda.cli.run.Program;
 import dev.gda.cli.run.Terminal;
 import dev.gda.gin.Gin;
@@ -131,8 +131,8 @@ public final class Checks {
         Terminal terminal = new Terminal();
         Program program = Program.ofClass(Checks.class.getName(), "")
                 .with(List.of("-Dgda.provider=shm", "-Dgda.timeout=60s", "-Dgda.proxy=" + proxy), List.of());
-        int status =
-                new Launch(2, Settings.defaults(), Launch.DEFAULT_GRACE, terminal.out(), terminal.err()).run(program);
+        int status = new LocalJob(2, Settings.defaults(), LocalJob.DEFAULT_GRACE, terminal.out(), terminal.err())
+                .run(program);
         Rank.require(status == 0, "both processes to succeed");
     }
 

@@ -23,7 +23,7 @@ public final class ClassPaths {
     }
 
     /** Returns the entries, with {@code folder/*} replaced by the folder's jars. */
-    static List<Path> entries(String classPath) throws IOException {
+    public static List<Path> entries(String classPath) throws IOException {
         List<Path> entries = new ArrayList<>();
         for (String entry : classPath.split(File.pathSeparator, -1)) {
             Path path = Path.of(entry).toAbsolutePath();

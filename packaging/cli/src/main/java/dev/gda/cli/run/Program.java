@@ -15,8 +15,6 @@ import java.util.zip.ZipException;
 
 /** What every rank runs. The class path is the program's own, without the library. */
 public record Program(String mainClass, String classPath, List<String> jvmFlags, List<String> arguments) {
-    static final String VECTOR_MODULE = "--add-modules=jdk.incubator.vector";
-
     public static Program ofClass(String mainClass, String classPath) {
         return new Program(mainClass, classPath, List.of(), List.of());
     }
@@ -62,14 +60,15 @@ public record Program(String mainClass, String classPath, List<String> jvmFlags,
         }
     }
 
-    List<String> command(Settings settings) {
+    /** Returns the command of a JVM that runs the program, and that dies with the thread that starts it. */
+    public List<String> command(Settings settings) {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "--enable-native-access=ALL-UNNAMED",
-                VECTOR_MODULE,
                 // A killed JVM would leave its statistics file behind.
                 "-XX:+PerfDisableSharedMem",
                 settings.get(LogLevel.SETTING).jvmFlag()));
+        command.addAll(Jdk.vectorFlags());
         String archive = System.getProperty("gda.cli.archive");
         if (archive != null) {
             command.addAll(List.of("-XX:SharedArchiveFile=" + archive, "-Xlog:cds*=off,aot*=off"));

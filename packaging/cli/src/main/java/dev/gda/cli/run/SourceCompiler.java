@@ -25,6 +25,7 @@ import java.util.jar.Attributes;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
 import java.util.jar.Manifest;
+import java.util.stream.Stream;
 import javax.tools.FileObject;
 import javax.tools.ForwardingJavaFileManager;
 import javax.tools.JavaCompiler;
@@ -37,8 +38,10 @@ import javax.tools.ToolProvider;
 
 /** Compiles a source file into a jar, by the rules of {@code java Program.java}: it may use the files beside it. */
 final class SourceCompiler {
-    private static final List<String> OPTIONS =
-            List.of("-g", "-proc:none", "-nowarn", "-Xlint:-incubating", "-Xprefer:source", Program.VECTOR_MODULE);
+    private static final List<String> OPTIONS = Stream.concat(
+                    Stream.of("-g", "-proc:none", "-nowarn", "-Xlint:-incubating", "-Xprefer:source"),
+                    Jdk.vectorFlags().stream())
+            .toList();
 
     /** A runnable jar, and the other source files that went into it. */
     @SuppressWarnings("ArrayRecordComponent") // never compared

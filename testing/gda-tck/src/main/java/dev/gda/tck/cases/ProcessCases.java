@@ -10,10 +10,12 @@ import dev.gda.api.RemoteRegion;
 import dev.gda.api.Status;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Eventually;
+import java.lang.management.ManagementFactory;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** A peer in another process: see {@link PeerProcess}. */
@@ -94,7 +96,11 @@ public abstract class ProcessCases extends Cases {
     private ChildJvm startPeer(String... flags) {
         queue = origin.createQueuePair(NAMED);
         ChildJvm peer = ChildJvm.start(
-                List.of(flags), Map.of(), subject.peerMain(), subject.testClass(), HEX.formatHex(queue.endpoint()));
+                Stream.concat(inheritedFlags(), Stream.of(flags)).toList(),
+                Map.of(),
+                subject.peerMain(),
+                subject.testClass(),
+                HEX.formatHex(queue.endpoint()));
         try {
             queue.connect(HEX.parseHex(peer.expect("endpoint")));
             peersDescriptor = HEX.parseHex(peer.expect("library"));
@@ -106,5 +112,13 @@ public abstract class ProcessCases extends Cases {
             peer.close();
             throw e;
         }
+    }
+
+    /** A peer needs this JVM's modules and properties to find and load the provider. */
+    private static Stream<String> inheritedFlags() {
+        return ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+                .map(flag -> flag.replaceFirst("^-Djdk\\.module\\.main=", "--add-modules="))
+                .filter(flag ->
+                        flag.matches("(?s)-D.*|--(module-path|patch-module|add-[a-z]+|[a-z]+-native-access)=.*"));
     }
 }

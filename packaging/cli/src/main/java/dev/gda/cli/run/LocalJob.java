@@ -18,7 +18,7 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One run of a program as processes on this host: starts them, passes on their output, and sees that all end. */
-public final class Launch {
+public final class LocalJob {
     /** Longer than a survivor takes to notice a dead peer, so that it can report and clean up. */
     public static final Duration DEFAULT_GRACE = Duration.ofSeconds(3);
 
@@ -47,7 +47,7 @@ public final class Launch {
     private @Nullable IOException outputFailure;
 
     /** {@code grace} is how long the others may go on after a rank has failed. */
-    public Launch(int size, Settings settings, Duration grace, LineSink out, LineSink err) {
+    public LocalJob(int size, Settings settings, Duration grace, LineSink out, LineSink err) {
         this.size = size;
         this.settings = settings;
         this.grace = grace;
