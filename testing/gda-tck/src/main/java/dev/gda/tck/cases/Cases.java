@@ -10,6 +10,7 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
@@ -132,24 +133,12 @@ public abstract class Cases {
         assumeTrue(origin.capabilities().nativeAtomics(), "the device has no atomics");
     }
 
-    final void put(long localOffset, long remoteOffset, long bytes, int options) {
-        queue.put(
-                local.address() + localOffset,
-                local.key(),
-                remote.address() + remoteOffset,
-                remote.key(),
-                bytes,
-                options);
+    final void put(long here, long there, long bytes, int options) {
+        queue.put(local.address() + here, local.key(), remote.address() + there, remote.key(), bytes, options);
     }
 
-    final void get(long localOffset, long remoteOffset, long bytes, int options) {
-        queue.get(
-                local.address() + localOffset,
-                local.key(),
-                remote.address() + remoteOffset,
-                remote.key(),
-                bytes,
-                options);
+    final void get(long here, long there, long bytes, int options) {
+        queue.get(local.address() + here, local.key(), remote.address() + there, remote.key(), bytes, options);
     }
 
     final void putLong(long remoteOffset, long value, int options) {
@@ -171,6 +160,17 @@ public abstract class Cases {
         putLong(SIZE - 8, 77, 0);
         queue.quiet();
         assertThat(landed(SIZE - 8)).isEqualTo(77);
+    }
+
+    final void assertRoundTrip(long bytes) {
+        MemorySegment expected = copyOf(randomize(local.segment(), bytes));
+        put(0, 0, bytes, Post.DEFAULT);
+        queue.quiet();
+        assertSame(exposed.segment(), expected);
+        local.segment().fill((byte) 0);
+        get(0, 0, bytes, Post.DEFAULT);
+        queue.quiet();
+        assertSame(local.segment(), expected);
     }
 
     /** The post itself may throw, or the quiet behind it. */

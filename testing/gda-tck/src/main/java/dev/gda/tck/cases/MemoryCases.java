@@ -72,20 +72,12 @@ public abstract class MemoryCases extends Cases {
     }
 
     @Test
-    void directBuffersAndConfinedArenasServeOnBothSides() {
-        try (Arena confined = Arena.ofConfined();
-                Region buffer = origin.register(MemorySegment.ofBuffer(ByteBuffer.allocateDirect(SIZE)), Access.NONE);
-                Region own = target.register(confined.allocate(SIZE + 1).asSlice(1), Access.ALL)) {
+    void directBuffersAndUnalignedSlicesServeOnBothSides() {
+        try (Region buffer = origin.register(MemorySegment.ofBuffer(ByteBuffer.allocateDirect(SIZE)), Access.NONE);
+                Region own = target.register(arena.allocate(SIZE + 1).asSlice(1), Access.ALL)) {
             local = buffer;
             expose(own);
-            MemorySegment expected = copyOf(randomize(local.segment(), 7));
-            put(0, 0, SIZE, Post.DEFAULT);
-            queue.quiet();
-            assertSame(own.segment(), expected);
-            local.segment().fill((byte) 0);
-            get(0, 0, SIZE, Post.DEFAULT);
-            queue.quiet();
-            assertSame(local.segment(), expected);
+            assertRoundTrip(SIZE);
         }
     }
 
@@ -132,6 +124,9 @@ public abstract class MemoryCases extends Cases {
     void memoryThatCannotBeRegisteredIsRefused() {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> origin.register(MemorySegment.ofArray(new byte[8]), Access.ALL));
+        try (Arena confined = Arena.ofConfined()) {
+            assertThatIllegalArgumentException().isThrownBy(() -> origin.register(confined.allocate(8), Access.ALL));
+        }
         assertThatIllegalArgumentException().isThrownBy(() -> origin.allocate(-1));
         assertThatThrownBy(() -> origin.allocate(1L << 50)).isInstanceOf(GdaException.class);
         SharedMemory memory = SharedMemory.allocate(SIZE);

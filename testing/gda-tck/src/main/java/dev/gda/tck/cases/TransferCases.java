@@ -10,7 +10,7 @@ import dev.gda.api.CompletionHandler;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Post;
 import dev.gda.api.RemoteRegion;
-import dev.gda.api.os.MemoryFile;
+import dev.gda.api.SharedMemory;
 import dev.gda.testing.Allocations;
 import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
@@ -75,7 +75,7 @@ public abstract class TransferCases extends Cases {
     void offsetsWorkPastFourGibibytes(Owner owner) {
         assumeTrue(subject.registersLazily(), "registering would touch gigabytes");
         long far = (1L << 32) + 4096;
-        try (MemoryFile file = MemoryFile.create(far + SIZE)) {
+        try (SharedMemory file = SharedMemory.reserve(far + SIZE)) {
             expose(
                     owner == Owner.LIBRARY
                             ? target.register(file, 0, far + SIZE, Access.ALL)
@@ -259,16 +259,5 @@ public abstract class TransferCases extends Cases {
                 }
             }
         });
-    }
-
-    private void assertRoundTrip(long bytes) {
-        MemorySegment expected = copyOf(randomize(local.segment(), bytes));
-        put(0, 0, bytes, Post.DEFAULT);
-        queue.quiet();
-        assertSame(exposed.segment(), expected);
-        local.segment().fill((byte) 0);
-        get(0, 0, bytes, Post.DEFAULT);
-        queue.quiet();
-        assertSame(local.segment(), expected);
     }
 }
