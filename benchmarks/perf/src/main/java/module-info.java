@@ -12,6 +12,8 @@ module dev.gda.perf {
     requires dev.gda.shmem;
     requires jdk.management;
 
+    exports dev.gda.cli.perf.row to
+            dev.gda.cli;
     exports dev.gda.cli.perf to
             dev.gda.cli;
 }

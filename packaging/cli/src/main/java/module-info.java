@@ -22,6 +22,4 @@ module dev.gda.cli {
 
     opens dev.gda.cli to
             info.picocli;
-    opens dev.gda.cli.gpu to
-            dev.gda.perf;
 }

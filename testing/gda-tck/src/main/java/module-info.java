@@ -1,4 +1,7 @@
+import org.jspecify.annotations.NullMarked;
+
 /** The contract suite that every provider must pass. */
+@NullMarked
 open module dev.gda.tck {
     requires transitive dev.gda.mux;
     requires transitive org.junit.jupiter.api;

@@ -1,6 +1,6 @@
 package dev.gda.cli;
 
-import dev.gda.cli.perf.Bench;
+import dev.gda.cli.perf.row.Row;
 import dev.gda.cli.run.LineSink;
 import dev.gda.cli.run.Terminal;
 import java.io.IOException;
@@ -11,7 +11,6 @@ import java.util.Locale;
 final class PerfOutput {
     private static final String COLUMNS = "%-20s %9s %14s %-7s %s";
     private static final String ERASE_LINE = "\r\033[K";
-    private static final int FIELDS = 5;
 
     private final Terminal terminal;
     private final boolean tsv;
@@ -46,8 +45,8 @@ final class PerfOutput {
     }
 
     private synchronized void row(String line) throws IOException {
-        String[] fields = line.split("\t", -1);
-        if (fields.length != FIELDS) {
+        Row row = Row.parse(line);
+        if (row == null) {
             note(line);
             return;
         }
@@ -60,20 +59,20 @@ final class PerfOutput {
             terminal.out().println(String.format(COLUMNS, "test", "size", "result", "", "garbage"));
             headed = true;
         }
-        double value = Double.parseDouble(fields[2]);
+        double value = row.value();
         terminal.out()
                 .println(String.format(
                         COLUMNS,
-                        fields[0],
-                        fields[1].equals("0") ? "" : Bench.size(Long.parseLong(fields[1])),
+                        row.test(),
+                        Row.size(row.bytes()),
                         String.format(Locale.ROOT, value < 10 ? "%.3f" : "%,.1f", value),
-                        fields[3],
-                        fields[4].equals("NaN") ? "-" : fields[4] + " B/op"));
+                        row.unit(),
+                        Double.isNaN(row.garbage()) ? "-" : String.format(Locale.ROOT, "%.1f B/op", row.garbage())));
     }
 
     private synchronized void note(String line) throws IOException {
         eraseProgress();
-        if (interactive && line.startsWith(Bench.PROGRESS)) {
+        if (interactive && line.startsWith(Row.PROGRESS)) {
             write(line + " ...");
             progressShown = true;
         } else {

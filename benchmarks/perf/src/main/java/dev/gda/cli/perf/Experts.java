@@ -2,6 +2,11 @@ package dev.gda.cli.perf;
 
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
+import dev.gda.cli.perf.work.ExpertWork;
 import dev.gda.ep.EpMode;
 import dev.gda.ep.ExpertParallel;
 import dev.gda.ep.Received;
@@ -36,7 +41,7 @@ final class Experts implements Family {
     public void run(List<String> wanted) {
         Shmem.run(shmem -> {
             Job job = shmem.job();
-            Bench bench = new Bench(Ranks.of(shmem), wanted);
+            Bench bench = new Bench(Participants.of(shmem), wanted);
             for (int tokens : new int[] {ExpertWork.FEW_TOKENS, ExpertWork.MANY_TOKENS}) {
                 ExpertWork work = new ExpertWork(job.size(), tokens);
                 try (ExpertParallel ep = ExpertParallel.open(job.world(), work.config(EpMode.THROUGHPUT));

@@ -13,7 +13,7 @@ public final class Families {
     private static List<Family> all() {
         List<Family> all = new ArrayList<>();
         all.add(new PointToPoint());
-        all.add(new Collectives());
+        all.add(new CollectiveRows());
         all.add(new GpuRows());
         all.add(new Signals());
         all.add(new ProxyRate());

@@ -4,7 +4,7 @@ import dev.gda.api.Settings;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Tests that share their set-up, and run in processes of their own. To add one, list it in {@link Families}. */
+/** Tests that share their set-up, and run in processes of their own. To add one, list it in {@code Families}. */
 public interface Family {
     /** Returns the name that selects the {@link #usualTests}. */
     String name();
@@ -26,6 +26,6 @@ public interface Family {
         return ranks;
     }
 
-    /** Runs in every process: sets up, makes a {@link Bench} for each rank, and measures the {@code wanted} tests. */
+    /** Runs in every process: sets up, makes a {@code Bench} for each rank, and measures the {@code wanted} tests. */
     void run(List<String> wanted);
 }

@@ -1,6 +1,10 @@
 package dev.gda.cli.perf;
 
 import dev.gda.api.Settings;
+import dev.gda.cli.perf.row.Row;
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.work.ExpertWork;
 import dev.gda.ep.EpMode;
 import dev.gda.ep.GpuExpertParallel;
 import dev.gda.ep.GpuReceived;
@@ -15,14 +19,13 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Phaser;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The work of {@link Experts} with eight ranks as threads on one GPU, each with an eighth of its multiprocessors. A rate
  * counts the rows that all ranks receive, and the copy moves as many bytes. With a list of providers, such as {@code
- * shm,sim-mlx5}, the ranks pretend to be on two hosts.
+ * shm,verbs}, the ranks pretend to be on two hosts.
  */
-final class GpuExperts implements Family {
+final class GpuExperts implements GpuFamily {
     private static final int RANKS = 8;
     private static final int REPEATS = 7;
 
@@ -41,16 +44,6 @@ final class GpuExperts implements Family {
                 "ep_gpu_combine_lat",
                 "ep_gpu_ll_dispatch_lat",
                 "ep_gpu_ll_combine_lat");
-    }
-
-    @Override
-    public @Nullable String unavailableReason(int ranks, Settings settings) {
-        return Gpu.obstacle();
-    }
-
-    @Override
-    public int processes(int ranks) {
-        return 1;
     }
 
     @Override
@@ -90,8 +83,13 @@ final class GpuExperts implements Family {
                     if (job.rank() == 0 && wanted.contains(names.get(i))) {
                         Unit unit = suffix.isEmpty() ? Unit.GBS : Unit.NS;
                         double work = suffix.isEmpty() ? (double) rank.bytesMoved() : 1;
-                        Bench.print(
-                                names.get(i), tokens * ExpertWork.ROW, unit.value(work, nanos[i]), unit, Double.NaN);
+                        new Row(
+                                        names.get(i),
+                                        tokens * ExpertWork.ROW,
+                                        unit.value(work, nanos[i]),
+                                        unit.label(),
+                                        Double.NaN)
+                                .print();
                     }
                 }
             }

@@ -3,6 +3,10 @@ package dev.gda.cli.perf;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Settings;
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GpuContext;
 import dev.gda.gin.GpuGin;
@@ -13,18 +17,21 @@ import dev.gda.gpu.GpuProgram;
 import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.Kernel;
 import dev.gda.gpu.PinnedMemory;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
+import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
-import org.jspecify.annotations.Nullable;
 
 /** Puts from the kernels of rank 0 to rank 1, which are threads on one GPU. Every word that was put is checked. */
-final class GpuRows implements Family {
+final class GpuRows implements GpuFamily {
     private static final long LARGE = 64 * Bench.MIB;
     private static final long WORDS = LARGE / Long.BYTES;
     private static final int RATE_THREADS = 128;
@@ -53,22 +60,16 @@ final class GpuRows implements Family {
     }
 
     @Override
-    public @Nullable String unavailableReason(int ranks, Settings settings) {
-        return Gpu.obstacle();
-    }
-
-    @Override
-    public int processes(int ranks) {
-        return 1;
-    }
-
-    @Override
     public void run(List<String> wanted) {
-        Bench bench = new Bench(Ranks.ALONE, wanted);
-        try (Gpu gpu = Gpu.open(0)) {
-            GpuProgram program = gpu.compile(Sources.read(GpuRows.class, "perf.cu"), "-DWORDS=" + WORDS + "ull");
+        Bench bench = new Bench(Participants.ALONE, wanted);
+        try (Gpu gpu = Gpu.open(0);
+                InputStream source = Objects.requireNonNull(GpuRows.class.getResourceAsStream("perf.cu"))) {
+            GpuProgram program =
+                    gpu.compile(new String(source.readAllBytes(), StandardCharsets.UTF_8), "-DWORDS=" + WORDS + "ull");
             onRank0(bench, gpu, program, false, Sender::mappedRows);
             onRank0(bench, gpu, program, true, Sender::proxyRows);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
         }
     }
 

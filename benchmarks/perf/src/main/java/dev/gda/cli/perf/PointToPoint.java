@@ -1,10 +1,14 @@
 package dev.gda.cli.perf;
 
-import static dev.gda.cli.perf.Bench.KIB;
-import static dev.gda.cli.perf.Bench.MIB;
-import static dev.gda.cli.perf.Bench.verify;
+import static dev.gda.cli.perf.timing.Bench.KIB;
+import static dev.gda.cli.perf.timing.Bench.MIB;
+import static dev.gda.cli.perf.timing.Bench.verify;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
 import java.lang.foreign.MemorySegment;
@@ -64,7 +68,7 @@ final class PointToPoint implements Family {
             me = shmem.myPe();
             source = shmem.malloc(16 * MIB, Bench.PAGE);
             dest = shmem.malloc(16 * MIB, Bench.PAGE);
-            bench = new Bench(Ranks.of(shmem), wanted);
+            bench = new Bench(Participants.of(shmem), wanted);
         }
 
         void measure() {

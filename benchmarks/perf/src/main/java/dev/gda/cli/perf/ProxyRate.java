@@ -1,6 +1,6 @@
 package dev.gda.cli.perf;
 
-import static dev.gda.cli.perf.Bench.verify;
+import static dev.gda.cli.perf.timing.Bench.verify;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Post;
@@ -8,6 +8,11 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.CoreBinding;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
 import dev.gda.mux.Providers;
 import dev.gda.proxy.ProxyDevice;
 import java.util.List;
@@ -34,7 +39,7 @@ final class ProxyRate implements Family {
 
     @Override
     public void run(List<String> wanted) {
-        Bench bench = new Bench(Ranks.ALONE, wanted);
+        Bench bench = new Bench(Participants.ALONE, wanted);
         try (ProxyDevice origin = openOnSecondCore();
                 ProxyDevice target = openOnSecondCore()) {
             Region words = target.allocate(WINDOW * Long.BYTES);

@@ -2,6 +2,13 @@ package dev.gda.cli.perf;
 
 import dev.gda.api.Access;
 import dev.gda.api.os.Threads;
+import dev.gda.cli.perf.row.Row;
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.CoreBinding;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.work.Blocks;
+import dev.gda.cli.perf.work.NioBlocks;
 import dev.gda.job.Job;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
@@ -61,7 +68,7 @@ final class Servers implements Family {
             } else {
                 String[] server =
                         new String(job.world().allGather(new byte[0]).get(1), StandardCharsets.UTF_8).split(" ", -1);
-                Bench bench = new Bench(Ranks.ALONE, wanted);
+                Bench bench = new Bench(Participants.ALONE, wanted);
                 fetch(bench, server[0], local(Integer.parseInt(server[1])), local(Integer.parseInt(server[2])));
                 if (bench.wants("idle_server")) {
                     idle(server[0], local(Integer.parseInt(server[1])), Long.parseLong(server[3]));
@@ -92,10 +99,10 @@ final class Servers implements Family {
                     throw new UncheckedIOException(e);
                 }
             });
-            String whereabouts =
+            String contact =
                     secret + " " + address.getPort() + " " + sockets.socket().getLocalPort() + " "
                             + ProcessHandle.current().pid();
-            job.world().allGather(whereabouts.getBytes(StandardCharsets.UTF_8));
+            job.world().allGather(contact.getBytes(StandardCharsets.UTF_8));
             job.world().barrier();
         } finally {
             Files.deleteIfExists(path);
@@ -136,7 +143,7 @@ final class Servers implements Family {
 
     /** Counts all of the server's process, the JVM's own threads too. Each peer is a node, and has fetched once. */
     private static void idle(String secret, InetSocketAddress server, long process) {
-        System.err.println(Bench.PROGRESS + "idle_server");
+        Row.announce("idle_server", 0);
         List<Node> peers = new ArrayList<>();
         try {
             while (peers.size() < IDLE_PEERS) {
@@ -158,7 +165,7 @@ final class Servers implements Family {
             Thread.sleep(IDLE);
             Duration used = handle.info().totalCpuDuration().orElseThrow().minus(before);
             double share = Unit.PERCENT.value((double) IDLE.toNanos(), (double) used.toNanos());
-            Bench.print("idle_server", 0, share, Unit.PERCENT, Double.NaN);
+            new Row("idle_server", 0, share, Unit.PERCENT.label(), Double.NaN).print();
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         } finally {

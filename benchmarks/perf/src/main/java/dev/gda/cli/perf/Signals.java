@@ -1,8 +1,12 @@
 package dev.gda.cli.perf;
 
-import static dev.gda.cli.perf.Bench.verify;
+import static dev.gda.cli.perf.timing.Bench.verify;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
@@ -35,7 +39,7 @@ final class Signals implements Family {
     public void run(List<String> wanted) {
         Job job = Job.join();
         Shmem.run(job, shmem -> {
-            Bench bench = new Bench(Ranks.of(shmem), wanted);
+            Bench bench = new Bench(Participants.of(shmem), wanted);
             try (Gin gin = Gin.open(job.world())) {
                 bench.measure(new OverShmem(shmem, bench).workload(), Long.BYTES, 2, Unit.NS);
                 bench.measure(new OverGin(gin, bench).workload(), Long.BYTES, 2, Unit.NS);

@@ -4,7 +4,6 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
-import dev.gda.cli.perf.Sources;
 import dev.gda.cli.run.LocalJob;
 import dev.gda.cli.run.Program;
 import dev.gda.cli.run.Terminal;
@@ -40,7 +39,7 @@ public final class Checks {
     public Checks(Gpu gpu, int rounds) {
         this.gpu = gpu;
         this.rounds = rounds;
-        gpu.compile(Sources.read(Checks.class, "check.cu"));
+        Rank.compile(gpu);
         for (int ranks : List.of(2, 4)) {
             exchange("mapped-" + ranks, ranks, false, true, true, _ -> settings("provider=shm"));
             exchange("proxy-" + ranks, ranks, false, false, true, _ -> settings("provider=shm proxy=on"));

@@ -3,7 +3,6 @@ package dev.gda.cli.gpu;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.GdaException;
-import dev.gda.cli.perf.Sources;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GpuContext;
@@ -16,7 +15,12 @@ import dev.gda.gpu.GpuProgram;
 import dev.gda.gpu.GpuStream;
 import dev.gda.shmem.GpuShmem;
 import dev.gda.shmem.Shmem;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.charset.StandardCharsets;
+import java.util.Objects;
 
 /** One rank's part in the checks, with the kernels of {@code check.cu}. */
 record Rank(Gin gin, GpuGin kernels, Gpu gpu, GpuProgram program, GpuStream stream) {
@@ -29,8 +33,16 @@ record Rank(Gin gin, GpuGin kernels, Gpu gpu, GpuProgram program, GpuStream stre
     record Exchange(int rounds, boolean onHost, boolean mapped, boolean atomics) {}
 
     static Rank of(Gin gin, Gpu gpu) {
-        GpuProgram program = gpu.compile(Sources.read(Rank.class, "check.cu"));
+        GpuProgram program = compile(gpu);
         return new Rank(gin, GpuGin.open(gin, gpu), gpu, program, gpu.createStream());
+    }
+
+    static GpuProgram compile(Gpu gpu) {
+        try (InputStream in = Objects.requireNonNull(Rank.class.getResourceAsStream("check.cu"))) {
+            return gpu.compile(new String(in.readAllBytes(), StandardCharsets.UTF_8));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** Runs the rounds once by a launch, and once more from a graph. */

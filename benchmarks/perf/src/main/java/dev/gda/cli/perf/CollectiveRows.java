@@ -1,11 +1,15 @@
 package dev.gda.cli.perf;
 
-import static dev.gda.cli.perf.Bench.KIB;
-import static dev.gda.cli.perf.Bench.MIB;
-import static dev.gda.cli.perf.Bench.verify;
+import static dev.gda.cli.perf.timing.Bench.KIB;
+import static dev.gda.cli.perf.timing.Bench.MIB;
+import static dev.gda.cli.perf.timing.Bench.verify;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
@@ -14,7 +18,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 
 /** The collective rows of {@code benchmarks/peers/peer.h}, over all ranks. */
-final class Collectives implements Family {
+final class CollectiveRows implements Family {
     private static final String SWEEP = "allreduce_sweep";
 
     @Override
@@ -54,7 +58,7 @@ final class Collectives implements Family {
             long bytes = Math.max(Bench.LARGEST_IN_SWEEP, size * MIB);
             source = shmem.malloc(bytes, Bench.PAGE);
             dest = shmem.malloc(bytes, Bench.PAGE);
-            bench = new Bench(Ranks.of(shmem), wanted);
+            bench = new Bench(Participants.of(shmem), wanted);
         }
 
         void measure() {

@@ -1,9 +1,10 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.work;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
+import dev.gda.cli.perf.timing.Bench;
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.EpMode;
 import dev.gda.ep.TokenType;
@@ -12,13 +13,13 @@ import java.util.Arrays;
 import java.util.stream.IntStream;
 
 /** The tokens and routing that {@code benchmarks/peers/mpi_peer.c} defines, and the checks of what they become. */
-final class ExpertWork {
-    static final int HIDDEN = 7168;
-    static final long ROW = 2L * HIDDEN;
-    static final int TOP = 8;
-    static final int EXPERTS = 256;
-    static final int FEW_TOKENS = 128;
-    static final int MANY_TOKENS = 4096;
+public final class ExpertWork {
+    public static final int HIDDEN = 7168;
+    public static final long ROW = 2L * HIDDEN;
+    public static final int TOP = 8;
+    public static final int EXPERTS = 256;
+    public static final int FEW_TOKENS = 128;
+    public static final int MANY_TOKENS = 4096;
 
     private static final int VALUES = 0x2000;
 
@@ -26,13 +27,13 @@ final class ExpertWork {
     private final int tokens;
     private final int[][] routes;
 
-    ExpertWork(int ranks, int tokens) {
+    public ExpertWork(int ranks, int tokens) {
         this.ranks = ranks;
         this.tokens = tokens;
         routes = IntStream.range(0, ranks).mapToObj(this::route).toArray(int[][]::new);
     }
 
-    EpConfig config(EpMode mode) {
+    public EpConfig config(EpMode mode) {
         return EpConfig.builder(mode)
                 .experts(EXPERTS)
                 .topK(TOP)
@@ -41,17 +42,17 @@ final class ExpertWork {
                 .build();
     }
 
-    MemorySegment ids(int rank) {
+    public MemorySegment ids(int rank) {
         return MemorySegment.ofArray(routes[rank]);
     }
 
-    MemorySegment weights() {
+    public MemorySegment weights() {
         float[] weights = new float[tokens * TOP];
         Arrays.fill(weights, 1f / TOP);
         return MemorySegment.ofArray(weights);
     }
 
-    void fill(MemorySegment input, int rank, int seed) {
+    public void fill(MemorySegment input, int rank, int seed) {
         MemorySegment cycle = cycle(1);
         for (int token = 0; token < tokens; token++) {
             MemorySegment.copy(row(cycle, rank, token, seed), 0, input, token * ROW, ROW);
@@ -59,7 +60,7 @@ final class ExpertWork {
     }
 
     /** Checks what a throughput dispatch brought, and returns the number of rows. */
-    int checkReceived(MemorySegment rows, MemorySegment ids, MemorySegment weights, int rank, int seed) {
+    public int checkReceived(MemorySegment rows, MemorySegment ids, MemorySegment weights, int rank, int seed) {
         MemorySegment cycle = cycle(1);
         int row = 0;
         for (int source = 0; source < ranks; source++) {
@@ -82,7 +83,7 @@ final class ExpertWork {
     }
 
     /** Checks the output of identity experts: in low-latency mode the weights add up to 1. */
-    void checkCombined(MemorySegment output, EpMode mode, int rank, int seed) {
+    public void checkCombined(MemorySegment output, EpMode mode, int rank, int seed) {
         MemorySegment[] cycles =
                 IntStream.rangeClosed(0, TOP).mapToObj(ExpertWork::cycle).toArray(MemorySegment[]::new);
         for (int token = 0; token < tokens; token++) {

@@ -1,7 +1,7 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.timing;
 
 /** How a row is given. The work of one operation is a number of steps, or for {@link #GBS} of bytes. */
-enum Unit {
+public enum Unit {
     NS("ns"),
     MOPS("Mops/s"),
     /** 10^9 bytes a second. */
@@ -15,11 +15,11 @@ enum Unit {
         this.label = label;
     }
 
-    String label() {
+    public String label() {
         return label;
     }
 
-    double value(double work, double nanos) {
+    public double value(double work, double nanos) {
         return switch (this) {
             case NS -> nanos / work;
             case MOPS -> work * 1e3 / nanos;

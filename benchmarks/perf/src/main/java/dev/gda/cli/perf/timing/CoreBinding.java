@@ -1,4 +1,4 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.timing;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -16,7 +16,7 @@ import java.util.List;
 import java.util.Set;
 
 /** Keeps the calling thread on one core until closed, as {@code mpirun --bind-to core} does for the C peers. */
-final class CoreBinding implements AutoCloseable {
+public final class CoreBinding implements AutoCloseable {
     private static final int MASK_WORDS = 128;
 
     private final BitSet before;
@@ -26,7 +26,7 @@ final class CoreBinding implements AutoCloseable {
     }
 
     /** Gives each rank a core of its own, or else a hardware thread. With fewer of those than ranks, binds nothing. */
-    static CoreBinding bind(int rank, int ranks) {
+    public static CoreBinding bind(int rank, int ranks) {
         BitSet allowed = allowed();
         List<Integer> processors = coresFirst(allowed);
         if (ranks <= processors.size()) {
@@ -37,7 +37,7 @@ final class CoreBinding implements AutoCloseable {
         return new CoreBinding(allowed);
     }
 
-    static BitSet allowed() {
+    public static BitSet allowed() {
         return affinity("sched_getaffinity", new BitSet());
     }
 

@@ -1,4 +1,4 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.timing;
 
 import java.io.IOException;
 import java.lang.management.CompilationMXBean;

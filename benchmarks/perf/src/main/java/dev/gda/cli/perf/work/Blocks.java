@@ -1,7 +1,10 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.work;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -15,17 +18,17 @@ import java.util.function.LongConsumer;
  * The work of the fetch tests, as in {@code benchmarks/peers/JucxFetch.java}: scattered blocks of a cached file go into
  * a ring of slots, with one fetch outstanding for each slot.
  */
-final class Blocks {
-    static final long FILE_BYTES = 64 * Bench.MIB;
-    static final int SLOTS = 8;
+public final class Blocks {
+    public static final long FILE_BYTES = 64 * Bench.MIB;
+    public static final int SLOTS = 8;
 
     private static final long STRIDE = 37;
 
-    final long bytes;
-    final MemorySegment slots;
+    public final long bytes;
+    public final MemorySegment slots;
     private final Bench bench;
 
-    Blocks(Bench bench, long bytes) {
+    public Blocks(Bench bench, long bytes) {
         this.bench = bench;
         this.bytes = bytes;
         // On some processors the kernel copies five times slower into memory that is just off a page's start.
@@ -33,7 +36,7 @@ final class Blocks {
     }
 
     /** Makes a temporary file in which each word holds its own offset. */
-    static Path newFile() throws IOException {
+    public static Path newFile() throws IOException {
         Path path = Files.createTempFile("gda-blocks", "");
         try (FileChannel file = FileChannel.open(path, StandardOpenOption.WRITE)) {
             MemorySegment piece = Arena.ofAuto().allocate(Bench.MIB, Bench.PAGE);
@@ -52,16 +55,16 @@ final class Blocks {
         return path;
     }
 
-    long fileOffset(long fetch) {
+    public long fileOffset(long fetch) {
         return (SLOTS * 127L * bench.seed() + fetch) * STRIDE % (FILE_BYTES / bytes) * bytes;
     }
 
-    long slotOffset(long fetch) {
+    public long slotOffset(long fetch) {
         return fetch % SLOTS * bytes;
     }
 
     /** {@code fetch} gets the number of blocks to fetch, which is a whole number of rings. */
-    void measure(String name, LongConsumer fetch) {
+    public void measure(String name, LongConsumer fetch) {
         Workload workload = new Workload(
                 name, () -> slots.fill((byte) -1), rings -> fetch.accept(rings * SLOTS), this::verifyLastRing);
         bench.measure(workload, bytes, (double) SLOTS * bytes, Unit.GBS);

@@ -1,4 +1,4 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.timing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -8,12 +8,12 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class BenchTest {
-    private final Bench bench = new Bench(Ranks.ALONE, List.of("test"));
+    private final Bench bench = new Bench(Participants.ALONE, List.of("test"));
 
     @Test
     void workThatTakesNoTimeIsNotReported() {
         Workload nothing = new Workload("test", () -> {}, _ -> {}, _ -> {});
-        Bench frozen = new Bench(new Ranks(0, 1, () -> {}, _ -> 0), List.of("test"));
+        Bench frozen = new Bench(new Participants(0, 1, () -> {}, _ -> 0), List.of("test"));
         assertThatThrownBy(() -> frozen.measure(nothing, 8, 1, Unit.NS)).hasMessageContaining("JIT has removed them");
     }
 

@@ -1,4 +1,4 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.work;
 
 import java.io.EOFException;
 import java.io.IOException;
@@ -11,18 +11,18 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 
 /** {@link Blocks} over a socket: pipelined requests, {@code transferTo} at the server, and reads into direct memory. */
-final class NioBlocks implements AutoCloseable {
+public final class NioBlocks implements AutoCloseable {
     private static final int REQUEST_BYTES = 2 * Long.BYTES;
 
     private final SocketChannel socket;
     private final ByteBuffer requests = ByteBuffer.allocateDirect(Blocks.SLOTS * REQUEST_BYTES);
 
-    NioBlocks(InetSocketAddress server) throws IOException {
+    public NioBlocks(InetSocketAddress server) throws IOException {
         socket = SocketChannel.open(server).setOption(StandardSocketOptions.TCP_NODELAY, true);
     }
 
     /** Serves one client until it leaves. */
-    static void serve(ServerSocketChannel listener, FileChannel file) throws IOException {
+    public static void serve(ServerSocketChannel listener, FileChannel file) throws IOException {
         try (SocketChannel client = listener.accept().setOption(StandardSocketOptions.TCP_NODELAY, true)) {
             ByteBuffer in = ByteBuffer.allocateDirect(Blocks.SLOTS * REQUEST_BYTES);
             while (client.read(in) >= 0) {
@@ -37,7 +37,7 @@ final class NioBlocks implements AutoCloseable {
         }
     }
 
-    void fetch(Blocks blocks, long count) {
+    public void fetch(Blocks blocks, long count) {
         ByteBuffer slots = blocks.slots.asByteBuffer();
         try {
             long asked = 0;

@@ -1,4 +1,4 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.timing;
 
 import dev.gda.shmem.Shmem;
 import java.lang.foreign.MemorySegment;
@@ -9,13 +9,13 @@ import java.util.function.LongUnaryOperator;
  *
  * @param fromRank0 collective; gives every rank the value that rank 0 passed
  */
-record Ranks(int rank, int size, Runnable barrier, LongUnaryOperator fromRank0) {
-    static final Ranks ALONE = new Ranks(0, 1, () -> {}, value -> value);
+public record Participants(int rank, int size, Runnable barrier, LongUnaryOperator fromRank0) {
+    public static final Participants ALONE = new Participants(0, 1, () -> {}, value -> value);
 
     /** Collective. */
-    static Ranks of(Shmem shmem) {
+    public static Participants of(Shmem shmem) {
         MemorySegment word = shmem.malloc(Long.BYTES);
-        return new Ranks(shmem.myPe(), shmem.nPes(), shmem::barrierAll, value -> {
+        return new Participants(shmem.myPe(), shmem.nPes(), shmem::barrierAll, value -> {
             shmem.putLong(word, 0, value, shmem.myPe());
             shmem.barrierAll();
             long first = shmem.getLong(word, 0, 0);

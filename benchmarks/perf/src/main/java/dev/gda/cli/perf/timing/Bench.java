@@ -1,11 +1,11 @@
-package dev.gda.cli.perf;
+package dev.gda.cli.perf.timing;
 
 import com.sun.management.ThreadMXBean;
+import dev.gda.cli.perf.row.Row;
 import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.stream.LongStream;
 
 /**
@@ -14,13 +14,10 @@ import java.util.stream.LongStream;
  * Before that, short repeats run until the JIT has fallen quiet.
  */
 public final class Bench {
-    static final long KIB = 1024;
-    static final long MIB = 1024 * KIB;
-    static final long PAGE = 4 * KIB;
-    static final long LARGEST_IN_SWEEP = 16 * MIB;
-
-    /** Starts the lines on standard error that tell what is being measured. */
-    public static final String PROGRESS = "measuring ";
+    public static final long KIB = 1024;
+    public static final long MIB = 1024 * KIB;
+    public static final long PAGE = 4 * KIB;
+    public static final long LARGEST_IN_SWEEP = 16 * MIB;
 
     private static final int REPEATS = 7;
     private static final long REPEAT_NANOS = 5_000_000;
@@ -41,37 +38,37 @@ public final class Bench {
     private static final long NETWORK_BARRIER_NANOS = 3000;
     private static final int NETWORK_PATIENCE = 3;
 
-    private final Ranks ranks;
+    private final Participants ranks;
     private final List<String> wanted;
     private final ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
     private int seed;
     private long allocated;
 
-    Bench(Ranks ranks, List<String> wanted) {
+    public Bench(Participants ranks, List<String> wanted) {
         this.ranks = ranks;
         this.wanted = wanted;
     }
 
     /** Returns the sizes of the tests that are plotted by message size. */
-    static LongStream sweep() {
+    public static LongStream sweep() {
         return LongStream.iterate(8, bytes -> bytes <= LARGEST_IN_SWEEP, bytes -> 8 * bytes);
     }
 
-    boolean wants(String test) {
+    public boolean wants(String test) {
         return wanted.contains(test);
     }
 
     /** Returns a number that all ranks share and that changes with every repeat, so that stale data fails a check. */
-    int seed() {
+    public int seed() {
         return seed;
     }
 
     /** Returns what word {@code index} of a rank's source holds in this repeat. */
-    long word(int rank, long index) {
+    public long word(int rank, long index) {
         return ((long) seed << 40) + ((long) rank << 32) + index;
     }
 
-    static void verify(long found, long expected) {
+    public static void verify(long found, long expected) {
         if (found != expected) {
             throw new IllegalStateException("Wrong data: " + found + " where " + expected + " belongs");
         }
@@ -81,12 +78,12 @@ public final class Bench {
      * Collective. If the test is wanted, measures it with this thread bound to a core, and prints its row on rank 0.
      * Start helper threads beforehand, or they inherit that core.
      */
-    void measure(Workload test, long bytes, double work, Unit unit) {
+    public void measure(Workload test, long bytes, double work, Unit unit) {
         if (!wants(test.name())) {
             return;
         }
         if (ranks.rank() == 0) {
-            System.err.println(PROGRESS + test.name() + (bytes == 0 ? "" : ", " + Bench.size(bytes)));
+            Row.announce(test.name(), bytes);
         }
         try (var _ = CoreBinding.bind(ranks.rank(), ranks.size())) {
             warmUp(test);
@@ -105,15 +102,15 @@ public final class Bench {
                 disturbed = ranks.fromRank0().applyAsLong(JitThreads.millisWhenIdle() - compiled) > HARMLESS_JIT_MILLIS;
             } while (median < REPEAT_NANOS / 2 || (disturbed && ++tries < MOST_TRIES));
             if (ranks.rank() == 0) {
-                print(test.name(), bytes, unit.value(work, (double) median / count), unit, (double) allocated / count);
+                new Row(
+                                test.name(),
+                                bytes,
+                                unit.value(work, (double) median / count),
+                                unit.label(),
+                                (double) allocated / count)
+                        .print();
             }
         }
-    }
-
-    /** Prints a row. {@code garbage} is the heap bytes allocated by one operation, or NaN if that is not known. */
-    static void print(String test, long bytes, double value, Unit unit, double garbage) {
-        System.out.println(
-                String.format(Locale.ROOT, "%s\t%d\t%.3f\t%s\t%.1f", test, bytes, value, unit.label(), garbage));
     }
 
     /** Many short calls make the JIT compile the test's method whole, and not only its loop in mid-flight. */
@@ -188,12 +185,5 @@ public final class Bench {
                     count + " operations of " + test.name() + " took next to no time: the JIT has removed them");
         }
         return 2 * count;
-    }
-
-    public static String size(long bytes) {
-        if (bytes == 0 || bytes % KIB != 0) {
-            return bytes + " B";
-        }
-        return bytes % MIB == 0 ? bytes / MIB + " MiB" : bytes / KIB + " KiB";
     }
 }
