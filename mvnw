@@ -7,9 +7,13 @@ JAVA_HOME=$("$root/tools/find-jdk")
 MAVEN_OPTS="--sun-misc-unsafe-memory-access=allow --enable-native-access=ALL-UNNAMED ${MAVEN_OPTS:-}"
 export JAVA_HOME MAVEN_OPTS
 
+# A release has passed the full matrix, and has its Javadoc.
+case " $* " in *" deploy "*) set -- -Dgda.test.full=true "$@" ;; esac
+
 if command -v mvn >/dev/null; then exec mvn "$@"; fi
 
 version=3.9.16
+sha512=831a8591fe20c8243b1dbe7d71e3244f31d1665b0804b2e825e38cbbe5ce0cafb8338851f90780735568773e0a6cd07bbec107cda0b896b008b861075358b6f6
 home=${MAVEN_USER_HOME:-$HOME/.m2}/wrapper/apache-maven-$version
 if [ ! -x "$home/bin/mvn" ]; then
     if [ -z "${MVNW_REPOURL:-}" ]; then
@@ -22,6 +26,10 @@ if [ ! -x "$home/bin/mvn" ]; then
     trap 'rm -rf "$download"' EXIT
     curl -fsSL -o "$download/maven.tar.gz" \
         "${MVNW_REPOURL%/}/org/apache/maven/apache-maven/$version/apache-maven-$version-bin.tar.gz"
+    if [ "$(sha512sum <"$download/maven.tar.gz")" != "$sha512  -" ]; then
+        echo "The Maven $version from MVNW_REPOURL has the wrong checksum. Try another repository, or install Maven." >&2
+        exit 1
+    fi
     tar -xzf "$download/maven.tar.gz" -C "$download"
     mv "$download/apache-maven-$version" "$home"
 fi

@@ -43,15 +43,14 @@ public class Sort {
     }
 
     public static void main(String[] args) throws IOException {
-        if (args.length != 2 || !Files.isRegularFile(Path.of(args[0]))) {
-            throw new IllegalArgumentException("Give two files, IN and OUT; IN must be an existing, regular file");
+        if (args.length != 2 || !Files.exists(Path.of(args[0])) || Files.isDirectory(Path.of(args[0]))) {
+            throw new IllegalArgumentException("Give two files, IN and OUT; IN must exist, and every PE must see it");
         }
         try (Shmem shmem = Shmem.init();
                 Arena arena = Arena.ofShared();
-                FileChannel in = FileChannel.open(Path.of(args[0]));
                 FileChannel out = FileChannel.open(Path.of(args[1]), CREATE, WRITE)) {
             int me = shmem.myPe(), n = shmem.nPes();
-            MemorySegment file = in.map(FileChannel.MapMode.READ_ONLY, 0, in.size(), arena);
+            MemorySegment file = read(shmem, Path.of(args[0]), arena);
             List<MemorySegment> parcels = parcels(file, me, n, arena);
 
             // Claim room in every inbox: a fetch-and-add on the owner's counter gives the place.
@@ -85,6 +84,26 @@ public class Sort {
                     .toList();
             write(lines, out.truncate(outputAt[n]).position(outputAt[me]));
         }
+    }
+
+    /** Maps an ordinary file. A pipe or a file of /proc has no size, so PE 0 reads it and passes it on. */
+    static MemorySegment read(Shmem shmem, Path path, Arena arena) throws IOException {
+        MemorySegment words = shmem.malloc(2 * Long.BYTES);
+        if (!Files.isRegularFile(path) || path.toFile().getTotalSpace() == 0) {
+            shmem.atomicAddLong(words, 0, 1, 0);
+        }
+        shmem.barrierAll();
+        if (shmem.getLong(words, 0, 0) == 0) {
+            try (FileChannel in = FileChannel.open(path)) {
+                return in.map(FileChannel.MapMode.READ_ONLY, 0, in.size(), arena);
+            }
+        }
+        byte[] bytes = shmem.myPe() == 0 ? Files.readAllBytes(path) : new byte[0];
+        shmem.putLong(words, Long.BYTES, bytes.length, shmem.myPe());
+        shmem.barrierAll();
+        MemorySegment text = shmem.malloc(shmem.getLong(words, Long.BYTES, 0));
+        shmem.world().broadcast(text, text.copyFrom(MemorySegment.ofArray(bytes)), 0);
+        return text;
     }
 
     /** Returns, for each PE, the lines of this PE's share that fall in that PE's range, each with its line feed. */

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.google.gson.GsonBuilder;
 import com.google.gson.Strictness;
 import dev.gda.it.cli.Command.Result;
+import dev.gda.testing.FullMatrixOnly;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -41,6 +42,7 @@ class InfoAndPerfTest {
                         assertThat(List.of(provider.reason(), provider.cure())).noneMatch(String::isBlank));
     }
 
+    @FullMatrixOnly
     @Test
     void perfPrintsThePeersRows() {
         Result result = gda("perf", "--tsv", "shmem", "collectives").run().succeeded();

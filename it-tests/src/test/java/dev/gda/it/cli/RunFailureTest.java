@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,6 +28,23 @@ class RunFailureTest {
     }
 
     @Test
+    void aRankThatReturnsWithoutClosingIsTheOneThatIsNamed() {
+        Result result = gda("run", "-n", 3, Scenario.class, "forget-to-close").run();
+        assertThat(result.lastError()).startsWith("gda: rank 1 exited without closing its job");
+        assertThat(result.status()).isOne();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"20, 1", "200, 64"})
+    void tooFewDescriptorsAreRefusedWithTheCure(int limit, int ranks) {
+        String script = "ulimit -n $1; exec \"$0\" run -n $2 $3 ring";
+        Result result = Command.of("sh", "-c", script, Command.GDA, limit, ranks, Scenario.class)
+                .run();
+        assertThat(result.err()).hasLineCount(1).contains("'ulimit -n'");
+        assertThat(result.status()).isOne();
+    }
+
+    @Test
     void aFailureStopsRanksThatDoNotNoticeIt() {
         Result result = gda("run", "-n", 2, "--grace", "100ms", Scenario.class, "exit-while-others-sleep", 300)
                 .run();
@@ -35,6 +53,7 @@ class RunFailureTest {
         assertThat(result.status()).isEqualTo(7);
     }
 
+    @FullMatrixOnly
     @Test
     void withKeepGoingTheOthersFinish() {
         Result result = gda("run", "-n", 2, "--grace", 0, "--keep-going", Scenario.class, "exit-while-others-sleep", 1)
@@ -43,6 +62,7 @@ class RunFailureTest {
         assertThat(result.status()).isEqualTo(7);
     }
 
+    @FullMatrixOnly
     @ParameterizedTest
     @CsvSource({"0, 1, rank 0 failed .*Rank 1 failed before the job started.*", "5, 5, rank 1 failed with status 5"})
     void aRankThatExitsBeforeJoiningHangsNobody(int exit, int status, String message) {
@@ -76,6 +96,7 @@ class RunFailureTest {
         }
     }
 
+    @FullMatrixOnly
     @ParameterizedTest
     @CsvSource({"INT, 130", "TERM, 143", "KILL, 137"})
     void noRankOutlivesTheLauncher(String signal, int status) {

@@ -4,6 +4,7 @@ import static dev.gda.it.cli.Command.gda;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command.Result;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -72,6 +73,7 @@ class RunTest {
         assertThat(result.err().lines()).hasSize(40).containsOnly("0".repeat(100), "1".repeat(100));
     }
 
+    @FullMatrixOnly
     @Test
     void aSourceFileIsCompiledOnceForEachContent() throws IOException {
         Path sources = Files.createDirectories(folder.resolve("my programs"));
@@ -107,6 +109,7 @@ class RunTest {
         assertThat(result.err()).containsOnlyOnce("Bad.java:2: error: cannot find symbol");
     }
 
+    @FullMatrixOnly
     @ParameterizedTest
     @CsvSource(
             delimiter = '|',
@@ -130,8 +133,16 @@ class RunTest {
         assertThat(result.status()).isEqualTo(status);
     }
 
+    @FullMatrixOnly
     @ParameterizedTest
-    @CsvSource({"run, --keep-going", "info, --json", "perf, put_lat", "classpath, native-access", "java, mpirun"})
+    @CsvSource({
+        "run, --keep-going",
+        "verify, --report",
+        "info, --json",
+        "perf, put_lat",
+        "classpath, native-access",
+        "java, mpirun"
+    })
     void everyCommandHasHelp(String command, String word) {
         assertThat(gda(command, "--help").run().succeeded().out()).contains("Usage: gda " + command, word);
     }

@@ -61,6 +61,12 @@ public final class Scenario {
                 Thread.sleep(Duration.ofSeconds(Long.parseLong(args[1])));
                 System.out.println("woke");
             }
+            case "forget-to-close" -> {
+                Shmem shmem = Shmem.init();
+                if (rank != 1) {
+                    shmem.barrierAll();
+                }
+            }
             case "throw" -> throwSlowly();
             case "wait" -> waitForEver();
             default -> throw new IllegalArgumentException(args[0]);

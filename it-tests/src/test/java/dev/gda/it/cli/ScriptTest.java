@@ -4,11 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -19,7 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The scripts on a host whose default Java is too old. */
 class ScriptTest {
-    private static final String TOOLS = "cat cksum curl dirname flock gzip mkdir mktemp mv readlink rm tar";
+    private static final String TOOLS = "cat cksum curl dirname flock gzip mkdir mktemp mv readlink rm sha512sum tar";
 
     @TempDir
     Path folder;
@@ -58,13 +61,28 @@ class ScriptTest {
         shell(
                 "to=repository/org/apache/maven/apache-maven/$1; mkdir -p $to; tar -czf $to/apache-maven-$1-bin.tar.gz apache-maven-$1",
                 version);
-        assertThat(wrapper.env("MVNW_REPOURL", folder.resolve("repository").toUri())
+        String repository = folder.resolve("repository").toUri().toString();
+        Result refused = wrapper.env("MVNW_REPOURL", repository).run();
+        assertThat(refused.err()).contains("checksum");
+        assertThat(refused.status()).isOne();
+        assertThat(folder.resolve("m2/wrapper")).isEmptyDirectory();
+
+        // A copy of the script that expects the stand-in's checksum.
+        shell("""
+                sum=$(cat repository/org/apache/maven/apache-maven/*/*.gz | sha512sum | cut -d' ' -f1)
+                sed "s/^sha512=.*/sha512=$sum/" "$1/mvnw" >mvnw; chmod +x mvnw; ln -s "$1/tools" tools
+                """, Command.ROOT);
+        assertThat(unaided(folder.resolve("mvnw"), "verify")
+                        .env("PATH", folder.resolve("bin"))
+                        .env("MAVEN_USER_HOME", folder.resolve("m2"))
+                        .env("MVNW_REPOURL", repository)
                         .run())
                 .isEqualTo(new Result(0, "fetched verify\n", ""));
     }
 
+    @FullMatrixOnly
     @Test
-    @Timeout(400)
+    @Timeout(600)
     void aFreshCloneBuildsOnceAndMakesADistributionThatNeedsNeitherItNorMaven() throws IOException {
         Path clone = cloneOfTheWorkingTree();
         Files.writeString(folder.resolve("in"), "b\na\n");
@@ -104,6 +122,50 @@ class ScriptTest {
         assertThat(home.resolve("examples/block-server/target")).doesNotExist();
         String version = unaided(link, "--version").run().succeeded().out().strip();
         assertThat(packed.out().strip()).endsWith("/" + version.replace(' ', '-') + ".tar.gz");
+
+        verifiesAProviderWithLibrariesThatRanksDoNotGet(link);
+        runsOnAnImageWithOnlyTheBaseOfTheJdk(link, home);
+    }
+
+    private void verifiesAProviderWithLibrariesThatRanksDoNotGet(Path gda) {
+        Result result = unaided(gda, "verify", "--provider", "shm", "--report", "report")
+                .env("PATH", folder.resolve("bin"))
+                .run()
+                .succeeded();
+        assertThat(result.lines())
+                .filteredOn(line -> line.matches("shm +[A-Z]\\w+ +ok .*"))
+                .hasSizeGreaterThanOrEqualTo(9);
+        assertThat(folder.resolve("report")).content().contains("SUCCESSFUL Processes.");
+        assertThat(unaided(gda, "classpath").run().out())
+                .contains("gda-api")
+                .doesNotContain("junit-", "assertj", "gda-tck", "opentest4j");
+    }
+
+    private void runsOnAnImageWithOnlyTheBaseOfTheJdk(Path gda, Path home) {
+        Path jdk = Path.of(System.getProperty("java.home"));
+        Path sort = home.resolve("examples/Sort.java");
+        shell(
+                "\"$1/bin/jlink\" --add-modules java.base --output image; \"$1/bin/javac\" -cp \"$2/lib/*\" -d classes \"$3\"",
+                jdk,
+                home,
+                sort);
+        Function<List<Object>, Result> onImage = words -> unaided(words.toArray())
+                .env("JAVA_HOME", folder.resolve("image"))
+                .env("GDA_JDK_FOLDERS", folder.resolve("none"))
+                .run();
+        assertThat(onImage.apply(List.of(gda, "run", "-n", 2, "-cp", "classes", "Sort", "in", "sorted")))
+                .isEqualTo(new Result(0, "", ""));
+        assertThat(folder.resolve("sorted")).hasContent("a\nb\n");
+        onImage.apply(List.of(gda, "java", "-cp", "classes", "Sort", "in", "sorted"))
+                .succeeded();
+        assertThat(onImage.apply(List.of(gda, "info")).succeeded().out()).containsPattern("shm +yes");
+        assertThat(onImage.apply(List.of(gda, "run", "-n", 1, sort)).err())
+                .hasLineCount(1)
+                .contains("needs the module jdk.compiler");
+        assertThat(onImage.apply(List.of(gda, "java", sort)).err())
+                .hasLineCount(1)
+                .contains("needs the module jdk.compiler");
+        assertThat(onImage.apply(List.of(gda, "verify")).err()).hasLineCount(1).contains("needs the module");
     }
 
     /** Goes through a repository of its own, so that edits need not be committed and ignored files stay behind. */

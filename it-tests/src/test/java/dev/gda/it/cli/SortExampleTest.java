@@ -3,6 +3,7 @@ package dev.gda.it.cli;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,6 +19,7 @@ class SortExampleTest {
     @TempDir
     Path folder;
 
+    @FullMatrixOnly
     @ParameterizedTest
     @CsvSource({"1, odd", "2, huge", "3, empty", "4, duplicates", "5, short", "8, odd"})
     void equalsTheSystemsSort(int ranks, String kind) throws IOException {
@@ -34,6 +36,16 @@ class SortExampleTest {
         Path expected = sorted(file);
         Command.gda("run", "-n", 2, SORT, file, file).run().succeeded();
         assertThat(Files.mismatch(file, expected)).isEqualTo(-1);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"cat /proc/filesystems |, /dev/stdin", "'', /proc/filesystems"})
+    void sortsWhatHasNoSize(String pipe, String in) {
+        Path out = folder.resolve("out");
+        Command.of("sh", "-c", pipe + " \"$@\"", "sh", Command.GDA, "run", "-n", 2, SORT, in, out)
+                .run()
+                .succeeded();
+        assertThat(out).isNotEmptyFile().hasSameBinaryContentAs(sorted(Path.of("/proc/filesystems")));
     }
 
     private Path sorted(Path in) {

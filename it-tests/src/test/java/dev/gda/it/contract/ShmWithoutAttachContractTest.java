@@ -1,6 +1,7 @@
 package dev.gda.it.contract;
 
 import dev.gda.api.Settings;
+import dev.gda.testing.Matrix;
 
 /** As on a host that forbids cross-memory attach, where the owner helps with reads too. */
 class ShmWithoutAttachContractTest extends ShmContractTest {
@@ -12,5 +13,10 @@ class ShmWithoutAttachContractTest extends ShmContractTest {
     @Override
     protected double scale() {
         return 0.1;
+    }
+
+    @Override
+    protected boolean sampleOnly() {
+        return !Matrix.FULL || super.sampleOnly();
     }
 }

@@ -2,6 +2,7 @@ package dev.gda.it.contract;
 
 import dev.gda.api.Settings;
 import dev.gda.tck.ProviderContract;
+import dev.gda.testing.Matrix;
 
 class UcxContractTest extends ProviderContract {
     @Override
@@ -17,5 +18,10 @@ class UcxContractTest extends ProviderContract {
     @Override
     protected boolean registersLazily() {
         return true;
+    }
+
+    @Override
+    protected boolean sampleOnly() {
+        return !Matrix.FULL || super.sampleOnly();
     }
 }

@@ -64,7 +64,7 @@ final class VerifyCommand implements Callable<Integer> {
     @Mixin
     JvmOptions jvm = new JvmOptions();
 
-    @Parameters(paramLabel = "CASE", description = "Run only the groups or cases with this in their name.")
+    @Parameters(paramLabel = "CASE", description = "Run only the groups or cases whose names start like this.")
     List<String> cases = new ArrayList<>();
 
     @Spec

@@ -26,12 +26,12 @@ public final class ContractMain {
     /**
      * Exits with 1 if a case failed, and with 2 if none ran.
      *
-     * @param arguments the test class; then the cases to run, by any part of {@code Group.method} (default: all), and
+     * @param arguments the test class; then the cases to run, by how their group or method starts (default: all), and
      *     those to leave out, as {@code -Group.method}
      */
     public static void main(String[] arguments) {
         if (arguments.length == 0) {
-            System.err.println("Usage: ContractMain TEST_CLASS [PART_OF_A_CASE_NAME...] [-Group.method...]");
+            System.err.println("Usage: ContractMain TEST_CLASS [GROUP_OR_METHOD...] [-Group.method...]");
             System.exit(2);
         }
         Set<String> words = Set.copyOf(List.of(arguments).subList(1, arguments.length));
@@ -58,7 +58,7 @@ public final class ContractMain {
         String name = method.getJavaClass().getSimpleName() + "." + method.getMethodName();
         return !words.contains("-" + name)
                 && (words.stream().allMatch(word -> word.startsWith("-"))
-                        || words.stream().anyMatch(name::contains));
+                        || words.stream().anyMatch(word -> ("." + name).contains("." + word)));
     }
 
     private static final class Reporter implements TestExecutionListener {

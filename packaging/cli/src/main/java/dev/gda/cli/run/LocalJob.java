@@ -6,6 +6,8 @@ import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.job.Rendezvous;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -15,6 +17,9 @@ import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One run of a program as processes on this host: starts them, passes on their output, and sees that all end. */
@@ -31,6 +36,10 @@ public final class LocalJob {
     private static final Duration TIME_TO_DIE = Duration.ofSeconds(10);
     private static final int MOST_RANKS = 4096;
 
+    // A rank costs the launcher up to three pipes and a socket; starting one takes a few more for a moment.
+    private static final int DESCRIPTORS_PER_RANK = 4;
+    private static final int SPARE_DESCRIPTORS = 48;
+
     private final int size;
     private final Settings settings;
     private final Duration grace;
@@ -41,6 +50,7 @@ public final class LocalJob {
 
     // Guarded by this.
     private final List<RankProcess> failed = new ArrayList<>();
+    private final List<RankProcess> succeeded = new ArrayList<>();
     private int running;
     private boolean signalled;
     private boolean stopping;
@@ -62,6 +72,7 @@ public final class LocalJob {
 
     /** Runs the job to its end, and returns the exit status. */
     public int run(Program program) throws IOException, InterruptedException {
+        requireDescriptors();
         Thread hook = new Thread(this::onSignal, "stop-ranks");
         Runtime.getRuntime().addShutdownHook(hook);
         try (Rendezvous rendezvous = Rendezvous.open(size, settings)) {
@@ -88,6 +99,21 @@ public final class LocalJob {
                 // The JVM is about to end with the signal's status; returning would race it with another.
                 Thread.sleep(TIME_TO_DIE);
             }
+        }
+    }
+
+    /** Checked beforehand, because a JVM that has run out cannot even load the classes that would report it. */
+    private void requireDescriptors() throws IOException {
+        long needed = SPARE_DESCRIPTORS + (long) DESCRIPTORS_PER_RANK * size;
+        try (Stream<Path> open = Files.list(Path.of("/proc/self/fd"))) {
+            needed += open.count();
+        }
+        Matcher limit =
+                Pattern.compile("Max open files +(\\d+)").matcher(Files.readString(Path.of("/proc/self/limits")));
+        if (limit.find() && Long.parseLong(limit.group(1)) < needed) {
+            throw new GdaException(
+                    "Starting " + size + " ranks takes " + needed + " file descriptors, and the limit is "
+                            + limit.group(1) + ". Raise it with 'ulimit -n', or start fewer ranks.");
         }
     }
 
@@ -150,7 +176,10 @@ public final class LocalJob {
             err.println("gda: stopped " + (stopped == 1 ? "1 rank that was" : stopped + " ranks that were")
                     + " still running.");
         }
-        err.println("gda: " + first.describeFailure());
+        int lost = first.lostPeer();
+        boolean leftEarly = lost >= 0 && lost < ranks.size() && succeeded.contains(ranks.get(lost));
+        err.println("gda: " + (leftEarly ? "rank " + lost + " exited without closing its job, so " : "")
+                + first.describeFailure());
         return first.process().exitValue();
     }
 
@@ -172,6 +201,8 @@ public final class LocalJob {
         running--;
         if (status != 0 && !stopping) {
             failed.add(rank);
+        } else if (status == 0) {
+            succeeded.add(rank);
         }
         notifyAll();
     }

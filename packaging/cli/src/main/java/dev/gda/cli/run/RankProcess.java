@@ -9,6 +9,8 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** One rank's process and its output. */
@@ -16,6 +18,7 @@ final class RankProcess {
     private static final byte[] INCUBATOR_WARNING =
             "WARNING: Using incubator modules: jdk.incubator.vector\n".getBytes(StandardCharsets.US_ASCII);
     private static final String UNCAUGHT = "Exception in thread \"main\" ";
+    private static final Pattern NAMED_RANK = Pattern.compile("[Rr]ank (\\d{1,9})");
     private static final int LONGEST_CAUSE = 400;
     private static final int SIGNAL_BASE = 128;
     private static final Map<Integer, String> SIGNALS = Map.of(
@@ -84,6 +87,15 @@ final class RankProcess {
     boolean followedAnother() {
         String text = cause;
         return text != null && text.startsWith(PeerFailedException.class.getName());
+    }
+
+    /** Returns the rank whose loss in mid-job made this one fail, or -1. */
+    int lostPeer() {
+        String text = String.valueOf(cause);
+        Matcher named = NAMED_RANK.matcher(text);
+        return followedAnother() && !text.contains("before the job started") && named.find()
+                ? Integer.parseInt(named.group(1))
+                : -1;
     }
 
     boolean wasKilled() {

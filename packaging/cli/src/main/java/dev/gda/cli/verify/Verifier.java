@@ -40,7 +40,7 @@ public final class Verifier {
      * Returns whether all went well.
      *
      * @param named the providers, each of which must work; none means all that have a device here
-     * @param cases parts of the names of the cases to run; none means all
+     * @param cases the starts of the names of the groups and cases to run; none means all
      */
     public boolean verify(List<String> named, List<String> cases) throws IOException, InterruptedException {
         List<String> listing = probe("auto", "list");
