@@ -12,6 +12,8 @@ import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.ucx.progress.ProgressEngine;
+import dev.gda.ucx.protocol.AmPacket;
 
 /**
  * A UCX worker as a device. Memory is not registered with UCX: its one-sided operations over TCP trust whatever address
@@ -19,12 +21,12 @@ import dev.gda.api.wire.WireWriter;
  */
 final class UcxDevice extends AbstractDevice {
     private static final Capabilities CAPABILITIES =
-            Capabilities.of(Packet.INLINE_LIMIT, 1L << 30, Capabilities.Atomics.CPU);
+            Capabilities.of(AmPacket.INLINE_LIMIT, 1L << 30, Capabilities.Atomics.CPU);
 
-    private final Engine engine;
+    private final ProgressEngine engine;
 
-    UcxDevice(String name, Settings settings, Engine engine) {
-        super(UcxProvider.NAME, name, CAPABILITIES, settings, engine);
+    UcxDevice(String provider, String name, Settings settings, ProgressEngine engine) {
+        super(provider, name, CAPABILITIES, settings, engine);
         this.engine = engine;
     }
 

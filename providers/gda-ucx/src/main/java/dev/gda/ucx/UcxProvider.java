@@ -4,17 +4,18 @@ import dev.gda.api.Device;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.Provider;
-import dev.gda.api.spi.ProviderUnavailableException;
-import java.net.NetworkInterface;
-import java.net.SocketException;
+import dev.gda.ucx.progress.Dispatcher;
+import dev.gda.ucx.progress.ProgressEngine;
+import dev.gda.ucx.ucp.Ucp;
+import dev.gda.ucx.ucp.UcpConfig;
 import java.time.Duration;
 import java.util.List;
 
 /** Reaches hosts that have no RDMA NIC, through the UCX library that is installed. */
 public final class UcxProvider implements Provider {
-    static final String NAME = "ucx";
+    private static final String NAME = "ucx";
 
-    private static final Setting<String> LIBRARY = Setting.text("ucx.library", Library.SONAME);
+    private static final Setting<String> LIBRARY = Setting.text("ucx.library", Ucp.SONAME);
     private static final Setting<String> TRANSPORTS = Setting.text("ucx.transports", "tcp");
 
     /** For {@link java.util.ServiceLoader}. */
@@ -37,47 +38,37 @@ public final class UcxProvider implements Provider {
 
     @Override
     public List<String> devices(Settings settings) {
-        Library.load(settings.get(LIBRARY));
-        return List.of(Configuration.ANY_DEVICE);
+        Ucp library = Ucp.load(settings.get(LIBRARY));
+        return List.of(isTcpOnly(settings) ? Interfaces.choose(library, settings) : UcpConfig.ANY_DEVICE);
+    }
+
+    @Override
+    public List<Setting<?>> settings() {
+        return List.of(LIBRARY, TRANSPORTS);
     }
 
     @Override
     public Device open(String device, Settings settings) {
         Duration liveness = settings.get(Settings.LIVENESS);
-        Library library = Library.load(settings.get(LIBRARY));
+        Ucp library = Ucp.load(settings.get(LIBRARY));
         String transports = settings.get(TRANSPORTS);
-        if (!device.equals(Configuration.ANY_DEVICE) && transports.equals(TRANSPORTS.defaultValue())) {
-            requireInterface(device);
+        if (!device.equals(UcpConfig.ANY_DEVICE) && isTcpOnly(settings)) {
+            Interfaces.require(library, device);
         }
-        Switchboard board = new Switchboard(library, device, transports);
-        Engine engine = new Engine(board, device, liveness);
+        Dispatcher dispatcher = new Dispatcher(library, device, transports);
+        ProgressEngine engine = new ProgressEngine(dispatcher, device, liveness);
         try {
-            UcxDevice opened = new UcxDevice(device, settings, engine);
+            UcxDevice opened = new UcxDevice(NAME, device, settings, engine);
             engine.start();
             return opened;
         } catch (RuntimeException | OutOfMemoryError e) {
-            board.close();
+            dispatcher.close();
             throw e;
         }
     }
 
-    private static void requireInterface(String name) {
-        try {
-            NetworkInterface named = NetworkInterface.getByName(name);
-            if (named == null || !named.isUp()) {
-                List<String> known = NetworkInterface.networkInterfaces()
-                        .map(NetworkInterface::getName)
-                        .toList();
-                throw new ProviderUnavailableException(
-                        "The network interface " + name
-                                + (named == null ? " is missing or has no address." : " is down."),
-                        "Bring it up, or set GDA_DEVICES to one of " + known + ".");
-            }
-        } catch (SocketException e) {
-            throw new ProviderUnavailableException(
-                    "Cannot find the network interface " + name + ": " + e.getMessage() + ".",
-                    "Bring an interface up, and give it an address.",
-                    e);
-        }
+    /** Other transports have devices that are no network interfaces. */
+    private static boolean isTcpOnly(Settings settings) {
+        return settings.get(TRANSPORTS).equals(TRANSPORTS.defaultValue());
     }
 }

@@ -15,6 +15,7 @@ import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.testing.Ucx;
+import dev.gda.ucx.protocol.AmPacket;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -89,13 +90,13 @@ class UcxDeviceTest {
     void theLargestPacketArrives() {
         Region target = there.allocate(SIZE);
         RemoteRegion remote = here.importRegion(target.descriptor());
-        local.segment().asSlice(0, Packet.MAX_PAYLOAD_BYTES).fill((byte) 1);
-        long room = Packet.MAX_HEADER_BYTES - Packet.HEAD_BYTES - 5L * Packet.RECORD_BYTES;
-        for (long bytes : new long[] {room / 4, room / 4, room / 4, room / 4, Packet.MAX_PAYLOAD_BYTES}) {
+        local.segment().asSlice(0, AmPacket.MAX_PAYLOAD_BYTES).fill((byte) 1);
+        long room = AmPacket.MAX_HEADER_BYTES - AmPacket.HEAD_BYTES - 5L * AmPacket.RECORD_BYTES;
+        for (long bytes : new long[] {room / 4, room / 4, room / 4, room / 4, AmPacket.MAX_PAYLOAD_BYTES}) {
             queuePair.put(local.address(), local.key(), remote.address(), remote.key(), bytes, Post.DEFER_DOORBELL);
         }
         queuePair.quiet();
-        assertThat(target.segment().get(JAVA_LONG, Packet.MAX_PAYLOAD_BYTES - Long.BYTES))
+        assertThat(target.segment().get(JAVA_LONG, AmPacket.MAX_PAYLOAD_BYTES - Long.BYTES))
                 .isEqualTo(0x0101010101010101L);
     }
 
@@ -105,7 +106,7 @@ class UcxDeviceTest {
         RemoteRegion remote = here.importRegion(target.descriptor());
         local.segment().fill((byte) 1);
         queuePair.put(local.address(), local.key(), remote.address(), remote.key(), SIZE, Post.DEFER_DOORBELL);
-        ((UcxQueuePair) queuePair).awaitSources();
+        queuePair.awaitSources();
         local.segment().set(JAVA_LONG, SIZE - Long.BYTES, 0);
         queuePair.quiet();
         assertThat(target.segment().get(JAVA_LONG, SIZE - Long.BYTES)).isEqualTo(0x0101010101010101L);
@@ -126,7 +127,7 @@ class UcxDeviceTest {
     @Test
     void memoryCanBeFreedUnderAWriterOnceDeregistered() throws InterruptedException {
         CompletableFuture<Void> writer;
-        try (Arena arena = Arena.ofConfined();
+        try (Arena arena = Arena.ofShared();
                 Region target = there.register(arena.allocate(SIZE, Long.BYTES), Access.ALL)) {
             writer = writeForEver(target);
         }

@@ -1,24 +1,25 @@
-package dev.gda.ucx;
+package dev.gda.ucx.protocol;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Status;
+import dev.gda.api.base.LocalMemory;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of a channel: the ring of posted requests, their way into packets, and their completion. The poster
+ * The sending half of a queue pair: the ring of posted requests, their way into packets, and their completion. The poster
  * writes requests and reads {@link #done} and {@link #failure} without the engine's lock; all else needs it.
  */
-final class Requester {
+public final class AmRequester {
     // Options, or-ed with a request's kind.
-    static final int WANTS_ANSWER = 1 << 8;
-    static final int FENCED = 1 << 9;
-    static final int INLINE = 1 << 10;
-    static final int MARKER = 1 << 11;
+    public static final int WANTS_ANSWER = 1 << 8;
+    public static final int FENCED = 1 << 9;
+    public static final int INLINE = 1 << 10;
+    public static final int MARKER = 1 << 11;
 
     /** Why the request numbered {@link #done} will never complete. */
-    record Failure(Status status, String detail) {}
+    public record Failure(Status status, String detail) {}
 
     private static final int MOST_COLLECTED = 32;
     private static final int KIND_MASK = 0xff;
@@ -30,7 +31,7 @@ final class Requester {
     private static final int FIRST = 4;
     private static final int SECOND = 5;
 
-    private final Regions regions;
+    private final AccessControl regions;
     private final int slots;
     private final long[] requests;
     private final MemorySegment inline;
@@ -46,17 +47,18 @@ final class Requester {
     private long messageLimit;
     private boolean wantsAnswer;
     private boolean nextIsRefused;
+    private String refusal = "";
     private volatile @Nullable Failure failure;
 
-    Requester(Regions regions, int slots) {
+    public AmRequester(AccessControl regions, int slots) {
         this.regions = regions;
         this.slots = slots;
         requests = new long[slots * WORDS];
-        inline = MemorySegment.ofArray(new byte[slots * Packet.INLINE_LIMIT]);
+        inline = MemorySegment.ofArray(new byte[slots * AmPacket.INLINE_LIMIT]);
     }
 
     /** The operands are those of the kind's record; a put or send has its length in both. */
-    void write(
+    public void write(
             long request, int options, long local, int localKey, long remote, int remoteKey, long first, long second) {
         int at = slotOf(request) * WORDS;
         requests[at + OPTIONS] = options;
@@ -67,46 +69,45 @@ final class Requester {
         requests[at + SECOND] = second;
     }
 
-    void writeInline(long request, MemorySegment source, long offset, int bytes) {
+    public void writeInline(long request, MemorySegment source, long offset, int bytes) {
         MemorySegment.copy(source, offset, inline, inlineOffset(request), bytes);
     }
 
-    void writeInline(long request, long value) {
+    public void writeInline(long request, long value) {
         inline.set(JAVA_LONG_UNALIGNED, inlineOffset(request), value);
     }
 
-    boolean isMarker(long request) {
+    public boolean isMarker(long request) {
         return (requests[slotOf(request) * WORDS + OPTIONS] & MARKER) != 0;
     }
 
-    long sent() {
+    public long sent() {
         return sent;
     }
 
-    long done() {
+    public long done() {
         return done;
     }
 
     /** Once this is set, {@link #done} is final. */
-    @Nullable
-    Failure failure() {
+    public @Nullable Failure failure() {
         return failure;
     }
 
-    void ring(long written) {
+    public void ring(long written) {
         rung = written;
     }
 
     /** Returns whether the requests that were just rung would gain by sharing a packet with later ones. */
-    boolean mayCollectMore() {
+    public boolean mayCollectMore() {
         int options = options(rung - 1);
-        boolean large =
-                (options & KIND_MASK) == Packet.PUT && requests[slotOf(rung - 1) * WORDS + FIRST] > Packet.COPY_LIMIT;
+        boolean large = (options & KIND_MASK) == AmPacket.PUT
+                && requests[slotOf(rung - 1) * WORDS + FIRST] > AmPacket.COPY_LIMIT;
         return rung - sent < MOST_COLLECTED && (options & WANTS_ANSWER) == 0 && !large;
     }
 
     /** Returns whether the peer owes an answer, and if so asks for one. */
-    boolean probe() {
+    public boolean probe() {
         boolean owed = failure == null && done < rung;
         wantsAnswer |= owed;
         return owed;
@@ -123,12 +124,12 @@ final class Requester {
     }
 
     /** Adds what fits, and returns whether the peer must answer this packet. */
-    boolean fill(Packet packet) {
+    boolean fill(AmPacket packet) {
         while (failure == null && sent < rung && !nextIsRefused && !mustWait(options(sent)) && addNext(packet)) {
             int options = options(sent++);
             int kind = options & KIND_MASK;
-            reads += Packet.isRead(kind) ? 1 : 0;
-            messages += kind == Packet.SEND ? 1 : 0;
+            reads += AmPacket.isRead(kind) ? 1 : 0;
+            messages += kind == AmPacket.SEND ? 1 : 0;
             wantsAnswer |= (options & WANTS_ANSWER) != 0;
             sentOfNext = 0;
         }
@@ -142,7 +143,7 @@ final class Requester {
         if (failure != null) {
             return true;
         }
-        if (request < done || request >= sent || !Packet.isRead(options(request) & KIND_MASK)) {
+        if (request < done || request >= sent || !AmPacket.isRead(options(request) & KIND_MASK)) {
             return false;
         }
         int at = slotOf(request) * WORDS;
@@ -151,13 +152,12 @@ final class Requester {
             return false;
         }
         long to = bytes == 0 ? 0 : requests[at + LOCAL] + offset;
-        if (regions.allow(localKey(at), to, bytes, Regions.LOCAL_WRITE)) {
-            Memory.store(data, to, bytes);
-            regions.raiseFault();
+        LocalMemory region = regions.find(localKey(at), to, bytes, AccessControl.LOCAL_WRITE);
+        if (region != null && RawMemory.store(data, region, to, bytes)) {
             reads -= offset + bytes == total ? 1 : 0;
         } else {
             done = request; // replies come in order, so all before it have succeeded
-            fail(Status.LOCAL_PROTECTION, "the local region was closed while the operation was under way");
+            fail(Status.LOCAL_PROTECTION, "the local region was closed, or is a mapped file that has been cut short");
         }
         return true;
     }
@@ -174,38 +174,42 @@ final class Requester {
         return true;
     }
 
-    void allowMessages(long limit) {
+    public void allowMessages(long limit) {
         messageLimit = Math.max(messageLimit, limit);
     }
 
     private boolean mustWait(int options) {
         int kind = options & KIND_MASK;
         return ((options & FENCED) != 0 && reads > 0)
-                || (Packet.isRead(kind) && reads >= Packet.MAX_READS)
-                || (kind == Packet.SEND && messages >= messageLimit);
+                || (AmPacket.isRead(kind) && reads >= AmPacket.MAX_READS)
+                || (kind == AmPacket.SEND && messages >= messageLimit);
     }
 
     /** Returns whether the next request is now in the packet to its last byte. */
-    private boolean addNext(Packet packet) {
+    private boolean addNext(AmPacket packet) {
         int at = slotOf(sent) * WORDS;
         int options = options(sent);
         int kind = options & KIND_MASK;
         int key = (int) requests[at + KEYS];
         long remote = requests[at + REMOTE];
         long first = requests[at + FIRST];
-        if (kind == Packet.PUT && (options & INLINE) == 0) {
+        if (kind == AmPacket.PUT && (options & INLINE) == 0) {
             long left = first - sentOfNext;
             long source = left == 0 ? 0 : requests[at + LOCAL] + sentOfNext;
-            if (!regions.allow(localKey(at), source, left, Regions.LOCAL_READ)) {
+            LocalMemory region = regions.find(localKey(at), source, left, AccessControl.LOCAL_READ);
+            long added = region == null
+                    ? AmPacket.FAULT
+                    : packet.addData(kind, key, remote + sentOfNext, left, region, source, left);
+            if (added == AmPacket.FAULT) {
+                refusal = region == null ? "" : "the source is a mapped file that has been cut short";
                 return refuseNext();
             }
-            long added = packet.addData(kind, key, remote + sentOfNext, left, source, left);
-            regions.raiseFault();
             sentOfNext += Math.max(0, added);
             return added == left;
         }
-        if (Packet.isRead(kind)
-                && !regions.allow(localKey(at), requests[at + LOCAL], resultBytes(at), Regions.LOCAL_WRITE)) {
+        if (AmPacket.isRead(kind)
+                && regions.find(localKey(at), requests[at + LOCAL], resultBytes(at), AccessControl.LOCAL_WRITE)
+                        == null) {
             return refuseNext();
         }
         long dataBytes = (options & INLINE) == 0 ? 0 : first;
@@ -213,7 +217,7 @@ final class Requester {
             return false;
         }
         long data = packet.add(kind, key, remote, first, requests[at + SECOND], dataBytes);
-        Memory.write(inline, inlineOffset(sent), data, dataBytes);
+        RawMemory.write(inline, inlineOffset(sent), data, dataBytes);
         return true;
     }
 
@@ -227,12 +231,12 @@ final class Requester {
 
     private void failIfRefusalIsDue() {
         if (nextIsRefused && done == sent) {
-            fail(Status.LOCAL_PROTECTION, "");
+            fail(Status.LOCAL_PROTECTION, refusal);
         }
     }
 
     private long resultBytes(int at) {
-        return (requests[at + OPTIONS] & KIND_MASK) == Packet.GET ? requests[at + FIRST] : Long.BYTES;
+        return (requests[at + OPTIONS] & KIND_MASK) == AmPacket.GET ? requests[at + FIRST] : Long.BYTES;
     }
 
     private int localKey(int at) {
@@ -244,7 +248,7 @@ final class Requester {
     }
 
     private long inlineOffset(long request) {
-        return (long) slotOf(request) * Packet.INLINE_LIMIT;
+        return (long) slotOf(request) * AmPacket.INLINE_LIMIT;
     }
 
     private int slotOf(long request) {

@@ -1,10 +1,10 @@
-package dev.gda.ucx;
+package dev.gda.ucx.ucp;
 
 /**
  * The offsets and constants of {@code ucp/api/ucp.h} that this module uses. A test checks each against the installed
  * headers. UCX only ever appends to its structs, and reads only the fields that the leading mask names.
  */
-final class Abi {
+public final class UcpAbi {
     static final int UCP_PARAM_FIELD_FEATURES = 1;
     static final int UCP_FEATURE_WAKEUP = 1 << 4;
     static final int UCP_FEATURE_AM = 1 << 6;
@@ -25,11 +25,11 @@ final class Abi {
     static final int UCP_AM_RECV_ATTR_FLAG_RNDV = 1 << 17;
     static final int UCP_OP_ATTR_FIELD_FLAGS = 1 << 4;
     static final int UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL = 1 << 18;
-    static final int UCS_OK = 0;
-    static final int UCS_INPROGRESS = 1;
-    static final int UCS_ERR_NO_RESOURCE = -2;
+    public static final int UCS_OK = 0;
+    public static final int UCS_INPROGRESS = 1;
+    public static final int UCS_ERR_NO_RESOURCE = -2;
 
-    private Abi() {}
+    private UcpAbi() {}
 
     /** {@code ucp_params_t}. */
     static final class Params {

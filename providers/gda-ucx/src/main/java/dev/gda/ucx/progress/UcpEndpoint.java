@@ -1,10 +1,16 @@
-package dev.gda.ucx;
+package dev.gda.ucx.progress;
 
+import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
-import dev.gda.api.os.MappedFiles;
+import dev.gda.ucx.protocol.AccessControl;
+import dev.gda.ucx.protocol.AmPacket;
+import dev.gda.ucx.protocol.QpContext;
+import dev.gda.ucx.ucp.UcpAbi;
+import dev.gda.ucx.ucp.Worker;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The UCX endpoint to one peer device, which all queue pairs to that device share. It lasts until either device closes
@@ -14,7 +20,7 @@ import java.util.List;
  * <p>UCX never holds a user's memory. A packet goes out at once from where it lies, or else is copied and waits
  * until the connection has room. So regions and queue pairs can close at any moment, without waiting for the peer.
  */
-final class Link {
+public final class UcpEndpoint {
     /** The most packets to send before looking at what has arrived. */
     private static final int BURST = 4;
 
@@ -23,7 +29,19 @@ final class Link {
     /** In place of a request of UCX's: the staged packet is to be offered again. */
     private static final long RETRYING = -1;
 
-    /** A packet that ends a conversation. */
+    /** A queue pair as its device drives it. */
+    public static final class Session extends QpContext {
+        @Nullable
+        UcpEndpoint link;
+
+        boolean scheduled;
+
+        public Session(AccessControl regions, QueuePairOptions options) {
+            super(regions, options);
+        }
+    }
+
+    /** A packet that tells the peer of the end of a queue pair or of the device. */
     private record Notice(int state, long to, long from, long done) {}
 
     final long peerDevice;
@@ -31,12 +49,12 @@ final class Link {
     boolean scheduled;
 
     private final Worker worker;
-    private final Packet packet;
-    private final Staging staging;
-    private final boolean retries;
+    private final AmPacket packet;
+    private final SendBuffers staging;
     private final long device;
-    private final List<Channel> channels = new ArrayList<>();
-    private final ArrayDeque<Channel> ready = new ArrayDeque<>();
+    private final String route;
+    private final List<Session> sessions = new ArrayList<>();
+    private final ArrayDeque<Session> ready = new ArrayDeque<>();
     private final ArrayDeque<Notice> notices = new ArrayDeque<>();
     private long staged;
     private long stagedHeaderBytes;
@@ -45,13 +63,20 @@ final class Link {
     private long closing;
     private boolean everHeard;
     private int silentTicks;
-    private boolean saidGoodbye;
+    private boolean closeAnnounced;
     private boolean peerLeft;
     private boolean failed;
     private boolean disconnected;
 
-    Link(Worker worker, Packet packet, Staging staging, boolean retries, long device, long peerDevice, long endpoint) {
-        this.retries = retries;
+    UcpEndpoint(
+            Worker worker,
+            AmPacket packet,
+            SendBuffers staging,
+            long device,
+            long peerDevice,
+            long endpoint,
+            String route) {
+        this.route = route;
         this.worker = worker;
         this.packet = packet;
         this.staging = staging;
@@ -60,18 +85,18 @@ final class Link {
         this.endpoint = endpoint;
     }
 
-    void add(Channel channel) {
-        channels.add(channel);
+    void add(Session session) {
+        sessions.add(session);
     }
 
-    void remove(Channel channel) {
-        channels.remove(channel);
+    void remove(Session session) {
+        sessions.remove(session);
     }
 
-    void schedule(Channel channel) {
-        if (!channel.scheduled) {
-            channel.scheduled = true;
-            ready.add(channel);
+    void schedule(Session session) {
+        if (!session.scheduled) {
+            session.scheduled = true;
+            ready.add(session);
         }
     }
 
@@ -93,36 +118,36 @@ final class Link {
     /** Asks for the answers that are owed. Returns for how many ticks in a row some were owed and nothing came. */
     int tick() {
         boolean owed = false;
-        for (int i = 0; i < channels.size(); i++) {
-            Channel channel = channels.get(i);
-            if (channel.requester.probe()) {
+        for (int i = 0; i < sessions.size(); i++) {
+            Session session = sessions.get(i);
+            if (session.requester.probe()) {
                 owed = true;
-                schedule(channel);
+                schedule(session);
             }
         }
         silentTicks = owed ? silentTicks + 1 : 0;
         return silentTicks;
     }
 
-    /** Ends the channels. The endpoint is closed by the next {@link #pump}, since this may be inside a callback. */
+    /** Ends the sessions. The endpoint is closed by the next {@link #pump}, since this may be inside a callback. */
     void fail(String why) {
         failed = true;
-        endChannels(why);
+        endSessions(why.isEmpty() ? why : why + "; " + route + ", and GDA_DEVICES chooses other interfaces");
         notices.clear();
     }
 
-    void sayGoodbye() {
-        if (!saidGoodbye) {
-            saidGoodbye = true;
-            tell(Packet.DEVICE_CLOSED, 0, 0, 0);
+    void announceClose() {
+        if (!closeAnnounced) {
+            closeAnnounced = true;
+            tell(AmPacket.DEVICE_CLOSED, 0, 0, 0);
         }
     }
 
-    /** The link hangs up once it has answered. */
-    void onGoodbye() {
+    /** The endpoint disconnects once it has answered. */
+    void onPeerClosed() {
         peerLeft = true;
-        endChannels("its device is closed");
-        sayGoodbye();
+        endSessions("its device is closed");
+        announceClose();
     }
 
     boolean isOpen() {
@@ -166,9 +191,9 @@ final class Link {
         }
     }
 
-    private void endChannels(String why) {
-        channels.forEach(channel -> channel.end(Status.RETRIES_EXCEEDED, why));
-        channels.clear();
+    private void endSessions(String why) {
+        sessions.forEach(session -> session.end(Status.RETRIES_EXCEEDED, why));
+        sessions.clear();
     }
 
     private boolean fillPacket() {
@@ -178,12 +203,12 @@ final class Link {
             packet.finish(0, notice.state(), notice.done(), 0, false);
             return true;
         }
-        for (Channel channel = ready.poll(); channel != null; channel = ready.poll()) {
-            channel.scheduled = false;
-            if (channel.hasOutput()) {
-                channel.fill(packet, device);
-                if (channel.hasOutput()) {
-                    schedule(channel);
+        for (Session session = ready.poll(); session != null; session = ready.poll()) {
+            session.scheduled = false;
+            if (session.hasOutput()) {
+                session.fill(packet, device);
+                if (session.hasOutput()) {
+                    schedule(session);
                 }
                 return true;
             }
@@ -194,10 +219,9 @@ final class Link {
     private void send() {
         long headerBytes = packet.headerBytes();
         long result = worker.sendNow(endpoint, packet.header(), headerBytes, packet.payload(), packet.payloadBytes());
-        if (result == Abi.UCS_ERR_NO_RESOURCE) {
+        if (result == UcpAbi.UCS_ERR_NO_RESOURCE) {
             staged = staging.copyOf(packet);
-            MappedFiles.raiseFault();
-            if (retries) {
+            if (worker.takesPacketsAtOnce()) {
                 stagedHeaderBytes = headerBytes;
                 stagedPayloadBytes = packet.payloadBytes();
                 sending = RETRYING;
@@ -215,7 +239,7 @@ final class Link {
 
     private boolean finishSend() {
         long status = sending == RETRYING ? retry() : worker.finished(sending);
-        if (status == Abi.UCS_INPROGRESS) {
+        if (status == UcpAbi.UCS_INPROGRESS) {
             return false;
         }
         sending = 0;
@@ -227,15 +251,15 @@ final class Link {
     /** UCX's descriptor shows when the connection has been made or has room, so a sleeping engine comes back. */
     private long retry() {
         if (failed) {
-            return Abi.UCS_OK;
+            return UcpAbi.UCS_OK;
         }
         long result =
                 worker.sendNow(endpoint, staged, stagedHeaderBytes, staged + stagedHeaderBytes, stagedPayloadBytes);
-        return result == Abi.UCS_ERR_NO_RESOURCE ? Abi.UCS_INPROGRESS : result;
+        return result == UcpAbi.UCS_ERR_NO_RESOURCE ? UcpAbi.UCS_INPROGRESS : result;
     }
 
     private void failUnlessOk(long status) {
-        if (status != Abi.UCS_OK) {
+        if (status != UcpAbi.UCS_OK) {
             fail("UCX: " + worker.describe(status));
         }
     }
@@ -246,7 +270,7 @@ final class Link {
             closing = Math.max(0, worker.disconnect(endpoint));
             return true;
         }
-        if (closing != 0 && worker.finished(closing) != Abi.UCS_INPROGRESS) {
+        if (closing != 0 && worker.finished(closing) != UcpAbi.UCS_INPROGRESS) {
             closing = 0;
             return true;
         }

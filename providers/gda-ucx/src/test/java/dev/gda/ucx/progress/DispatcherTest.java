@@ -1,21 +1,25 @@
-package dev.gda.ucx;
+package dev.gda.ucx.progress;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.Ucx;
+import dev.gda.ucx.progress.UcpEndpoint.Session;
+import dev.gda.ucx.protocol.AccessControl;
+import dev.gda.ucx.protocol.AmPacket;
+import dev.gda.ucx.ucp.Ucp;
 import org.junit.jupiter.api.Test;
 
-class SwitchboardTest {
+class DispatcherTest {
     private static final int STEPS_TO_CONNECT = 6;
 
     /** UCX 1.13 aborts the process if it cannot deliver its answer to a handshake. */
     @Test
     void aCallerThatVanishesAtAnyStepOfConnectingHarmsNobody() throws InterruptedException {
         Ucx.require();
-        Switchboard callee = open();
+        Dispatcher callee = open();
         try {
             for (int steps = 0; steps < STEPS_TO_CONNECT; steps++) {
-                Switchboard caller = open();
+                Dispatcher caller = open();
                 call(caller, callee);
                 for (int step = 0; step < steps; step++) {
                     callee.progress();
@@ -28,8 +32,8 @@ class SwitchboardTest {
                     Thread.sleep(1);
                 }
             }
-            Switchboard caller = open();
-            Channel called = call(caller, callee);
+            Dispatcher caller = open();
+            Session called = call(caller, callee);
             Eventually.await("the last caller's request", () -> {
                 caller.progress();
                 callee.progress();
@@ -41,26 +45,27 @@ class SwitchboardTest {
         }
     }
 
-    /** Posts an empty put, and returns the callee's channel. */
-    private static Channel call(Switchboard caller, Switchboard callee) {
-        Channel calling = new Channel(new Regions(), QueuePairOptions.DEFAULT);
-        Channel called = new Channel(new Regions(), QueuePairOptions.DEFAULT);
+    /** Posts an empty put, and returns the callee's session. */
+    private static Session call(Dispatcher caller, Dispatcher callee) {
+        Session calling = new Session(new AccessControl(), QueuePairOptions.DEFAULT);
+        Session called = new Session(new AccessControl(), QueuePairOptions.DEFAULT);
         caller.add(calling);
         callee.add(called);
-        calling.requester.write(0, Packet.PUT, 0, 0, 0, 0, 0, 0);
+        calling.requester.write(0, AmPacket.PUT, 0, 0, 0, 0, 0, 0);
         calling.requester.ring(1);
-        caller.connect(calling, callee.identity(), callee.worker().address(), called.token, "the callee");
+        caller.connect(
+                calling, callee.identity(), callee.worker().address(), called.token, "the callee", callee.address());
         caller.flush();
         return called;
     }
 
-    private static Switchboard open() {
-        return new Switchboard(Library.load(Library.SONAME), "lo", "tcp");
+    private static Dispatcher open() {
+        return new Dispatcher(Ucp.load(Ucp.SONAME), "lo", "tcp");
     }
 
-    private static void close(Switchboard board) {
-        board.hangUp();
-        Eventually.await("the links to go", () -> !board.progress() && !board.hasLinks());
-        board.close();
+    private static void close(Dispatcher dispatcher) {
+        dispatcher.disconnectAll();
+        Eventually.await("the links to go", () -> !dispatcher.progress() && !dispatcher.hasLinks());
+        dispatcher.close();
     }
 }

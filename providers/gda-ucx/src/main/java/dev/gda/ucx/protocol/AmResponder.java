@@ -1,10 +1,13 @@
-package dev.gda.ucx;
+package dev.gda.ucx.protocol;
+
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.concurrent.MessageQueue;
 
 /**
- * The receiving half of a channel, which does what the target's NIC would: it checks each of the peer's requests,
+ * The receiving half of a queue pair, which does what the target's NIC would: it checks each of the peer's requests,
  * carries it out, and answers in order. Guarded by the engine's lock.
  */
-final class Responder {
+public final class AmResponder {
     private static final int WORDS = 4;
     private static final int REQUEST = 0;
     private static final int KEY = 1;
@@ -12,45 +15,45 @@ final class Responder {
     private static final int BYTES = 3;
     private static final long ATOMIC_RESULT = -1; // in place of BYTES
 
-    private final Regions regions;
-    private final Inbox inbox;
-    private final long[] replies = new long[Packet.MAX_READS * WORDS];
+    private final AccessControl regions;
+    private final MessageQueue inbox;
+    private final long[] replies = new long[AmPacket.MAX_READS * WORDS];
     private long repliesQueued;
     private long repliesSent;
     private long sentOfNext;
 
     private long executed;
-    private int state = Packet.OPEN;
+    private int state = AmPacket.OPEN;
     private boolean answerOwed;
     private volatile long announcedLimit;
 
-    Responder(Regions regions, Inbox inbox) {
+    public AmResponder(AccessControl regions, MessageQueue inbox) {
         this.regions = regions;
         this.inbox = inbox;
-        announcedLimit = inbox.limit();
+        announcedLimit = messageLimit();
     }
 
     /** Returns how many requests have been carried out and, if they read, answered. */
-    long done() {
+    public long done() {
         return hasReplies() ? replies[nextReply() + REQUEST] : executed;
     }
 
     /** A refusal is told only after the answers to the requests before it. */
     int state() {
-        return hasReplies() ? Packet.OPEN : state;
+        return hasReplies() ? AmPacket.OPEN : state;
     }
 
     /** Returns the message limit, for a packet that is about to tell it. */
     long announceLimit() {
-        long limit = inbox.limit();
+        long limit = messageLimit();
         announcedLimit = limit;
         return limit;
     }
 
     /** Returns whether there is room that the peer does not know of, and will soon need. Needs no lock. */
-    boolean owesRoom() {
+    public boolean owesRoom() {
         long announced = announcedLimit;
-        return inbox.limit() - announced > announced - inbox.added();
+        return messageLimit() - announced > announced - inbox.added();
     }
 
     void oweAnswer() {
@@ -63,25 +66,25 @@ final class Responder {
 
     /** Takes one record, with the {@code second} bytes at {@code data} if its kind carries any. */
     void onRequest(int kind, int key, long address, long first, long second, long data) {
-        if (state != Packet.OPEN) {
+        if (state != AmPacket.OPEN) {
             return;
         }
-        if (Packet.isRead(kind) && repliesQueued - repliesSent == Packet.MAX_READS) {
-            refuse(Packet.INVALID);
+        if (AmPacket.isRead(kind) && repliesQueued - repliesSent == AmPacket.MAX_READS) {
+            refuse(AmPacket.INVALID);
             return;
         }
         switch (kind) {
-            case Packet.PUT -> put(key, address, first, second, data);
-            case Packet.GET -> get(key, address, first);
-            case Packet.SEND -> send(key, data, second);
-            case Packet.ADD, Packet.FETCH_ADD, Packet.SWAP, Packet.FETCH_SWAP ->
+            case AmPacket.PUT -> put(key, address, first, second, data);
+            case AmPacket.GET -> get(key, address, first);
+            case AmPacket.SEND -> send(key, data, second);
+            case AmPacket.ADD, AmPacket.FETCH_ADD, AmPacket.SWAP, AmPacket.FETCH_SWAP ->
                 atomic(kind, key, address, first, second);
-            default -> refuse(Packet.INVALID);
+            default -> refuse(AmPacket.INVALID);
         }
     }
 
     /** Adds the replies that fit. The packet's head answers for everything else. */
-    void fill(Packet packet) {
+    void fill(AmPacket packet) {
         answerOwed = false;
         while (hasReplies() && addNextReply(packet)) {
             repliesSent++;
@@ -91,55 +94,53 @@ final class Responder {
 
     private void put(int key, long address, long remaining, long bytes, long data) {
         if (bytes > remaining) {
-            refuse(Packet.INVALID);
-        } else if (regions.allow(key, address, remaining, Regions.WRITE)) {
-            // All that remains was checked, so a put that overruns its region writes not even its first part.
-            if (bytes > 0) {
-                Memory.store(data, address, bytes);
-                regions.raiseFault();
-            }
+            refuse(AmPacket.INVALID);
+            return;
+        }
+        // All that remains is checked, so a put that overruns its region writes not even its first part.
+        LocalMemory region = regions.find(key, address, remaining, AccessControl.WRITE);
+        if (region != null && (bytes == 0 || RawMemory.store(data, region, address, bytes))) {
             executed += bytes == remaining ? 1 : 0;
         } else {
-            refuse(Packet.DENIED);
+            refuse(AmPacket.DENIED);
         }
     }
 
     private void get(int key, long address, long bytes) {
-        if (regions.allow(key, address, bytes, Regions.READ)) {
+        if (regions.find(key, address, bytes, AccessControl.READ) != null) {
             queueReply(key, address, bytes);
             executed++;
         } else {
-            refuse(Packet.DENIED);
+            refuse(AmPacket.DENIED);
         }
     }
 
     private void send(int immediate, long data, long bytes) {
-        if (inbox.add(immediate, data, bytes)) {
+        if (RawMemory.offer(inbox, immediate, data, bytes)) {
             executed++;
         } else {
-            refuse(Packet.INVALID);
+            refuse(AmPacket.INVALID);
         }
     }
 
     private void atomic(int kind, int key, long address, long expected, long value) {
         if (address % Long.BYTES != 0) {
-            refuse(Packet.INVALID);
-        } else if (regions.allow(key, address, Long.BYTES, Regions.ATOMIC)) {
-            long old = kind == Packet.ADD || kind == Packet.FETCH_ADD
-                    ? Memory.fetchAdd(address, value)
-                    : Memory.compareSwap(address, expected, value);
-            regions.raiseFault();
-            if (Packet.isRead(kind)) {
+            refuse(AmPacket.INVALID);
+        } else if (regions.find(key, address, Long.BYTES, AccessControl.ATOMIC) != null) {
+            long old = kind == AmPacket.ADD || kind == AmPacket.FETCH_ADD
+                    ? RawMemory.fetchAdd(address, value)
+                    : RawMemory.compareSwap(address, expected, value);
+            if (AmPacket.isRead(kind)) {
                 queueReply(0, old, ATOMIC_RESULT);
             }
             executed++;
         } else {
-            refuse(Packet.DENIED);
+            refuse(AmPacket.DENIED);
         }
     }
 
     private void queueReply(int key, long source, long bytes) {
-        int at = (int) (repliesQueued++ % Packet.MAX_READS) * WORDS;
+        int at = (int) (repliesQueued++ % AmPacket.MAX_READS) * WORDS;
         replies[at + REQUEST] = executed;
         replies[at + KEY] = key;
         replies[at + SOURCE] = source;
@@ -147,29 +148,36 @@ final class Responder {
     }
 
     /** Returns whether the next reply is now in the packet to its last byte. */
-    private boolean addNextReply(Packet packet) {
+    private boolean addNextReply(AmPacket packet) {
         int at = nextReply();
         long request = replies[at + REQUEST];
         if (replies[at + BYTES] == ATOMIC_RESULT) {
             if (!packet.hasRoom(Long.BYTES)) {
                 return false;
             }
-            Memory.setLong(packet.add(Packet.REPLY, 0, request, 0, Long.BYTES, Long.BYTES), replies[at + SOURCE]);
+            RawMemory.setLong(packet.add(AmPacket.REPLY, 0, request, 0, Long.BYTES, Long.BYTES), replies[at + SOURCE]);
             return true;
         }
         long left = replies[at + BYTES] - sentOfNext;
         long source = left == 0 ? 0 : replies[at + SOURCE] + sentOfNext;
         // Checked again, since the region may have been closed since the request came.
-        if (!regions.allow((int) replies[at + KEY], source, left, Regions.READ)) {
+        LocalMemory region = regions.find((int) replies[at + KEY], source, left, AccessControl.READ);
+        long added = region == null
+                ? AmPacket.FAULT
+                : packet.addData(AmPacket.REPLY, 0, request, sentOfNext, region, source, left);
+        if (added == AmPacket.FAULT) {
             executed = request;
             repliesQueued = repliesSent;
-            state = Packet.DENIED;
+            state = AmPacket.DENIED;
             return false;
         }
-        long added = packet.addData(Packet.REPLY, 0, request, sentOfNext, source, left);
-        regions.raiseFault();
         sentOfNext += Math.max(0, added);
         return added == left;
+    }
+
+    /** Returns how many messages the peer may have sent in all. */
+    private long messageLimit() {
+        return inbox.taken() + inbox.capacity();
     }
 
     private void refuse(int why) {
@@ -182,6 +190,6 @@ final class Responder {
     }
 
     private int nextReply() {
-        return (int) (repliesSent % Packet.MAX_READS) * WORDS;
+        return (int) (repliesSent % AmPacket.MAX_READS) * WORDS;
     }
 }

@@ -1,4 +1,4 @@
-package dev.gda.ucx;
+package dev.gda.ucx.progress;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
@@ -10,6 +10,8 @@ import dev.gda.api.Progress;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Threads;
+import dev.gda.ucx.progress.UcpEndpoint.Session;
+import dev.gda.ucx.protocol.AccessControl;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -20,11 +22,11 @@ import java.util.function.Supplier;
 import org.slf4j.LoggerFactory;
 
 /**
- * Decides which thread drives a device's {@link Switchboard}, and holds the lock that lets one at a time. Callers that
+ * Decides which thread drives a device's {@link Dispatcher}, and holds the lock that lets one at a time. Callers that
  * wait drive it themselves, while the progress thread stands by, away from the sockets, so that a message wakes nobody.
  * Otherwise the progress thread drives it, and sleeps in the kernel between messages.
  */
-final class Engine implements Progress {
+public final class ProgressEngine implements Progress {
     /** A caller that polled this recently is taken to be polling still. */
     private static final long POLLING_NANOS = MICROSECONDS.toNanos(250);
 
@@ -43,9 +45,9 @@ final class Engine implements Progress {
 
     private static final short POLLIN = 1;
 
-    private final Regions regions = new Regions();
+    private final AccessControl regions = new AccessControl();
     private final Burst burst = new Burst();
-    private final Switchboard board;
+    private final Dispatcher dispatcher;
     private final Duration liveness;
     private final Thread thread;
     private final AtomicBoolean locked = new AtomicBoolean();
@@ -60,8 +62,8 @@ final class Engine implements Progress {
     /** Whether the progress thread sleeps on the worker's descriptor. Guarded by the lock. */
     private boolean asleep;
 
-    Engine(Switchboard board, String name, Duration liveness) {
-        this.board = board;
+    public ProgressEngine(Dispatcher dispatcher, String name, Duration liveness) {
+        this.dispatcher = dispatcher;
         this.liveness = liveness;
         thread = Thread.ofPlatform()
                 .name("gda-ucx-" + name)
@@ -70,18 +72,18 @@ final class Engine implements Progress {
                 .unstarted(this::run);
     }
 
-    void start() {
+    public void start() {
         thread.start();
     }
 
     /** Use only under the lock. */
-    Regions regions() {
+    public AccessControl regions() {
         return regions;
     }
 
     /** Use only under the lock. */
-    Switchboard board() {
-        return board;
+    public Dispatcher dispatcher() {
+        return dispatcher;
     }
 
     @Override
@@ -107,13 +109,13 @@ final class Engine implements Progress {
         return true;
     }
 
-    /** Sends a channel's first {@code written} requests: now, or within a burst by the end of the stand-by. */
-    void ring(Channel channel, long written) {
+    /** Sends a session's first {@code written} requests: now, or within a burst by the end of the stand-by. */
+    public void ring(Session session, long written) {
         lock();
-        channel.requester.ring(written);
-        board.schedule(channel);
+        session.requester.ring(written);
+        dispatcher.schedule(session);
         long now = System.nanoTime();
-        if (burst.continuesWith(channel, now) && standingBy && channel.requester.mayCollectMore()) {
+        if (burst.continuesWith(session, now) && standingBy && session.requester.mayCollectMore()) {
             burst.returned(now);
             unlock();
         } else {
@@ -121,24 +123,24 @@ final class Engine implements Progress {
         }
     }
 
-    /** Returns whether a channel's first {@code count} requests have left the caller's memory. */
-    boolean hasSent(Channel channel, long count) {
+    /** Returns whether a session's first {@code count} requests have left the caller's memory. */
+    public boolean hasSent(Session session, long count) {
         // A request counts as sent once it is in a packet, which is sent or copied before the lock is released.
         lock();
-        boolean sent = channel.requester.sent() >= count;
+        boolean sent = session.requester.sent() >= count;
         unlock();
         return sent;
     }
 
-    /** Sends whatever a channel has to say. */
-    void flush(Channel channel) {
+    /** Sends whatever a session has to say. */
+    public void flush(Session session) {
         lock();
-        board.schedule(channel);
+        dispatcher.schedule(session);
         drive(false);
     }
 
     /** Runs a change that is off the data path under the lock, and sends what it has to tell. */
-    <T> T change(Supplier<T> change) {
+    public <T> T change(Supplier<T> change) {
         lock();
         try {
             return change.get();
@@ -147,27 +149,27 @@ final class Engine implements Progress {
         }
     }
 
-    void change(Runnable change) {
+    public void change(Runnable change) {
         change(() -> {
             change.run();
             return this;
         });
     }
 
-    void close() {
+    public void close() {
         lock();
         closed = true;
-        board.worker().signal();
+        dispatcher.worker().signal();
         unlock();
         LockSupport.unpark(thread);
         Threads.join(thread);
         lock();
         try {
-            board.takeLeave();
+            dispatcher.announceClose();
             awaitLinksGone();
-            board.hangUp();
+            dispatcher.disconnectAll();
             awaitLinksGone();
-            board.close();
+            dispatcher.close();
         } finally {
             unlock();
         }
@@ -180,7 +182,7 @@ final class Engine implements Progress {
             if (closed) {
                 return;
             }
-            boolean moved = receive ? board.progress() : board.flush();
+            boolean moved = receive ? dispatcher.progress() : dispatcher.flush();
             long now = System.nanoTime();
             if (receive) {
                 lastPoll = now;
@@ -191,12 +193,10 @@ final class Engine implements Progress {
                 lastTraffic = now;
             }
             // The caller may not come back, and the descriptor does not show what it leaves undone.
-            if (asleep && moved && (receive || !board.isIdle())) {
+            if (asleep && moved && (receive || !dispatcher.isIdle())) {
                 asleep = false;
-                board.worker().signal();
+                dispatcher.worker().signal();
             }
-        } catch (InternalError e) {
-            dropConnections(e);
         } finally {
             callerInside = false;
             unlock();
@@ -210,7 +210,7 @@ final class Engine implements Progress {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment state = Libc.newCallState(arena);
             MemorySegment descriptor = arena.allocate(JAVA_INT, 2);
-            descriptor.set(JAVA_INT, 0, board.worker().eventDescriptor());
+            descriptor.set(JAVA_INT, 0, dispatcher.worker().eventDescriptor());
             descriptor.set(JAVA_SHORT, Integer.BYTES, POLLIN);
             long nextTick = System.nanoTime() + tickNanos;
             while (!closed) {
@@ -245,32 +245,29 @@ final class Engine implements Progress {
         try {
             asleep = false;
             if (tick) {
-                board.tick(SILENT_TICKS, silence);
+                dispatcher.tick(SILENT_TICKS, silence);
             }
-            if (board.progress()) {
+            if (dispatcher.progress()) {
                 lastTraffic = System.nanoTime();
             } else {
-                asleep = !closed && board.worker().arm();
+                asleep = !closed && dispatcher.worker().arm();
             }
             return asleep;
-        } catch (RuntimeException | InternalError e) {
-            dropConnections(e);
+        } catch (RuntimeException e) {
+            // A packet may be half made.
+            LoggerFactory.getLogger(ProgressEngine.class)
+                    .error("UCX progress failed, so its connections are dropped", e);
+            dispatcher.disconnectAll();
             return false;
         } finally {
             unlock();
         }
     }
 
-    /** A packet may be half made. An {@link InternalError} is how a fault in a mapped file arrives. */
-    private void dropConnections(Throwable cause) {
-        LoggerFactory.getLogger(Engine.class).error("UCX progress failed, so its connections are dropped", cause);
-        board.hangUp();
-    }
-
     private void awaitLinksGone() {
         long start = System.nanoTime();
-        while (board.hasLinks() && System.nanoTime() - start < LEAVE_NANOS) {
-            if (!board.progress()) {
+        while (dispatcher.hasLinks() && System.nanoTime() - start < LEAVE_NANOS) {
+            if (!dispatcher.progress()) {
                 LockSupport.parkNanos(LEAVE_POLL_NANOS);
             }
         }

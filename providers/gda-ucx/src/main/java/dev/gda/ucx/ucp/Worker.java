@@ -1,6 +1,6 @@
-package dev.gda.ucx;
+package dev.gda.ucx.ucp;
 
-import static dev.gda.ucx.Abi.UCS_OK;
+import static dev.gda.ucx.ucp.UcpAbi.UCS_OK;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -19,22 +19,23 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** A UCP context with one worker, used for active messages alone. For one thread at a time. */
-final class Worker {
+public final class Worker {
     /** Is called back from within the worker's methods, and must not call them. */
-    interface Listener {
+    public interface Listener {
         /** Both parts are valid only during the call. */
         void onMessage(long header, long headerBytes, long payload, long payloadBytes);
 
         void onEndpointFailed(long endpoint, String why);
     }
 
-    /** Room for any of the structs in {@link Abi}, in any release. */
+    /** Room for any of the structs in {@link UcpAbi}, in any release. */
     static final int STRUCT_BYTES = 512;
 
     private static final Logger LOG = LoggerFactory.getLogger(Worker.class);
+    private static final MemorySegment ALL = Libc.memoryAt(0, Long.MAX_VALUE);
     private static final int MESSAGE_ID = 0;
 
-    private final Library ucp;
+    private final Ucp ucp;
     private final Listener listener;
     private final MemorySegment progress;
     private final MemorySegment send;
@@ -52,8 +53,9 @@ final class Worker {
     private byte[] address = {};
     private long largestHeader;
     private int eventDescriptor;
+    private boolean takesPacketsAtOnce;
 
-    Worker(Library ucp, Listener listener) {
+    public Worker(Ucp ucp, Listener listener) {
         this.ucp = ucp;
         this.listener = listener;
         progress = ucp.function("ucp_worker_progress");
@@ -62,20 +64,21 @@ final class Worker {
         freeRequest = ucp.function("ucp_request_free");
         arm = ucp.function("ucp_worker_arm");
         signal = ucp.function("ucp_worker_signal");
-        sendNow = requestParam(Abi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, Abi.UCP_AM_SEND_FLAG_EAGER);
-        sendLater = requestParam(0, Abi.UCP_AM_SEND_FLAG_EAGER);
-        closeNow = requestParam(0, Abi.UCP_EP_CLOSE_FLAG_FORCE);
+        sendNow = requestParam(UcpAbi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
+        sendLater = requestParam(0, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
+        closeNow = requestParam(0, UcpAbi.UCP_EP_CLOSE_FLAG_FORCE);
     }
 
     /** Starts UCX with these changes to its configuration. Close the worker even if this throws. */
-    void open(Map<String, String> configuration) {
+    public void open(UcpConfig configuration) {
+        takesPacketsAtOnce = configuration.takesPacketsAtOnce(ucp.minor());
         try (Arena scratch = Arena.ofConfined()) {
             MemorySegment out = scratch.allocate(JAVA_LONG);
-            openContext(configuration, scratch, out);
+            openContext(configuration.options(ucp.minor()), scratch, out);
 
             MemorySegment params = struct(scratch);
-            params.set(JAVA_LONG, Abi.WorkerParams.FIELD_MASK, Abi.UCP_WORKER_PARAM_FIELD_THREAD_MODE);
-            params.set(JAVA_INT, Abi.WorkerParams.THREAD_MODE, Abi.UCS_THREAD_MODE_SERIALIZED);
+            params.set(JAVA_LONG, UcpAbi.WorkerParams.FIELD_MASK, UcpAbi.UCP_WORKER_PARAM_FIELD_THREAD_MODE);
+            params.set(JAVA_INT, UcpAbi.WorkerParams.THREAD_MODE, UcpAbi.UCS_THREAD_MODE_SERIALIZED);
             start("ucp_worker_create", context, params.address(), out.address());
             worker = out.get(JAVA_LONG, 0);
 
@@ -86,93 +89,100 @@ final class Worker {
         }
     }
 
-    byte[] address() {
+    public byte[] address() {
         return address;
     }
 
-    long largestHeader() {
+    /** Tells whether a send that found no room should be tried again, and not be left to {@link #sendLater}. */
+    public boolean takesPacketsAtOnce() {
+        return takesPacketsAtOnce;
+    }
+
+    public long largestHeader() {
         return largestHeader;
     }
 
     /** Returns the descriptor that becomes readable, after {@link #arm}, when there is something to do. */
-    int eventDescriptor() {
+    public int eventDescriptor() {
         return eventDescriptor;
     }
 
     /** Starts connecting to the worker with this address, and returns the endpoint. */
-    long connect(byte[] peerAddress, String peer) {
+    public long connect(byte[] peerAddress, String peer) {
         try (Arena scratch = Arena.ofConfined()) {
             MemorySegment out = scratch.allocate(JAVA_LONG);
             MemorySegment params = struct(scratch);
             params.set(
                     JAVA_LONG,
-                    Abi.EpParams.FIELD_MASK,
-                    Abi.UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
-                            | Abi.UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
-                            | Abi.UCP_EP_PARAM_FIELD_ERR_HANDLER);
+                    UcpAbi.EpParams.FIELD_MASK,
+                    UcpAbi.UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
+                            | UcpAbi.UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
+                            | UcpAbi.UCP_EP_PARAM_FIELD_ERR_HANDLER);
             params.set(
                     JAVA_LONG,
-                    Abi.EpParams.ADDRESS,
+                    UcpAbi.EpParams.ADDRESS,
                     scratch.allocateFrom(JAVA_BYTE, peerAddress).address());
-            params.set(JAVA_INT, Abi.EpParams.ERR_MODE, Abi.UCP_ERR_HANDLING_MODE_PEER);
-            params.set(JAVA_LONG, Abi.EpParams.ERR_HANDLER + Abi.ErrHandler.CB, errorCallback);
+            params.set(JAVA_INT, UcpAbi.EpParams.ERR_MODE, UcpAbi.UCP_ERR_HANDLING_MODE_PEER);
+            params.set(JAVA_LONG, UcpAbi.EpParams.ERR_HANDLER + UcpAbi.ErrHandler.CB, errorCallback);
             byte status = (byte) ucp.call("ucp_ep_create", worker, params.address(), out.address());
             if (status != UCS_OK) {
-                throw new GdaException("UCX cannot connect to " + peer + ": " + describe(status) + ". Check that it is"
-                        + " running, and choose interfaces that reach each other with GDA_DEVICES.");
+                throw new GdaException(
+                        ucp + " cannot connect to " + peer + ": " + describe(status) + ". Check that it is"
+                                + " running, and choose interfaces that reach each other with GDA_DEVICES."
+                                + (ucp.connectsOverLoopback() ? "" : " This release cannot connect over loopback."));
             }
             return out.get(JAVA_LONG, 0);
         }
     }
 
     /** Drops the endpoint with all that it has not sent. Returns a request if positive. */
-    long disconnect(long endpoint) {
+    public long disconnect(long endpoint) {
         return ucp.call("ucp_ep_close_nbx", endpoint, closeNow);
     }
 
     /** Returns whether anything happened. */
-    boolean progress() {
-        return (int) Library.call(progress, worker) != 0;
+    public boolean progress() {
+        return (int) Ucp.call(progress, worker) != 0;
     }
 
     /** Sends if UCX can be done with both buffers at once. Returns a status, which is otherwise "no resource". */
-    long sendNow(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
-        return Library.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendNow);
+    public long sendNow(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
+        return Ucp.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendNow);
     }
 
     /** Returns a status or, if positive, a request that holds both buffers until it is {@link #finished}. */
-    long sendLater(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
-        return Library.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendLater);
+    public long sendLater(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
+        return Ucp.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendLater);
     }
 
     /** Returns the request's status, and frees the request unless that is "in progress". */
-    int finished(long request) {
-        byte status = (byte) Library.call(checkRequest, request);
-        if (status != Abi.UCS_INPROGRESS) {
+    public int finished(long request) {
+        byte status = (byte) Ucp.call(checkRequest, request);
+        if (status != UcpAbi.UCS_INPROGRESS) {
             abandon(request);
         }
         return status;
     }
 
-    void abandon(long request) {
-        Library.call(freeRequest, request);
+    public void abandon(long request) {
+        Ucp.call(freeRequest, request);
     }
 
     /** Prepares for sleeping on the {@link #eventDescriptor}. Returns false if there is work first. */
-    boolean arm() {
-        return (byte) Library.call(arm, worker) == UCS_OK;
+    public boolean arm() {
+        return (byte) Ucp.call(arm, worker) == UCS_OK;
     }
 
     /** Makes the {@link #eventDescriptor} readable. */
-    void signal() {
-        Library.call(signal, worker);
+    public void signal() {
+        Ucp.call(signal, worker);
     }
 
-    String describe(long status) {
+    public String describe(long status) {
         return ucp.describe((byte) status);
     }
 
-    void close() {
+    public void close() {
         if (worker != 0) {
             ucp.call("ucp_worker_destroy", worker);
         }
@@ -192,9 +202,9 @@ final class Worker {
                     scratch.allocateFrom(name).address(),
                     scratch.allocateFrom(value).address()));
             MemorySegment params = struct(scratch);
-            params.set(JAVA_LONG, Abi.Params.FIELD_MASK, Abi.UCP_PARAM_FIELD_FEATURES);
-            params.set(JAVA_LONG, Abi.Params.FEATURES, Abi.UCP_FEATURE_AM | Abi.UCP_FEATURE_WAKEUP);
-            start("ucp_init_version", 1, Library.OLDEST, params.address(), config, out.address());
+            params.set(JAVA_LONG, UcpAbi.Params.FIELD_MASK, UcpAbi.UCP_PARAM_FIELD_FEATURES);
+            params.set(JAVA_LONG, UcpAbi.Params.FEATURES, UcpAbi.UCP_FEATURE_AM | UcpAbi.UCP_FEATURE_WAKEUP);
+            start("ucp_init_version", 1, Ucp.OLDEST, params.address(), config, out.address());
             context = out.get(JAVA_LONG, 0);
         } finally {
             ucp.call("ucp_config_release", config);
@@ -204,27 +214,27 @@ final class Worker {
     private void query(MemorySegment attr) {
         attr.set(
                 JAVA_LONG,
-                Abi.WorkerAttr.FIELD_MASK,
-                Abi.UCP_WORKER_ATTR_FIELD_ADDRESS | Abi.UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER);
+                UcpAbi.WorkerAttr.FIELD_MASK,
+                UcpAbi.UCP_WORKER_ATTR_FIELD_ADDRESS | UcpAbi.UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER);
         start("ucp_worker_query", worker, attr.address());
-        long packed = attr.get(JAVA_LONG, Abi.WorkerAttr.ADDRESS);
-        address = Libc.memoryAt(packed, attr.get(JAVA_LONG, Abi.WorkerAttr.ADDRESS_LENGTH))
+        long packed = attr.get(JAVA_LONG, UcpAbi.WorkerAttr.ADDRESS);
+        address = Libc.memoryAt(packed, attr.get(JAVA_LONG, UcpAbi.WorkerAttr.ADDRESS_LENGTH))
                 .toArray(JAVA_BYTE);
         ucp.call("ucp_worker_release_address", worker, packed);
-        largestHeader = attr.get(JAVA_LONG, Abi.WorkerAttr.MAX_AM_HEADER);
+        largestHeader = attr.get(JAVA_LONG, UcpAbi.WorkerAttr.MAX_AM_HEADER);
     }
 
     private void listen(MemorySegment params) {
         errorCallback = upcall("failed");
         params.set(
                 JAVA_LONG,
-                Abi.AmHandlerParam.FIELD_MASK,
-                Abi.UCP_AM_HANDLER_PARAM_FIELD_ID
-                        | Abi.UCP_AM_HANDLER_PARAM_FIELD_FLAGS
-                        | Abi.UCP_AM_HANDLER_PARAM_FIELD_CB);
-        params.set(JAVA_INT, Abi.AmHandlerParam.ID, MESSAGE_ID);
-        params.set(JAVA_INT, Abi.AmHandlerParam.FLAGS, Abi.UCP_AM_FLAG_WHOLE_MSG);
-        params.set(JAVA_LONG, Abi.AmHandlerParam.CB, upcall("received"));
+                UcpAbi.AmHandlerParam.FIELD_MASK,
+                UcpAbi.UCP_AM_HANDLER_PARAM_FIELD_ID
+                        | UcpAbi.UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+                        | UcpAbi.UCP_AM_HANDLER_PARAM_FIELD_CB);
+        params.set(JAVA_INT, UcpAbi.AmHandlerParam.ID, MESSAGE_ID);
+        params.set(JAVA_INT, UcpAbi.AmHandlerParam.FLAGS, UcpAbi.UCP_AM_FLAG_WHOLE_MSG);
+        params.set(JAVA_LONG, UcpAbi.AmHandlerParam.CB, upcall("received"));
         start("ucp_worker_set_am_recv_handler", worker, params.address());
     }
 
@@ -246,7 +256,7 @@ final class Worker {
     private long received(long argument, long header, long headerBytes, long payload, long payloadBytes, long param) {
         try {
             // A rendezvous brings no data, and no queue pair sends one.
-            if ((Memory.getLong(param + Abi.AmRecvParam.RECV_ATTR) & Abi.UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
+            if ((ALL.get(JAVA_LONG, param + UcpAbi.AmRecvParam.RECV_ATTR) & UcpAbi.UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
                 listener.onMessage(header, headerBytes, payload, payloadBytes);
             }
         } catch (Throwable e) {
@@ -267,8 +277,8 @@ final class Worker {
 
     private long requestParam(int attributes, int flags) {
         MemorySegment param = struct(arena);
-        param.set(JAVA_INT, Abi.RequestParam.OP_ATTR_MASK, Abi.UCP_OP_ATTR_FIELD_FLAGS | attributes);
-        param.set(JAVA_INT, Abi.RequestParam.FLAGS, flags);
+        param.set(JAVA_INT, UcpAbi.RequestParam.OP_ATTR_MASK, UcpAbi.UCP_OP_ATTR_FIELD_FLAGS | attributes);
+        param.set(JAVA_INT, UcpAbi.RequestParam.FLAGS, flags);
         return param.address();
     }
 
@@ -276,7 +286,7 @@ final class Worker {
         byte status = (byte) ucp.call(function, arguments);
         if (status != UCS_OK) {
             throw new ProviderUnavailableException(
-                    "UCX 1." + ucp.minor() + " does not start: " + function + " says '" + describe(status) + "'.",
+                    ucp + " does not start: " + function + " says '" + describe(status) + "'.",
                     "Check GDA_DEVICES, GDA_UCX_TRANSPORTS and the UCX_* variables against 'ucx_info -d',"
                             + " and that an interface is up and has an address.");
         }

@@ -1,4 +1,4 @@
-package dev.gda.ucx;
+package dev.gda.ucx.ucp;
 
 import dev.gda.testing.HeaderCheck;
 import dev.gda.testing.Ucx;
@@ -7,16 +7,16 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-class AbiTest {
+class UcpAbiTest {
     private static final Map<Class<?>, String> STRUCTS = Map.of(
-            Abi.Params.class, "ucp_params_t",
-            Abi.WorkerParams.class, "ucp_worker_params_t",
-            Abi.WorkerAttr.class, "ucp_worker_attr_t",
-            Abi.EpParams.class, "ucp_ep_params_t",
-            Abi.ErrHandler.class, "ucp_err_handler_t",
-            Abi.AmHandlerParam.class, "ucp_am_handler_param_t",
-            Abi.AmRecvParam.class, "ucp_am_recv_param_t",
-            Abi.RequestParam.class, "ucp_request_param_t");
+            UcpAbi.Params.class, "ucp_params_t",
+            UcpAbi.WorkerParams.class, "ucp_worker_params_t",
+            UcpAbi.WorkerAttr.class, "ucp_worker_attr_t",
+            UcpAbi.EpParams.class, "ucp_ep_params_t",
+            UcpAbi.ErrHandler.class, "ucp_err_handler_t",
+            UcpAbi.AmHandlerParam.class, "ucp_am_handler_param_t",
+            UcpAbi.AmRecvParam.class, "ucp_am_recv_param_t",
+            UcpAbi.RequestParam.class, "ucp_request_param_t");
 
     @TempDir
     Path folder;
@@ -32,8 +32,8 @@ class AbiTest {
     }
 
     private void verify(String... flags) {
-        HeaderCheck check = new HeaderCheck("ucp/api/ucp.h", "libucx-dev", flags).constants(Abi.class, "");
-        for (Class<?> struct : Abi.class.getDeclaredClasses()) {
+        HeaderCheck check = new HeaderCheck("ucp/api/ucp.h", "libucx-dev", flags).constants(UcpAbi.class, "");
+        for (Class<?> struct : UcpAbi.class.getDeclaredClasses()) {
             String type = STRUCTS.get(struct);
             check.struct(struct, type).value("sizeof(" + type + ") <= " + Worker.STRUCT_BYTES, 1);
         }

@@ -1,8 +1,10 @@
-package dev.gda.ucx;
+package dev.gda.ucx.progress;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.QueuePairOptions;
+import dev.gda.ucx.progress.UcpEndpoint.Session;
+import dev.gda.ucx.protocol.AccessControl;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -10,36 +12,36 @@ class BurstTest {
     private static final long SEND_NANOS = 10_000;
 
     private final Burst burst = new Burst();
-    private final Channel channel = newChannel();
+    private final Session session = newSession();
     private long now = 1_000_000;
 
     @BeforeEach
     void theFirstFewGoAtOnce() {
         for (int i = 0; i < Burst.SENT_AT_ONCE; i++) {
-            assertThat(ring(channel, 100)).isFalse();
+            assertThat(ring(session, 100)).isFalse();
         }
     }
 
     @Test
     void theRestOfATightLoopIsCollected() {
         for (int i = 0; i < 100; i++) {
-            assertThat(ring(channel, 100)).isTrue();
+            assertThat(ring(session, 100)).isTrue();
         }
     }
 
     @Test
     void aPauseEndsIt() {
-        assertThat(ring(channel, Burst.GAP_NANOS)).isFalse();
-        assertThat(ring(channel, 100)).isFalse();
+        assertThat(ring(session, Burst.GAP_NANOS)).isFalse();
+        assertThat(ring(session, 100)).isFalse();
     }
 
     @Test
-    void anotherChannelEndsIt() {
-        assertThat(ring(newChannel(), 100)).isFalse();
-        assertThat(ring(channel, 100)).isFalse();
+    void anotherSessionEndsIt() {
+        assertThat(ring(newSession(), 100)).isFalse();
+        assertThat(ring(session, 100)).isFalse();
     }
 
-    private boolean ring(Channel rung, long afterNanos) {
+    private boolean ring(Session rung, long afterNanos) {
         now += afterNanos;
         boolean collected = burst.continuesWith(rung, now);
         now += collected ? 0 : SEND_NANOS;
@@ -47,7 +49,7 @@ class BurstTest {
         return collected;
     }
 
-    private static Channel newChannel() {
-        return new Channel(new Regions(), QueuePairOptions.DEFAULT);
+    private static Session newSession() {
+        return new Session(new AccessControl(), QueuePairOptions.DEFAULT);
     }
 }

@@ -1,4 +1,4 @@
-package dev.gda.ucx;
+package dev.gda.ucx.protocol;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -9,7 +9,6 @@ import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
@@ -18,14 +17,14 @@ import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 
 /** Two channels with no UCX between them, so that a test chooses when each packet arrives, and what it holds. */
-class ChannelTest {
+class QpContextTest {
     private static final int GUARD = 4096;
-    private static final int LARGE = 3 * Packet.MAX_PAYLOAD_BYTES;
+    private static final int LARGE = 3 * AmPacket.MAX_PAYLOAD_BYTES;
 
     private static final class End {
-        final Regions regions = new Regions();
-        final Channel channel = new Channel(regions, QueuePairOptions.DEFAULT);
-        final Packet packet = new Packet(Packet.MAX_HEADER_BYTES);
+        final AccessControl regions = new AccessControl();
+        final QpContext channel = new QpContext(regions, QueuePairOptions.DEFAULT);
+        final AmPacket packet = new AmPacket(AmPacket.MAX_HEADER_BYTES);
         final MemorySegment all;
         final MemorySegment memory;
         final int key;
@@ -34,14 +33,14 @@ class ChannelTest {
         End(int bytes, Set<Access> rights, int fill) {
             all = Arena.ofAuto().allocate(bytes + 2 * GUARD, Long.BYTES);
             memory = all.asSlice(GUARD, bytes).fill((byte) fill);
-            key = regions.add(new LocalMemory(memory.address(), bytes, rights, memory, null, null));
+            key = regions.add(new LocalMemory(memory, rights));
             channel.requester.allowMessages(1);
         }
 
         void post(int options, End to, long offset, long first, long second) {
             channel.requester.write(
                     written++,
-                    options | Requester.WANTS_ANSWER,
+                    options | AmRequester.WANTS_ANSWER,
                     memory.address(),
                     key,
                     to.memory.address() + offset,
@@ -80,7 +79,7 @@ class ChannelTest {
     void aLongPutThatOverrunsByOneByteWritesNothing() {
         End from = new End(LARGE, Access.NONE, 1);
         End to = new End(LARGE, Access.ALL, 2);
-        from.post(Packet.PUT, to, 1, LARGE, LARGE);
+        from.post(AmPacket.PUT, to, 1, LARGE, LARGE);
         from.converse(to);
         assertThat(from.channel.requester.failure().status()).isEqualTo(Status.REMOTE_ACCESS);
         assertThat(to.count(1)).isZero();
@@ -90,13 +89,13 @@ class ChannelTest {
     void aPutStopsAtThePacketAfterItsTargetIsDeregistered() {
         End from = new End(LARGE, Access.NONE, 1);
         End to = new End(LARGE, Access.ALL, 2);
-        from.post(Packet.PUT, to, 0, LARGE, LARGE);
+        from.post(AmPacket.PUT, to, 0, LARGE, LARGE);
         from.sendOne(to);
         to.regions.remove(to.key);
         from.converse(to);
         assertThat(from.channel.requester.failure().status()).isEqualTo(Status.REMOTE_ACCESS);
         assertThat(from.channel.requester.done()).isZero();
-        assertThat(to.count(1)).isEqualTo(Packet.MAX_PAYLOAD_BYTES);
+        assertThat(to.count(1)).isEqualTo(AmPacket.MAX_PAYLOAD_BYTES);
     }
 
     @Test
@@ -104,9 +103,9 @@ class ChannelTest {
         for (Status status : List.of(Status.REMOTE_ACCESS, Status.LOCAL_PROTECTION)) {
             End from = new End(LARGE, Access.NONE, 1);
             End to = new End(LARGE, Access.ALL, 2);
-            from.post(Packet.ADD, to, LARGE - Long.BYTES, 0, 0);
-            from.post(Packet.GET, to, 0, LARGE, 0);
-            from.post(Packet.ADD, to, LARGE - Long.BYTES, 0, 0);
+            from.post(AmPacket.ADD, to, LARGE - Long.BYTES, 0, 0);
+            from.post(AmPacket.GET, to, 0, LARGE, 0);
+            from.post(AmPacket.ADD, to, LARGE - Long.BYTES, 0, 0);
             from.sendOne(to);
             to.sendOne(from);
             End closing = status == Status.REMOTE_ACCESS ? to : from;
@@ -114,7 +113,7 @@ class ChannelTest {
             from.converse(to);
             assertThat(from.channel.requester.failure().status()).isEqualTo(status);
             assertThat(from.channel.requester.done()).isEqualTo(1);
-            assertThat(from.count(2)).isEqualTo(Packet.MAX_PAYLOAD_BYTES);
+            assertThat(from.count(2)).isEqualTo(AmPacket.MAX_PAYLOAD_BYTES);
         }
     }
 
@@ -122,9 +121,10 @@ class ChannelTest {
     void aFencedPutWaitsForALongGetOfTheSameBytes() {
         End from = new End(LARGE, Access.NONE, 1);
         End to = new End(LARGE, Access.ALL, 2);
-        from.post(Packet.GET, to, 0, LARGE, 0);
+        from.post(AmPacket.GET, to, 0, LARGE, 0);
         from.channel.requester.writeInline(from.written, 0x0303030303030303L);
-        from.post(Packet.PUT | Requester.INLINE | Requester.FENCED, to, LARGE - Long.BYTES, Long.BYTES, Long.BYTES);
+        from.post(
+                AmPacket.PUT | AmRequester.INLINE | AmRequester.FENCED, to, LARGE - Long.BYTES, Long.BYTES, Long.BYTES);
         from.converse(to);
         assertThat(from.channel.requester.done()).isEqualTo(2);
         assertThat(from.count(2)).isEqualTo(LARGE);
@@ -135,9 +135,9 @@ class ChannelTest {
     void aLostPacketEndsTheChannel() {
         End from = new End(64, Access.NONE, 1);
         End to = new End(64, Access.ALL, 2);
-        from.post(Packet.PUT, to, 0, 8, 8);
+        from.post(AmPacket.PUT, to, 0, 8, 8);
         from.channel.fill(from.packet, 0);
-        from.post(Packet.PUT, to, 8, 8, 8);
+        from.post(AmPacket.PUT, to, 8, 8, 8);
         from.sendOne(to);
         assertThat(to.channel.hasEnded()).isTrue();
         assertThat(to.count(1)).isZero();
@@ -148,24 +148,24 @@ class ChannelTest {
         Random random = new Random(seed);
         End from = new End(16 * 1024, Access.ALL, 1);
         End to = new End(16 * 1024, Access.ALL, 2);
-        to.post(Packet.GET, from, 0, 64, 0);
+        to.post(AmPacket.GET, from, 0, 64, 0);
         to.sendOne(from);
-        from.post(Packet.PUT, to, 0, 100, 100);
-        from.post(Packet.PUT, to, 4096, 12 * 1024, 12 * 1024);
-        from.post(Packet.SEND | Requester.INLINE, to, 0, 16, 16);
-        for (int kind = Packet.GET; kind <= Packet.FETCH_SWAP; kind++) {
+        from.post(AmPacket.PUT, to, 0, 100, 100);
+        from.post(AmPacket.PUT, to, 4096, 12 * 1024, 12 * 1024);
+        from.post(AmPacket.SEND | AmRequester.INLINE, to, 0, 16, 16);
+        for (int kind = AmPacket.GET; kind <= AmPacket.FETCH_SWAP; kind++) {
             from.post(kind, to, 16 * 1024 - 8, 8, 1);
         }
         from.channel.fill(from.packet, 0);
         for (int damage = random.nextInt(1, 4); damage > 0; damage--) {
             long at = from.packet.header() + random.nextLong(from.packet.headerBytes() - Long.BYTES);
             switch (random.nextInt(3)) {
-                case 0 -> Memory.setByte(at, Memory.getByte(at) ^ 1 << random.nextInt(8));
-                case 1 -> Memory.setByte(at, random.nextInt());
-                default -> Memory.setLong(at & ~3, random.nextBoolean() ? Long.MAX_VALUE : -random.nextInt(9));
+                case 0 -> RawMemory.setByte(at, RawMemory.getByte(at) ^ 1 << random.nextInt(8));
+                case 1 -> RawMemory.setByte(at, random.nextInt());
+                default -> RawMemory.setLong(at & ~3, random.nextBoolean() ? Long.MAX_VALUE : -random.nextInt(9));
             }
         }
-        long cut = random.nextInt(4) == 0 ? random.nextLong(from.packet.headerBytes() - Packet.HEAD_BYTES) : 0;
+        long cut = random.nextInt(4) == 0 ? random.nextLong(from.packet.headerBytes() - AmPacket.HEAD_BYTES) : 0;
         to.channel.onPacket(
                 from.packet.header(),
                 from.packet.headerBytes() - cut,
@@ -179,21 +179,6 @@ class ChannelTest {
             assertThat(end.all.asSlice(0, GUARD).mismatch(zeros)).isEqualTo(-1);
             assertThat(end.all.asSlice(GUARD + end.memory.byteSize()).mismatch(zeros))
                     .isEqualTo(-1);
-        }
-    }
-
-    @Test
-    void keysSurviveGrowthAndStaleOnesFindNothing() {
-        KeyTable<Integer> table = new KeyTable<>(new Random(1)::nextInt);
-        List<Long> keys = new ArrayList<>();
-        for (int value = 0; value < 1000; value++) {
-            keys.add(table.add(value));
-            if (value % 3 == 0) {
-                table.remove(keys.getLast());
-            }
-        }
-        for (int value = 0; value < keys.size(); value++) {
-            assertThat(table.get(keys.get(value))).isEqualTo(value % 3 == 0 ? null : value);
         }
     }
 }

@@ -1,0 +1,125 @@
+package dev.gda.ucx.protocol;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.MemoryFaultException;
+import dev.gda.api.concurrent.MessageQueue;
+import dev.gda.api.os.Libc;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+
+/**
+ * Access by address, to packets and to registered memory. Callers hold the engine's lock and have checked a region's
+ * range with {@link AccessControl}.
+ */
+public final class RawMemory {
+    private static final MemorySegment ALL = Libc.memoryAt(0, Long.MAX_VALUE);
+    private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
+
+    private RawMemory() {}
+
+    public static byte getByte(long address) {
+        return ALL.get(JAVA_BYTE, address);
+    }
+
+    static int getInt(long address) {
+        return ALL.get(JAVA_INT_UNALIGNED, address);
+    }
+
+    public static long getLong(long address) {
+        return ALL.get(JAVA_LONG_UNALIGNED, address);
+    }
+
+    static void setByte(long address, int value) {
+        ALL.set(JAVA_BYTE, address, (byte) value);
+    }
+
+    static void setInt(long address, int value) {
+        ALL.set(JAVA_INT_UNALIGNED, address, value);
+    }
+
+    static void setLong(long address, long value) {
+        ALL.set(JAVA_LONG_UNALIGNED, address, value);
+    }
+
+    static boolean offer(MessageQueue queue, int immediate, long address, long bytes) {
+        return queue.offer(immediate, ALL, address, bytes);
+    }
+
+    static void write(MemorySegment from, long offset, long address, long bytes) {
+        MemorySegment.copy(from, offset, ALL, address, bytes);
+    }
+
+    public static void copy(long from, long to, long bytes) {
+        MemorySegment.copy(ALL, from, ALL, to, bytes);
+    }
+
+    /** Copies out of a region that others may be changing. Returns false if it is a file that ends too early. */
+    static boolean load(LocalMemory region, long from, long to, long bytes) {
+        if (region.mayShrink()) {
+            return copyFile(region, false, from, to, bytes);
+        }
+        if (isWord(from, bytes)) {
+            setLong(to, (long) WORD.getAcquire(ALL, from));
+        } else {
+            copyWhole(from, to, bytes);
+        }
+        return true;
+    }
+
+    /** Copies into a region that others may be watching, after all earlier stores. Returns false as {@link #load} does. */
+    static boolean store(long from, LocalMemory region, long to, long bytes) {
+        if (region.mayShrink()) {
+            return copyFile(region, true, to, from, bytes);
+        }
+        // Release, paired with the acquire of a thread that waits for these bytes and then reads those put before them.
+        if (isWord(to, bytes)) {
+            WORD.setRelease(ALL, to, getLong(from));
+        } else {
+            VarHandle.releaseFence();
+            copyWhole(from, to, bytes);
+        }
+        return true;
+    }
+
+    static long fetchAdd(long address, long value) {
+        return (long) WORD.getAndAdd(ALL, address, value);
+    }
+
+    static long compareSwap(long address, long expected, long value) {
+        return (long) WORD.compareAndExchange(ALL, address, expected, value);
+    }
+
+    /** Moves an int or a short in one access, so that an aligned one is never seen torn. */
+    private static void copyWhole(long from, long to, long bytes) {
+        if (bytes == Integer.BYTES) {
+            setInt(to, getInt(from));
+        } else if (bytes == Short.BYTES) {
+            ALL.set(JAVA_SHORT_UNALIGNED, to, ALL.get(JAVA_SHORT_UNALIGNED, from));
+        } else {
+            copy(from, to, bytes);
+        }
+    }
+
+    private static boolean copyFile(LocalMemory file, boolean into, long address, long buffer, long bytes) {
+        try {
+            if (into) {
+                file.write(ALL, buffer, address, bytes);
+            } else {
+                file.read(address, ALL, buffer, bytes);
+            }
+            return true;
+        } catch (MemoryFaultException cutShort) {
+            return false;
+        }
+    }
+
+    private static boolean isWord(long address, long bytes) {
+        return bytes == Long.BYTES && address % Long.BYTES == 0;
+    }
+}
