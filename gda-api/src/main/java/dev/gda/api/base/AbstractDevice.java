@@ -36,8 +36,6 @@ import org.jspecify.annotations.Nullable;
 public abstract class AbstractDevice implements Device {
     private final RegionTable<LocalMemory> byLocalKey = new RegionTable<>();
     private final RegionTable<RemoteMemory> byRemoteKey = new RegionTable<>();
-    final Bounds localBounds = (_, key, at, bytes) -> overrun(0, at, key, 0, 0, bytes) != null;
-    final Bounds remoteBounds = (owner, key, at, bytes) -> overrun(owner, 0, 0, at, key, bytes) != null;
     private final String provider;
     private final String name;
     private final Capabilities capabilities;
@@ -60,12 +58,14 @@ public abstract class AbstractDevice implements Device {
         this.waiter = Waiter.watched(settings.get(Settings.TIMEOUT), driven);
     }
 
+    /** Registers memory whose arguments have been checked. */
     protected abstract Registration registerMemory(LocalMemory memory);
 
     /** Reads what the peer's {@link Registration#describe} wrote. */
     protected abstract Import importMemory(RemoteMemory memory, WireReader in);
 
-    protected abstract AbstractQueuePair newQueuePair(QueuePairOptions options);
+    /** Makes a queue pair that is not connected. The device closes it, unless it has been told to {@link #forget} it. */
+    protected abstract QueuePair newQueuePair(QueuePairOptions options);
 
     /** Frees the device itself. Called once, after its queue pairs and regions have closed. */
     protected abstract void release();
@@ -90,10 +90,12 @@ public abstract class AbstractDevice implements Device {
         return capabilities;
     }
 
+    /** Returns the settings with which the device was opened. */
     public final Settings settings() {
         return settings;
     }
 
+    /** Returns the waiter for its queue pairs, which keeps to the timeout and drives progress. */
     public final Waiter waiter() {
         return waiter;
     }
@@ -220,7 +222,8 @@ public abstract class AbstractDevice implements Device {
         return provider + " device " + name;
     }
 
-    final void forget(QueuePair queuePair) {
+    /** Notes that a queue pair has closed. One that only implements the interface has its device call this. */
+    protected final void forget(QueuePair queuePair) {
         queuePairs.remove(queuePair);
     }
 

@@ -109,12 +109,7 @@ public abstract class AbstractQueuePair extends SendQueue {
 
     @Override
     public final @Nullable Status overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
-        if (bytes <= largestMessage) {
-            return null;
-        } else if (device.localBounds.isOverrun(device.instance(), localKey, local, bytes)) {
-            return Status.LOCAL_PROTECTION;
-        }
-        return device.remoteBounds.isOverrun(peerInstance, remoteKey, remote, bytes) ? Status.REMOTE_ACCESS : null;
+        return bytes <= largestMessage ? null : device.overrun(peerInstance, local, localKey, remote, remoteKey, bytes);
     }
 
     @Override

@@ -3,12 +3,13 @@ package dev.gda.api.base;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A provider's side of a peer's region. */
+/** A provider's side of a peer's region. Any thread may call it. */
 @FunctionalInterface
 public interface Import {
     /** Returns the rkey, in host order. */
     int key();
 
+    /** Returns the peer's memory if this process has it mapped, or else null. */
     default @Nullable MemorySegment mapped() {
         return null;
     }

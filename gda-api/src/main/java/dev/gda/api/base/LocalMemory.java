@@ -54,6 +54,7 @@ public final class LocalMemory {
         this(buffer, rights, null, null);
     }
 
+    /** Describes GPU memory. */
     public LocalMemory(GpuMemory gpu, Set<Access> rights) {
         this(gpu.address(), gpu.size(), rights, null, null, gpu);
     }
@@ -78,6 +79,7 @@ public final class LocalMemory {
         return shared;
     }
 
+    /** Returns the address of the first byte. */
     public long address() {
         return address;
     }
@@ -102,6 +104,7 @@ public final class LocalMemory {
         return shared;
     }
 
+    /** Returns the GPU memory, or null for host memory. */
     public @Nullable GpuMemory gpu() {
         return gpu;
     }
@@ -132,7 +135,7 @@ public final class LocalMemory {
                 && (file == null || file.reaches(start, bytes));
     }
 
-    /** Copies from address {@code from} of this memory. An aligned word is read whole. */
+    /** Copies from address {@code from} of this memory. An aligned word of 2, 4 or 8 bytes is read whole. */
     public void read(long from, MemorySegment to, long offset, long bytes) {
         copy(false, from, to, offset, bytes);
     }
@@ -167,6 +170,7 @@ public final class LocalMemory {
         }
     }
 
+    /** Ends a {@link #hold}. */
     public void drop() {
         holders.getAndDecrement();
     }

@@ -6,6 +6,7 @@ import dev.gda.api.GdaException;
 public final class MemoryFaultException extends GdaException {
     private static final long serialVersionUID = 1;
 
+    /** The message says what became of the memory. */
     public MemoryFaultException(String message) {
         super(message);
     }

@@ -23,6 +23,7 @@ public final class RegionTable<T> {
     private volatile @Nullable Node<T>[] buckets = newBuckets(16);
     private int size;
 
+    /** Makes an empty table. */
     public RegionTable() {}
 
     /** Returns a key that is not 0 and not in use. It is random, so that a stale or guessed key finds nothing. */
@@ -42,6 +43,7 @@ public final class RegionTable<T> {
         return key;
     }
 
+    /** Adds a value under a key that the caller has, such as a NIC's. */
     public synchronized void add(long owner, long key, T value) {
         @Nullable Node<T>[] table = buckets;
         if (++size > table.length / 2) {
@@ -67,6 +69,7 @@ public final class RegionTable<T> {
         return find(LOCAL, key);
     }
 
+    /** Returns the newest value of this key, if it has any. */
     public @Nullable T find(long owner, long key) {
         @Nullable Node<T>[] table = buckets;
         Node<T> node = table[index(owner, key, table.length)];
@@ -76,6 +79,7 @@ public final class RegionTable<T> {
         return node == null ? null : node.value;
     }
 
+    /** Returns the number of values. */
     public synchronized int size() {
         return size;
     }

@@ -2,7 +2,7 @@ package dev.gda.api.base;
 
 import dev.gda.api.wire.WireWriter;
 
-/** A provider's side of a local region. */
+/** A provider's side of a local region. Any thread may call it, but only {@link #key} runs beside other calls. */
 public interface Registration {
     /** Returns the lkey, in host order. */
     int key();

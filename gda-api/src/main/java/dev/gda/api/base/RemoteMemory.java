@@ -7,7 +7,7 @@ import java.util.EnumSet;
 import java.util.Set;
 
 /**
- * The part of a region descriptor that all providers share.
+ * The part of a region descriptor that all providers share. Immutable.
  *
  * @param owner the {@code instance()} of the device that registered the memory
  * @param address the first byte

@@ -15,12 +15,14 @@ public final class Lifetime {
         this.whenEnded = whenEnded;
     }
 
+    /** Throws if it has ended. That may happen right afterwards. */
     public void requireNotEnded() {
         if (ended) {
             throw new IllegalStateException(whenEnded);
         }
     }
 
+    /** Runs a use, which the end waits for, and returns its result. */
     public <T> T get(Supplier<T> use) {
         lock.readLock().lock();
         try {
@@ -31,6 +33,7 @@ public final class Lifetime {
         }
     }
 
+    /** As {@link #get}, with no result. */
     public void run(Runnable use) {
         var _ = get(() -> {
             use.run();

@@ -103,11 +103,13 @@ public final class FileBacking implements AutoCloseable {
     }
 
     private boolean move(boolean in, long address, MemorySegment other, long offset, long bytes) {
-        if (bytes == Long.BYTES) { // the kernel need not move a word whole
+        if (bytes == Long.BYTES
+                || bytes == Integer.BYTES
+                || bytes == Short.BYTES) { // the kernel need not move a word whole
             long at = address - memory.address();
             return in
-                    ? MappedFiles.copyWord(other, offset, memory, at)
-                    : MappedFiles.copyWord(memory, at, other, offset);
+                    ? MappedFiles.copyWord(other, offset, memory, at, (int) bytes)
+                    : MappedFiles.copyWord(memory, at, other, offset, (int) bytes);
         } else if (!other.isNative()) {
             return moveArray(in, address, other.asSlice(offset, bytes));
         } else if (opened) {

@@ -30,12 +30,20 @@ public final class MappedFiles {
         }
     }
 
-    /** Copies a word with one load and one store, which the JVM survives. Returns false if either page is gone. */
-    static boolean copyWord(MemorySegment from, long fromOffset, MemorySegment to, long toOffset) {
+    /** Copies 2, 4 or 8 bytes with one load and one store, which the JVM survives. Returns false if a page is gone. */
+    static boolean copyWord(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, int bytes) {
         try {
-            long word = from.get(ValueLayout.JAVA_LONG_UNALIGNED, fromOffset);
+            long word = switch (bytes) {
+                case Short.BYTES -> from.get(ValueLayout.JAVA_SHORT_UNALIGNED, fromOffset);
+                case Integer.BYTES -> from.get(ValueLayout.JAVA_INT_UNALIGNED, fromOffset);
+                default -> from.get(ValueLayout.JAVA_LONG_UNALIGNED, fromOffset);
+            };
             raiseFault();
-            to.set(ValueLayout.JAVA_LONG_UNALIGNED, toOffset, word);
+            switch (bytes) {
+                case Short.BYTES -> to.set(ValueLayout.JAVA_SHORT_UNALIGNED, toOffset, (short) word);
+                case Integer.BYTES -> to.set(ValueLayout.JAVA_INT_UNALIGNED, toOffset, (int) word);
+                default -> to.set(ValueLayout.JAVA_LONG_UNALIGNED, toOffset, word);
+            }
             raiseFault();
             return true;
         } catch (InternalError cutShort) {

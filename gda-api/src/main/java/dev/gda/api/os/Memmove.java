@@ -28,7 +28,7 @@ public final class Memmove {
 
     /**
      * Does what {@link MemorySegment#copy(MemorySegment, long, MemorySegment, long, long)} does, for any segments. An
-     * aligned word of 8 bytes lands whole.
+     * aligned word of 2, 4 or 8 bytes lands whole: the JVM moves the first two with one load and one store as well.
      */
     public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         if (bytes == Long.BYTES) {

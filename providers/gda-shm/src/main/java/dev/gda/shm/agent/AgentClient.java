@@ -22,14 +22,9 @@ public final class AgentClient {
     }
 
     public void put(LocalRegion from, long localAddress, PeerRegion to, long address, long bytes) {
-        if (bytes == Long.BYTES) { // the kernel's copy need not land a word whole
-            from.memory.read(localAddress, header, AgentProtocol.VALUE, Long.BYTES);
-            word(Opcode.PUT_WORD, to, address, 0, header.get(JAVA_LONG, AgentProtocol.VALUE));
-        } else {
-            request(Opcode.PUT, to, address, bytes, 0, 0);
-            move(true, from, localAddress, bytes);
-            awaitAnswer(to);
-        }
+        request(Opcode.PUT, to, address, bytes, 0, 0);
+        move(true, from, localAddress, bytes);
+        awaitAnswer(to);
     }
 
     public void putInline(MemorySegment data, long offset, PeerRegion to, long address, long bytes) {

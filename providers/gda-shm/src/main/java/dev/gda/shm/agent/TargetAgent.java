@@ -85,20 +85,39 @@ public final class TargetAgent implements AutoCloseable {
             if (region == null) {
                 skip(false, opcode == Opcode.PUT ? bytes : 0);
                 return false;
-            } else if (opcode == Opcode.PUT || opcode == Opcode.GET) {
-                return transfer(opcode == Opcode.GET, region.memory, address, bytes);
             }
             try {
-                return answer(AgentProtocol.DONE, onWord(opcode, region, address));
+                return switch (opcode) {
+                    case PUT -> put(region.memory, address, bytes);
+                    case GET -> get(region.memory, address, bytes);
+                    default -> answer(AgentProtocol.DONE, onWord(opcode, region, address));
+                };
             } catch (GdaException | IllegalStateException memoryGone) {
                 return false;
             }
         }
 
-        private boolean transfer(boolean out, LocalMemory memory, long address, long bytes) {
-            if (out) {
-                answer(AgentProtocol.DONE, 0);
+        /** A word goes through the request's buffer, since the kernel's copy need not move it whole. */
+        private boolean put(LocalMemory memory, long address, long bytes) {
+            if (bytes > Long.BYTES) {
+                return stream(false, memory, address, bytes);
             }
+            socket.read(request, bytes);
+            memory.write(request, 0, address, bytes);
+            return answer(AgentProtocol.DONE, 0);
+        }
+
+        private boolean get(LocalMemory memory, long address, long bytes) {
+            if (bytes > Long.BYTES) {
+                return answer(AgentProtocol.DONE, 0) && stream(true, memory, address, bytes);
+            }
+            memory.read(address, request, 0, bytes);
+            answer(AgentProtocol.DONE, 0);
+            socket.write(request, 0, bytes);
+            return answer(AgentProtocol.DONE, 0);
+        }
+
+        private boolean stream(boolean out, LocalMemory memory, long address, long bytes) {
             long moved = socket.move(out, memory, address, bytes);
             skip(out, bytes - moved);
             // A file may have been cut within its last page meanwhile.
