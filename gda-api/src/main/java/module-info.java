@@ -7,7 +7,11 @@ module dev.gda.api {
     requires static jdk.jfr;
     requires org.slf4j;
 
+    uses dev.gda.api.spi.Provider;
     uses dev.gda.api.spi.SettingSource;
+
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.api.discovery.ProviderSettings;
 
     exports dev.gda.api;
     exports dev.gda.api.spi;
@@ -15,18 +19,17 @@ module dev.gda.api {
     exports dev.gda.api.concurrent;
     exports dev.gda.api.failure;
     exports dev.gda.api.wire;
+    exports dev.gda.api.discovery to
+            dev.gda.mux;
     exports dev.gda.api.trace to
             dev.gda.job;
     exports dev.gda.api.os to
-            dev.gda.bnxt,
             dev.gda.cli,
             dev.gda.ep,
             dev.gda.gin,
             dev.gda.gpu,
-            dev.gda.ionic,
             dev.gda.job,
             dev.gda.link,
-            dev.gda.mlx5,
             dev.gda.perf,
             dev.gda.proxy,
             dev.gda.rdmacore,

@@ -8,9 +8,5 @@ module dev.gda.rdmacore {
     requires transitive dev.gda.ring;
     requires org.slf4j;
 
-    exports dev.gda.rdmacore to
-            dev.gda.bnxt,
-            dev.gda.ionic,
-            dev.gda.mlx5,
-            dev.gda.verbs;
+    exports dev.gda.rdmacore;
 }

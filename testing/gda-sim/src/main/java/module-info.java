@@ -11,6 +11,8 @@ module dev.gda.sim {
 
     uses dev.gda.api.spi.GpuCopier;
 
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.sim.nic.SimSettings;
     provides dev.gda.ring.RingSource with
             dev.gda.sim.nic.SimSource.Mlx5,
             dev.gda.sim.nic.SimSource.Bnxt,

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
  * A reliable connection to one peer, on which this side reads and writes the peer's registered memory.
  *
  * <p>Each side sends its {@link #endpoint()} to the other by any means and calls {@link #connect}. Post once both have
- * connected. Addresses and keys come from a {@link Region} (local) and a {@link RemoteRegion}; {@code options} are
+ * connected. An lkey comes from a {@link Region}, and an rkey from a {@link RemoteRegion}; {@code options} are
  * {@link Post} bits.
  *
  * <p><b>Completion.</b> A post only starts its operation: leave the local memory alone until {@link #quiet} returns or
@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p><b>Order at the target.</b> Every operation takes effect after the puts and sends before it. A put, atomic or send
  * may overtake an earlier get or atomic unless it has {@link Post#FENCE}. The bytes of one put land in any order, but
- * an aligned put of 8 bytes lands whole.
+ * an aligned put or get of 2, 4 or 8 bytes lands whole.
  *
  * <p><b>Errors.</b> A bad argument throws at once and harms nothing. A wrong key, range or right, or a lost peer, fails
  * the queue pair for good, as on a NIC: that operation writes nothing, and quiet and all later posts throw.
@@ -46,38 +46,31 @@ public interface QueuePair extends AutoCloseable {
     void connect(byte[] peerEndpoint);
 
     /** Writes registered local memory to the peer. The CPU does not read the source, which may be on a GPU. */
-    void put(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options);
+    void put(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options);
 
-    /** Writes host memory to the peer: inline if it is small enough, and then {@code localKey} is not looked at. */
-    void put(
-            MemorySegment source,
-            long offset,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long bytes,
-            int options);
+    /** Writes host memory to the peer: inline if it is small enough, and then {@code lkey} is not looked at. */
+    void put(MemorySegment source, long offset, int lkey, long remoteAddress, int rkey, long bytes, int options);
 
     /** Writes up to {@link Capabilities#inlineLimit()} bytes from any segment, registered or not. */
-    void putInline(MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options);
+    void putInline(MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int options);
 
     /** Writes 8 bytes, in the host's byte order, inline. */
-    void putLong(long value, long remoteAddress, int remoteKey, int options);
+    void putLong(long value, long remoteAddress, int rkey, int options);
 
     /** Reads the peer's memory into registered local memory. */
-    void get(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options);
+    void get(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options);
 
     /** Adds to an aligned 64-bit word. */
-    void atomicAdd(long remoteAddress, int remoteKey, long value, int options);
+    void atomicAdd(long remoteAddress, int rkey, long value, int options);
 
     /** Adds to an aligned 64-bit word, waits, and returns what it held before. */
-    long atomicFetchAdd(long remoteAddress, int remoteKey, long value, int options);
+    long atomicFetchAdd(long remoteAddress, int rkey, long value, int options);
 
     /** Sets an aligned 64-bit word to {@code value} if it holds {@code expected}. */
-    void atomicCompareSet(long remoteAddress, int remoteKey, long expected, long value, int options);
+    void atomicCompareSet(long remoteAddress, int rkey, long expected, long value, int options);
 
     /** As {@link #atomicCompareSet}, but waits and returns what the word held before. */
-    long atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options);
+    long atomicCompareSwap(long remoteAddress, int rkey, long expected, long value, int options);
 
     /** Sends a number and up to {@link #MESSAGE_LIMIT} bytes. The receiver gets them after the data of earlier puts. */
     void send(int immediate, MemorySegment payload, long offset, int bytes, int options);
@@ -86,29 +79,27 @@ public interface QueuePair extends AutoCloseable {
         send(immediate, MemorySegment.NULL, 0, 0, options);
     }
 
-    boolean tryPut(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag);
+    boolean tryPut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options, long tag);
 
     boolean tryPutInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options, long tag);
+            MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int options, long tag);
 
-    boolean tryGet(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag);
+    boolean tryGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options, long tag);
 
-    boolean tryAtomicAdd(long remoteAddress, int remoteKey, long value, int options, long tag);
+    boolean tryAtomicAdd(long remoteAddress, int rkey, long value, int options, long tag);
 
     /** On completion, the old value is in the 8 registered, aligned bytes at {@code localAddress}. */
     boolean tryAtomicFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int options, long tag);
+            long localAddress, int lkey, long remoteAddress, int rkey, long value, int options, long tag);
 
-    boolean tryAtomicCompareSet(long remoteAddress, int remoteKey, long expected, long value, int options, long tag);
+    boolean tryAtomicCompareSet(long remoteAddress, int rkey, long expected, long value, int options, long tag);
 
     /** On completion, the old value is in the 8 registered, aligned bytes at {@code localAddress}. */
     boolean tryAtomicCompareSwap(
             long localAddress,
-            int localKey,
+            int lkey,
             long remoteAddress,
-            int remoteKey,
+            int rkey,
             long expected,
             long value,
             int options,
@@ -121,7 +112,7 @@ public interface QueuePair extends AutoCloseable {
      * {@link #freeSlots}. Posts as many of the leading ones as the provider can post faster than one by one, and returns
      * how many: none by default. The caller posts the rest. Not for a queue pair that threads post to at once.
      */
-    default int tryPutLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+    default int tryPutLongs(long[] values, long[] remoteAddresses, int rkey, int count) {
         return 0;
     }
 
@@ -130,7 +121,7 @@ public interface QueuePair extends AutoCloseable {
      * would fail for starting in its regions and running off the end of one, or null if it is not known to. Without
      * this, the pieces before the end take effect first. Any thread may call it.
      */
-    default @Nullable Status overrun(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes) {
+    default @Nullable Status overrun(long localAddress, int lkey, long remoteAddress, int rkey, long bytes) {
         return null;
     }
 

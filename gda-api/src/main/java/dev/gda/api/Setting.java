@@ -50,6 +50,11 @@ public final class Setting<T> {
 
     /** A whole number from {@code min} to {@code max}. The default may lie outside, to mean "not set". */
     public static Setting<Integer> integer(String name, int defaultValue, int min, int max) {
+        return of(name, defaultValue, text -> (int) SettingForms.integer(text, min, max));
+    }
+
+    /** As {@link #integer}, for 64 bits. */
+    public static Setting<Long> wholeNumber(String name, long defaultValue, long min, long max) {
         return of(name, defaultValue, text -> SettingForms.integer(text, min, max));
     }
 

@@ -37,10 +37,10 @@ final class SettingForms {
         };
     }
 
-    static int integer(String text, int min, int max) {
+    static long integer(String text, long min, long max) {
         String forms = "give a whole number from " + min + " to " + max;
         try {
-            int value = lower(text).startsWith("0x") ? Integer.decode(text) : Integer.parseInt(text);
+            long value = lower(text).startsWith("0x") ? Long.decode(text) : Long.parseLong(text);
             if (value < min || value > max) {
                 throw new IllegalArgumentException(forms);
             }

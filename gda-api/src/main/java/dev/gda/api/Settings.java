@@ -1,6 +1,5 @@
 package dev.gda.api;
 
-import dev.gda.api.base.SettingNames;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -35,6 +34,8 @@ public final class Settings {
     public static final Setting<Boolean> PROXY = Setting.flag("proxy", false);
 
     private static final String PREFIX = "gda.";
+    private static final List<Setting<?>> CORE = List.of(PROVIDER, DEVICES, HEAP, TIMEOUT, STARTUP, LIVENESS, PROXY);
+    private static final SettingNames NAMES = new SettingNames(CORE);
 
     private final Map<String, String> explicit;
     private final Map<String, String> properties = new HashMap<>();
@@ -91,6 +92,11 @@ public final class Settings {
         return environment;
     }
 
+    /** Returns a sentence on each {@code GDA_*} variable and {@code gda.*} property that looks like a misspelt setting. */
+    public static List<String> misspeltNames() {
+        return NAMES.nearMisses(System.getenv().keySet(), System.getProperties().stringPropertyNames());
+    }
+
     private static <T> @Nullable T read(Setting<T> setting, @Nullable String text, String source) {
         return text == null || text.isBlank() ? null : setting.parse(text, source);
     }
@@ -123,10 +129,11 @@ public final class Settings {
          * Sets any setting by its name without the {@code gda.} prefix. A provider from elsewhere starts the names of
          * its own with its name and a dot.
          *
-         * @throws IllegalArgumentException if there is no such setting
+         * @throws IllegalArgumentException if no module on the path declares it, unless it starts with the word of a
+         *     module that is absent
          */
         public Builder set(String name, String text) {
-            SettingNames.require(name);
+            NAMES.require(name);
             values.put(name, text);
             return this;
         }
@@ -144,7 +151,7 @@ public final class Settings {
          */
         public Settings build() {
             Settings settings = new Settings(this);
-            for (Setting<?> setting : List.of(PROVIDER, HEAP, TIMEOUT, STARTUP, LIVENESS, PROXY)) {
+            for (Setting<?> setting : CORE) {
                 settings.get(setting);
             }
             return settings;

@@ -3,16 +3,35 @@ package dev.gda.api;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
-import dev.gda.api.base.SettingNames;
+import dev.gda.api.spi.SettingSource;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SettingsTest {
+    /** Stands for the modules on the path. */
+    public static final class Declared implements SettingSource {
+        @Override
+        public List<Setting<?>> settings() {
+            return Stream.of("proxy.spin", "rdma.gid.index", "sim.nics", "host")
+                    .<Setting<?>>map(name -> Setting.text(name, ""))
+                    .toList();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"host", "sim.nics", "absent.library", "mynic.depth"})
+    void aNameThatIsDeclaredOrBelongsToAnAbsentModuleIsTaken(String name) {
+        assertThat(Settings.builder().set(name, "x").build().get(Setting.text(name, "")))
+                .isEqualTo("x");
+    }
+
     @ParameterizedTest
     @CsvSource({
         "65536, 65536",
@@ -58,7 +77,10 @@ class SettingsTest {
         "gda.heap, heap",
         "GDA_PROXY_SPIN, proxy.spin",
         "rdma.gid_index, rdma.gid.index",
-        "sim.nic, sim.nics"
+        "sim.nic, sim.nics",
+        "smi.nics, sim.nics",
+        "sim.count, sim.nics",
+        "heapsize, heap"
     })
     void aMisspeltNameIsRefusedWithTheRightOne(String typed, String meant) {
         assertThatIllegalArgumentException()
@@ -68,15 +90,17 @@ class SettingsTest {
 
     @Test
     void onlyNearMissesInTheEnvironmentGetAWarning() {
-        assertThat(SettingNames.nearMisses(
-                        List.of(
-                                "GDA_TIMEOUT",
-                                "GDA_PROVIDERS",
-                                "GDA_SECRET",
-                                "GDA_CLASSPATH",
-                                "GDA_MYNIC_DEPTH",
-                                "HEAT"),
-                        List.of("gda.heap", "gda.proxy_spin", "gda.test.seed", "stall")))
+        assertThat(new SettingNames(List.of(Settings.TIMEOUT, Settings.PROVIDER, Settings.HEAP))
+                        .nearMisses(
+                                List.of(
+                                        "GDA_TIMEOUT",
+                                        "GDA_PROVIDERS",
+                                        "GDA_SECRET",
+                                        "GDA_CLASSPATH",
+                                        "GDA_MYNIC_DEPTH",
+                                        "GDA_PORT",
+                                        "HEAT"),
+                                List.of("gda.heap", "gda.proxy_spin", "gda.test.seed", "stall")))
                 .containsExactly(
                         "GDA_PROVIDERS is not used. Did you mean GDA_PROVIDER?",
                         "-Dgda.proxy_spin is not used. Did you mean -Dgda.proxy.spin?");

@@ -4,11 +4,11 @@ import static dev.gda.ring.Fields.LE32;
 
 import dev.gda.api.Status;
 import dev.gda.ring.Barriers;
-import dev.gda.ring.CompletionReader;
+import dev.gda.ring.CqeReader;
 import dev.gda.ring.Ring;
 
-/** Reads a Thor2 completion ring. */
-final class BnxtCompletions extends CompletionReader {
+/** Reads a Thor2 completion queue. */
+final class BnxtCompletions extends CqeReader {
     static final int ENTRY = 32;
     static final int SEND = 0;
     static final int RECEIVE = 1;
@@ -54,7 +54,7 @@ final class BnxtCompletions extends CompletionReader {
         return code() != 0 || type() == TERMINAL;
     }
 
-    /** Returns the count of finished requests, wrapped; in a failure, the slot where the failed request starts. */
+    /** Returns the count of finished WQEs, wrapped; in a failure, the slot where the failed WQE starts. */
     int counter() {
         return Barriers.loadOwnerWord(entries, cursor.offset() + COUNTER) & 0xffff;
     }

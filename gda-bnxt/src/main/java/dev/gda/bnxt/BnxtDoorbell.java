@@ -33,7 +33,7 @@ final class BnxtDoorbell {
     /** Fenced on both sides, as in the vendor's library, which does not say how the page is mapped. */
     void ring(Cursor cursor) {
         Barriers.flush();
-        Barriers.storeDoorbell(register, name | (cursor.lap() * EPOCH + cursor.slot()));
+        Barriers.storeDoorbell(register, 0, name | (cursor.lap() * EPOCH + cursor.slot()));
         Barriers.flush();
     }
 }

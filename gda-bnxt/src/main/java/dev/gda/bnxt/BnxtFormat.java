@@ -2,22 +2,22 @@ package dev.gda.bnxt;
 
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.ring.RingDevice;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.ring.RingFormat;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
 
 /** The sizes of bnxt rings. */
 final class BnxtFormat implements RingFormat {
-    /** Every request then fits in four slots. */
+    /** Every WQE then fits in four slots. */
     static final int INLINE_LIMIT = QueuePair.MESSAGE_LIMIT;
 
-    /** The NIC needs room for 128 requests left unused, and one more tells a full ring from an empty one. */
+    /** The NIC needs room for 128 WQEs left unused, and one more tells a full ring from an empty one. */
     static final int RESERVED_REQUESTS = 129;
 
     @Override
     public String family() {
-        return "bnxt";
+        return BnxtQueuePair.FAMILY;
     }
 
     @Override
@@ -31,7 +31,7 @@ final class BnxtFormat implements RingFormat {
     }
 
     @Override
-    public RingQueuePair newQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+    public RingQueuePair newQueuePair(AbstractDevice device, Rings rings, QueuePairOptions options) {
         return new BnxtQueuePair(device, rings, options);
     }
 }

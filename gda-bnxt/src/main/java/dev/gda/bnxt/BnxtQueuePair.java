@@ -1,29 +1,36 @@
 package dev.gda.bnxt;
 
-import static dev.gda.api.base.Unchecked.MEMORY;
 import static dev.gda.ring.Fields.HOST64;
 import static dev.gda.ring.Fields.LE64;
 import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
-import dev.gda.api.base.Unchecked;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.ring.Barriers;
 import dev.gda.ring.Cursor;
 import dev.gda.ring.Ring;
-import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
+import dev.gda.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
 import java.util.List;
 
 /**
- * Writes a Thor2 send ring in variable mode. A request is two 16-byte header slots and then a scatter entry or inline
+ * Writes a Thor2 send ring in variable mode. A WQE is two 16-byte header slots and then a scatter entry or inline
  * data, and may straddle the ring's end. Each also gets an entry in the MSN table, from which the NIC retransmits.
  * Every field is little-endian.
  */
 final class BnxtQueuePair extends RingQueuePair {
-    static final int SLOT = 16;
+    static final String FAMILY = "bnxt";
+
+    private static final MemorySegment MEMORY = Unchecked.memory(MethodHandles.lookup());
+
+    /** A property of the rings: how many send WQEs finished before their start, not wrapped. */
+    private static final String REQUESTS_BEFORE = "requests.before";
+
+    static final int SLOT = BnxtReceives.SLOT;
     static final int WRITE = 0x04;
     static final int READ = 0x06;
 
@@ -35,7 +42,7 @@ final class BnxtQueuePair extends RingQueuePair {
     private static final int COMPARE_SWAP = 0x08;
     private static final int FETCH_ADD = 0x0b;
 
-    // These lie in the second byte of a request, above the opcode.
+    // These lie in the second byte of a WQE, above the opcode.
     private static final int WANTS_COMPLETION = 0x01 << 8;
     private static final int FENCE = 0x04 << 8;
     private static final int INLINE = 0x10 << 8;
@@ -61,11 +68,11 @@ final class BnxtQueuePair extends RingQueuePair {
     private long psn;
     private int mtuShift;
 
-    BnxtQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
-        super(device, rings, new BnxtReceives(rings), options);
+    BnxtQueuePair(AbstractDevice device, Rings rings, QueuePairOptions options) {
+        super(FAMILY, device, rings, new BnxtReceives(rings), options);
         Ring send = rings.send();
         entries = send.entries();
-        table = rings.retransmitTable();
+        table = rings.table();
         depth = send.depth();
         tableSize = (int) (table.byteSize() / Long.BYTES);
         int requests = requestsInFlight(options);
@@ -87,9 +94,9 @@ final class BnxtQueuePair extends RingQueuePair {
         Cursor start = new Cursor(send);
         producer = start.slot();
         nameAndEpoch = BnxtDoorbell.nameOf(send, BnxtDoorbell.SEND) | (start.lap() == 0 ? 0 : BnxtDoorbell.EPOCH);
-        requestsBefore = rings.requestsBefore();
+        requestsBefore = rings.properties().getOrDefault(REQUESTS_BEFORE, 0L);
         tableIndex = (int) (requestsBefore % tableSize);
-        // Drivers disagree on whether the NIC's request counter wraps at the ring's slots or at its requests. A power
+        // Drivers disagree on whether the NIC's WQE counter wraps at the ring's slots or at its WQEs. A power
         // of two that divides both is right either way.
         int common = Integer.highestOneBit(requests) * 2;
         counterPeriod = depth % common == 0 ? common : depth;
@@ -113,36 +120,35 @@ final class BnxtQueuePair extends RingQueuePair {
 
     @Override
     @SuppressWarnings("RedundantOverride") // see the overridden method
-    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
-        super.putLong(value, remoteAddress, remoteKey, options);
+    public void putLong(long value, long remoteAddress, int rkey, int options) {
+        super.putLong(value, remoteAddress, rkey, options);
     }
 
     @Override
-    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        scatterEntry(localAddress, localKey, bytes);
-        writeTransfer(WRITE, HEADER_SLOTS + 1, remoteAddress, remoteKey, bytes, flags);
+    protected void writePut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        scatterEntry(localAddress, lkey, bytes);
+        writeTransfer(WRITE, HEADER_SLOTS + 1, remoteAddress, rkey, bytes, flags);
     }
 
     @Override
-    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        scatterEntry(localAddress, localKey, bytes);
-        writeTransfer(READ, HEADER_SLOTS + 1, remoteAddress, remoteKey, bytes, flags);
+    protected void writeGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        scatterEntry(localAddress, lkey, bytes);
+        writeTransfer(READ, HEADER_SLOTS + 1, remoteAddress, rkey, bytes, flags);
     }
 
     @Override
-    protected void writeInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+    protected void writeInline(MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int flags) {
         copyWrapping(source, offset, entries, offsetOf(HEADER_SLOTS), bytes);
-        writeTransfer(WRITE | INLINE, slotsOfInline(bytes), remoteAddress, remoteKey, bytes, flags);
+        writeTransfer(WRITE | INLINE, slotsOfInline(bytes), remoteAddress, rkey, bytes, flags);
     }
 
-    /** Spelt out for a request with which neither the ring nor the table wraps. */
+    /** Spelt out for a WQE with which neither the ring nor the table wraps. */
     @Override
-    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+    protected void writeLong(long value, long remoteAddress, int rkey, int flags) {
         int first = producer;
         int index = tableIndex;
         if (first + LONG_SLOTS >= depth || index + 1 >= tableSize) {
-            writeLongWrapping(value, remoteAddress, remoteKey, flags);
+            writeLongWrapping(value, remoteAddress, rkey, flags);
             return;
         }
         long entry = nextTableEntry(first, 1);
@@ -154,7 +160,7 @@ final class BnxtQueuePair extends RingQueuePair {
         MEMORY.set(LE64, at, header(WRITE | INLINE, LONG_SLOTS, flags));
         MEMORY.set(LE64, at + 8, Long.BYTES);
         MEMORY.set(LE64, at + SLOT, remoteAddress);
-        MEMORY.set(LE64, at + SLOT + 8, pair(0, remoteKey));
+        MEMORY.set(LE64, at + SLOT + 8, pair(0, rkey));
         MEMORY.set(HOST64, at + 2 * SLOT, value);
         MEMORY.set(LE64, inTable, entry);
     }
@@ -163,34 +169,30 @@ final class BnxtQueuePair extends RingQueuePair {
     protected void writeAtomic(
             boolean swaps,
             long localAddress,
-            int localKey,
+            int lkey,
             long remoteAddress,
-            int remoteKey,
+            int rkey,
             long expected,
             long value,
             int flags) {
-        header(swaps ? COMPARE_SWAP : FETCH_ADD, HEADER_SLOTS + 1, flags, remoteKey, remoteAddress);
+        header(swaps ? COMPARE_SWAP : FETCH_ADD, HEADER_SLOTS + 1, flags, rkey, remoteAddress);
         slot(1, value, expected);
-        scatterEntry(localAddress, localKey, Long.BYTES);
+        scatterEntry(localAddress, lkey, Long.BYTES);
         finish(HEADER_SLOTS + 1, 1);
     }
 
     @Override
     protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
         copyWrapping(payload, offset, entries, offsetOf(HEADER_SLOTS), bytes);
-        writeMessage(bytes == 0 ? 0 : INLINE, slotsOfInline(bytes), immediate, bytes, flags);
-    }
-
-    /** A send whose payload the NIC fetches. */
-    void writeSendFrom(int immediate, long localAddress, int localKey, long bytes, int flags) {
-        scatterEntry(localAddress, localKey, bytes);
-        writeMessage(0, HEADER_SLOTS + 1, immediate, bytes, flags);
+        header(SEND_WITH_IMMEDIATE | (bytes == 0 ? 0 : INLINE), slotsOfInline(bytes), flags, immediate, bytes);
+        slot(1, 0, 0);
+        finish(slotsOfInline(bytes), packets(bytes));
     }
 
     /** Writes the header slots of a write or a read whose other slots are in place. */
-    void writeTransfer(int opcode, int slots, long remoteAddress, int remoteKey, long bytes, int flags) {
+    void writeTransfer(int opcode, int slots, long remoteAddress, int rkey, long bytes, int flags) {
         header(opcode, slots, flags, 0, bytes);
-        slot(1, remoteAddress, pair(0, remoteKey));
+        slot(1, remoteAddress, pair(0, rkey));
         finish(slots, packets(bytes));
     }
 
@@ -199,17 +201,13 @@ final class BnxtQueuePair extends RingQueuePair {
         long register = doorbell;
         long value = nameAndEpoch | producer;
         Barriers.flush();
-        Barriers.storeDoorbell(register, value);
+        Barriers.storeDoorbell(MEMORY, register, value);
         Barriers.flush();
     }
 
     @Override
     protected void reap() {
-        if (completions.isCollapsed()) {
-            reapCollapsed();
-        } else {
-            drain(completions);
-        }
+        drain(completions);
     }
 
     @Override
@@ -226,7 +224,8 @@ final class BnxtQueuePair extends RingQueuePair {
     }
 
     /** The NIC keeps overwriting the one entry. The status is read last, since a failure's counter means a slot. */
-    private void reapCollapsed() {
+    @Override
+    protected void completeCollapsed() {
         long finished = finishedUpTo(completions.counter());
         completions.reload();
         if (completions.isFailure()) {
@@ -247,7 +246,7 @@ final class BnxtQueuePair extends RingQueuePair {
         failRequest(request, status, completions.describeError());
     }
 
-    /** Looks a slot up in the MSN table. If no outstanding request starts there, the oldest takes the blame. */
+    /** Looks a slot up in the MSN table. If no outstanding WQE starts there, the oldest takes the blame. */
     private long requestStartingAt(int slot) {
         for (long request = completed(); request < written(); request++) {
             if (table.getAtIndex(LE64, (requestsBefore + request) % tableSize) >>> START_SLOT_SHIFT == slot) {
@@ -257,15 +256,9 @@ final class BnxtQueuePair extends RingQueuePair {
         return completed();
     }
 
-    private void writeLongWrapping(long value, long remoteAddress, int remoteKey, int flags) {
+    private void writeLongWrapping(long value, long remoteAddress, int rkey, int flags) {
         MEMORY.set(HOST64, addressOf(HEADER_SLOTS), value);
-        writeTransfer(WRITE | INLINE, LONG_SLOTS, remoteAddress, remoteKey, Long.BYTES, flags);
-    }
-
-    private void writeMessage(int inline, int slots, int immediate, long bytes, int flags) {
-        header(SEND_WITH_IMMEDIATE | inline, slots, flags, immediate, bytes);
-        slot(1, 0, 0);
-        finish(slots, packets(bytes));
+        writeTransfer(WRITE | INLINE, LONG_SLOTS, remoteAddress, rkey, Long.BYTES, flags);
     }
 
     private void header(int opcode, int slots, int flags, int keyOrImmediate, long lengthOrAddress) {
@@ -273,7 +266,7 @@ final class BnxtQueuePair extends RingQueuePair {
     }
 
     private static int header(int opcode, int slots, int flags) {
-        int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
+        int wanted = wqeFlags(flags, WANTS_COMPLETION, FENCE);
         return slots << 16 | wanted | opcode;
     }
 
@@ -287,7 +280,7 @@ final class BnxtQueuePair extends RingQueuePair {
         MEMORY.set(LE64, at + 8, second);
     }
 
-    /** Enters the request in the MSN table, and counts it. No index is ever stored out of range, even in a race. */
+    /** Enters the WQE in the MSN table, and counts it. No index is ever stored out of range, even in a race. */
     private void finish(int slots, long packets) {
         int first = producer;
         int index = tableIndex;
@@ -301,7 +294,7 @@ final class BnxtQueuePair extends RingQueuePair {
         MEMORY.set(LE64, tableAddress(index), nextTableEntry(first, packets));
     }
 
-    /** Takes sequence numbers for a request, and returns its entry. */
+    /** Takes sequence numbers for a WQE, and returns its entry. */
     private long nextTableEntry(int firstSlot, long packets) {
         long firstPsn = psn;
         long nextPsn = (firstPsn + packets) & PSN_MASK;

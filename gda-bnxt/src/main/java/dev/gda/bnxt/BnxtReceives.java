@@ -4,16 +4,19 @@ import static dev.gda.ring.Fields.LE64;
 import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.Status;
-import dev.gda.ring.Arrival;
 import dev.gda.ring.Cursor;
+import dev.gda.ring.ReceiveCqe;
 import dev.gda.ring.ReceiveQueue;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
 
 /** A Thor2 receive ring. Its entries have a fixed size, and its doorbell counts them, not slots. */
 final class BnxtReceives implements ReceiveQueue {
+    /** The unit of every WQE, of sends too. */
+    static final int SLOT = 16;
+
     /** Two header slots and one scatter entry. */
-    static final int ENTRY = 3 * BnxtQueuePair.SLOT;
+    static final int ENTRY = 3 * SLOT;
 
     private static final int RECEIVE_OF_THREE_SLOTS = 3 << 16 | 0x80;
 
@@ -42,23 +45,23 @@ final class BnxtReceives implements ReceiveQueue {
     }
 
     @Override
-    public boolean poll(Arrival arrival) {
+    public boolean poll(ReceiveCqe cqe) {
         if (!completions.ready()) {
             return false;
         }
         if (completions.isFailure()) {
-            arrival.fail(completions.receiveStatus(), completions.describeError());
+            cqe.fail(completions.receiveStatus(), completions.describeError());
         } else if (completions.type() != BnxtCompletions.RECEIVE) {
-            arrival.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
+            cqe.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
         } else {
-            arrival.succeed(completions.immediate(), completions.bytes(), completions.cameFromWrite());
+            cqe.succeed(completions.immediate(), completions.bytes(), completions.cameFromWrite());
         }
         completions.advance();
         return true;
     }
 
     @Override
-    public void announce() {
+    public void ringDoorbell() {
         completions.acknowledge();
         doorbell.ring(producer);
     }

@@ -6,19 +6,20 @@ import dev.gda.bnxt.BnxtDv.CqInitAttr;
 import dev.gda.bnxt.BnxtDv.Obj;
 import dev.gda.bnxt.BnxtDv.QpInitAttr;
 import dev.gda.bnxt.BnxtDv.UmemRegAttr;
-import dev.gda.rdmacore.Connection;
 import dev.gda.rdmacore.Ibv;
-import dev.gda.rdmacore.NativeLibrary;
+import dev.gda.rdmacore.RcConnection;
 import dev.gda.rdmacore.RdmaContext;
+import dev.gda.rdmacore.RdmaLibrary;
 import dev.gda.rdmacore.RdmaPorts;
-import dev.gda.rdmacore.VendorParts;
-import dev.gda.rdmacore.VendorRings;
+import dev.gda.rdmacore.RingBuilder;
 import dev.gda.rdmacore.VendorSource;
 import dev.gda.ring.Ring;
 import dev.gda.ring.RingSizes;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -46,12 +47,12 @@ final class BnxtSource extends VendorSource {
     private static final int FEWEST_ENTRIES = 256;
 
     BnxtSource() {
-        super("bnxt", BnxtFormat.INLINE_LIMIT);
+        super(MethodHandles.lookup(), new BnxtFormat());
     }
 
     @Override
-    protected NativeLibrary select(RdmaPorts ports, Settings settings) {
-        ports.keep(family(), device -> isFrom(device, "bnxt_re", PCI_VENDOR));
+    protected RdmaLibrary select(RdmaPorts ports, Settings settings) {
+        ports.keep(family(), "bnxt_re", PCI_VENDOR);
         return load(
                 settings,
                 List.of(
@@ -64,7 +65,7 @@ final class BnxtSource extends VendorSource {
     }
 
     @Override
-    protected RingMaker prepare(RdmaContext context, NativeLibrary vendor, Settings settings) {
+    protected RingMaker prepare(RdmaContext context, RdmaLibrary vendor, Settings settings) {
         // Older chips keep another table for retransmission. No self-test would show that, only a lost packet.
         if (!THOR2_FUNCTIONS.contains(context.nic().partId())) {
             throw new ProviderUnavailableException(
@@ -73,7 +74,7 @@ final class BnxtSource extends VendorSource {
                     "Use the verbs provider, which auto then chooses.");
         }
         // The library casts the context to its own type unchecked, and a host often has the stock driver as well.
-        String driver = NativeLibrary.fileAt(Ibv.Context.OPS__POST_SEND.read(context.context()));
+        String driver = context.driverFile();
         String direct = vendor.fileOf(PREFIX + "umem_reg");
         if (!driver.equals(direct)) {
             throw new ProviderUnavailableException(
@@ -81,7 +82,7 @@ final class BnxtSource extends VendorSource {
                     "Remove the stock driver, or if the first is Broadcom's too, give its path in GDA_BNXT_LIBRARY."
                             + " Until then auto uses verbs.");
         }
-        return (sizes, parts, scratch) -> new Maker(context, vendor, parts, scratch).make(sizes);
+        return (sizes, builder) -> new Maker(context, vendor, builder).make(sizes);
     }
 
     /** Returns a power of two above {@code most}. */
@@ -94,7 +95,7 @@ final class BnxtSource extends VendorSource {
 
     private record Completions(long queue, Ring ring) {}
 
-    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Scratch scratch) {
+    private record Maker(RdmaContext context, RdmaLibrary vendor, RingBuilder builder) {
         Rings make(RingSizes sizes) {
             MemorySegment doorbell = doorbell();
             Completions sendCompletions = completions(entriesFor(sizes.requests()), doorbell);
@@ -109,7 +110,7 @@ final class BnxtSource extends VendorSource {
             int receives = entriesFor(sizes.receives());
             Buffer receive = buffer((long) receives * BnxtReceives.ENTRY);
 
-            MemorySegment attributes = scratch.struct();
+            MemorySegment attributes = builder.struct();
             QpInitAttr.QP_TYPE.set(attributes, Ibv.QPT_RC);
             QpInitAttr.SEND_CQ.set(attributes, sendCompletions.queue());
             QpInitAttr.MAX_SEND_WR.set(attributes, requests);
@@ -136,31 +137,31 @@ final class BnxtSource extends VendorSource {
                     attributes,
                     "a queue pair for " + requests + " requests");
 
-            Connection connection =
+            RcConnection connection =
                     context.prepare(queuePair, (qp, changes, mask) -> call("modify_qp", qp, changes, mask, 0, 0));
             int number = connection.number();
-            return new VendorRings(
-                            parts,
-                            connection,
-                            ring(send.memory().asSlice(0, ringBytes), BnxtQueuePair.SLOT, number, doorbell),
-                            sendCompletions.ring(),
-                            ring(receive.memory(), BnxtReceives.ENTRY, number, doorbell),
-                            receiveCompletions.ring())
-                    .withRetransmitTable(send.memory().asSlice(ringBytes));
+            return builder.build(
+                    connection,
+                    ring(send.memory().asSlice(0, ringBytes), BnxtQueuePair.SLOT, number, doorbell),
+                    sendCompletions.ring(),
+                    ring(receive.memory(), BnxtReceives.ENTRY, number, doorbell),
+                    receiveCompletions.ring(),
+                    send.memory().asSlice(ringBytes),
+                    Map.of());
         }
 
         /** The context's own page serves all its queues. */
         private MemorySegment doorbell() {
-            MemorySegment region = scratch.struct();
-            VendorParts.require(
+            MemorySegment region = builder.struct();
+            RingBuilder.require(
                     call("get_default_db_region", context.context(), region.address()),
                     "find the doorbell of " + context.name());
-            return parts.view(BnxtDv.DbRegionAttr.DBR.get(region), Long.BYTES);
+            return builder.view(BnxtDv.DbRegionAttr.DBR.get(region), Long.BYTES);
         }
 
         private Completions completions(int entries, MemorySegment doorbell) {
             Buffer buffer = buffer((long) entries * BnxtCompletions.ENTRY);
-            MemorySegment attributes = scratch.struct();
+            MemorySegment attributes = builder.struct();
             CqInitAttr.UMEM_HANDLE.set(attributes, buffer.handle());
             CqInitAttr.NCQE.set(attributes, entries);
             long queue = create(
@@ -169,11 +170,11 @@ final class BnxtSource extends VendorSource {
                     context.context(),
                     attributes,
                     "a completion queue of " + entries + " entries");
-            MemorySegment found = scratch.struct();
-            MemorySegment request = scratch.struct();
+            MemorySegment found = builder.struct();
+            MemorySegment request = builder.struct();
             Obj.CQ__IN.set(request, queue);
             Obj.CQ__OUT.set(request, found.address());
-            VendorParts.require(
+            RingBuilder.require(
                     call("init_obj", request.address(), BnxtDv.OBJ_CQ),
                     "find a completion queue's number on " + context.name());
             return new Completions(
@@ -181,22 +182,22 @@ final class BnxtSource extends VendorSource {
         }
 
         private Buffer buffer(long bytes) {
-            long address = parts.allocate(bytes);
-            MemorySegment attributes = scratch.struct();
+            long address = builder.allocate(bytes);
+            MemorySegment attributes = builder.struct();
             UmemRegAttr.ADDR.set(attributes, address);
             UmemRegAttr.SIZE.set(attributes, bytes);
             UmemRegAttr.ACCESS_FLAGS.set(attributes, Ibv.ACCESS_LOCAL_WRITE);
             long handle =
                     create("umem_reg", "umem_dereg", context.context(), attributes, "a ring of " + bytes + " bytes");
-            return new Buffer(parts.view(address, bytes), handle);
+            return new Buffer(builder.view(address, bytes), handle);
         }
 
         private long create(String function, String opposite, long owner, MemorySegment attributes, String what) {
             long made = context.created(call(function, owner, attributes.address()), what);
-            return parts.add(made, object -> context.destroyed(call(opposite, object), what));
+            return builder.add(made, object -> context.destroyed(call(opposite, object), what));
         }
 
-        private NativeLibrary.Result call(String function, long... arguments) {
+        private RdmaLibrary.Result call(String function, long... arguments) {
             return vendor.call(PREFIX + function, arguments);
         }
 

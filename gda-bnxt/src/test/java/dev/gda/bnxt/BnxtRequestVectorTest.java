@@ -21,7 +21,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Posts each request that rdma-core posted, and expects its bytes, its MSN entry and its doorbell. */
 class BnxtRequestVectorTest {
     static List<Vector> rows() {
-        return Vector.read(BnxtRequestVectorTest.class, "bnxt-wqe.tsv");
+        return Request.rows(BnxtRequestVectorTest.class, "bnxt-wqe.tsv");
     }
 
     @ParameterizedTest(name = "{0}")
@@ -73,7 +73,7 @@ class BnxtRequestVectorTest {
             case "write" -> to.writeTransfer(BnxtQueuePair.WRITE, 2, r.remote, r.remoteKey, 0, r.options);
             case "read" -> to.writeTransfer(BnxtQueuePair.READ, 2, r.remote, r.remoteKey, 0, r.options);
             case "fetch_add", "cmp_swap" -> r.write(to::writeAtomic);
-            default -> r.write(to::writeSendFrom, to::writeSend);
+            default -> r.write(to::writeSend);
         }
         to.ring();
     }

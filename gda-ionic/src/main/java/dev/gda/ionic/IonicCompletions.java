@@ -5,11 +5,11 @@ import static dev.gda.ring.Fields.LE32;
 
 import dev.gda.api.Status;
 import dev.gda.ring.Barriers;
-import dev.gda.ring.CompletionReader;
+import dev.gda.ring.CqeReader;
 import dev.gda.ring.Ring;
 
-/** Reads a Pollara completion ring. */
-final class IonicCompletions extends CompletionReader {
+/** Reads a Pollara completion queue. */
+final class IonicCompletions extends CqeReader {
     static final int ENTRY = 32;
 
     static final int RECEIVE = 1;
@@ -86,7 +86,7 @@ final class IonicCompletions extends CompletionReader {
         return word >>> 8;
     }
 
-    /** Returns how many requests have finished since the queue pair began, wrapped. */
+    /** Returns how many WQEs have finished since the queue pair began, wrapped. */
     int msn() {
         return ordered(MSN);
     }

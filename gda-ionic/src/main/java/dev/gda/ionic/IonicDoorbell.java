@@ -22,6 +22,6 @@ final class IonicDoorbell {
 
     void ring(int slot) {
         Barriers.toDevice();
-        Barriers.storeDoorbell(register, of(number, slot));
+        Barriers.storeDoorbell(register, 0, of(number, slot));
     }
 }

@@ -1,7 +1,7 @@
 package dev.gda.ionic;
 
 import dev.gda.api.QueuePairOptions;
-import dev.gda.ring.RingDevice;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.ring.RingFormat;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
@@ -13,7 +13,7 @@ final class IonicFormat implements RingFormat {
 
     @Override
     public String family() {
-        return "ionic";
+        return IonicQueuePair.FAMILY;
     }
 
     @Override
@@ -28,7 +28,7 @@ final class IonicFormat implements RingFormat {
     }
 
     @Override
-    public RingQueuePair newQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+    public RingQueuePair newQueuePair(AbstractDevice device, Rings rings, QueuePairOptions options) {
         return new IonicQueuePair(device, rings, options);
     }
 }

@@ -1,6 +1,12 @@
 package dev.gda.ionic;
 
-import static dev.gda.api.base.Unchecked.MEMORY;
+import static dev.gda.ionic.IonicWqe.DATA;
+import static dev.gda.ionic.IonicWqe.HEADER;
+import static dev.gda.ionic.IonicWqe.INDEX;
+import static dev.gda.ionic.IonicWqe.KEY_AND_LENGTH;
+import static dev.gda.ionic.IonicWqe.ONE_SCATTER_ENTRY;
+import static dev.gda.ionic.IonicWqe.REMOTE_ADDRESS;
+import static dev.gda.ionic.IonicWqe.scatterEntry;
 import static dev.gda.ring.Fields.BE32;
 import static dev.gda.ring.Fields.BE64;
 import static dev.gda.ring.Fields.HOST64;
@@ -9,27 +15,26 @@ import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
-import dev.gda.api.base.Unchecked;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.ring.Barriers;
 import dev.gda.ring.Ring;
-import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
+import dev.gda.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
 import java.util.List;
 
 /**
- * Writes a Pollara send ring: one request to a slot, coloured by lap. Every field but the slot's index is big-endian.
+ * Writes a Pollara send ring: one WQE to a slot, coloured by lap. Every field but the slot's index is big-endian.
  */
 final class IonicQueuePair extends RingQueuePair {
-    static final int INDEX = 0;
-    static final int HEADER = 8;
-    static final int REMOTE_ADDRESS = 16;
-    static final int KEY_AND_LENGTH = 24;
-    static final int DATA = 32;
+    static final String FAMILY = "ionic";
 
-    /** In the first half of the header, below the opcode. */
-    static final int ONE_SCATTER_ENTRY = 1 << 16;
+    private static final MemorySegment MEMORY = Unchecked.memory(MethodHandles.lookup());
+
+    /** A property of the rings: the firmware's RDMA version, 1 or 2, which selects the opcodes. */
+    static final String FIRMWARE = "firmware";
 
     private static final int FENCE = 0x01;
     private static final int INLINE = 0x04;
@@ -38,7 +43,7 @@ final class IonicQueuePair extends RingQueuePair {
 
     private static final int ATOMIC_VALUE = 28;
     private static final int ATOMIC_EXPECTED = 36;
-    private static final int ATOMIC_LOCAL_KEY = 44;
+    private static final int ATOMIC_LKEY = 44;
     private static final int ATOMIC_RESULT = 48;
 
     private static final int MIN_STRIDE = 64;
@@ -67,12 +72,12 @@ final class IonicQueuePair extends RingQueuePair {
     /** That of the producer's lap. */
     private int colour;
 
-    // A local failure that is reported once the requests before it have been.
+    // A local failure that is reported once the WQEs before it have been.
     private long failedRequest = NO_FAILURE;
     private int failedCode;
 
-    IonicQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
-        super(device, rings, new IonicReceives(rings), options);
+    IonicQueuePair(AbstractDevice device, Rings rings, QueuePairOptions options) {
+        super(FAMILY, device, rings, new IonicReceives(rings), options);
         Ring send = rings.send();
         stride = send.stride();
         requireShape(isPowerOfTwo(send) && send.depth() <= MAX_DEPTH, "a send ring must be a power of two of slots");
@@ -96,15 +101,10 @@ final class IonicQueuePair extends RingQueuePair {
         start = (int) send.start();
         producer = start;
         colour = (start & send.depth()) == 0 ? COLOUR : 0;
-        firstVersion = rings.firmwareVersion() == 1;
+        firstVersion = rings.properties().getOrDefault(FIRMWARE, 2L) == 1;
         write = firstVersion ? 0x04 : 0x21;
         fetchAdd = firstVersion ? 0x07 : 0x05;
         compareSwap = firstVersion ? 0x06 : 0x04;
-    }
-
-    static void scatterEntry(MemorySegment in, long at, long address, int key, long bytes) {
-        in.set(BE64, at, address);
-        in.set(BE64, at + 8, pair((int) bytes, key));
     }
 
     /** The firmware's version, for ionic.h. */
@@ -115,37 +115,36 @@ final class IonicQueuePair extends RingQueuePair {
 
     @Override
     @SuppressWarnings("RedundantOverride") // see the overridden method
-    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
-        super.putLong(value, remoteAddress, remoteKey, options);
+    public void putLong(long value, long remoteAddress, int rkey, int options) {
+        super.putLong(value, remoteAddress, rkey, options);
     }
 
     @Override
-    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        writeTransfer(write, localAddress, localKey, remoteAddress, remoteKey, bytes, flags, 0);
+    protected void writePut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        writeTransfer(write, localAddress, lkey, remoteAddress, rkey, bytes, flags);
     }
 
     @Override
-    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        writeTransfer(firstVersion ? 0x03 : 0x02, localAddress, localKey, remoteAddress, remoteKey, bytes, flags, 0);
+    protected void writeGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        writeTransfer(firstVersion ? 0x03 : 0x02, localAddress, lkey, remoteAddress, rkey, bytes, flags);
     }
 
     @Override
-    protected void writeInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+    protected void writeInline(MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int flags) {
         long at = nextSlot();
         MemorySegment.copy(source, offset, entries, at - base + DATA, bytes);
-        remote(at, remoteAddress, remoteKey, bytes);
+        remote(at, remoteAddress, rkey, bytes);
         finish(at, write, INLINE, flags, 0);
     }
 
     @Override
-    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+    protected void writeLong(long value, long remoteAddress, int rkey, int flags) {
         // Fields first, since the JIT must reload each after a store by address.
         long at = nextSlot();
         int slot = producer & mask;
         long header = advance(write, INLINE, flags, 0);
         MEMORY.set(HOST64, at + DATA, value);
-        remote(at, remoteAddress, remoteKey, Long.BYTES);
+        remote(at, remoteAddress, rkey, Long.BYTES);
         publish(at, slot, header);
     }
 
@@ -153,21 +152,21 @@ final class IonicQueuePair extends RingQueuePair {
     protected void writeAtomic(
             boolean swaps,
             long localAddress,
-            int localKey,
+            int lkey,
             long remoteAddress,
-            int remoteKey,
+            int rkey,
             long expected,
             long value,
             int flags) {
         long at = nextSlot();
-        remote(at, remoteAddress, remoteKey, 0);
+        remote(at, remoteAddress, rkey, 0);
         MEMORY.set(BE64, at + ATOMIC_VALUE, value);
         MEMORY.set(BE64, at + ATOMIC_EXPECTED, expected);
         if (firstVersion) {
-            MEMORY.set(BE32, at + ATOMIC_LOCAL_KEY, 0);
-            scatterEntry(MEMORY, at + ATOMIC_RESULT, localAddress, localKey, Long.BYTES);
+            MEMORY.set(BE32, at + ATOMIC_LKEY, 0);
+            scatterEntry(MEMORY, at + ATOMIC_RESULT, localAddress, lkey, Long.BYTES);
         } else {
-            MEMORY.set(BE32, at + ATOMIC_LOCAL_KEY, localKey);
+            MEMORY.set(BE32, at + ATOMIC_LKEY, lkey);
             MEMORY.set(BE64, at + ATOMIC_RESULT, localAddress);
         }
         finish(at, swaps ? compareSwap : fetchAdd, ONE_SCATTER_ENTRY, flags, 0);
@@ -175,39 +174,22 @@ final class IonicQueuePair extends RingQueuePair {
 
     @Override
     protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
-        if (bytes == 0) {
-            writeSendFrom(immediate, 0, 0, 0, flags);
-        } else {
-            writeInlineSend(immediate, payload, offset, bytes, flags);
-        }
-    }
-
-    void writeInlineSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
         long at = nextSlot();
         MemorySegment.copy(payload, offset, entries, at - base + DATA, bytes);
         remote(at, 0, 0, bytes);
-        finish(at, sendWithImmediate(), INLINE, flags, immediate);
-    }
-
-    /** A send whose payload the NIC fetches. */
-    void writeSendFrom(int immediate, long localAddress, int localKey, long bytes, int flags) {
-        writeTransfer(sendWithImmediate(), localAddress, localKey, 0, 0, bytes, flags, immediate);
+        finish(at, firstVersion ? 0x02 : 0x60, bytes == 0 ? 0 : INLINE, flags, immediate);
     }
 
     @Override
     protected void ring() {
         long value = IonicDoorbell.of(number, producer & mask);
         Barriers.toDevice();
-        Barriers.storeDoorbell(doorbell, value);
+        Barriers.storeDoorbell(MEMORY, doorbell, value);
     }
 
     @Override
     protected void reap() {
-        if (completions.isCollapsed()) {
-            reapCollapsed();
-        } else {
-            drain(completions);
-        }
+        drain(completions);
     }
 
     @Override
@@ -219,7 +201,7 @@ final class IonicQueuePair extends RingQueuePair {
         long request =
                 type == IonicCompletions.BY_SLOT ? requestAt(completions.slot()) : requestAt(completions.msn() - 1);
         if (type == IonicCompletions.BY_SLOT && !completions.isError()) {
-            return true; // it says that the NIC has read the request, not that the peer has it
+            return true; // it says that the NIC has read the WQE, not that the peer has it
         }
         if (type == IonicCompletions.BY_SLOT && completions.code() == IonicCompletions.FLUSHED) {
             flushed();
@@ -239,7 +221,8 @@ final class IonicQueuePair extends RingQueuePair {
     }
 
     /** The NIC keeps overwriting the one entry, so its MSN counts only between two looks that show no error. */
-    private void reapCollapsed() {
+    @Override
+    protected void completeCollapsed() {
         completions.reload();
         boolean hasMsn = completions.type() == IonicCompletions.BY_MSN;
         int msn = completions.msn();
@@ -267,7 +250,7 @@ final class IonicQueuePair extends RingQueuePair {
         fail(request, code);
     }
 
-    /** Such a failure can be reported ahead of earlier requests that are still on the wire. */
+    /** Such a failure can be reported ahead of earlier WQEs that are still on the wire. */
     private void failedLocally(long request, int code) {
         if (request < failedRequest) {
             failedRequest = request;
@@ -280,7 +263,7 @@ final class IonicQueuePair extends RingQueuePair {
         if (failedRequest != NO_FAILURE) {
             for (long request = completed(); request < failedRequest; request++) {
                 if ((entries.get(BE32, offsetOf(start + (int) request) + HEADER) & WANTS_COMPLETION) != 0) {
-                    return; // its completion is still to come
+                    return; // its CQE is still to come
                 }
             }
             fail(failedRequest, failedCode);
@@ -300,28 +283,17 @@ final class IonicQueuePair extends RingQueuePair {
         blame(request, status, IonicCompletions.describe(code));
     }
 
-    /** Returns the first request, from the oldest outstanding one on, that lies in this slot. */
+    /** Returns the first WQE, from the oldest outstanding one on, that lies in this slot. */
     private long requestAt(int slot) {
         return completed() + ((slot - start - (int) completed()) & mask);
     }
 
-    private int sendWithImmediate() {
-        return firstVersion ? 0x02 : 0x60;
-    }
-
     private void writeTransfer(
-            int opcode,
-            long localAddress,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long bytes,
-            int flags,
-            int immediate) {
+            int opcode, long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
         long at = nextSlot();
-        remote(at, remoteAddress, remoteKey, bytes);
-        scatterEntry(MEMORY, at + DATA, localAddress, localKey, bytes);
-        finish(at, opcode, bytes == 0 ? 0 : ONE_SCATTER_ENTRY, flags, immediate);
+        remote(at, remoteAddress, rkey, bytes);
+        scatterEntry(MEMORY, at + DATA, localAddress, lkey, bytes);
+        finish(at, opcode, bytes == 0 ? 0 : ONE_SCATTER_ENTRY, flags, 0);
     }
 
     private void remote(long at, long address, int key, long bytes) {
@@ -329,15 +301,15 @@ final class IonicQueuePair extends RingQueuePair {
         MEMORY.set(BE64, at + KEY_AND_LENGTH, pair(key, (int) bytes));
     }
 
-    /** Writes the header, and counts the request. */
+    /** Writes the header, and counts the WQE. */
     private void finish(long at, int opcode, int form, int flags, int immediate) {
         int slot = producer & mask;
         publish(at, slot, advance(opcode, form, flags, immediate));
     }
 
-    /** Counts the request, and returns its header. */
+    /** Counts the WQE, and returns its header. */
     private long advance(int opcode, int form, int flags, int immediate) {
-        int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
+        int wanted = wqeFlags(flags, WANTS_COMPLETION, FENCE);
         long header = pair(opcode << 24 | form | wanted | colour, immediate);
         if ((++producer & mask) == 0) {
             colour ^= COLOUR;

@@ -5,8 +5,8 @@ import static dev.gda.ring.Fields.LE64;
 import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.Status;
-import dev.gda.ring.Arrival;
 import dev.gda.ring.Cursor;
+import dev.gda.ring.ReceiveCqe;
 import dev.gda.ring.ReceiveQueue;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
@@ -30,32 +30,32 @@ final class IonicReceives implements ReceiveQueue {
     @Override
     public void post(long address, int key, int bytes) {
         long at = producer.offset();
-        entries.set(LE64, at + IonicQueuePair.INDEX, producer.slot());
-        entries.set(BE64, at + IonicQueuePair.HEADER, pair(IonicQueuePair.ONE_SCATTER_ENTRY, bytes));
-        entries.set(BE64, at + IonicQueuePair.REMOTE_ADDRESS, 0);
-        entries.set(BE64, at + IonicQueuePair.KEY_AND_LENGTH, 0);
-        IonicQueuePair.scatterEntry(entries, at + IonicQueuePair.DATA, address, key, bytes);
+        entries.set(LE64, at + IonicWqe.INDEX, producer.slot());
+        entries.set(BE64, at + IonicWqe.HEADER, pair(IonicWqe.ONE_SCATTER_ENTRY, bytes));
+        entries.set(BE64, at + IonicWqe.REMOTE_ADDRESS, 0);
+        entries.set(BE64, at + IonicWqe.KEY_AND_LENGTH, 0);
+        IonicWqe.scatterEntry(entries, at + IonicWqe.DATA, address, key, bytes);
         producer.advance();
     }
 
     @Override
-    public boolean poll(Arrival arrival) {
+    public boolean poll(ReceiveCqe cqe) {
         if (!completions.ready()) {
             return false;
         }
         if (completions.type() != IonicCompletions.RECEIVE || completions.queuePair() != number) {
-            arrival.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
+            cqe.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
         } else if (completions.isError()) {
-            arrival.fail(IonicCompletions.statusOf(completions.code()), IonicCompletions.describe(completions.code()));
+            cqe.fail(IonicCompletions.statusOf(completions.code()), IonicCompletions.describe(completions.code()));
         } else {
-            arrival.succeed(completions.immediate(), completions.code(), completions.cameFromWrite());
+            cqe.succeed(completions.immediate(), completions.code(), completions.cameFromWrite());
         }
         completions.advance();
         return true;
     }
 
     @Override
-    public void announce() {
+    public void ringDoorbell() {
         completions.acknowledge();
         doorbell.ring(producer.slot());
     }

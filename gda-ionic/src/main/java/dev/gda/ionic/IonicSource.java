@@ -5,18 +5,19 @@ import dev.gda.api.Settings;
 import dev.gda.ionic.IonicDv.CqInitAttr;
 import dev.gda.ionic.IonicDv.Ctx;
 import dev.gda.ionic.IonicDv.Queue;
-import dev.gda.rdmacore.Connection;
-import dev.gda.rdmacore.NativeLibrary;
+import dev.gda.rdmacore.RcConnection;
 import dev.gda.rdmacore.RdmaContext;
+import dev.gda.rdmacore.RdmaLibrary;
 import dev.gda.rdmacore.RdmaPorts;
-import dev.gda.rdmacore.VendorParts;
-import dev.gda.rdmacore.VendorRings;
+import dev.gda.rdmacore.RingBuilder;
 import dev.gda.rdmacore.VendorSource;
 import dev.gda.ring.Ring;
 import dev.gda.ring.RingSizes;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /** Real Pollara NICs. Verbs make the queues, and AMD's library tells where they are. */
@@ -24,7 +25,7 @@ final class IonicSource extends VendorSource {
     /** No call reports it. With the wrong one the self-test's first write fails. */
     static final Setting<Integer> FIRMWARE_VERSION = Setting.integer("ionic.version", 2, 1, 2);
 
-    /** Off by default, since flushes can overwrite the status that says why a request failed. */
+    /** Off by default, since flushes can overwrite the status that says why a WQE failed. */
     static final Setting<Boolean> COLLAPSED = Setting.flag("ionic.collapsed", false);
 
     private static final int PCI_VENDOR = 0x1dd8;
@@ -35,12 +36,12 @@ final class IonicSource extends VendorSource {
             .toList();
 
     IonicSource() {
-        super("ionic", IonicFormat.INLINE_LIMIT);
+        super(MethodHandles.lookup(), new IonicFormat(), FIRMWARE_VERSION, COLLAPSED);
     }
 
     @Override
-    protected NativeLibrary select(RdmaPorts ports, Settings settings) {
-        ports.keep(family(), device -> isFrom(device, "ionic", PCI_VENDOR));
+    protected RdmaLibrary select(RdmaPorts ports, Settings settings) {
+        ports.keep(family(), "ionic", PCI_VENDOR);
         return load(
                 settings,
                 List.of("libionic.so.1", "libionic.so", "/usr/local/lib/libionic.so"),
@@ -49,78 +50,78 @@ final class IonicSource extends VendorSource {
     }
 
     @Override
-    protected RingMaker prepare(RdmaContext context, NativeLibrary vendor, Settings settings) {
+    protected RingMaker prepare(RdmaContext context, RdmaLibrary vendor, Settings settings) {
         int version = settings.get(FIRMWARE_VERSION);
         boolean collapsed = settings.get(COLLAPSED) && vendor.has(PREFIX + "create_cq_ex");
         // By default rings go into the NIC's own memory, and the library then reveals only a staging copy.
         for (String function : List.of("pd_set_sqcmb", "pd_set_rqcmb")) {
-            VendorParts.require(
+            RingBuilder.require(
                     vendor.call(PREFIX + function, context.domain(), 0, 0, 0),
                     "keep the rings of " + context.name() + " in host memory");
         }
-        return (sizes, parts, scratch) -> new Maker(context, vendor, parts, scratch).make(sizes, collapsed, version);
+        return (sizes, builder) -> new Maker(context, vendor, builder).make(sizes, collapsed, version);
     }
 
-    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Scratch scratch) {
+    private record Maker(RdmaContext context, RdmaLibrary vendor, RingBuilder builder) {
         Rings make(RingSizes sizes, boolean collapsed, int version) {
             long sendCompletions = completionQueue(sizes.requests() + 1, collapsed);
             long receiveCompletions = completionQueue(sizes.receives() + 1, false);
             MemorySegment attributes = RdmaContext.queuePairAttributes(
-                    scratch.arena(),
+                    builder.struct(),
                     sendCompletions,
                     receiveCompletions,
                     sizes.requests(),
                     sizes.receives(),
                     sizes.inlineBytes());
             long queuePair =
-                    parts.add(context.createQueuePair(context.domain(), attributes), context::destroyQueuePair);
-            Connection connection = context.prepare(queuePair);
+                    builder.add(context.createQueuePair(context.domain(), attributes), context::destroyQueuePair);
+            RcConnection connection = context.prepare(queuePair);
 
             // A completion queue has a ring for each of the NIC's pipelines; the driver has put this pair on one.
             long pipeline = vendor.call(PREFIX + "qp_get_udma_idx", queuePair).value() & 0xff;
             MemorySegment doorbells = reveal("get_ctx", context.context(), 0);
             MemorySegment queues = reveal("get_qp", queuePair, 0);
             long consumed = Ctx.CQ_QTYPE.get(doorbells);
-            return new VendorRings(
-                            parts,
-                            connection,
-                            ring(queues.asSlice(IonicDv.Qp.SQ), doorbells, Ctx.SQ_QTYPE.get(doorbells)),
-                            ring(reveal("get_cq", sendCompletions, pipeline), doorbells, consumed),
-                            ring(queues.asSlice(IonicDv.Qp.RQ), doorbells, Ctx.RQ_QTYPE.get(doorbells)),
-                            ring(reveal("get_cq", receiveCompletions, pipeline), doorbells, consumed))
-                    .withFirmwareVersion(version);
+            return builder.build(
+                    connection,
+                    ring(queues.asSlice(IonicDv.Qp.SQ), doorbells, Ctx.SQ_QTYPE.get(doorbells)),
+                    ring(reveal("get_cq", sendCompletions, pipeline), doorbells, consumed),
+                    ring(queues.asSlice(IonicDv.Qp.RQ), doorbells, Ctx.RQ_QTYPE.get(doorbells)),
+                    ring(reveal("get_cq", receiveCompletions, pipeline), doorbells, consumed),
+                    MemorySegment.NULL,
+                    Map.of(IonicQueuePair.FIRMWARE, (long) version));
         }
 
         /** Some libraries take the flag and still make an ordinary ring, so the size must do for one. */
         private long completionQueue(int entries, boolean collapsed) {
             if (!collapsed) {
-                return parts.completionQueue(entries);
+                return builder.completionQueue(entries);
             }
-            MemorySegment verbs = scratch.struct();
+            MemorySegment verbs = builder.struct();
             IonicDv.VerbsCqInitAttr.CQE.set(verbs, entries);
-            MemorySegment own = scratch.struct();
+            MemorySegment own = builder.struct();
             CqInitAttr.COMP_MASK.set(own, IonicDv.CQ_INIT_ATTR_MASK_FLAGS);
             CqInitAttr.FLAGS.set(own, IonicDv.CQ_INIT_ATTR_CCQE);
-            NativeLibrary.Result made =
+            RdmaLibrary.Result made =
                     vendor.call(PREFIX + "create_cq_ex", context.context(), verbs.address(), own.address());
-            return parts.add(context.created(made, "a collapsed completion queue"), context::destroyCompletionQueue);
+            return builder.add(context.created(made, "a collapsed completion queue"), context::destroyCompletionQueue);
         }
 
         private Ring ring(MemorySegment queue, MemorySegment doorbells, long type) {
             int stride = 1 << Queue.STRIDE_LOG2.getInt(queue);
             return new Ring(
-                    parts.view(Queue.PTR.get(queue), (Queue.MASK.get(queue) + 1) * stride),
+                    builder.view(Queue.PTR.get(queue), (Queue.MASK.get(queue) + 1) * stride),
                     stride,
                     (int) (Queue.DB_VAL.get(queue) >>> IonicDoorbell.NUMBER_SHIFT),
-                    parts.view(Ctx.DB_PTR.get(doorbells), (type + 1) * Long.BYTES)
+                    builder.view(Ctx.DB_PTR.get(doorbells), (type + 1) * Long.BYTES)
                             .asSlice(type * Long.BYTES),
                     MemorySegment.NULL,
                     0);
         }
 
         private MemorySegment reveal(String function, long object, long pipeline) {
-            MemorySegment found = scratch.struct();
-            VendorParts.require(
+            MemorySegment found = builder.struct();
+            RingBuilder.require(
                     vendor.call(PREFIX + function, found.address(), object, pipeline),
                     "find a ring or doorbell of " + context.name());
             return found;

@@ -4,12 +4,12 @@ import static dev.gda.ring.Fields.BE32;
 
 import dev.gda.api.Status;
 import dev.gda.ring.Barriers;
-import dev.gda.ring.CompletionReader;
+import dev.gda.ring.CqeReader;
 import dev.gda.ring.Ring;
 import java.lang.foreign.MemorySegment;
 
-/** Reads a ConnectX completion ring. */
-final class Mlx5Completions extends CompletionReader {
+/** Reads a ConnectX completion queue. */
+final class Mlx5Completions extends CqeReader {
     static final int SEND_DONE = 0;
     static final int RECEIVED_WRITE = 1;
     static final int RECEIVED_SEND = 2;
@@ -54,14 +54,14 @@ final class Mlx5Completions extends CompletionReader {
 
     @Override
     public void acknowledge() {
-        Barriers.storeRecord(record, (int) cursor.count() & LOW_24_BITS);
+        Barriers.storeRecord(record, 0, (int) cursor.count() & LOW_24_BITS);
     }
 
     int kind() {
         return indexAndOwner >>> 4 & 0xf;
     }
 
-    /** Returns the low 16 bits of the index at which the finished request starts. */
+    /** Returns the low 16 bits of the index at which the finished WQE starts. */
     int index() {
         return indexAndOwner >>> 16;
     }
@@ -78,7 +78,7 @@ final class Mlx5Completions extends CompletionReader {
         return entries.get(BE32, fields + BYTES);
     }
 
-    /** Tells whether the NIC left the data here, for the reader to copy, instead of in the request's buffer. */
+    /** Tells whether the NIC left the data here, for the reader to copy, instead of in the WQE's buffer. */
     boolean carriesPayload() {
         return (indexAndOwner & (PAYLOAD_IN_FIELDS | PAYLOAD_BEFORE_FIELDS)) != 0;
     }

@@ -1,7 +1,7 @@
 package dev.gda.mlx5;
 
 import dev.gda.api.QueuePairOptions;
-import dev.gda.ring.RingDevice;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.ring.RingFormat;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
@@ -13,7 +13,7 @@ final class Mlx5Format implements RingFormat {
 
     @Override
     public String family() {
-        return "mlx5";
+        return Mlx5QueuePair.FAMILY;
     }
 
     @Override
@@ -27,7 +27,7 @@ final class Mlx5Format implements RingFormat {
     }
 
     @Override
-    public RingQueuePair newQueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
+    public RingQueuePair newQueuePair(AbstractDevice device, Rings rings, QueuePairOptions options) {
         return new Mlx5QueuePair(device, rings, options);
     }
 }

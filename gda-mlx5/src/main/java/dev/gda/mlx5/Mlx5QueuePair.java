@@ -1,6 +1,5 @@
 package dev.gda.mlx5;
 
-import static dev.gda.api.base.Unchecked.MEMORY;
 import static dev.gda.ring.Fields.BE32;
 import static dev.gda.ring.Fields.BE64;
 import static dev.gda.ring.Fields.HOST64;
@@ -10,19 +9,24 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
-import dev.gda.api.base.Unchecked;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.ring.Barriers;
 import dev.gda.ring.Ring;
-import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.Rings;
+import dev.gda.ring.Unchecked;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
 
 /**
- * Writes a ConnectX send ring. A request starts on a 64-byte block and is a series of 16-byte segments, the control
+ * Writes a ConnectX send ring. A WQE starts on a 64-byte block and is a series of 16-byte segments, the control
  * segment first. Every field is big-endian. Blocks are reused uncleared, so reserved fields are stored too.
  */
 final class Mlx5QueuePair extends RingQueuePair {
+    static final String FAMILY = "mlx5";
+
+    private static final MemorySegment MEMORY = Unchecked.memory(MethodHandles.lookup());
+
     private static final int BLOCK = 64;
     private static final int SEGMENT = 16;
     private static final int SEGMENTS_PER_BLOCK = BLOCK / SEGMENT;
@@ -48,15 +52,15 @@ final class Mlx5QueuePair extends RingQueuePair {
     private final long numberField;
     private final int blockMask;
 
-    // Both count blocks, and wrap: the next to write, and the first of the oldest outstanding request.
+    // Both count blocks, and wrap: the next to write, and the first of the oldest outstanding WQE.
     private int producer;
     private int oldest;
 
-    /** The first 8 bytes of the latest request, which are also its doorbell. */
+    /** The first 8 bytes of the latest WQE, which are also its doorbell. */
     private long lastControl;
 
-    Mlx5QueuePair(RingDevice device, Rings rings, QueuePairOptions options) {
-        super(device, rings, new Mlx5Receives(rings), options);
+    Mlx5QueuePair(AbstractDevice device, Rings rings, QueuePairOptions options) {
+        super(FAMILY, device, rings, new Mlx5Receives(rings), options);
         Ring send = rings.send();
         requireShape(
                 send.stride() == BLOCK && isPowerOfTwo(send) && send.depth() <= INDEX_MASK + 1,
@@ -85,33 +89,32 @@ final class Mlx5QueuePair extends RingQueuePair {
 
     @Override
     @SuppressWarnings("RedundantOverride") // see the overridden method
-    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
-        super.putLong(value, remoteAddress, remoteKey, options);
+    public void putLong(long value, long remoteAddress, int rkey, int options) {
+        super.putLong(value, remoteAddress, rkey, options);
     }
 
     @Override
-    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        writeTransfer(WRITE, localAddress, localKey, remoteAddress, remoteKey, bytes, flags);
+    protected void writePut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        writeTransfer(WRITE, localAddress, lkey, remoteAddress, rkey, bytes, flags);
     }
 
     @Override
-    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        writeTransfer(READ, localAddress, localKey, remoteAddress, remoteKey, bytes, flags);
+    protected void writeGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        writeTransfer(READ, localAddress, lkey, remoteAddress, rkey, bytes, flags);
     }
 
     @Override
-    protected void writeInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+    protected void writeInline(MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int flags) {
         long at = nextBlock();
-        remoteSegment(at, remoteAddress, remoteKey);
+        remoteSegment(at, remoteAddress, rkey);
         inlineSegment(at + 2 * SEGMENT, source, offset, bytes);
         finish(at, WRITE, 2 + inlineSegments(bytes), flags, 0);
     }
 
     @Override
-    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+    protected void writeLong(long value, long remoteAddress, int rkey, int flags) {
         long at = nextBlock();
-        remoteSegment(at, remoteAddress, remoteKey);
+        remoteSegment(at, remoteAddress, rkey);
         MEMORY.set(BE32, at + 2 * SEGMENT, INLINE | Long.BYTES);
         MEMORY.set(HOST64, at + 2 * SEGMENT + Integer.BYTES, value);
         finish(at, WRITE, 3, flags, 0);
@@ -121,20 +124,20 @@ final class Mlx5QueuePair extends RingQueuePair {
     protected void writeAtomic(
             boolean swaps,
             long localAddress,
-            int localKey,
+            int lkey,
             long remoteAddress,
-            int remoteKey,
+            int rkey,
             long expected,
             long value,
             int flags) {
         long at = nextBlock();
-        remoteSegment(at, remoteAddress, remoteKey);
+        remoteSegment(at, remoteAddress, rkey);
         MEMORY.set(BE64, at + 2 * SEGMENT, value);
         MEMORY.set(BE64, at + 2 * SEGMENT + 8, expected);
         finish(
                 at,
                 swaps ? COMPARE_SWAP : FETCH_ADD,
-                3 + pointerSegment(at + 3 * SEGMENT, localAddress, localKey, Long.BYTES),
+                3 + pointerSegment(at + 3 * SEGMENT, localAddress, lkey, Long.BYTES),
                 flags,
                 0);
     }
@@ -146,26 +149,15 @@ final class Mlx5QueuePair extends RingQueuePair {
         finish(at, SEND_WITH_IMMEDIATE, 1 + inlineSegments(bytes), flags, immediate);
     }
 
-    /** A send whose payload the NIC fetches. */
-    void writeSendFrom(int immediate, long localAddress, int localKey, long bytes, int flags) {
-        long at = nextBlock();
-        finish(
-                at,
-                SEND_WITH_IMMEDIATE,
-                1 + pointerSegment(at + SEGMENT, localAddress, localKey, bytes),
-                flags,
-                immediate);
-    }
-
     @Override
     protected void ring() {
         long register = doorbell;
         long control = lastControl;
-        Barriers.storeRecord(record, producer & INDEX_MASK);
+        Barriers.storeRecord(MEMORY, record, producer & INDEX_MASK);
         // The register is write-combining memory: its store could pass the record's, and could linger in the CPU until
         // after another thread has rung.
         Barriers.flush();
-        Barriers.storeDoorbell(register, control);
+        Barriers.storeDoorbell(MEMORY, register, control);
         Barriers.flush();
     }
 
@@ -194,7 +186,7 @@ final class Mlx5QueuePair extends RingQueuePair {
         return true;
     }
 
-    /** Returns the number of the outstanding request whose first block has this index, or -1. */
+    /** Returns the number of the outstanding WQE whose first block has this index, or -1. */
     private long requestStartingAt(int index) {
         int distance = index - oldest;
         if (distance >= producer - oldest) {
@@ -203,7 +195,7 @@ final class Mlx5QueuePair extends RingQueuePair {
         if (producer - oldest == written() - completed()) {
             return completed() + distance; // all have one block
         }
-        // The NIC never changes a request, so the ring itself remembers their sizes.
+        // The NIC never changes a WQE, so the ring itself remembers their sizes.
         long request = completed();
         int block = oldest;
         for (; block - oldest < distance; request++) {
@@ -223,19 +215,19 @@ final class Mlx5QueuePair extends RingQueuePair {
         int bytes = opcode == READ ? completions.bytes() : Long.BYTES;
         return bytes >= 0
                 && bytes <= Math.min(entries.get(BE32, pointer), completions.payloadRoom())
-                && device().deliver(
-                                completions.entries(),
-                                completions.payloadOffset(),
-                                bytes,
-                                entries.get(BE64, pointer + 8),
-                                entries.get(BE32, pointer + 4));
+                && scatter(
+                        completions.entries(),
+                        completions.payloadOffset(),
+                        bytes,
+                        entries.get(BE64, pointer + 8),
+                        entries.get(BE32, pointer + 4));
     }
 
     private void writeTransfer(
-            int opcode, long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
+            int opcode, long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
         long at = nextBlock();
-        remoteSegment(at, remoteAddress, remoteKey);
-        finish(at, opcode, 2 + pointerSegment(at + 2 * SEGMENT, localAddress, localKey, bytes), flags, 0);
+        remoteSegment(at, remoteAddress, rkey);
+        finish(at, opcode, 2 + pointerSegment(at + 2 * SEGMENT, localAddress, lkey, bytes), flags, 0);
     }
 
     private void remoteSegment(long request, long address, int key) {
@@ -260,10 +252,10 @@ final class Mlx5QueuePair extends RingQueuePair {
         }
     }
 
-    /** Writes the control segment, and only then counts the request. */
+    /** Writes the control segment, and only then counts the WQE. */
     private void finish(long at, int opcode, int segments, int flags, int immediate) {
         long control = Long.reverseBytes((long) (producer & INDEX_MASK) << 40 | (numberField + pair(opcode, segments)));
-        int wanted = ((flags & SIGNALLED) != 0 ? WANTS_COMPLETION : 0) | ((flags & FENCED) != 0 ? FENCE : 0);
+        int wanted = wqeFlags(flags, WANTS_COMPLETION, FENCE);
         MEMORY.set(LE64, at, control);
         MEMORY.set(BE64, at + 8, pair(wanted, immediate));
         lastControl = control;

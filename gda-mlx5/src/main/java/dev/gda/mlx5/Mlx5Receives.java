@@ -4,9 +4,9 @@ import static dev.gda.ring.Fields.BE64;
 import static dev.gda.ring.Fields.pair;
 
 import dev.gda.api.Status;
-import dev.gda.ring.Arrival;
 import dev.gda.ring.Barriers;
 import dev.gda.ring.Cursor;
+import dev.gda.ring.ReceiveCqe;
 import dev.gda.ring.ReceiveQueue;
 import dev.gda.ring.Ring;
 import dev.gda.ring.Rings;
@@ -40,24 +40,24 @@ final class Mlx5Receives implements ReceiveQueue {
     }
 
     @Override
-    public boolean poll(Arrival arrival) {
+    public boolean poll(ReceiveCqe cqe) {
         if (!completions.ready()) {
             return false;
         }
         int kind = completions.kind();
         if (kind == Mlx5Completions.RECEIVE_ERROR) {
-            arrival.fail(completions.status(), completions.describeError());
+            cqe.fail(completions.status(), completions.describeError());
         } else if (kind < Mlx5Completions.RECEIVED_WRITE
                 || kind > Mlx5Completions.RECEIVED_SEND_WITH_IMMEDIATE
                 || completions.queuePair() != ring.id()
                 || ((completions.index() - oldest) & mask) != 0
                 || (completions.carriesPayload() && completions.bytes() > completions.payloadRoom())) {
-            arrival.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
+            cqe.fail(Status.GENERAL, "the NIC wrote a completion that fits no posted receive: " + completions);
         } else {
             int immediate = kind == Mlx5Completions.RECEIVED_SEND ? 0 : completions.immediate();
-            arrival.succeed(immediate, completions.bytes(), kind == Mlx5Completions.RECEIVED_WRITE);
+            cqe.succeed(immediate, completions.bytes(), kind == Mlx5Completions.RECEIVED_WRITE);
             if (completions.carriesPayload()) {
-                arrival.carriedIn(completions.entries(), completions.payloadOffset());
+                cqe.carriedIn(completions.entries(), completions.payloadOffset());
             }
         }
         oldest++;
@@ -66,9 +66,9 @@ final class Mlx5Receives implements ReceiveQueue {
     }
 
     @Override
-    public void announce() {
+    public void ringDoorbell() {
         completions.acknowledge();
-        Barriers.storeRecord(ring.record(), (int) producer.count() & 0xffff);
+        Barriers.storeRecord(ring.record(), 0, (int) producer.count() & 0xffff);
     }
 
     private void pointer(long at, long address, int key, int bytes) {

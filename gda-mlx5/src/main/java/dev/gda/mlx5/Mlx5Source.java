@@ -7,30 +7,31 @@ import dev.gda.mlx5.Mlx5Dv.InitAttr;
 import dev.gda.mlx5.Mlx5Dv.Obj;
 import dev.gda.mlx5.Mlx5Dv.Qp;
 import dev.gda.mlx5.Mlx5Dv.VerbsInitAttr;
-import dev.gda.rdmacore.Connection;
 import dev.gda.rdmacore.Field;
 import dev.gda.rdmacore.Ibv;
-import dev.gda.rdmacore.NativeLibrary;
+import dev.gda.rdmacore.RcConnection;
 import dev.gda.rdmacore.RdmaContext;
+import dev.gda.rdmacore.RdmaLibrary;
 import dev.gda.rdmacore.RdmaPorts;
-import dev.gda.rdmacore.VendorParts;
-import dev.gda.rdmacore.VendorRings;
+import dev.gda.rdmacore.RingBuilder;
 import dev.gda.rdmacore.VendorSource;
 import dev.gda.ring.Ring;
 import dev.gda.ring.RingSizes;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
 import java.util.List;
+import java.util.Map;
 
 /** Real ConnectX NICs. libmlx5 makes the queues, and then tells where they are. */
 final class Mlx5Source extends VendorSource {
     Mlx5Source() {
-        super("mlx5", Mlx5Format.INLINE_LIMIT);
+        super(MethodHandles.lookup(), new Mlx5Format());
     }
 
     @Override
-    protected NativeLibrary select(RdmaPorts ports, Settings settings) {
-        NativeLibrary vendor = load(
+    protected RdmaLibrary select(RdmaPorts ports, Settings settings) {
+        RdmaLibrary vendor = load(
                 settings,
                 List.of("libmlx5.so.1"),
                 List.of("mlx5dv_is_supported", "mlx5dv_create_qp", "mlx5dv_init_obj"),
@@ -43,25 +44,25 @@ final class Mlx5Source extends VendorSource {
     }
 
     @Override
-    protected RingMaker prepare(RdmaContext context, NativeLibrary vendor, Settings settings) {
-        return (sizes, parts, scratch) -> new Maker(context, vendor, parts, scratch).make(sizes);
+    protected RingMaker prepare(RdmaContext context, RdmaLibrary vendor, Settings settings) {
+        return (sizes, builder) -> new Maker(context, vendor, builder).make(sizes);
     }
 
-    private record Maker(RdmaContext context, NativeLibrary vendor, VendorParts parts, Scratch scratch) {
+    private record Maker(RdmaContext context, RdmaLibrary vendor, RingBuilder builder) {
         Rings make(RingSizes sizes) {
-            long sendCompletions = parts.completionQueue(sizes.requests() + 1);
-            long receiveCompletions = parts.completionQueue(sizes.receives() + 1);
+            long sendCompletions = builder.completionQueue(sizes.requests() + 1);
+            long receiveCompletions = builder.completionQueue(sizes.receives() + 1);
             long queuePair = queuePair(sizes, sendCompletions, receiveCompletions);
-            Connection connection = context.prepare(queuePair);
+            RcConnection connection = context.prepare(queuePair);
 
             MemorySegment found = reveal(queuePair, Mlx5Dv.MLX5DV_OBJ_QP, Obj.QP__IN, Obj.QP__OUT);
-            MemorySegment records = parts.view(Qp.DBREC.get(found), 2 * Integer.BYTES);
+            MemorySegment records = builder.view(Qp.DBREC.get(found), 2 * Integer.BYTES);
             Ring send = new Ring(
                     entries(found, Qp.SQ__BUF, Qp.SQ__WQE_CNT, Qp.SQ__STRIDE),
                     Qp.SQ__STRIDE.getInt(found),
                     connection.number(),
                     // Queue pairs may share this register, which is harmless while each stores just 8 bytes to it.
-                    parts.view(Qp.BF__REG.get(found), Long.BYTES),
+                    builder.view(Qp.BF__REG.get(found), Long.BYTES),
                     records.asSlice((long) Mlx5Dv.MLX5_SND_DBR * Integer.BYTES, Integer.BYTES),
                     0);
             Ring receive = new Ring(
@@ -71,13 +72,19 @@ final class Mlx5Source extends VendorSource {
                     MemorySegment.NULL,
                     records.asSlice((long) Mlx5Dv.MLX5_RCV_DBR * Integer.BYTES, Integer.BYTES),
                     0);
-            return new VendorRings(
-                    parts, connection, send, completions(sendCompletions), receive, completions(receiveCompletions));
+            return builder.build(
+                    connection,
+                    send,
+                    completions(sendCompletions),
+                    receive,
+                    completions(receiveCompletions),
+                    MemorySegment.NULL,
+                    Map.of());
         }
 
         private long queuePair(RingSizes sizes, long sendCompletions, long receiveCompletions) {
             MemorySegment verbs = RdmaContext.queuePairAttributes(
-                    scratch.arena(),
+                    builder.struct(),
                     sendCompletions,
                     receiveCompletions,
                     sizes.requests(),
@@ -85,11 +92,11 @@ final class Mlx5Source extends VendorSource {
                     sizes.inlineBytes());
             VerbsInitAttr.COMP_MASK.set(verbs, Mlx5Dv.IBV_QP_INIT_ATTR_PD);
             VerbsInitAttr.PD.set(verbs, context.domain());
-            // Results must land where the request says, which may be GPU memory that the CPU cannot copy to.
-            MemorySegment own = scratch.struct();
+            // Results must land where the WQE says, which may be GPU memory that the CPU cannot copy to.
+            MemorySegment own = builder.struct();
             InitAttr.COMP_MASK.set(own, Mlx5Dv.MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS);
             InitAttr.CREATE_FLAGS.set(own, Mlx5Dv.MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE);
-            long queuePair = parts.add(
+            long queuePair = builder.add(
                     context.created(
                             vendor.call("mlx5dv_create_qp", context.context(), verbs.address(), own.address()),
                             "a queue pair for " + sizes.requests() + " requests"),
@@ -109,20 +116,20 @@ final class Mlx5Source extends VendorSource {
                     Cq.CQE_SIZE.getInt(found),
                     Cq.CQN.getInt(found),
                     MemorySegment.NULL,
-                    parts.view(Cq.DBREC.get(found), Integer.BYTES),
+                    builder.view(Cq.DBREC.get(found), Integer.BYTES),
                     0);
         }
 
         private MemorySegment entries(MemorySegment found, Field address, Field count, Field stride) {
-            return parts.view(address.get(found), count.get(found) * stride.get(found));
+            return builder.view(address.get(found), count.get(found) * stride.get(found));
         }
 
         private MemorySegment reveal(long object, int kind, Field in, Field out) {
-            MemorySegment found = scratch.struct();
-            MemorySegment request = scratch.struct();
+            MemorySegment found = builder.struct();
+            MemorySegment request = builder.struct();
             in.set(request, object);
             out.set(request, found.address());
-            VendorParts.require(
+            RingBuilder.require(
                     vendor.call("mlx5dv_init_obj", request.address(), kind),
                     "find a queue's ring on " + context.name());
             return found;

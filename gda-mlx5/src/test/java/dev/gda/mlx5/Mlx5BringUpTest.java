@@ -2,7 +2,7 @@ package dev.gda.mlx5;
 
 import dev.gda.api.Device;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.rdmacore.VendorSource.Scratch;
+import dev.gda.rdmacore.RingBuilder;
 import dev.gda.testing.CCompiler;
 import dev.gda.testing.HeaderCheck;
 import dev.gda.testing.ring.BringUpCases;
@@ -26,7 +26,7 @@ class Mlx5BringUpTest extends BringUpCases {
                 .struct(Mlx5Dv.Qp.class, "struct mlx5dv_qp")
                 .struct(Mlx5Dv.Cq.class, "struct mlx5dv_cq");
         for (String name : List.of("qp_init_attr", "obj", "qp", "cq")) {
-            check.value("sizeof(struct mlx5dv_" + name + ") <= " + Scratch.STRUCT_BYTES, 1);
+            check.value("sizeof(struct mlx5dv_" + name + ") <= " + RingBuilder.STRUCT_BYTES, 1);
         }
         check.verify(folder);
     }

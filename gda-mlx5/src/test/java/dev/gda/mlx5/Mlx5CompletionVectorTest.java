@@ -10,9 +10,11 @@ import dev.gda.api.Operation;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
-import dev.gda.ring.Arrival;
+import dev.gda.ring.ReceiveCqe;
 import dev.gda.ring.Ring;
+import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.testing.ring.Message;
 import dev.gda.testing.ring.Outcome;
@@ -20,6 +22,7 @@ import dev.gda.testing.ring.PlainNic;
 import dev.gda.testing.ring.PlainRings;
 import dev.gda.testing.ring.Request;
 import dev.gda.testing.ring.Vector;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
@@ -53,8 +56,10 @@ class Mlx5CompletionVectorTest {
         long start = (1L << 32) + row.number("wqe_counter") - earlier;
         rings.send = rings.ring(row.integer("wq_depth"), 64, row.integer("qpn"), start);
         rings.sendCompletions = completions(rings, row);
-        try (RingQueuePair queuePair = PlainNic.connected(new Mlx5Format(), rings, 4)) {
-            Region result = queuePair.device().register(rings.memory(64), Access.NONE);
+        RingDevice device = PlainNic.device(new Mlx5Format(), rings, Mlx5Format.INLINE_LIMIT);
+        try (RingQueuePair queuePair =
+                PlainNic.connected(new Mlx5Format(), device, rings, QueuePairOptions.DEFAULT.withDepth(4))) {
+            Region result = device.register(Arena.ofAuto().allocate(64, 64), Access.NONE);
             Outcome.postWrites(queuePair, earlier);
             Operation operation = post(row, queuePair, result, earlier);
             if (row.flag("polled")) {
@@ -134,7 +139,7 @@ class Mlx5CompletionVectorTest {
     }
 
     private static void assertDecoded(Vector row, PlainRings rings, boolean written) {
-        Arrival arrival = Message.expectDecoded(new Mlx5Receives(rings), row, written);
+        ReceiveCqe arrival = Message.expectDecoded(new Mlx5Receives(rings), row, written);
         byte[] payload = new byte[row.bytes("scatter_hex").length];
         arrival.copyPayload(MemorySegment.NULL, 0, MemorySegment.ofArray(payload), payload.length);
         assertThat(payload).isEqualTo(row.bytes("scatter_hex"));

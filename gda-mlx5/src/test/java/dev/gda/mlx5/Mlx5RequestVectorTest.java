@@ -19,7 +19,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Posts each request that rdma-core posted, and expects its bytes. BlueFlame is not used, so neither is its column. */
 class Mlx5RequestVectorTest {
     static List<Vector> rows() {
-        return Vector.read(Mlx5RequestVectorTest.class, "mlx5-wqe.tsv");
+        return Request.rows(Mlx5RequestVectorTest.class, "mlx5-wqe.tsv");
     }
 
     @ParameterizedTest(name = "{0}")
@@ -55,7 +55,7 @@ class Mlx5RequestVectorTest {
     private static void write(Request r, Mlx5QueuePair to) {
         switch (r.operation) {
             case "fetch_add", "cmp_swap" -> r.write(to::writeAtomic);
-            default -> r.write(to::writeSendFrom, to::writeSend);
+            default -> r.write(to::writeSend);
         }
         to.ring();
     }

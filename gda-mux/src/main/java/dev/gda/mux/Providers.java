@@ -3,15 +3,15 @@ package dev.gda.mux;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
-import dev.gda.api.base.SettingNames;
+import dev.gda.api.discovery.Services;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.Iterator;
 import java.util.List;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class Providers {
     private static final Logger LOG = LoggerFactory.getLogger(Providers.class);
-    private static final int MAX_BROKEN = 64;
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
 
     private final List<Provider> providers;
     private final List<Availability> broken;
@@ -38,9 +38,12 @@ public final class Providers {
      * that fails to load does not hide the others; {@link #probe} reports it.
      */
     public static Providers load() {
-        SettingNames.warnOfNearMisses();
+        if (!WARNED.getAndSet(true)) {
+            Settings.misspeltNames().forEach(LOG::warn);
+        }
         List<Availability> broken = new ArrayList<>();
-        List<Provider> found = services(Provider.class, broken);
+        List<Provider> found = Services.loadAll(
+                ServiceLoader.load(Provider.class, Providers.class.getClassLoader()), e -> broken.add(failedToLoad(e)));
         List<Provider> all = new ArrayList<>(found);
         for (Provider provider : found) {
             try {
@@ -184,24 +187,6 @@ public final class Providers {
 
     private List<String> names() {
         return providers.stream().map(Provider::name).toList();
-    }
-
-    private static <S> List<S> services(Class<S> type, List<Availability> broken) {
-        List<S> found = new ArrayList<>();
-        Iterator<S> services =
-                ServiceLoader.load(type, Providers.class.getClassLoader()).iterator();
-        // The iterator need not get past an error, hence the limit.
-        while (broken.size() < MAX_BROKEN) {
-            try {
-                if (!services.hasNext()) {
-                    break;
-                }
-                found.add(services.next());
-            } catch (ServiceConfigurationError | LinkageError e) {
-                broken.add(failedToLoad(e));
-            }
-        }
-        return found;
     }
 
     private static Availability failedToLoad(Error e) {

@@ -61,32 +61,30 @@ public abstract class AbstractQueuePair extends SendQueue {
     /** Connects, without waiting for the peer to do the same. If it throws, it may be called again. */
     protected abstract void connectTo(WireReader in);
 
-    protected abstract void writePut(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags);
+    protected abstract void writePut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags);
 
     /** The range lies within {@code source} and the inline limit. */
     protected abstract void writeInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags);
+            MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int flags);
 
     /** An inline put of 8 bytes in host order. */
-    protected abstract void writeLong(long value, long remoteAddress, int remoteKey, int flags);
+    protected abstract void writeLong(long value, long remoteAddress, int rkey, int flags);
 
     /**
      * A short cut that a provider may offer if it needs no request to be {@link #SIGNALLED}: does the work of
      * {@link #writeLong} for the leading puts of a run, and returns for how many. It leaves out any that would fail.
      */
-    protected int writeLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+    protected int writeLongs(long[] values, long[] remoteAddresses, int rkey, int count) {
         return 0;
     }
 
-    protected abstract void writeGet(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags);
+    protected abstract void writeGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags);
 
     protected abstract void writeFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags);
+            long localAddress, int lkey, long remoteAddress, int rkey, long value, int flags);
 
     protected abstract void writeCompareSwap(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags);
+            long localAddress, int lkey, long remoteAddress, int rkey, long expected, long value, int flags);
 
     /** The range lies within {@code payload} and the message limit, and must be copied now. */
     protected abstract void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags);
@@ -108,8 +106,8 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     @Override
-    public final @Nullable Status overrun(long local, int localKey, long remote, int remoteKey, long bytes) {
-        return bytes <= largestMessage ? null : device.overrun(peerInstance, local, localKey, remote, remoteKey, bytes);
+    public final @Nullable Status overrun(long local, int lkey, long remote, int rkey, long bytes) {
+        return bytes <= largestMessage ? null : device.overrun(peerInstance, local, lkey, remote, rkey, bytes);
     }
 
     @Override
@@ -149,26 +147,20 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     @Override
-    public final void put(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options) {
-        transfer(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, checked(options, 0));
+    public final void put(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options) {
+        transfer(Operation.PUT, localAddress, lkey, remoteAddress, rkey, bytes, checked(options, 0));
     }
 
     @Override
     public final void put(
-            MemorySegment source,
-            long offset,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long bytes,
-            int options) {
+            MemorySegment source, long offset, int lkey, long remoteAddress, int rkey, long bytes, int options) {
         Objects.checkFromIndexSize(offset, bytes, source.byteSize());
         if (bytes <= inlineLimit) {
-            putInline(source, offset, remoteAddress, remoteKey, (int) bytes, options);
+            putInline(source, offset, remoteAddress, rkey, (int) bytes, options);
         } else if (!source.scope().isAlive()) {
             throw new IllegalStateException("The source of this put cannot be used: it has been freed or closed");
         } else if (source.isNative()) {
-            put(source.address() + offset, localKey, remoteAddress, remoteKey, bytes, options);
+            put(source.address() + offset, lkey, remoteAddress, rkey, bytes, options);
         } else {
             throw new IllegalArgumentException("A put of " + bytes + " bytes is over the inline limit of " + inlineLimit
                     + ", so its source must be registered native memory. Copy it into a Region.");
@@ -177,13 +169,13 @@ public abstract class AbstractQueuePair extends SendQueue {
 
     @Override
     public final void putInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options) {
+            MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int options) {
         if (bytes == Long.BYTES) {
-            putLong(source.get(ValueLayout.JAVA_LONG_UNALIGNED, offset), remoteAddress, remoteKey, options);
+            putLong(source.get(ValueLayout.JAVA_LONG_UNALIGNED, offset), remoteAddress, rkey, options);
             return;
         }
         long wait = Waiter.BEGIN;
-        while (!postInline(source, offset, remoteAddress, remoteKey, bytes, checked(options, 0), 0)) {
+        while (!postInline(source, offset, remoteAddress, rkey, bytes, checked(options, 0), 0)) {
             wait = pause(wait, ROOM);
         }
     }
@@ -193,29 +185,29 @@ public abstract class AbstractQueuePair extends SendQueue {
      * hooks however many providers have run here.
      */
     @Override
-    public void putLong(long value, long remoteAddress, int remoteKey, int options) {
+    public void putLong(long value, long remoteAddress, int rkey, int options) {
         boolean plain;
         PosterFlag flag = enter(options);
         try {
             plain = isPlain(options);
             if (plain) {
-                writeLong(value, remoteAddress, remoteKey, 0);
+                writeLong(value, remoteAddress, rkey, 0);
                 commitPlain(options);
             }
         } finally {
             flag.leave();
         }
         if (!plain) {
-            putLongApart(value, remoteAddress, remoteKey, options);
+            putLongApart(value, remoteAddress, rkey, options);
         }
     }
 
     @Override
-    public final int tryPutLongs(long[] values, long[] remoteAddresses, int remoteKey, int count) {
+    public final int tryPutLongs(long[] values, long[] remoteAddresses, int rkey, int count) {
         int options = Post.DEFER_DOORBELL | Post.SKIP_SLOT_CHECK;
         PosterFlag flag = enter(options);
         try {
-            int done = hasRoom(count, options) ? writeLongs(values, remoteAddresses, remoteKey, count) : 0;
+            int done = hasRoom(count, options) ? writeLongs(values, remoteAddresses, rkey, count) : 0;
             commitDeferred(done);
             return done;
         } finally {
@@ -224,36 +216,36 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     @Override
-    public final void get(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options) {
-        transfer(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, checked(options, 0));
+    public final void get(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options) {
+        transfer(Operation.GET, localAddress, lkey, remoteAddress, rkey, bytes, checked(options, 0));
     }
 
     @Override
-    public final void atomicAdd(long remoteAddress, int remoteKey, long value, int options) {
+    public final void atomicAdd(long remoteAddress, int rkey, long value, int options) {
         atomic(
                 Operation.ATOMIC_ADD,
                 ResultSlots.DISCARD,
                 remoteAddress,
-                remoteKey,
+                rkey,
                 0,
                 value,
                 checked(options, RESULT_UNUSED));
     }
 
     @Override
-    public final long atomicFetchAdd(long remoteAddress, int remoteKey, long value, int options) {
-        return fetch(Operation.ATOMIC_ADD, remoteAddress, remoteKey, 0, value, checked(options, 0));
+    public final long atomicFetchAdd(long remoteAddress, int rkey, long value, int options) {
+        return fetch(Operation.ATOMIC_ADD, remoteAddress, rkey, 0, value, checked(options, 0));
     }
 
     @Override
-    public final void atomicCompareSet(long remoteAddress, int remoteKey, long expected, long value, int options) {
+    public final void atomicCompareSet(long remoteAddress, int rkey, long expected, long value, int options) {
         int all = checked(options, RESULT_UNUSED);
-        atomic(Operation.ATOMIC_COMPARE_SWAP, ResultSlots.DISCARD, remoteAddress, remoteKey, expected, value, all);
+        atomic(Operation.ATOMIC_COMPARE_SWAP, ResultSlots.DISCARD, remoteAddress, rkey, expected, value, all);
     }
 
     @Override
-    public final long atomicCompareSwap(long remoteAddress, int remoteKey, long expected, long value, int options) {
-        return fetch(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, remoteKey, expected, value, checked(options, 0));
+    public final long atomicCompareSwap(long remoteAddress, int rkey, long expected, long value, int options) {
+        return fetch(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, rkey, expected, value, checked(options, 0));
     }
 
     @Override
@@ -266,57 +258,55 @@ public abstract class AbstractQueuePair extends SendQueue {
 
     @Override
     public final boolean tryPut(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
+            long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postPieces(Operation.PUT, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag)
-                != Pieces.NO_ROOM;
+        return postPieces(Operation.PUT, localAddress, lkey, remoteAddress, rkey, bytes, 0, all, tag) != Pieces.NO_ROOM;
     }
 
     @Override
     public final boolean tryPutInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int options, long tag) {
-        return postInline(source, offset, remoteAddress, remoteKey, bytes, checked(options, TAGGED), tag);
+            MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int options, long tag) {
+        return postInline(source, offset, remoteAddress, rkey, bytes, checked(options, TAGGED), tag);
     }
 
     @Override
     public final boolean tryGet(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int options, long tag) {
+            long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postPieces(Operation.GET, localAddress, localKey, remoteAddress, remoteKey, bytes, 0, all, tag)
-                != Pieces.NO_ROOM;
+        return postPieces(Operation.GET, localAddress, lkey, remoteAddress, rkey, bytes, 0, all, tag) != Pieces.NO_ROOM;
     }
 
     @Override
-    public final boolean tryAtomicAdd(long remoteAddress, int remoteKey, long value, int options, long tag) {
-        return tryDiscarding(Operation.ATOMIC_ADD, remoteAddress, remoteKey, 0, value, options, tag);
+    public final boolean tryAtomicAdd(long remoteAddress, int rkey, long value, int options, long tag) {
+        return tryDiscarding(Operation.ATOMIC_ADD, remoteAddress, rkey, 0, value, options, tag);
     }
 
     @Override
     public final boolean tryAtomicFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int options, long tag) {
+            long localAddress, int lkey, long remoteAddress, int rkey, long value, int options, long tag) {
         int all = checked(options, TAGGED);
-        return postAtomic(Operation.ATOMIC_ADD, localAddress, localKey, remoteAddress, remoteKey, 0, value, all, tag);
+        return postAtomic(Operation.ATOMIC_ADD, localAddress, lkey, remoteAddress, rkey, 0, value, all, tag);
     }
 
     @Override
     public final boolean tryAtomicCompareSet(
-            long remoteAddress, int remoteKey, long expected, long value, int options, long tag) {
-        return tryDiscarding(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, remoteKey, expected, value, options, tag);
+            long remoteAddress, int rkey, long expected, long value, int options, long tag) {
+        return tryDiscarding(Operation.ATOMIC_COMPARE_SWAP, remoteAddress, rkey, expected, value, options, tag);
     }
 
     @Override
     public final boolean tryAtomicCompareSwap(
             long localAddress,
-            int localKey,
+            int lkey,
             long remoteAddress,
-            int remoteKey,
+            int rkey,
             long expected,
             long value,
             int options,
             long tag) {
         Operation swap = Operation.ATOMIC_COMPARE_SWAP;
         int all = checked(options, TAGGED);
-        return postAtomic(swap, localAddress, localKey, remoteAddress, remoteKey, expected, value, all, tag);
+        return postAtomic(swap, localAddress, lkey, remoteAddress, rkey, expected, value, all, tag);
     }
 
     @Override
@@ -360,11 +350,10 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     /** Posts piece by piece, so that a transfer may be longer than the whole queue. */
-    private void transfer(
-            Operation operation, long local, int localKey, long remote, int remoteKey, long bytes, int options) {
+    private void transfer(Operation operation, long local, int lkey, long remote, int rkey, long bytes, int options) {
         long wait = Waiter.BEGIN;
         for (long done = 0; ; ) {
-            long next = postPieces(operation, local, localKey, remote, remoteKey, bytes, done, options, 0);
+            long next = postPieces(operation, local, lkey, remote, rkey, bytes, done, options, 0);
             if (next == bytes) {
                 return;
             }
@@ -377,9 +366,9 @@ public abstract class AbstractQueuePair extends SendQueue {
     private long postPieces(
             Operation operation,
             long local,
-            int localKey,
+            int lkey,
             long remote,
-            int remoteKey,
+            int rkey,
             long bytes,
             long done,
             int options,
@@ -390,11 +379,11 @@ public abstract class AbstractQueuePair extends SendQueue {
         PosterFlag flag = enter(options);
         try {
             if (bytes > largestMessage) {
-                return writePieces(operation, local, localKey, remote, remoteKey, bytes, done, options, tag);
+                return writePieces(operation, local, lkey, remote, rkey, bytes, done, options, tag);
             } else if (!hasRoom(1, options)) {
                 return Pieces.NO_ROOM;
             }
-            writePiece(operation, local, localKey, remote, remoteKey, bytes, options, tag);
+            writePiece(operation, local, lkey, remote, rkey, bytes, options, tag);
             return bytes;
         } finally {
             flag.leave();
@@ -404,9 +393,9 @@ public abstract class AbstractQueuePair extends SendQueue {
     private long writePieces(
             Operation operation,
             long local,
-            int localKey,
+            int lkey,
             long remote,
-            int remoteKey,
+            int rkey,
             long bytes,
             long from,
             int options,
@@ -418,28 +407,21 @@ public abstract class AbstractQueuePair extends SendQueue {
         long done = from;
         for (; pieces > 0; pieces--) {
             long piece = Pieces.length(this, bytes, done);
-            long at = Pieces.offset(this, local, localKey, remote, remoteKey, bytes, done);
+            long at = Pieces.offset(this, local, lkey, remote, rkey, bytes, done);
             done += piece;
             int pieceOptions = done == bytes ? options : leadingPiece(options);
-            writePiece(operation, local + at, localKey, remote + at, remoteKey, piece, pieceOptions, tag);
+            writePiece(operation, local + at, lkey, remote + at, rkey, piece, pieceOptions, tag);
         }
         return done;
     }
 
     private void writePiece(
-            Operation operation,
-            long local,
-            int localKey,
-            long remote,
-            int remoteKey,
-            long bytes,
-            int options,
-            long tag) {
+            Operation operation, long local, int lkey, long remote, int rkey, long bytes, int options, long tag) {
         int flags = flagsFor(operation, options);
         if (operation == Operation.PUT) {
-            writePut(local, localKey, remote, remoteKey, bytes, flags);
+            writePut(local, lkey, remote, rkey, bytes, flags);
         } else {
-            writeGet(local, localKey, remote, remoteKey, bytes, flags);
+            writeGet(local, lkey, remote, rkey, bytes, flags);
         }
         commit(flags, options, tag);
     }
@@ -449,7 +431,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     private boolean postInline(
-            MemorySegment source, long offset, long remote, int remoteKey, int bytes, int options, long tag) {
+            MemorySegment source, long offset, long remote, int rkey, int bytes, int options, long tag) {
         Objects.checkFromIndexSize(offset, bytes, source.byteSize());
         if (bytes > inlineLimit) {
             throw tooLong("An inline put", bytes, inlineLimit);
@@ -460,7 +442,7 @@ public abstract class AbstractQueuePair extends SendQueue {
                 return false;
             }
             int flags = flagsFor(Operation.PUT, options);
-            writeInline(source, offset, remote, remoteKey, bytes, flags);
+            writeInline(source, offset, remote, rkey, bytes, flags);
             commit(flags, options, tag);
             return true;
         } finally {
@@ -469,9 +451,9 @@ public abstract class AbstractQueuePair extends SendQueue {
     }
 
     /** Where the queue is often full, the JIT would inline the wait, and then find {@link #putLong} too big to inline. */
-    private void putLongApart(long value, long remote, int remoteKey, int options) {
+    private void putLongApart(long value, long remote, int rkey, int options) {
         try {
-            putLongWaiting.invokeExact(this, value, remote, remoteKey, options);
+            putLongWaiting.invokeExact(this, value, remote, rkey, options);
         } catch (RuntimeException | Error e) {
             throw e;
         } catch (Throwable e) {
@@ -488,21 +470,21 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
     }
 
-    void putLongWaiting(long value, long remote, int remoteKey, int options) {
+    void putLongWaiting(long value, long remote, int rkey, int options) {
         long wait = Waiter.BEGIN;
-        while (!postLong(value, remote, remoteKey, checked(options, 0))) {
+        while (!postLong(value, remote, rkey, checked(options, 0))) {
             wait = pause(wait, ROOM);
         }
     }
 
-    private boolean postLong(long value, long remote, int remoteKey, int options) {
+    private boolean postLong(long value, long remote, int rkey, int options) {
         PosterFlag flag = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
             }
             int flags = flagsFor(Operation.PUT, options);
-            writeLong(value, remote, remoteKey, flags);
+            writeLong(value, remote, rkey, flags);
             commit(flags, options, 0);
             return true;
         } finally {
@@ -529,7 +511,7 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
     }
 
-    private long fetch(Operation operation, long remote, int remoteKey, long expected, long value, int options) {
+    private long fetch(Operation operation, long remote, int rkey, long expected, long value, int options) {
         ResultSlots slots = results();
         boolean shared = (options & Post.THREAD_SAFE) != 0;
         long wait = Waiter.BEGIN;
@@ -538,7 +520,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             wait = pause(wait, "a result slot behind");
         }
         try {
-            atomic(operation, slot, remote, remoteKey, expected, value, options | Post.COMPLETION);
+            atomic(operation, slot, remote, rkey, expected, value, options | Post.COMPLETION);
             await(mark(options), options);
             return slots.value(slot);
         } finally {
@@ -546,38 +528,28 @@ public abstract class AbstractQueuePair extends SendQueue {
         }
     }
 
-    private void atomic(
-            Operation operation, int slot, long remote, int remoteKey, long expected, long value, int options) {
+    private void atomic(Operation operation, int slot, long remote, int rkey, long expected, long value, int options) {
         ResultSlots slots = results();
         long wait = Waiter.BEGIN;
-        while (!postAtomic(
-                operation, slots.address(slot), slots.key(), remote, remoteKey, expected, value, options, 0)) {
+        while (!postAtomic(operation, slots.address(slot), slots.key(), remote, rkey, expected, value, options, 0)) {
             wait = pause(wait, ROOM);
         }
     }
 
     private boolean tryDiscarding(
-            Operation operation, long remote, int remoteKey, long expected, long value, int options, long tag) {
+            Operation operation, long remote, int rkey, long expected, long value, int options, long tag) {
         ResultSlots slots = results();
         int all = checked(options, TAGGED | RESULT_UNUSED);
         return postAtomic(
-                operation,
-                slots.address(ResultSlots.DISCARD),
-                slots.key(),
-                remote,
-                remoteKey,
-                expected,
-                value,
-                all,
-                tag);
+                operation, slots.address(ResultSlots.DISCARD), slots.key(), remote, rkey, expected, value, all, tag);
     }
 
     private boolean postAtomic(
             Operation operation,
             long local,
-            int localKey,
+            int lkey,
             long remote,
-            int remoteKey,
+            int rkey,
             long expected,
             long value,
             int options,
@@ -592,9 +564,9 @@ public abstract class AbstractQueuePair extends SendQueue {
             }
             int flags = flagsFor(operation, options) | (options & RESULT_UNUSED);
             if (operation == Operation.ATOMIC_ADD) {
-                writeFetchAdd(local, localKey, remote, remoteKey, value, flags);
+                writeFetchAdd(local, lkey, remote, rkey, value, flags);
             } else {
-                writeCompareSwap(local, localKey, remote, remoteKey, expected, value, flags);
+                writeCompareSwap(local, lkey, remote, rkey, expected, value, flags);
             }
             commit(flags, options, tag);
             return true;

@@ -25,18 +25,18 @@ public final class Pieces {
             QueuePair queuePair,
             Operation operation,
             long localAddress,
-            int localKey,
+            int lkey,
             long remoteAddress,
-            int remoteKey,
+            int rkey,
             long bytes,
             long done,
             int options,
             long tag) {
         long piece = length(queuePair, bytes, done);
-        long at = offset(queuePair, localAddress, localKey, remoteAddress, remoteKey, bytes, done);
+        long at = offset(queuePair, localAddress, lkey, remoteAddress, rkey, bytes, done);
         boolean posted = operation == Operation.PUT
-                ? queuePair.tryPut(localAddress + at, localKey, remoteAddress + at, remoteKey, piece, options, tag)
-                : queuePair.tryGet(localAddress + at, localKey, remoteAddress + at, remoteKey, piece, options, tag);
+                ? queuePair.tryPut(localAddress + at, lkey, remoteAddress + at, rkey, piece, options, tag)
+                : queuePair.tryGet(localAddress + at, lkey, remoteAddress + at, rkey, piece, options, tag);
         return posted ? done + piece : NO_ROOM;
     }
 
@@ -45,10 +45,9 @@ public final class Pieces {
     }
 
     /** A transfer that overruns its region goes backwards, so that it fails at its first request and writes nothing. */
-    static long offset(
-            QueuePair queuePair, long local, int localKey, long remote, int remoteKey, long bytes, long done) {
+    static long offset(QueuePair queuePair, long local, int lkey, long remote, int rkey, long bytes, long done) {
         long piece = length(queuePair, bytes, done);
-        boolean backwards = piece < bytes && queuePair.overrun(local, localKey, remote, remoteKey, bytes) != null;
+        boolean backwards = piece < bytes && queuePair.overrun(local, lkey, remote, rkey, bytes) != null;
         return backwards ? bytes - done - piece : done;
     }
 }

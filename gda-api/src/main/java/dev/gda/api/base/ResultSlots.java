@@ -3,7 +3,7 @@ package dev.gda.api.base;
 import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
-import java.lang.foreign.Arena;
+import dev.gda.api.os.Arenas;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.concurrent.atomic.AtomicLong;
@@ -17,7 +17,7 @@ final class ResultSlots implements AutoCloseable {
     static final int DISCARD = 0;
     static final int NONE_FREE = Long.SIZE;
 
-    private final MemorySegment words = Arena.ofAuto().allocate(ValueLayout.JAVA_LONG, Long.SIZE);
+    private final MemorySegment words = Arenas.allocate(Long.SIZE * Long.BYTES, Long.BYTES);
     private final AtomicLong claimed = new AtomicLong(1L << DISCARD);
     private final Region region;
     private final int key;

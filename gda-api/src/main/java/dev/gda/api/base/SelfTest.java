@@ -13,8 +13,8 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Failures;
+import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.ProviderUnavailableException;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
@@ -22,7 +22,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 
-/** Proves a NIC before it is handed out, on scratch queue pairs that are connected to each other. */
+/** Proves a NIC before it is handed out, on scratch queue pairs that are connected to each other. Thread-safe. */
 public final class SelfTest {
     private static final Duration LIMIT = Duration.ofSeconds(10);
     private static final QueuePairOptions OPTIONS =
@@ -102,7 +102,7 @@ public final class SelfTest {
     }
 
     private static void onScratchPair(Device device, Consumer<SelfTest> test) {
-        MemorySegment memory = Arena.ofAuto().allocate(4 * BLOCK, Long.BYTES);
+        MemorySegment memory = Arenas.allocate(4 * BLOCK, Long.BYTES);
         try (Region local = device.register(memory, Access.ALL);
                 RemoteRegion remote = device.importRegion(local.descriptor());
                 QueuePair origin = device.createQueuePair(OPTIONS);

@@ -30,7 +30,7 @@ import org.slf4j.LoggerFactory;
  * }
  * }
  *
- * <p>The description says for what, from which ranks if that is known, and the last value seen. Thread-safe.
+ * <p>Time that the process spends stopped does not count. The description says for what, from which ranks if that is known, and the last value seen. Thread-safe.
  */
 public final class Waiter {
     public static final long BEGIN = 0;
@@ -41,7 +41,7 @@ public final class Waiter {
     private static final long NEEDS_REPORT = Long.MIN_VALUE;
     private static final long LOGGED = 1L << 62;
     private static final long CLOCK_MASK = LOGGED - 1;
-    private static final long CLOCK_ORIGIN = System.nanoTime() - SPINS;
+    private static final long CLOCK_ORIGIN = RunningClock.nanos() - SPINS;
 
     private static final long OWN_CORE_SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
@@ -261,6 +261,6 @@ public final class Waiter {
     }
 
     private static long now() {
-        return System.nanoTime() - CLOCK_ORIGIN;
+        return RunningClock.nanos() - CLOCK_ORIGIN;
     }
 }

@@ -47,7 +47,7 @@ public final class NativeLibrary {
         if (handle == 0) {
             long why = invoke(dlerror);
             throw new ProviderUnavailableException(
-                    "Cannot load " + file + (why == 0 ? "" : " (" + textAt(why) + ")") + ".", cure);
+                    "Cannot load " + file + (why == 0 ? "" : " (" + Libc.text(why) + ")") + ".", cure);
         }
         return new NativeLibrary(file, handle, cure);
     }
@@ -111,13 +111,8 @@ public final class NativeLibrary {
             MemorySegment info = arena.allocate(JAVA_LONG, DL_INFO_WORDS);
             return Libc.call("dladdr", address, info.address()) == 0
                     ? "an unknown library"
-                    : textAt(info.get(JAVA_LONG, 0));
+                    : Libc.text(info.get(JAVA_LONG, 0));
         }
-    }
-
-    /** Reads a C string. A null pointer gives an empty one. */
-    public static String textAt(long address) {
-        return address == 0 ? "" : Libc.memoryAt(address, Integer.MAX_VALUE).getString(0);
     }
 
     private static long open(String file, int flags) {

@@ -23,7 +23,7 @@ class SurrenderTest {
                 .orElseThrow();
         PlainRings rings = PlainRings.of(family, 0x010101);
         try (RingQueuePair queuePair = (RingQueuePair) PlainNic.connected(provider.format(), rings, 256)) {
-            queuePair.surrenderSendSide();
+            queuePair.detachSendSide();
             // On the first lap, mlx5 takes an even owner byte for a new entry, and the others an odd one.
             rings.sendCompletions.entries().fill((byte) (family.equals("mlx5") ? 0 : 1));
 
@@ -34,7 +34,7 @@ class SurrenderTest {
             assertThat(queuePair.poll(1, (_, _) -> {})).isZero();
             queuePair.quiet();
             assertThat(rings.halted).isFalse();
-            assertThatIllegalStateException().isThrownBy(queuePair::surrenderSendSide);
+            assertThatIllegalStateException().isThrownBy(queuePair::detachSendSide);
         }
     }
 }

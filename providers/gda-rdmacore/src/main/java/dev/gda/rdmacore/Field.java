@@ -8,8 +8,9 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 import dev.gda.api.os.Libc;
 import java.lang.foreign.MemorySegment;
 
-/** An unsigned integer or a pointer in a C struct, in the host's byte order. */
+/** An unsigned integer or a pointer in a C struct, in the host's byte order. Immutable. */
 public record Field(int offset, int bytes) {
+    /** Reads the field. */
     public long get(MemorySegment struct) {
         return switch (bytes) {
             case Byte.BYTES -> Byte.toUnsignedLong(struct.get(JAVA_BYTE, offset));
@@ -19,15 +20,17 @@ public record Field(int offset, int bytes) {
         };
     }
 
+    /** Reads a field of up to 32 bits. */
     public int getInt(MemorySegment struct) {
         return (int) get(struct);
     }
 
     /** Reads from a struct that a library owns. */
-    public long read(long struct) {
+    long read(long struct) {
         return get(Libc.memoryAt(struct, offset + bytes));
     }
 
+    /** Writes the low bytes of {@code value}. */
     public void set(MemorySegment struct, long value) {
         switch (bytes) {
             case Byte.BYTES -> struct.set(JAVA_BYTE, offset, (byte) value);

@@ -1,6 +1,6 @@
 package dev.gda.rdmacore;
 
-/** The constants and structs of libibverbs' control path, under their C names. A test checks each against the header. */
+/** The constants and structs of libibverbs' control path, under their C names. Immutable. */
 public final class Ibv {
     static final int TRANSPORT_IWARP = 1;
 
@@ -115,8 +115,8 @@ public final class Ibv {
     }
 
     /** {@code ibv_qp}. */
-    public static final class Qp {
-        public static final Field QP_NUM = new Field(52, 4);
+    static final class Qp {
+        static final Field QP_NUM = new Field(52, 4);
 
         private Qp() {}
     }

@@ -19,64 +19,41 @@ final class MemoryRegion implements Registration {
     /** Stands for an empty region, which drivers refuse and no request looks at. */
     private static final long NONE = 0;
 
-    private final RdmaContext context;
+    private final RdmaLibrary verbs;
+    private final long domain;
+    private final Port port;
+    private final LocalMemory memory;
     private final long region;
-    private final @Nullable SharedMemory copy;
-    private final int localKey;
-    private final int remoteKey;
+    private @Nullable SharedMemory copy;
+    private final int lkey;
+    private final int rkey;
 
-    private MemoryRegion(RdmaContext context, long region, @Nullable SharedMemory copy) {
-        this.context = context;
-        this.region = region;
-        this.copy = copy;
-        localKey = region == NONE ? 0 : (int) Ibv.Mr.LKEY.read(region);
-        remoteKey = region == NONE ? 0 : (int) Ibv.Mr.RKEY.read(region);
-    }
-
-    static MemoryRegion register(RdmaContext context, LocalMemory memory) {
-        if (memory.size() == 0) {
-            return new MemoryRegion(context, NONE, null);
-        }
-        if (memory.size() > context.nic().largestRegion()) {
-            throw new GdaException("Cannot " + action(context, memory) + ", which takes at most "
-                    + context.nic().largestRegion() + " in one region. Register it in parts.");
-        }
-        GpuMemory gpu = memory.gpu();
-        if (gpu != null && gpu.dmaBuf() != GpuMemory.NO_DMA_BUF) {
-            return registerDmaBuf(context, memory, gpu);
-        }
-        NativeLibrary.Result result = context.library()
-                .call("ibv_reg_mr", context.domain(), memory.address(), memory.size(), access(context, memory));
-        MemorySegment segment = memory.segment();
-        if (result.value() == 0
-                && result.errno() == RdmaErrors.Linux.EFAULT
-                && segment != null
-                && segment.isReadOnly()
-                && context.library().has("ibv_reg_mr_iova2")) {
-            return registerCopy(context, memory, segment);
-        }
-        String cure = gpu != null
-                ? "Load the GPU driver's peer-memory module (nvidia-peermem, or amdgpu's), or pass a dma-buf."
-                : "Check that all of it is mapped and fits in RAM. Linux does not pin a writable mapping of a file on"
-                        + " disk: map it read-only.";
-        return new MemoryRegion(context, checked(context, memory, result, cure), null);
+    MemoryRegion(RdmaLibrary verbs, long domain, Port port, LocalMemory memory) {
+        this.verbs = verbs;
+        this.domain = domain;
+        this.port = port;
+        this.memory = memory;
+        region = memory.size() == 0 ? NONE : register();
+        lkey = region == NONE ? 0 : (int) Ibv.Mr.LKEY.read(region);
+        rkey = region == NONE ? 0 : (int) Ibv.Mr.RKEY.read(region);
     }
 
     @Override
     public int key() {
-        return localKey;
+        return lkey;
     }
 
     @Override
     public void describe(WireWriter out) {
-        out.putInt(remoteKey);
+        out.putInt(rkey);
     }
 
     @Override
     public void release() {
         Cleanup cleanup = new Cleanup();
         if (region != NONE) {
-            cleanup.run(() -> context.destroyed(context.library().call("ibv_dereg_mr", region), "a memory region"));
+            cleanup.run(() ->
+                    RdmaErrors.requireFreed(verbs.call("ibv_dereg_mr", region), "a memory region on " + port.name()));
         }
         if (copy != null) {
             cleanup.run(copy::close);
@@ -84,79 +61,89 @@ final class MemoryRegion implements Registration {
         cleanup.finish();
     }
 
-    private static MemoryRegion registerDmaBuf(RdmaContext context, LocalMemory memory, GpuMemory gpu) {
+    private long register() {
+        if (memory.size() > port.nic.largestRegion()) {
+            throw new GdaException("Cannot " + action() + ", which takes at most " + port.nic.largestRegion()
+                    + " in one region. Register it in parts.");
+        }
+        GpuMemory gpu = memory.gpu();
+        if (gpu != null && gpu.dmaBuf() != GpuMemory.NO_DMA_BUF) {
+            return registerDmaBuf(gpu);
+        }
+        RdmaLibrary.Result result = verbs.call("ibv_reg_mr", domain, memory.address(), memory.size(), access());
+        if (result.value() == 0
+                && result.errno() == RdmaErrors.Linux.EFAULT
+                && !memory.writable()
+                && verbs.has("ibv_reg_mr_iova2")) {
+            return registerCopy();
+        }
+        String cure = gpu != null
+                ? "Load the GPU driver's peer-memory module (nvidia-peermem, or amdgpu's), or pass a dma-buf."
+                : "Check that all of it is mapped and fits in RAM. Linux does not pin a writable mapping of a file on"
+                        + " disk: map it read-only.";
+        return checked(result, cure);
+    }
+
+    private long registerDmaBuf(GpuMemory gpu) {
         int page = Mapping.pageSize();
         if ((gpu.address() - gpu.dmaBufOffset()) % page != 0) {
             throw new IllegalArgumentException("Address 0x" + Long.toHexString(gpu.address()) + " cannot lie at offset "
                     + gpu.dmaBufOffset() + " of a dma-buf: both must be equally far into a page of " + page + " bytes");
         }
-        NativeLibrary.Result result = context.library()
-                .call(
-                        "ibv_reg_dmabuf_mr",
-                        context.domain(),
-                        gpu.dmaBufOffset(),
-                        gpu.size(),
-                        gpu.address(),
-                        gpu.dmaBuf(),
-                        access(context, memory));
+        RdmaLibrary.Result result = verbs.call(
+                "ibv_reg_dmabuf_mr", domain, gpu.dmaBufOffset(), gpu.size(), gpu.address(), gpu.dmaBuf(), access());
         String cure = "A dma-buf needs Linux 5.12 and a driver that takes one; without, register it as peer memory.";
-        return new MemoryRegion(context, checked(context, memory, result, cure), null);
+        return checked(result, cure);
     }
 
     /**
      * Before 6.2, Linux pins for writing even what a NIC only reads, and so refuses a read-only shared mapping. A copy
      * then answers to the mapping's addresses.
      */
-    private static MemoryRegion registerCopy(RdmaContext context, LocalMemory memory, MemorySegment original) {
+    private long registerCopy() {
         long intoPage = memory.address() % Mapping.pageSize();
-        SharedMemory copy = SharedMemory.allocate(intoPage + memory.size());
+        copy = SharedMemory.allocate(intoPage + memory.size());
         try {
-            MemorySegment bytes = copy.segment().asSlice(intoPage).copyFrom(original);
-            NativeLibrary.Result result = context.library()
-                    .call(
-                            "ibv_reg_mr_iova2",
-                            context.domain(),
-                            bytes.address(),
-                            memory.size(),
-                            memory.address(),
-                            access(context, memory));
-            long region = checked(context, memory, result, "Use Linux 6.2 or later, or copy it to writable memory.");
+            MemorySegment bytes = copy.segment().asSlice(intoPage);
+            memory.read(memory.address(), bytes, 0, memory.size());
+            RdmaLibrary.Result result =
+                    verbs.call("ibv_reg_mr_iova2", domain, bytes.address(), memory.size(), memory.address(), access());
+            long registered = checked(result, "Use Linux 6.2 or later, or copy it to writable memory.");
             LoggerFactory.getLogger(MemoryRegion.class)
                     .warn(
                             "This kernel cannot pin a read-only mapping, so {} serves a copy of its {} bytes, and will"
                                     + " not see later changes. Linux 6.2 and later need no copy.",
-                            context.name(),
+                            port.name(),
                             memory.size());
-            return new MemoryRegion(context, region, copy);
-        } catch (RuntimeException | InternalError e) {
+            return registered;
+        } catch (RuntimeException e) {
             copy.close();
             throw e;
         }
     }
 
-    private static long checked(RdmaContext context, LocalMemory memory, NativeLibrary.Result result, String cure) {
+    private long checked(RdmaLibrary.Result result, String cure) {
         if (result.value() != 0) {
             return result.value();
         }
         // GPU pages do not count as locked memory.
         throw memory.gpu() == null
-                ? RdmaErrors.refused(action(context, memory), result.errno(), cure)
-                : new GdaException(
-                        "Cannot " + action(context, memory) + ": " + Libc.describe(result.errno()) + ". " + cure);
+                ? RdmaErrors.refused(action(), result.errno(), cure)
+                : new GdaException("Cannot " + action() + ": " + Libc.describe(result.errno()) + ". " + cure);
     }
 
-    private static String action(RdmaContext context, LocalMemory memory) {
+    private String action() {
         return "register " + memory.size() + " bytes" + (memory.gpu() == null ? "" : " of GPU memory") + " with "
-                + context.name();
+                + port.name();
     }
 
-    private static int access(RdmaContext context, LocalMemory memory) {
+    private int access() {
         int flags = memory.writable() ? Ibv.ACCESS_LOCAL_WRITE : 0;
         for (Access right : memory.rights()) {
             flags |= switch (right) {
                 case READ -> Ibv.ACCESS_REMOTE_READ;
                 case WRITE -> Ibv.ACCESS_REMOTE_WRITE;
-                case ATOMIC -> context.nic().atomicAccess();
+                case ATOMIC -> port.nic.atomicAccess();
             };
         }
         return flags;

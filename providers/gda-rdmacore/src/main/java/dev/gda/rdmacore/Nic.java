@@ -7,7 +7,7 @@ import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What an RDMA device says of itself.
+ * What an RDMA device says of itself. Immutable.
  *
  * @param name the kernel's name for it
  * @param sysfs its folder under {@code /sys}

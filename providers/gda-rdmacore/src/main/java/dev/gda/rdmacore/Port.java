@@ -29,7 +29,7 @@ final class Port {
     final List<Gid> gids;
 
     /** Queries a port, and refuses one that cannot be used. */
-    Port(NativeLibrary verbs, long context, Nic nic, int number, Settings settings) {
+    Port(RdmaLibrary verbs, long context, Nic nic, int number, Settings settings) {
         this.nic = nic;
         this.number = number;
         try (Arena arena = Arena.ofConfined()) {
@@ -92,7 +92,7 @@ final class Port {
         return named;
     }
 
-    private List<Gid> queryGids(NativeLibrary verbs, long context, int length, Arena arena) {
+    private List<Gid> queryGids(RdmaLibrary verbs, long context, int length, Arena arena) {
         List<Gid> table = new ArrayList<>();
         MemorySegment entries = arena.allocate(ENTRIES_IN_ONE_QUERY * GidEntry.SIZE, Long.BYTES);
         long count = verbs.has("_ibv_query_gid_table")

@@ -7,10 +7,9 @@ import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.os.Libc;
+import dev.gda.api.os.NativeLibrary;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.api.wire.WireReader;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -18,13 +17,13 @@ import java.lang.foreign.MemorySegment;
  * this. Thread-safe.
  */
 public final class RdmaContext implements AutoCloseable {
-    private final NativeLibrary verbs;
+    private final RdmaLibrary verbs;
     private final long context;
     private final Port port;
     private final Settings settings;
     private final long domain;
 
-    RdmaContext(NativeLibrary verbs, long context, Port port, Settings settings) {
+    RdmaContext(RdmaLibrary verbs, long context, Port port, Settings settings) {
         this.verbs = verbs;
         this.context = context;
         this.port = port;
@@ -36,14 +35,8 @@ public final class RdmaContext implements AutoCloseable {
         }
     }
 
-    /** Opens one of {@link RdmaPorts#best}, or any other port. */
-    public static RdmaContext open(String name, Settings settings) {
-        try (RdmaPorts ports = new RdmaPorts(settings)) {
-            return ports.open(name);
-        }
-    }
-
-    public NativeLibrary library() {
+    /** Returns libibverbs. */
+    public RdmaLibrary library() {
         return verbs;
     }
 
@@ -57,6 +50,17 @@ public final class RdmaContext implements AutoCloseable {
         return domain;
     }
 
+    /** Returns the address of one of the driver's data-path functions, which {@link Ibv.Context} lists. */
+    public long operation(Field function) {
+        return function.read(context);
+    }
+
+    /** Returns the path of the driver's library that libibverbs has chosen for this device. */
+    public String driverFile() {
+        return NativeLibrary.fileAt(operation(Ibv.Context.OPS__POST_SEND));
+    }
+
+    /** Returns what the device says of itself. */
     public Nic nic() {
         return port.nic;
     }
@@ -74,13 +78,13 @@ public final class RdmaContext implements AutoCloseable {
 
     /** Registers host memory, a dma-buf, or GPU memory by its address. */
     public Registration register(LocalMemory memory) {
-        return MemoryRegion.register(this, memory);
+        return new MemoryRegion(verbs, domain, port, memory);
     }
 
     /** Reads what a peer's {@link #register} described. */
     public static Import importMemory(WireReader in) {
-        int key = in.getInt();
-        return () -> key;
+        int rkey = in.getInt();
+        return () -> rkey;
     }
 
     /** Returns an {@code ibv_cq}. */
@@ -90,17 +94,22 @@ public final class RdmaContext implements AutoCloseable {
                 "a completion queue of " + entries + " entries");
     }
 
+    /** Frees an {@code ibv_cq}. */
     public void destroyCompletionQueue(long queue) {
         destroyed(verbs.call("ibv_destroy_cq", queue), "a completion queue");
     }
 
     /**
-     * Returns an {@link Ibv.QpInitAttr} for a reliable connection with one scatter entry per request. Creation writes the
-     * sizes that it granted back into it.
+     * Fills a zeroed {@link Ibv.QpInitAttr} for a reliable connection with one scatter entry per WQE, and returns it.
+     * Creation writes the sizes that it granted back into it.
      */
     public static MemorySegment queuePairAttributes(
-            Arena arena, long sendCompletions, long receiveCompletions, int requests, int receives, int inlineBytes) {
-        MemorySegment attributes = arena.allocate(Ibv.QpInitAttr.ROOM, Long.BYTES);
+            MemorySegment attributes,
+            long sendCompletions,
+            long receiveCompletions,
+            int requests,
+            int receives,
+            int inlineBytes) {
         Ibv.QpInitAttr.SEND_CQ.set(attributes, sendCompletions);
         Ibv.QpInitAttr.RECV_CQ.set(attributes, receiveCompletions);
         Ibv.QpInitAttr.CAP__MAX_SEND_WR.set(attributes, requests);
@@ -121,13 +130,14 @@ public final class RdmaContext implements AutoCloseable {
         return created(verbs.call("ibv_create_qp", inDomain, attributes.address()), what);
     }
 
+    /** Frees an {@code ibv_qp}. */
     public void destroyQueuePair(long queuePair) {
         destroyed(verbs.call("ibv_destroy_qp", queuePair), "a queue pair");
     }
 
     /** Readies a new queue pair for receives, and returns what connects it. */
-    public Connection prepare(long queuePair) {
-        return new Connection(
+    public RcConnection prepare(long queuePair) {
+        return new RcConnection(
                 port,
                 settings,
                 queuePair,
@@ -136,12 +146,12 @@ public final class RdmaContext implements AutoCloseable {
     }
 
     /** As {@link #prepare(long)}, for a vendor that has its own {@code ibv_modify_qp}. Its state is never queried. */
-    public Connection prepare(long queuePair, Connection.Modifier modifier) {
-        return new Connection(port, settings, queuePair, modifier, null);
+    public RcConnection prepare(long queuePair, RcConnection.Modifier modifier) {
+        return new RcConnection(port, settings, queuePair, modifier, null);
     }
 
     /** Returns the pointer that a call made, or explains why it is null. */
-    public long created(NativeLibrary.Result result, String what) {
+    public long created(RdmaLibrary.Result result, String what) {
         if (result.value() == 0) {
             throw RdmaErrors.refused(
                     "create " + what + " on " + name(),
@@ -152,11 +162,8 @@ public final class RdmaContext implements AutoCloseable {
     }
 
     /** Checks the status of a call that frees something. */
-    public void destroyed(NativeLibrary.Result result, String what) {
-        if (result.status() != 0) {
-            throw new GdaException("Cannot free " + what + " on " + name() + ": " + Libc.describe(result.status())
-                    + ". Look for the driver's complaint in 'dmesg'.");
-        }
+    public void destroyed(RdmaLibrary.Result result, String what) {
+        RdmaErrors.requireFreed(result, what + " on " + name());
     }
 
     /** Call it once. */

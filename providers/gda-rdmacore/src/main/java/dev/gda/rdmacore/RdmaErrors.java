@@ -40,11 +40,18 @@ final class RdmaErrors {
                         + " container pass /dev/infiniband in. Otherwise use the ucx provider.");
     }
 
-    static void requireQuery(NativeLibrary.Result result, String what) {
+    static void requireQuery(RdmaLibrary.Result result, String what) {
         if (result.status() != 0) {
             throw new ProviderUnavailableException(
                     "Cannot query " + what + ": " + Libc.describe(result.status()) + ".",
                     "Look for the driver's complaint in 'dmesg'.");
+        }
+    }
+
+    static void requireFreed(RdmaLibrary.Result result, String what) {
+        if (result.status() != 0) {
+            throw new GdaException("Cannot free " + what + ": " + Libc.describe(result.status())
+                    + ". Look for the driver's complaint in 'dmesg'.");
         }
     }
 

@@ -3,11 +3,16 @@ package dev.gda.rdmacore;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
 import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.ring.Unchecked;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandles;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -29,7 +34,7 @@ public final class RdmaPorts implements AutoCloseable {
             .thenComparing(BY_NAME);
 
     private final Settings settings;
-    private final NativeLibrary verbs;
+    private final RdmaLibrary verbs;
     private final long list;
     private List<Long> devices = new ArrayList<>();
     private boolean closed;
@@ -37,16 +42,20 @@ public final class RdmaPorts implements AutoCloseable {
     /**
      * Loads libibverbs and lists the devices.
      *
+     * @param caller the provider's own {@link MethodHandles#lookup()}; see {@link Unchecked#requireProvider}
      * @throws ProviderUnavailableException if there is no library or no device
      */
-    public RdmaPorts(Settings settings) {
+    public RdmaPorts(MethodHandles.Lookup caller, Settings settings) {
+        Unchecked.requireProvider(caller);
         RdmaSettings.validate(settings);
         this.settings = settings;
-        verbs = NativeLibrary.load(
-                settings, RdmaSettings.LIBRARY, "Install rdma-core (Debian: libibverbs1 and ibverbs-providers)");
+        verbs = new RdmaLibrary(
+                settings.get(RdmaSettings.LIBRARY),
+                RdmaSettings.LIBRARY,
+                "Install rdma-core (Debian: libibverbs1 and ibverbs-providers)");
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment count = arena.allocate(JAVA_INT);
-            NativeLibrary.Result result = verbs.call("ibv_get_device_list", count.address());
+            RdmaLibrary.Result result = verbs.call("ibv_get_device_list", count.address());
             list = result.value();
             if (list == 0) {
                 throw RdmaErrors.noDevice(result.errno());
@@ -60,10 +69,36 @@ public final class RdmaPorts implements AutoCloseable {
         }
     }
 
+    /** Returns the settings that this package reads, for a provider to declare beside its own. */
+    public static List<Setting<?>> settings() {
+        return RdmaSettings.ALL;
+    }
+
+    /** Lists the ports just to {@link #open(String)} one. */
+    public static RdmaContext open(MethodHandles.Lookup caller, String name, Settings settings) {
+        try (RdmaPorts ports = new RdmaPorts(caller, settings)) {
+            return ports.open(name);
+        }
+    }
+
+    /** As {@link #keep(String, LongPredicate)}, for devices with the driver's default name or, if renamed, its vendor. */
+    public RdmaPorts keep(String family, String defaultName, int pciVendor) {
+        return keep(family, device -> {
+            try {
+                return nameOf(device).startsWith(defaultName)
+                        || Files.readString(sysfsOf(device).resolve("device/vendor"))
+                                .strip()
+                                .equals("0x%04x".formatted(pciVendor));
+            } catch (IOException notPci) {
+                return false;
+            }
+        });
+    }
+
     /**
      * Forgets the devices of other families.
      *
-     * @param belongs gets an {@code ibv_device} pointer; see {@link #nameOf} and {@link #sysfsOf}
+     * @param belongs gets an {@code ibv_device} pointer
      * @throws ProviderUnavailableException if none is left
      */
     public RdmaPorts keep(String family, LongPredicate belongs) {
@@ -131,12 +166,12 @@ public final class RdmaPorts implements AutoCloseable {
         }
     }
 
-    public static String nameOf(long device) {
-        return NativeLibrary.stringAt(device + Ibv.Device.NAME);
+    static String nameOf(long device) {
+        return Libc.text(device + Ibv.Device.NAME);
     }
 
-    public static Path sysfsOf(long device) {
-        return Path.of(NativeLibrary.stringAt(device + Ibv.Device.IBDEV_PATH));
+    private static Path sysfsOf(long device) {
+        return Path.of(Libc.text(device + Ibv.Device.IBDEV_PATH));
     }
 
     @Override
@@ -154,7 +189,7 @@ public final class RdmaPorts implements AutoCloseable {
                     nameOf(device) + " is an iWARP device, and only InfiniBand and RoCE are supported.",
                     "Switch the NIC to RoCE, or use the ucx provider.");
         }
-        NativeLibrary.Result context = verbs.call("ibv_open_device", device);
+        RdmaLibrary.Result context = verbs.call("ibv_open_device", device);
         if (context.value() == 0) {
             throw new ProviderUnavailableException(
                     "Cannot open " + nameOf(device) + ": " + Libc.describe(context.errno()) + ".",

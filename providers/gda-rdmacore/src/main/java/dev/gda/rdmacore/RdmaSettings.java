@@ -4,19 +4,23 @@ import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Waiter;
 import java.time.Duration;
+import java.util.List;
 
 /** The settings that all RDMA providers share. */
-public final class RdmaSettings {
+final class RdmaSettings {
     static final int AUTOMATIC = -1;
 
     /** The name or path of libibverbs. Only development packages have the name without {@code .1}. */
-    public static final Setting<String> LIBRARY = Setting.text("rdma.library", "libibverbs.so.1");
+    static final Setting<String> LIBRARY = Setting.text("rdma.library", "libibverbs.so.1");
 
     static final Setting<Integer> GID_INDEX = Setting.integer("rdma.gid.index", AUTOMATIC, 0, 255);
     static final Setting<Integer> TRAFFIC_CLASS = Setting.integer("rdma.traffic.class", 0, 0, 255);
     static final Setting<Integer> SERVICE_LEVEL = Setting.integer("rdma.service.level", 0, 0, 15);
     static final Setting<Integer> PKEY_INDEX = Setting.integer("rdma.pkey.index", 0, 0, 0xffff);
     static final Setting<Integer> ACK_TIMEOUT = Setting.integer("rdma.ack.timeout", AUTOMATIC, 1, 31);
+
+    static final List<Setting<?>> ALL =
+            List.of(LIBRARY, GID_INDEX, TRAFFIC_CLASS, SERVICE_LEVEL, PKEY_INDEX, ACK_TIMEOUT);
 
     // The field goes up to 7, but Soft-RoCE takes that as "for ever", and a wait on a dead peer would never end.
     static final int RETRIES = 6;
@@ -31,10 +35,7 @@ public final class RdmaSettings {
 
     /** Reads each setting, so that a bad one is refused at open and not at the first connection. */
     static void validate(Settings settings) {
-        settings.get(TRAFFIC_CLASS);
-        settings.get(SERVICE_LEVEL);
-        settings.get(PKEY_INDEX);
-        settings.get(ACK_TIMEOUT);
+        ALL.forEach(settings::get);
     }
 
     /**

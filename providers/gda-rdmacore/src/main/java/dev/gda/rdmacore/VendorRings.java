@@ -5,40 +5,19 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.ring.Ring;
 import dev.gda.ring.Rings;
 import java.lang.foreign.MemorySegment;
+import java.util.Map;
 
 /** The queues of a real NIC; see {@link Rings} for the components. */
-public record VendorRings(
-        VendorParts parts,
-        Connection connection,
+record VendorRings(
+        RcConnection connection,
         Ring send,
         Ring sendCompletions,
         Ring receive,
         Ring receiveCompletions,
-        MemorySegment retransmitTable,
-        int firmwareVersion)
+        MemorySegment table,
+        Map<String, Long> properties,
+        Runnable free)
         implements Rings {
-
-    /** For a family with no table and one firmware version. */
-    public VendorRings(
-            VendorParts parts,
-            Connection connection,
-            Ring send,
-            Ring sendCompletions,
-            Ring receive,
-            Ring receiveCompletions) {
-        this(parts, connection, send, sendCompletions, receive, receiveCompletions, MemorySegment.NULL, 0);
-    }
-
-    public VendorRings withRetransmitTable(MemorySegment table) {
-        return new VendorRings(
-                parts, connection, send, sendCompletions, receive, receiveCompletions, table, firmwareVersion);
-    }
-
-    public VendorRings withFirmwareVersion(int version) {
-        return new VendorRings(
-                parts, connection, send, sendCompletions, receive, receiveCompletions, retransmitTable, version);
-    }
-
     @Override
     public void describe(WireWriter out) {
         connection.describe(out);
@@ -71,6 +50,6 @@ public record VendorRings(
 
     @Override
     public void release() {
-        parts.free();
+        free.run();
     }
 }

@@ -1,5 +1,6 @@
 package dev.gda.rdmacore;
 
+import static java.lang.invoke.MethodHandles.lookup;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -15,7 +16,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 class RdmaPortsTest extends WithFakeVerbs {
     private List<String> best(String... settings) {
-        try (RdmaPorts ports = new RdmaPorts(settings(settings))) {
+        try (RdmaPorts ports = new RdmaPorts(lookup(), settings(settings))) {
             return ports.best();
         }
     }
@@ -87,7 +88,7 @@ class RdmaPortsTest extends WithFakeVerbs {
         assertThat(best()).containsExactly("fake_2", "fake_1");
         fake.setPort(3, 1, "speed", 128).setPort(3, 1, "link_layer", INFINIBAND);
         assertThat(best()).containsExactly("fake_3");
-        try (RdmaContext slow = RdmaContext.open("fake_0", settings())) {
+        try (RdmaContext slow = RdmaPorts.open(lookup(), "fake_0", settings())) {
             assertThat(slow.name()).isEqualTo("fake_0");
         }
     }
@@ -97,16 +98,17 @@ class RdmaPortsTest extends WithFakeVerbs {
         fake.set("ports", 2);
         assertThat(best()).containsExactly("fake_0:1", "fake_0:2");
         fake.setPort(0, 1, "port_state", DOWN);
-        try (RdmaContext context = RdmaContext.open("fake_0", settings())) {
+        try (RdmaContext context = RdmaPorts.open(lookup(), "fake_0", settings())) {
             assertThat(context.name()).isEqualTo("fake_0:2");
         }
-        assertUnavailable(() -> RdmaContext.open("fake_0:1", settings()), "port 1 of fake_0 is down");
+        assertUnavailable(() -> RdmaPorts.open(lookup(), "fake_0:1", settings()), "port 1 of fake_0 is down");
     }
 
     @Test
     void wrongNamesAndSettingsListWhatIsValid() {
-        assertUnavailable(() -> RdmaContext.open("mlx5_0", settings()), "'mlx5_0', only [fake_0]", "GDA_DEVICES");
-        assertUnavailable(() -> RdmaContext.open("fake_0:x", settings()), "no port 'x', only 1 to 1");
+        assertUnavailable(
+                () -> RdmaPorts.open(lookup(), "mlx5_0", settings()), "'mlx5_0', only [fake_0]", "GDA_DEVICES");
+        assertUnavailable(() -> RdmaPorts.open(lookup(), "fake_0:x", settings()), "no port 'x', only 1 to 1");
         assertUnavailable(() -> best("rdma.gid.index", "3"), "index 3", "192.0.2.1 (ROCE_V2, index 0)");
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> best("rdma.service.level", "16"))
@@ -116,7 +118,7 @@ class RdmaPortsTest extends WithFakeVerbs {
     @Test
     void aFamilyKeepsOnlyItsOwnDevices() {
         fake.set("devices", 3);
-        try (RdmaPorts ports = new RdmaPorts(settings())) {
+        try (RdmaPorts ports = new RdmaPorts(lookup(), settings())) {
             assertUnavailable(() -> ports.keep("ionic", device -> false), "fake_1", "ionic");
             ports.keep("odd", device -> RdmaPorts.nameOf(device).endsWith("1"));
             assertThat(ports.best()).containsExactly("fake_1");
@@ -128,8 +130,8 @@ class RdmaPortsTest extends WithFakeVerbs {
         Path function = Files.createDirectories(sys.resolve("pci0000:3a/0000:3a:00.0/0000:3b:00.1/mlx5_core.sf.2"));
         Files.createSymbolicLink(Files.createDirectory(sys.resolve("fake_0")).resolve("device"), function);
         fake.set("devices", 2).setSysfs(sys);
-        try (RdmaContext nic = RdmaContext.open("fake_0", settings());
-                RdmaContext software = RdmaContext.open("fake_1", settings())) {
+        try (RdmaContext nic = RdmaPorts.open(lookup(), "fake_0", settings());
+                RdmaContext software = RdmaPorts.open(lookup(), "fake_1", settings())) {
             assertThat(nic.nic().pciAddress()).isEqualTo("0000:3b:00.1");
             assertThat(software.nic().pciAddress()).isNull();
         }

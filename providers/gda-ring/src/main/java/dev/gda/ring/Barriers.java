@@ -1,6 +1,5 @@
 package dev.gda.ring;
 
-import dev.gda.api.base.Unchecked;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -19,7 +18,7 @@ public final class Barriers {
 
     private Barriers() {}
 
-    /** Declines a processor, named as in {@code os.arch}, on which a doorbell could overtake its request. */
+    /** Declines a processor, named as in {@code os.arch}, on which a doorbell could overtake its WQE. */
     public static void requireStrongEnough(String processor) {
         if (!processor.equals("amd64") && !processor.equals("x86_64")) {
             throw new ProviderUnavailableException(
@@ -40,27 +39,17 @@ public final class Barriers {
         VarHandle.acquireFence();
     }
 
-    /** Stores a doorbell whole and exactly once, little-endian. */
-    public static void storeDoorbell(MemorySegment register, long value) {
-        REGISTER.setOpaque(register, 0L, value);
-    }
-
-    /** As the other form, with the care that {@link Unchecked} describes. */
-    public static void storeDoorbell(long register, long value) {
-        REGISTER.setOpaque(Unchecked.MEMORY, Unchecked.address(register, 0) & -Long.BYTES, value);
+    /** Stores a doorbell whole and exactly once, little-endian. {@code memory} may be {@link Unchecked#memory}. */
+    public static void storeDoorbell(MemorySegment memory, long offset, long value) {
+        REGISTER.setOpaque(memory, Unchecked.address(offset, 0) & -Long.BYTES, value);
     }
 
     /** Stores a doorbell record, big-endian, after the accesses to the entries that it counts. */
-    public static void storeRecord(MemorySegment record, int value) {
-        WORD.setRelease(record, 0L, Integer.reverseBytes(value));
+    public static void storeRecord(MemorySegment memory, long offset, int value) {
+        WORD.setRelease(memory, Unchecked.address(offset, 0), Integer.reverseBytes(value));
     }
 
-    /** As the other form, with the care that {@link Unchecked} describes. */
-    public static void storeRecord(long record, int value) {
-        WORD.setRelease(Unchecked.MEMORY, Unchecked.address(record, 0), Integer.reverseBytes(value));
-    }
-
-    /** Loads, little-endian, the word that says who owns a completion. Later loads see the rest of that entry. */
+    /** Loads, little-endian, the word that says who owns a CQE. Later loads see the rest of that entry. */
     public static int loadOwnerWord(MemorySegment entries, long offset) {
         return (int) WORD.getAcquire(entries, offset);
     }

@@ -1,6 +1,6 @@
 package dev.gda.ring;
 
-/** Software's position in a ring of any depth that it passes one entry at a time. */
+/** Software's position in a ring of any depth that it passes one entry at a time. For one thread at a time. */
 public final class Cursor {
     private final int depth;
     private final int stride;
@@ -8,6 +8,7 @@ public final class Cursor {
     private int slot;
     private int lap;
 
+    /** Starts at {@link Ring#start()}. */
     public Cursor(Ring ring) {
         depth = ring.depth();
         stride = ring.stride();
@@ -21,6 +22,7 @@ public final class Cursor {
         return count;
     }
 
+    /** Returns the index of the present entry. */
     public int slot() {
         return slot;
     }
@@ -35,6 +37,7 @@ public final class Cursor {
         return lap;
     }
 
+    /** Passes the present entry. */
     public void advance() {
         count++;
         if (++slot == depth) {

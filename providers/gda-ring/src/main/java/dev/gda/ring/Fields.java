@@ -3,7 +3,7 @@ package dev.gda.ring;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
 
-/** The fields of ring entries, by byte order. None is checked for alignment, which some formats do not have. */
+/** The fields of ring entries, by byte order. None is checked for alignment, which some formats do not have. Immutable. */
 public final class Fields {
     public static final ValueLayout.OfInt BE32 = ValueLayout.JAVA_INT_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);
     public static final ValueLayout.OfLong BE64 = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);

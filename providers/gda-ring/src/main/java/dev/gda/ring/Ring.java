@@ -5,9 +5,10 @@ import java.lang.foreign.MemorySegment;
 /**
  * One queue that software shares with a NIC. The segments belong to a shared arena that closes before the memory goes
  * away, so that a racing post throws instead of crashing. What a family does not use is {@link MemorySegment#NULL}.
+ * Immutable.
  *
  * @param entries the ring itself, 64-byte aligned, in the state of a ring that has passed {@code start} entries
- * @param stride the bytes in one entry: a block, slot, receive request or completion
+ * @param stride the bytes in one entry: a block or slot of a WQE, or a CQE
  * @param id the number that doorbells name this queue by: the queue pair's, or the completion queue's
  * @param doorbell the 8 aligned bytes to store doorbells to, never read; several queues may share them
  * @param record the 4 aligned bytes of this queue's doorbell record
@@ -22,7 +23,7 @@ public record Ring(
         }
     }
 
-    /** Returns the number of entries. A completion ring of one entry is collapsed. */
+    /** Returns the number of entries. A completion queue of one entry is collapsed. */
     public int depth() {
         return Math.toIntExact(entries.byteSize() / stride);
     }

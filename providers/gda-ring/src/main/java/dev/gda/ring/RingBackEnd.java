@@ -21,10 +21,14 @@ public interface RingBackEnd extends AutoCloseable {
         return null;
     }
 
+    /** Registers memory with the NIC. */
     Registration register(LocalMemory memory);
 
-    /** Reads what the peer's {@link Registration#describe} wrote. The peer may be this back end. */
-    Import importMemory(RemoteMemory memory, WireReader in);
+    /** Reads what the peer's {@link Registration#describe} wrote: by default the rkey. The peer may be this back end. */
+    default Import importMemory(RemoteMemory memory, WireReader in) {
+        int rkey = in.getInt();
+        return () -> rkey;
+    }
 
     /** Creates a queue pair that takes receives at once, and sends after {@link Rings#connect}. */
     Rings createRings(RingSizes sizes);

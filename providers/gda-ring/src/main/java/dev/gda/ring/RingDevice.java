@@ -13,17 +13,12 @@ import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.base.SendQueue;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
-import dev.gda.api.wire.WireWriter;
-import java.lang.foreign.MemorySegment;
-import java.util.List;
-import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
-/** The device of every direct provider: one family's queue pairs over one back end. */
+/** The device of every direct provider: one family's queue pairs over one back end. Thread-safe. */
 public final class RingDevice extends AbstractDevice {
     private final RingFormat format;
     private final RingBackEnd backEnd;
-    private final List<Registered> registered = new CopyOnWriteArrayList<>();
     private volatile boolean ownsBackEnd;
 
     /** The back end is taken on trust, and stays open; {@link RingProvider#open} gives a tested device that owns it. */
@@ -39,31 +34,6 @@ public final class RingDevice extends AbstractDevice {
         this.backEnd = backEnd;
     }
 
-    /** Returns the name of the family whose formats the rings have. */
-    public String family() {
-        return format.family();
-    }
-
-    /**
-     * Copies into registered host memory, in the NIC's place and with its checks.
-     *
-     * @return false if no writable region with this key holds the range
-     */
-    public boolean deliver(MemorySegment source, long offset, int bytes, long address, int key) {
-        for (Registered region : registered) {
-            MemorySegment target = region.memory.segment();
-            long at = address - region.memory.address();
-            if (target != null && region.key == key && at >= 0 && at <= target.byteSize() - bytes) {
-                if (target.isReadOnly()) {
-                    return false;
-                }
-                MemorySegment.copy(source, offset, target, at, bytes);
-                return true;
-            }
-        }
-        return false;
-    }
-
     @Override
     public @Nullable String pciAddress() {
         return backEnd.pciAddress();
@@ -71,9 +41,7 @@ public final class RingDevice extends AbstractDevice {
 
     @Override
     protected Registration registerMemory(LocalMemory memory) {
-        Registered region = new Registered(memory, backEnd.register(memory));
-        registered.add(region);
-        return region;
+        return backEnd.register(memory);
     }
 
     @Override
@@ -119,43 +87,10 @@ public final class RingDevice extends AbstractDevice {
         ownsBackEnd = true;
     }
 
-    /** Registers memory that closes with a queue pair, and not with the device's regions. */
-    Registration registerPrivate(LocalMemory memory) {
-        return backEnd.register(memory);
-    }
-
     private void requireDepth(String kind, Ring ring, int entries) {
         if (ring.depth() < entries) {
             throw new GdaException(this + " made a " + kind + " ring of " + ring.depth() + " entries, where " + entries
                     + " are needed. Ask for a smaller queue depth, or use the verbs provider.");
-        }
-    }
-
-    private final class Registered implements Registration {
-        private final LocalMemory memory;
-        private final Registration registration;
-        private final int key;
-
-        Registered(LocalMemory memory, Registration registration) {
-            this.memory = memory;
-            this.registration = registration;
-            this.key = registration.key();
-        }
-
-        @Override
-        public int key() {
-            return key;
-        }
-
-        @Override
-        public void describe(WireWriter out) {
-            registration.describe(out);
-        }
-
-        @Override
-        public void release() {
-            registered.remove(this);
-            registration.release();
         }
     }
 }

@@ -2,6 +2,7 @@ package dev.gda.ring;
 
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
+import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.base.SelfTest;
 import dev.gda.api.failure.Cleanup;
@@ -9,7 +10,7 @@ import dev.gda.api.spi.Provider;
 import java.util.List;
 import java.util.ServiceLoader;
 
-/** A provider that writes a NIC family's rings itself, and so can run over any back end of that family. */
+/** A provider that writes a NIC family's rings itself, and so can run over any back end of that family. Immutable. */
 public class RingProvider implements Provider {
     private static final int PRIORITY = 80;
 
@@ -42,6 +43,7 @@ public class RingProvider implements Provider {
                 .toList();
     }
 
+    /** Returns what the family's rings hold. */
     public final RingFormat format() {
         return format;
     }
@@ -49,6 +51,11 @@ public class RingProvider implements Provider {
     @Override
     public final String name() {
         return source.name();
+    }
+
+    @Override
+    public final List<Setting<?>> settings() {
+        return source.settings();
     }
 
     @Override

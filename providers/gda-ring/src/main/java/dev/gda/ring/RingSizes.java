@@ -1,11 +1,11 @@
 package dev.gda.ring;
 
 /**
- * The least that a queue pair must hold. A back end rounds up as its family demands.
+ * The least that a queue pair must hold. A back end rounds up as its family demands. Immutable.
  *
- * @param requests the most send requests outstanding; their completion ring needs more entries, unless it is collapsed
- * @param inlineBytes the most inline bytes in one request
+ * @param requests the most send WQEs outstanding; their completion queue needs more entries, unless it is collapsed
+ * @param inlineBytes the most inline bytes in one WQE
  * @param sendEntries the send ring's least depth, with the family's reserve
- * @param receives the most receives posted; their ring and their completion ring both need more entries than this
+ * @param receives the most receives posted; their ring and their completion queue both need more entries than this
  */
 public record RingSizes(int requests, int inlineBytes, int sendEntries, int receives) {}

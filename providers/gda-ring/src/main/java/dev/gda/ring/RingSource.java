@@ -1,5 +1,6 @@
 package dev.gda.ring;
 
+import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.List;
@@ -7,15 +8,26 @@ import java.util.List;
 /**
  * Where the back ends of one NIC family come from: the vendor's library, or a simulator. A source that is offered as a
  * service is paired with its family's {@link RingProvider}. Making one loads nothing and cannot fail.
+ * Thread-safe.
  */
 public interface RingSource {
-    /** Returns the name of the provider that runs over this source, such as {@code sim-mlx5}. */
-    String name();
+    /** Returns the name of the provider that runs over this source: by default the family's. */
+    default String name() {
+        return family();
+    }
 
-    /** Returns the name of the direct provider whose formats the rings have: mlx5, bnxt or ionic. */
+    /** Returns the {@link RingFormat#family()} of the rings. */
     String family();
 
-    boolean crossesHosts();
+    /** Returns whether the NICs reach other hosts, as they do by default. */
+    default boolean crossesHosts() {
+        return true;
+    }
+
+    /** Returns the settings that the source reads. None by default. */
+    default List<Setting<?>> settings() {
+        return List.of();
+    }
 
     /**
      * Returns the names of the usable NICs, best first. Never empty.

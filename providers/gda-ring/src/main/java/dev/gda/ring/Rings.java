@@ -3,18 +3,24 @@ package dev.gda.ring;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
+import java.util.Map;
 
 /**
  * The queues of one reliable connection. Sends and receives complete on rings of their own, which no other queue pair
- * uses, so the send side can be given to a GPU while the CPU keeps receiving.
+ * uses, so the send side can be given to a GPU while the CPU keeps receiving. Unless noted, for one thread at a
+ * time.
  */
 public interface Rings {
+    /** Returns the send queue. */
     Ring send();
 
+    /** Returns the completion queue of the sends. */
     Ring sendCompletions();
 
+    /** Returns the receive queue. */
     Ring receive();
 
+    /** Returns the completion queue of the receives. */
     Ring receiveCompletions();
 
     /** Writes what the peer's {@link #connect} needs. */
@@ -37,33 +43,24 @@ public interface Rings {
         return false;
     }
 
-    /** After an error completion: what the back end knows of the cause beyond the status, or nothing. Any thread. */
+    /** After an error CQE: what the back end knows of the cause beyond the status, or nothing. Any thread. */
     default String diagnosis() {
         return "";
     }
 
-    /** For bnxt: the MSN table. Its next entry is {@link #requestsBefore} modulo its size. */
-    default MemorySegment retransmitTable() {
+    /** Returns more memory that the family shares with the NIC, such as a table for retransmission. None by default. */
+    default MemorySegment table() {
         return MemorySegment.NULL;
     }
 
-    /** For bnxt: how many send requests finished before {@link Ring#start()}, not wrapped. */
-    default long requestsBefore() {
-        return 0;
+    /** Returns what else the family's queue pair must know of these rings, by names of the family's choosing. */
+    default Map<String, Long> properties() {
+        return Map.of();
     }
 
-    /** For bnxt, once connected: the path MTU in bytes. */
-    default int pathMtu() {
-        return 4096;
-    }
+    /** Once connected, returns the path MTU in bytes. */
+    int pathMtu();
 
-    /** For bnxt, once connected: the sequence number of the first packet to be sent. */
-    default int firstPsn() {
-        return 0;
-    }
-
-    /** For ionic: the firmware's RDMA version, 1 or 2, which selects the opcodes. */
-    default int firmwareVersion() {
-        return 2;
-    }
+    /** Once connected, returns the sequence number of the first packet to be sent. */
+    int firstPsn();
 }

@@ -5,17 +5,17 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Status;
 import dev.gda.rdmacore.Ibv;
-import dev.gda.verbs.Work.Wc;
+import dev.gda.verbs.IbvWork.Wc;
 import java.lang.foreign.MemorySegment;
 
 /** The last batch polled from a completion queue. Of a failed entry, only the id and the codes mean anything. */
 final class Completions {
     static final int BATCH = 16;
 
-    private final Queues.Call poll;
+    private final QueueResources.Call poll;
     private final MemorySegment entries;
 
-    Completions(Queues queues, long completionQueue) {
+    Completions(QueueResources queues, long completionQueue) {
         poll = queues.bind(Ibv.Context.OPS__POLL_CQ, completionQueue);
         entries = queues.allocate(BATCH * Wc.SIZE);
     }
@@ -26,7 +26,7 @@ final class Completions {
     }
 
     boolean succeeded(int entry) {
-        return code(entry) == Work.WC_SUCCESS;
+        return code(entry) == IbvWork.WC_SUCCESS;
     }
 
     long id(int entry) {
@@ -43,19 +43,19 @@ final class Completions {
 
     Status status(int entry) {
         return switch (code(entry)) {
-            case Work.WC_LOC_LEN_ERR -> Status.LOCAL_LENGTH;
-            case Work.WC_LOC_QP_OP_ERR -> Status.LOCAL_OPERATION;
-            case Work.WC_LOC_PROT_ERR -> Status.LOCAL_PROTECTION;
-            case Work.WC_WR_FLUSH_ERR -> Status.FLUSHED;
-            case Work.WC_MW_BIND_ERR -> Status.MEMORY_MANAGEMENT;
-            case Work.WC_BAD_RESP_ERR -> Status.BAD_RESPONSE;
-            case Work.WC_LOC_ACCESS_ERR -> Status.LOCAL_ACCESS;
-            case Work.WC_REM_INV_REQ_ERR -> Status.REMOTE_INVALID_REQUEST;
-            case Work.WC_REM_ACCESS_ERR -> Status.REMOTE_ACCESS;
-            case Work.WC_REM_OP_ERR -> Status.REMOTE_OPERATION;
-            case Work.WC_RETRY_EXC_ERR, Work.WC_RESP_TIMEOUT_ERR -> Status.RETRIES_EXCEEDED;
-            case Work.WC_RNR_RETRY_EXC_ERR -> Status.RECEIVER_NOT_READY;
-            case Work.WC_REM_ABORT_ERR -> Status.REMOTE_ABORT;
+            case IbvWork.WC_LOC_LEN_ERR -> Status.LOCAL_LENGTH;
+            case IbvWork.WC_LOC_QP_OP_ERR -> Status.LOCAL_OPERATION;
+            case IbvWork.WC_LOC_PROT_ERR -> Status.LOCAL_PROTECTION;
+            case IbvWork.WC_WR_FLUSH_ERR -> Status.FLUSHED;
+            case IbvWork.WC_MW_BIND_ERR -> Status.MEMORY_MANAGEMENT;
+            case IbvWork.WC_BAD_RESP_ERR -> Status.BAD_RESPONSE;
+            case IbvWork.WC_LOC_ACCESS_ERR -> Status.LOCAL_ACCESS;
+            case IbvWork.WC_REM_INV_REQ_ERR -> Status.REMOTE_INVALID_REQUEST;
+            case IbvWork.WC_REM_ACCESS_ERR -> Status.REMOTE_ACCESS;
+            case IbvWork.WC_REM_OP_ERR -> Status.REMOTE_OPERATION;
+            case IbvWork.WC_RETRY_EXC_ERR, IbvWork.WC_RESP_TIMEOUT_ERR -> Status.RETRIES_EXCEEDED;
+            case IbvWork.WC_RNR_RETRY_EXC_ERR -> Status.RECEIVER_NOT_READY;
+            case IbvWork.WC_REM_ABORT_ERR -> Status.REMOTE_ABORT;
             default -> Status.GENERAL;
         };
     }

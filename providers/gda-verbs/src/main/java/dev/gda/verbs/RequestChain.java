@@ -5,8 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Operation;
 import dev.gda.rdmacore.Ibv;
-import dev.gda.verbs.Work.SendWr;
-import dev.gda.verbs.Work.Sge;
+import dev.gda.verbs.IbvWork.SendWr;
+import dev.gda.verbs.IbvWork.Sge;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
@@ -24,13 +24,13 @@ final class RequestChain {
     private static final long SGE = SendWr.SIZE;
     private static final long INLINE = SGE + Sge.SIZE;
 
-    private final Queues.Call post;
+    private final QueueResources.Call post;
     private final MemorySegment slots;
     private final MemorySegment refused;
     private final long stride;
     private long end;
 
-    RequestChain(Queues queues, int requests, int inlineLimit) {
+    RequestChain(QueueResources queues, int requests, int inlineLimit) {
         post = queues.bind(Ibv.Context.OPS__POST_SEND, queues.queuePair);
         stride = INLINE + (long) Math.ceilDiv(inlineLimit, Long.BYTES) * Long.BYTES;
         slots = queues.allocate(Math.min(requests, LONGEST) * stride);
@@ -106,10 +106,10 @@ final class RequestChain {
         long slot = refused.get(JAVA_LONG, 0) - slots.address();
         boolean named = slot >= 0 && slot < slots.byteSize() && slot % stride == 0;
         return switch (slots.get(JAVA_INT, (named ? slot : 0) + SendWr.OPCODE)) {
-            case Work.WR_RDMA_READ -> Operation.GET;
-            case Work.WR_ATOMIC_FETCH_AND_ADD -> Operation.ATOMIC_ADD;
-            case Work.WR_ATOMIC_CMP_AND_SWP -> Operation.ATOMIC_COMPARE_SWAP;
-            case Work.WR_SEND_WITH_IMM -> Operation.SEND;
+            case IbvWork.WR_RDMA_READ -> Operation.GET;
+            case IbvWork.WR_ATOMIC_FETCH_AND_ADD -> Operation.ATOMIC_ADD;
+            case IbvWork.WR_ATOMIC_CMP_AND_SWP -> Operation.ATOMIC_COMPARE_SWAP;
+            case IbvWork.WR_SEND_WITH_IMM -> Operation.SEND;
             default -> Operation.PUT;
         };
     }

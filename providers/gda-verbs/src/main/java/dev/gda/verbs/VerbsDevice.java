@@ -14,14 +14,19 @@ import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.base.SelfTest;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.api.wire.WireReader;
 import dev.gda.rdmacore.RdmaContext;
+import dev.gda.rdmacore.RdmaPorts;
+import java.lang.invoke.MethodHandles;
 import org.jspecify.annotations.Nullable;
 
 /** One port of an RDMA NIC. */
 final class VerbsDevice extends AbstractDevice {
-    /** How many inline bytes to ask for. More makes every entry of the NIC's send queue larger. */
+    static final String NAME = "verbs";
+
+    /** How many inline bytes to ask for. More makes every WQE of the NIC's send queue larger. */
     static final Setting<Integer> INLINE = Setting.integer("verbs.inline", 64, QueuePair.MESSAGE_LIMIT, 1024);
 
     private static final int INLINE_STEP = 16;
@@ -29,23 +34,25 @@ final class VerbsDevice extends AbstractDevice {
     private final RdmaContext context;
 
     private VerbsDevice(RdmaContext context, Capabilities capabilities, Settings settings) {
-        super(VerbsProvider.NAME, context.name(), capabilities, settings);
+        super(NAME, context.name(), capabilities, settings);
         this.context = context;
     }
 
     static Device open(String name, Settings settings) {
         Capabilities claimed;
-        try (RdmaContext context = RdmaContext.open(name, settings)) {
+        try (RdmaContext context = RdmaPorts.open(MethodHandles.lookup(), name, settings)) {
             claimed = context.capabilities(inlineLimit(context, settings.get(INLINE)));
         }
-        return SelfTest.open(claimed, proven -> new VerbsDevice(RdmaContext.open(name, settings), proven, settings));
+        return SelfTest.open(
+                claimed,
+                proven -> new VerbsDevice(RdmaPorts.open(MethodHandles.lookup(), name, settings), proven, settings));
     }
 
     /** Verbs has no query for this limit: a NIC just refuses a queue pair that asks for more. */
     private static int inlineLimit(RdmaContext context, int wanted) {
         for (int bytes = wanted; ; bytes = Math.max(QueuePair.MESSAGE_LIMIT, bytes - INLINE_STEP)) {
             try {
-                new Queues(context, 1, 1, bytes).close();
+                new QueueResources(context, 1, 1, bytes).close();
                 return bytes;
             } catch (GdaException refused) {
                 if (bytes == QueuePair.MESSAGE_LIMIT) {
@@ -75,7 +82,7 @@ final class VerbsDevice extends AbstractDevice {
 
     @Override
     protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
-        Queues queues = new Queues(
+        QueueResources queues = new QueueResources(
                 context,
                 AbstractQueuePair.requestsInFlight(options),
                 options.receiveDepth(),
@@ -83,9 +90,7 @@ final class VerbsDevice extends AbstractDevice {
         try {
             return new VerbsQueuePair(this, options, queues);
         } catch (RuntimeException e) {
-            try (queues) {
-                throw e;
-            }
+            throw Cleanup.after(e, queues::close);
         }
     }
 

@@ -1,21 +1,22 @@
 package dev.gda.verbs;
 
 import dev.gda.api.Device;
+import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.Provider;
 import dev.gda.rdmacore.RdmaPorts;
+import java.lang.invoke.MethodHandles;
+import java.util.ArrayList;
 import java.util.List;
 
 /** Any InfiniBand or RoCE NIC, through {@code ibv_post_send} and {@code ibv_poll_cq}. */
 public final class VerbsProvider implements Provider {
-    static final String NAME = "verbs";
-
     /** For the service loader. */
     public VerbsProvider() {}
 
     @Override
     public String name() {
-        return NAME;
+        return VerbsDevice.NAME;
     }
 
     @Override
@@ -29,8 +30,15 @@ public final class VerbsProvider implements Provider {
     }
 
     @Override
+    public List<Setting<?>> settings() {
+        List<Setting<?>> all = new ArrayList<>(RdmaPorts.settings());
+        all.add(VerbsDevice.INLINE);
+        return all;
+    }
+
+    @Override
     public List<String> devices(Settings settings) {
-        try (RdmaPorts ports = new RdmaPorts(settings)) {
+        try (RdmaPorts ports = new RdmaPorts(MethodHandles.lookup(), settings)) {
             return ports.best();
         }
     }

@@ -5,6 +5,7 @@ import dev.gda.api.MessageHandler;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.os.Libc;
@@ -17,20 +18,20 @@ import java.util.concurrent.TimeUnit;
 final class VerbsQueuePair extends AbstractQueuePair {
     private static final long CAUSE_GRACE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-    private final Queues queues;
+    private final QueueResources queues;
     private final RequestChain chain;
     private final Completions completions;
-    private final ReceiveQueue receives;
+    private final PostedReceives receives;
     private boolean receivesEnded;
     private long receivesEndedAt;
 
-    VerbsQueuePair(VerbsDevice device, QueuePairOptions options, Queues queues) {
+    VerbsQueuePair(AbstractDevice device, QueuePairOptions options, QueueResources queues) {
         super(device, options);
         this.queues = queues;
         chain = new RequestChain(
                 queues, requestsInFlight(options), device.capabilities().inlineLimit());
         completions = new Completions(queues, queues.sendCompletions);
-        receives = new ReceiveQueue(queues, options.receiveDepth(), options.peer());
+        receives = new PostedReceives(queues, options.receiveDepth(), options.peer());
     }
 
     @Override
@@ -44,55 +45,53 @@ final class VerbsQueuePair extends AbstractQueuePair {
     }
 
     @Override
-    protected void writePut(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        chain.data(localAddress, localKey, bytes);
-        chain.target(remoteAddress, remoteKey);
-        append(Work.WR_RDMA_WRITE, 0, flags);
+    protected void writePut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        chain.data(localAddress, lkey, bytes);
+        chain.target(remoteAddress, rkey);
+        append(IbvWork.WR_RDMA_WRITE, 0, flags);
     }
 
     @Override
-    protected void writeInline(
-            MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
+    protected void writeInline(MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int flags) {
         chain.inlineData(source, offset, bytes);
-        chain.target(remoteAddress, remoteKey);
-        append(Work.WR_RDMA_WRITE, Work.SEND_INLINE, flags);
+        chain.target(remoteAddress, rkey);
+        append(IbvWork.WR_RDMA_WRITE, IbvWork.SEND_INLINE, flags);
     }
 
     @Override
-    protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
+    protected void writeLong(long value, long remoteAddress, int rkey, int flags) {
         chain.inlineData(value);
-        chain.target(remoteAddress, remoteKey);
-        append(Work.WR_RDMA_WRITE, Work.SEND_INLINE, flags);
+        chain.target(remoteAddress, rkey);
+        append(IbvWork.WR_RDMA_WRITE, IbvWork.SEND_INLINE, flags);
     }
 
     @Override
-    protected void writeGet(long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes, int flags) {
-        chain.data(localAddress, localKey, bytes);
-        chain.target(remoteAddress, remoteKey);
-        append(Work.WR_RDMA_READ, 0, flags);
+    protected void writeGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags) {
+        chain.data(localAddress, lkey, bytes);
+        chain.target(remoteAddress, rkey);
+        append(IbvWork.WR_RDMA_READ, 0, flags);
     }
 
     @Override
-    protected void writeFetchAdd(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long value, int flags) {
-        chain.data(localAddress, localKey, Long.BYTES);
-        chain.atomicTarget(remoteAddress, remoteKey, value, 0);
-        append(Work.WR_ATOMIC_FETCH_AND_ADD, 0, flags);
+    protected void writeFetchAdd(long localAddress, int lkey, long remoteAddress, int rkey, long value, int flags) {
+        chain.data(localAddress, lkey, Long.BYTES);
+        chain.atomicTarget(remoteAddress, rkey, value, 0);
+        append(IbvWork.WR_ATOMIC_FETCH_AND_ADD, 0, flags);
     }
 
     @Override
     protected void writeCompareSwap(
-            long localAddress, int localKey, long remoteAddress, int remoteKey, long expected, long value, int flags) {
-        chain.data(localAddress, localKey, Long.BYTES);
-        chain.atomicTarget(remoteAddress, remoteKey, expected, value);
-        append(Work.WR_ATOMIC_CMP_AND_SWP, 0, flags);
+            long localAddress, int lkey, long remoteAddress, int rkey, long expected, long value, int flags) {
+        chain.data(localAddress, lkey, Long.BYTES);
+        chain.atomicTarget(remoteAddress, rkey, expected, value);
+        append(IbvWork.WR_ATOMIC_CMP_AND_SWP, 0, flags);
     }
 
     @Override
     protected void writeSend(int immediate, MemorySegment payload, long offset, int bytes, int flags) {
         chain.inlineData(payload, offset, bytes);
         chain.immediate(immediate);
-        append(Work.WR_SEND_WITH_IMM, Work.SEND_INLINE, flags);
+        append(IbvWork.WR_SEND_WITH_IMM, IbvWork.SEND_INLINE, flags);
     }
 
     @Override
@@ -150,8 +149,8 @@ final class VerbsQueuePair extends AbstractQueuePair {
     }
 
     private void append(int opcode, int inline, int flags) {
-        int signalled = (flags & SIGNALLED) != 0 ? Work.SEND_SIGNALED : 0;
-        int fenced = (flags & FENCED) != 0 ? Work.SEND_FENCE : 0;
+        int signalled = (flags & SIGNALLED) != 0 ? IbvWork.SEND_SIGNALED : 0;
+        int fenced = (flags & FENCED) != 0 ? IbvWork.SEND_FENCE : 0;
         chain.append(written(), opcode, inline | signalled | fenced);
         if (chain.isFull()) {
             ring();

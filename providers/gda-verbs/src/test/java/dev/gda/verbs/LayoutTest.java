@@ -9,8 +9,8 @@ class LayoutTest {
     @Test
     void everyNumberMatchesTheInstalledHeader(@TempDir Path folder) {
         new HeaderCheck("infiniband/verbs.h", "libibverbs-dev")
-                .constants(Work.class, "IBV_")
-                .structsIn(Work.class, "ibv")
+                .constants(IbvWork.class, "IBV_")
+                .structsIn(IbvWork.class, "ibv")
                 .verify(folder);
     }
 }

@@ -32,7 +32,7 @@ class VerbsDeviceTest extends WithFakeNic {
     @ParameterizedTest
     @CsvSource({"fail_opcode, 5", "fail_opcode, 6", "refuse_opcode, 6", "swap_results, 1"})
     void atomicsThatFailTheProbeAreOnlyTurnedOff(String fault, int value) {
-        fake.set(fault, value).set("fail_status", Work.WC_REM_INV_REQ_ERR);
+        fake.set(fault, value).set("fail_status", IbvWork.WC_REM_INV_REQ_ERR);
         assertThat(connect().capabilities().atomics()).isEqualTo(Atomics.NONE);
         origin.putLong(7, remote.address(), remote.key(), Post.DEFAULT);
         origin.quiet();

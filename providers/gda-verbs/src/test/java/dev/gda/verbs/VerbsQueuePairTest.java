@@ -104,7 +104,7 @@ class VerbsQueuePairTest extends WithFakeNic {
     })
     void anErrorCompletionNamesStatusOperationAndPeer(int code, Status status) {
         connect();
-        fake.set("fail_opcode", Work.WR_RDMA_READ).set("fail_status", code);
+        fake.set("fail_opcode", IbvWork.WR_RDMA_READ).set("fail_status", code);
         putLongs(2, Post.DEFER_DOORBELL);
         origin.get(region.address(), region.key(), remote.address(), remote.key(), 8, Post.DEFER_DOORBELL);
         putLongs(200, Post.DEFER_DOORBELL);
@@ -118,7 +118,7 @@ class VerbsQueuePairTest extends WithFakeNic {
     @Test
     void aRefusedPostFailsTheQueuePairAndEveryTagComesBack() {
         connect();
-        fake.set("refuse_opcode", Work.WR_SEND_WITH_IMM);
+        fake.set("refuse_opcode", IbvWork.WR_SEND_WITH_IMM);
         origin.tryPut(0, 0, 0, 0, 0, Post.COMPLETION | Post.DEFER_DOORBELL, 1);
         origin.trySend(0, MemorySegment.NULL, 0, 0, Post.COMPLETION | Post.DEFER_DOORBELL, 2);
         origin.tryPut(0, 0, 0, 0, 0, Post.COMPLETION, 3);

@@ -84,7 +84,7 @@ class NicTest {
     void gpuMemoryIsReachedThroughTheCopier() {
         open(IONIC);
         assertThat(nic.capabilities().gpuMemory()).isTrue();
-        int key = remoteKey(registerGpu(GpuMemory.Kind.CUDA));
+        int key = rkey(registerGpu(GpuMemory.Kind.CUDA));
 
         post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, key);
         post(READ, SIGNALLED_ON_FIRST_LAP, BYTES, GPU_ADDRESS, key);
@@ -112,7 +112,7 @@ class NicTest {
     @Test
     void onlyWhatTheDoorbellAnnouncedIsExecuted() throws InterruptedException {
         open(IONIC);
-        int key = remoteKey(registerGpu(GpuMemory.Kind.CUDA));
+        int key = rkey(registerGpu(GpuMemory.Kind.CUDA));
         post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, key);
         ring();
         post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, key);
@@ -128,7 +128,7 @@ class NicTest {
     @Test
     void aMalformedRequestBecomesAnErrorCompletionWithADiagnosis() {
         open(IONIC);
-        int key = remoteKey(registerGpu(GpuMemory.Kind.CUDA));
+        int key = rkey(registerGpu(GpuMemory.Kind.CUDA));
         post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, key);
         post(WRITE, 0, 0, GPU_ADDRESS, key);
         post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, key);
@@ -144,9 +144,9 @@ class NicTest {
         open(IONIC);
         MemorySegment freed;
         int key;
-        try (Arena arena = Arena.ofConfined()) {
+        try (Arena arena = Arena.ofShared()) {
             freed = arena.allocate(BYTES);
-            key = remoteKey(register(freed));
+            key = rkey(register(freed));
         }
         post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, freed.address(), key);
         ring();
@@ -157,7 +157,7 @@ class NicTest {
 
     private List<Long> landingOrder(long seed) {
         open(IONIC.reorder().seed(seed));
-        post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, remoteKey(registerGpu(GpuMemory.Kind.CUDA)));
+        post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS, rkey(registerGpu(GpuMemory.Kind.CUDA)));
         ring();
         assertThat(status(0)).isZero();
         return List.copyOf(PretendedGpu.WRITTEN_OFFSETS);
@@ -191,19 +191,19 @@ class NicTest {
         return nic.register(new LocalMemory(GPU_ADDRESS, BYTES, Access.ALL, null, null, gpu));
     }
 
-    private static int remoteKey(Registration registration) {
+    private static int rkey(Registration registration) {
         WireWriter out = new WireWriter();
         registration.describe(out);
         return new WireReader(out.toBytes(), "region").getInt();
     }
 
-    private void post(int opcode, int flags, long hostOffset, long remoteAddress, int remoteKey) {
+    private void post(int opcode, int flags, long hostOffset, long remoteAddress, int rkey) {
         ByteBuffer entry = rings.send().entries().asSlice(64L * posted, 64).asByteBuffer();
         entry.putLong(Long.reverseBytes(posted++)).put((byte) opcode).put((byte) 1);
         entry.putShort((short) flags)
                 .putInt(0)
                 .putLong(remoteAddress)
-                .putInt(remoteKey)
+                .putInt(rkey)
                 .putInt(BYTES);
         entry.putLong(host.address() + hostOffset).putInt(BYTES).putInt(source.key());
     }

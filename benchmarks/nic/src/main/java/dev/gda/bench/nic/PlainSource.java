@@ -2,11 +2,8 @@ package dev.gda.bench.nic;
 
 import dev.gda.api.Capabilities;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
-import dev.gda.api.base.RemoteMemory;
-import dev.gda.api.wire.WireReader;
 import dev.gda.ring.RingBackEnd;
 import dev.gda.ring.RingSizes;
 import dev.gda.ring.RingSource;
@@ -66,11 +63,6 @@ final class PlainSource implements RingSource, RingBackEnd {
     @Override
     public Registration register(LocalMemory memory) {
         return simulated.register(memory);
-    }
-
-    @Override
-    public Import importMemory(RemoteMemory memory, WireReader in) {
-        return simulated.importMemory(memory, in);
     }
 
     @Override

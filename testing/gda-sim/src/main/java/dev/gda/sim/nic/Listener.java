@@ -1,5 +1,6 @@
 package dev.gda.sim.nic;
 
+import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.UnixSocket;
 import java.lang.foreign.Arena;
@@ -9,73 +10,73 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 
-/** A NIC's socket. It takes calls, and passes on those that begin with a greeting. */
+/** A NIC's socket. It accepts connections, and passes on those that begin with a hello packet. */
 final class Listener {
     /** Returns whether it keeps the socket. */
-    interface Callee {
-        boolean answer(Packet greeting, int socket);
+    interface Acceptor {
+        boolean accept(Packet hello, int socket);
     }
 
-    private record Call(int socket, long deadline) {}
+    private record Pending(int socket, long deadline) {}
 
-    private static final int MOST_CALLS = 256;
-    private static final long GREETING_NANOS = TimeUnit.MINUTES.toNanos(1);
+    private static final int MOST_PENDING = 256;
+    private static final long HELLO_NANOS = TimeUnit.MINUTES.toNanos(1);
     private static final long RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
     private final Sockets sockets;
     private final int socket;
-    private final MemorySegment greeting;
-    private final List<Call> calls = new ArrayList<>();
-    private boolean ringing;
-    private final Poller.Watched ring = (_, _) -> ringing = true;
-    private long retryAt = System.nanoTime();
+    private final MemorySegment hello;
+    private final List<Pending> pending = new ArrayList<>();
+    private boolean readable;
+    private final SocketPoller.Watched onReadable = (_, _) -> readable = true;
+    private long retryAt = RunningClock.nanos();
 
     Listener(Sockets sockets, UUID port, Arena arena) {
         this.sockets = sockets;
-        this.greeting = arena.allocate(Packet.BYTES);
+        this.hello = arena.allocate(Packet.BYTES);
         this.socket = Sockets.required(UnixSocket.listen(port));
     }
 
-    void step(Pass pass, Callee callee) {
-        while (ringing && calls.size() < MOST_CALLS && pass.reached(retryAt)) {
+    void step(PollCycle cycle, Acceptor acceptor) {
+        while (readable && pending.size() < MOST_PENDING && cycle.reached(retryAt)) {
             int accepted = UnixSocket.accept(socket);
             if (accepted >= 0) {
-                calls.add(new Call(accepted, pass.now() + GREETING_NANOS));
+                pending.add(new Pending(accepted, cycle.now() + HELLO_NANOS));
             } else if (accepted == -Libc.EAGAIN) {
-                ringing = false;
+                readable = false;
             } else {
-                retryAt = pass.now() + RETRY_NANOS; // out of descriptors
+                retryAt = cycle.now() + RETRY_NANOS; // out of descriptors
             }
         }
-        boolean full = calls.size() == MOST_CALLS;
-        if (calls.removeIf(call -> settle(call, pass, callee)) && full) {
-            pass.again();
+        boolean full = pending.size() == MOST_PENDING;
+        if (pending.removeIf(connection -> settle(connection, cycle, acceptor)) && full) {
+            cycle.again();
         }
     }
 
-    void watch(Poller poller) {
-        if (!ringing) {
-            poller.watch(socket, true, false, ring);
+    void watch(SocketPoller poller) {
+        if (!readable) {
+            poller.watch(socket, true, false, onReadable);
         }
-        for (Call call : calls) {
-            poller.watch(call.socket, true, false, ring);
+        for (Pending connection : pending) {
+            poller.watch(connection.socket, true, false, onReadable);
         }
     }
 
     void close() {
-        calls.forEach(call -> sockets.close(call.socket));
+        pending.forEach(connection -> sockets.close(connection.socket));
         sockets.close(socket);
     }
 
-    /** A greeting is the first thing sent on an empty socket, so it arrives whole. */
-    private boolean settle(Call call, Pass pass, Callee callee) {
-        long bytes = sockets.receive(call.socket, greeting);
-        if (bytes == -Libc.EAGAIN && !pass.reached(call.deadline)) {
+    /** A hello is the first thing sent on an empty socket, so it arrives whole. */
+    private boolean settle(Pending connection, PollCycle cycle, Acceptor acceptor) {
+        long bytes = sockets.receive(connection.socket, hello);
+        if (bytes == -Libc.EAGAIN && !cycle.reached(connection.deadline)) {
             return false;
         }
-        Packet packet = Packet.read(greeting, 0);
-        if (bytes != Packet.BYTES || packet.type() != Packet.GREETING || !callee.answer(packet, call.socket)) {
-            sockets.close(call.socket);
+        Packet packet = Packet.read(hello, 0);
+        if (bytes != Packet.BYTES || packet.type() != Packet.HELLO || !acceptor.accept(packet, connection.socket)) {
+            sockets.close(connection.socket);
         }
         return true;
     }

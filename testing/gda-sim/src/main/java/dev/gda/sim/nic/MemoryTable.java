@@ -5,68 +5,80 @@ import static dev.gda.sim.queue.Fault.hex;
 import dev.gda.api.Access;
 import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
-import dev.gda.api.os.MappedFiles;
 import dev.gda.api.spi.GpuCopier;
-import dev.gda.sim.queue.Buffer;
 import dev.gda.sim.queue.Fault;
+import dev.gda.sim.queue.Sge;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.HashMap;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A NIC's registered memory. Every packet looks its key up anew under the engine's lock, so nothing lands once an
- * entry is removed. Keys are scattered and never reused, and the local one differs from the remote one.
+ * A NIC's registered memory. Every packet looks its key up anew under the NIC's lock, so nothing lands once an
+ * entry is removed. Keys are scattered and never reused, and the lkey differs from the rkey.
  */
 final class MemoryTable {
     private static final int SCATTER = 0x9e3779b1; // odd, so that no two counts give the same key
 
-    private final Map<Integer, Entry> byLocalKey = new HashMap<>();
-    private final Map<Integer, Entry> byRemoteKey = new HashMap<>();
+    private final Map<Integer, Entry> byLkey = new HashMap<>();
+    private final Map<Integer, Entry> byRkey = new HashMap<>();
     private int count;
 
     MemoryTable(int salt) {
         count = salt;
     }
 
-    record Entry(LocalMemory memory, GpuCopier.Window window, int localKey, int remoteKey) {}
+    /** {@code gpu} is set for GPU memory. */
+    record Entry(LocalMemory memory, GpuCopier.@Nullable Window gpu, int lkey, int rkey) {}
 
-    /** A range that has passed the checks. Valid until the engine's lock is released. */
-    record Range(GpuCopier.Window window, long start, Status onError) {
+    /** A range that has passed the checks. Valid until the NIC's lock is released. */
+    record Range(Entry entry, long address, Status onError) {
         void read(long offset, MemorySegment into) throws Fault {
-            copy(into, () -> window.read(start + offset, into));
+            copy(false, address + offset, into);
         }
 
         void write(long offset, MemorySegment from) throws Fault {
-            copy(from, () -> window.write(start + offset, from));
+            copy(true, address + offset, from);
         }
 
-        private void copy(MemorySegment bytes, Runnable copy) throws Fault {
+        private void copy(boolean writes, long at, MemorySegment bytes) throws Fault {
+            if (bytes.byteSize() == 0) {
+                return;
+            }
+            // Accesses take effect in the order in which the NIC makes them: whoever sees a flag also sees its data.
+            VarHandle.fullFence();
             try {
-                if (bytes.byteSize() > 0) {
-                    copy.run();
-                    MappedFiles.raiseFault();
+                if (entry.gpu != null && writes) {
+                    entry.gpu.write(at - entry.memory.address(), bytes);
+                } else if (entry.gpu != null) {
+                    entry.gpu.read(at - entry.memory.address(), bytes);
+                } else if (writes) {
+                    entry.memory.write(bytes, 0, at, bytes.byteSize());
+                } else {
+                    entry.memory.read(at, bytes, 0, bytes.byteSize());
                 }
-            } catch (RuntimeException | InternalError e) { // the latter is a mapped file that has shrunk
+            } catch (RuntimeException e) {
                 throw new Fault(onError, "the registered memory cannot be reached: " + e.getMessage());
             }
         }
     }
 
-    Entry add(LocalMemory memory, GpuCopier.Window window) {
-        Entry entry = new Entry(memory, window, nextKey(), nextKey());
-        byLocalKey.put(entry.localKey, entry);
-        byRemoteKey.put(entry.remoteKey, entry);
+    Entry add(LocalMemory memory, GpuCopier.@Nullable Window gpu) {
+        Entry entry = new Entry(memory, gpu, nextKey(), nextKey());
+        byLkey.put(entry.lkey, entry);
+        byRkey.put(entry.rkey, entry);
         return entry;
     }
 
     void remove(Entry entry) {
-        byLocalKey.remove(entry.localKey);
-        byRemoteKey.remove(entry.remoteKey);
+        byLkey.remove(entry.lkey);
+        byRkey.remove(entry.rkey);
     }
 
     /** Checks a buffer of at least one byte. */
-    Range local(Buffer buffer, boolean written) throws Fault {
-        Entry entry = find(byLocalKey, buffer, "local", Status.LOCAL_PROTECTION);
+    Range local(Sge buffer, boolean written) throws Fault {
+        Entry entry = find(byLkey, buffer, "local", Status.LOCAL_PROTECTION);
         if (written && !entry.memory.writable()) {
             throw new Fault(Status.LOCAL_PROTECTION, "the local region is read-only");
         }
@@ -74,15 +86,15 @@ final class MemoryTable {
     }
 
     /** Checks a buffer of at least one byte. */
-    Range remote(Buffer buffer, Access right) throws Fault {
-        Entry entry = find(byRemoteKey, buffer, "remote", Status.REMOTE_ACCESS);
+    Range remote(Sge buffer, Access right) throws Fault {
+        Entry entry = find(byRkey, buffer, "remote", Status.REMOTE_ACCESS);
         if (!entry.memory.rights().contains(right)) {
             throw new Fault(Status.REMOTE_ACCESS, "the region lacks the right " + right);
         }
         return range(entry, buffer, Status.REMOTE_ACCESS);
     }
 
-    private static Entry find(Map<Integer, Entry> keys, Buffer buffer, String side, Status status) throws Fault {
+    private static Entry find(Map<Integer, Entry> keys, Sge buffer, String side, Status status) throws Fault {
         Entry entry = keys.get(buffer.key());
         if (entry == null) {
             throw new Fault(status, "no region has the " + side + " key " + hex(Integer.toUnsignedLong(buffer.key())));
@@ -90,15 +102,20 @@ final class MemoryTable {
         return entry;
     }
 
-    private static Range range(Entry entry, Buffer buffer, Status status) throws Fault {
-        long offset = buffer.address() - entry.memory.address();
-        if (offset < 0 || offset > entry.memory.size() - buffer.length()) {
+    private static Range range(Entry entry, Sge buffer, Status status) throws Fault {
+        if (!entry.memory.covers(buffer.address(), buffer.length())) {
             throw new Fault(
                     status,
                     buffer.length() + " bytes at " + hex(buffer.address()) + " are outside the region of "
                             + entry.memory.size() + " bytes at " + hex(entry.memory.address()));
         }
-        return new Range(entry.window, offset, status);
+        // For the whole WQE, so that one that runs past the end of a file moves nothing.
+        if (!entry.memory.isPresent(buffer.address(), buffer.length())) {
+            throw new Fault(
+                    status,
+                    "the registered memory cannot be reached: it was freed while still registered, or is a file that was cut short");
+        }
+        return new Range(entry, buffer.address(), status);
     }
 
     private int nextKey() {

@@ -12,11 +12,11 @@ import java.lang.foreign.MemorySegment;
  * @param type a request's kind, or one of the constants here
  * @param flags {@link #LAST} and {@link #OVERTAKES}
  * @param payload how many bytes follow
- * @param key the remote key, a send's immediate, or the status of a refusal
- * @param linger see {@link Transfer#linger}
- * @param address the start of the whole request, or in a greeting the token of who is called
+ * @param key the rkey, a send's immediate, or the status of a refusal
+ * @param linger see {@code Transfer.linger}
+ * @param address the start of the whole request, or in a hello the target's token
  * @param length the length of the whole request, so that each packet is checked against all of it
- * @param operand an atomic's operand, in a greeting the caller's token, and otherwise the payload's offset
+ * @param operand an atomic's operand, in a hello the caller's token, and otherwise the payload's offset
  * @param expected what a compare-swap expects
  */
 record Packet(
@@ -24,7 +24,10 @@ record Packet(
     static final int BYTES = 48;
     static final int MOST_PAYLOAD = 16 * 1024;
 
-    static final int GREETING = 100;
+    /** The most that one side handles in a cycle, so that other queue pairs and the lock get their turn. */
+    static final int PER_CYCLE = 128;
+
+    static final int HELLO = 100;
     static final int ANSWER = 101;
     static final int REFUSAL = 102;
 
@@ -34,8 +37,8 @@ record Packet(
     /** May take effect before earlier reads and atomics. */
     static final int OVERTAKES = 2;
 
-    static Packet greeting(long called, long caller) {
-        return new Packet(GREETING, LAST, 0, 0, 0, called, 0, caller, 0);
+    static Packet hello(long target, long caller) {
+        return new Packet(HELLO, LAST, 0, 0, 0, target, 0, caller, 0);
     }
 
     static Packet answer(long offset, int payload, boolean last) {

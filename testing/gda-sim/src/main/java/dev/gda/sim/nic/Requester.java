@@ -5,52 +5,52 @@ import dev.gda.api.Status;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.UnixSocket;
 import dev.gda.sim.queue.Fault;
-import dev.gda.sim.queue.Request;
+import dev.gda.sim.queue.Wqe;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
 import java.util.Queue;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The sending half of a queue pair: fetches requests, sends them, takes their answers, and completes them in order. */
 @SuppressWarnings("EnumOrdinal") // both ends of a link run the same release
 final class Requester {
-    /** Bounds a round, so that other queue pairs and the lock get their turn. */
-    static final int PACKETS_PER_ROUND = 128;
-
     private static final Status[] STATUSES = Status.values();
 
-    private final SimQueuePair owner;
-    private final Address peer;
+    private final QueuePairContext owner;
+    private final IntFunction<PacketSocket> wrap;
+    private final SimAddress peer;
     private final Queue<Transfer> unreported = new ArrayDeque<>();
     private final Queue<Transfer> unsent = new ArrayDeque<>();
     private final Queue<Transfer> unanswered = new ArrayDeque<>();
-    private @Nullable Link link;
+    private @Nullable PacketSocket link;
     private int fetchesInFlight;
     private boolean stopped;
     private boolean reportedError;
 
-    Requester(SimQueuePair owner, Address peer) {
+    Requester(QueuePairContext owner, SimAddress peer, IntFunction<PacketSocket> wrap) {
+        this.wrap = wrap;
         this.owner = owner;
         this.peer = peer;
     }
 
-    void step(Pass pass, Poller poller) {
-        for (Request request = owner.queues.fetch(); request != null; request = owner.queues.fetch()) {
+    void step(PollCycle cycle, SocketPoller poller) {
+        for (Wqe request = owner.queues.fetch(); request != null; request = owner.queues.fetch()) {
             Transfer transfer =
-                    owner.mischief.plan(request, pass.now(), peer.port().equals(owner.address.port()));
+                    owner.faults.plan(request, cycle.now(), peer.port().equals(owner.address.port()));
             unreported.add(transfer);
             unsent.add(transfer);
-            pass.worked();
+            cycle.worked();
         }
         if (link != null && !owner.hasFailed()) {
-            takeAnswers(link, pass);
+            takeAnswers(link, cycle);
         }
         if (!stopped && !owner.hasFailed()) {
-            send(pass);
+            send(cycle);
         }
-        report(pass);
+        report(cycle);
         if (owner.hasFailed()) {
             hangUp();
         } else if (link != null) {
@@ -67,39 +67,39 @@ final class Requester {
         }
     }
 
-    private void send(Pass pass) {
-        for (int packets = 0; packets < PACKETS_PER_ROUND; packets++) {
+    private void send(PollCycle cycle) {
+        for (int packets = 0; packets < Packet.PER_CYCLE; packets++) {
             Transfer transfer = unsent.peek();
             if (transfer == null
                     || (transfer.request.fenced && !transfer.started && fetchesInFlight > 0)
-                    || !pass.reached(transfer.due)) {
+                    || !cycle.reached(transfer.due)) {
                 return;
             }
             try {
-                if (transfer.doom != null) {
-                    throw transfer.doom;
+                if (transfer.plannedFault != null) {
+                    throw transfer.plannedFault;
                 }
-                Link open = call(pass);
-                if (open == null || !sendPacket(open, transfer, pass)) {
+                PacketSocket open = connect(cycle);
+                if (open == null || !sendPacket(open, transfer, cycle)) {
                     return;
                 }
             } catch (Fault fault) {
-                stop(transfer, fault, pass);
+                stop(transfer, fault, cycle);
                 return;
             }
         }
-        pass.again();
+        cycle.again();
     }
 
-    /** Returns the link to the peer, or null while its NIC is too busy to take the call. */
-    private @Nullable Link call(Pass pass) throws Fault {
+    /** Returns the link to the peer, or null while its NIC is too busy to accept. */
+    private @Nullable PacketSocket connect(PollCycle cycle) throws Fault {
         if (link != null) {
             if (link.hasEnded()) {
                 throw peerGone();
             }
             return link;
         }
-        if (owner.mischief.isolated && peer.rail() != owner.address.rail()) {
+        if (owner.faults.isolated && peer.rail() != owner.address.rail()) {
             throw new Fault(
                     Status.RETRIES_EXCEEDED,
                     "the rails are isolated, so NIC " + owner.address.rail() + " does not reach NIC " + peer.rail());
@@ -111,7 +111,7 @@ final class Requester {
             throw new Fault(Status.GENERAL, String.valueOf(e.getMessage()));
         }
         if (socket == -Libc.EAGAIN) {
-            pass.pollDoorbells();
+            cycle.pollDoorbells();
             return null;
         }
         if (socket < 0) {
@@ -119,14 +119,14 @@ final class Requester {
                     Status.RETRIES_EXCEEDED,
                     "the peer's NIC is closed, or on another machine: " + Libc.describe(socket));
         }
-        link = owner.link(socket);
-        link.commit(Packet.greeting(peer.token(), owner.token()));
+        link = wrap.apply(socket);
+        link.commit(Packet.hello(peer.token(), owner.address.token()));
         return link;
     }
 
     /** Returns false if the link has no room. */
-    private boolean sendPacket(Link open, Transfer transfer, Pass pass) throws Fault {
-        Request request = transfer.request;
+    private boolean sendPacket(PacketSocket open, Transfer transfer, PollCycle cycle) throws Fault {
+        Wqe request = transfer.request;
         boolean fetches = request.kind.fetches();
         long tail = request.length - transfer.cut;
         long offset = transfer.sent < tail ? transfer.cut + transfer.sent : transfer.sent - tail;
@@ -146,9 +146,9 @@ final class Requester {
         boolean last = fetches || transfer.sent == request.length;
         open.commit(new Packet(
                 request.kind.ordinal(),
-                (last ? Packet.LAST : 0) | (owner.mischief.reorders ? Packet.OVERTAKES : 0),
+                (last ? Packet.LAST : 0) | (owner.faults.reorders ? Packet.OVERTAKES : 0),
                 bytes,
-                request.kind == Request.Kind.SEND ? request.immediate : request.remoteKey,
+                request.kind == Wqe.Kind.SEND ? request.immediate : request.rkey,
                 transfer.linger,
                 request.remoteAddress,
                 request.length,
@@ -162,14 +162,14 @@ final class Requester {
         if (last) {
             unsent.remove();
         } else if (transfer.sent == tail) {
-            transfer.due = pass.now() + transfer.pauseAtCut;
+            transfer.due = cycle.now() + transfer.pauseAtCut;
         }
-        pass.worked();
+        cycle.worked();
         return true;
     }
 
-    private void takeAnswers(Link open, Pass pass) {
-        for (int packets = 0; packets < PACKETS_PER_ROUND; packets++) {
+    private void takeAnswers(PacketSocket open, PollCycle cycle) {
+        for (int packets = 0; packets < Packet.PER_CYCLE; packets++) {
             Packet packet = open.peek();
             Transfer transfer = unanswered.peek();
             if (transfer == null || (packet == null && !open.hasEnded())) {
@@ -179,19 +179,19 @@ final class Requester {
                 if (packet == null) {
                     throw peerGone();
                 }
-                takeAnswer(transfer, packet, open.payload(packet), pass);
+                takeAnswer(transfer, packet, open.payload(packet), cycle);
                 open.consume(packet);
-                pass.worked();
+                cycle.worked();
             } catch (Fault fault) {
-                stop(transfer, fault, pass);
+                stop(transfer, fault, cycle);
                 unanswered.clear();
                 return;
             }
         }
-        pass.again();
+        cycle.again();
     }
 
-    private void takeAnswer(Transfer transfer, Packet packet, MemorySegment payload, Pass pass) throws Fault {
+    private void takeAnswer(Transfer transfer, Packet packet, MemorySegment payload, PollCycle cycle) throws Fault {
         if (packet.type() == Packet.REFUSAL) {
             String detail = new String(payload.toArray(ValueLayout.JAVA_BYTE), StandardCharsets.UTF_8);
             throw new Fault(STATUSES[packet.key()], detail);
@@ -202,27 +202,27 @@ final class Requester {
         if (packet.has(Packet.LAST)) {
             unanswered.remove();
             fetchesInFlight -= transfer.request.kind.fetches() ? 1 : 0;
-            transfer.finish(pass.now(), null);
+            transfer.finish(cycle.now(), null);
         }
     }
 
     /** Nothing after a failed request is sent; those before it still complete. */
-    private void stop(Transfer transfer, Fault fault, Pass pass) {
+    private void stop(Transfer transfer, Fault fault, PollCycle cycle) {
         stopped = true;
-        transfer.finish(pass.now(), fault);
+        transfer.finish(cycle.now(), fault);
     }
 
-    private void report(Pass pass) {
+    private void report(PollCycle cycle) {
         for (Transfer transfer = unreported.peek(); transfer != null; transfer = unreported.peek()) {
             if (reportedError || (!transfer.done && owner.hasFailed())) {
                 reportError(transfer, Status.FLUSHED);
-            } else if (transfer.done && pass.reached(transfer.due)) {
+            } else if (transfer.done && cycle.reached(transfer.due)) {
                 complete(transfer);
             } else {
                 return;
             }
             unreported.remove();
-            pass.worked();
+            cycle.worked();
         }
     }
 

@@ -4,10 +4,10 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Access;
 import dev.gda.api.Status;
-import dev.gda.sim.Simulation.Atomics;
-import dev.gda.sim.queue.Buffer;
+import dev.gda.sim.nic.SimSettings.AtomicsMode;
 import dev.gda.sim.queue.Fault;
-import dev.gda.sim.queue.Request.Kind;
+import dev.gda.sim.queue.Sge;
+import dev.gda.sim.queue.Wqe.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
@@ -23,10 +23,10 @@ import org.jspecify.annotations.Nullable;
 final class Responder {
     private static final Kind[] KINDS = Kind.values();
 
-    private final SimQueuePair owner;
-    private final Link link;
+    private final QueuePairContext owner;
+    private final PacketSocket link;
     private final long caller;
-    private final long calledAt;
+    private final long acceptedAt;
     private final MemorySegment word = Arena.ofAuto().allocate(Long.BYTES);
     private final Queue<Answer> answers = new ArrayDeque<>();
     private int fetchesWaiting;
@@ -48,28 +48,28 @@ final class Responder {
         }
     }
 
-    Responder(SimQueuePair owner, Link link, long caller, long calledAt) {
+    Responder(QueuePairContext owner, PacketSocket link, long caller, long acceptedAt) {
         this.owner = owner;
         this.link = link;
         this.caller = caller;
-        this.calledAt = calledAt;
+        this.acceptedAt = acceptedAt;
     }
 
-    void step(Pass pass, Poller poller) {
-        if (closed || !isConnected(pass)) {
+    void step(PollCycle cycle, SocketPoller poller) {
+        if (closed || !isConnected(cycle)) {
             return;
         }
         int packets = 0;
-        while (sendAnswer(pass) || takeRequest(pass)) {
-            pass.worked();
-            if (++packets == Requester.PACKETS_PER_ROUND) {
-                pass.again();
+        while (sendAnswer(cycle) || takeRequest(cycle)) {
+            cycle.worked();
+            if (++packets == Packet.PER_CYCLE) {
+                cycle.again();
                 break;
             }
         }
         // Answers leave in the round that did the work, before the target's software can react by closing.
-        while (!answers.isEmpty() && !answers.element().waiting && sendAnswer(pass)) {
-            pass.worked();
+        while (!answers.isEmpty() && !answers.element().waiting && sendAnswer(cycle)) {
+            cycle.worked();
         }
         if (link.flush() && answers.isEmpty() && (owner.hasFailed() || link.hasEnded())) {
             hangUp();
@@ -83,10 +83,10 @@ final class Responder {
     }
 
     /** Hardware drops what comes before the queue pair is connected, and the sender retries for a while. */
-    private boolean isConnected(Pass pass) {
-        Address peer = owner.peer();
-        if (peer == null && pass.now() - calledAt < owner.mischief.patienceNanos) {
-            pass.pollDoorbells();
+    private boolean isConnected(PollCycle cycle) {
+        SimAddress peer = owner.peer;
+        if (peer == null && cycle.now() - acceptedAt < owner.faults.patienceNanos) {
+            cycle.pollDoorbells();
         } else if (peer == null || peer.token() != caller) {
             hangUp();
         }
@@ -94,7 +94,7 @@ final class Responder {
     }
 
     /** Returns false if there is no request, or if it must wait. */
-    private boolean takeRequest(Pass pass) {
+    private boolean takeRequest(PollCycle cycle) {
         Packet packet = owner.hasFailed() ? null : link.peek();
         if (packet == null) {
             return false;
@@ -103,7 +103,7 @@ final class Responder {
         if (!kind.fetches() && fetchesWaiting > 0 && !packet.has(Packet.OVERTAKES)) {
             return false;
         }
-        Answer answer = new Answer(packet, pass.now() + packet.linger());
+        Answer answer = new Answer(packet, cycle.now() + packet.linger());
         try {
             if (kind == Kind.WRITE) {
                 write(packet);
@@ -125,7 +125,7 @@ final class Responder {
     private void write(Packet packet) throws Fault {
         if (packet.length() > 0) {
             MemoryTable.Range target = target(packet, Access.WRITE);
-            if (!owner.mischief.losesWrites) {
+            if (!owner.faults.losesWrites) {
                 target.write(packet.operand(), link.payload(packet));
             }
         }
@@ -150,7 +150,7 @@ final class Responder {
     /** A load and then a store, on purpose: as on a NIC, this is atomic against nothing but this NIC's own requests. */
     private long apply(Packet packet) throws Fault {
         MemoryTable.Range target = target(packet, Access.ATOMIC);
-        if (owner.mischief.atomics == Atomics.IGNORED) {
+        if (owner.faults.atomics == AtomicsMode.IGNORED) {
             return 0;
         }
         target.read(0, word);
@@ -166,7 +166,7 @@ final class Responder {
     /** Returns false if no receive is posted. */
     private boolean deliver(Packet packet) throws Fault {
         try {
-            Buffer buffer = owner.queues.peekReceive();
+            Sge buffer = owner.queues.peekReceive();
             if (buffer == null) {
                 return false;
             }
@@ -192,9 +192,9 @@ final class Responder {
     }
 
     /** Sends one packet of the oldest answer. Returns false if there is none, or if it must wait. */
-    private boolean sendAnswer(Pass pass) {
+    private boolean sendAnswer(PollCycle cycle) {
         Answer answer = answers.peek();
-        if (answer == null || (answer.waiting && !pass.reached(answer.due))) {
+        if (answer == null || (answer.waiting && !cycle.reached(answer.due))) {
             return false;
         }
         try {
@@ -247,6 +247,6 @@ final class Responder {
     }
 
     private MemoryTable.Range target(Packet packet, Access right) throws Fault {
-        return owner.memory.remote(new Buffer(packet.address(), packet.key(), packet.length()), right);
+        return owner.memory.remote(new Sge(packet.address(), packet.key(), packet.length()), right);
     }
 }

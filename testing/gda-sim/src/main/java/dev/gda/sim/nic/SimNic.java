@@ -4,25 +4,21 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
-import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.GpuCopier;
-import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.ring.RingBackEnd;
 import dev.gda.ring.RingSizes;
 import dev.gda.ring.Rings;
-import dev.gda.sim.Simulation.Atomics;
+import dev.gda.sim.nic.SimSettings.AtomicsMode;
+import dev.gda.sim.queue.QueueConfig;
 import dev.gda.sim.queue.Queues;
-import dev.gda.sim.queue.Shape;
 import java.lang.foreign.Arena;
 import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.ServiceLoader;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
@@ -35,16 +31,16 @@ final class SimNic implements RingBackEnd {
     private static final int NUMBERS_PER_QUEUE_PAIR = 3;
 
     private final int rail;
-    private final BiFunction<Arena, Shape, Queues> family;
+    private final BiFunction<Arena, QueueConfig, Queues> family;
     private final Settings settings;
     private final Capabilities capabilities;
     private final List<GpuCopier> copiers = new ArrayList<>();
     private final SecureRandom random = new SecureRandom();
     private final AtomicInteger created = new AtomicInteger();
     private final MemoryTable memory = new MemoryTable(random.nextInt());
-    private final Engine engine;
+    private final NicThread thread;
 
-    SimNic(String name, int rail, int inlineLimit, BiFunction<Arena, Shape, Queues> family, Settings settings) {
+    SimNic(String name, int rail, int inlineLimit, BiFunction<Arena, QueueConfig, Queues> family, Settings settings) {
         this.rail = rail;
         this.family = family;
         this.settings = settings;
@@ -53,11 +49,11 @@ final class SimNic implements RingBackEnd {
         this.capabilities = Capabilities.of(
                         (int) Math.min(Math.min(inlineLimit, settings.get(SimSettings.INLINE)), largestMessage),
                         largestMessage,
-                        settings.get(SimSettings.ATOMICS) == Atomics.ABSENT
+                        settings.get(SimSettings.ATOMICS) == AtomicsMode.ABSENT
                                 ? Capabilities.Atomics.NONE
                                 : Capabilities.Atomics.DEVICE)
                 .withGpuMemory(!copiers.isEmpty());
-        this.engine = Engine.start("gda-" + name);
+        this.thread = NicThread.start("gda-" + name);
     }
 
     @Override
@@ -68,31 +64,27 @@ final class SimNic implements RingBackEnd {
     @Override
     public Registration register(LocalMemory local) {
         GpuMemory gpu = local.gpu();
-        GpuCopier.Window window = gpu == null ? new HostWindow(Objects.requireNonNull(local.segment())) : open(gpu);
-        MemoryTable.Entry entry = engine.get(() -> memory.add(local, window));
+        GpuCopier.Window window = gpu == null ? null : open(gpu);
+        MemoryTable.Entry entry = thread.get(() -> memory.add(local, window));
         return new Registration() {
             @Override
             public int key() {
-                return entry.localKey();
+                return entry.lkey();
             }
 
             @Override
             public void describe(WireWriter out) {
-                out.putInt(entry.remoteKey());
+                out.putInt(entry.rkey());
             }
 
             @Override
             public void release() {
-                engine.run(() -> memory.remove(entry));
-                window.close();
+                thread.run(() -> memory.remove(entry));
+                if (window != null) {
+                    window.close();
+                }
             }
         };
-    }
-
-    @Override
-    public Import importMemory(RemoteMemory remote, WireReader in) {
-        int key = in.getInt();
-        return () -> key;
     }
 
     @Override
@@ -103,7 +95,7 @@ final class SimNic implements RingBackEnd {
                     + capabilities.inlineLimit() + " at most.");
         }
         int ordinal = created.getAndIncrement();
-        Shape shape = new Shape(
+        QueueConfig config = new QueueConfig(
                 FIRST_NUMBER + Math.floorMod(ordinal, NUMBERS) * NUMBERS_PER_QUEUE_PAIR,
                 sizes,
                 settings.get(SimSettings.START),
@@ -113,14 +105,14 @@ final class SimNic implements RingBackEnd {
         Arena arena = Arena.ofShared();
         try {
             SimQueuePair queuePair = new SimQueuePair(
-                    engine,
-                    memory,
+                    thread,
                     arena,
-                    shape,
-                    family.apply(arena, shape),
-                    new Address(engine.port(), random.nextLong(), rail),
-                    new Mischief(settings, rail, ordinal));
-            engine.add(queuePair);
+                    new QueuePairContext(
+                            memory,
+                            family.apply(arena, config),
+                            new SimAddress(thread.port(), random.nextLong(), rail),
+                            new FaultInjector(settings, rail, ordinal)));
+            thread.add(queuePair);
             return queuePair;
         } catch (RuntimeException e) {
             Arenas.close(arena);
@@ -130,7 +122,7 @@ final class SimNic implements RingBackEnd {
 
     @Override
     public void close() {
-        engine.close();
+        thread.close();
     }
 
     private GpuCopier.Window open(GpuMemory gpu) {

@@ -8,47 +8,29 @@ import dev.gda.ring.Ring;
 import dev.gda.ring.Rings;
 import dev.gda.sim.queue.Fault;
 import dev.gda.sim.queue.Queues;
-import dev.gda.sim.queue.Shape;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * A reliable connection: the state that its {@link Requester} and its {@link Responder} share. An error on either side
- * fails both, as on hardware. What is not part of {@link Rings} runs with the engine's lock held.
- */
-final class SimQueuePair implements Rings {
+/** A reliable connection, made of a {@link Requester} and a {@link Responder}. */
+final class SimQueuePair implements Rings, NicThread.Task {
     private static final Logger LOG = LoggerFactory.getLogger(SimQueuePair.class);
 
-    final MemoryTable memory;
-    final Queues queues;
-    final Address address;
-    final Mischief mischief;
-    private final Engine engine;
+    private final NicThread nic;
     private final Arena arena;
-    private final Shape shape;
+    private final QueuePairContext context;
+    private final Queues queues;
     private @Nullable Requester requester;
     private @Nullable Responder responder;
-    private @Nullable Address peer;
-    private volatile @Nullable Fault failure;
 
-    SimQueuePair(
-            Engine engine,
-            MemoryTable memory,
-            Arena arena,
-            Shape shape,
-            Queues queues,
-            Address address,
-            Mischief mischief) {
-        this.engine = engine;
-        this.memory = memory;
+    SimQueuePair(NicThread nic, Arena arena, QueuePairContext context) {
+        this.nic = nic;
         this.arena = arena;
-        this.shape = shape;
-        this.queues = queues;
-        this.address = address;
-        this.mischief = mischief;
+        this.context = context;
+        this.queues = context.queues;
     }
 
     @Override
@@ -73,22 +55,22 @@ final class SimQueuePair implements Rings {
 
     @Override
     public void describe(WireWriter out) {
-        address.write(out);
+        context.address.write(out);
     }
 
     @Override
     public void connect(WireReader in) {
-        Address other = Address.read(in);
-        engine.run(() -> {
-            peer = other;
-            requester = new Requester(this, other);
+        SimAddress other = SimAddress.read(in);
+        nic.run(() -> {
+            context.peer = other;
+            requester = new Requester(context, other, this::wrap);
         });
     }
 
     @Override
     public void halt() {
-        engine.run(() -> {
-            engine.remove(this);
+        nic.run(() -> {
+            nic.remove(this);
             hangUp();
         });
     }
@@ -101,18 +83,18 @@ final class SimQueuePair implements Rings {
 
     @Override
     public String diagnosis() {
-        Fault fault = failure;
+        Fault fault = context.failure();
         return fault == null ? "" : "simulated NIC: " + fault.detail();
     }
 
     @Override
-    public MemorySegment retransmitTable() {
-        return queues.retransmitTable();
+    public MemorySegment table() {
+        return queues.table();
     }
 
     @Override
-    public long requestsBefore() {
-        return shape.start();
+    public Map<String, Long> properties() {
+        return queues.properties();
     }
 
     @Override
@@ -126,40 +108,29 @@ final class SimQueuePair implements Rings {
     }
 
     @Override
-    public int firmwareVersion() {
-        return shape.firmware();
+    public long token() {
+        return context.address.token();
     }
 
-    long token() {
-        return address.token();
-    }
-
-    @Nullable
-    Address peer() {
-        return peer;
-    }
-
-    Link link(int socket) {
-        return new Link(engine.sockets(), socket, arena);
-    }
-
-    /** Takes the one call that a queue pair ever gets. */
-    boolean answer(int socket, long caller, Pass pass) {
+    @Override
+    public boolean accept(int socket, long caller, PollCycle cycle) {
+        SimAddress peer = context.peer;
         if (responder != null || (peer != null && peer.token() != caller)) {
             return false;
         }
-        responder = new Responder(this, link(socket), caller, pass.now());
+        responder = new Responder(context, wrap(socket), caller, cycle.now());
         return true;
     }
 
-    void step(Pass pass, Poller poller) {
+    @Override
+    public void step(PollCycle cycle, SocketPoller poller) {
         try {
             if (responder != null) {
-                responder.step(pass, poller);
+                responder.step(cycle, poller);
             }
             if (requester != null) {
-                requester.step(pass, poller);
-                pass.pollDoorbells();
+                requester.step(cycle, poller);
+                cycle.pollDoorbells();
             }
             if (hasFailed()) {
                 queues.flushReceives();
@@ -167,25 +138,24 @@ final class SimQueuePair implements Rings {
         } catch (RuntimeException e) {
             // Without this, the NIC's thread would end and every queue pair of the NIC would hang.
             if (!hasFailed()) {
-                LOG.error("A simulated NIC cannot go on with queue pair {}", shape.number(), e);
+                LOG.error(
+                        "A simulated NIC cannot go on with queue pair {}",
+                        queues.send().id(),
+                        e);
             }
-            fail(new Fault(Status.GENERAL, e.toString()));
+            context.fail(new Fault(Status.GENERAL, e.toString()));
             hangUp();
-            pass.pollDoorbells();
+            cycle.pollDoorbells();
         }
     }
 
     @Override
     public boolean hasFailed() {
-        return failure != null;
+        return context.hasFailed();
     }
 
-    /** Call this before writing the error completion, so that whoever sees that finds the diagnosis. */
-    void fail(Fault fault) {
-        if (failure == null) {
-            failure = fault;
-            LOG.debug("Queue pair {} fails with {}: {}", shape.number(), fault.status(), fault.detail());
-        }
+    private PacketSocket wrap(int socket) {
+        return new PacketSocket(nic.sockets(), socket, arena);
     }
 
     private void hangUp() {

@@ -4,25 +4,33 @@ import dev.gda.api.QueuePair;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
-import dev.gda.sim.Simulation.Atomics;
+import dev.gda.api.spi.SettingSource;
 import java.time.Duration;
 import java.util.List;
 
-/** The {@code gda.sim.*} settings, which {@link dev.gda.sim.Simulation} describes. */
-public final class SimSettings {
+/** The {@code gda.sim.*} settings, which {@code Simulation} describes. */
+public final class SimSettings implements SettingSource {
+    /** See {@code Simulation.Atomics}. */
+    public enum AtomicsMode {
+        WORKING,
+        ABSENT,
+        FAILING,
+        IGNORED
+    }
+
     private static final long MOST_MESSAGE_BYTES = 1L << 30;
     private static final Duration LONGEST_DELAY = Duration.ofHours(1);
 
     public static final Setting<Integer> NICS = Setting.integer("sim.nics", 1, 1, 64);
     public static final Setting<Boolean> ISOLATED = Setting.flag("sim.isolated", false);
-    public static final Setting<Long> SEED = whole("sim.seed", 0, Long.MIN_VALUE, Long.MAX_VALUE);
-    public static final Setting<Long> START = whole("sim.start", 0, 0, 1L << 62);
+    public static final Setting<Long> SEED = Setting.wholeNumber("sim.seed", 0, Long.MIN_VALUE, Long.MAX_VALUE);
+    public static final Setting<Long> START = Setting.wholeNumber("sim.start", 0, 0, 1L << 62);
     public static final Setting<Duration> DELAY = Setting.duration("sim.delay", Duration.ZERO);
     public static final Setting<Boolean> REORDER = Setting.flag("sim.reorder", false);
     public static final Setting<Status> FAULT = Setting.choice("sim.fault", Status.RETRIES_EXCEEDED);
-    public static final Setting<Long> FAULT_AFTER = whole("sim.fault.after", -1, 0, Long.MAX_VALUE);
+    public static final Setting<Long> FAULT_AFTER = Setting.wholeNumber("sim.fault.after", -1, 0, Long.MAX_VALUE);
     public static final Setting<Integer> FAULT_ONE_IN = Setting.integer("sim.fault.odds", 0, 1, Integer.MAX_VALUE);
-    public static final Setting<Atomics> ATOMICS = Setting.choice("sim.atomics", Atomics.WORKING);
+    public static final Setting<AtomicsMode> ATOMICS = Setting.choice("sim.atomics", AtomicsMode.WORKING);
     public static final Setting<Boolean> BROKEN = Setting.flag("sim.broken", false);
     public static final Setting<Boolean> COLLAPSED = Setting.flag("sim.collapsed", false);
     public static final Setting<Long> MESSAGE = Setting.size("sim.message", MOST_MESSAGE_BYTES);
@@ -31,13 +39,32 @@ public final class SimSettings {
     public static final Setting<Integer> FIRMWARE = Setting.integer("sim.firmware", 2, 1, 2);
     public static final Setting<Duration> PATIENCE = Setting.duration("sim.patience", Duration.ofSeconds(5));
 
-    private SimSettings() {}
+    private static final List<Setting<?>> ALL = List.of(
+            NICS,
+            ISOLATED,
+            SEED,
+            START,
+            DELAY,
+            REORDER,
+            FAULT,
+            FAULT_AFTER,
+            FAULT_ONE_IN,
+            ATOMICS,
+            BROKEN,
+            COLLAPSED,
+            MESSAGE,
+            INLINE,
+            FIRMWARE,
+            PATIENCE);
+
+    @Override
+    public List<Setting<?>> settings() {
+        return ALL;
+    }
 
     /** Throws {@link IllegalArgumentException} if one of these settings is not valid. */
     public static void check(Settings settings) {
-        List.of(NICS, ISOLATED, SEED, START, REORDER, FAULT, FAULT_AFTER, FAULT_ONE_IN, ATOMICS, BROKEN, COLLAPSED)
-                .forEach(settings::get);
-        List.of(INLINE, FIRMWARE, PATIENCE).forEach(settings::get);
+        ALL.forEach(settings::get);
         long message = settings.get(MESSAGE);
         if (message < QueuePair.MESSAGE_LIMIT || message > MOST_MESSAGE_BYTES) {
             throw new IllegalArgumentException(message + " is not valid for " + MESSAGE.name() + ": give a size from "
@@ -47,20 +74,5 @@ public final class SimSettings {
             throw new IllegalArgumentException(
                     settings.get(DELAY) + " is not valid for " + DELAY.name() + ": give at most 1h");
         }
-    }
-
-    private static Setting<Long> whole(String name, long defaultValue, long min, long max) {
-        String forms = "give a whole number from " + min + " to " + max;
-        return Setting.of(name, defaultValue, text -> {
-            try {
-                long value = text.startsWith("0x") ? Long.decode(text) : Long.parseLong(text);
-                if (value < min || value > max) {
-                    throw new IllegalArgumentException(forms);
-                }
-                return value;
-            } catch (NumberFormatException e) {
-                throw new IllegalArgumentException(forms, e);
-            }
-        });
     }
 }

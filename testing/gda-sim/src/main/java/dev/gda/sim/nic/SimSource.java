@@ -8,20 +8,20 @@ import dev.gda.ring.RingSource;
 import dev.gda.sim.queue.BnxtQueues;
 import dev.gda.sim.queue.IonicQueues;
 import dev.gda.sim.queue.Mlx5Queues;
+import dev.gda.sim.queue.QueueConfig;
 import dev.gda.sim.queue.Queues;
-import dev.gda.sim.queue.Shape;
 import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 
-/** The simulated NICs of one family. */
+/** The simulated NICs of one family. They claim to cross hosts, so as to join those that a test pretends. */
 public abstract class SimSource implements RingSource {
     private final String family;
     private final int inlineLimit;
-    private final BiFunction<Arena, Shape, Queues> queues;
+    private final BiFunction<Arena, QueueConfig, Queues> queues;
 
-    private SimSource(String family, int inlineLimit, BiFunction<Arena, Shape, Queues> queues) {
+    private SimSource(String family, int inlineLimit, BiFunction<Arena, QueueConfig, Queues> queues) {
         this.family = family;
         this.inlineLimit = inlineLimit;
         this.queues = queues;
@@ -35,12 +35,6 @@ public abstract class SimSource implements RingSource {
     @Override
     public final String family() {
         return family;
-    }
-
-    /** As a real NIC does, so that it can join the pretended hosts of a test. It reaches only this machine. */
-    @Override
-    public final boolean crossesHosts() {
-        return true;
     }
 
     @Override

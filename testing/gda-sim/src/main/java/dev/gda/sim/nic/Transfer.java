@@ -1,12 +1,12 @@
 package dev.gda.sim.nic;
 
 import dev.gda.sim.queue.Fault;
-import dev.gda.sim.queue.Request;
+import dev.gda.sim.queue.Wqe;
 import org.jspecify.annotations.Nullable;
 
 /** A request on its way from the send ring to the completion queue. Times are in nanoseconds. */
 final class Transfer {
-    final Request request;
+    final Wqe request;
 
     /** When its next step may happen: sending, or once it is done, reporting. */
     long due;
@@ -23,7 +23,7 @@ final class Transfer {
 
     /** The error that it meets in place of being sent. */
     @Nullable
-    Fault doom;
+    Fault plannedFault;
 
     boolean started;
     long sent;
@@ -32,7 +32,7 @@ final class Transfer {
     @Nullable
     Fault fault;
 
-    Transfer(Request request) {
+    Transfer(Wqe request) {
         this.request = request;
     }
 

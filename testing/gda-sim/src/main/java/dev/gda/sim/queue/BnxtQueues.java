@@ -5,11 +5,12 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import dev.gda.api.Status;
 import dev.gda.ring.Ring;
-import dev.gda.sim.queue.Request.Kind;
+import dev.gda.sim.queue.Wqe.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** The queues of a Broadcom Thor2 in variable mode: little-endian slots, an MSN table, epochs and a phase bit. */
@@ -58,34 +59,39 @@ public final class BnxtQueues extends Queues {
     private final long firstMsn;
     private long psn;
 
-    public BnxtQueues(Arena arena, Shape shape) {
+    public BnxtQueues(Arena arena, QueueConfig config) {
         this(
                 arena,
-                shape,
-                sendSlots(shape.sizes().sendEntries()),
+                config,
+                sendSlots(config.sizes().sendEntries()),
                 PATH_MTU,
-                shape.start() == 0 ? PSN_OF_NEW_QUEUE : shape.start(),
-                shape.start());
+                config.start() == 0 ? PSN_OF_NEW_QUEUE : config.start(),
+                config.start());
     }
 
-    BnxtQueues(Arena arena, Shape shape, int slots, int mtu, long firstPsn, long firstMsn) {
+    BnxtQueues(Arena arena, QueueConfig config, int slots, int mtu, long firstPsn, long firstMsn) {
         super(
-                shape,
-                ring(arena, shape, slots, SLOT, 0),
-                ring(arena, shape, shape.sizes().receives() + 1, USUAL_SLOTS * SLOT, 0),
-                sendCompletions(arena, shape, slots),
-                completions(arena, ring(arena, shape, shape.sizes().receives() + 1, COMPLETION_BYTES, 2), 0));
+                config,
+                ring(arena, config, slots, SLOT, 0),
+                ring(arena, config, config.sizes().receives() + 1, USUAL_SLOTS * SLOT, 0),
+                sendCompletions(arena, config, slots),
+                completions(arena, ring(arena, config, config.sizes().receives() + 1, COMPLETION_BYTES, 2), 0));
         this.tableEntries = RingMemory.powerOfTwoAbove(send.depth - 1) / 2;
         this.table = RingMemory.pages(arena, (long) tableEntries * Long.BYTES);
         this.mtu = mtu;
         this.firstPsn = (int) firstPsn & PSN_MASK;
         this.firstMsn = firstMsn;
         this.psn = this.firstPsn;
-        send.soil();
+        send.fillWithStaleBytes();
     }
 
     @Override
-    public MemorySegment retransmitTable() {
+    public Map<String, Long> properties() {
+        return Map.of("requests.before", config.start());
+    }
+
+    @Override
+    public MemorySegment table() {
         return table;
     }
 
@@ -127,7 +133,7 @@ public final class BnxtQueues extends Queues {
     }
 
     @Override
-    void decode(Request request, long available) throws Fault {
+    void decode(Wqe request, long available) throws Fault {
         int slots = u8(send.read(request.position, 1), 2);
         if (slots < HEADER_SLOTS) {
             throw Fault.malformed("the request's size is " + slots + " slots, less than its header");
@@ -153,16 +159,16 @@ public final class BnxtQueues extends Queues {
     }
 
     @Override
-    Buffer decodeReceive(long position) throws Fault {
+    Sge decodeReceive(long position) throws Fault {
         ByteBuffer entry = receive.read(position, 1);
         expect(u32(entry, 0), USUAL_SLOTS << 16 | RECEIVE, "the receive's size, flags and opcode");
         expect(u32(entry, 8), receive.slot(position), "the receive's index");
         return scatterEntry(entry);
     }
 
-    /** Success counts requests, a failure names a slot, and flushing the rest is left to software. */
+    /** Success counts WQEs, a failure names a slot, and flushing the rest is left to software. */
     @Override
-    void report(Request request, @Nullable Status error, boolean first) {
+    void report(Wqe request, @Nullable Status error, boolean first) {
         if (first) {
             int index = send.slot(error == null ? request.number + 1 : request.position);
             sendCompletions.write(completion(sendCompletions.memory, sendCompletions.produced(), 0)
@@ -181,7 +187,7 @@ public final class BnxtQueues extends Queues {
                 .putInt(28, receive.slot(position));
     }
 
-    private static void decodeHeader(Request request, ByteBuffer entry) throws Fault {
+    private static void decodeHeader(Wqe request, ByteBuffer entry) throws Fault {
         request.opcode = u8(entry, 0);
         request.kind = switch (request.opcode) {
             case SEND_WITH_IMMEDIATE -> Kind.SEND;
@@ -192,7 +198,7 @@ public final class BnxtQueues extends Queues {
             default -> throw unknownOpcode(request.opcode);
         };
         if (request.kind.isAtomic()) {
-            request.remoteKey = entry.getInt(4);
+            request.rkey = entry.getInt(4);
             request.remoteAddress = entry.getLong(8);
             request.operand = entry.getLong(16);
             request.expected = entry.getLong(24);
@@ -202,16 +208,16 @@ public final class BnxtQueues extends Queues {
             request.length = u32(entry, 8);
             expect(u32(entry, 12), 0, "the word after the request's length");
             request.remoteAddress = entry.getLong(16);
-            request.remoteKey = entry.getInt(24);
+            request.rkey = entry.getInt(24);
         }
     }
 
-    private static Buffer scatterEntry(ByteBuffer entry) {
-        return new Buffer(entry.getLong(DATA), entry.getInt(DATA + 8), u32(entry, DATA + 12));
+    private static Sge scatterEntry(ByteBuffer entry) {
+        return new Sge(entry.getLong(DATA), entry.getInt(DATA + 8), u32(entry, DATA + 12));
     }
 
     /** A real NIC looks at the table only when it has lost a packet. This one looks every time. */
-    private void checkRetransmitEntry(Request request) throws Fault {
+    private void checkRetransmitEntry(Wqe request) throws Fault {
         long index = (firstMsn + request.number - send.start) % tableEntries;
         long entry = table.getAtIndex(MSN_ENTRY, index);
         long next = (psn + Math.max(1, Math.ceilDiv(request.length, mtu))) & PSN_MASK;
@@ -251,19 +257,19 @@ public final class BnxtQueues extends Queues {
         };
     }
 
-    /** Three slots for each of a power of two of requests, and at least 256 of those. */
+    /** Three slots for each of a power of two of WQEs, and at least 256 of those. */
     private static int sendSlots(int least) {
         return USUAL_SLOTS * Math.max(256, RingMemory.powerOfTwoAbove(Math.ceilDiv(least, USUAL_SLOTS) - 1));
     }
 
-    private static RingMemory ring(Arena arena, Shape shape, int depth, int stride, int idOffset) {
-        return new RingMemory(arena, LITTLE_ENDIAN, depth, stride, shape.number() + idOffset, shape.start());
+    private static RingMemory ring(Arena arena, QueueConfig config, int depth, int stride, int idOffset) {
+        return new RingMemory(arena, LITTLE_ENDIAN, depth, stride, config.number() + idOffset, config.start());
     }
 
-    private static CompletionRing sendCompletions(Arena arena, Shape shape, int slots) {
-        int depth = shape.collapsed() ? 1 : shape.sizes().requests() + 1;
-        int done = (int) (shape.start() % slots);
-        return completions(arena, ring(arena, shape, depth, COMPLETION_BYTES, 1), done);
+    private static CompletionRing sendCompletions(Arena arena, QueueConfig config, int slots) {
+        int depth = config.collapsed() ? 1 : config.sizes().requests() + 1;
+        int done = (int) (config.start() % slots);
+        return completions(arena, ring(arena, config, depth, COMPLETION_BYTES, 1), done);
     }
 
     private static CompletionRing completions(Arena arena, RingMemory memory, int done) {

@@ -2,7 +2,7 @@ package dev.gda.sim.queue;
 
 import dev.gda.api.Status;
 
-/** Something that a NIC reports by an error completion, with the words that the completion has no room for. */
+/** Something that a NIC reports by an error CQE, with the words that the CQE has no room for. */
 public final class Fault extends Exception {
     private static final long serialVersionUID = 1;
 

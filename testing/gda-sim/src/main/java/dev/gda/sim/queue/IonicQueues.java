@@ -6,14 +6,14 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import dev.gda.api.Status;
 import dev.gda.ring.Ring;
-import dev.gda.sim.queue.Request.Kind;
+import dev.gda.sim.queue.Wqe.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The queues of an AMD Pensando NIC: one slot a request, a colour in both directions, and completions by MSN. */
+/** The queues of an AMD Pensando NIC: one slot a WQE, a colour in both directions, and CQEs by MSN. */
 public final class IonicQueues extends Queues {
     public static final int INLINE_LIMIT = 32;
 
@@ -42,26 +42,32 @@ public final class IonicQueues extends Queues {
 
     private long msnReported;
 
-    public IonicQueues(Arena arena, Shape shape) {
+    public IonicQueues(Arena arena, QueueConfig config) {
         super(
-                shape,
+                config,
                 slots(
                         arena,
-                        shape,
-                        Math.max(shape.sizes().sendEntries() - 1, shape.sizes().requests())),
-                slots(arena, shape, shape.sizes().receives()),
+                        config,
+                        Math.max(
+                                config.sizes().sendEntries() - 1, config.sizes().requests())),
+                slots(arena, config, config.sizes().receives()),
                 completions(
                         arena,
-                        shape,
-                        shape.collapsed() ? 1 : depthFor(shape.sizes().requests()),
+                        config,
+                        config.collapsed() ? 1 : depthFor(config.sizes().requests()),
                         1),
-                completions(arena, shape, depthFor(shape.sizes().receives()), 2));
-        msnReported = shape.start();
-        send.soil();
+                completions(arena, config, depthFor(config.sizes().receives()), 2));
+        msnReported = config.start();
+        send.fillWithStaleBytes();
         for (long position = send.start; position < send.start + send.depth; position++) {
             // Every slot has the colour of the lap before.
             send.entry(position).set(ValueLayout.JAVA_BYTE, 11, (byte) (send.parity(position) * COLOUR));
         }
+    }
+
+    @Override
+    public Map<String, Long> properties() {
+        return Map.of("firmware", (long) config.firmware());
     }
 
     @Override
@@ -87,14 +93,14 @@ public final class IonicQueues extends Queues {
     }
 
     @Override
-    void decode(Request request, long available) throws Fault {
+    void decode(Wqe request, long available) throws Fault {
         ByteBuffer entry = send.read(request.position, 1);
         int flags = Short.toUnsignedInt(entry.getShort(10));
         expect(flags & COLOUR, send.parity(request.position) == 0 ? COLOUR : 0, "the request's colour");
         expect(flags, flags & ALL_FLAGS, "the request's flags");
         expect(slotIn(send, entry), send.slot(request.position), "the request's slot index");
         request.opcode = u8(entry, 8);
-        Kind kind = (shape.firmware() == 1 ? VERSION_1 : VERSION_2).get(request.opcode);
+        Kind kind = (config.firmware() == 1 ? VERSION_1 : VERSION_2).get(request.opcode);
         if (kind == null) {
             throw unknownOpcode(request.opcode);
         }
@@ -103,7 +109,7 @@ public final class IonicQueues extends Queues {
         request.fenced = (flags & FENCE) != 0;
         request.immediate = entry.getInt(12);
         request.remoteAddress = entry.getLong(16);
-        request.remoteKey = entry.getInt(24);
+        request.rkey = entry.getInt(24);
         int pieces = u8(entry, 9);
         if ((flags & INLINE) != 0) {
             expect(pieces, 0, "an inline request's scatter count");
@@ -121,18 +127,18 @@ public final class IonicQueues extends Queues {
     }
 
     @Override
-    Buffer decodeReceive(long position) throws Fault {
+    Sge decodeReceive(long position) throws Fault {
         ByteBuffer entry = receive.read(position, 1);
         expect(slotIn(receive, entry), receive.slot(position), "the receive's slot index");
         expect(u32(entry, 8), 1 << 16, "the receive's opcode, scatter count and flags");
-        Buffer buffer = scatterEntry(entry, DATA);
+        Sge buffer = scatterEntry(entry, DATA);
         expect(u32(entry, 12), buffer.length(), "the receive's total length");
         return buffer;
     }
 
-    /** What the NIC finds wrong by itself names a slot, the rest an MSN. Flushing later requests is left to software. */
+    /** What the NIC finds wrong by itself names a slot, the rest an MSN. Flushing later WQEs is left to software. */
     @Override
-    void report(Request request, @Nullable Status error, boolean first) {
+    void report(Wqe request, @Nullable Status error, boolean first) {
         if (!first) {
             return;
         }
@@ -165,17 +171,17 @@ public final class IonicQueues extends Queues {
         sendCompletions.write(completion(sendCompletions, TYPE_BY_MSN, error).putInt(4, (int) msn & MSN_MASK));
     }
 
-    private void decodeAtomic(Request request, ByteBuffer entry) {
+    private void decodeAtomic(Wqe request, ByteBuffer entry) {
         request.operand = entry.getLong(28);
         request.expected = entry.getLong(36);
-        request.local = shape.firmware() == 1
+        request.local = config.firmware() == 1
                 ? scatterEntry(entry, 48)
-                : new Buffer(entry.getLong(48), entry.getInt(44), Long.BYTES);
+                : new Sge(entry.getLong(48), entry.getInt(44), Long.BYTES);
         request.length = request.local.length();
     }
 
-    private static Buffer scatterEntry(ByteBuffer entry, int offset) {
-        return new Buffer(entry.getLong(offset), entry.getInt(offset + 12), u32(entry, offset + 8));
+    private static Sge scatterEntry(ByteBuffer entry, int offset) {
+        return new Sge(entry.getLong(offset), entry.getInt(offset + 12), u32(entry, offset + 8));
     }
 
     /** The one little-endian field. Software may leave it unwrapped. */
@@ -224,20 +230,20 @@ public final class IonicQueues extends Queues {
         return RingMemory.powerOfTwoAbove(completions + COMPLETION_SLACK);
     }
 
-    private static RingMemory slots(Arena arena, Shape shape, int above) {
+    private static RingMemory slots(Arena arena, QueueConfig config, int above) {
         int depth = Math.max(LEAST_SLOTS, RingMemory.powerOfTwoAbove(above));
-        return new RingMemory(arena, BIG_ENDIAN, depth, SLOT, shape.number(), shape.start());
+        return new RingMemory(arena, BIG_ENDIAN, depth, SLOT, config.number(), config.start());
     }
 
-    private static CompletionRing completions(Arena arena, Shape shape, int depth, int idOffset) {
+    private static CompletionRing completions(Arena arena, QueueConfig config, int depth, int idOffset) {
         RingMemory memory =
-                new RingMemory(arena, BIG_ENDIAN, depth, COMPLETION_BYTES, shape.number() + idOffset, shape.start());
+                new RingMemory(arena, BIG_ENDIAN, depth, COMPLETION_BYTES, config.number() + idOffset, config.start());
         return new CompletionRing(
                 arena,
                 memory,
                 COLOUR_WORD,
                 position -> memory.blankEntry()
                         .putInt(4, (int) (position + 1) & MSN_MASK)
-                        .putInt(COLOUR_WORD, colourWord(memory, position, shape.number(), TYPE_BY_MSN)));
+                        .putInt(COLOUR_WORD, colourWord(memory, position, config.number(), TYPE_BY_MSN)));
     }
 }

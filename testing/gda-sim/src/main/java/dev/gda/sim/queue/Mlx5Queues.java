@@ -5,13 +5,13 @@ import static java.nio.ByteOrder.BIG_ENDIAN;
 
 import dev.gda.api.Status;
 import dev.gda.ring.Ring;
-import dev.gda.sim.queue.Request.Kind;
+import dev.gda.sim.queue.Wqe.Kind;
 import java.lang.foreign.Arena;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** The queues of an NVIDIA ConnectX: big-endian requests of several blocks, doorbell records, and an owner bit. */
+/** The queues of an NVIDIA ConnectX: big-endian WQEs of several blocks, doorbell records, and an owner bit. */
 public final class Mlx5Queues extends Queues {
     public static final int INLINE_LIMIT = 220;
 
@@ -40,16 +40,16 @@ public final class Mlx5Queues extends Queues {
 
     private long lastDoorbell;
 
-    public Mlx5Queues(Arena arena, Shape shape) {
+    public Mlx5Queues(Arena arena, QueueConfig config) {
         super(
-                shape,
-                ring(arena, shape, shape.sizes().sendEntries() - 1, BLOCK, 0),
-                ring(arena, shape, shape.sizes().receives(), SEGMENT, 0),
-                completions(arena, ring(arena, shape, shape.sizes().requests(), COMPLETION_BYTES, 1)),
-                completions(arena, ring(arena, shape, shape.sizes().receives(), COMPLETION_BYTES, 2)));
-        send.soil();
-        send.initialRecord(shape.start() & INDEX_MASK);
-        receive.initialRecord(shape.start() & INDEX_MASK);
+                config,
+                ring(arena, config, config.sizes().sendEntries() - 1, BLOCK, 0),
+                ring(arena, config, config.sizes().receives(), SEGMENT, 0),
+                completions(arena, ring(arena, config, config.sizes().requests(), COMPLETION_BYTES, 1)),
+                completions(arena, ring(arena, config, config.sizes().receives(), COMPLETION_BYTES, 2)));
+        send.fillWithStaleBytes();
+        send.initialRecord(config.start() & INDEX_MASK);
+        receive.initialRecord(config.start() & INDEX_MASK);
     }
 
     @Override
@@ -70,7 +70,7 @@ public final class Mlx5Queues extends Queues {
     }
 
     @Override
-    void decode(Request request, long available) throws Fault {
+    void decode(Wqe request, long available) throws Fault {
         int segments = u8(send.read(request.position, 1), 7);
         request.entries = blocks(segments);
         requireAnnounced(request, available);
@@ -80,7 +80,7 @@ public final class Mlx5Queues extends Queues {
         if (request.kind != Kind.SEND) {
             requireSegment(entry, next, "remote address");
             request.remoteAddress = entry.getLong(next);
-            request.remoteKey = entry.getInt(next + 8);
+            request.rkey = entry.getInt(next + 8);
             expect(u32(entry, next + 12), 0, "the end of the remote address segment");
             next += SEGMENT;
         }
@@ -96,12 +96,12 @@ public final class Mlx5Queues extends Queues {
     }
 
     @Override
-    Buffer decodeReceive(long position) {
+    Sge decodeReceive(long position) {
         return pointer(receive.read(position, 1), 0);
     }
 
     @Override
-    void report(Request request, @Nullable Status error, boolean first) {
+    void report(Wqe request, @Nullable Status error, boolean first) {
         int kind = error == null ? KIND_SENT : KIND_SEND_ERROR;
         ByteBuffer entry = completion(sendCompletions, kind, request.position, error);
         entry.put(56, (byte) request.opcode);
@@ -118,7 +118,7 @@ public final class Mlx5Queues extends Queues {
                 .putInt(44, (int) length);
     }
 
-    /** The register holds the start of the last request. The record alone starts nothing, but must not lag behind. */
+    /** The register holds the start of the last WQE. The record alone starts nothing, but must not lag behind. */
     private long rungBeyond(long known) throws Fault {
         long doorbell = send.doorbell(BIG_ENDIAN);
         if (doorbell == lastDoorbell) {
@@ -145,7 +145,7 @@ public final class Mlx5Queues extends Queues {
         return (record - known) & mask;
     }
 
-    private void decodeControl(Request request, ByteBuffer entry) throws Fault {
+    private void decodeControl(Wqe request, ByteBuffer entry) throws Fault {
         request.opcode = u8(entry, 3);
         request.kind = switch (request.opcode) {
             case WRITE -> Kind.WRITE;
@@ -164,7 +164,7 @@ public final class Mlx5Queues extends Queues {
         request.immediate = entry.getInt(12);
     }
 
-    private static void decodeData(Request request, ByteBuffer entry, int offset) throws Fault {
+    private static void decodeData(Wqe request, ByteBuffer entry, int offset) throws Fault {
         long count = u32(entry, offset);
         long end = (long) offset + SEGMENT;
         if ((count & INLINE) == 0) {
@@ -178,9 +178,9 @@ public final class Mlx5Queues extends Queues {
         expect(entry.limit() / SEGMENT, Math.ceilDiv(end, SEGMENT), "the request's segment count");
     }
 
-    private static Buffer pointer(ByteBuffer entry, int offset) {
+    private static Sge pointer(ByteBuffer entry, int offset) {
         long length = u32(entry, offset);
-        return new Buffer(entry.getLong(offset + 8), entry.getInt(offset + 4), length == 0 ? 1L << 31 : length);
+        return new Sge(entry.getLong(offset + 8), entry.getInt(offset + 4), length == 0 ? 1L << 31 : length);
     }
 
     private static void requireSegment(ByteBuffer entry, int offset, String name) throws Fault {
@@ -224,9 +224,14 @@ public final class Mlx5Queues extends Queues {
         };
     }
 
-    private static RingMemory ring(Arena arena, Shape shape, int above, int stride, int idOffset) {
+    private static RingMemory ring(Arena arena, QueueConfig config, int above, int stride, int idOffset) {
         return new RingMemory(
-                arena, BIG_ENDIAN, RingMemory.powerOfTwoAbove(above), stride, shape.number() + idOffset, shape.start());
+                arena,
+                BIG_ENDIAN,
+                RingMemory.powerOfTwoAbove(above),
+                stride,
+                config.number() + idOffset,
+                config.start());
     }
 
     private static CompletionRing completions(Arena arena, RingMemory memory) {

@@ -4,6 +4,7 @@ import dev.gda.api.Status;
 import dev.gda.ring.Ring;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * formats. Positions are never wrapped. For one thread at a time.
  */
 public abstract class Queues {
-    final Shape shape;
+    final QueueConfig config;
     final RingMemory send;
     final RingMemory receive;
     final CompletionRing sendCompletions;
@@ -27,12 +28,12 @@ public abstract class Queues {
     private long receivesDone;
 
     Queues(
-            Shape shape,
+            QueueConfig config,
             RingMemory send,
             RingMemory receive,
             CompletionRing sendCompletions,
             CompletionRing receiveCompletions) {
-        this.shape = shape;
+        this.config = config;
         this.send = send;
         this.receive = receive;
         this.sendCompletions = sendCompletions;
@@ -51,16 +52,16 @@ public abstract class Queues {
     /** Returns how many send entries may be in use at once. */
     abstract int sendCapacity();
 
-    /** Returns how far beyond {@code known} software says it has come in a ring: produced, or for completions, read. */
+    /** Returns how far beyond {@code known} software says it has come in a ring: produced, or for CQEs, read. */
     abstract long progress(RingMemory ring, long known) throws Fault;
 
-    /** Fills in the request that starts at its position, and of which {@code available} entries are announced. */
-    abstract void decode(Request request, long available) throws Fault;
+    /** Fills in the WQE that starts at its position, and of which {@code available} entries are announced. */
+    abstract void decode(Wqe request, long available) throws Fault;
 
-    abstract Buffer decodeReceive(long position) throws Fault;
+    abstract Sge decodeReceive(long position) throws Fault;
 
-    /** Writes what the family reports for a signalled or failed request, which for a flushed one may be nothing. */
-    abstract void report(Request request, @Nullable Status error, boolean first);
+    /** Writes what the family reports for a signalled or failed WQE, which for a flushed one may be nothing. */
+    abstract void report(Wqe request, @Nullable Status error, boolean first);
 
     abstract ByteBuffer encodeReceive(long position, long length, int immediate, @Nullable Status error);
 
@@ -80,7 +81,7 @@ public abstract class Queues {
         return share(receiveCompletions.memory);
     }
 
-    public MemorySegment retransmitTable() {
+    public MemorySegment table() {
         return MemorySegment.NULL;
     }
 
@@ -92,34 +93,34 @@ public abstract class Queues {
         return 0;
     }
 
-    /** Returns the next request that a doorbell has announced. After a malformed one, which has a fault, none follows. */
-    public final @Nullable Request fetch() {
+    /** Returns the next WQE that a doorbell has announced. After a malformed one, which has a fault, none follows. */
+    public final @Nullable Wqe fetch() {
         if (unreadable) {
             return null;
         }
-        Request request = null;
+        Wqe request = null;
         try {
             if (fetched == announced && !readSendDoorbell()) {
                 return null;
             }
-            request = new Request(requests++, fetched);
+            request = new Wqe(requests++, fetched);
             decode(request, announced - fetched);
             checkLengths(request);
             fetched += request.entries;
         } catch (Fault fault) {
             unreadable = true;
-            request = request == null ? new Request(requests++, fetched) : request;
+            request = request == null ? new Wqe(requests++, fetched) : request;
             request.fault = fault;
         }
         return request;
     }
 
     /**
-     * Notes that the oldest request has succeeded, and reports it if it is signalled.
+     * Notes that the oldest WQE has succeeded, and reports it if it is signalled.
      *
-     * @throws Fault if the completion queue cannot take the report; then {@link #fail} the request
+     * @throws Fault if the completion queue cannot take the report; then {@link #fail} the WQE
      */
-    public final void succeed(Request request) throws Fault {
+    public final void succeed(Wqe request) throws Fault {
         if (request.signalled) {
             requireRoom(sendCompletions);
             reported = request.position + request.entries;
@@ -127,14 +128,14 @@ public abstract class Queues {
         }
     }
 
-    /** Reports that the oldest request has failed; {@code first} tells that none failed before it. */
-    public final void fail(Request request, Status error, boolean first) {
+    /** Reports that the oldest WQE has failed; {@code first} tells that none failed before it. */
+    public final void fail(Wqe request, Status error, boolean first) {
         reported = request.position + request.entries;
         report(request, error, first);
     }
 
     /** Returns the oldest posted receive, which stays the oldest until it is finished. */
-    public final @Nullable Buffer peekReceive() throws Fault {
+    public final @Nullable Sge peekReceive() throws Fault {
         if (!hasReceive()) {
             return null;
         }
@@ -158,7 +159,7 @@ public abstract class Queues {
         }
     }
 
-    static void requireAnnounced(Request request, long available) throws Fault {
+    static void requireAnnounced(Wqe request, long available) throws Fault {
         if (request.entries > available) {
             throw Fault.malformed("the doorbell ends inside a request: it announces " + available + " of its "
                     + request.entries + " entries");
@@ -217,20 +218,26 @@ public abstract class Queues {
         }
     }
 
-    private void checkLengths(Request request) throws Fault {
+    private void checkLengths(Wqe request) throws Fault {
         if (request.inline != null && request.kind.fetches()) {
             throw Fault.malformed("a read or an atomic cannot be inline");
         }
         if (request.kind.isAtomic()) {
             Fault.expect(request.length, Long.BYTES, "the length of an atomic's result");
         }
-        long limit =
-                request.inline == null ? shape.largestMessage() : shape.sizes().inlineBytes();
+        long limit = request.inline == null
+                ? config.largestMessage()
+                : config.sizes().inlineBytes();
         if (request.length > limit) {
             throw new Fault(
                     Status.LOCAL_LENGTH,
                     request.length + " bytes are more than the " + (request.inline == null ? "message" : "inline")
                             + " limit of " + limit);
         }
+    }
+
+    /** See {@link dev.gda.ring.Rings#properties()}. */
+    public Map<String, Long> properties() {
+        return Map.of();
     }
 }

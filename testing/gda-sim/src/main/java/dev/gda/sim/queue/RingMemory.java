@@ -103,12 +103,12 @@ final class RingMemory {
         int rest = ownerOffset + Integer.BYTES;
         MemorySegment.copy(from, 0, to, 0, ownerOffset);
         MemorySegment.copy(from, rest, to, rest, stride - rest);
-        // Release, paired with the poller's acquire of this word: it also covers the data that the request moved.
+        // Release, paired with the poller's acquire of this word: it also covers the data that the WQE moved.
         INT.setRelease(to, (long) ownerOffset, from.get(ValueLayout.JAVA_INT_UNALIGNED, ownerOffset));
     }
 
     /** Leaves what earlier laps would have, so that software which counts on a zeroed slot is found out. */
-    void soil() {
+    void fillWithStaleBytes() {
         if (start > 0) {
             entries.fill((byte) 0xa5);
         }

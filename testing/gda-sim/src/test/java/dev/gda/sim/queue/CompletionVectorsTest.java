@@ -38,16 +38,16 @@ class CompletionVectorsTest {
     void mlx5(Vector row) {
         byte[] expected = row.bytes("cqe_hex");
         long start = row.number("consumer");
-        Queues queues = new Mlx5Queues(Arena.ofAuto(), shape(row.integer("qpn"), row.integer("cq_depth") - 1, start));
+        Queues queues = new Mlx5Queues(Arena.ofAuto(), config(row.integer("qpn"), row.integer("cq_depth") - 1, start));
         Status error = error(row, "status");
         byte[] written;
         if (row.text("name").startsWith("recv")) {
             written = queues.encodeReceive(row.number("wqe_counter"), row.number("byte_len"), row.integer("imm"), error)
                     .array();
         } else {
-            Request request = new Request(0, row.number("wqe_counter"));
+            Wqe request = new Wqe(0, row.number("wqe_counter"));
             request.opcode = expected[56];
-            request.kind = row.has("byte_len") ? Request.Kind.READ : Request.Kind.WRITE;
+            request.kind = row.has("byte_len") ? Wqe.Kind.READ : Wqe.Kind.WRITE;
             request.length = row.number("byte_len");
             written = reported(queues, request, error);
         }
@@ -68,14 +68,15 @@ class CompletionVectorsTest {
     void bnxt(Vector row) {
         int depth = row.integer("cq_depth");
         long start = row.number("consumer") + (row.number("phase") == 1 ? 0 : depth);
-        Queues queues = new BnxtQueues(Arena.ofAuto(), shape(1, depth - 1, start), row.integer("sq_depth"), 4096, 0, 0);
+        Queues queues =
+                new BnxtQueues(Arena.ofAuto(), config(1, depth - 1, start), row.integer("sq_depth"), 4096, 0, 0);
         Status error = error(row, "wc_status");
         if (row.number("type") == 1) {
             ByteBuffer entry = queues.encodeReceive(0, row.number("byte_len"), row.integer("imm"), error);
             assertSame(entry.array(), row.bytes("cqe_hex"), 0, 8, 24, 28);
         } else {
             long number = row.number("sq_done") + (error == null ? row.number("completed") - 1 : 0);
-            assertSame(reported(queues, new Request(number, 3 * number), error), row.bytes("cqe_hex"), 8, 10, 24, 26);
+            assertSame(reported(queues, new Wqe(number, 3 * number), error), row.bytes("cqe_hex"), 8, 10, 24, 26);
         }
     }
 
@@ -83,7 +84,8 @@ class CompletionVectorsTest {
     @MethodSource
     void ionic(Vector row) {
         int requests = row.integer("cq_depth") - 101;
-        Queues queues = new IonicQueues(Arena.ofAuto(), shape(row.integer("qpn"), requests, row.number("cq_consumer")));
+        Queues queues =
+                new IonicQueues(Arena.ofAuto(), config(row.integer("qpn"), requests, row.number("cq_consumer")));
         Status error = row.number("error") == 1 && !row.has("wc_status") ? Status.FLUSHED : error(row, "wc_status");
         byte[] expected = row.bytes("cqe_hex");
         if (row.number("type") == 1) {
@@ -91,7 +93,7 @@ class CompletionVectorsTest {
             assertSame(entry.array(), expected, 0, 2, 8, 9, 20, 32);
         } else {
             long number = row.number("sq_done") + row.number("succeeded") - (error == null ? 1 : 0);
-            byte[] written = reported(queues, new Request(number, number), error);
+            byte[] written = reported(queues, new Wqe(number, number), error);
             if (row.number("type") == 2) {
                 assertSame(written, expected, 4, 8, 24, 32);
             } else {
@@ -100,15 +102,15 @@ class CompletionVectorsTest {
         }
     }
 
-    private static Shape shape(int number, int completions, long start) {
-        return new Shape(number, new RingSizes(completions, 32, 64, completions), start, 1 << 30, false, 2);
+    private static QueueConfig config(int number, int completions, long start) {
+        return new QueueConfig(number, new RingSizes(completions, 32, 64, completions), start, 1 << 30, false, 2);
     }
 
     private static Status error(Vector row, String column) {
         return row.number(column) == 0 ? null : row.status(column);
     }
 
-    private static byte[] reported(Queues queues, Request request, Status error) {
+    private static byte[] reported(Queues queues, Wqe request, Status error) {
         queues.report(request, error, true);
         CompletionRing ring = queues.sendCompletions;
         return ring.memory.entry(ring.produced() - 1).toArray(JAVA_BYTE);

@@ -26,13 +26,13 @@ final class Posted {
         boolean bnxt = family.equals("bnxt");
         int depth = row.integer("depth");
         long start = row.number("producer") + (bnxt ? row.number("epoch") * depth : 0);
-        Shape shape =
-                new Shape(row.integer("qpn"), new RingSizes(3, inlineLimit, depth, 3), start, largestMessage, false, 2);
+        QueueConfig config = new QueueConfig(
+                row.integer("qpn"), new RingSizes(3, inlineLimit, depth, 3), start, largestMessage, false, 2);
         queues = switch (family) {
-            case "mlx5" -> new Mlx5Queues(Arena.ofAuto(), shape);
-            case "ionic" -> new IonicQueues(Arena.ofAuto(), shape);
+            case "mlx5" -> new Mlx5Queues(Arena.ofAuto(), config);
+            case "ionic" -> new IonicQueues(Arena.ofAuto(), config);
             default ->
-                new BnxtQueues(Arena.ofAuto(), shape, depth, row.integer("mtu"), row.number("psn"), row.number("msn"));
+                new BnxtQueues(Arena.ofAuto(), config, depth, row.integer("mtu"), row.number("psn"), row.number("msn"));
         };
         entry = row.bytes("wqe_hex");
         byte[] mask = row.bytes("mask_hex");
@@ -56,10 +56,10 @@ final class Posted {
             ring.set(JAVA_BYTE, (offset + i) % ring.byteSize(), entry[i]);
         }
         store(record, queues.send().record(), 0);
-        store(msnEntry, queues.retransmitTable(), msnEntry.length == 0 ? 0 : row.number("msn") * Long.BYTES);
+        store(msnEntry, queues.table(), msnEntry.length == 0 ? 0 : row.number("msn") * Long.BYTES);
     }
 
-    Request ringAndFetch() {
+    Wqe ringAndFetch() {
         write();
         store(doorbell, queues.send().doorbell(), 0);
         return queues.fetch();

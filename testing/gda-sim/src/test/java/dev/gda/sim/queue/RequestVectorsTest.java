@@ -2,7 +2,7 @@ package dev.gda.sim.queue;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gda.sim.queue.Request.Kind;
+import dev.gda.sim.queue.Wqe.Kind;
 import dev.gda.testing.ring.Vector;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -23,7 +23,7 @@ class RequestVectorsTest {
         posted.write();
         assertThat(posted.queues.fetch()).as("before the doorbell").isNull();
 
-        Request request = posted.ringAndFetch();
+        Wqe request = posted.ringAndFetch();
 
         assertThat(request.fault).isNull();
         assertThat(posted.queues.fetch()).as("a second request").isNull();
@@ -34,13 +34,13 @@ class RequestVectorsTest {
         assertThat(request.length).isEqualTo(request.kind.isAtomic() ? Long.BYTES : row.number("length"));
         assertThat(request.inline == null ? new byte[0] : request.inline).isEqualTo(row.bytes("payload_hex"));
         if (row.has("laddr") && request.length > 0 && !row.has("payload_hex")) {
-            assertThat(request.local).isEqualTo(new Buffer(row.number("laddr"), row.integer("lkey"), request.length));
+            assertThat(request.local).isEqualTo(new Sge(row.number("laddr"), row.integer("lkey"), request.length));
         }
         if (request.kind == Kind.SEND) {
             assertThat(request.immediate).isEqualTo(row.integer("imm"));
         } else {
             assertThat(request.remoteAddress).isEqualTo(row.number("raddr"));
-            assertThat(request.remoteKey).isEqualTo(row.integer("rkey"));
+            assertThat(request.rkey).isEqualTo(row.integer("rkey"));
         }
         if (request.kind.isAtomic()) {
             assertThat(request.operand).isEqualTo(row.number("swap_add"));

@@ -106,7 +106,7 @@ class StrictnessTest {
     void aCompletionQueueOverrunsUnlessItsEntriesAreReturned(String family, String name) throws Fault {
         Posted posted = new Posted(family, row(family, name));
         Queues queues = posted.queues;
-        Request request = posted.ringAndFetch();
+        Wqe request = posted.ringAndFetch();
         int depth = queues.sendCompletions().depth();
         for (int i = 0; i < depth - 1; i++) {
             queues.succeed(request);
@@ -122,7 +122,7 @@ class StrictnessTest {
     @CsvSource({"mlx5, write_plain", "bnxt, write_first", "ionic, write_first"})
     void aConsumerCannotRunAhead(String family, String name) {
         Posted posted = new Posted(family, row(family, name));
-        Request request = posted.ringAndFetch();
+        Wqe request = posted.ringAndFetch();
         returnCompletions(family, posted.queues, 1);
         assertThatThrownBy(() -> posted.queues.succeed(request)).hasMessageContaining("returns 1 entries");
     }
@@ -141,7 +141,7 @@ class StrictnessTest {
             for (int i = 0; i < 3; i++) {
                 posted.entry[random.nextInt(posted.entry.length)] = (byte) random.nextInt();
             }
-            Request request = posted.ringAndFetch();
+            Wqe request = posted.ringAndFetch();
             if (request.fault == null) {
                 assertThat(request.length).isBetween(0L, request.inline == null ? 1L << 20 : 64);
             } else {

@@ -8,7 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
-import dev.gda.ring.Arrival;
+import dev.gda.ring.ReceiveCqe;
 import dev.gda.ring.ReceiveQueue;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -41,8 +41,8 @@ public record Message(int immediate, String payload) {
     }
 
     /** Expects the fields of the next completion to be the row's, also for a message too long to be handed over. */
-    public static Arrival expectDecoded(ReceiveQueue queue, Vector row, boolean written) {
-        Arrival arrival = new Arrival();
+    public static ReceiveCqe expectDecoded(ReceiveQueue queue, Vector row, boolean written) {
+        ReceiveCqe arrival = new ReceiveCqe();
         assertTrue(queue.poll(arrival));
         assertNull(arrival.failure());
         assertEquals(row.number("byte_len"), arrival.bytes());

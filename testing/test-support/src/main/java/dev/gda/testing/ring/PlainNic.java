@@ -3,11 +3,8 @@ package dev.gda.testing.ring;
 import dev.gda.api.Capabilities;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
-import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
-import dev.gda.api.base.RemoteMemory;
-import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.ring.RingBackEnd;
 import dev.gda.ring.RingDevice;
@@ -39,7 +36,12 @@ public final class PlainNic implements RingBackEnd {
 
     /** Returns a connected queue pair, even on rings too small for a queue full of the largest requests. */
     public static RingQueuePair connected(RingFormat format, Rings rings, int inlineLimit, QueuePairOptions options) {
-        RingQueuePair queuePair = format.newQueuePair(device(format, rings, inlineLimit), rings, options);
+        return connected(format, device(format, rings, inlineLimit), rings, options);
+    }
+
+    /** As the other forms, on a {@link #device} of the caller's. */
+    public static RingQueuePair connected(RingFormat format, RingDevice device, Rings rings, QueuePairOptions options) {
+        RingQueuePair queuePair = format.newQueuePair(device, rings, options);
         queuePair.postReceives();
         queuePair.connect(queuePair.endpoint());
         return queuePair;
@@ -58,12 +60,6 @@ public final class PlainNic implements RingBackEnd {
     @Override
     public Registration register(LocalMemory memory) {
         return new Key(keys.incrementAndGet());
-    }
-
-    @Override
-    public Import importMemory(RemoteMemory memory, WireReader in) {
-        int key = in.getInt();
-        return () -> key;
     }
 
     @Override

@@ -6,6 +6,7 @@ import dev.gda.ring.Ring;
 import dev.gda.ring.Rings;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Map;
 
 /** Rings in plain memory, which no NIC reads: the test itself looks at the requests and writes the completions. */
 public final class PlainRings implements Rings {
@@ -101,13 +102,13 @@ public final class PlainRings implements Rings {
     }
 
     @Override
-    public MemorySegment retransmitTable() {
+    public MemorySegment table() {
         return retransmitTable;
     }
 
     @Override
-    public long requestsBefore() {
-        return requestsBefore;
+    public Map<String, Long> properties() {
+        return Map.of("requests.before", requestsBefore, "firmware", (long) firmwareVersion);
     }
 
     @Override
@@ -118,10 +119,5 @@ public final class PlainRings implements Rings {
     @Override
     public int firstPsn() {
         return firstPsn;
-    }
-
-    @Override
-    public int firmwareVersion() {
-        return firmwareVersion;
     }
 }

@@ -50,6 +50,13 @@ public final class Request {
         options = (row.flag("signaled") ? Post.COMPLETION : 0) | (row.flag("fence") ? Post.FENCE : 0);
     }
 
+    /** Returns the rows but those of sends from a buffer, which no queue pair makes. The simulator's test decodes all. */
+    public static List<Vector> rows(Class<?> test, String file) {
+        return Vector.read(test, file).stream()
+                .filter(row -> !row.text("op").equals("send_imm") || !row.has("laddr") || row.has("payload_hex"))
+                .toList();
+    }
+
     /** A family's method for atomics. */
     public interface AtomicWriter {
         void write(
@@ -63,11 +70,6 @@ public final class Request {
                 int flags);
     }
 
-    /** A family's method for a send whose payload the NIC fetches. */
-    public interface BufferSender {
-        void write(int immediate, long local, int localKey, long bytes, int flags);
-    }
-
     /** A family's method for a send that carries its payload. */
     public interface InlineSender {
         void write(int immediate, MemorySegment payload, long offset, int bytes, int flags);
@@ -77,12 +79,8 @@ public final class Request {
         to.write(operation.equals("cmp_swap"), local, localKey, remote, remoteKey, expected, value, options);
     }
 
-    public void write(BufferSender fromBuffer, InlineSender inline) {
-        if (hasLocalBuffer() && !row.has("payload_hex")) {
-            fromBuffer.write(immediate, local, localKey, length, options);
-        } else {
-            inline.write(immediate, payload, 0, (int) length, options);
-        }
+    public void write(InlineSender to) {
+        to.write(immediate, payload, 0, (int) length, options);
     }
 
     /** Returns the least limit that a device can have and take this request inline. */
@@ -95,7 +93,7 @@ public final class Request {
     }
 
     /**
-     * Returns each public call that makes this request. There is none for a send from a buffer or over the message
+     * Returns each public call that makes this request. There is none for a send over the message
      * limit, or for a misaligned atomic; those go to the family's writing methods.
      */
     public List<Consumer<QueuePair>> publicForms() {
@@ -131,7 +129,7 @@ public final class Request {
                 }
             }
             case "send_imm" -> {
-                if ((!hasLocalBuffer() || row.has("payload_hex")) && length <= QueuePair.MESSAGE_LIMIT) {
+                if (length <= QueuePair.MESSAGE_LIMIT) {
                     forms.add(to -> to.send(immediate, payload, 0, bytes, options));
                 }
             }

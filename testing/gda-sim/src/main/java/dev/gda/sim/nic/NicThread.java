@@ -11,26 +11,36 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
 
 /**
- * The thread that is a NIC. It holds the lock for one bounded round of work at a time, and everything that changes the
+ * The thread that is a NIC. It holds the lock for one bounded cycle of work at a time, and everything that changes the
  * NIC takes the same lock. So once a deregistration or a halt has returned, the NIC touches that memory no more.
  */
-final class Engine {
+final class NicThread {
     private static final int PR_SET_TIMERSLACK = 29;
     private static final int TIMER_SLACK_NANOS = 5_000;
 
     private final ReentrantLock lock = new ReentrantLock(true);
-    private final Map<Long, SimQueuePair> queuePairs = new LinkedHashMap<>();
-    private final Pass pass = new Pass();
+    private final Map<Long, Task> queuePairs = new LinkedHashMap<>();
+    private final PollCycle cycle = new PollCycle();
     private final Arena arena;
     private final UUID port = UUID.randomUUID();
     private final Sockets sockets;
-    private final Poller poller;
+    private final SocketPoller poller;
     private final Listener listener;
-    private final Listener.Callee callee = this::answer;
+    private final Listener.Acceptor acceptor = this::accept;
     private final Thread thread;
     private boolean closed;
 
-    private Engine(String name, Arena arena, Poller poller) {
+    /** A queue pair, as the thread serves it. Its methods run with the lock held. */
+    interface Task {
+        long token();
+
+        /** Takes the one connection that a queue pair ever gets, or returns false. */
+        boolean accept(int socket, long caller, PollCycle cycle);
+
+        void step(PollCycle cycle, SocketPoller poller);
+    }
+
+    private NicThread(String name, Arena arena, SocketPoller poller) {
         this.arena = arena;
         this.poller = poller;
         this.sockets = new Sockets(arena);
@@ -39,12 +49,12 @@ final class Engine {
     }
 
     @SuppressWarnings("MustBeClosedChecker") // close closes the arena
-    static Engine start(String name) {
+    static NicThread start(String name) {
         Arena arena = Arena.ofShared();
-        Poller poller = null;
+        SocketPoller poller = null;
         try {
-            poller = new Poller(arena);
-            return new Engine(name, arena, poller);
+            poller = new SocketPoller(arena);
+            return new NicThread(name, arena, poller);
         } catch (RuntimeException e) {
             if (poller != null) {
                 poller.close();
@@ -63,22 +73,22 @@ final class Engine {
         return sockets;
     }
 
-    void add(SimQueuePair queuePair) {
+    void add(Task queuePair) {
         run(() -> queuePairs.put(queuePair.token(), queuePair));
     }
 
     /** For use with the lock held. */
-    void remove(SimQueuePair queuePair) {
+    void remove(Task queuePair) {
         queuePairs.remove(queuePair.token());
     }
 
-    /** Changes the NIC between two rounds. A doorbell is likely to follow, so it then looks for one often. */
+    /** Changes the NIC between two cycles. A doorbell is likely to follow, so it then looks for one often. */
     <T> T get(Supplier<T> change) {
         lock.lock();
         try {
             if (!closed) {
-                pass.begin();
-                pass.worked();
+                cycle.begin();
+                cycle.worked();
                 poller.wake();
             }
             return change.get();
@@ -104,33 +114,33 @@ final class Engine {
 
     private void work() {
         Libc.call("prctl", PR_SET_TIMERSLACK, TIMER_SLACK_NANOS);
-        for (long sleep = round(); sleep >= 0; sleep = round()) {
+        for (long sleep = cycle(); sleep >= 0; sleep = cycle()) {
             poller.sleep(sleep);
         }
     }
 
     /** Returns how long to sleep, or -1 to end. */
-    private long round() {
+    private long cycle() {
         lock.lock();
         try {
             if (closed) {
                 return -1;
             }
-            pass.begin();
+            cycle.begin();
             poller.deliver();
-            listener.step(pass, callee);
+            listener.step(cycle, acceptor);
             listener.watch(poller);
-            for (SimQueuePair queuePair : queuePairs.values()) {
-                queuePair.step(pass, poller);
+            for (Task queuePair : queuePairs.values()) {
+                queuePair.step(cycle, poller);
             }
-            return pass.sleepNanos();
+            return cycle.sleepNanos();
         } finally {
             lock.unlock();
         }
     }
 
-    private boolean answer(Packet greeting, int socket) {
-        SimQueuePair called = queuePairs.get(greeting.address());
-        return called != null && called.answer(socket, greeting.operand(), pass);
+    private boolean accept(Packet hello, int socket) {
+        Task target = queuePairs.get(hello.address());
+        return target != null && target.accept(socket, hello.operand(), cycle);
     }
 }

@@ -4,8 +4,11 @@ import dev.gda.api.Status;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A decoded receive completion. One object serves for all of a queue pair's, so that receiving allocates nothing. */
-public final class Arrival {
+/**
+ * A decoded receive CQE. One object serves for all of a queue pair's, so that receiving allocates nothing. For the
+ * thread that receives.
+ */
+public final class ReceiveCqe {
     private int immediate;
     private long bytes;
     private boolean written;
@@ -15,7 +18,7 @@ public final class Arrival {
     private String detail = "";
 
     /** Makes an empty one, to be filled many times. */
-    public Arrival() {}
+    public ReceiveCqe() {}
 
     /**
      * Notes a success.
@@ -29,7 +32,7 @@ public final class Arrival {
         carrier = null;
     }
 
-    /** Notes, after {@link #succeed}, that the payload is in the completion and not in the receive buffer. */
+    /** Notes, after {@link #succeed}, that the payload is in the CQE and not in the receive buffer. */
     public void carriedIn(MemorySegment entries, long offset) {
         carrier = entries;
         carrierOffset = offset;

@@ -16,10 +16,10 @@ import java.util.List;
  * @param needsGlobalRoute whether packets to it need a GID
  * @param gids the addresses that it offers
  */
-record Endpoint(int queuePair, int firstPsn, int mtu, int reads, int lid, boolean needsGlobalRoute, List<Gid> gids) {
+record RcAddress(int queuePair, int firstPsn, int mtu, int reads, int lid, boolean needsGlobalRoute, List<Gid> gids) {
     static final int MAX_24_BITS = 0xffffff;
 
-    static Endpoint read(WireReader in) {
+    static RcAddress read(WireReader in) {
         int queuePair = in.getInt(0, MAX_24_BITS);
         int firstPsn = in.getInt(0, MAX_24_BITS);
         int mtu = in.getInt(Ibv.MTU_256, Ibv.MTU_4096);
@@ -30,7 +30,7 @@ record Endpoint(int queuePair, int firstPsn, int mtu, int reads, int lid, boolea
         for (int left = in.getInt(1, GidChoice.MAX_OFFERED); left > 0; left--) {
             gids.add(new Gid(in.getByte(), in.getEnum(Gid.Type.class), in.getLong(), in.getLong()));
         }
-        return new Endpoint(queuePair, firstPsn, mtu, reads, lid, needsGlobalRoute, gids);
+        return new RcAddress(queuePair, firstPsn, mtu, reads, lid, needsGlobalRoute, gids);
     }
 
     void write(WireWriter out) {

@@ -12,8 +12,8 @@ import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 
-class EndpointTest {
-    private static final Endpoint SAMPLE = new Endpoint(
+class RcAddressTest {
+    private static final RcAddress SAMPLE = new RcAddress(
             0xabcdef,
             0xffffff,
             5,
@@ -30,8 +30,8 @@ class EndpointTest {
         return out.toBytes();
     }
 
-    private static Endpoint read(byte[] bytes) {
-        return Endpoint.read(new WireReader(bytes, "endpoint"));
+    private static RcAddress read(byte[] bytes) {
+        return RcAddress.read(new WireReader(bytes, "endpoint"));
     }
 
     @Test
@@ -51,7 +51,7 @@ class EndpointTest {
     void damageIsRefusedOrLeavesValuesThatFitTheirFields(@ForAll @IntRange(max = 1000) int at, @ForAll byte value) {
         byte[] bytes = bytes();
         bytes[at % bytes.length] = value;
-        Endpoint endpoint;
+        RcAddress endpoint;
         try {
             endpoint = read(bytes);
         } catch (IllegalArgumentException refused) {

@@ -3,22 +3,22 @@ package dev.gda.sim.nic;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.api.concurrent.Waiter;
-import dev.gda.sim.Simulation.Atomics;
+import dev.gda.sim.nic.SimSettings.AtomicsMode;
 import dev.gda.sim.queue.Fault;
-import dev.gda.sim.queue.Request;
+import dev.gda.sim.queue.Wqe;
 import java.util.SplittableRandom;
 
 /**
  * The delays, reorderings and errors of one queue pair. All are drawn when a request is fetched, so they depend on the
  * seed and on the sequence of requests, not on timing.
  */
-final class Mischief {
+final class FaultInjector {
     private static final int LONGEST_HOLD_NANOS = 300_000;
 
     final boolean isolated;
     final boolean losesWrites;
     final boolean reorders;
-    final Atomics atomics;
+    final AtomicsMode atomics;
     final long patienceNanos;
     private final long delayNanos;
     private final Status status;
@@ -27,7 +27,7 @@ final class Mischief {
     private final SplittableRandom random;
     private long requests;
 
-    Mischief(Settings settings, int rail, int queuePair) {
+    FaultInjector(Settings settings, int rail, int queuePair) {
         isolated = settings.get(SimSettings.ISOLATED);
         losesWrites = settings.get(SimSettings.BROKEN);
         reorders = settings.get(SimSettings.REORDER);
@@ -43,13 +43,13 @@ final class Mischief {
     }
 
     /** Errors are not injected within one NIC, where the provider's self-test runs. */
-    Transfer plan(Request request, long now, boolean loopBack) {
+    Transfer plan(Wqe request, long now, boolean loopBack) {
         Transfer transfer = new Transfer(request);
         transfer.due = now + delay() + hold();
         transfer.reportDelay = delay();
         if (request.kind.fetches()) {
             transfer.linger = hold();
-        } else if (reorders && request.kind == Request.Kind.WRITE && request.length > Long.BYTES) {
+        } else if (reorders && request.kind == Wqe.Kind.WRITE && request.length > Long.BYTES) {
             // The cut is at an aligned word of the target, since words land whole.
             long cut = random.nextLong(request.length);
             transfer.cut = Math.max(0, cut - ((request.remoteAddress + cut) & (Long.BYTES - 1)));
@@ -57,11 +57,12 @@ final class Mischief {
         }
         boolean injected = requests++ == faultAfter || (faultOneIn > 0 && random.nextInt(faultOneIn) == 0);
         if (request.fault != null) {
-            transfer.doom = request.fault;
+            transfer.plannedFault = request.fault;
         } else if (injected && !loopBack) {
-            transfer.doom = new Fault(status, "injected after " + (requests - 1) + " requests, as gda.sim.fault asks");
-        } else if (request.kind.isAtomic() && (atomics == Atomics.FAILING || atomics == Atomics.ABSENT)) {
-            transfer.doom = new Fault(Status.REMOTE_INVALID_REQUEST, "atomics fail, as gda.sim.atomics asks");
+            transfer.plannedFault =
+                    new Fault(status, "injected after " + (requests - 1) + " requests, as gda.sim.fault asks");
+        } else if (request.kind.isAtomic() && (atomics == AtomicsMode.FAILING || atomics == AtomicsMode.ABSENT)) {
+            transfer.plannedFault = new Fault(Status.REMOTE_INVALID_REQUEST, "atomics fail, as gda.sim.atomics asks");
         }
         return transfer;
     }

@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** A socket that carries one queue pair's requests one way and their answers the other. It never blocks. */
-final class Link implements Poller.Watched {
+final class PacketSocket implements SocketPoller.Watched {
     private static final int BUFFER_BYTES = 2 * (Packet.BYTES + Packet.MOST_PAYLOAD);
 
     private final Sockets sockets;
@@ -21,7 +21,7 @@ final class Link implements Poller.Watched {
     private boolean ended;
     private boolean closed;
 
-    Link(Sockets sockets, int socket, Arena arena) {
+    PacketSocket(Sockets sockets, int socket, Arena arena) {
         this.sockets = sockets;
         this.socket = socket;
         this.in = arena.allocate(BUFFER_BYTES);
@@ -81,7 +81,7 @@ final class Link implements Poller.Watched {
     }
 
     /** Asks for the events that are not known already, so that a link that is held back does not spin. */
-    void watch(Poller poller) {
+    void watch(SocketPoller poller) {
         boolean reads = !readable && !ended;
         if (!closed && (reads || !writable)) {
             poller.watch(socket, reads, !writable, this);

@@ -11,18 +11,18 @@ import dev.gda.api.Status;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.os.Libc;
 import dev.gda.rdmacore.Ibv;
-import dev.gda.verbs.Work.RecvWr;
-import dev.gda.verbs.Work.Sge;
+import dev.gda.verbs.IbvWork.RecvWr;
+import dev.gda.verbs.IbvWork.Sge;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps a receive posted for each message buffer that no handler is reading. For one thread at a time. */
-final class ReceiveQueue {
+final class PostedReceives {
     private static final long SGE = RecvWr.SIZE;
     private static final long STRIDE = SGE + Sge.SIZE;
 
     private final String peer;
-    private final Queues.Call post;
+    private final QueueResources.Call post;
     private final Completions arrived;
     private final MemorySegment messages;
     private final MemorySegment requests;
@@ -32,7 +32,7 @@ final class ReceiveQueue {
     private int count;
     private @Nullable PostFailedException failure;
 
-    ReceiveQueue(Queues queues, int depth, String peer) {
+    PostedReceives(QueueResources queues, int depth, String peer) {
         this.peer = peer;
         post = queues.bind(Ibv.Context.OPS__POST_RECV, queues.queuePair);
         arrived = new Completions(queues, queues.receiveCompletions);
@@ -46,7 +46,7 @@ final class ReceiveQueue {
             requests.set(JAVA_INT, at + RecvWr.NUM_SGE, 1);
             requests.set(JAVA_LONG, at + SGE + Sge.ADDR, messages.address() + buffer * MESSAGE_LIMIT);
             requests.set(JAVA_INT, at + SGE + Sge.LENGTH, MESSAGE_LIMIT);
-            requests.set(JAVA_INT, at + SGE + Sge.LKEY, queues.messagesKey);
+            requests.set(JAVA_INT, at + SGE + Sge.LKEY, queues.messagesLkey);
             free(buffer);
         }
         postFree();

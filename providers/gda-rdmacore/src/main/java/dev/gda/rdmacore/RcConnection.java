@@ -15,9 +15,12 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Takes a reliable queue pair through its states: INIT when made, RTR and RTS on connecting, ERR on halting. */
-public final class Connection {
-    private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
+/**
+ * Takes a reliable-connected queue pair through its states: INIT when made, RTR and RTS on connecting, ERR on halting.
+ * One thread connects; any may halt.
+ */
+public final class RcConnection {
+    private static final Logger LOG = LoggerFactory.getLogger(RcConnection.class);
     private static final int TO_INIT = Ibv.QP_PKEY_INDEX | Ibv.QP_PORT | Ibv.QP_ACCESS_FLAGS;
     private static final int TO_RTR = Ibv.QP_AV
             | Ibv.QP_PATH_MTU
@@ -38,28 +41,28 @@ public final class Connection {
     private final Settings settings;
     private final long queuePair;
     private final Modifier modifier;
-    private final Endpoint local;
+    private final RcAddress local;
     private volatile int mtu;
-    private @Nullable NativeLibrary queries;
+    private @Nullable RdmaLibrary queries;
     private long nextQuery = System.nanoTime();
     private boolean failed;
 
     /** {@code ibv_modify_qp}, or a vendor's form of it. */
     @FunctionalInterface
     public interface Modifier {
-        NativeLibrary.Result modify(long queuePair, long attributes, int mask);
+        RdmaLibrary.Result modify(long queuePair, long attributes, int mask);
     }
 
-    Connection(Port port, Settings settings, long queuePair, Modifier modifier, @Nullable NativeLibrary queries) {
+    RcConnection(Port port, Settings settings, long queuePair, Modifier modifier, @Nullable RdmaLibrary queries) {
         this.queries = queries;
         this.port = port;
         this.settings = settings;
         this.queuePair = queuePair;
         this.modifier = modifier;
         // Numbers of queue pairs are reused; a random start keeps an earlier connection's packets out.
-        int firstPsn = ThreadLocalRandom.current().nextInt(Endpoint.MAX_24_BITS + 1);
+        int firstPsn = ThreadLocalRandom.current().nextInt(RcAddress.MAX_24_BITS + 1);
         int number = (int) Ibv.Qp.QP_NUM.read(queuePair);
-        local = new Endpoint(
+        local = new RcAddress(
                 number, firstPsn, port.mtu, port.nic.readsAsTarget(), port.lid, port.needsGlobalRoute, port.gids);
         mtu = port.mtu;
         int status = move(Ibv.QPS_INIT, TO_INIT, attributes -> {
@@ -93,7 +96,7 @@ public final class Connection {
 
     /** Makes the queue pair ready to receive from the peer, then to send. */
     public void connect(WireReader in) {
-        Endpoint remote = Endpoint.read(in);
+        RcAddress remote = RcAddress.read(in);
         GidChoice gids = GidChoice.between(local.gids(), remote.gids())
                 .orElseThrow(() -> new GdaException("Cannot connect " + port + ", with addresses " + local.gids()
                         + ", to a port with " + remote.gids() + ": no two are of one type and family. Choose ports of"
@@ -152,7 +155,7 @@ public final class Connection {
         return failed;
     }
 
-    private void address(MemorySegment attributes, Endpoint remote, GidChoice gids) {
+    private void address(MemorySegment attributes, RcAddress remote, GidChoice gids) {
         QpAttr.AH_ATTR__PORT_NUM.set(attributes, port.number);
         QpAttr.AH_ATTR__DLID.set(attributes, remote.lid());
         QpAttr.AH_ATTR__SL.set(attributes, settings.get(RdmaSettings.SERVICE_LEVEL));

@@ -11,9 +11,9 @@ import java.util.UUID;
  * @param token tells it from all others; whoever calls must know it
  * @param rail its NIC's number within the rank
  */
-record Address(UUID port, long token, int rail) {
-    static Address read(WireReader in) {
-        return new Address(new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt());
+record SimAddress(UUID port, long token, int rail) {
+    static SimAddress read(WireReader in) {
+        return new SimAddress(new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt());
     }
 
     void write(WireWriter out) {

@@ -12,7 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Sleeps, for microseconds if need be, until a socket is ready or another thread calls {@link #wake}. */
-final class Poller {
+final class SocketPoller {
     /** Told what a socket is ready for. A hang-up or an error counts as both. */
     interface Watched {
         void ready(boolean toRead, boolean toWrite);
@@ -32,7 +32,7 @@ final class Poller {
     private final List<Watched> watched = new ArrayList<>();
     private MemorySegment entries = MemorySegment.NULL;
 
-    Poller(Arena arena) {
+    SocketPoller(Arena arena) {
         state = Libc.newCallState(arena);
         timeout = arena.allocate(JAVA_LONG, 2);
         wakeCount = arena.allocate(JAVA_LONG);

@@ -1,7 +1,7 @@
 package dev.gda.verbs;
 
 /** The constants and structs of libibverbs' data path, under their C names. A test checks each against the header. */
-final class Work {
+final class IbvWork {
     static final int WR_RDMA_WRITE = 0;
     static final int WR_SEND_WITH_IMM = 3;
     static final int WR_RDMA_READ = 4;
@@ -28,7 +28,7 @@ final class Work {
     static final int WC_REM_ABORT_ERR = 16;
     static final int WC_RESP_TIMEOUT_ERR = 20;
 
-    private Work() {}
+    private IbvWork() {}
 
     /** {@code ibv_send_wr}. */
     static final class SendWr {

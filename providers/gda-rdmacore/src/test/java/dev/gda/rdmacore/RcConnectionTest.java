@@ -1,5 +1,6 @@
 package dev.gda.rdmacore;
 
+import static java.lang.invoke.MethodHandles.lookup;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -21,19 +22,20 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class ConnectionTest extends WithFakeVerbs {
+class RcConnectionTest extends WithFakeVerbs {
     private static final class End implements AutoCloseable {
         final RdmaContext context;
         final long completions;
         final long queuePair;
-        final Connection connection;
+        final RcConnection connection;
 
         End(String device, Settings settings) {
-            context = RdmaContext.open(device, settings);
+            context = RdmaPorts.open(lookup(), device, settings);
             completions = context.createCompletionQueue(4);
             queuePair = context.createQueuePair(
                     context.domain(),
-                    RdmaContext.queuePairAttributes(Arena.ofAuto(), completions, completions, 1, 1, 0));
+                    RdmaContext.queuePairAttributes(
+                            Arena.ofAuto().allocate(Ibv.QpInitAttr.ROOM, 8), completions, completions, 1, 1, 0));
             connection = context.prepare(queuePair);
         }
 

@@ -2,9 +2,9 @@ package dev.gda.sim.queue;
 
 import org.jspecify.annotations.Nullable;
 
-/** A send entry, decoded. A family's decoder fills in what the entry has; nothing changes afterwards. */
-public final class Request {
-    /** What a request does. */
+/** A send WQE, decoded. A family's decoder fills in what the entry has; nothing changes afterwards. */
+public final class Wqe {
+    /** What a WQE does. */
     public enum Kind {
         WRITE,
         READ,
@@ -22,7 +22,7 @@ public final class Request {
         }
     }
 
-    /** How many requests came before this one, not wrapped. */
+    /** How many WQEs came before this one, not wrapped. */
     final long number;
 
     /** How many ring entries came before this one, not wrapped. */
@@ -36,9 +36,9 @@ public final class Request {
     public boolean fenced;
     public long length;
     public byte @Nullable [] inline;
-    public Buffer local = Buffer.NONE;
+    public Sge local = Sge.NONE;
     public long remoteAddress;
-    public int remoteKey;
+    public int rkey;
     public long operand;
     public long expected;
     public int immediate;
@@ -46,7 +46,7 @@ public final class Request {
     /** Set if the entry or its doorbell cannot be executed. */
     public @Nullable Fault fault;
 
-    Request(long number, long position) {
+    Wqe(long number, long position) {
         this.number = number;
         this.position = position;
     }

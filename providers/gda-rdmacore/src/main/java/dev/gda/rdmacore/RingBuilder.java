@@ -1,41 +1,53 @@
 package dev.gda.rdmacore;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.failure.Cleanup;
+import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Libc;
+import dev.gda.ring.Ring;
+import dev.gda.ring.Rings;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Map;
 import java.util.function.LongConsumer;
 
-/** The native objects behind one direct queue pair, and the views of their memory. */
-public final class VendorParts {
+/**
+ * Collects the native objects behind one direct queue pair while its family makes them. They are freed in reverse
+ * order, with the rings or when a step fails. For one thread, until it returns the rings.
+ */
+public final class RingBuilder {
+    /** Room for any vendor's struct, should it grow. */
+    public static final int STRUCT_BYTES = 256;
+
     private static final int READ_WRITE = 3;
     private static final int PRIVATE_ANONYMOUS = 0x22;
 
-    private final Arena views = Arena.ofShared();
-    private final List<Runnable> undo = new ArrayList<>();
-
     private final RdmaContext context;
+    private final Arena scratch;
+    private final Arena views = Arena.ofShared();
+    private final ResourceStack resources = new ResourceStack();
 
-    VendorParts(RdmaContext context) {
+    RingBuilder(RdmaContext context, Arena scratch) {
         this.context = context;
+        this.scratch = scratch;
     }
 
     /** Checks the status of a vendor's call that tells of, or sets up, something that exists. */
-    public static void require(NativeLibrary.Result result, String action) {
+    public static void require(RdmaLibrary.Result result, String action) {
         if (result.status() != 0) {
             throw new GdaException("Cannot " + action + ": " + Libc.describe(result.status())
                     + ". Check that the vendor's library matches the kernel's driver, or use the verbs provider.");
         }
     }
 
+    /** Returns a zeroed struct for a call's arguments, which lasts until the rings are made. */
+    public MemorySegment struct() {
+        return scratch.allocate(STRUCT_BYTES, Long.BYTES);
+    }
+
     /** Returns {@code object}, which is destroyed before all that were added earlier. */
     public long add(long object, LongConsumer destroy) {
-        undo.add(() -> destroy.accept(object));
-        return object;
+        return resources.add(object, destroy::accept);
     }
 
     /** Returns an ordinary {@code ibv_cq}. */
@@ -62,10 +74,21 @@ public final class VendorParts {
         return Libc.memoryAt(address, bytes, views);
     }
 
+    /** Returns the rings, which own all that was added. The arguments are as in {@link Rings}. */
+    public Rings build(
+            RcConnection connection,
+            Ring send,
+            Ring sendCompletions,
+            Ring receive,
+            Ring receiveCompletions,
+            MemorySegment table,
+            Map<String, Long> properties) {
+        return new VendorRings(
+                connection, send, sendCompletions, receive, receiveCompletions, table, properties, this::free);
+    }
+
     void free() {
         Arenas.close(views);
-        Cleanup cleanup = new Cleanup();
-        undo.reversed().forEach(cleanup::run);
-        cleanup.finish();
+        resources.close();
     }
 }

@@ -1,0 +1,52 @@
+package dev.gda.sim.nic;
+
+import dev.gda.api.concurrent.RunningClock;
+
+/**
+ * One pass of the NIC's thread over its queue pairs: the time, and what decides how long it then sleeps. The clock
+ * stands still while the process is stopped, so that continuing a job does not use up the NICs' patience.
+ */
+final class PollCycle {
+    private static final long SHORTEST_SLEEP_NANOS = 25_000;
+    private static final long LONGEST_SLEEP_NANOS = 50_000_000;
+
+    private long now = RunningClock.nanos();
+    private long lastWork = now;
+    private long sleep;
+
+    void begin() {
+        now = RunningClock.nanos();
+        sleep = Long.MAX_VALUE;
+    }
+
+    long now() {
+        return now;
+    }
+
+    void worked() {
+        lastWork = now;
+    }
+
+    /** Asks for the next cycle at once. */
+    void again() {
+        sleep = 0;
+    }
+
+    /** Returns whether {@code time} has come, and if not, asks for a cycle then. */
+    boolean reached(long time) {
+        if (time - now > 0) {
+            sleep = Math.min(sleep, Math.min(time - now, RunningClock.STEP_NANOS));
+            return false;
+        }
+        return true;
+    }
+
+    /** A doorbell is plain memory and wakes nobody. Looking after an eighth of the idle time bounds what that adds. */
+    void pollDoorbells() {
+        sleep = Math.min(sleep, Math.clamp((now - lastWork) / 8, SHORTEST_SLEEP_NANOS, LONGEST_SLEEP_NANOS));
+    }
+
+    long sleepNanos() {
+        return sleep;
+    }
+}
