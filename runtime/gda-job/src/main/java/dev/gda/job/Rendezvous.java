@@ -1,10 +1,10 @@
 package dev.gda.job;
 
 import dev.gda.api.Settings;
+import dev.gda.api.os.Networks;
 import dev.gda.job.control.RendezvousServer;
 import dev.gda.job.launch.Launch;
 import dev.gda.job.launch.Launchers;
-import dev.gda.job.launch.MeetingPlace;
 import dev.gda.link.Secret;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -12,7 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 
 /**
- * The meeting place of a job's ranks, for a program that starts them itself. It makes a new secret and admits only its
+ * Where a job's ranks meet, for a program that starts them itself. It makes a new secret and admits only its
  * holders. It listens on loopback unless the setting {@code bind} gives another address of this host. The same ranks may
  * join again and again, and a running job does not need it. Thread-safe.
  */
@@ -23,7 +23,7 @@ public final class Rendezvous implements AutoCloseable {
 
     private Rendezvous(int size, Settings settings) {
         Launch.checkSize(size);
-        InetAddress bound = MeetingPlace.bound(settings);
+        InetAddress bound = Networks.bound(settings);
         InetSocketAddress address = new InetSocketAddress(bound == null ? InetAddress.getLoopbackAddress() : bound, 0);
         this.size = size;
         this.server = new RendezvousServer(size, secret, address, settings.get(Settings.LIVENESS));

@@ -163,7 +163,7 @@ public final class EventLoop implements AutoCloseable {
     private void linger() throws IOException {
         long start = System.nanoTime();
         flush();
-        List.copyOf(strangers).forEach(link -> drop(link, "closed"));
+        links.stream().filter(Link::isUnused).toList().forEach(link -> drop(link, "closed"));
         links.forEach(Link::close);
         flush();
         while (links.stream().anyMatch(link -> isDraining(link, start))) {

@@ -101,6 +101,11 @@ public final class Link {
         return wrongSecret;
     }
 
+    /** Tells whether the link has not opened, and nothing waits for it to. */
+    boolean isUnused() {
+        return !trusted && messages.isEmpty();
+    }
+
     void heartbeat() {
         if (frames.isEmpty() && !outputEnded) {
             frames.add(new byte[0]);

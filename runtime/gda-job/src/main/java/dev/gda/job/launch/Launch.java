@@ -2,6 +2,7 @@ package dev.gda.job.launch;
 
 import dev.gda.link.Secret;
 import java.net.InetSocketAddress;
+import java.util.List;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -11,14 +12,14 @@ import org.jspecify.annotations.Nullable;
  * @param rank this rank
  * @param size the number of ranks
  * @param secret what all ranks share
- * @param rendezvous where the ranks meet; the host need not be resolved
+ * @param rendezvous the addresses that may lead to where the ranks meet, best first; hosts need not be resolved
  * @param hosting how this rank must open the rendezvous, or null if another does
  */
 public record Launch(
         int rank,
         int size,
         Secret secret,
-        InetSocketAddress rendezvous,
+        List<InetSocketAddress> rendezvous,
         @Nullable Hosting hosting) {
     public static final int MAX_RANKS = 65536;
 
@@ -38,6 +39,10 @@ public record Launch(
         }
     }
 
+    public Launch(int rank, int size, Secret secret, InetSocketAddress rendezvous, @Nullable Hosting hosting) {
+        this(rank, size, secret, List.of(rendezvous), hosting);
+    }
+
     public static void checkSize(int size) {
         if (size < 1 || size > MAX_RANKS) {
             throw new IllegalArgumentException("A job has from 1 to " + MAX_RANKS + " ranks, not " + size);
@@ -46,9 +51,10 @@ public record Launch(
 
     /** Announces that this rank has opened the rendezvous on {@code port}, and returns the launch with that port. */
     public Launch opened(int port) {
-        InetSocketAddress address = rendezvous.isUnresolved()
-                ? InetSocketAddress.createUnresolved(rendezvous.getHostString(), port)
-                : new InetSocketAddress(rendezvous.getAddress(), port);
+        InetSocketAddress own = rendezvous.getFirst();
+        InetSocketAddress address = own.isUnresolved()
+                ? InetSocketAddress.createUnresolved(own.getHostString(), port)
+                : new InetSocketAddress(own.getAddress(), port);
         if (hosting != null) {
             hosting.announce().accept(address);
         }

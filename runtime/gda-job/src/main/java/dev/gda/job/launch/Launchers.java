@@ -1,45 +1,51 @@
 package dev.gda.job.launch;
 
+import static dev.gda.job.launch.LaunchSettings.PMIX_LIBRARY;
+import static dev.gda.job.launch.LaunchSettings.PORT;
+import static dev.gda.job.launch.LaunchSettings.RANK;
+import static dev.gda.job.launch.LaunchSettings.RENDEZVOUS;
+import static dev.gda.job.launch.LaunchSettings.RENDEZVOUS_OPEN;
+import static dev.gda.job.launch.LaunchSettings.SIZE;
+import static dev.gda.link.Addresses.MAX_PORT;
+
 import dev.gda.api.GdaException;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.job.launch.pmi.Pmi;
+import dev.gda.job.launch.pmi.Pmix;
 import dev.gda.link.Addresses;
 import dev.gda.link.Secret;
 import dev.gda.link.Secrets;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Finds out how this process was started. Launchers nest, and a process inherits the variables of all of them; the
- * innermost is taken to be the first of: GDA's own settings, torchrun, Open MPI, PMIx, other MPI launchers, Slurm. Rank
+ * innermost is taken to be the first of: GDA's own settings, torchrun, Open MPI, PMI, PMIx, other MPI launchers, Slurm. Rank
  * and size always come from the same one.
  */
 public final class Launchers {
-    private static final Setting<Integer> RANK = Setting.integer("rank", -1, 0, Launch.MAX_RANKS - 1);
-    private static final Setting<Integer> SIZE = Setting.integer("size", 0, 1, Launch.MAX_RANKS);
-    private static final Setting<String> RENDEZVOUS = Setting.text("rendezvous", "");
-
-    /** Whether whoever started the ranks has opened the rendezvous; otherwise rank 0 does. */
-    private static final Setting<Boolean> RENDEZVOUS_OPEN = Setting.flag("rendezvous.open", false);
-
-    private static final int MAX_PORT = 65535;
-    private static final Setting<Integer> PORT = Setting.integer("port", 0, 1, MAX_PORT);
-
     // MASTER_PORT is torchrun's own, and jobs that share a host tend to take the ports right after it.
     private static final int TORCH_DEFAULT_PORT = 29500;
     private static final int TORCH_PORT_DISTANCE = 101;
 
+    private static final Names PMI = new Names("PMI_RANK", "PMI_SIZE");
+
     /** Launchers that give a rank and a size, but no way to meet. */
     private static final List<Names> OTHERS = List.of(
-            new Names("PMI_RANK", "PMI_SIZE"),
-            new Names("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
-            new Names("FLUX_TASK_RANK", "FLUX_JOB_SIZE"));
+            PMI, new Names("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"), new Names("FLUX_TASK_RANK", "FLUX_JOB_SIZE"));
 
     private static final Names TORCH = new Names("RANK", "WORLD_SIZE");
     private static final Names OPEN_MPI = new Names("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE");
+
+    /** A PMI session cannot be opened twice, so later joins of this process use what the first one learnt. */
+    private static final Map<String, Optional<Launch>> FROM_PMI = new ConcurrentHashMap<>();
 
     private final Settings settings;
     private final Variables variables;
@@ -97,7 +103,11 @@ public final class Launchers {
         if (variables.has(OPEN_MPI.size())) {
             Tasks tasks = tasks(OPEN_MPI);
             boolean needsPmix = tasks.size() > 1 && settings.get(RENDEZVOUS).isEmpty();
-            return pmix && needsPmix ? PmixLaunch.detect(settings) : join(tasks);
+            return pmix && needsPmix ? pmix() : join(tasks);
+        }
+        // Before PMIx and Slurm, whose variables mpiexec's daemons inherit and pass on when srun starts them.
+        if (variables.has("PMI_FD") || variables.has("PMI_PORT")) {
+            return pmi();
         }
         Tasks step = Slurm.step(variables);
         if (pmix) {
@@ -105,7 +115,7 @@ public final class Launchers {
                     && step.rank() == variables.number("PMIX_RANK", -1)
                     && variables.text("PMIX_NAMESPACE").startsWith("slurm")
                     && (step.size() == 1 || !settings.get(RENDEZVOUS).isEmpty());
-            return step != null && stepServes ? join(step) : PmixLaunch.detect(settings);
+            return step != null && stepServes ? join(step) : pmix();
         }
         for (Names names : OTHERS) {
             // A rank with no size still shows a launch, which is refused unless Slurm says the rest.
@@ -122,7 +132,48 @@ public final class Launchers {
             throw new GdaException("Cannot join the job: WORLD_SIZE is " + variables.text(TORCH.size())
                     + ", but RANK is not set. Set it for each task, or set GDA_SIZE=1 to run alone.");
         }
+        if (variables.has("PMI_ID") || variables.number("MPI_LOCALNRANKS", 1) > 1) {
+            throw new GdaException(
+                    "Cannot join the job: mpiexec started this task, but neither PMI_FD nor PMI_PORT is set."
+                            + " Pass its environment on unchanged, or set GDA_SIZE=1 to run alone.");
+        }
         return null;
+    }
+
+    private @Nullable Launch pmix() {
+        return PmiLaunch.through(
+                new Pmix(settings.get(PMIX_LIBRARY), settings.get(Settings.STARTUP)), settings, _ -> {});
+    }
+
+    private @Nullable Launch pmi() {
+        String session = variables.text("PMI_FD") + " " + variables.text("PMI_PORT") + " " + variables.text("PMI_ID");
+        Optional<Launch> earlier = FROM_PMI.get(session);
+        if (earlier != null) {
+            return earlier.orElse(null);
+        }
+        Duration limit = settings.get(Settings.STARTUP);
+        Pmi pmi;
+        if (variables.has("PMI_FD")) {
+            Tasks tasks = tasks(PMI);
+            if (tasks.size() == 1 || !settings.get(RENDEZVOUS).isEmpty()) {
+                return join(tasks);
+            }
+            pmi = Pmi.overDescriptor(
+                    (int) variables.number("PMI_FD", 0, Integer.MAX_VALUE), tasks.rank(), tasks.size(), limit);
+        } else if (variables.has("PMI_ID")) {
+            int id = (int) variables.number("PMI_ID", 0, Integer.MAX_VALUE);
+            pmi = Pmi.overPort(address("PMI_PORT", variables.text("PMI_PORT")), id, limit);
+        } else {
+            throw new GdaException("Cannot join the job: PMI_PORT and PMI_ID go together, and only one is set."
+                    + " Set both, or set GDA_SIZE=1 to run alone.");
+        }
+        if (pmi.size() > 1 && settings.get(RENDEZVOUS).isEmpty()) {
+            return PmiLaunch.through(pmi, settings, again -> FROM_PMI.put(session, Optional.of(again)));
+        }
+        Launch launch = join(new Tasks("PMI_PORT and PMI_ID", pmi.rank(), pmi.size(), "", null, false));
+        pmi.finish();
+        FROM_PMI.put(session, Optional.ofNullable(launch));
+        return launch;
     }
 
     private @Nullable Launch explicit() {
@@ -168,9 +219,9 @@ public final class Launchers {
         }
         InetSocketAddress address = rendezvous(tasks);
         Secret secret = tasks.secret(settings);
-        MeetingPlace place = tasks.oneHost() && settings.get(RENDEZVOUS).isEmpty()
-                ? MeetingPlace.loopback(address.getPort())
-                : MeetingPlace.named(address, settings);
+        RendezvousAddresses place = tasks.oneHost() && settings.get(RENDEZVOUS).isEmpty()
+                ? RendezvousAddresses.loopback(address.getPort())
+                : RendezvousAddresses.named(address, settings);
         Launch.Hosting hosting = tasks.rank() == 0 ? new Launch.Hosting(place.listenAt(), _ -> {}) : null;
         return new Launch(tasks.rank(), tasks.size(), secret, place.reachAt(), hosting);
     }
@@ -178,12 +229,7 @@ public final class Launchers {
     private InetSocketAddress rendezvous(Tasks tasks) {
         String given = settings.get(RENDEZVOUS);
         if (!given.isEmpty()) {
-            try {
-                return Addresses.parse(given);
-            } catch (IllegalArgumentException e) {
-                throw new IllegalArgumentException(
-                        "'" + given + "' is not valid for " + RENDEZVOUS.variable() + ": " + e.getMessage(), e);
-            }
+            return address(RENDEZVOUS.variable(), given);
         }
         InetSocketAddress suggested = tasks.rendezvous();
         if (suggested == null) {
@@ -192,6 +238,15 @@ public final class Launchers {
         }
         int port = settings.get(PORT);
         return port == 0 ? suggested : InetSocketAddress.createUnresolved(suggested.getHostString(), port);
+    }
+
+    private static InetSocketAddress address(String variable, String text) {
+        try {
+            return Addresses.parse(text);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException(
+                    "'" + text + "' is not valid for " + variable + ": " + e.getMessage(), e);
+        }
     }
 
     private record Names(String rank, String size) {}

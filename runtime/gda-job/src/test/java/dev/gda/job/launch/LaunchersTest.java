@@ -57,13 +57,16 @@ class LaunchersTest {
         STEP + "RANK=0 WORLD_SIZE=1, 5 of 6 at 127.0.0.3:20681",
         STEP + PLACE + "PMIX_RANK=5 PMIX_NAMESPACE=slurm.pmix.7.2, 5 of 6 at 127.0.0.9:99",
         STEP + PLACE + "PMI_RANK=1 PMI_SIZE=2, 1 of 2 at 127.0.0.9:99",
+        STEP + PMIX + PLACE + "PMI_FD=999999 PMI_RANK=1 PMI_SIZE=2, 1 of 2 at 127.0.0.9:99",
+        TORCH + "GDA_RENDEZVOUS=[::1]:99, 1 of 4 at [0:0:0:0:0:0:0:1]:99",
         STEP + MPI + PMIX + PLACE + ", 2 of 3 at 127.0.0.9:99",
         STEP + MPI + PMIX + TORCH + ", 1 of 4 at 127.0.0.2:29601",
         STEP + MPI + PMIX + TORCH + PLACE + "GDA_RANK=7 GDA_SIZE=9, 7 of 9 at 127.0.0.9:99"
     })
     void theInnermostLauncherGivesRankSizeAndPlace(String variables, String expected) {
         Launch launch = detect(variables);
-        assertThat(launch.rank() + " of " + launch.size() + " at " + Addresses.format(launch.rendezvous()))
+        assertThat(launch.rank() + " of " + launch.size() + " at "
+                        + Addresses.format(launch.rendezvous().getFirst()))
                 .isEqualTo(expected);
         assertThat(launch.hosting()).isNull();
     }
@@ -97,7 +100,7 @@ class LaunchersTest {
         "FLUX_TASK_RANK=0 FLUX_JOB_SIZE=2, Set GDA_RENDEZVOUS",
         MPI + ", Set GDA_RENDEZVOUS",
         MPI + PMIX + "GDA_PMIX_LIBRARY=libabsent.so, Install it (Debian: libpmix2)",
-        MPI + PMIX + "RANK=0 WORLD_SIZE=1 GDA_PMIX_LIBRARY=libc.so.6, without PMIx_Init",
+        MPI + PMIX + "RANK=0 WORLD_SIZE=1 GDA_PMIX_LIBRARY=libc.so.6, no function PMIx_Init",
         TORCH + "MASTER_ADDR=, Set GDA_RENDEZVOUS",
         TORCH + "RANK=, RANK is not set",
         TORCH + "RANK=4, give rank 4 of 4",
@@ -105,6 +108,10 @@ class LaunchersTest {
         TORCH + "MASTER_PORT=70000, up to 65535",
         "PMI_SIZE=2, only one is set",
         "PMI_RANK=1, only one is set",
+        "PMI_PORT=localhost:1, only one is set",
+        "PMI_ID=1, neither PMI_FD nor PMI_PORT",
+        "MPI_LOCALNRANKS=2, neither PMI_FD nor PMI_PORT",
+        "PMI_FD=999999 PMI_RANK=1 PMI_SIZE=2, PMI_FD 999999: Bad file descriptor",
         "GDA_RANK=1, go together",
         "GDA_RANK=1 GDA_SIZE=2, Set GDA_RENDEZVOUS"
     })
@@ -168,6 +175,17 @@ class LaunchersTest {
                         () -> gather(settings) + gather(settings), task -> new Thread(task).start()))
                 .toList();
         assertThat(ranks.stream().map(CompletableFuture::join)).containsOnly("[0, 1, 2][0, 1, 2]");
+    }
+
+    @Test
+    void aPortInUseAndAnAddressWithoutBracketsNameTheSetting() throws IOException {
+        try (ServerSocket taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            String place = "127.0.0.1:" + taken.getLocalPort();
+            assertThatThrownBy(() -> Job.join(settings("GDA_RANK=0 GDA_SIZE=2 GDA_RENDEZVOUS=" + place)))
+                    .hasMessageContainingAll(place, "in use", "GDA_RENDEZVOUS", "GDA_PORT");
+        }
+        assertThatThrownBy(() -> detect(TORCH + "GDA_RENDEZVOUS=fd00::1"))
+                .hasMessageContainingAll("'fd00::1'", "GDA_RENDEZVOUS", "[fd00::1]:");
     }
 
     private static String gather(Settings settings) {

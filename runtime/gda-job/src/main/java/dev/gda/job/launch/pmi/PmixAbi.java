@@ -1,9 +1,8 @@
-package dev.gda.job.launch;
+package dev.gda.job.launch.pmi;
 
 /** The numbers of {@code pmix_common.h} that the binding uses. A test checks each against the header. */
 final class PmixAbi {
     static final String JOB_SIZE = "pmix.job.size";
-    static final String LOCAL_SIZE = "pmix.local.size";
     static final String COLLECT_DATA = "pmix.collect";
 
     private PmixAbi() {}

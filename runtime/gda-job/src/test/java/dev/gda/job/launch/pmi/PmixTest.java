@@ -1,4 +1,4 @@
-package dev.gda.job.launch;
+package dev.gda.job.launch.pmi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -27,22 +27,21 @@ class PmixTest {
                 .size("pmix_status_t", Integer.BYTES)
                 .size("pmix_data_type_t", Short.BYTES)
                 .value("strcmp(PMIX_JOB_SIZE, \"" + PmixAbi.JOB_SIZE + "\")", 0)
-                .value("strcmp(PMIX_LOCAL_SIZE, \"" + PmixAbi.LOCAL_SIZE + "\")", 0)
                 .value("strcmp(PMIX_COLLECT_DATA, \"" + PmixAbi.COLLECT_DATA + "\")", 0)
                 .verify(folder);
     }
 
     @Test
     void onlyItsReceiverCanOpenTheSecretThatPmixCarries() {
-        Envelopes sender = new Envelopes();
-        Envelopes receiver = new Envelopes();
+        KeyExchange sender = new KeyExchange();
+        KeyExchange receiver = new KeyExchange();
         Secret secret = Secret.random();
         byte[] sealed = sender.seal(secret, receiver.publicKey());
 
         assertThat(receiver.open(sealed, sender.publicKey()).reveal()).isEqualTo(secret.reveal());
         assertThat(new String(sealed, StandardCharsets.ISO_8859_1))
                 .doesNotContain(secret.reveal().substring(0, 8));
-        assertThatThrownBy(() -> new Envelopes().open(sealed, sender.publicKey()))
+        assertThatThrownBy(() -> new KeyExchange().open(sealed, sender.publicKey()))
                 .hasMessageContaining("damaged");
     }
 }

@@ -1,4 +1,4 @@
-package dev.gda.job.launch;
+package dev.gda.job.launch.pmi;
 
 import dev.gda.api.GdaException;
 import dev.gda.link.Secret;
@@ -14,12 +14,12 @@ import javax.crypto.KeyAgreement;
 import javax.crypto.spec.SecretKeySpec;
 
 /** Passes a secret through a channel that others may read but not change: X25519, then AES key wrap. */
-final class Envelopes {
+public final class KeyExchange {
     private static final String CURVE = "X25519";
 
     private final KeyPair keys;
 
-    Envelopes() {
+    public KeyExchange() {
         try {
             keys = KeyPairGenerator.getInstance(CURVE).generateKeyPair();
         } catch (GeneralSecurityException e) {
@@ -27,17 +27,17 @@ final class Envelopes {
         }
     }
 
-    byte[] publicKey() {
+    public byte[] publicKey() {
         return keys.getPublic().getEncoded();
     }
 
-    byte[] seal(Secret secret, byte[] receiversKey) {
+    public byte[] seal(Secret secret, byte[] receiversKey) {
         return apply(Cipher.ENCRYPT_MODE, secret.reveal().getBytes(StandardCharsets.UTF_8), receiversKey);
     }
 
-    Secret open(byte[] sealed, byte[] sendersKey) {
+    public Secret open(byte[] sealed, byte[] sendersKey) {
         byte[] text = apply(Cipher.DECRYPT_MODE, sealed, sendersKey);
-        return Secret.of(new String(text, StandardCharsets.UTF_8), "rank 0's invitation");
+        return Secret.of(new String(text, StandardCharsets.UTF_8), "rank 0's message");
     }
 
     private byte[] apply(int mode, byte[] bytes, byte[] othersKey) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Settings;
+import dev.gda.api.os.Networks;
 import dev.gda.link.Addresses;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -13,21 +14,22 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Only works addresses out; nothing is looked up or contacted. */
-class MeetingPlaceTest {
+class RendezvousAddressesTest {
     @ParameterizedTest
     @CsvSource({
         "node1,     192.0.2.2,    192.0.2.2:9, 192.0.2.2",
-        "node1,     127.0.1.1,    192.0.2.1:9, all",
+        "node1,     127.0.1.1,    127.0.1.1:9, all",
         "service,   198.51.100.7, service:9,   all",
         "not-yet,   ,             not-yet:9,   all",
         "localhost, 127.0.0.1,    127.0.0.1:9, 127.0.0.1",
         "127.0.0.5, 127.0.0.5,    127.0.0.5:9, 127.0.0.5"
     })
-    void aJobAcrossHostsNeverMeetsOnLoopbackByAccident(String name, String found, String reach, String listen) {
-        MeetingPlace place = MeetingPlace.named(
+    void aJobAcrossHostsNeverListensOnLoopbackAloneByAccident(String name, String found, String reach, String listen) {
+        RendezvousAddresses place = RendezvousAddresses.named(
                 InetSocketAddress.createUnresolved(name, 9),
                 found == null ? null : InetAddress.ofLiteral(found),
-                List.of(InetAddress.ofLiteral("192.0.2.1"), InetAddress.ofLiteral("192.0.2.2")));
+                List.of(InetAddress.ofLiteral("192.0.2.1"), InetAddress.ofLiteral("192.0.2.2")),
+                null);
         InetAddress listening = place.listenAt().getAddress();
         assertThat(Addresses.format(place.reachAt())).isEqualTo(reach);
         assertThat(listening.isAnyLocalAddress() ? "all" : listening.getHostAddress())
@@ -36,11 +38,11 @@ class MeetingPlaceTest {
 
     @Test
     void bindTakesAnInterfaceOrAnAddress() {
-        assertThat(MeetingPlace.bound(bind("lo")).getHostAddress()).isEqualTo("127.0.0.1");
+        assertThat(Networks.bound(bind("lo")).getHostAddress()).isEqualTo("127.0.0.1");
         assertThat(Addresses.format(
-                        MeetingPlace.anywhere(false, bind("127.0.0.7")).reachAt()))
+                        RendezvousAddresses.anyPort(bind("127.0.0.7")).reachAt()))
                 .isEqualTo("127.0.0.7:0");
-        assertThatThrownBy(() -> MeetingPlace.bound(bind("0.0.0.0"))).hasMessageContaining("Set GDA_BIND");
+        assertThatThrownBy(() -> Networks.bound(bind("0.0.0.0"))).hasMessageContaining("Set GDA_BIND");
     }
 
     private static Settings bind(String text) {
