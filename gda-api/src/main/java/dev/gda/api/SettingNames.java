@@ -71,11 +71,8 @@ final class SettingNames {
             names.addAll(UNDECLARED);
             ServiceLoader<SettingSource> loader =
                     ServiceLoader.load(SettingSource.class, SettingSource.class.getClassLoader());
-            // A module that fails to load has no settings to misspell.
-            for (SettingSource source : Services.loadAll(loader, _ -> {})) {
-                for (Setting<?> setting : source.settings()) {
-                    names.add(setting.name());
-                }
+            for (Setting<?> setting : Services.settingsOf(loader)) {
+                names.add(setting.name());
             }
             all = names;
         }

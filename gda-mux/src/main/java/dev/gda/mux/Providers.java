@@ -9,9 +9,11 @@ import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -44,6 +46,12 @@ public final class Providers {
         List<Availability> broken = new ArrayList<>();
         List<Provider> found = Services.loadAll(
                 ServiceLoader.load(Provider.class, Providers.class.getClassLoader()), e -> broken.add(failedToLoad(e)));
+        ProviderUnavailableException lost =
+                broken.isEmpty() && ShadedJar.isInUse() ? ShadedJar.lostProviders(found) : null;
+        if (lost != null) {
+            LOG.warn(lost.getMessage());
+            broken.add(new Availability("unknown", List.of(), lost));
+        }
         List<Provider> all = new ArrayList<>(found);
         for (Provider provider : found) {
             try {
@@ -83,7 +91,7 @@ public final class Providers {
         }
         if (candidates.isEmpty()) {
             throw new ProviderUnavailableException(
-                    "There is no provider to choose automatically; on the path are " + names() + ".",
+                    "There is no provider to choose automatically; on the path are " + names() + "." + notLoaded(),
                     "Add dev.gda:gda-shm, or another provider, to the dependencies.");
         }
         return candidates;
@@ -129,7 +137,8 @@ public final class Providers {
             }
         }
         throw new ProviderUnavailableException(
-                "No provider works here. " + String.join(" ", reasons), "'gda info' lists what this host can use.");
+                "No provider works here. " + String.join(" ", reasons) + notLoaded(),
+                "'gda info' lists what this host can use.");
     }
 
     /**
@@ -182,7 +191,14 @@ public final class Providers {
             }
         }
         throw new IllegalArgumentException("There is no provider '" + name + "'. Give auto, or one or more of "
-                + names() + ", or add that provider's module to the dependencies.");
+                + names() + ", or add that provider's module to the dependencies." + notLoaded());
+    }
+
+    /** Returns the sentences on the providers that could not be loaded, each led by a space. */
+    private String notLoaded() {
+        return broken.stream()
+                .map(one -> " " + Objects.requireNonNull(one.problem()).getMessage())
+                .collect(Collectors.joining());
     }
 
     private List<String> names() {

@@ -3,7 +3,6 @@ package dev.gda.api.discovery;
 import dev.gda.api.Setting;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.SettingSource;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.ServiceLoader;
 
@@ -11,12 +10,6 @@ import java.util.ServiceLoader;
 public final class ProviderSettings implements SettingSource {
     @Override
     public List<Setting<?>> settings() {
-        List<Setting<?>> all = new ArrayList<>();
-        // One that fails to load is reported when providers are chosen.
-        for (Provider provider :
-                Services.loadAll(ServiceLoader.load(Provider.class, Provider.class.getClassLoader()), _ -> {})) {
-            all.addAll(provider.settings());
-        }
-        return all;
+        return Services.settingsOf(ServiceLoader.load(Provider.class, Provider.class.getClassLoader()));
     }
 }

@@ -1,5 +1,7 @@
 package dev.gda.api.discovery;
 
+import dev.gda.api.Setting;
+import dev.gda.api.spi.SettingSource;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -29,5 +31,18 @@ public final class Services {
             }
         }
         return found;
+    }
+
+    /** Returns what the sources declare. One that is broken has no settings to misspell, and is reported where it is used. */
+    public static List<Setting<?>> settingsOf(ServiceLoader<? extends SettingSource> loader) {
+        List<Setting<?>> all = new ArrayList<>();
+        for (SettingSource source : loadAll(loader, _ -> {})) {
+            try {
+                all.addAll(source.settings());
+            } catch (LinkageError lacksADependency) {
+                // As above.
+            }
+        }
+        return all;
     }
 }
