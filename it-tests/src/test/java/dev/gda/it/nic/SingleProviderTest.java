@@ -8,6 +8,7 @@ import dev.gda.api.spi.Provider;
 import dev.gda.mux.Providers;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.File;
 import java.lang.foreign.MemorySegment;
 import java.lang.module.Configuration;
@@ -24,6 +25,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** An application that requires {@code dev.gda.shmem} and one provider gets no other. */
+@FullMatrixOnly
 class SingleProviderTest {
     private static final List<String> PROVIDERS = List.of("shm", "ucx", "verbs", "mlx5", "bnxt", "ionic");
 

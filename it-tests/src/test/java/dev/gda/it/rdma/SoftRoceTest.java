@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.partitioningBy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -23,6 +24,7 @@ import org.junit.jupiter.api.Timeout;
  * case as a test here. {@code -Dgda.guest.only=PATTERN} picks some. The {@link Guest} is emulated and about thirty times
  * slower: use thread ranks and small sizes, and never time anything.
  */
+@FullMatrixOnly
 class SoftRoceTest {
     private static final Path ROOT = Path.of(System.getProperty("gda.test.root"));
     private static final Path FOLDER = ROOT.resolve("it-tests/target/guest");

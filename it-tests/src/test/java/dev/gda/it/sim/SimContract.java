@@ -4,6 +4,7 @@ import dev.gda.api.Settings;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.tck.ProviderContract;
+import dev.gda.testing.Matrix;
 import java.time.Duration;
 
 /** The contract of a direct provider over its simulated NIC. */
@@ -28,6 +29,11 @@ abstract class SimContract extends ProviderContract {
     @Override
     protected Settings.Builder settings() {
         return simulation.settings().toBuilder();
+    }
+
+    @Override
+    protected boolean sampleOnly() {
+        return !Matrix.FULL;
     }
 
     @Override

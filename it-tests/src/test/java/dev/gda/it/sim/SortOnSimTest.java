@@ -6,6 +6,7 @@ import dev.gda.it.cli.Command;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Atomics;
 import dev.gda.sim.Simulation.Family;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,6 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** The sort example, with each rank a process of its own. */
+@FullMatrixOnly
 class SortOnSimTest {
     static Stream<Simulation> simulations() {
         return Stream.of(

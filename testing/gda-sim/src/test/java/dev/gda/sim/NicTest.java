@@ -183,12 +183,12 @@ class NicTest {
     }
 
     private Registration register(MemorySegment memory) {
-        return nic.register(new LocalMemory(memory.address(), memory.byteSize(), Access.ALL, memory, null, null));
+        return nic.register(new LocalMemory(memory, Access.ALL));
     }
 
     private Registration registerGpu(GpuMemory.Kind kind) {
         GpuMemory gpu = new GpuMemory(kind, GPU_ADDRESS, BYTES);
-        return nic.register(new LocalMemory(GPU_ADDRESS, BYTES, Access.ALL, null, null, gpu));
+        return nic.register(new LocalMemory(gpu, Access.ALL));
     }
 
     private static int rkey(Registration registration) {
