@@ -10,6 +10,14 @@ module dev.gda.job {
     requires org.slf4j;
 
     exports dev.gda.job;
+    exports dev.gda.job.control to
+            dev.gda.gin,
+            dev.gda.gpu,
+            dev.gda.shmem;
+    exports dev.gda.job.endpoint to
+            dev.gda.gin,
+            dev.gda.gpu,
+            dev.gda.shmem;
     exports dev.gda.job.fabric to
             dev.gda.cli,
             dev.gda.ep,
@@ -17,4 +25,8 @@ module dev.gda.job {
             dev.gda.gpu,
             dev.gda.perf,
             dev.gda.shmem;
+
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.job.control.ControlSettings,
+            dev.gda.job.fabric.FabricSettings;
 }

@@ -1,11 +1,12 @@
 package dev.gda.gin;
 
 import dev.gda.api.QueuePairOptions;
+import org.jspecify.annotations.Nullable;
 
 /** The sizes of a {@link GinContext}. Immutable; start from {@link #DEFAULT}. */
 public final class ContextOptions {
     /** 64 signals, 64 counters, 4 barriers, 256 outstanding operations a peer, one thread at a time. */
-    public static final ContextOptions DEFAULT = new ContextOptions(64, 64, 4, QueuePairOptions.DEFAULT, false);
+    public static final ContextOptions DEFAULT = new ContextOptions(64, 64, 4, QueuePairOptions.DEFAULT, false, null);
 
     private static final int MOST = 1 << 20;
 
@@ -14,8 +15,16 @@ public final class ContextOptions {
     private final int barriers;
     private final QueuePairOptions queuePairs;
     private final boolean threadSafe;
+    private final @Nullable SignalDescriber describer;
 
-    private ContextOptions(int signals, int counters, int barriers, QueuePairOptions queuePairs, boolean threadSafe) {
+    private ContextOptions(
+            int signals,
+            int counters,
+            int barriers,
+            QueuePairOptions queuePairs,
+            boolean threadSafe,
+            @Nullable SignalDescriber describer) {
+        this.describer = describer;
         this.signals = checked(signals, "signals");
         this.counters = checked(counters, "counters");
         this.barriers = checked(barriers, "barriers");
@@ -47,23 +56,32 @@ public final class ContextOptions {
     }
 
     public ContextOptions withSignals(int signals) {
-        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe);
+        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe, describer);
     }
 
     public ContextOptions withCounters(int counters) {
-        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe);
+        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe, describer);
     }
 
     public ContextOptions withBarriers(int barriers) {
-        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe);
+        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe, describer);
     }
 
     public ContextOptions withDepth(int depth) {
-        return new ContextOptions(signals, counters, barriers, queuePairs.withDepth(depth), threadSafe);
+        return new ContextOptions(signals, counters, barriers, queuePairs.withDepth(depth), threadSafe, describer);
     }
 
     public ContextOptions withThreadSafe(boolean threadSafe) {
-        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe);
+        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe, describer);
+    }
+
+    public ContextOptions withSignalDescriber(SignalDescriber describer) {
+        return new ContextOptions(signals, counters, barriers, queuePairs, threadSafe, describer);
+    }
+
+    @Nullable
+    SignalDescriber describer() {
+        return describer;
     }
 
     QueuePairOptions queuePairs() {

@@ -4,12 +4,14 @@ import dev.gda.api.GpuMemory;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.gin.internal.GinEngine;
+import dev.gda.gin.internal.WindowMemory;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
+import dev.gda.job.control.ThreadRanks;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -30,25 +32,27 @@ public final class Gin implements AutoCloseable {
     }
 
     final Fabric fabric;
+    private final GinEngine engine;
     private final int rank;
     private final @Nullable Job ownJob;
     private final GinTeam world;
     private final GinTeam hostTeam;
     private final GinTeam railTeam;
-    private final List<Window> windows = new CopyOnWriteArrayList<>();
-    private final List<GinContext> contexts = new CopyOnWriteArrayList<>();
     private final AtomicBoolean closed = new AtomicBoolean();
     private int windowsMade;
     private int contextsMade;
 
     private Gin(Group group, @Nullable Job ownJob) {
-        this.fabric = Fabric.open(group);
+        this.engine = new GinEngine(group);
+        this.fabric = engine.fabric;
         this.rank = group.rank();
         this.ownJob = ownJob;
-        List<String> hosts = IntStream.range(0, size()).mapToObj(fabric::host).toList();
-        this.world = GinTeam.world(this);
-        this.hostTeam = GinTeam.ofHost(this, hosts);
-        this.railTeam = GinTeam.ofRail(this, hosts);
+        List<String> hosts = IntStream.range(0, size())
+                .mapToObj(peer -> group.job().host(group.jobRank(peer)))
+                .toList();
+        this.world = GinTeam.world(fabric);
+        this.hostTeam = GinTeam.ofHost(fabric, hosts);
+        this.railTeam = GinTeam.ofRail(fabric, hosts);
     }
 
     /** Opens on some or all ranks of a job, which stays the caller's to close. Collective over the group. */
@@ -118,25 +122,25 @@ public final class Gin implements AutoCloseable {
 
     /** Returns a team of these ranks, in this order, the caller among them. It involves no other rank. */
     public GinTeam team(int... ranks) {
-        return GinTeam.of(this, ranks);
+        return GinTeam.of(fabric, ranks);
     }
 
     /** Makes a window of zeroed memory, which neighbours map. Collective; the ranks' sizes may differ. */
     public Window allocate(long bytes) {
-        return keep(Window.allocate(this, windowsMade++, "Gin.allocate", bytes));
+        return new Window(engine, WindowMemory.allocate(fabric, nextWindow(), "Gin.allocate", bytes));
     }
 
     /**
-     * Makes a window of the caller's native memory, which must outlive it. Collective. Neighbours cannot map such
-     * memory, so they reach it more slowly.
+     * Makes a window of the caller's native memory, of any arena but a confined one. Collective. Neighbours cannot map
+     * such memory, so they reach it more slowly. Once its arena has closed, operations on this rank's piece fail.
      */
     public Window register(MemorySegment memory) {
-        return keep(Window.register(this, windowsMade++, memory));
+        return new Window(engine, WindowMemory.register(fabric, nextWindow(), memory));
     }
 
     /** Makes a window of the caller's GPU memory, which must outlive it. Collective. */
     public Window register(GpuMemory memory) {
-        return keep(Window.register(this, windowsMade++, memory));
+        return new Window(engine, WindowMemory.register(fabric, nextWindow(), memory));
     }
 
     public GinContext createContext() {
@@ -146,10 +150,9 @@ public final class Gin implements AutoCloseable {
     /** Makes a context, whose signals and counters start at 0. Collective, with equal numbers of signals and barriers. */
     public GinContext createContext(ContextOptions options) {
         String call = "Gin.createContext(" + options.signals() + " signals, " + options.barriers() + " barriers)";
-        Window words = Window.allocate(this, Window.INTERNAL, call, GinContext.bytesFor(options, size()));
-        GinContext context = new GinContext(this, contextsMade++, options, words);
-        contexts.add(context);
-        return context;
+        WindowMemory words =
+                WindowMemory.allocate(fabric, "a context's signals", call, GinContext.bytesFor(options, size()));
+        return new GinContext(engine, world, contextsMade++, options, words);
     }
 
     /** A barrier of all ranks that completes all these contexts. It uses barrier 0 of the first. */
@@ -162,82 +165,41 @@ public final class Gin implements AutoCloseable {
     }
 
     /**
-     * Completes the calling thread's operations, waits until all ranks have come here or one has failed, and ends all
-     * windows and contexts. A peer that still needs this rank gets an error, not a deadlock.
+     * Completes the operations of all contexts, waits until all ranks have come here or one has failed, and ends all
+     * windows and contexts. A peer that still needs this rank gets an error, not a deadlock. If it throws and the job goes
+     * on, nothing has changed, and it can be repeated.
      */
     @Override
     public void close() {
+        if (!fabric.failure().hasEnded()) {
+            engine.quietBeforeClose();
+        }
         if (closed.getAndSet(true)) {
             return;
         }
-        Cleanup cleanup = new Cleanup()
-                .run(this::quietBeforeClose)
-                .run(() -> fabric.leave("Gin.close"))
-                .run(fabric::close);
-        contexts.forEach(context -> cleanup.run(context::free));
-        windows.forEach(window -> cleanup.run(window::free));
+        Cleanup cleanup =
+                new Cleanup().run(() -> fabric.setup().leave("Gin.close")).run(fabric::close);
         if (ownJob != null) {
             cleanup.run(ownJob::close);
         }
         cleanup.finish();
     }
 
-    void release(Window window) {
-        // The caller may free its own memory next, so even after a failure nothing may land there any more.
-        if (!window.isReleased()
-                && (part("the close of " + window, this::quietOwnContexts) || window.isCallersHostMemory())) {
-            windows.remove(window);
-            window.free();
-        }
-    }
-
-    void destroy(GinContext context) {
-        if (contexts.contains(context) && part("the close of " + context, context::quietBeforeClose)) {
-            contexts.remove(context);
-            context.free();
-        }
-    }
-
-    /** Returns false after a failure: nobody can then say that peers are done, so freeing is left to close. */
-    private boolean part(String call, Runnable complete) {
-        try {
-            fabric.check();
-            fabric.part(call, complete);
-            return true;
-        } catch (PeerFailedException e) {
-            return false;
-        }
-    }
-
     private void runAndClose(Task task) {
         try (Gin gin = this) {
             try {
                 task.run(gin);
+                if (!fabric.failure().hasEnded()) {
+                    engine.quietBeforeClose(); // nobody could repeat a close that threw for this
+                }
             } catch (Throwable e) {
                 group().job().abort(e.toString());
-                throw Fabric.unchecked(e);
+                throw ThreadRanks.unchecked(e);
             }
         }
     }
 
-    private Window keep(Window window) {
-        windows.add(window);
-        return window;
-    }
-
-    private void quietBeforeClose() {
-        try {
-            quietOwnContexts();
-        } catch (PeerFailedException e) {
-            // The way on from a failure is to close, so that must work.
-        }
-    }
-
-    private void quietOwnContexts() {
-        for (GinContext context : contexts) {
-            if (context.channels.areCallersToDrive() || context.channels.areOrphaned()) {
-                context.quiet();
-            }
-        }
+    private String nextWindow() {
+        return "window " + windowsMade++;
     }
 }

@@ -2,12 +2,17 @@ package dev.gda.gin;
 
 import dev.gda.api.Post;
 import dev.gda.api.concurrent.Waiter;
-import dev.gda.api.failure.Cleanup;
+import dev.gda.gin.internal.Barriers;
+import dev.gda.gin.internal.GinEngine;
+import dev.gda.gin.internal.GinOps;
+import dev.gda.gin.internal.SignalWaits;
+import dev.gda.gin.internal.WindowMemory;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.FailureState;
+import dev.gda.job.fabric.PeerMemory;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.time.Duration;
-import java.util.concurrent.atomic.AtomicLongArray;
 
 /**
  * An independent channel to every rank, this one included, with its own signals, counters and barriers. No order holds
@@ -38,31 +43,33 @@ public final class GinContext implements AutoCloseable {
     /** A cache line each, since different senders write different signals. */
     static final long SIGNAL_STRIDE = 64;
 
-    final Channels channels;
-    final Window words;
-    private final Gin gin;
+    private final GinEngine engine;
     private final Fabric fabric;
+    private final FailureState failure;
+    private final GinTeam world;
     private final int number;
     private final ContextOptions options;
+    private final WindowMemory words;
     private final MemorySegment ownWords;
-    private final AtomicLongArray counters;
-    private final Operations operations;
-    private final Waits waits;
+    private final GinOps operations;
+    private final SignalWaits waits;
     private final Barriers barriers;
 
-    GinContext(Gin gin, int number, ContextOptions options, Window words) {
-        this.gin = gin;
-        this.fabric = gin.fabric;
+    GinContext(GinEngine engine, GinTeam world, int number, ContextOptions options, WindowMemory words) {
+        this.engine = engine;
+        this.fabric = engine.fabric;
+        this.failure = fabric.failure();
+        this.world = world;
         this.number = number;
         this.options = options;
         this.words = words;
         this.ownWords = words.segment();
-        this.counters = new AtomicLongArray(options.counters());
-        this.channels = new Channels(fabric, options, counters);
-        this.operations = new Operations(fabric, options, channels, counters);
-        this.waits = new Waits(fabric, channels, counters);
+        this.operations = new GinOps(
+                engine.endpoints, world.size(), options.queuePairs(), options.counters(), options.threadSafe());
+        this.waits = new SignalWaits(engine, operations, options.describer());
         this.barriers =
-                new Barriers(gin, words, options.signals() * SIGNAL_STRIDE, options.barriers(), operations, waits);
+                new Barriers(fabric, words, options.signals() * SIGNAL_STRIDE, options.barriers(), operations, waits);
+        engine.adopt(operations, words);
     }
 
     static long bytesFor(ContextOptions options, int ranks) {
@@ -95,12 +102,15 @@ public final class GinContext implements AutoCloseable {
             long add,
             int counter,
             int options) {
-        if (signal != NONE) {
-            put(peer, dest, destOffset, source, sourceOffset, bytes, words, offsetOf(signal), add, counter, options);
-            return;
+        long signalOffset = signal == NONE ? 0 : offsetOf(signal);
+        PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
+        if (signal == NONE) {
+            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, options & DEFER_DOORBELL);
+        } else {
+            PeerMemory word = words.piece(fabric, peer);
+            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, DEFER_DOORBELL);
+            operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
         }
-        Window.Piece to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
-        operations.put(peer, to, destOffset, source, sourceOffset, bytes, counter, options & DEFER_DOORBELL);
         posted(options);
     }
 
@@ -117,9 +127,9 @@ public final class GinContext implements AutoCloseable {
             long add,
             int counter,
             int options) {
-        Window.Piece to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
-        Window.Piece word = signalPiece(peer, signals, signalOffset);
-        operations.put(peer, to, destOffset, source, sourceOffset, bytes, counter, DEFER_DOORBELL);
+        PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
+        PeerMemory word = signals.memory.signalWord(fabric, peer, signalOffset);
+        operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, DEFER_DOORBELL);
         operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
         posted(options);
     }
@@ -135,12 +145,12 @@ public final class GinContext implements AutoCloseable {
         if (bytes < 1 || bytes > Long.BYTES) {
             throw new IllegalArgumentException("A value has from 1 to 8 bytes, not " + bytes + ". Use put for more.");
         }
-        Window.Piece to = writable(peer, dest, destOffset, bytes);
+        PeerMemory to = dest.memory.writable(fabric, peer, destOffset, bytes);
         if (signal == NONE) {
             operations.putValue(peer, to, destOffset, value, bytes, options & DEFER_DOORBELL);
         } else {
             long offset = offsetOf(signal);
-            Window.Piece word = words.piece(gin, peer);
+            PeerMemory word = words.piece(fabric, peer);
             operations.putValue(peer, to, destOffset, value, bytes, DEFER_DOORBELL);
             operations.signal(peer, word, offset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
         }
@@ -154,14 +164,14 @@ public final class GinContext implements AutoCloseable {
 
     public void get(int peer, Window dest, long destOffset, Window source, long sourceOffset, long bytes, int options) {
         begin(options);
-        Window.Piece from = source.piece(gin, peer);
-        source.checkRange(peer, from.size(), sourceOffset, bytes);
-        dest.requireUsableIn(gin);
-        dest.checkRange(gin.rank(), dest.size(), destOffset, bytes);
-        if (dest.host != null && dest.host.isReadOnly()) {
-            throw readOnly(dest, gin.rank());
+        PeerMemory from = source.memory.piece(fabric, peer);
+        source.memory.checkRange(peer, from.size(), sourceOffset, bytes);
+        WindowMemory into = dest.memory;
+        into.checkOwn(fabric, destOffset, bytes);
+        if (into.host != null && into.host.isReadOnly()) {
+            throw into.readOnly(world.rank());
         }
-        operations.get(peer, dest, destOffset, from, sourceOffset, bytes, options & DEFER_DOORBELL);
+        operations.get(peer, into, destOffset, from, sourceOffset, bytes, options & DEFER_DOORBELL);
         posted(options);
     }
 
@@ -175,10 +185,7 @@ public final class GinContext implements AutoCloseable {
     }
 
     public void signal(int peer, Window signals, long offset, long add, int options) {
-        begin(options);
-        Window.Piece word = signalPiece(peer, signals, offset);
-        operations.signal(peer, word, offset, add, (options & WEAK) != 0, false, options & DEFER_DOORBELL);
-        posted(options);
+        signal(peer, signals.memory, offset, add, options);
     }
 
     public long readSignal(int signal) {
@@ -197,13 +204,15 @@ public final class GinContext implements AutoCloseable {
     /** Looks only at the low {@code bits} bits, and returns those. */
     public long waitSignal(int signal, long least, int bits) {
         long limit = fabric.waiter().timeoutNanos();
-        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), limit, Waits.SIGNAL, signal);
+        return waits.await(
+                ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), limit, SignalWaits.SIGNAL, signal);
     }
 
     /** Throws {@code GdaTimeoutException} after {@code limit}, in place of the job's timeout. */
     public long waitSignal(int signal, long least, int bits, Duration limit) {
         long nanos = Waiter.nanos(limit);
-        return waits.await(ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), nanos, Waits.SIGNAL, signal);
+        return waits.await(
+                ownWords, offsetOf(signal), least, checkBits(bits, Long.SIZE), nanos, SignalWaits.SIGNAL, signal);
     }
 
     public long waitSignal(Window signals, long offset, long least, int bits) {
@@ -214,11 +223,11 @@ public final class GinContext implements AutoCloseable {
 
     /** Sets the signal to 0. No update may be on its way to it. */
     public void resetSignal(int signal) {
-        Operations.WORD.setVolatile(ownWords, offsetOf(signal), 0L);
+        GinOps.WORD.setVolatile(ownWords, offsetOf(signal), 0L);
     }
 
     public void resetSignal(Window signals, long offset) {
-        Operations.WORD.setVolatile(ownSignal(signals, offset), offset, 0L);
+        GinOps.WORD.setVolatile(ownSignal(signals, offset), offset, 0L);
     }
 
     /** Returns the counter's 56 bits. */
@@ -228,18 +237,18 @@ public final class GinContext implements AutoCloseable {
     }
 
     public long waitCounter(int counter, long least) {
-        return waitCounter(counter, least, Waits.COUNTER_BITS);
+        return waitCounter(counter, least, SignalWaits.COUNTER_BITS);
     }
 
     public long waitCounter(int counter, long least, int bits) {
         begin(DEFAULT);
-        return waits.awaitCounter(checkCounter(counter), least, checkBits(bits, Waits.COUNTER_BITS));
+        return waits.awaitCounter(checkCounter(counter), least, checkBits(bits, SignalWaits.COUNTER_BITS));
     }
 
     /** Sets the counter to 0. The puts that name it must have been waited for or flushed. */
     public void resetCounter(int counter) {
-        readCounter(counter);
-        counters.set(counter, 0);
+        begin(DEFAULT);
+        operations.resetCounter(checkCounter(counter));
     }
 
     /**
@@ -247,85 +256,68 @@ public final class GinContext implements AutoCloseable {
      * With 8 bits, 3 has reached 250. A waiter must therefore stay within half the range of what it waits for.
      */
     public static boolean hasReached(long value, long least, int bits) {
-        return Waits.hasReached(value, least, checkBits(bits, Long.SIZE));
+        return SignalWaits.hasReached(value, least, checkBits(bits, Long.SIZE));
     }
 
     /** Starts the operations whose doorbell was deferred. */
     public void ringDoorbells() {
         begin(DEFAULT);
-        channels.forEach(Channel::ringDoorbell);
+        operations.ringDoorbells();
     }
 
     /** Waits until the sources of earlier puts are free and earlier gets have landed. Puts need not have arrived. */
     public void flush() {
         begin(DEFAULT);
-        channels.hasten();
-        channels.forEach(Channel::flush);
+        operations.complete(false);
     }
 
     /** Starts a flush of one peer, and returns the ticket for {@link #isFlushed} and {@link #waitFlush}. */
     public long flushAsync(int peer) {
-        Channel channel = channels.ifMade(peer);
-        long ticket = channel == null ? 0 : channel.mark();
+        long ticket = operations.mark(beginWith(peer));
         isFlushed(peer, ticket);
         return ticket;
     }
 
     public boolean isFlushed(int peer, long ticket) {
-        begin(DEFAULT);
-        Channel channel = channels.ifMade(peer);
-        try {
-            return channel == null || channel.hasCompleted(ticket);
-        } catch (RuntimeException e) {
-            throw fabric.explain(e);
-        }
+        return operations.hasCompleted(beginWith(peer), ticket);
     }
 
     public void waitFlush(int peer, long ticket) {
-        begin(DEFAULT);
-        channels.ringDeferred();
-        for (long wait = Waiter.BEGIN; !isFlushed(peer, ticket); ) {
-            wait = fabric.waiter().pause(wait);
-            if (Waiter.needsReport(wait)) {
-                wait = fabric.waiter()
-                        .report(
-                                wait,
-                                "a flush to rank " + fabric.group().jobRank(peer) + "; outstanding requests: "
-                                        + outstandingTo(peer));
-            }
-        }
+        waits.awaitFlush(beginWith(peer), ticket);
     }
 
     /** As {@link #flush}, and also waits until earlier puts and signals have arrived. */
     public void quiet() {
         begin(DEFAULT);
-        channels.hasten();
-        channels.forEach(Channel::quiet);
+        operations.complete(true);
         VarHandle.fullFence(); // for those that went by stores
     }
 
     /** Barrier 0 of all ranks, at {@link BarrierLevel#PUT_AND_GET}. */
     public void barrier() {
-        barrier(gin.world(), 0, BarrierLevel.PUT_AND_GET);
+        barrier(world, 0, BarrierLevel.PUT_AND_GET);
     }
 
     /** Waits until all members have called it with this team and index. Barriers that run at once need two indices. */
     public void barrier(GinTeam team, int index, BarrierLevel level) {
         begin(DEFAULT);
         checkIndex(index, options.barriers(), "barrier");
-        if (team.gin != gin) {
+        if (team.fabric != fabric) {
             throw new IllegalArgumentException("Team " + team + " belongs to another Gin");
         }
         if (level == BarrierLevel.PUT_AND_GET) {
             quiet();
         }
-        barriers.meet(team, index);
+        barriers.await(team.ranks, team.rank(), index);
     }
 
-    /** Completes this context's operations and destroys it. Collective. Closing its {@link Gin} does so too. */
+    /**
+     * Completes this context's operations, whichever thread posted them, and destroys it. Collective. Closing its {@code
+     * Gin} does so too. If it throws, nothing has changed, and it can be repeated; a lost post is thrown only once.
+     */
     @Override
     public void close() {
-        gin.destroy(this);
+        engine.close(operations, toString());
     }
 
     @Override
@@ -333,20 +325,8 @@ public final class GinContext implements AutoCloseable {
         return "context " + number;
     }
 
-    void quietBeforeClose() {
-        begin(DEFAULT);
-        channels.forEach(Channel::quietBeforeClose);
-        VarHandle.fullFence();
-    }
-
-    void free() {
-        Cleanup cleanup = new Cleanup();
-        channels.forEach(channel -> cleanup.run(channel::disconnect));
-        cleanup.run(words::free).finish();
-    }
-
     private void begin(int options) {
-        fabric.check();
+        failure.check();
         if ((options & ~(DEFER_DOORBELL | WEAK)) != 0 || words.isReleased()) {
             throw words.isReleased()
                     ? new IllegalStateException("Cannot use " + this + ": it has been destroyed")
@@ -354,22 +334,26 @@ public final class GinContext implements AutoCloseable {
         }
     }
 
-    private int outstandingTo(int peer) {
-        Channel channel = channels.ifMade(peer);
-        try {
-            return channel == null ? 0 : channel.outstanding();
-        } catch (RuntimeException e) {
-            throw fabric.explain(e);
-        }
+    private int beginWith(int peer) {
+        begin(DEFAULT);
+        WindowMemory.checkPeer(peer, world.size());
+        return peer;
+    }
+
+    private void signal(int peer, WindowMemory signals, long offset, long add, int options) {
+        begin(options);
+        PeerMemory word = signals.signalWord(fabric, peer, offset);
+        operations.signal(peer, word, offset, add, (options & WEAK) != 0, false, options & DEFER_DOORBELL);
+        posted(options);
     }
 
     private void posted(int options) {
         if ((options & DEFER_DOORBELL) != 0) {
-            channels.noteDeferred();
+            operations.noteDeferred();
         }
     }
 
-    private Window.Piece checkPut(
+    private PeerMemory checkPut(
             int peer,
             Window dest,
             long offset,
@@ -382,30 +366,13 @@ public final class GinContext implements AutoCloseable {
         if (counter != NONE) {
             checkCounter(counter);
         }
-        source.requireUsableIn(gin);
-        source.checkRange(gin.rank(), source.size(), sourceOffset, bytes);
-        return writable(peer, dest, offset, bytes);
-    }
-
-    private Window.Piece writable(int peer, Window window, long offset, long bytes) {
-        Window.Piece piece = window.piece(gin, peer);
-        window.checkRange(peer, piece.size(), offset, bytes);
-        if (!piece.writable()) {
-            throw readOnly(window, peer);
-        }
-        return piece;
-    }
-
-    private Window.Piece signalPiece(int peer, Window signals, long offset) {
-        Window.Piece piece = writable(peer, signals, offset, Long.BYTES);
-        checkAligned(signals, piece.address(), offset);
-        return piece;
+        source.memory.checkOwn(fabric, sourceOffset, bytes);
+        return dest.memory.writable(fabric, peer, offset, bytes);
     }
 
     private MemorySegment ownSignal(Window signals, long offset) {
-        signals.requireUsableIn(gin);
-        signals.checkRange(gin.rank(), signals.size(), offset, Long.BYTES);
-        checkAligned(signals, signals.address, offset);
+        signals.memory.checkOwn(fabric, offset, Long.BYTES);
+        signals.memory.checkAligned(signals.memory.address, offset);
         return signals.segment();
     }
 
@@ -434,16 +401,5 @@ public final class GinContext implements AutoCloseable {
             throw new IllegalArgumentException("A wait compares from 1 to " + most + " bits, not " + bits);
         }
         return bits;
-    }
-
-    private static void checkAligned(Window signals, long address, long offset) {
-        if (((address + offset) & (Long.BYTES - 1)) != 0) {
-            throw new IllegalArgumentException(
-                    "A signal must be aligned to 8 bytes, and offset " + offset + " of " + signals + " is not");
-        }
-    }
-
-    private static IllegalArgumentException readOnly(Window window, int rank) {
-        return new IllegalArgumentException("Cannot write to " + window + ", which is read-only on rank " + rank);
     }
 }

@@ -1,5 +1,6 @@
 package dev.gda.gin;
 
+import dev.gda.job.fabric.Fabric;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -9,41 +10,42 @@ import java.util.stream.IntStream;
 
 /** Some ranks of a {@link Gin}, numbered from 0, the caller among them. Immutable. */
 public final class GinTeam {
-    final Gin gin;
-    private final int[] ranks;
+    final Fabric fabric;
+    final int[] ranks;
     private final int rank;
 
-    private GinTeam(Gin gin, int[] ranks) {
-        this.gin = gin;
+    private GinTeam(Fabric fabric, int[] ranks) {
+        this.fabric = fabric;
         this.ranks = ranks;
-        this.rank = Arrays.stream(ranks).boxed().toList().indexOf(gin.rank());
+        this.rank = Arrays.stream(ranks).boxed().toList().indexOf(fabric.group().rank());
     }
 
-    static GinTeam of(Gin gin, int[] ranks) {
-        GinTeam team = new GinTeam(gin, ranks.clone());
+    static GinTeam of(Fabric fabric, int[] ranks) {
+        GinTeam team = new GinTeam(fabric, ranks.clone());
         long valid = Arrays.stream(ranks)
                 .distinct()
-                .filter(rank -> rank >= 0 && rank < gin.size())
+                .filter(rank -> rank >= 0 && rank < fabric.group().size())
                 .count();
         if (team.rank < 0 || valid != ranks.length) {
-            throw new IllegalArgumentException("A team takes distinct ranks from 0 to " + (gin.size() - 1)
-                    + ", and its caller's (" + gin.rank() + ") among them, not " + team);
+            throw new IllegalArgumentException(
+                    "A team takes distinct ranks from 0 to " + (fabric.group().size() - 1) + ", and its caller's ("
+                            + fabric.group().rank() + ") among them, not " + team);
         }
         return team;
     }
 
-    static GinTeam world(Gin gin) {
-        return new GinTeam(gin, IntStream.range(0, gin.size()).toArray());
+    static GinTeam world(Fabric fabric) {
+        return new GinTeam(fabric, IntStream.range(0, fabric.group().size()).toArray());
     }
 
-    static GinTeam ofHost(Gin gin, List<String> hosts) {
-        return sharing(gin, hosts);
+    static GinTeam ofHost(Fabric fabric, List<String> hosts) {
+        return sharing(fabric, hosts);
     }
 
-    static GinTeam ofRail(Gin gin, List<String> hosts) {
+    static GinTeam ofRail(Fabric fabric, List<String> hosts) {
         Map<String, Integer> seen = new HashMap<>();
         return sharing(
-                gin,
+                fabric,
                 hosts.stream().map(host -> seen.merge(host, 1, Integer::sum)).toList());
     }
 
@@ -66,10 +68,10 @@ public final class GinTeam {
         return Arrays.toString(ranks);
     }
 
-    private static GinTeam sharing(Gin gin, List<?> traits) {
-        Object own = traits.get(gin.rank());
+    private static GinTeam sharing(Fabric fabric, List<?> traits) {
+        Object own = traits.get(fabric.group().rank());
         return new GinTeam(
-                gin,
+                fabric,
                 IntStream.range(0, traits.size())
                         .filter(rank -> traits.get(rank).equals(own))
                         .toArray());

@@ -1,8 +1,10 @@
 package dev.gda.shmem;
 
+import dev.gda.shmem.collective.Collectives;
+import dev.gda.shmem.core.ShmemEngine;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.transport.Atomics;
-import dev.gda.shmem.transport.Channel;
+import dev.gda.shmem.transport.RemoteOps;
 import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -21,19 +23,20 @@ import java.util.Objects;
  * atomics of the same width.
  */
 public sealed class Context implements AutoCloseable permits Shmem {
-    final Engine engine;
+    final ShmemEngine engine;
     final Transfers transfers;
     final Atomics atomics;
     private final Heap heap;
     private final Team team;
 
-    Context(Engine engine, Team team, boolean threadSafe) {
-        Channel channel = engine.newChannel(threadSafe);
+    Context(ShmemEngine engine, Team team, Collectives teamsCollectives, boolean threadSafe) {
+        RemoteOps remote = engine.newRemoteOps(threadSafe);
         this.engine = engine;
         this.heap = engine.heap;
         this.team = team;
-        this.transfers = new Transfers(engine.fabric, heap, channel, team.worldPes());
-        this.atomics = new Atomics(heap, transfers, channel);
+        this.transfers = new Transfers(engine.fabric, heap, remote, team.worldPes());
+        this.atomics = new Atomics(heap, transfers, remote, engine.lockedInts);
+        engine.adopt(transfers, teamsCollectives);
     }
 
     /** Returns the team whose numbering this context uses. */
@@ -55,7 +58,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     public final void putNbi(
             MemorySegment dest, long destOffset, MemorySegment source, long sourceOffset, long bytes, int pe) {
-        transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, Channel.NON_BLOCKING);
+        transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.NON_BLOCKING);
     }
 
     public final void putNbi(MemorySegment dest, MemorySegment source, int pe) {
@@ -77,7 +80,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     public final void getNbi(
             MemorySegment dest, long destOffset, MemorySegment source, long sourceOffset, long bytes, int pe) {
-        transfers.get(dest, destOffset, source, sourceOffset, bytes, pe, Channel.NON_BLOCKING);
+        transfers.get(dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.NON_BLOCKING);
     }
 
     public final void getNbi(MemorySegment dest, MemorySegment source, int pe) {
@@ -172,8 +175,8 @@ public sealed class Context implements AutoCloseable permits Shmem {
             SignalOp op,
             int pe) {
         long at = locateSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
-        transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, Channel.MORE_FOLLOWS);
-        transfers.signal(at, value, op == SignalOp.ADD, pe);
+        transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.MORE_FOLLOWS);
+        transfers.signal(signal, at, value, op == SignalOp.ADD, pe);
     }
 
     /** As above, with all of {@code source}, and the first word of {@code signal}. */
@@ -194,8 +197,9 @@ public sealed class Context implements AutoCloseable permits Shmem {
             SignalOp op,
             int pe) {
         long at = locateSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
-        transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, Channel.MORE_FOLLOWS | Channel.NON_BLOCKING);
-        transfers.signal(at, value, op == SignalOp.ADD, pe);
+        transfers.put(
+                dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.MORE_FOLLOWS | RemoteOps.NON_BLOCKING);
+        transfers.signal(signal, at, value, op == SignalOp.ADD, pe);
     }
 
     public final void putSignalNbi(
@@ -205,7 +209,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     /** Changes a signal word, with no payload. */
     public final void signal(MemorySegment signal, long offset, long value, SignalOp op, int pe) {
-        transfers.signal(locateSignal(signal, offset, op, 0, 0), value, op == SignalOp.ADD, pe);
+        transfers.signal(signal, locateSignal(signal, offset, op, 0, 0), value, op == SignalOp.ADD, pe);
     }
 
     public final long atomicFetchLong(MemorySegment source, long offset, int pe) {
@@ -310,10 +314,14 @@ public sealed class Context implements AutoCloseable permits Shmem {
         transfers.quiet(pe);
     }
 
-    /** Completes this context's operations, and gives its queue pairs back. Any thread may call it. */
+    /**
+     * Completes this context's operations, and gives its queue pairs back. Any thread may call it. If it throws, the
+     * context stays open and the call can be repeated; a lost post is thrown only once.
+     */
     @Override
     public void close() {
-        engine.destroy(this);
+        transfers.quietBeforeClose();
+        engine.close(transfers);
     }
 
     private long locateSignal(MemorySegment signal, long offset, SignalOp op, long payload, long bytes) {

@@ -8,7 +8,7 @@ public final class RegisteredBuffer implements AutoCloseable {
         this.deregister = deregister;
     }
 
-    /** Deregisters the memory. First quiet the contexts that have used it; free it only afterwards. */
+    /** Waits for the transfers that any context has begun, and deregisters the memory. If it throws, nothing has changed. */
     @Override
     public void close() {
         deregister.run();

@@ -1,15 +1,14 @@
 package dev.gda.shmem;
 
-import dev.gda.api.Access;
 import dev.gda.api.Settings;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Job;
-import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.LocalRegions;
-import dev.gda.shmem.collective.Call;
+import dev.gda.job.control.ThreadRanks;
+import dev.gda.shmem.collective.CollectiveCall;
+import dev.gda.shmem.core.ShmemEngine;
+import dev.gda.shmem.core.TicketLocks;
+import dev.gda.shmem.core.WordWaits;
 import dev.gda.shmem.memory.Heap;
-import dev.gda.shmem.memory.LocalKeys;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Objects;
@@ -39,22 +38,17 @@ public final class Shmem extends Context {
     private final Heap heap;
     private final Team world;
     private final Team shared;
-    private final Waits waits;
-    private final Locks locks;
+    private final WordWaits waits;
+    private final TicketLocks locks;
     private final AtomicInteger openings = new AtomicInteger(1);
 
-    private Shmem(Engine engine, Team world) {
-        super(engine, world, true);
-        String host = engine.job.host(engine.job.rank());
+    private Shmem(ShmemEngine engine, Team world) {
+        super(engine, world, world.collectives(), true);
         this.heap = engine.heap;
         this.world = world;
-        this.shared = Team.predefined(
-                engine,
-                IntStream.range(0, world.nPes())
-                        .filter(pe -> engine.job.host(pe).equals(host))
-                        .toArray());
-        this.waits = new Waits(engine);
-        this.locks = new Locks(engine, this);
+        this.shared = Team.predefined(engine, engine.mappedPes());
+        this.waits = new WordWaits(engine);
+        this.locks = new TicketLocks(engine, waits, transfers, atomics);
     }
 
     /** Joins the job that this process was started in. Started alone, it is a job of one. */
@@ -68,12 +62,12 @@ public final class Shmem extends Context {
 
     /** Starts on a job that has been joined already, and takes it over: closing this closes the job. Collective. */
     public static Shmem init(Job job) {
-        Engine engine = null;
+        ShmemEngine engine = null;
         try {
-            engine = new Engine(job);
-            Team world = Team.predefined(engine, IntStream.range(0, job.size()).toArray());
-            world.open();
-            return engine.adopt(new Shmem(engine, world));
+            engine = new ShmemEngine(job);
+            return new Shmem(
+                    engine,
+                    Team.predefined(engine, IntStream.range(0, job.size()).toArray()));
         } catch (RuntimeException e) {
             if (engine != null) {
                 Cleanup.after(e, engine::close);
@@ -101,14 +95,14 @@ public final class Shmem extends Context {
                 task.run(shmem);
             } catch (Throwable e) {
                 job.abort(e.toString());
-                throw Fabric.unchecked(e);
+                throw ThreadRanks.unchecked(e);
             } finally {
                 shmem.openings.updateAndGet(count -> Math.min(count, 1));
             }
         }
     }
 
-    /** Runs {@code pes} PEs as threads of this JVM, waits for them, and rethrows the first failure. */
+    /** ContiguousRuns {@code pes} PEs as threads of this JVM, waits for them, and rethrows the first failure. */
     public static void launch(int pes, Task task) {
         launch(pes, Settings.defaults(), task);
     }
@@ -134,7 +128,7 @@ public final class Shmem extends Context {
         return world;
     }
 
-    /** Returns the team of the PEs on this host. */
+    /** Returns the team of the PEs that {@link #mapped} reaches: those on this host, unless a NIC or the proxy is between. */
     public Team shared() {
         return shared;
     }
@@ -158,13 +152,13 @@ public final class Shmem extends Context {
     public MemorySegment malloc(long bytes, long alignment) {
         Heap.checkRequest(bytes, alignment);
         if (bytes == 0) {
-            engine.fabric.check();
+            engine.fabric.failure().check();
             return heap.empty();
         }
-        barrier(Call.Kind.MALLOC);
+        barrier(CollectiveCall.Kind.MALLOC);
         String call = "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")";
         MemorySegment block = heap.allocate(bytes, alignment, call);
-        world.sync(Call.Kind.MALLOC, 0);
+        world.collectives().sync(CollectiveCall.Kind.MALLOC, 0);
         return block;
     }
 
@@ -178,27 +172,31 @@ public final class Shmem extends Context {
             free(block);
             return malloc(bytes);
         }
-        long offset = heap.blockOffset(block);
-        barrier(Call.Kind.REALLOC);
-        MemorySegment moved = heap.allocate(bytes, 1, "realloc(the block at " + offset + ", " + bytes + ")");
+        Heap.Block old = heap.blockOf(block);
+        String call = "realloc(the block at " + old.start + ", " + bytes + ")";
+        barrier(CollectiveCall.Kind.REALLOC);
+        heap.prepareFree(old, call, engine::drain);
+        MemorySegment moved = heap.allocate(bytes, 1, call);
         MemorySegment.copy(block, 0, moved, 0, Math.min(bytes, block.byteSize()));
-        barrier(Call.Kind.REALLOC);
-        heap.release(offset);
+        heap.free(old, call, engine::drain);
         return moved;
     }
 
     /**
-     * Frees a block after a {@link #barrierAll}; using it or its slices then throws. Collective. Null and empty segments
-     * are ignored. Quiet other contexts that have used the block first.
+     * Frees a block after a {@link #barrierAll}, and after completing the operations of all other contexts; using it or
+     * its slices then throws. Collective. Null and empty segments are ignored.
+     *
+     * <p>If a thread of some PE is using the block in I/O or a native call, it throws on all PEs and changes nothing.
      */
     public void free(@Nullable MemorySegment block) {
         if (block == null || block.byteSize() == 0) {
             return;
         }
-        long offset = heap.blockOffset(block);
-        barrier(Call.Kind.FREE);
-        engine.fabric.agree("free(the block at " + offset + ")", WireWriter::new);
-        heap.release(offset);
+        Heap.Block old = heap.blockOf(block);
+        String call = "free(the block at " + old.start + ")";
+        barrier(CollectiveCall.Kind.FREE);
+        heap.prepareFree(old, call, engine::drain);
+        heap.free(old, call, engine::drain);
     }
 
     /** Returns whether the segment is a live block of this PE's heap, or a slice of one. */
@@ -214,21 +212,17 @@ public final class Shmem extends Context {
         return heap.peerView(symmetric, transfers.worldPe(pe));
     }
 
-    /** Registers native memory, so that transfers over a network use it in place, without a staging copy. Not collective. */
+    /**
+     * Registers native memory, so that transfers over a network use it in place, without a staging copy. Not collective.
+     * Closing the memory's arena ends the registration too. Memory of a confined arena is accepted, but still staged.
+     */
     public RegisteredBuffer register(MemorySegment memory) {
-        LocalRegions registered = engine.fabric.register(device -> device.register(memory, Access.NONE));
-        LocalKeys.Range range = new LocalKeys.Range(
-                memory.address(), memory.address() + memory.byteSize(), registered, !memory.isReadOnly());
-        engine.keys.add(range);
-        return new RegisteredBuffer(() -> {
-            engine.keys.remove(range);
-            registered.close();
-        });
+        return new RegisteredBuffer(engine.register(memory));
     }
 
     /** Completes the default context's operations, and waits until all PEs have done so. */
     public void barrierAll() {
-        barrier(Call.Kind.SYNC);
+        barrier(CollectiveCall.Kind.SYNC);
     }
 
     /** Waits until a symmetric word on this PE, read as signed, compares as asked, and returns it. */
@@ -317,21 +311,32 @@ public final class Shmem extends Context {
 
     /**
      * Completes this PE's operations, waits until all PEs have closed, and frees everything. After a failure it does not
-     * wait. A PE that still expects this one in a collective gets an error.
+     * wait. A PE that still expects this one in a collective gets an error. If a thread is using a block in I/O, the heap is
+     * freed when that ends.
      */
     @Override
     public void close() {
         int before = openings.getAndUpdate(count -> Math.max(0, count - 1));
         if (before == 1) {
             engine.close();
-        } else if (before > 1 && !engine.fabric.hasEnded()) {
-            barrier(Call.Kind.CLOSE);
+        } else if (before == 0) {
+            engine.unmap();
+        } else if (!engine.fabric.failure().hasEnded()) {
+            try {
+                transfers.quietPosts();
+                try (var _ = engine.fabric.setup().closing("close")) {
+                    world.collectives().sync(CollectiveCall.Kind.CLOSE, 0);
+                }
+            } catch (RuntimeException e) {
+                openings.addAndGet(engine.fabric.failure().hasEnded() ? 0 : 1);
+                throw e;
+            }
         }
     }
 
-    private void barrier(Call.Kind kind) {
+    private void barrier(CollectiveCall.Kind kind) {
         // A collective begins with an atomic swap, which orders the stores to mapped PEs.
         transfers.quietPosts();
-        world.sync(kind, 0);
+        world.collectives().sync(kind, 0);
     }
 }

@@ -1,12 +1,15 @@
 package dev.gda.shmem;
 
-import dev.gda.job.Group;
-import dev.gda.job.fabric.Fabric;
-import dev.gda.shmem.collective.Call;
+import dev.gda.api.failure.Cleanup;
+import dev.gda.job.fabric.FailureState;
+import dev.gda.shmem.collective.CollectiveCall;
 import dev.gda.shmem.collective.Collectives;
+import dev.gda.shmem.collective.TeamSetup;
+import dev.gda.shmem.core.ShmemEngine;
 import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.Objects;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -38,28 +41,28 @@ public final class Team implements AutoCloseable {
         }
     }
 
-    private final Engine engine;
+    private final ShmemEngine engine;
     private final int[] worldPes;
-    private final Group group;
     private final boolean predefined;
     private final Collectives collectives;
     private volatile boolean destroyed;
 
-    private Team(Engine engine, Group group, int[] worldPes, boolean predefined) {
+    private Team(ShmemEngine engine, int[] worldPes, Collectives collectives, boolean predefined) {
         this.engine = engine;
         this.worldPes = worldPes;
-        this.group = group;
+        this.collectives = collectives;
         this.predefined = predefined;
-        this.collectives = new Collectives(engine.fabric, group, engine.heap, engine.keys, engine.collectiveChannel);
     }
 
-    /** Its memory is set up at its first collective. */
-    static Team predefined(Engine engine, int[] worldPes) {
-        return engine.adopt(new Team(engine, engine.job.group(worldPes), worldPes, true));
+    /** Collective over the world, in which each PE gives a team that it is in. */
+    static Team predefined(ShmemEngine engine, int[] worldPes) {
+        Collectives made = new TeamSetup(engine.forTeams, worldPes, worldPes)
+                .open(step -> engine.fabric.setup().agree("making a team", step), false);
+        return new Team(engine, worldPes, Objects.requireNonNull(made), true);
     }
 
     public int myPe() {
-        return group.rank();
+        return collectives.myPe();
     }
 
     public int nPes() {
@@ -79,8 +82,7 @@ public final class Team implements AutoCloseable {
 
     /** Returns a new context, whose operations name PEs by this team's numbers. Not collective. */
     public Context createContext() {
-        requireAlive();
-        return engine.adopt(new Context(engine, this, false));
+        return new Context(engine, this, collectives(), false);
     }
 
     /**
@@ -88,6 +90,7 @@ public final class Team implements AutoCloseable {
      * negative. Collective over this team.
      *
      * @return the new team, or null on a PE outside it
+     * @throws dev.gda.api.GdaException on all PEs, if a host lacks the descriptors or mappings; the job goes on
      */
     public @Nullable Team splitStrided(int start, int stride, int size) {
         long last = start + (size - 1L) * stride;
@@ -95,8 +98,8 @@ public final class Team implements AutoCloseable {
             throw new IllegalArgumentException("Invalid split: start " + start + ", stride " + stride + " and size "
                     + size + " do not name distinct PEs from 0 to " + (nPes() - 1));
         }
-        sync(Call.Kind.SPLIT_STRIDED, ((long) start * nPes() + last) * nPes() + size);
-        return child(start, stride, size);
+        return split(
+                CollectiveCall.Kind.SPLIT_STRIDED, ((long) start * nPes() + last) * nPes() + size, start, stride, size);
     }
 
     /**
@@ -108,20 +111,23 @@ public final class Team implements AutoCloseable {
             throw new IllegalArgumentException("Invalid split: a row needs 1 PE or more, not " + xRange);
         }
         int width = Math.min(xRange, nPes());
-        sync(Call.Kind.SPLIT_2D, width);
         int x = myPe() % width;
         int rowStart = myPe() - x;
-        return new Grid(
-                member(pes(rowStart, 1, Math.min(width, nPes() - rowStart))),
-                member(pes(x, width, Math.ceilDiv(nPes() - x, width))));
+        CollectiveCall.Kind kind = CollectiveCall.Kind.SPLIT_2D;
+        Team row = Objects.requireNonNull(split(kind, width, rowStart, 1, Math.min(width, nPes() - rowStart)));
+        try {
+            return new Grid(row, Objects.requireNonNull(split(kind, width, x, width, Math.ceilDiv(nPes() - x, width))));
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, row.collectives::discard);
+        }
     }
 
     /** Waits until all members have called it. It completes no puts. */
     public void sync() {
-        sync(Call.Kind.SYNC, 0);
+        collectives().sync(CollectiveCall.Kind.SYNC, 0);
     }
 
-    /** Copies the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
+    /** Segments the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
     public void broadcast(MemorySegment dest, MemorySegment source, int root) {
         collectives().broadcast(dest, source, checkPe(root));
     }
@@ -173,42 +179,40 @@ public final class Team implements AutoCloseable {
      * does every run with the same sizes and the same placement of PEs on hosts.
      */
     public void allReduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        collectives().reduce(Call.Kind.ALL_REDUCE, dest, source, type, op);
+        collectives().reduce(CollectiveCall.Kind.ALL_REDUCE, dest, source, type, op);
     }
 
     /** As {@link #allReduce}, over the members up to and including this one. */
     public void inclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        collectives().reduce(Call.Kind.INCLUSIVE_SCAN, dest, source, type, op);
+        collectives().reduce(CollectiveCall.Kind.INCLUSIVE_SCAN, dest, source, type, op);
     }
 
     /** As {@link #allReduce}, over the members before this one. PE 0 gets zeros, whatever the operation. */
     public void exclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        collectives().reduce(Call.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
+        collectives().reduce(CollectiveCall.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
     }
 
     /**
      * Destroys the team and its contexts; teams split from it live on. Collective. The world and shared teams end only
-     * with their {@link Shmem}, and ignore this.
+     * with their {@link Shmem}, and ignore this. If it throws and the job goes on, nothing has changed.
      */
     @Override
     public void close() {
         if (predefined || destroyed) {
             return;
         }
+        FailureState failure = engine.fabric.failure();
         try {
-            engine.destroyContextsOf(this);
-            if (!engine.fabric.hasEnded()) {
-                sync(Call.Kind.DESTROY, 0);
-                // The sync has completed this PE's posts. After the barrier, none is on its way to this PE's memory.
-                group.barrier();
+            engine.contextsOf(collectives).forEach(Transfers::quietBeforeClose);
+            if (!failure.hasEnded()) {
+                collectives.destroy();
+                destroyed = true;
             }
-        } catch (RuntimeException e) {
-            if (!engine.fabric.hasEnded()) {
-                engine.job.abort("it left Team.close with " + e);
-            }
-            throw e;
         } finally {
-            release();
+            if (destroyed || failure.hasEnded()) {
+                destroyed = true;
+                engine.contextsOf(collectives).forEach(engine::close);
+            }
         }
     }
 
@@ -216,38 +220,18 @@ public final class Team implements AutoCloseable {
         return worldPes;
     }
 
-    void sync(Call.Kind kind, long argument) {
-        collectives().sync(kind, argument);
-    }
-
-    void open() {
-        collectives.open();
-    }
-
-    void release() {
-        destroyed = true;
-        engine.forget(this);
-        collectives.close();
-    }
-
-    private Collectives collectives() {
+    Collectives collectives() {
         requireAlive();
         return collectives;
     }
 
-    private @Nullable Team child(int start, int stride, int size) {
-        int[] members = pes(start, stride, size);
-        return Arrays.stream(members).anyMatch(pe -> pe == engine.job.rank()) ? member(members) : null;
-    }
-
-    private int[] pes(int start, int stride, int size) {
-        return IntStream.range(0, size).map(i -> worldPes[start + i * stride]).toArray();
-    }
-
-    private Team member(int[] members) {
-        Team team = new Team(engine, Fabric.subgroup(group, members), members, false);
-        team.open();
-        return engine.adopt(team);
+    private @Nullable Team split(CollectiveCall.Kind kind, long argument, int start, int stride, int size) {
+        Collectives parent = collectives();
+        int[] members = IntStream.range(0, size).map(i -> start + i * stride).toArray();
+        int[] inWorld = Arrays.stream(members).map(pe -> worldPes[pe]).toArray();
+        Collectives made =
+                new TeamSetup(engine.forTeams, members, inWorld).open(step -> parent.agree(kind, argument, step), true);
+        return made == null ? null : new Team(engine, inWorld, made, false);
     }
 
     private int checkPe(int pe) {
@@ -259,7 +243,7 @@ public final class Team implements AutoCloseable {
 
     private void requireAlive() {
         if (destroyed) {
-            throw new IllegalStateException("This team has been destroyed, or its Shmem is closed");
+            throw new IllegalStateException("This team has been destroyed");
         }
     }
 }

@@ -1,8 +1,9 @@
 package dev.gda.shmem;
 
 import dev.gda.api.concurrent.Waiter;
-import dev.gda.job.fabric.Fabric;
-import dev.gda.shmem.memory.Words;
+import dev.gda.shmem.core.ShmemEngine;
+import dev.gda.shmem.core.WordWaits;
+import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
@@ -19,8 +20,8 @@ public final class WaitSet {
 
     private static final int MOST_NAMED = 4;
 
-    private final Fabric fabric;
-    private final Waits waits;
+    private final int myPe;
+    private final WordWaits waits;
     private final MemorySegment words;
     private final DataType type;
     private final Compare compare;
@@ -30,7 +31,7 @@ public final class WaitSet {
     private int next;
     private @Nullable Duration limit;
 
-    WaitSet(Engine engine, Waits waits, MemorySegment words, DataType type, Compare compare, long value) {
+    WaitSet(ShmemEngine engine, WordWaits waits, MemorySegment words, DataType type, Compare compare, long value) {
         if (!type.isInteger()
                 || words.byteSize() % type.bytes() != 0
                 || words.byteSize() / type.bytes() > Integer.MAX_VALUE) {
@@ -41,7 +42,7 @@ public final class WaitSet {
         if (words.byteSize() > 0) {
             engine.heap.locateWord(words, 0, type.bytes());
         }
-        this.fabric = engine.fabric;
+        this.myPe = engine.job.rank();
         this.waits = waits;
         this.words = words;
         this.type = type;
@@ -140,11 +141,11 @@ public final class WaitSet {
     }
 
     private boolean isReady(int index) {
-        return Waits.holds(word(index), type, compare, values[index]);
+        return WordWaits.holds(word(index), type, compare, values[index]);
     }
 
     private long word(int index) {
-        return Words.loadAcquire(words, (long) index * type.bytes(), type.bytes());
+        return WordAccess.loadAcquire(words, (long) index * type.bytes(), type.bytes());
     }
 
     private long pause(long wait, String howMany) {
@@ -158,8 +159,8 @@ public final class WaitSet {
         return waiter.report(
                 state,
                 limitNanos,
-                howMany + " of " + included + " words on PE " + fabric.group().rank() + " to be " + compare
-                        + " their values" + describeUnready());
+                howMany + " of " + included + " words on PE " + myPe + " to be " + compare + " their values"
+                        + describeUnready());
     }
 
     private String describeUnready() {

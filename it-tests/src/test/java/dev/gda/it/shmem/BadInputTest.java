@@ -136,7 +136,9 @@ class BadInputTest {
                 }
                 refused(() -> world.split2d(0), "Invalid split");
                 refused(() -> world.broadcast(block, ONES, 2), "out of range");
-                refused(() -> shmem.shared().allGather(block, ONES), "128 bytes"); // before its first collective
+                refused(
+                        () -> shmem.shared().allGather(zeros(8), ONES),
+                        64 * shmem.shared().nPes() + " bytes");
                 refused(() -> world.allReduce(block, ONES, DataType.FLOAT, ReduceOp.XOR), "for integers");
                 refused(() -> world.allReduce(block, ONES, DataType.COMPLEX_FLOAT, ReduceOp.MAX), "SUM and PROD");
                 refused(() -> world.allReduce(zeros(6), zeros(6), DataType.INT, ReduceOp.SUM), "whole number");

@@ -177,12 +177,12 @@ class FailureTest {
             } else {
                 shmem.waitUntilLong(word, 0, Compare.EQ, 1);
                 Thread.currentThread().interrupt();
-                assertThatThrownBy(shmem.shared()::sync).isInstanceOf(GdaException.class);
+                assertThatThrownBy(() -> shmem.world().splitStrided(0, 1, 2)).isInstanceOf(GdaException.class);
                 assertThat(Thread.interrupted()).isTrue();
             }
             assertThatThrownBy(() -> shmem.waitUntilLong(word, 0, Compare.EQ, 2))
                     .isInstanceOf(PeerFailedException.class)
-                    .hasMessageContaining("it left making a team");
+                    .hasMessageContaining("it left splitStrided");
         });
     }
 

@@ -8,7 +8,7 @@ import java.util.List;
  * member makes the same calls in the same order, from one thread at a time. They throw {@code PeerFailedException} once
  * a member has failed; failures outside the group do not matter.
  */
-public sealed interface Group permits MeshGroup {
+public sealed interface Group permits JoinedGroup {
     Job job();
 
     /** Returns the caller's rank in this group. */
@@ -24,4 +24,8 @@ public sealed interface Group permits MeshGroup {
 
     /** Returns every member's bytes, by group rank. If one gives more than an equal share of 64 MiB, all throw. */
     List<byte[]> allGather(byte[] mine);
+
+    /** For the library's own layers: returns the control plane behind this group, which is no part of the API. */
+    @SuppressWarnings("exports")
+    MeshGroup control();
 }

@@ -2,7 +2,7 @@ package dev.gda.job;
 
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
-import dev.gda.job.control.Member;
+import dev.gda.job.control.Bootstrap;
 import dev.gda.job.control.ThreadRanks;
 import dev.gda.job.launch.Launchers;
 import java.util.List;
@@ -12,7 +12,7 @@ import java.util.function.IntFunction;
  * One rank's place in a fixed set of ranks, which are processes or threads. It knows who the others are and which have
  * failed; {@code Shmem} and {@code Gin} move the data. Thread-safe.
  */
-public sealed interface Job extends AutoCloseable permits Member {
+public sealed interface Job extends AutoCloseable permits JoinedJob {
     /** What each rank of {@link #launch} does. */
     @FunctionalInterface
     interface Task {
@@ -25,7 +25,7 @@ public sealed interface Job extends AutoCloseable permits Member {
     }
 
     static Job join(Settings settings) {
-        return Member.join(Launchers.detect(settings), settings);
+        return new JoinedJob(Bootstrap.join(Launchers.detect(settings), settings, null));
     }
 
     /**
@@ -42,7 +42,7 @@ public sealed interface Job extends AutoCloseable permits Member {
 
     /** As {@link #launch(int, Task)}, with settings for each rank: to place ranks on pretended hosts, for example. */
     static void launch(int size, IntFunction<Settings> settingsOfRank, Task task) {
-        ThreadRanks.launch(size, settingsOfRank, task);
+        ThreadRanks.launch(size, settingsOfRank, world -> task.run(new JoinedJob(world)));
     }
 
     int rank();

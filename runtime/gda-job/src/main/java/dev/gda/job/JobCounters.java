@@ -1,7 +1,6 @@
 package dev.gda.job;
 
 import dev.gda.api.QueuePairCounters;
-import dev.gda.job.control.Counted;
 import dev.gda.proxy.ProxyCounters;
 import java.util.List;
 
@@ -9,7 +8,7 @@ import java.util.List;
  * What one rank's open queue pairs and proxies had done when {@link Job#counters} was called. Loads and stores on a
  * neighbour's mapped memory take no queue pair, and are not counted. Immutable.
  */
-public sealed interface JobCounters permits Counted {
+public sealed interface JobCounters permits CounterSnapshot {
     /**
      * One queue pair. Immutable.
      *

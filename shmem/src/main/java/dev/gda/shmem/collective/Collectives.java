@@ -2,45 +2,49 @@ package dev.gda.shmem.collective;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.job.Group;
+import dev.gda.api.os.Memmove;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.job.control.Agreement;
+import dev.gda.job.control.ThreadRanks;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
-import dev.gda.shmem.collective.Call.Kind;
-import dev.gda.shmem.memory.Copies;
-import dev.gda.shmem.memory.Heap;
-import dev.gda.shmem.memory.LocalKeys;
-import dev.gda.shmem.memory.Space;
-import dev.gda.shmem.reduce.Kernel;
-import dev.gda.shmem.reduce.Kernels;
-import dev.gda.shmem.transport.Channel;
-import dev.gda.shmem.transport.Transfers;
+import dev.gda.shmem.collective.CollectiveCall.Kind;
+import dev.gda.shmem.memory.Segments;
+import dev.gda.shmem.reduce.Reducer;
+import dev.gda.shmem.reduce.Reducers;
+import dev.gda.shmem.transport.RemoteOps;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
 
 /**
  * One team's collectives: checks the arguments, then runs an algorithm. No member leaves a call before it has heard,
  * directly or not, from all others in the same call; where the data does not see to that, a sync comes first. That is
  * why a mismatch cannot pass unseen.
  */
-@SuppressWarnings("NullAway.Init") // open sets the algorithms before begin returns
-public final class Collectives implements AutoCloseable {
+public final class Collectives {
     private final Fabric fabric;
+    private final FailureState failure;
+    private final int[] worldPes;
     private final int size;
     private final int me;
-    private final Group group;
-    private final Heap heap;
-    private final LocalKeys keys;
-    private final Channel channel;
+    private final RemoteOps remote;
+    private final TeamScratch scratch;
+    private final StepBuffer steps;
+    private final SendRecv sendRecv;
+    private final Barrier barrier;
+    private final Broadcast broadcast;
+    private final Gather gather;
+    private final Reduction reduction;
+    private final AllToAll allToAll;
     private final AtomicBoolean busy = new AtomicBoolean();
-    private @Nullable Space scratch;
-    private Mail mail;
-    private Exchanger exchanger;
-    private Spreading spreading;
-    private Reducing reducing;
-    private Shuffling shuffling;
 
     // For trading sizes before the data.
     private final long[] destStarts;
@@ -48,45 +52,78 @@ public final class Collectives implements AutoCloseable {
     private final MemorySegment sizes;
     private final MemorySegment pair = Arena.ofAuto().allocate(JAVA_LONG, 2);
 
-    public Collectives(Fabric fabric, Group group, Heap heap, LocalKeys keys, Channel channel) {
-        this.fabric = fabric;
-        this.size = group.size();
-        this.me = group.rank();
-        this.group = group;
-        this.heap = heap;
-        this.keys = keys;
-        this.channel = channel;
+    Collectives(CollectiveResources shared, int[] worldPes, int me, TeamScratch scratch) {
+        HostLayout hosts = new HostLayout(shared.fabric().group().job(), worldPes, me);
+        this.fabric = shared.fabric();
+        this.failure = fabric.failure();
+        this.worldPes = worldPes;
+        this.size = worldPes.length;
+        this.me = me;
+        this.remote = shared.remote();
+        this.scratch = scratch;
+        this.steps = new StepBuffer(shared, worldPes, me, scratch);
+        this.sendRecv = new SendRecv(steps, shared.heap(), scratch, remote, me);
+        this.barrier = new Barrier(steps, hosts);
+        this.broadcast = new Broadcast(sendRecv, hosts);
+        this.gather = new Gather(broadcast, sendRecv, hosts);
+        this.reduction = new Reduction(sendRecv, broadcast, gather, hosts);
+        this.allToAll = new AllToAll(sendRecv, hosts.all);
         this.destStarts = new long[size + 1];
         this.sourceStarts = new long[size + 1];
         this.sizes = Arena.ofAuto().allocate(JAVA_LONG, 2L * size);
     }
 
-    /** Sets up the team's scratch memory, which the first call with good arguments does otherwise. Collective. */
-    public void open() {
-        ScratchLayout layout = new ScratchLayout(size);
-        Placement placement = new Placement(group);
-        Space space = Space.open(fabric, group, keys, layout.totalBytes, "making a team");
-        try {
-            space.cover(size > 1 ? layout.totalBytes : 0, "making a team");
-        } catch (RuntimeException e) {
-            space.close();
-            throw e;
+    public int myPe() {
+        return me;
+    }
+
+    /** Runs a step on every member and gathers the results. If it throws on any, all throw, and the team stays usable. */
+    public List<WireReader> agree(Kind kind, long argument, Supplier<WireWriter> step) {
+        return Agreement.run(kind.text, step, pe -> worldPes[pe], own -> {
+            begin(kind, 0, argument);
+            try {
+                tradeSizes(own.length, 0);
+                byte[] all = new byte[Math.toIntExact(destStarts[size])];
+                gather.allGather(MemorySegment.ofArray(all), MemorySegment.ofArray(own), destStarts);
+                return IntStream.range(0, size)
+                        .mapToObj(pe -> Arrays.copyOfRange(all, (int) destStarts[pe], (int) destStarts[pe + 1]))
+                        .toList();
+            } catch (RuntimeException | Error e) {
+                throw abandon(e);
+            } finally {
+                end();
+            }
+        });
+    }
+
+    /** Meets the members for the last time, and gives the scratch memory back. */
+    public void destroy() {
+        begin(Kind.DESTROY, 0, 0);
+        try (var _ = fabric.setup().closing(steps.describeCall())) {
+            barrier.sync();
+            remote.quiet();
+            // Whoever leaves this barrier knows that all members have completed their earlier posts.
+            steps.beginLastCall();
+            barrier.sync();
+            remote.quiet();
+        } catch (RuntimeException | Error e) {
+            throw abandon(e);
         }
-        mail = new Mail(fabric, group, heap, space, channel);
-        exchanger = new Exchanger(mail, layout, heap, space, channel, me);
-        spreading = new Spreading(mail, exchanger, placement);
-        reducing = new Reducing(exchanger, spreading, placement);
-        shuffling = new Shuffling(exchanger, placement.all);
-        scratch = space;
+        scratch.release();
+    }
+
+    /** Gives back the scratch memory of a team that has never been used. */
+    public void discard() {
+        scratch.release();
     }
 
     public void sync(Kind kind, long argument) {
         begin(kind, 0, argument);
         try {
-            spreading.sync();
+            barrier.sync();
             if (kind != Kind.SYNC) {
                 // A wait on the control links follows, which would not notice that one of these posts was lost.
-                channel.quiet();
+                remote.quiet();
             }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
@@ -103,11 +140,11 @@ public final class Collectives implements AutoCloseable {
         }
         begin(Kind.BROADCAST, root, bytes);
         try {
-            spreading.sync();
-            if (me == root && !Copies.sameStart(dest, source)) {
-                Copies.copy(source, 0, dest, 0, bytes);
+            barrier.sync();
+            if (me == root && !Segments.sameStart(dest, source)) {
+                Memmove.copy(source, 0, dest, 0, bytes);
             }
-            spreading.broadcast(dest, bytes, root);
+            broadcast.run(dest, bytes, root);
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
@@ -133,19 +170,13 @@ public final class Collectives implements AutoCloseable {
     public long collect(MemorySegment dest, MemorySegment source) {
         checkApart(dest, source);
         begin(Kind.COLLECT, 0, 0);
-        long room = Long.MAX_VALUE;
+        long room;
         long total;
         try {
-            pair.setAtIndex(JAVA_LONG, 0, source.byteSize());
-            pair.setAtIndex(JAVA_LONG, 1, dest.byteSize());
-            gatherEqual(sizes, pair);
-            for (int rank = 0; rank < size; rank++) {
-                destStarts[rank + 1] = destStarts[rank] + sizes.getAtIndex(JAVA_LONG, 2L * rank);
-                room = Math.min(room, sizes.getAtIndex(JAVA_LONG, 2L * rank + 1));
-            }
+            room = tradeSizes(source.byteSize(), dest.byteSize());
             total = destStarts[size];
             if (total <= room) {
-                spreading.allGather(dest, source, destStarts);
+                gather.allGather(dest, source, destStarts);
             }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
@@ -170,7 +201,7 @@ public final class Collectives implements AutoCloseable {
         begin(Kind.ALL_TO_ALL, 0, bytes);
         try {
             syncIfEmpty(bytes);
-            shuffling.allToAll(dest, source, bytes / size);
+            allToAll.allToAll(dest, source, bytes / size);
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
@@ -188,16 +219,16 @@ public final class Collectives implements AutoCloseable {
                 sourceStarts[rank + 1] = sourceStarts[rank] + sendBytes[rank];
                 sizes.setAtIndex(JAVA_LONG, rank, sendBytes[rank]);
             }
-            shuffling.allToAll(sizes, sizes, Long.BYTES);
+            allToAll.allToAll(sizes, sizes, Long.BYTES);
             for (int rank = 0; rank < size; rank++) {
                 receivedBytes[rank] = sizes.getAtIndex(JAVA_LONG, rank);
                 destStarts[rank + 1] = destStarts[rank] + receivedBytes[rank];
             }
             pair.setAtIndex(JAVA_LONG, 0, destStarts[size] - dest.byteSize());
-            reducing.allReduce(pair, pair, Kernels.of(DataType.LONG, ReduceOp.MAX));
+            reduction.allReduce(pair, pair, Reducers.of(DataType.LONG, ReduceOp.MAX));
             lacking = pair.getAtIndex(JAVA_LONG, 0);
             if (lacking <= 0) {
-                shuffling.allToAll(dest, destStarts, source, sourceStarts);
+                allToAll.allToAll(dest, destStarts, source, sourceStarts);
             }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
@@ -212,22 +243,22 @@ public final class Collectives implements AutoCloseable {
 
     public void allToAllStrided(
             MemorySegment dest, long destStride, MemorySegment source, long sourceStride, int element, long count) {
-        if (element < 1 || element > Shuffling.PACK_BYTES || count < 0 || count > Long.MAX_VALUE / size) {
-            throw new IllegalArgumentException("allToAllStrided takes elements of 1 to " + Shuffling.PACK_BYTES
+        if (element < 1 || element > AllToAll.PACK_BYTES || count < 0 || count > Long.MAX_VALUE / size) {
+            throw new IllegalArgumentException("allToAllStrided takes elements of 1 to " + AllToAll.PACK_BYTES
                     + " bytes and a count of 0 or more, not " + element + " and " + count);
         }
-        long destSpan = Transfers.span(destStride, element, count * size);
-        long sourceSpan = Transfers.span(sourceStride, element, count * size);
-        Channel.checkLocal(dest, 0, destSpan, true);
-        Channel.checkLocal(source, 0, sourceSpan, false);
-        if (Copies.overlap(dest, 0, destSpan, source, 0, sourceSpan)
-                && !(Copies.sameStart(dest, source) && destStride == sourceStride)) {
+        long destSpan = Segments.span(destStride, element, count * size);
+        long sourceSpan = Segments.span(sourceStride, element, count * size);
+        Segments.checkLocal(dest, 0, destSpan, true);
+        Segments.checkLocal(source, 0, sourceSpan, false);
+        if (Segments.overlap(dest, 0, destSpan, source, 0, sourceSpan)
+                && !(Segments.sameStart(dest, source) && destStride == sourceStride)) {
             throw overlapping();
         }
         begin(Kind.ALL_TO_ALL_STRIDED, element, count);
         try {
             syncIfEmpty(count);
-            shuffling.strided(dest, destStride, source, sourceStride, element, count);
+            allToAll.strided(dest, destStride, source, sourceStride, element, count);
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
@@ -236,22 +267,24 @@ public final class Collectives implements AutoCloseable {
     }
 
     public void reduce(Kind kind, MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        Kernel kernel = Kernels.of(type, op);
+        Reducer reducer = Reducers.of(type, op);
         long bytes = source.byteSize();
         requireSize("A reduction", dest, bytes);
         if ((bytes & (type.bytes() - 1)) != 0) {
             throw new IllegalArgumentException(
                     bytes + " bytes are not a whole number of " + type + ". Pass a slice that is.");
         }
+        Reducers.requireType(dest, "dest", type, op);
+        Reducers.requireType(source, "source", type, op);
         checkBuffers(dest, source, 0);
-        begin(kind, Call.detail(type, op), bytes);
+        begin(kind, CollectiveCall.detail(type, op), bytes);
         try {
             if (kind == Kind.ALL_REDUCE) {
                 syncIfEmpty(bytes);
-                reducing.allReduce(dest, source, kernel);
+                reduction.allReduce(dest, source, reducer);
             } else {
-                spreading.sync();
-                reducing.scan(dest, source, kernel, kind == Kind.EXCLUSIVE_SCAN);
+                barrier.sync();
+                reduction.scan(dest, source, reducer, kind == Kind.EXCLUSIVE_SCAN);
             }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
@@ -260,73 +293,65 @@ public final class Collectives implements AutoCloseable {
         }
     }
 
-    @Override
-    public void close() {
-        if (scratch != null) {
-            scratch.close();
+    /** Fills {@link #destStarts} from all members' {@code bytes}, and returns the least of their {@code room}. */
+    private long tradeSizes(long bytes, long room) {
+        pair.setAtIndex(JAVA_LONG, 0, bytes);
+        pair.setAtIndex(JAVA_LONG, 1, room);
+        gatherEqual(sizes, pair);
+        long least = room;
+        for (int rank = 0; rank < size; rank++) {
+            destStarts[rank + 1] = destStarts[rank] + sizes.getAtIndex(JAVA_LONG, 2L * rank);
+            least = Math.min(least, sizes.getAtIndex(JAVA_LONG, 2L * rank + 1));
         }
+        return least;
     }
 
     private void gatherEqual(MemorySegment dest, MemorySegment source) {
         for (int rank = 0; rank <= size; rank++) {
             sourceStarts[rank] = rank * source.byteSize();
         }
-        spreading.allGather(dest, source, sourceStarts);
+        gather.allGather(dest, source, sourceStarts);
     }
 
     private void syncIfEmpty(long amount) {
         if (amount == 0) {
-            spreading.sync();
+            barrier.sync();
         }
     }
 
     private void begin(Kind kind, int detail, long amount) {
-        fabric.check();
+        failure.check();
         if (busy.getAndSet(true)) {
             throw new IllegalStateException(
                     "Another thread is in a collective of this team. Give each thread a team of its own.");
         }
-        if (scratch == null) {
-            openLate();
-        }
-        mail.begin(kind, detail, amount);
-    }
-
-    private void openLate() {
-        try {
-            open();
-        } catch (RuntimeException e) {
-            busy.setRelease(false);
-            throw e;
-        }
+        steps.begin(kind, detail, amount);
     }
 
     private void end() {
-        exchanger.forget();
+        sendRecv.forget();
         busy.setRelease(false);
     }
 
     /** A collective that one member has left cannot be finished or repeated, so the others must not wait for it. */
     private RuntimeException abandon(Throwable cause) {
-        if (!fabric.hasEnded()) {
-            fabric.group().job().abort("it left " + mail.describeCall() + " with " + cause);
-        }
-        return Fabric.unchecked(cause);
+        failure.abort("it left " + steps.describeCall() + " with " + cause);
+        return ThreadRanks.unchecked(cause);
     }
 
     /** The source may lie apart from dest, or at {@code inPlaceOffset} in it. */
     private static void checkBuffers(MemorySegment dest, MemorySegment source, long inPlaceOffset) {
-        Channel.checkLocal(dest, 0, 0, true);
-        Channel.checkLocal(source, 0, 0, false);
+        Segments.checkLocal(dest, 0, 0, true);
+        Segments.checkLocal(source, 0, 0, false);
         if (source.address() != dest.address() + inPlaceOffset
-                && Copies.overlap(dest, 0, dest.byteSize(), source, 0, source.byteSize())) {
+                && Segments.overlap(dest, 0, dest.byteSize(), source, 0, source.byteSize())) {
             throw overlapping();
         }
     }
 
     private static void checkApart(MemorySegment dest, MemorySegment source) {
         checkBuffers(dest, source, 0);
-        if (Copies.overlap(dest, 0, dest.byteSize(), source, 0, source.byteSize())) {
+        if (Segments.overlap(dest, 0, dest.byteSize(), source, 0, source.byteSize())) {
             throw new IllegalArgumentException("dest and source overlap. With unequal sizes they must be apart.");
         }
     }
@@ -338,7 +363,7 @@ public final class Collectives implements AutoCloseable {
         }
         long used = 0;
         for (long bytes : sendBytes) {
-            Channel.checkLocal(source, used, bytes, false);
+            Segments.checkLocal(source, used, bytes, false);
             used += bytes;
         }
     }

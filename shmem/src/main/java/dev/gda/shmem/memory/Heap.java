@@ -3,25 +3,27 @@ package dev.gda.shmem.memory;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.os.ArenaProbe;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.HostMemory;
 import dev.gda.api.os.Libc;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.job.Job;
+import dev.gda.job.fabric.CollectiveSetup;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
-import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The symmetric heap. A block has the same offset on every PE, and an arena of its own, so that freeing it invalidates
- * its segments.  Thread-safe, but for the collective calls.
+ * its segments. Thread-safe, but for the collective calls.
  */
 public final class Heap {
     /** The offset of a segment that is not in the heap. */
@@ -34,15 +36,19 @@ public final class Heap {
     // As threads, n neighbours hold n * n mappings in one address space.
     private static final long ADDRESS_BUDGET = 1L << 45;
 
-    private final Fabric fabric;
+    private static final int RECENT_BITS = 10;
+
+    private final CollectiveSetup setup;
     private final Space space;
     private final long base;
     private final long size;
+    private final int pes;
     private final Allocator allocator;
-    private final TreeMap<Long, Block> blocks = new TreeMap<>();
+    private final Map<MemorySegment.Scope, Block> blocks = new ConcurrentHashMap<>();
 
-    // A freed block's arena stays here if I/O kept it from closing, since the heap must not be unmapped under it.
-    private final Set<Arena> arenas = new HashSet<>();
+    /** By the address of a segment that was last written through. Read without a lock, since it is only a hint. */
+    private final @Nullable Views[] recent = new Views[1 << RECENT_BITS];
+
     private final Runnable stopCounting;
     private long allocated;
     private long everUsed;
@@ -50,16 +56,17 @@ public final class Heap {
 
     /** Reserves the heap. Collective. */
     public Heap(Fabric fabric, LocalKeys keys) {
-        this.fabric = fabric;
-        long least = fabric.agree("sizing the heap", () -> new WireWriter().putLong(wantedSize(fabric))).stream()
+        this.setup = fabric.setup();
+        this.pes = fabric.group().size();
+        long least = setup.agree("sizing the heap", () -> new WireWriter().putLong(wantedSize(fabric))).stream()
                 .mapToLong(WireReader::getLong)
                 .min()
                 .orElseThrow();
         this.size = roundUp(least, PAGE);
-        this.space = Space.open(fabric, fabric.group(), keys, size, "reserving the heap");
+        this.space = Space.open(fabric, keys, size, "reserving the heap");
         this.base = space.local().address();
         this.allocator = new Allocator(size);
-        this.stopCounting = fabric.countUntouched(this::untouchedBytes);
+        this.stopCounting = setup.countUntouched(this::untouchedBytes);
     }
 
     public Space space() {
@@ -77,11 +84,11 @@ public final class Heap {
                 : OUTSIDE;
     }
 
-    /** Checks a range of a symmetric segment, and returns its heap offset. */
+    /** Checks a range of a symmetric segment, and returns its heap offset. No bytes at all may be named by NULL. */
     public long locate(MemorySegment symmetric, long offset, long bytes) {
         long start = offsetOf(symmetric);
         if (start == OUTSIDE) {
-            throw notSymmetric(symmetric);
+            return locateNothing(symmetric, offset, bytes);
         }
         return start + Objects.checkFromIndexSize(offset, bytes, symmetric.byteSize());
     }
@@ -119,76 +126,123 @@ public final class Heap {
         if (start == Allocator.FULL) {
             start = allocator.find(taken, Math.max(alignment, CACHE_LINE));
         }
-        fabric.requireMemory(call, start == Allocator.FULL ? 0 : bytes);
+        setup.requireMemory(call, start == Allocator.FULL ? 0 : bytes);
         if (start == Allocator.FULL) {
             throw new GdaException(
                     "The symmetric heap is full: " + call + " does not fit in " + size + " bytes, of which "
                             + allocated + " are in use and the largest gap is " + allocator.largestHole()
                             + ". Free something, or raise the size with --heap or GDA_HEAP.");
         }
-        // Now and not when it was freed, since a put that raced with that may have landed later.
         space.clear(start, Math.clamp(everUsed - start, 0, taken));
         space.cover(start + taken, call);
         synchronized (this) {
             requireOpen();
-            Block block = new Block(Arenas.open(), bytes, taken);
+            Block block = new Block(Arenas.open(), start, bytes, taken);
             allocator.take(start, taken);
-            blocks.put(start, block);
-            arenas.add(block.arena());
+            blocks.put(block.arena.scope(), block);
             allocated += taken;
             everUsed = Math.max(everUsed, start + taken);
-            return Libc.memoryAt(base + start, bytes, block.arena());
+            return Libc.memoryAt(base + start, bytes, block.arena);
         }
     }
 
-    /** Returns the offset of the block that {@code segment} is the whole of. */
-    public synchronized long blockOffset(MemorySegment segment) {
+    /** Returns the block that {@code segment} is the whole of. */
+    public Block blockOf(MemorySegment segment) {
         long start = locate(segment, 0, 0);
-        Block block = blocks.get(start);
-        if (block == null || block.bytes() != segment.byteSize()) {
+        Block block = blocks.get(segment.scope());
+        if (block == null || block.start != start || block.bytes != segment.byteSize()) {
             throw new IllegalArgumentException(
                     "This segment is only a slice of a block. Pass the one that malloc returned.");
         }
-        return start;
+        return block;
     }
 
-    /** Frees a block that no PE uses any more. Every PE does the same, so the offsets stay alike whatever fails. */
-    public synchronized void release(long start) {
-        requireOpen();
-        Block block = Objects.requireNonNull(blocks.remove(start));
-        allocator.release(start, block.taken());
-        allocated -= block.taken();
-        new Cleanup()
-                .run(() -> {
-                    Arenas.close(block.arena());
-                    arenas.remove(block.arena());
-                })
-                .run(() -> space.uncover(allocator.top()))
-                .run(() -> space.discard(start, block.taken()))
-                .finish();
+    /**
+     * The half of a free that may refuse, and changes nothing. Collective.
+     *
+     * @param drain completes what all this PE's threads have posted
+     */
+    public void prepareFree(Block block, String call, Runnable drain) {
+        setup.runOnAll(call, () -> {
+            ArenaProbe.requireIdle(block.arena);
+            drain.run();
+        });
+    }
+
+    /** Ends a block, and gives its range back once no thread of any PE can write there any more. Collective. */
+    public void free(Block block, String call, Runnable drain) {
+        List<WireReader> all = setup.agree(call, () -> {
+            try {
+                Arenas.close(block.arena);
+                drain.run(); // again, for a thread that raced with the close
+                return new WireWriter().putBoolean(true);
+            } catch (IllegalStateException | GdaException tooLateToRefuse) {
+                // I/O on the block began only just now, or a wait was cut short. The range is then never used again.
+                return new WireWriter().putBoolean(false);
+            }
+        });
+        if (all.stream().allMatch(WireReader::getBoolean)) {
+            release(block);
+        }
+    }
+
+    /**
+     * Returns a mapped PE's whole heap, as a segment that ends with the block of {@code symmetric}. A store through it
+     * cannot land in a later block, however long its thread was held up after checking its arguments.
+     */
+    @SuppressWarnings("ReferenceEquality")
+    public MemorySegment guardedBy(MemorySegment symmetric, int pe) {
+        // Only plain loads, which the JIT lifts out of a caller's loop.
+        Views views = recent[hash(symmetric)];
+        MemorySegment view = views != null && views.scope == symmetric.scope() ? views.byPe[pe] : null;
+        return view != null ? view : findView(symmetric, pe);
     }
 
     /** Returns a PE's copy of a symmetric segment, with the same lifetime, or null if it cannot be mapped. */
-    public synchronized @Nullable MemorySegment peerView(MemorySegment symmetric, int pe) {
-        requireOpen();
+    public @Nullable MemorySegment peerView(MemorySegment symmetric, int pe) {
         long start = locate(symmetric, 0, 0);
-        MemorySegment mapping = space.mapping(pe);
-        if (mapping == null) {
-            return null;
-        }
-        MemorySegment view = mapping.asSlice(start, symmetric.byteSize());
-        Map.Entry<Long, Block> block = blocks.floorEntry(start);
-        return block == null ? view : Arenas.view(view, block.getValue().arena());
+        return space.mapping(pe) == null ? null : findView(symmetric, pe).asSlice(start, symmetric.byteSize());
     }
 
-    /** Ends all blocks. If that throws, nothing that they alias may be unmapped: a leak is better than a crash. */
+    /** Ends all blocks. If that throws, nothing that they alias may be unmapped, and it can be repeated. */
     public synchronized void invalidate() {
         closed = true;
         stopCounting.run();
         Cleanup cleanup = new Cleanup();
-        arenas.forEach(arena -> cleanup.run(() -> Arenas.close(arena)));
+        blocks.values().forEach(block -> cleanup.run(() -> Arenas.close(block.arena)));
         cleanup.finish();
         blocks.clear();
+    }
+
+    private synchronized void release(Block block) {
+        requireOpen();
+        blocks.remove(block.arena.scope());
+        allocator.release(block.start, block.taken);
+        allocated -= block.taken;
+        space.uncover(allocator.top());
+        space.discard(block.start, block.taken);
+    }
+
+    private MemorySegment findView(MemorySegment symmetric, int pe) {
+        Block block = blocks.get(symmetric.scope());
+        if (block == null) {
+            Segments.requireNotFreed(symmetric);
+            return Objects.requireNonNull(space.mapping(pe)); // an empty segment belongs to no block
+        }
+        // Threads that race here make equal views, whose fields are final.
+        Views views = block.views != null ? block.views : new Views(symmetric.scope(), pes);
+        MemorySegment view = views.byPe[pe];
+        if (view == null) {
+            view = Arenas.view(Objects.requireNonNull(space.mapping(pe)), block.arena);
+            views.byPe[pe] = view;
+            block.views = views;
+        }
+        recent[hash(symmetric)] = views;
+        return view;
+    }
+
+    private static int hash(MemorySegment segment) {
+        return (int) ((segment.address() * 0x9e3779b97f4a7c15L) >>> (Long.SIZE - RECENT_BITS));
     }
 
     private synchronized long untouchedBytes() {
@@ -207,9 +261,9 @@ public final class Heap {
             throw new IllegalArgumentException(
                     "A heap can have up to 64 TiB, not " + given + " bytes. Lower GDA_HEAP.");
         }
-        String host = fabric.host(fabric.group().rank());
+        Job job = fabric.group().job();
         long neighbours = IntStream.range(0, fabric.group().size())
-                .filter(pe -> fabric.host(pe).equals(host))
+                .filter(pe -> job.host(pe).equals(job.host(job.rank())))
                 .count();
         return given > 0 ? given : Math.min(HostMemory.total(), ADDRESS_BUDGET / (neighbours * neighbours));
     }
@@ -218,11 +272,12 @@ public final class Heap {
         return Math.ceilDiv(bytes, unit) * unit;
     }
 
-    private static RuntimeException notSymmetric(MemorySegment segment) {
-        if (!segment.scope().isAlive()) {
-            return new IllegalStateException("This segment cannot be used: it has been freed, or its Shmem is closed");
+    private static long locateNothing(MemorySegment segment, long offset, long bytes) {
+        if (offset == 0 && bytes == 0 && segment.equals(MemorySegment.NULL)) {
+            return 0;
         }
-        return new IllegalArgumentException("This segment is not symmetric: " + segment
+        Segments.requireNotFreed(segment);
+        throw new IllegalArgumentException("This segment is not symmetric: " + segment
                 + ". The remote side must be a block from this PE's Shmem.malloc, or a slice of one.");
     }
 
@@ -231,5 +286,30 @@ public final class Heap {
                 + "an address that is a multiple of " + bytes);
     }
 
-    private record Block(Arena arena, long bytes, long taken) {}
+    /** What one malloc took. */
+    public static final class Block {
+        public final long start;
+        private final Arena arena;
+        private final long bytes;
+        private final long taken;
+        private @Nullable Views views;
+
+        private Block(Arena arena, long start, long bytes, long taken) {
+            this.arena = arena;
+            this.start = start;
+            this.bytes = bytes;
+            this.taken = taken;
+        }
+    }
+
+    /** The mapped PEs' heaps, as segments of one block's arena. */
+    private static final class Views {
+        final MemorySegment.Scope scope;
+        final @Nullable MemorySegment[] byPe;
+
+        Views(MemorySegment.Scope scope, int pes) {
+            this.scope = scope;
+            this.byPe = new MemorySegment[pes];
+        }
+    }
 }

@@ -1,6 +1,7 @@
 package dev.gda.shmem.memory;
 
 import dev.gda.job.fabric.LocalRegions;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -11,26 +12,40 @@ public final class LocalKeys {
     /**
      * One registered range.
      *
-     * @param start the first address
-     * @param end the address after the last
+     * @param memory what was registered
      * @param registered its keys
-     * @param writable whether a get may land in it
      */
-    public record Range(long start, long end, LocalRegions registered, boolean writable) {}
+    public record Range(MemorySegment memory, LocalRegions registered) {
+        long start() {
+            return memory.address();
+        }
+
+        public long end() {
+            return memory.address() + memory.byteSize();
+        }
+
+        /** Other memory may lie at the address of one whose arena has closed. */
+        boolean isAlive() {
+            return memory.scope().isAlive();
+        }
+    }
 
     private volatile List<Range> ranges = List.of();
 
     public synchronized void add(Range range) {
         List<Range> next = new ArrayList<>(ranges);
+        next.removeIf(other -> !other.isAlive());
         next.add(range);
         next.sort(Comparator.comparingLong(Range::start));
         ranges = next;
     }
 
-    public synchronized void remove(Range range) {
+    /** Returns whether it was there. */
+    public synchronized boolean remove(Range range) {
         List<Range> next = new ArrayList<>(ranges);
-        next.remove(range);
+        boolean found = next.remove(range);
         ranges = next;
+        return found;
     }
 
     /** Returns a range that holds {@code address}. Where ranges overlap it may miss one, which only costs a copy. */
@@ -46,6 +61,7 @@ public final class LocalKeys {
                 high = middle;
             }
         }
-        return low > 0 && address < sorted.get(low - 1).end() ? sorted.get(low - 1) : null;
+        Range range = low > 0 ? sorted.get(low - 1) : null;
+        return range != null && address < range.end() && range.isAlive() ? range : null;
     }
 }

@@ -1,41 +1,51 @@
 package dev.gda.shmem.transport;
 
+import dev.gda.job.fabric.ArrayTypes;
+import dev.gda.job.fabric.ArrayTypes.Element;
 import dev.gda.shmem.AtomicOp;
 import dev.gda.shmem.memory.Heap;
-import dev.gda.shmem.memory.Words;
+import dev.gda.shmem.memory.Segments;
+import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteOrder;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One context's atomics on words of 4 or 8 bytes. A queue pair offers only 64-bit add and compare-swap, so the rest are
- * loops of compare-swap on the enclosing 64-bit word, which keep its other half as it is.
+ * loops of compare-swap on the enclosing 64-bit word. That keeps its other half only where the target's CPU carries it
+ * out; elsewhere ints take {@link LockedInts}.
  */
 public final class Atomics {
     private static final boolean LITTLE_ENDIAN = ByteOrder.nativeOrder().equals(ByteOrder.LITTLE_ENDIAN);
 
     private final Heap heap;
     private final Transfers transfers;
-    private final Channel channel;
+    private final RemoteOps remote;
+    private final @Nullable LockedInts lockedInts;
 
-    public Atomics(Heap heap, Transfers transfers, Channel channel) {
+    public Atomics(Heap heap, Transfers transfers, RemoteOps remote, @Nullable LockedInts lockedInts) {
+        this.lockedInts = lockedInts;
         this.heap = heap;
         this.transfers = transfers;
-        this.channel = channel;
+        this.remote = remote;
     }
 
     public long fetch(MemorySegment source, long offset, int bytes, int pe) {
         long at = heap.locateWord(source, offset, bytes);
-        MemorySegment mapped = transfers.atomicMapping(pe);
+        MemorySegment mapped = transfers.atomicMapping(source, pe);
         if (mapped != null) {
-            return Words.loadAcquire(mapped, at, bytes);
+            return WordAccess.loadAcquire(mapped, at, bytes);
+        } else if (bytes == Integer.BYTES && lockedInts != null) {
+            return transfers.getWord(source, offset, bytes, pe); // every update of it is a put, which lands whole
         }
-        return part(channel.fetch(heap.space(), at & -Long.BYTES, false, 0, 0, transfers.worldPe(pe)), at, bytes);
+        return part(
+                remote.fetch(heap.space(), source, at & -Long.BYTES, false, 0, 0, transfers.worldPe(pe)), at, bytes);
     }
 
     public void update(MemorySegment dest, long offset, int bytes, AtomicOp op, long value, int pe) {
-        if (bytes == Long.BYTES && op == AtomicOp.ADD && transfers.atomicMapping(pe) == null) {
-            channel.add(heap.space(), heap.locateWord(dest, offset, bytes), value, transfers.worldPe(pe), false);
+        if (bytes == Long.BYTES && op == AtomicOp.ADD && transfers.atomicMapping(dest, pe) == null) {
+            remote.add(heap.space(), dest, heap.locateWord(dest, offset, bytes), value, transfers.worldPe(pe), false);
         } else {
             fetchUpdate(dest, offset, bytes, op, value, pe);
         }
@@ -43,16 +53,19 @@ public final class Atomics {
 
     public long fetchUpdate(MemorySegment dest, long offset, int bytes, AtomicOp op, long value, int pe) {
         long at = heap.locateWord(dest, offset, bytes);
-        MemorySegment mapped = transfers.atomicMapping(pe);
+        MemorySegment mapped = transfers.atomicMapping(dest, pe);
         if (mapped == null) {
-            return remoteUpdate(at, bytes, Objects.requireNonNull(op), value, transfers.worldPe(pe));
+            Objects.requireNonNull(op);
+            return bytes == Integer.BYTES && lockedInts != null
+                    ? lockedUpdate(lockedInts, dest, offset, op, 0, value, pe)
+                    : remoteUpdate(dest, at, bytes, op, value, transfers.worldPe(pe));
         }
         if (op == AtomicOp.ADD) {
             return bytes == Long.BYTES
-                    ? (long) Words.LONG.getAndAdd(mapped, at, value)
-                    : (int) Words.INT.getAndAdd(mapped, at, (int) value);
+                    ? (long) WordAccess.LONG.getAndAdd(mapped, at, value)
+                    : (int) WordAccess.INT.getAndAdd(mapped, at, (int) value);
         }
-        long seen = Words.loadAcquire(mapped, at, bytes);
+        long seen = WordAccess.loadAcquire(mapped, at, bytes);
         while (true) {
             long found = exchange(mapped, at, bytes, seen, apply(op, seen, value));
             if (found == seen) {
@@ -64,10 +77,13 @@ public final class Atomics {
 
     public long compareSwap(MemorySegment dest, long offset, int bytes, long expected, long value, int pe) {
         long at = heap.locateWord(dest, offset, bytes);
-        MemorySegment mapped = transfers.atomicMapping(pe);
-        return mapped != null
-                ? exchange(mapped, at, bytes, expected, value)
-                : remoteCompareSwap(at, bytes, expected, value, transfers.worldPe(pe));
+        MemorySegment mapped = transfers.atomicMapping(dest, pe);
+        if (mapped != null) {
+            return exchange(mapped, at, bytes, expected, value);
+        }
+        return bytes == Integer.BYTES && lockedInts != null
+                ? lockedUpdate(lockedInts, dest, offset, null, expected, value, pe)
+                : remoteCompareSwap(dest, at, bytes, expected, value, transfers.worldPe(pe));
     }
 
     /** What takes a loop, and all that is mapped, finishes at once; the rest by the next quiet. */
@@ -80,12 +96,12 @@ public final class Atomics {
             AtomicOp op,
             long value,
             int pe) {
-        Channel.checkLocal(result, to, bytes, true);
-        if (bytes == Long.BYTES && op == AtomicOp.ADD && transfers.atomicMapping(pe) == null) {
+        checkResult(result, to, bytes);
+        if (bytes == Long.BYTES && op == AtomicOp.ADD && transfers.atomicMapping(dest, pe) == null) {
             long at = heap.locateWord(dest, offset, bytes);
-            channel.fetchLater(result, to, heap.space(), at, false, 0, value, transfers.worldPe(pe));
+            remote.fetchLater(result, to, heap.space(), dest, at, false, 0, value, transfers.worldPe(pe));
         } else {
-            Words.store(result, to, bytes, fetchUpdate(dest, offset, bytes, op, value, pe));
+            WordAccess.store(result, to, bytes, fetchUpdate(dest, offset, bytes, op, value, pe));
         }
     }
 
@@ -98,29 +114,60 @@ public final class Atomics {
             long expected,
             long value,
             int pe) {
-        Channel.checkLocal(result, to, bytes, true);
-        if (bytes == Long.BYTES && transfers.atomicMapping(pe) == null) {
+        checkResult(result, to, bytes);
+        if (bytes == Long.BYTES && transfers.atomicMapping(dest, pe) == null) {
             long at = heap.locateWord(dest, offset, bytes);
-            channel.fetchLater(result, to, heap.space(), at, true, expected, value, transfers.worldPe(pe));
+            remote.fetchLater(result, to, heap.space(), dest, at, true, expected, value, transfers.worldPe(pe));
         } else {
-            Words.store(result, to, bytes, compareSwap(dest, offset, bytes, expected, value, pe));
+            WordAccess.store(result, to, bytes, compareSwap(dest, offset, bytes, expected, value, pe));
+        }
+    }
+
+    private static void checkResult(MemorySegment result, long to, int bytes) {
+        Segments.checkLocal(result, to, bytes, true);
+        boolean wide = bytes == Long.BYTES;
+        ArrayTypes.require(result, wide ? Element.BITS64 : Element.BITS32, "The result", wide ? "long" : "int");
+    }
+
+    /** Without an {@code op}, it is a compare-swap. */
+    private long lockedUpdate(
+            LockedInts locks,
+            MemorySegment dest,
+            long offset,
+            @Nullable AtomicOp op,
+            long expected,
+            long value,
+            int pe) {
+        long at = heap.locateWord(dest, offset, Integer.BYTES);
+        int worldPe = transfers.worldPe(pe);
+        try {
+            locks.lock(remote, at, worldPe);
+            long old = transfers.getWord(dest, offset, Integer.BYTES, pe);
+            long next = op != null ? apply(op, old, value) : old == expected ? value : old;
+            if (next != old) {
+                transfers.putWord(dest, offset, next, Integer.BYTES, pe);
+            }
+            locks.unlock(remote, at, worldPe);
+            return old;
+        } catch (RuntimeException e) {
+            throw locks.abandon(remote, at, worldPe, e);
         }
     }
 
     private static long exchange(MemorySegment mapped, long at, int bytes, long expected, long value) {
         return bytes == Long.BYTES
-                ? (long) Words.LONG.compareAndExchange(mapped, at, expected, value)
-                : (int) Words.INT.compareAndExchange(mapped, at, (int) expected, (int) value);
+                ? (long) WordAccess.LONG.compareAndExchange(mapped, at, expected, value)
+                : (int) WordAccess.INT.compareAndExchange(mapped, at, (int) expected, (int) value);
     }
 
-    private long remoteUpdate(long at, int bytes, AtomicOp op, long value, int pe) {
+    private long remoteUpdate(MemorySegment dest, long at, int bytes, AtomicOp op, long value, int pe) {
         if (bytes == Long.BYTES && op == AtomicOp.ADD) {
-            return channel.fetch(heap.space(), at, false, 0, value, pe);
+            return remote.fetch(heap.space(), dest, at, false, 0, value, pe);
         }
         // A wrong guess changes nothing, and brings the true word back.
         for (long guess = 0; ; ) {
             long old = part(guess, at, bytes);
-            long found = swapPart(at, bytes, guess, apply(op, old, value), pe);
+            long found = swapPart(dest, at, bytes, guess, apply(op, old, value), pe);
             if (found == guess) {
                 return old;
             }
@@ -128,9 +175,9 @@ public final class Atomics {
         }
     }
 
-    private long remoteCompareSwap(long at, int bytes, long expected, long value, int pe) {
+    private long remoteCompareSwap(MemorySegment dest, long at, int bytes, long expected, long value, int pe) {
         for (long guess = withPart(0, at, bytes, expected); ; ) {
-            long found = swapPart(at, bytes, guess, value, pe);
+            long found = swapPart(dest, at, bytes, guess, value, pe);
             if (found == guess || part(found, at, bytes) != expected) {
                 return part(found, at, bytes);
             }
@@ -138,8 +185,8 @@ public final class Atomics {
         }
     }
 
-    private long swapPart(long at, int bytes, long whole, long value, int pe) {
-        return channel.fetch(heap.space(), at & -Long.BYTES, true, whole, withPart(whole, at, bytes, value), pe);
+    private long swapPart(MemorySegment dest, long at, int bytes, long whole, long value, int pe) {
+        return remote.fetch(heap.space(), dest, at & -Long.BYTES, true, whole, withPart(whole, at, bytes, value), pe);
     }
 
     private static long part(long whole, long at, int bytes) {

@@ -2,10 +2,10 @@ package dev.gda.shmem.transport;
 
 import dev.gda.api.Access;
 import dev.gda.api.SharedMemory;
+import dev.gda.api.os.Memmove;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.LocalRegions;
 import dev.gda.job.fabric.Path;
-import dev.gda.shmem.memory.Copies;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -28,11 +28,12 @@ final class Staging implements AutoCloseable {
     private final Arrival[] arrivals = new Arrival[MAX_ARRIVALS];
     private int arrivalCount;
     private long used;
+    private volatile boolean awaitsArrivals;
 
     Staging(Fabric fabric) {
         SharedMemory shared = SharedMemory.allocate(BYTES);
         try {
-            registered = fabric.register(device -> device.register(shared, 0, BYTES, Access.NONE));
+            registered = fabric.setup().register(device -> device.register(shared, 0, BYTES, Access.NONE));
         } catch (RuntimeException e) {
             shared.close();
             throw e;
@@ -70,6 +71,14 @@ final class Staging implements AutoCloseable {
         arrival.destOffset = destOffset;
         arrival.bytes = bytes;
         arrival.awaited = awaited;
+        if (!awaitsArrivals) {
+            awaitsArrivals = true;
+        }
+    }
+
+    /** Returns whether {@link #deliver} may have anything to hand over. Any thread may ask. */
+    boolean awaitsArrivals() {
+        return awaitsArrivals;
     }
 
     /** Drops what the present call was to wait for. Those of earlier calls have been handed over or dropped. */
@@ -88,12 +97,15 @@ final class Staging implements AutoCloseable {
             MemorySegment dest = arrival.dest;
             if (dest != null && (pe == ALL_PES || pe == arrival.pe)) {
                 arrival.dest = null; // first, so that a freed destination throws only once
-                Copies.copy(segment(), arrival.staged, dest, arrival.destOffset, arrival.bytes);
+                Memmove.copy(segment(), arrival.staged, dest, arrival.destOffset, arrival.bytes);
             }
         }
         if (pe == ALL_PES) {
             arrivalCount = 0;
             used = 0;
+            if (awaitsArrivals) {
+                awaitsArrivals = false;
+            }
         }
     }
 

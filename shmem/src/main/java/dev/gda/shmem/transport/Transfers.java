@@ -1,24 +1,27 @@
 package dev.gda.shmem.transport;
 
+import dev.gda.api.os.Memmove;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.shmem.memory.Copies;
+import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.memory.Heap;
-import dev.gda.shmem.memory.Words;
+import dev.gda.shmem.memory.Segments;
+import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One context's puts and gets: plain loads and stores where the PE is mapped, and its {@link Channel} elsewhere. Plain
+ * One context's puts and gets: plain loads and stores where the PE is mapped, and its {@link RemoteOps} elsewhere. Plain
  * accesses let the JIT lift the checks out of a caller's loop; {@link #fence} and {@link #quiet} supply the order. PEs
  * are numbered as in the context's team.
  */
 public final class Transfers {
-    private final Fabric fabric;
+    private final FailureState failure;
+    private final boolean cpuAtomics;
     private final Heap heap;
-    private final Channel channel;
+    private final RemoteOps remote;
     private final int[] worldPes;
 
     // Filled on first use and emptied when the context or the job ends, so the fast path tests nothing but null.
@@ -26,10 +29,11 @@ public final class Transfers {
     private final @Nullable MemorySegment[] forAtomics;
     private volatile boolean closed;
 
-    public Transfers(Fabric fabric, Heap heap, Channel channel, int[] worldPes) {
-        this.fabric = fabric;
+    public Transfers(Fabric fabric, Heap heap, RemoteOps remote, int[] worldPes) {
+        this.failure = fabric.failure();
+        this.cpuAtomics = fabric.routes().atomicMode() != AtomicMode.ONE_NIC;
         this.heap = heap;
-        this.channel = channel;
+        this.remote = remote;
         this.worldPes = worldPes;
         this.forData = new MemorySegment[worldPes.length];
         this.forAtomics = new MemorySegment[worldPes.length];
@@ -37,11 +41,11 @@ public final class Transfers {
 
     public void put(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
         long at = heap.locate(dest, to, bytes);
-        MemorySegment mapped = mapping(forData, pe);
+        MemorySegment mapped = writable(forData, dest, pe);
         if (mapped != null) {
-            Copies.copy(source, from, mapped, at, bytes);
+            Memmove.copy(source, from, mapped, at, bytes);
         } else {
-            channel.put(heap.space(), at, source, from, bytes, worldPes[pe], mode);
+            remote.put(heap.space(), dest, at, source, from, bytes, worldPes[pe], mode);
         }
     }
 
@@ -49,21 +53,21 @@ public final class Transfers {
         long at = heap.locate(source, from, bytes);
         MemorySegment mapped = mapping(forData, pe);
         if (mapped != null) {
-            Copies.copy(mapped, at, dest, to, bytes);
+            Memmove.copy(mapped, at, dest, to, bytes);
         } else {
-            channel.get(dest, to, heap.space(), at, bytes, worldPes[pe], mode);
+            remote.get(dest, to, heap.space(), at, bytes, worldPes[pe], mode);
         }
     }
 
     public void putWord(MemorySegment dest, long to, long value, int bytes, int pe) {
         long at = heap.locate(dest, to, bytes);
-        MemorySegment mapped = mapping(forData, pe);
+        MemorySegment mapped = writable(forData, dest, pe);
         if (mapped != null) {
-            Words.store(mapped, at, bytes, value);
+            WordAccess.store(mapped, at, bytes, value);
             // A peer may be polling this word, so the JIT must not hold the store back.
             VarHandle.storeStoreFence();
         } else {
-            channel.putWord(heap.space(), at, value, bytes, worldPes[pe]);
+            remote.putWord(heap.space(), dest, at, value, bytes, worldPes[pe]);
         }
     }
 
@@ -71,8 +75,8 @@ public final class Transfers {
         long at = heap.locate(source, from, bytes);
         MemorySegment mapped = mapping(forData, pe);
         return mapped != null
-                ? Words.loadAcquire(mapped, at, bytes)
-                : channel.getWord(heap.space(), at, bytes, worldPes[pe]);
+                ? WordAccess.loadAcquire(mapped, at, bytes)
+                : remote.getWord(heap.space(), at, bytes, worldPes[pe]);
     }
 
     /** Moves {@code count} blocks that start a stride apart, after checking all of them. */
@@ -85,17 +89,17 @@ public final class Transfers {
             long bytes,
             long count,
             int pe) {
-        long destSpan = span(destStride, bytes, count);
-        long sourceSpan = span(sourceStride, bytes, count);
+        long destSpan = Segments.span(destStride, bytes, count);
+        long sourceSpan = Segments.span(sourceStride, bytes, count);
         long at = put ? heap.locate(dest, 0, destSpan) : heap.locate(source, 0, sourceSpan);
-        Channel.checkLocal(put ? source : dest, 0, put ? sourceSpan : destSpan, !put);
+        Segments.checkLocal(put ? source : dest, 0, put ? sourceSpan : destSpan, !put);
         long blocks = bytes > 0 ? count : 0;
         if (mapping(forData, pe) == null && !put) {
-            channel.getStrided(dest, destStride, heap.space(), at, sourceStride, bytes, blocks, worldPes[pe]);
+            remote.getStrided(dest, destStride, heap.space(), at, sourceStride, bytes, blocks, worldPes[pe]);
         } else {
             for (long i = 0; i < blocks; i++) {
                 if (put) {
-                    int mode = i + 1 < blocks ? Channel.MORE_FOLLOWS : 0;
+                    int mode = i + 1 < blocks ? RemoteOps.MORE_FOLLOWS : 0;
                     put(dest, i * destStride, source, i * sourceStride, bytes, pe, mode);
                 } else {
                     get(dest, i * destStride, source, i * sourceStride, bytes, pe, 0);
@@ -105,68 +109,49 @@ public final class Transfers {
         VarHandle.fullFence();
     }
 
-    /** Returns the bytes from the start of the first block to the end of the last. */
-    public static long span(long stride, long bytes, long count) {
-        if (bytes < 0 || count < 0 || stride < bytes) {
-            throw new IllegalArgumentException("Cannot move " + count + " blocks of " + bytes + " bytes, " + stride
-                    + " bytes apart: nothing may be negative, and a stride is at least a block");
-        }
-        if (count == 0 || bytes == 0) {
-            return 0;
-        }
-        return count - 1 > (Long.MAX_VALUE - bytes) / stride ? Long.MAX_VALUE : (count - 1) * stride + bytes;
-    }
-
-    /** Changes a signal word, after the put that has just been made to this PE. */
-    public void signal(long at, long value, boolean add, int pe) {
-        MemorySegment mapped = mapping(add ? forAtomics : forData, pe);
+    /** Changes the word at {@code at} in the heap, which lies in {@code signal}, after the put just made to this PE. */
+    public void signal(MemorySegment signal, long at, long value, boolean add, int pe) {
+        MemorySegment mapped = writable(add ? forAtomics : forData, signal, pe);
         if (mapped == null && add) {
-            // The payload may have gone by stores, which the NIC's atomic must not overtake.
-            VarHandle.fullFence();
-            channel.add(heap.space(), at, value, worldPes[pe], true);
+            remote.add(heap.space(), signal, at, value, worldPes[pe], true);
         } else if (mapped == null) {
-            channel.putWord(heap.space(), at, value, Long.BYTES, worldPes[pe]);
+            remote.putWord(heap.space(), signal, at, value, Long.BYTES, worldPes[pe]);
         } else if (add) {
-            long _ = (long) Words.LONG.getAndAdd(mapped, at, value);
+            long _ = (long) WordAccess.LONG.getAndAdd(mapped, at, value);
         } else {
             // Release, paired with the waiter's acquire, so that it sees the payload.
-            Words.LONG.setRelease(mapped, at, value);
+            WordAccess.LONG.setRelease(mapped, at, value);
         }
     }
 
     public void fence() {
         requireOpen();
         VarHandle.releaseFence();
-        channel.fence();
+        remote.fence();
     }
 
     public void quiet() {
         requireOpen();
         VarHandle.fullFence();
-        channel.quiet();
+        remote.quiet();
     }
 
-    /** Any thread may call it, whoever else is using the context. */
-    public void quietBeforeClose() {
+    /** See {@link RemoteOps#quietBeforeClose}. After a PE's failure there is nothing to wait for. */
+    public boolean quietBeforeClose() {
         VarHandle.fullFence();
-        channel.quietBeforeClose();
+        return closed || failure.hasEnded() || remote.quietBeforeClose();
     }
 
     /** As {@link #quiet()}, for a caller whose next step is itself a full fence. */
     public void quietPosts() {
         requireOpen();
-        channel.quiet();
+        remote.quiet();
     }
 
     public void quiet(int pe) {
         requireOpen();
         VarHandle.fullFence();
-        channel.quiet(worldPe(pe));
-    }
-
-    /** See {@link Channel#requireNoLoss}. */
-    public void requireNoLoss() {
-        channel.requireNoLoss();
+        remote.quiet(worldPe(pe));
     }
 
     /** Sends all later operations down the slow path, which looks at whether they may still run. */
@@ -178,7 +163,7 @@ public final class Transfers {
     public void close() {
         closed = true;
         forgetMappings();
-        channel.close();
+        remote.close();
     }
 
     public int worldPe(int pe) {
@@ -192,10 +177,14 @@ public final class Transfers {
         return new IllegalArgumentException("PE " + pe + " is out of range: this team has PEs 0 to " + (size - 1));
     }
 
-    /** Returns the PE's heap if the CPU's atomics may be used on it. */
+    /** Returns the PE's heap if the CPU's atomics may be used on it, for an access to {@code symmetric}. */
     @Nullable
-    MemorySegment atomicMapping(int pe) {
-        return mapping(forAtomics, pe);
+    MemorySegment atomicMapping(MemorySegment symmetric, int pe) {
+        return writable(forAtomics, symmetric, pe);
+    }
+
+    private @Nullable MemorySegment writable(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
+        return mapping(table, pe) == null ? null : heap.guardedBy(symmetric, worldPes[pe]);
     }
 
     private @Nullable MemorySegment mapping(@Nullable MemorySegment[] table, int pe) {
@@ -209,7 +198,7 @@ public final class Transfers {
     @SuppressWarnings("ReferenceEquality") // which of the two tables
     private @Nullable MemorySegment map(@Nullable MemorySegment[] table, int pe) {
         requireOpen();
-        if (table == forAtomics && fabric.atomicMode() == AtomicMode.ONE_NIC) {
+        if (table == forAtomics && !cpuAtomics) {
             return null;
         }
         MemorySegment mapped = heap.space().mapping(worldPes[pe]);
@@ -217,7 +206,7 @@ public final class Transfers {
             VarHandle.releaseFence(); // other threads read the table plainly
             table[pe] = mapped;
             VarHandle.fullFence(); // either forgetMappings sees the entry, or this sees the end
-            if (closed || fabric.hasEnded()) {
+            if (closed || failure.hasEnded()) {
                 table[pe] = null;
                 requireOpen();
             }
@@ -229,6 +218,6 @@ public final class Transfers {
         if (closed) {
             throw new IllegalStateException("This context is closed");
         }
-        fabric.check();
+        failure.check();
     }
 }

@@ -2,7 +2,9 @@ package dev.gda.job.control;
 
 import dev.gda.api.failure.Failures;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -19,41 +21,55 @@ final class Mailbox {
 
     static final long REPLIES = 0;
 
-    private final Map<Key, byte[]> letters = new HashMap<>();
-    private long stirs;
+    private final Map<Key, byte[]> messages = new HashMap<>();
+    private final Set<Key> expectedReplies = new HashSet<>();
+    private long version;
+
+    /** Has a reply kept when it comes, until {@link #forget}. Any other reply is dropped. */
+    synchronized void expect(Key reply) {
+        expectedReplies.add(reply);
+    }
+
+    synchronized void forget(Key key) {
+        expectedReplies.remove(key);
+        messages.remove(key);
+    }
 
     synchronized void deliver(Key key, byte[] message) {
-        letters.put(key, message);
-        notifyAll();
+        if (key.channel() != REPLIES || expectedReplies.remove(key)) {
+            messages.put(key, message);
+            wakeAll();
+        }
     }
 
     synchronized boolean holds(Key key) {
-        return letters.containsKey(key);
+        return messages.containsKey(key);
     }
 
-    /** Ends all present waits early, so that they look at what else has changed. */
-    synchronized void stir() {
-        stirs++;
+    synchronized byte @Nullable [] take(Key key) {
+        return messages.remove(key);
+    }
+
+    /** Ends all present waits, so that they look at what has changed. */
+    synchronized void wakeAll() {
+        version++;
         notifyAll();
     }
 
-    synchronized long stirs() {
-        return stirs;
+    synchronized long version() {
+        return version;
     }
 
-    /** Takes the message, waiting for it up to {@code nanos} or until there have been more than {@code seen} stirs. */
-    synchronized byte @Nullable [] take(Key key, long seen, long nanos, String what) {
-        long start = System.nanoTime();
-        long left = nanos;
+    /** Waits up to {@code nanos}, unless something has changed since {@link #version} was {@code seen}. */
+    @SuppressWarnings("WaitNotInLoop") // the caller loops
+    synchronized void awaitChange(long seen, long nanos, String what) {
         try {
-            while (!letters.containsKey(key) && stirs == seen && left > 0) {
-                TimeUnit.NANOSECONDS.timedWait(this, left);
-                left = nanos - (System.nanoTime() - start);
+            if (version == seen) {
+                TimeUnit.NANOSECONDS.timedWait(this, nanos);
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw Failures.interrupted(what);
         }
-        return letters.remove(key);
     }
 }

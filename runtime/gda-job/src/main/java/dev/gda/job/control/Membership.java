@@ -1,6 +1,7 @@
 package dev.gda.job.control;
 
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.failure.Failures;
 import dev.gda.api.trace.FlightEvents;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
@@ -10,12 +11,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
 
 /**
- * What this rank knows of who has failed and who is closing. Both only grow, so ranks spread them by passing their whole
+ * What this rank knows of who has failed and who is closing. Both only grow, so ranks gossip: they pass their whole
  * state to their neighbours whenever it changes. Thread-safe.
  */
-final class Membership {
+public final class Membership {
     private static final int MAX_REASON = 2000;
 
     private final int size;
@@ -30,7 +33,7 @@ final class Membership {
     }
 
     /** Tells {@code watcher} of each failure, past ones first, until the returned action is run. It must not wait. */
-    synchronized Runnable watch(Consumer<PeerFailedException> watcher) {
+    public synchronized Runnable watch(Consumer<PeerFailedException> watcher) {
         watchers.add(watcher);
         failures.values().forEach(watcher);
         return () -> watchers.remove(watcher);
@@ -62,16 +65,30 @@ final class Membership {
     }
 
     /** Returns the failures in the order in which they became known. */
-    synchronized List<PeerFailedException> failures() {
+    public synchronized List<PeerFailedException> failures() {
         return List.copyOf(failures.values());
     }
 
-    synchronized boolean isClosing(int rank) {
+    /** Returns whether a rank has called close, after which it takes part in nothing. */
+    public synchronized boolean isClosing(int rank) {
         return closing.get(rank);
     }
 
-    synchronized List<Integer> closingRanks() {
-        return closing.stream().boxed().toList();
+    /** Returns the ranks that have not failed, and that are closing or are not. */
+    synchronized List<Integer> liveRanks(boolean areClosing) {
+        return IntStream.range(0, size)
+                .filter(rank -> closing.get(rank) == areClosing && !failures.containsKey(rank))
+                .boxed()
+                .toList();
+    }
+
+    /** Throws the first failure of a rank that {@code matters}. */
+    synchronized void requireAlive(IntPredicate matters) {
+        for (PeerFailedException failure : failures.values()) {
+            if (matters.test(failure.rank())) {
+                throw Failures.here(failure);
+            }
+        }
     }
 
     /** Returns whether every rank is closing or has failed, so that nobody needs anybody. */

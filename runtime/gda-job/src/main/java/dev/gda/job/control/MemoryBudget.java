@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.IntFunction;
 import java.util.function.LongSupplier;
 
 /**
@@ -26,22 +27,25 @@ public final class MemoryBudget {
         return () -> grants.remove(untouched);
     }
 
-    /** Throws on all members unless every host has room for what its members ask. Collective. */
-    public void require(MeshGroup group, String call, long bytes) {
-        List<WireReader> members = group.agree(
-                call, () -> new WireWriter().putLong(bytes).putLong(untouched()).putLong(HostMemory.available()));
+    /** Returns what a rank that asks for {@code bytes} tells the others, for {@link #require}. */
+    public WireWriter request(long bytes) {
+        return new WireWriter().putLong(bytes).putLong(untouched()).putLong(HostMemory.available());
+    }
+
+    /** Throws unless every host has room for what its members ask. {@code hostOf} takes the job's ranks. */
+    public static void require(String call, List<WireReader> members, List<Integer> ranks, IntFunction<String> hostOf) {
         long[] asked = new long[members.size()];
         Map<String, Long> needed = new HashMap<>();
         for (int member = 0; member < asked.length; member++) {
             asked[member] = members.get(member).getLong();
             long need =
                     Math.clamp(asked[member], 0, PLENTY) + members.get(member).getLong();
-            needed.merge(group.job().host(group.jobRank(member)), need, Long::sum);
+            needed.merge(hostOf.apply(ranks.get(member)), need, Long::sum);
         }
         for (int member = 0; member < asked.length; member++) {
-            int rank = group.jobRank(member);
+            int rank = ranks.get(member);
             long available = members.get(member).getLong();
-            long need = needed.getOrDefault(group.job().host(rank), 0L);
+            long need = needed.getOrDefault(hostOf.apply(rank), 0L);
             if (need > available && asked[member] > 0) {
                 throw new GdaException("Not enough memory for " + call + ": with " + asked[member] + " bytes for rank "
                         + rank + ", the ranks on its host would need at least " + need + " more, and the host and"

@@ -3,6 +3,7 @@ package dev.gda.job.control;
 import dev.gda.api.Settings;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.link.Addresses;
 import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import dev.gda.link.Secret;
@@ -74,7 +75,7 @@ final class Mesh implements Link.Listener, AutoCloseable {
     }
 
     /** Has a change that this rank made to the membership passed on. */
-    void spread() {
+    void gossip() {
         board.wake();
     }
 
@@ -107,7 +108,7 @@ final class Mesh implements Link.Listener, AutoCloseable {
         Integer peer = peerOf.remove(link);
         // A rank that leaves in good order has first told its neighbours that all are done.
         if (peer != null && !membership.allDone()) {
-            membership.fail(peer, "Rank " + peer + " died or cannot be reached: " + reason);
+            membership.fail(peer, "Rank " + peer + " died or cannot be reached: " + reason + hint(link));
         }
     }
 
@@ -134,6 +135,14 @@ final class Mesh implements Link.Listener, AutoCloseable {
     @Override
     public void close() {
         board.close();
+    }
+
+    private static String hint(Link link) {
+        return link.isTrusted()
+                ? ""
+                : ". It was to listen at " + Addresses.format(link.remoteAddress())
+                        + ": ranks connect on the network on"
+                        + " which they met, which GDA_RENDEZVOUS or GDA_BIND chooses.";
     }
 
     private void greeted(Link link, int kind, WireReader in, long job) {

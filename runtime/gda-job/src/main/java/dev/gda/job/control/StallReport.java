@@ -1,13 +1,13 @@
 package dev.gda.job.control;
 
-import dev.gda.job.control.Sighting.State;
+import dev.gda.job.control.ThreadSnapshot.State;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
 /** Who waits for whom across a job, and where. */
-record StallReport(List<Sighting> sightings) {
+record StallReport(List<ThreadSnapshot> snapshots) {
     /** So that the one odd rank among a thousand stands out. */
     private static final int MOST_AT_ONE_PLACE = 4;
 
@@ -19,21 +19,23 @@ record StallReport(List<Sighting> sightings) {
         return (suspects.isEmpty() ? " Every rank is waiting, so this may be a deadlock." : suspects)
                 + sentence(
                         "Holding a lock",
-                        ranksOf(sightings.stream().filter(Sighting::holdsLock).toList()));
+                        ranksOf(snapshots.stream()
+                                .filter(ThreadSnapshot::holdsLock)
+                                .toList()));
     }
 
     String text() {
-        Map<List<?>, List<Sighting>> byPlace = new LinkedHashMap<>();
-        for (Sighting sighting : sightings) {
+        Map<List<?>, List<ThreadSnapshot>> byPlace = new LinkedHashMap<>();
+        for (ThreadSnapshot snapshot : snapshots) {
             byPlace.computeIfAbsent(
-                            List.of(sighting.state(), sighting.frames(), sighting.holdsLock()), _ -> new ArrayList<>())
-                    .add(sighting);
+                            List.of(snapshot.state(), snapshot.frames(), snapshot.holdsLock()), _ -> new ArrayList<>())
+                    .add(snapshot);
         }
         StringBuilder text = new StringBuilder("The job has stalled.").append(verdict());
-        for (List<Sighting> alike : byPlace.values()) {
+        for (List<ThreadSnapshot> alike : byPlace.values()) {
             int shown = Math.min(alike.size(), MOST_AT_ONE_PLACE);
-            for (Sighting sighting : alike.subList(0, shown)) {
-                text.append("\n  rank ").append(sighting.rank()).append(' ').append(sighting.doing());
+            for (ThreadSnapshot snapshot : alike.subList(0, shown)) {
+                text.append("\n  rank ").append(snapshot.rank()).append(' ').append(snapshot.doing());
             }
             if (shown < alike.size()) {
                 text.append("\n  and likewise ").append(Ranks.describe(ranksOf(alike.subList(shown, alike.size()))));
@@ -61,10 +63,10 @@ record StallReport(List<Sighting> sightings) {
 
     private List<Integer> ranksIn(State state) {
         return ranksOf(
-                sightings.stream().filter(sighting -> sighting.state() == state).toList());
+                snapshots.stream().filter(snapshot -> snapshot.state() == state).toList());
     }
 
-    private static List<Integer> ranksOf(List<Sighting> some) {
-        return some.stream().map(Sighting::rank).distinct().toList();
+    private static List<Integer> ranksOf(List<ThreadSnapshot> some) {
+        return some.stream().map(ThreadSnapshot::rank).distinct().toList();
     }
 }

@@ -1,6 +1,5 @@
 package dev.gda.job.control;
 
-import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Deadline;
 import dev.gda.api.concurrent.WaitWatcher;
@@ -29,19 +28,17 @@ import org.slf4j.LoggerFactory;
  * one asks every rank what its threads are doing, and logs the result. Waits on memory keep no record of themselves, so
  * a healthy job pays nothing: they describe themselves only while they are being asked. Thread-safe.
  */
-final class StallWatch implements WaitWatcher {
-    private static final Setting<Duration> STALL = Setting.duration("stall", Duration.ofSeconds(30));
-
+public final class StallWatch implements WaitWatcher {
     private static final String REPORT_SERVICE = "stall report";
-    private static final String LOOK_SERVICE = "look";
+    private static final String SNAPSHOT_SERVICE = "snapshot";
     private static final int REPORTERS_TRIED = 2;
     private static final int MOST_THREADS = 64;
 
     // Each limit allows for the step inside it.
     private static final Duration TIME_TO_REPORT = Duration.ofMillis(2500);
     private static final Duration TIME_TO_ANSWER = Duration.ofMillis(1500);
-    private static final Duration LONGEST_LOOK = Duration.ofMillis(700);
-    private static final long LOOK_STEP_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
+    private static final Duration LONGEST_SNAPSHOT = Duration.ofMillis(700);
+    private static final long SNAPSHOT_STEP_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
     private static final long FRESH_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final long BETWEEN_REPORTS_NANOS = TimeUnit.SECONDS.toNanos(30);
@@ -54,7 +51,7 @@ final class StallWatch implements WaitWatcher {
     private final Thread joiner = Thread.currentThread();
     private final Map<Thread, Wait> blocked = new ConcurrentHashMap<>();
     private final List<Supplier<Map<Thread, String>>> lockTables = new CopyOnWriteArrayList<>();
-    private final Object looking = new Object();
+    private final Object snapshotLock = new Object();
     private volatile @Nullable Map<Thread, Wait> answers;
     private volatile @Nullable Long lastLogged;
 
@@ -76,20 +73,18 @@ final class StallWatch implements WaitWatcher {
         this.stallNanos = stallNanos(settings);
         this.membership = membership;
         this.messenger = messenger;
-        messenger.serve(
-                REPORT_SERVICE,
-                (_, in) -> new WireWriter().putString(report(in.getLong())).toBytes());
-        messenger.serve(LOOK_SERVICE, (_, in) -> {
+        messenger.serve(REPORT_SERVICE, (_, in) -> new WireWriter().putString(report(in.getLong())));
+        messenger.serve(SNAPSHOT_SERVICE, (_, in) -> {
             noteLogged(in.getBoolean());
-            List<Sighting> own = look();
+            List<ThreadSnapshot> own = snapshot();
             WireWriter out = new WireWriter().putInt(own.size());
-            own.forEach(sighting -> sighting.write(out));
-            return out.toBytes();
+            own.forEach(snapshot -> snapshot.write(out));
+            return out;
         });
     }
 
     static long stallNanos(Settings settings) {
-        Duration stall = settings.get(STALL);
+        Duration stall = settings.get(ControlSettings.STALL);
         return stall.isZero() ? Long.MAX_VALUE : Waiter.nanos(stall);
     }
 
@@ -120,15 +115,23 @@ final class StallWatch implements WaitWatcher {
     @Override
     public String stalled(String what, long waitedNanos) {
         try (Blocked _ = blockedOn(() -> what, waitedNanos)) {
+            return requestReport(what, waitedNanos);
+        }
+    }
+
+    /** As {@link #stalled}, for a wait that is listed already. */
+    String requestReport(String what, long waitedNanos) {
+        try {
             List<Integer> reporters = liveRanks().limit(REPORTERS_TRIED).boxed().toList();
             for (int reporter : reporters) {
                 if (reporter == rank) {
                     return report(waitedNanos);
                 }
-                Mailbox.Key question = messenger.ask(reporter, REPORT_SERVICE, new WireWriter().putLong(waitedNanos));
-                WireReader answer = messenger.answerBy(question, new Deadline(TIME_TO_REPORT));
-                if (answer != null) {
-                    return answer.getString();
+                try (var reply = messenger.ask(reporter, REPORT_SERVICE, new WireWriter().putLong(waitedNanos))) {
+                    WireReader answer = reply.by(new Deadline(TIME_TO_REPORT));
+                    if (answer != null) {
+                        return answer.getString();
+                    }
                 }
             }
             LoggerFactory.getLogger(StallWatch.class)
@@ -152,7 +155,8 @@ final class StallWatch implements WaitWatcher {
         return () -> blocked.remove(thread, wait);
     }
 
-    Runnable reportLocks(Supplier<Map<Thread, String>> held) {
+    /** Has reports name the locks that threads hold, until the result is run. {@code held} must not wait. */
+    public Runnable reportLocks(Supplier<Map<Thread, String>> held) {
         lockTables.add(held);
         return () -> lockTables.remove(held);
     }
@@ -163,7 +167,7 @@ final class StallWatch implements WaitWatcher {
         long now = System.nanoTime();
         boolean log = last == null || now - last > Math.max(waitedNanos, Math.min(stallNanos, BETWEEN_REPORTS_NANOS));
         if (log || verdict.isEmpty() || now - verdictTime > FRESH_NANOS) {
-            StallReport report = new StallReport(lookEverywhere(log));
+            StallReport report = new StallReport(snapshotAllRanks(log));
             verdict = report.verdict();
             verdictTime = System.nanoTime();
             noteLogged(log);
@@ -181,45 +185,50 @@ final class StallWatch implements WaitWatcher {
         }
     }
 
-    private List<Sighting> lookEverywhere(boolean toLog) {
+    private List<ThreadSnapshot> snapshotAllRanks(boolean toLog) {
         Deadline deadline = new Deadline(TIME_TO_ANSWER);
-        Map<Integer, Mailbox.Key> questions = new TreeMap<>();
-        liveRanks()
-                .filter(peer -> peer != rank)
-                .forEach(peer ->
-                        questions.put(peer, messenger.ask(peer, LOOK_SERVICE, new WireWriter().putBoolean(toLog))));
-        List<Sighting> all = new ArrayList<>(look());
-        questions.forEach((peer, question) -> {
-            // A lower rank has had its time already, or this one would not be reporting.
-            WireReader in = messenger.answerBy(question, peer < rank ? new Deadline(Duration.ofNanos(1)) : deadline);
-            if (in == null) {
-                all.add(Sighting.silent(peer));
-                return;
-            }
-            for (int count = in.getInt(0, 2 * MOST_THREADS + 1); count > 0; count--) {
-                all.add(Sighting.read(peer, in));
-            }
-        });
-        all.sort(Comparator.comparingInt(Sighting::rank));
+        Map<Integer, Messenger.Reply> replies = new TreeMap<>();
+        List<ThreadSnapshot> all = new ArrayList<>();
+        try {
+            liveRanks()
+                    .filter(peer -> peer != rank)
+                    .forEach(peer -> replies.put(
+                            peer, messenger.ask(peer, SNAPSHOT_SERVICE, new WireWriter().putBoolean(toLog))));
+            all.addAll(snapshot());
+            replies.forEach((peer, reply) -> {
+                // A lower rank has had its time already, or this one would not be reporting.
+                WireReader in = reply.by(peer < rank ? new Deadline(Duration.ofNanos(1)) : deadline);
+                if (in == null) {
+                    all.add(ThreadSnapshot.silent(peer));
+                    return;
+                }
+                for (int count = in.getInt(0, 2 * MOST_THREADS + 1); count > 0; count--) {
+                    all.add(ThreadSnapshot.read(peer, in));
+                }
+            });
+        } finally {
+            replies.values().forEach(Messenger.Reply::close);
+        }
+        all.sort(Comparator.comparingInt(ThreadSnapshot::rank));
         return all;
     }
 
     /** Returns this rank's waiting threads; and whatever they do, those with a lock and the one that joined the job. */
-    private List<Sighting> look() {
+    private List<ThreadSnapshot> snapshot() {
         Map<Thread, Wait> waits = askWaiters();
         Map<Thread, String> locks = new HashMap<>();
         lockTables.forEach(table -> locks.putAll(table.get()));
-        List<Sighting> own = new ArrayList<>();
+        List<ThreadSnapshot> own = new ArrayList<>();
         Stream.concat(Stream.of(joiner), locks.keySet().stream().limit(MOST_THREADS))
                 .distinct()
                 .filter(thread -> !waits.containsKey(thread))
-                .forEach(thread -> own.add(
-                        Sighting.elsewhere(rank, thread, thread.equals(joiner)).holding(locks.get(thread))));
+                .forEach(thread -> own.add(ThreadSnapshot.elsewhere(rank, thread, thread.equals(joiner))
+                        .holding(locks.get(thread))));
         long now = System.nanoTime();
         waits.entrySet().stream()
                 .sorted(Comparator.comparingLong(entry -> entry.getValue().since() - now))
                 .limit(MOST_THREADS)
-                .forEach(entry -> own.add(Sighting.waiting(
+                .forEach(entry -> own.add(ThreadSnapshot.waiting(
                                 rank,
                                 entry.getKey(),
                                 entry.getValue().what().get(),
@@ -230,17 +239,17 @@ final class StallWatch implements WaitWatcher {
     }
 
     private Map<Thread, Wait> askWaiters() {
-        synchronized (looking) {
+        synchronized (snapshotLock) {
             Map<Thread, Wait> heard = new ConcurrentHashMap<>();
             answers = heard;
-            Deadline deadline = new Deadline(LONGEST_LOOK);
+            Deadline deadline = new Deadline(LONGEST_SNAPSHOT);
             Map<Thread, Wait> waits = new HashMap<>();
             // On a busy host a waiter may need a while to get a turn.
             do {
-                LockSupport.parkNanos(LOOK_STEP_NANOS);
+                LockSupport.parkNanos(SNAPSHOT_STEP_NANOS);
                 waits.putAll(heard);
                 waits.putAll(blocked);
-            } while (!waits.containsKey(joiner) && Sighting.isInLibrary(joiner) && !deadline.hasPassed());
+            } while (!waits.containsKey(joiner) && ThreadSnapshot.isInLibrary(joiner) && !deadline.hasPassed());
             answers = null;
             return waits;
         }

@@ -5,7 +5,6 @@ import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Deadline;
 import dev.gda.api.failure.Failures;
-import dev.gda.job.Job;
 import dev.gda.job.launch.Launch;
 import dev.gda.link.Secret;
 import java.net.InetAddress;
@@ -18,6 +17,12 @@ import java.util.function.IntFunction;
 
 /** Runs the ranks of a job as threads of this JVM. */
 public final class ThreadRanks {
+    /** What each rank does, given the group of all. */
+    @FunctionalInterface
+    public interface Task {
+        void run(MeshGroup world) throws Exception;
+    }
+
     private static final Duration POLL = Duration.ofMillis(50);
 
     // After a failure the others get this long to notice, are then interrupted, and at last left behind.
@@ -31,7 +36,7 @@ public final class ThreadRanks {
 
     private ThreadRanks() {}
 
-    public static void launch(int size, IntFunction<Settings> settingsOf, Job.Task task) {
+    public static void launch(int size, IntFunction<Settings> settingsOf, Task task) {
         Launch.checkSize(size);
         List<Settings> settings = new ArrayList<>();
         for (int rank = 0; rank < size; rank++) {
@@ -64,14 +69,17 @@ public final class ThreadRanks {
                 : new GdaException(failure.toString(), failure);
     }
 
-    private void run(Launch launch, Settings settings, Job.Task task) {
-        try (Job job = Member.join(launch, settings, status -> exitedWithSuccess = status == 0 && failures.isEmpty())) {
+    private void run(Launch launch, Settings settings, Task task) {
+        try {
+            MeshGroup world =
+                    Bootstrap.join(launch, settings, status -> exitedWithSuccess = status == 0 && failures.isEmpty());
             try {
-                task.run(job);
+                task.run(world);
             } catch (Throwable e) {
                 failures.add(e);
-                job.abort(e.toString());
+                world.member().abort(e.toString());
             }
+            world.member().close();
         } catch (RuntimeException | Error e) {
             failures.add(e);
         }

@@ -3,53 +3,59 @@ package dev.gda.job.fabric;
 import dev.gda.api.Device;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairCounters;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
-import dev.gda.job.JobCounters;
-import dev.gda.job.control.Counted;
+import dev.gda.job.control.Member;
 import dev.gda.job.control.MeshGroup;
-import dev.gda.job.control.Messenger;
+import dev.gda.proxy.ProxyCounters;
 import dev.gda.proxy.ProxyDevice;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 
 /**
  * Connects queue pairs when they are first needed, so a rank pays only for the peers that it talks to. The peer's
  * service thread makes the other end, which only responds. Thread-safe.
  */
-final class Connections {
+public final class Connections implements Member.CounterSource {
     private static final int CONNECT = 0;
     private static final int DISCONNECT = 1;
 
-    private final Messenger messenger;
+    private final MeshGroup group;
+    private final Member member;
     private final String service;
-    private final List<Device> devices;
+    private final Routes routes;
     private final Runnable stopServing;
-    private final Runnable stopCounting;
     private final AtomicLong numbers = new AtomicLong();
     private final Map<QueuePair, End> initiated = new ConcurrentHashMap<>();
     private final Map<End, QueuePair> responding = new ConcurrentHashMap<>();
+    private volatile boolean used;
 
-    Connections(MeshGroup group, List<Device> devices) {
-        this.messenger = group.job().messenger();
+    Connections(MeshGroup group, Routes routes) {
+        this.group = group;
+        this.member = group.member();
         this.service = "queue pairs " + group.newName();
-        this.devices = devices;
-        this.stopServing = messenger.serve(service, this::answer);
-        this.stopCounting = group.job().count(this::counters);
+        this.routes = routes;
+        this.stopServing = member.messenger.serve(service, this::answer);
+        member.counterSources.add(this);
     }
 
-    QueuePair connect(int jobRank, Path path, QueuePairOptions options) {
-        QueuePair queuePair = devices.get(path.device()).createQueuePair(options.withPeer("rank " + jobRank));
+    /** Makes a new queue pair to a member, this rank included. Not collective. It fails when that member does. */
+    public QueuePair connect(int peer, Path path, QueuePairOptions options) {
+        int jobRank = group.jobRank(peer);
+        QueuePair queuePair = routes.device(path)
+                .createQueuePair(options.withPeer("rank " + jobRank).withWatcher(member.stalls));
         End end = new End(jobRank, numbers.incrementAndGet());
         initiated.put(queuePair, end);
+        used = true;
         try {
             WireWriter request = message(CONNECT, end).putInt(path.peerDevice()).putBytes(queuePair.endpoint());
-            queuePair.connect(messenger.request(jobRank, service, request).getBytes());
+            queuePair.connect(member.waits.request(jobRank, service, request).getBytes());
             return queuePair;
         } catch (RuntimeException e) {
             disconnect(queuePair);
@@ -57,11 +63,17 @@ final class Connections {
         }
     }
 
-    void disconnect(QueuePair queuePair) {
+    /** Returns whether this rank has ever connected a queue pair. */
+    public boolean isUsed() {
+        return used;
+    }
+
+    /** Closes a queue pair from {@link #connect}, at both ends. */
+    public void disconnect(QueuePair queuePair) {
         End end = initiated.remove(queuePair);
         Cleanup cleanup = new Cleanup().run(queuePair::close);
         if (end != null) {
-            cleanup.run(() -> messenger.tell(end.jobRank(), service, message(DISCONNECT, end)));
+            cleanup.run(() -> member.messenger.tell(end.jobRank(), service, message(DISCONNECT, end)));
         }
         cleanup.finish();
     }
@@ -78,22 +90,20 @@ final class Connections {
     /** The queue pairs close with their devices. */
     void stopServing() {
         stopServing.run();
-        stopCounting.run();
+        member.counterSources.remove(this);
     }
 
-    private JobCounters counters() {
-        List<JobCounters.ToPeer> queuePairs = new ArrayList<>();
-        initiated.forEach(
-                (queuePair, end) -> queuePairs.add(new JobCounters.ToPeer(end.jobRank(), queuePair.counters())));
-        return new Counted(
-                queuePairs,
-                devices.stream()
-                        .filter(ProxyDevice.class::isInstance)
-                        .map(device -> ((ProxyDevice) device).counters())
-                        .toList());
+    @Override
+    public void report(BiConsumer<Integer, QueuePairCounters> queuePairToRank, Consumer<ProxyCounters> proxy) {
+        initiated.forEach((queuePair, end) -> queuePairToRank.accept(end.jobRank(), queuePair.counters()));
+        for (Device device : routes.devices()) {
+            if (device instanceof ProxyDevice proxied) {
+                proxy.accept(proxied.counters());
+            }
+        }
     }
 
-    private byte[] answer(int caller, WireReader in) {
+    private WireWriter answer(int caller, WireReader in) {
         int kind = in.getByte();
         End end = new End(caller, in.getLong());
         if (kind == DISCONNECT) {
@@ -101,15 +111,15 @@ final class Connections {
             if (queuePair != null) {
                 queuePair.close();
             }
-            return new byte[0];
+            return new WireWriter();
         }
-        Device device = devices.get(in.getInt(0, devices.size() - 1));
+        Device device = routes.devices().get(in.getInt(0, routes.devices().size() - 1));
         QueuePair queuePair =
                 device.createQueuePair(QueuePairOptions.DEFAULT.withDepth(64).withPeer("rank " + caller));
         responding.put(end, queuePair);
         byte[] endpoint = queuePair.endpoint();
         queuePair.connect(in.getBytes());
-        return new WireWriter().putBytes(endpoint).toBytes();
+        return new WireWriter().putBytes(endpoint);
     }
 
     private static WireWriter message(int kind, End end) {

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** One piece of local memory, registered with the devices of a {@link Fabric}. Thread-safe. */
+/** One piece of local memory, registered with the devices of a fabric. Thread-safe. */
 public final class LocalRegions implements AutoCloseable {
     private final @Nullable Region[] regions;
     private final int[] keys;
@@ -44,11 +44,12 @@ public final class LocalRegions implements AutoCloseable {
         cleanup.finish();
     }
 
-    WireWriter describe() {
+    /** Returns what a peer makes its {@link PeerRegions} from. */
+    public byte[] descriptor() {
         WireWriter out = new WireWriter();
         for (Region region : regions) {
             out.putBytes(region == null ? new byte[0] : region.descriptor());
         }
-        return out;
+        return out.toBytes();
     }
 }

@@ -3,7 +3,7 @@ package dev.gda.job.fabric;
 /**
  * A way to one peer.
  *
- * @param device the index in this rank's {@link Fabric#devices()}
+ * @param device the index in this rank's {@link Routes#devices()}
  * @param peerDevice the index in the peer's
  */
 public record Path(int device, int peerDevice) {}

@@ -33,14 +33,13 @@ final class ProviderChoice {
     /** Adds what it opens to {@code devices}, whose owner closes them, after a failure too. */
     ProviderChoice(MeshGroup group, List<Device> devices) {
         this.group = group;
-        this.settings = group.job().settings();
+        this.settings = group.member().providerSettings();
         this.devices = devices;
     }
 
     Topology choose() {
-        List<String> hosts = IntStream.range(0, group.size())
-                .mapToObj(rank -> group.job().host(group.jobRank(rank)))
-                .toList();
+        List<String> hosts =
+                IntStream.range(0, group.size()).mapToObj(group::host).toList();
         boolean oneHost = hosts.stream().distinct().count() == 1;
         List<Topology.Devices> near = null;
         for (Provider provider : commonCandidates()) {
@@ -102,7 +101,7 @@ final class ProviderChoice {
             WireReader in = offers.get(rank);
             String theirs = in.getString();
             if (!theirs.equals(own)) {
-                throw new GdaException("Rank " + group.job().rank() + " has " + own + ", but rank "
+                throw new GdaException("Rank " + group.member().rank + " has " + own + ", but rank "
                         + group.jobRank(rank) + " has " + theirs + ". Give every rank the same settings.");
             }
             List<String> names = new ArrayList<>();

@@ -1,68 +1,56 @@
 package dev.gda.job.fabric;
 
 import dev.gda.api.RemoteRegion;
+import dev.gda.api.SharedMemory;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.wire.WireReader;
-import java.util.ArrayList;
-import java.util.HashMap;
+import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.os.Arenas;
 import java.util.List;
-import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
-/** One piece of memory on every rank, each known to all. A peer's is imported when first asked for. Thread-safe. */
+/** One piece of memory on every member of a fabric, each known to all. Thread-safe. */
 public final class RegionSet implements AutoCloseable {
-    private final Fabric fabric;
     private final LocalRegions local;
-    private final List<byte[]> descriptors;
-    private final Map<Way, RemoteRegion> imported = new HashMap<>();
-    private final List<Runnable> closers = new ArrayList<>();
-    private boolean closed;
+    private final List<PeerRegions> peers;
+    private final ResourceStack resources = new ResourceStack();
 
-    RegionSet(Fabric fabric, LocalRegions local, List<byte[]> descriptors) {
-        this.fabric = fabric;
+    RegionSet(LocalRegions local, List<PeerRegions> peers) {
         this.local = local;
-        this.descriptors = descriptors;
+        this.peers = peers;
+        peers.forEach(peer -> resources.add(peer::close));
     }
 
     public LocalRegions local() {
         return local;
     }
 
-    /** Returns a peer's memory as {@code path} reaches it. This locks and allocates: keep what the data path needs. */
-    public synchronized RemoteRegion remote(int peer, Path path) {
-        if (closed) {
-            throw new IllegalStateException("This memory has been released");
-        }
-        return imported.computeIfAbsent(new Way(peer, path), this::importRegion);
+    public PeerRegions of(int peer) {
+        return peers.get(peer);
+    }
+
+    public RemoteRegion remote(int peer, Path path) {
+        return of(peer).on(path);
     }
 
     /** Has {@link #close} run {@code step} once, while the peers' memory is still mapped. */
-    public synchronized void beforeClose(Runnable step) {
-        closers.add(step);
+    public void beforeClose(Runnable step) {
+        resources.add(step);
     }
 
-    /** Deregisters the local memory and forgets the peers'. The caller sees to it that no peer still needs it. */
+    /** Deregisters the local memory and forgets the peers'. Not collective: a peer's later access to it fails. */
     @Override
-    public synchronized void close() {
-        closed = true;
-        Cleanup cleanup = new Cleanup();
-        closers.forEach(cleanup::run);
-        closers.clear();
-        imported.values().forEach(region -> cleanup.run(region::close));
-        imported.clear();
-        cleanup.run(local::close).finish();
+    public void close() {
+        close(null);
     }
 
-    private RemoteRegion importRegion(Way way) {
-        WireReader in = new WireReader(descriptors.get(way.peer()), "list of regions");
-        for (int device = 0; device < way.path().peerDevice(); device++) {
-            in.getBytes();
-        }
-        try {
-            return fabric.devices().get(way.path().device()).importRegion(in.getBytes());
-        } catch (RuntimeException e) {
-            throw fabric.explain(e);
-        }
+    /**
+     * As {@link #close()}, and frees the memory, or has that done once I/O on it has ended. Freeing ends the regions without
+     * waiting for a neighbour that has been stopped.
+     */
+    public synchronized void close(@Nullable SharedMemory memory) {
+        new Cleanup()
+                .run(resources::close)
+                .run(memory == null ? local::close : () -> Arenas.closeEventually(memory::close))
+                .finish();
     }
-
-    private record Way(int peer, Path path) {}
 }

@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.gda.api.Settings;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
-import dev.gda.job.Job;
 import dev.gda.job.launch.Launch;
 import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
@@ -19,6 +18,7 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 
@@ -57,7 +57,9 @@ class DecoderPropertiesTest {
             assertThat(refused).isInstanceOf(IllegalArgumentException.class);
         }
         receiver.merge(reader(state));
-        assertThat(receiver.closingRanks()).contains(1).allMatch(rank -> rank < 5);
+        assertThat(IntStream.range(0, 4096).filter(receiver::isClosing))
+                .contains(1)
+                .allMatch(rank -> rank < 5);
         assertThat(receiver.failures()).isNotEmpty().allMatch(failure -> failure.rank() >= 0 && failure.rank() < 5);
     }
 
@@ -93,8 +95,9 @@ class DecoderPropertiesTest {
     }
 
     private static int size(Launch launch) {
-        try (Job job = Member.join(launch, Settings.defaults())) {
-            return job.world().allGather(new byte[0]).size();
+        MeshGroup world = Bootstrap.join(launch, Settings.defaults(), null);
+        try (Member _ = world.member()) {
+            return world.agree("counting", WireWriter::new).size();
         }
     }
 

@@ -3,6 +3,7 @@ package dev.gda.job.control;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
+import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Job;
 import dev.gda.testing.Eventually;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -16,11 +17,11 @@ class MemberTest {
         AtomicBoolean closedUnanswered = new AtomicBoolean();
         Job.launch(2, Settings.builder().set("startup", "off").build(), job -> {
             if (job.rank() == 1) {
-                ((Member) job).messenger().serve(Member.STALL_SERVICE, (_, _) -> {
+                job.world().control().member().messenger.serve(DeadlockCheck.SERVICE, (_, _) -> {
                     asked.set(true);
                     Eventually.await("rank 0 to close", closed::get);
                     closedUnanswered.set(true);
-                    return new byte[Long.BYTES];
+                    return new WireWriter().putBoolean(false).putLong(0);
                 });
             }
             job.world().barrier();

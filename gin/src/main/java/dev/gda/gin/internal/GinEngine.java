@@ -1,0 +1,82 @@
+package dev.gda.gin.internal;
+
+import dev.gda.api.PeerFailedException;
+import dev.gda.api.failure.Cleanup;
+import dev.gda.job.Group;
+import dev.gda.job.endpoint.EndpointRegistry;
+import dev.gda.job.fabric.Fabric;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+
+/** What one rank's windows and contexts share, and how they end. A close that throws has changed nothing. */
+public final class GinEngine {
+    public final Fabric fabric;
+    public final EndpointRegistry endpoints;
+
+    private final List<WindowMemory> windows = new CopyOnWriteArrayList<>();
+
+    /** Each open context, with the memory of its signals. */
+    private final Map<GinOps, WindowMemory> contexts = new ConcurrentHashMap<>();
+
+    /** Collective. */
+    public GinEngine(Group group) {
+        this.fabric = Fabric.open(group);
+        this.endpoints = new EndpointRegistry(fabric);
+        fabric.beforeClose(this::freeAll);
+    }
+
+    public WindowMemory adopt(WindowMemory window) {
+        windows.add(window);
+        return window;
+    }
+
+    public void adopt(GinOps context, WindowMemory words) {
+        contexts.put(context, words);
+    }
+
+    /** Collective. After a rank's failure the library's memory stays until the fabric closes. */
+    public void close(WindowMemory window) {
+        // The caller may free its own memory next, so even after a failure nothing may land there any more.
+        if (!window.isReleased()
+                && (fabric.setup().closeOnAll("the close of " + window, this::quietBeforeClose)
+                        || window.isCallersHostMemory())) {
+            window.free();
+            windows.remove(window);
+        }
+    }
+
+    /** Collective. */
+    public void close(GinOps context, String name) {
+        if (contexts.containsKey(context)
+                && fabric.setup().closeOnAll("the close of " + name, context::quietBeforeClose)) {
+            free(context);
+        }
+    }
+
+    /** Completes what all threads have posted. The way on from a rank's failure is to close, so that is not thrown. */
+    public void quietBeforeClose() {
+        try {
+            contexts.keySet().forEach(GinOps::quietBeforeClose);
+        } catch (PeerFailedException e) {
+            if (!fabric.failure().hasEnded()) {
+                throw e;
+            }
+        }
+    }
+
+    private void free(GinOps context) {
+        WindowMemory words = contexts.remove(context);
+        if (words != null) {
+            new Cleanup().run(context::disconnect).run(words::free).finish();
+        }
+    }
+
+    private void freeAll() {
+        Cleanup cleanup = new Cleanup();
+        contexts.keySet().forEach(context -> cleanup.run(() -> free(context)));
+        windows.forEach(window -> cleanup.run(window::free));
+        cleanup.finish();
+    }
+}

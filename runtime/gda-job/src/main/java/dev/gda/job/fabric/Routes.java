@@ -1,0 +1,54 @@
+package dev.gda.job.fabric;
+
+import dev.gda.api.Device;
+import dev.gda.api.Settings;
+import dev.gda.proxy.ProxyDevice;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** This rank's devices, and the way to each member of a fabric. Immutable. */
+public final class Routes {
+    private final List<Device> devices;
+    private final List<Route> routes;
+    private final AtomicMode atomicMode;
+    private final boolean pinsMemory;
+
+    /** Wraps {@code opened} in place, so that whoever closes these after a failure stops the proxies too. */
+    Routes(List<Device> opened, Topology topology, int rank, int size, Settings settings) {
+        this.pinsMemory =
+                opened.stream().anyMatch(device -> !device.capabilities().mapsPeers());
+        this.atomicMode = topology.mode();
+        opened.replaceAll(device -> ProxyDevice.wrapIfNeeded(
+                device, settings, topology.emulates(device.capabilities().mapsPeers())));
+        this.devices = List.copyOf(opened);
+        this.routes = IntStream.range(0, size)
+                .mapToObj(peer -> topology.route(rank, peer))
+                .toList();
+    }
+
+    public Route to(int peer) {
+        return routes.get(peer);
+    }
+
+    public List<Device> devices() {
+        return devices;
+    }
+
+    public Device device(Path path) {
+        return devices.get(path.device());
+    }
+
+    public AtomicMode atomicMode() {
+        return atomicMode;
+    }
+
+    /** Returns whether registering may pin pages, so that they are taken at once and cannot be discarded. */
+    public boolean pinsMemory() {
+        return pinsMemory;
+    }
+
+    /** Returns whether loads, stores and the CPU's atomics reach all members' shared memory. It is the same on all. */
+    public boolean allMapped() {
+        return routes.stream().allMatch(Route::cpuAtomics);
+    }
+}

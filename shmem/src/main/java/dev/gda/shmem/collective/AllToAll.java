@@ -1,0 +1,161 @@
+package dev.gda.shmem.collective;
+
+import dev.gda.api.os.Memmove;
+import dev.gda.shmem.memory.Segments;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** The all-to-all algorithms. */
+final class AllToAll {
+    /** The largest element of a strided all-to-all, and the size of each packing buffer. */
+    static final int PACK_BYTES = 64 << 10;
+
+    private static final long SMALL_PART = 256;
+    private static final long OUT = 0;
+    private static final long IN = PACK_BYTES;
+    private static final long ROTATED = 2L * PACK_BYTES;
+
+    private final SendRecv sendRecv;
+    private final RankRing all;
+    private final long[] equalStarts;
+    private final boolean[] lent;
+    private @Nullable MemorySegment work;
+
+    AllToAll(SendRecv sendRecv, RankRing all) {
+        this.sendRecv = sendRecv;
+        this.all = all;
+        this.equalStarts = new long[all.size + 1];
+        this.lent = new boolean[all.size];
+    }
+
+    void allToAll(MemorySegment dest, MemorySegment source, long part) {
+        if (isShort(part)) {
+            bruck(dest, source, part);
+            return;
+        }
+        if (!Segments.sameStart(dest, source)) {
+            for (int rank = 0; rank <= all.size; rank++) {
+                equalStarts[rank] = rank * part;
+            }
+            allToAll(dest, equalStarts, source, equalStarts);
+            return;
+        }
+        for (int step = 0; step < all.size; step++) {
+            int partner = partnerIn(step);
+            if (partner != all.me) {
+                sendRecv.send(partner, source, partner * part, part)
+                        .receive(partner, dest, partner * part, part)
+                        .run();
+            }
+        }
+    }
+
+    /**
+     * Part {@code r} of each buffer lies from {@code starts[r]} to {@code starts[r + 1]}, and the buffers are apart. What
+     * members can read for themselves is offered to all of them first, so that none waits for another's pace.
+     */
+    void allToAll(MemorySegment dest, long[] destStarts, MemorySegment source, long[] sourceStarts) {
+        for (int rank = 0; rank < all.size; rank++) {
+            lent[rank] = rank != all.me && sendRecv.canLend(rank, source, size(sourceStarts, rank));
+            if (lent[rank]) {
+                sendRecv.lendAhead(rank, source, sourceStarts[rank], size(sourceStarts, rank));
+            }
+        }
+        for (int step = 0; step < all.size; step++) {
+            int partner = partnerIn(step);
+            if (partner != all.me) {
+                sendRecv.send(partner, source, sourceStarts[partner], lent[partner] ? 0 : size(sourceStarts, partner))
+                        .receive(partner, dest, destStarts[partner], size(destStarts, partner))
+                        .run();
+            }
+        }
+        Memmove.copy(source, sourceStarts[all.me], dest, destStarts[all.me], size(destStarts, all.me));
+        for (int rank = 0; rank < all.size; rank++) {
+            if (lent[rank]) {
+                sendRecv.reclaim(rank);
+            }
+        }
+    }
+
+    void strided(
+            MemorySegment dest, long destStride, MemorySegment source, long sourceStride, int element, long count) {
+        MemorySegment buffers = work();
+        if (isShort(count * element)) {
+            for (long i = 0; i < count * all.size; i++) {
+                Memmove.copy(source, i * sourceStride, buffers, i * element, element);
+            }
+            bruck(buffers, buffers, count * element);
+            for (long i = 0; i < count * all.size; i++) {
+                Memmove.copy(buffers, i * element, dest, i * destStride, element);
+            }
+            return;
+        }
+        long perPack = PACK_BYTES / element;
+        for (int step = 0; step < all.size; step++) {
+            int partner = partnerIn(step);
+            for (long done = 0; done < count; done += perPack) {
+                long elements = Math.min(perPack, count - done);
+                long first = partner * count + done;
+                for (long i = 0; i < elements; i++) {
+                    Memmove.copy(source, (first + i) * sourceStride, buffers, OUT + i * element, element);
+                }
+                if (partner != all.me) {
+                    long bytes = elements * element;
+                    sendRecv.send(partner, buffers, OUT, bytes)
+                            .receive(partner, buffers, IN, bytes)
+                            .run();
+                }
+                long packed = partner == all.me ? OUT : IN;
+                for (long i = 0; i < elements; i++) {
+                    Memmove.copy(buffers, packed + i * element, dest, (first + i) * destStride, element);
+                }
+            }
+        }
+    }
+
+    /** Bruck's algorithm: a part that must go d places travels one hop for each bit set in d. */
+    private void bruck(MemorySegment dest, MemorySegment source, long part) {
+        MemorySegment buffers = work();
+        for (int way = 0; way < all.size; way++) {
+            Memmove.copy(source, all.wrap(all.me + way) * part, buffers, ROTATED + way * part, part);
+        }
+        for (int hop = 1; hop < all.size; hop *= 2) {
+            long bytes = 0;
+            for (int way = hop; way < all.size; way = (way + 1) | hop, bytes += part) {
+                Memmove.copy(buffers, ROTATED + way * part, buffers, OUT + bytes, part);
+            }
+            sendRecv.send(all.wrap(all.me + hop), buffers, OUT, bytes)
+                    .receive(all.wrap(all.me - hop), buffers, IN, bytes)
+                    .run();
+            bytes = 0;
+            for (int way = hop; way < all.size; way = (way + 1) | hop, bytes += part) {
+                Memmove.copy(buffers, IN + bytes, buffers, ROTATED + way * part, part);
+            }
+        }
+        for (int way = 0; way < all.size; way++) {
+            Memmove.copy(buffers, ROTATED + way * part, dest, all.wrap(all.me - way) * part, part);
+        }
+    }
+
+    /** Each pair swaps its parts in one step, so a member may work in place whether or not the others do. */
+    private int partnerIn(int step) {
+        // With a power of two, nobody sits a step out.
+        return Integer.bitCount(all.size) == 1 ? step ^ all.me : all.wrap(step - all.me);
+    }
+
+    private boolean isShort(long part) {
+        return all.size > 3 && part <= SMALL_PART && part * all.size <= PACK_BYTES;
+    }
+
+    private MemorySegment work() {
+        if (work == null) {
+            work = Arena.ofAuto().allocate(3L * PACK_BYTES, Long.BYTES);
+        }
+        return work;
+    }
+
+    private static long size(long[] starts, int rank) {
+        return starts[rank + 1] - starts[rank];
+    }
+}
