@@ -6,11 +6,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Capabilities;
+import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Region;
+import dev.gda.api.RemoteRegion;
 import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -55,6 +58,50 @@ class CommandRingTest {
             }
             Rig.eventually(() -> ring.hasCompleted(0, 1));
             assertThat(rig.word(0)).isEqualTo(42);
+        }
+    }
+
+    @Test
+    void longInlineDataOfAnEarlierLapDoesNotPassForAStamp() throws InterruptedException {
+        try (Rig rig = new Rig(false)) {
+            CommandRing ring = rig.attach(1, rig.connect());
+            long[] stamps = {2 << 16 | (rig.key & 0xffff), 2 << 16 | rig.key >>> 16};
+            MemorySegment data = MemorySegment.ofArray(new long[] {666, stamps[0], rig.address, stamps[1]});
+            ring.producer().await(0, ring.producer().putInline(0, data, 0, rig.address + 64, rig.key, 32, 0));
+            assertThat(rig.target.segment().asSlice(64, 32).mismatch(data)).isEqualTo(-1);
+
+            MemorySegment slot = ring.memory().asSlice(ring.memory().get(JAVA_LONG, RingLayout.RING_COMMANDS_OFFSET));
+            slot.set(
+                    JAVA_LONG,
+                    RingLayout.HEADER,
+                    RingLayout.header(RingLayout.PUT_INLINE, 0, 0, 0) | RingLayout.inline(8));
+            JAVA_LONG.varHandle().setRelease(slot, RingLayout.SEQUENCE, 2 | RingLayout.STAMPED);
+            ring.wake();
+            Thread.sleep(50);
+            assertThat(rig.word(0)).isZero();
+
+            slot.set(JAVA_LONG, RingLayout.INLINE, 42);
+            JAVA_LONG.varHandle().setRelease(slot, RingLayout.VALUE_STAMP, stamps[0]);
+            JAVA_LONG.varHandle().setRelease(slot, RingLayout.ADDRESS_STAMP, stamps[1]);
+            Rig.eventually(() -> ring.hasCompleted(0, 2));
+            assertThat(rig.word(0)).isEqualTo(42);
+        }
+    }
+
+    @Test
+    void aBorrowingProxyTakesOverAQueuePairThatOnlyImplementsTheInterface() {
+        try (Device device = new Nic().device;
+                ProxyDevice proxy = ProxyDevice.borrow(device, Rig.SETTINGS)) {
+            QueuePair near = device.createQueuePair(QueuePairOptions.DEFAULT);
+            QueuePair far = device.createQueuePair(QueuePairOptions.DEFAULT);
+            near.connect(far.endpoint());
+            far.connect(near.endpoint());
+            Region region = device.allocate(8);
+            RemoteRegion remote = device.importRegion(region.descriptor());
+            try (CommandRing ring = proxy.attach(List.of(near), 4, 0)) {
+                ring.producer().await(0, ring.producer().putLong(0, 42, remote.address(), remote.key(), 0));
+            }
+            assertThat(region.segment().get(JAVA_LONG, 0)).isEqualTo(42);
         }
     }
 

@@ -19,6 +19,7 @@ public final class RingConsumer {
     public final RingBuffer ring;
     private final @Nullable CommandTracker[] trackers;
     private final int largestBatch;
+    private final boolean takesStamps;
     private final @Nullable StreamPacer pacer;
     private final CommandPoster poster;
     private final LiveCounters counts;
@@ -35,6 +36,7 @@ public final class RingConsumer {
     public RingConsumer(
             RingBuffer ring, List<@Nullable Destination> destinations, LiveCounters counts, boolean oneProducer) {
         this.ring = ring;
+        this.takesStamps = !oneProducer;
         // A part of the ring, so that producers refill one part while the next is posted.
         this.largestBatch = Math.min(Math.clamp(ring.slots / 4, SMALLEST_LIMIT, LARGEST_BATCH), ring.slots);
         this.pacer = oneProducer && largestBatch >= StreamPacer.STRIDE ? new StreamPacer(ring) : null;
@@ -132,6 +134,9 @@ public final class RingConsumer {
         counts.batches++;
         if (pacer != null) {
             pacer.took(taken);
+        }
+        for (int index = 1; index <= taken && takesStamps; index++) {
+            Stamps.clearLookalikes(ring, tail + index);
         }
         tail += taken;
         // Release, so that every read of these slots comes before a producer overwrites them.

@@ -3,7 +3,6 @@ package dev.gda.proxy.ring;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.api.base.Unchecked;
 import dev.gda.proxy.layout.RingLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -28,8 +27,8 @@ public final class RingBuffer {
         this.counters = counters;
         this.countersOffset = RingLayout.countersOffset(queuePairs);
         this.commandsOffset = RingLayout.commandsOffset(queuePairs, counters);
-        this.firstSlot = Unchecked.baseOf(
-                memory.asSlice(commandsOffset, slots * RingLayout.COMMAND_BYTES), (int) RingLayout.COMMAND_BYTES);
+        this.firstSlot = memory.asSlice(commandsOffset, slots * RingLayout.COMMAND_BYTES, RingLayout.COMMAND_BYTES)
+                .address();
         memory.set(JAVA_INT, RingLayout.RING_MAGIC, RingLayout.MAGIC);
         memory.set(JAVA_INT, RingLayout.RING_VERSION, RingLayout.VERSION);
         memory.set(JAVA_INT, RingLayout.RING_SLOTS, slots);

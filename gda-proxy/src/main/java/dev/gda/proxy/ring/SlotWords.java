@@ -2,8 +2,9 @@ package dev.gda.proxy.ring;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.api.base.Unchecked;
+import dev.gda.api.os.Libc;
 import dev.gda.proxy.layout.RingLayout;
+import java.lang.foreign.MemorySegment;
 
 /**
  * Words of a ring's slots by address, for the commonest command: a segment's own checks would cost more than the rest of
@@ -13,6 +14,9 @@ import dev.gda.proxy.layout.RingLayout;
 public final class SlotWords {
     private static final long SLOT_ADDRESSES = (1L << 60) - RingLayout.COMMAND_BYTES;
 
+    /** All of memory. Being constant, it costs nothing. */
+    private static final MemorySegment MEMORY = Libc.memoryAt(0, Long.MAX_VALUE);
+
     private SlotWords() {}
 
     /** Takes {@link RingBuffer#firstSlot} and the number of slots. The last mask shows the JIT that no check can fail. */
@@ -21,10 +25,10 @@ public final class SlotWords {
     }
 
     public static long get(long slot, long field) {
-        return Unchecked.MEMORY.get(JAVA_LONG, slot + field);
+        return MEMORY.get(JAVA_LONG, slot + field);
     }
 
     public static void set(long slot, long field, long value) {
-        Unchecked.MEMORY.set(JAVA_LONG, slot + field, value);
+        MEMORY.set(JAVA_LONG, slot + field, value);
     }
 }

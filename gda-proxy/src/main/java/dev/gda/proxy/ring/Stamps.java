@@ -23,4 +23,17 @@ public final class Stamps {
         ring.set(slot + RingLayout.REMOTE_KEY, (first & HALF) | (second & HALF) << Short.SIZE);
         return true;
     }
+
+    /**
+     * Clears what a later lap would take for its stamps, such as long inline data. Call it for each command that has been
+     * taken, before the release of the tail: that orders these stores before the next producer's.
+     */
+    public static void clearLookalikes(RingBuffer ring, long sequence) {
+        long slot = SlotWords.of(ring.firstSlot, ring.slots, sequence);
+        if ((SlotWords.get(slot, RingLayout.VALUE_STAMP) >>> Short.SIZE) > sequence
+                || (SlotWords.get(slot, RingLayout.ADDRESS_STAMP) >>> Short.SIZE) > sequence) {
+            SlotWords.set(slot, RingLayout.VALUE_STAMP, 0);
+            SlotWords.set(slot, RingLayout.ADDRESS_STAMP, 0);
+        }
+    }
 }
