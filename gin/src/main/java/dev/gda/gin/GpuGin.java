@@ -42,14 +42,14 @@ public final class GpuGin {
         });
     }
 
-    /** Pins a window in host memory, so that kernels can use it too, until either is closed. */
+    /** Pins a window in host memory, so that kernels can use it too, until either is closed, or the memory's arena. */
     public GpuWindow map(Window window) {
         String call = "GpuGin.map of " + window;
         var memory = fabric.routes.together(
                 call,
                 () -> {
                     window.requireUsableIn(gin);
-                    return window.segment();
+                    return GpuFabric.requirePinnable(window.segment());
                 },
                 _ -> {});
         return new GpuWindow(fabric, window, null, fabric.share(call, window.regionSet, memory));

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * A window that kernels take as a {@code gda::Window}. It lives until it or its Gin closes. Thread-safe.
  *
  * <p>Use it only with contexts of the {@link GpuGin} that made it. {@code GpuStream.launch} refuses it beside
- * others' contexts alone; a kernel that takes those of several must itself pair each window with its own.
+ * others' contexts alone, and a kernel that pairs it with one of those stops that context.
  */
 @SuppressWarnings("exports") // gda-gpu is optional, so whoever uses this requires it
 public final class GpuWindow implements KernelArgument, AutoCloseable {

@@ -20,5 +20,14 @@ public interface GpuSharing extends GpuCopier {
 
         /** Copies from GPU to GPU, and returns when that is complete. */
         void copyFrom(long offset, Shared source, long sourceOffset, long bytes);
+
+        /**
+         * Adds to an aligned word, and returns its old value. That is atomic against the kernels that map the memory; the
+         * callers on this host must exclude each other.
+         */
+        long fetchAdd(long offset, long value);
+
+        /** As {@link #fetchAdd}, but sets the word if it holds {@code expected}. */
+        long compareSwap(long offset, long expected, long value);
     }
 }

@@ -6,6 +6,7 @@ import dev.gda.gin.Gin;
 import dev.gda.it.cli.Command;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.FakeGpu;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -15,6 +16,7 @@ import org.junit.jupiter.api.Test;
 /** The commands that users run on a GPU, with the stand-in driver or with none. */
 class GpuCommandsTest {
     @Test
+    @FullMatrixOnly
     void everyCheckPasses() {
         Command.Result result =
                 onStandIn(Command.gda("gpu", "--rounds", 1)).run().succeeded();
@@ -22,6 +24,16 @@ class GpuCommandsTest {
     }
 
     @Test
+    void aCheckOfEachPathPasses() {
+        Command.Result result = onStandIn(
+                        Command.gda("gpu", "--rounds", 1, "mapped-2", "proxy-nic", "direct-bnxt-unruly"))
+                .run()
+                .succeeded();
+        assertThat(result.lines()).filteredOn(line -> line.startsWith("ok ")).hasSize(3);
+    }
+
+    @Test
+    @FullMatrixOnly
     void theExampleRuns() {
         Command ring = Command.gda("run", "-n", 2, Command.ROOT.resolve("examples/GpuRing.java"));
         assertThat(onStandIn(ring).run().succeeded().out()).contains("10 laps of 2 ranks", "all correct");

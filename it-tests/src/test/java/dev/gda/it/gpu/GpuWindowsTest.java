@@ -24,20 +24,16 @@ import dev.gda.it.cli.Command;
 import dev.gda.shmem.GpuShmem;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.Eventually;
-import dev.gda.testing.FakeGpu;
 import dev.gda.testing.Ucx;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.time.Duration;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Bad input, lifetimes and the host's side of GPU windows, on the stand-in driver. {@code gda gpu} has the data paths. */
-class GpuWindowsTest {
+class GpuWindowsTest extends OnStandInGpu {
     private static final String SOURCE = """
             #include <gda/gin.h>
             #include <gda/shmem.h>
@@ -65,22 +61,8 @@ class GpuWindowsTest {
             extern "C" __global__ void store(gda::Shmem shmem, long long* word) { shmem.putValue(word, 7, 0); }
             """;
 
-    private FakeGpu driver;
-    private Gpu gpu;
-    private GpuProgram program;
-
-    @BeforeEach
-    void open() {
-        driver = FakeGpu.install();
-        gpu = Gpu.open(0);
-        program = gpu.compile(SOURCE);
-    }
-
-    @AfterEach
-    void everythingIsGivenBack() {
-        gpu.close();
-        driver.close();
-        assertThat(driver.openThings()).isZero();
+    GpuWindowsTest() {
+        super(SOURCE);
     }
 
     @ParameterizedTest
@@ -304,15 +286,5 @@ class GpuWindowsTest {
             stream.launch(program.kernel("store"), 1, 1, heap, gpu.allocate(8));
             assertThatThrownBy(stream::synchronize).hasMessageContaining("not symmetric");
         });
-    }
-
-    private static Settings.Builder settings(String provider) {
-        return Settings.builder().provider(provider).timeout(Duration.ofSeconds(60));
-    }
-
-    private static long[] wordsOf(GpuBuffer buffer) {
-        long[] words = new long[(int) (buffer.size() / Long.BYTES)];
-        buffer.copyTo(MemorySegment.ofArray(words));
-        return words;
     }
 }

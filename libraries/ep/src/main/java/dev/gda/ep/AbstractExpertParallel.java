@@ -4,7 +4,7 @@ import dev.gda.ep.round.LiveRanks;
 import dev.gda.job.Group;
 import java.util.List;
 
-/** What {@link ExpertParallel} and {@link GpuExpertParallel} share: the ranks of a layer, and its life cycle. */
+/** What {@link ExpertParallel} and {@link GpuExpertParallel} share: the ranks of a layer, and its life cycle. One thread at a time. */
 public abstract sealed class AbstractExpertParallel implements AutoCloseable permits ExpertParallel, GpuExpertParallel {
     AbstractExpertParallel() {}
 

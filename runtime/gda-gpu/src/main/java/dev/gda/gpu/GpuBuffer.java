@@ -8,7 +8,6 @@ import dev.gda.gpu.driver.GpuSession;
 import dev.gda.gpu.driver.SharedContext;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,22 +18,17 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     /** What a buffer and its slices share. Several holds can keep one allocation. */
     private static final class Hold {
         final SharedContext context;
-        final AtomicInteger holds;
-        final Runnable free;
+        final Runnable release;
         final Lifetime lifetime = new Lifetime("This GPU buffer is closed");
 
-        Hold(SharedContext context, AtomicInteger holds, Runnable free) {
+        Hold(SharedContext context, Runnable release) {
             this.context = context.retain();
-            this.holds = holds;
-            this.free = free;
-            holds.incrementAndGet();
+            this.release = release;
         }
 
         void close() {
             if (lifetime.end()) {
-                if (holds.decrementAndGet() == 0) {
-                    context.streams.defer(free);
-                }
+                release.run();
                 context.release();
             }
         }
@@ -55,7 +49,11 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     static GpuBuffer allocate(GpuSession gpu, long bytes) {
         SharedContext context = gpu.context;
         long address = context.allocate(DriverCall.ALLOCATE, Math.max(1, bytes));
-        GpuBuffer buffer = of(gpu, address, bytes, () -> context.status(DriverCall.FREE, address));
+        context.retain();
+        GpuBuffer buffer = of(gpu, address, bytes, context.allocations.add(address, Math.max(1, bytes), () -> {
+            context.streams.defer(() -> context.status(DriverCall.FREE, address));
+            context.release();
+        }));
         try {
             buffer.fill((byte) 0);
             return buffer;
@@ -65,11 +63,11 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     }
 
     static GpuBuffer adopt(GpuSession gpu, long address, long bytes) {
-        return of(gpu, address, bytes, () -> {});
+        return of(gpu, address, bytes, gpu.context.allocations.hold(address));
     }
 
-    private static GpuBuffer of(GpuSession gpu, long address, long bytes, Runnable free) {
-        Hold hold = new Hold(gpu.context, new AtomicInteger(), free);
+    private static GpuBuffer of(GpuSession gpu, long address, long bytes, Runnable release) {
+        Hold hold = new Hold(gpu.context, release);
         return new GpuBuffer(hold, address, bytes, gpu.closing(hold::close));
     }
 
@@ -96,7 +94,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     /** Returns the same range as a buffer to be closed apart. The memory stays until both are, even if the GPU closes. */
     public GpuBuffer retain() {
         return hold.lifetime.get(() -> {
-            Hold another = new Hold(hold.context, hold.holds, hold.free);
+            Hold another = new Hold(hold.context, hold.context.allocations.hold(address));
             return new GpuBuffer(another, address, size, another::close);
         });
     }
@@ -122,7 +120,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         return new long[] {address()};
     }
 
-    /** Frees the memory, unless it was adopted, once no kernel runs on the streams of its GPU. It does not wait for that. */
+    /** Frees the memory, unless it was adopted, once it is not registered and no kernel runs on the streams of its GPU. It does not wait for that. */
     @Override
     public void close() {
         if (close != null) {

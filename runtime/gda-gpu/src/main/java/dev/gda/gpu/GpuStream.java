@@ -177,7 +177,7 @@ public final class GpuStream implements AutoCloseable {
         involved.forEach(KernelMonitor::check);
     }
 
-    /** Does not wait for the work. Synchronize an adopted stream first: nothing keeps track of it afterwards. */
+    /** Does not wait for the work. Frees, and the close of a window, still do. */
     @Override
     public void close() {
         close.run();

@@ -21,8 +21,8 @@ public final class PinnedMemory implements KernelArgument, AutoCloseable {
     PinnedMemory(GpuSession gpu, long bytes) {
         SharedContext context = gpu.context;
         long address = context.allocate(DriverCall.ALLOCATE_PINNED, Math.max(1, bytes));
-        Arena arena = Arena.ofShared();
-        this.close = gpu.closing(() -> {
+        Arena arena = Arenas.open();
+        this.close = gpu.closingFirst(() -> {
             Arenas.close(arena);
             context.streams.defer(() -> context.status(DriverCall.FREE_PINNED, address));
         });
@@ -48,7 +48,11 @@ public final class PinnedMemory implements KernelArgument, AutoCloseable {
         return new long[] {address()};
     }
 
-    /** Frees the memory once no kernel runs on the streams of its GPU. It does not wait for that. */
+    /**
+     * Frees the memory once no kernel runs on the streams of its GPU. It does not wait for that.
+     *
+     * @throws IllegalStateException if another thread uses it in I/O; nothing has changed then
+     */
     @Override
     public void close() {
         close.run();

@@ -351,6 +351,17 @@ int NAME(cuStreamDestroy_v2, hipStreamDestroy)(struct stream *stream) {
     return free(stream), COUNT(-1), 0;
 }
 
+/* An event is a byte that the stream sets. */
+int NAME(cuEventCreate, hipEventCreateWithFlags)(char **event) { NEEDS_CONTEXT; *event = calloc(1, 1); return COUNT(1), 0; }
+int NAME(cuEventRecord, hipEventRecord)(char *event, struct stream *stream) {
+    return submit(STREAM, &(struct work){.to = event, .from = "x", .length = 1});
+}
+int NAME(cuEventQuery, hipEventQuery)(char *event) { return __atomic_load_n(event, __ATOMIC_ACQUIRE) ? 0 : NOT_READY; }
+int NAME(cuEventDestroy_v2, hipEventDestroy)(char *event) {
+    await_all_kernels(); /* the real one frees it once it has happened */
+    return free(event), COUNT(-1), 0;
+}
+
 static int copy(int valid, char *to, char *from, u64 bytes, struct stream *stream) {
     NEEDS_CONTEXT;
     if (!valid) return INVALID;

@@ -38,7 +38,7 @@ GDA_INLINE void run(Step step, const Round& r, WarpGroup group) {
 
 // Waits for the block's threads. They all get the same answer, and see what thread 0 did in the step before.
 GDA_INLINE bool isRunning(const Round& r) {
-    return syncBlock(threadInBlock() != 0 || (r.state->stopped == 0 && !r.gin.failed()));
+    return syncBlock(threadInBlock() != 0 || (r.state->stopped == 0 && !r.gin.knownToHaveFailed()));
 }
 
 GDA_INLINE bool endsLast(const Round& r) {

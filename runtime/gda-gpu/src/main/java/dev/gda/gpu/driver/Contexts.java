@@ -11,7 +11,8 @@ public final class Contexts {
 
     private final Driver driver;
     private final List<SharedContext> live = new ArrayList<>();
-    private final SharedContext.Common common = new SharedContext.Common(live, new PinnedPages(), new ArgumentOwners());
+    private final SharedContext.Common common = new SharedContext.Common(
+            live, new PinnedPages(), new ArgumentOwners(), new Allocations(), new HostAtomics());
 
     private Contexts(Driver driver) {
         this.driver = driver;

@@ -1,11 +1,15 @@
 package dev.gda.gpu.driver;
 
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Libc;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
+import java.util.stream.LongStream;
 
 /**
  * Copies that are complete when they return and never wait for a kernel. They have streams of their own, and host
@@ -68,6 +72,26 @@ public final class CopyStreams {
 
     public void fill(long address, byte value, long bytes) {
         onStream(copier -> complete(copier, DriverCall.FILL, address, value & 0xff, bytes));
+    }
+
+    /** Runs a kernel of one thread, which takes a pointer and these words. Returns the word that it stores there. */
+    long run(long kernel, long... words) {
+        long[] result = new long[1];
+        onStream(copier -> {
+            try (Arena arena = Arena.ofConfined()) {
+                Object[] arguments = LongStream.concat(
+                                LongStream.of(context.result(DriverCall.PINNED_ADDRESS, copier.stage.address(), 0)),
+                                LongStream.of(words))
+                        .boxed()
+                        .toArray();
+                long parameters = KernelParameters.pack(arena, "a built-in kernel", null, arguments)
+                        .address();
+                context.call(DriverCall.LAUNCH, kernel, 1, 1, 1, 1, 1, 1, 0, copier.stream, parameters, 0);
+            }
+            context.call(DriverCall.STREAM_SYNCHRONIZE, copier.stream);
+            result[0] = copier.stage.get(JAVA_LONG, 0);
+        });
+        return result[0];
     }
 
     void close() {

@@ -78,11 +78,34 @@ public final class DriverCopier implements GpuSharing {
         }
 
         @Override
+        public long fetchAdd(long offset, long value) {
+            return atomic(offset, true, 0, value);
+        }
+
+        @Override
+        public long compareSwap(long offset, long expected, long value) {
+            return atomic(offset, false, expected, value);
+        }
+
+        @Override
         public void close() {
             if (lifetime.end()) {
                 attachment.close();
                 context.release();
             }
+        }
+
+        private long atomic(long offset, boolean adds, long expected, long value) {
+            Objects.checkFromIndexSize(offset, Long.BYTES, memory.size);
+            lifetime.requireNotEnded();
+            return context.atomics.apply(memory, offset, adds, expected, value).orElseGet(() -> {
+                long[] old = new long[1];
+                read(offset, MemorySegment.ofArray(old));
+                if (adds || old[0] == expected) {
+                    write(offset, MemorySegment.ofArray(new long[] {adds ? old[0] + value : value}));
+                }
+                return old[0];
+            });
         }
 
         private long at(long offset, long bytes) {

@@ -10,6 +10,7 @@ public final class GpuSession {
     public final SharedContext context;
 
     private final Set<Runnable> closers = ConcurrentHashMap.newKeySet();
+    private final Set<Runnable> firstClosers = ConcurrentHashMap.newKeySet();
     private final AtomicBoolean closed = new AtomicBoolean();
 
     /** Takes the caller's hold over. */
@@ -25,19 +26,16 @@ public final class GpuSession {
 
     /** Returns a step that runs {@code close} once, and that closing this runs too. */
     public Runnable closing(Runnable close) {
-        Runnable once = new Runnable() {
-            @Override
-            public void run() {
-                if (closers.remove(this)) {
-                    close.run();
-                }
-            }
-        };
-        closers.add(once);
-        return once;
+        return once(closers, close);
+    }
+
+    /** As {@link #closing}, for a {@code close} that may throw, having changed nothing. It can then be repeated. */
+    public Runnable closingFirst(Runnable close) {
+        return once(firstClosers, close);
     }
 
     public void close() {
+        firstClosers.forEach(Runnable::run);
         if (!closed.getAndSet(true)) {
             Cleanup cleanup = new Cleanup();
             closers.forEach(cleanup::run);
@@ -48,5 +46,19 @@ public final class GpuSession {
     @Override
     public String toString() {
         return "GPU " + context.device;
+    }
+
+    private static Runnable once(Set<Runnable> open, Runnable close) {
+        Runnable once = new Runnable() {
+            @Override
+            public synchronized void run() {
+                if (open.contains(this)) {
+                    close.run();
+                    open.remove(this);
+                }
+            }
+        };
+        open.add(once);
+        return once;
     }
 }

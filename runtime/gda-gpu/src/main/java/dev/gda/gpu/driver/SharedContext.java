@@ -8,12 +8,19 @@ import org.jspecify.annotations.Nullable;
 /** A context with its streams, code and memory, which all ranks in this process share. Thread-safe. */
 public final class SharedContext extends DriverContext {
     /** What the contexts of one driver have in common. It is also the lock for their counts of users. */
-    record Common(List<SharedContext> live, PinnedPages pins, ArgumentOwners owners) {}
+    record Common(
+            List<SharedContext> live,
+            PinnedPages pins,
+            ArgumentOwners owners,
+            Allocations allocations,
+            HostAtomics atomics) {}
 
     public final Streams streams = new Streams(this);
     public final Modules modules = new Modules(this);
     public final CopyStreams copies = new CopyStreams(this);
     public final ArgumentOwners owners;
+    public final Allocations allocations;
+    public final HostAtomics atomics;
 
     private final Common common;
     private final GpuImports imports = new GpuImports(this, streams);
@@ -25,6 +32,8 @@ public final class SharedContext extends DriverContext {
         super(driver, handle);
         this.common = common;
         this.owners = common.owners;
+        this.allocations = common.allocations;
+        this.atomics = common.atomics;
     }
 
     public SharedContext retain() {
@@ -59,7 +68,13 @@ public final class SharedContext extends DriverContext {
 
     /** Gives another rank's memory an address in this context, until the result is closed. */
     public Attachment attach(GpuExport memory) {
-        return imports.attach(memory);
+        Attachment attached = imports.attach(memory);
+        // A rank in this process may close its buffer while this one still reaches it.
+        Runnable release = memory.isOfThisProcess() && memory.size > 0 ? allocations.hold(memory.address) : () -> {};
+        return new Attachment(attached.address(), () -> {
+            attached.close();
+            release.run();
+        });
     }
 
     /** PinnedPages whole host pages. Unpinning may wait for kernels, and cannot be deferred: the address may be reused at once. */

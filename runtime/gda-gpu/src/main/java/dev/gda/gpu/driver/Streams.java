@@ -37,6 +37,9 @@ public final class Streams {
         public final long handle;
         private volatile boolean gone;
 
+        /** Stands for the work that was left on a stream which has gone back to its owner. */
+        private volatile long event;
+
         private Stream(long handle) {
             this.handle = handle;
         }
@@ -55,7 +58,11 @@ public final class Streams {
         public int status() {
             gate.readLock().lock();
             try {
-                return gone ? 0 : context.status(DriverCall.STREAM_QUERY, handle);
+                return gone
+                        ? 0
+                        : event != 0
+                                ? context.status(DriverCall.EVENT_QUERY, event)
+                                : context.status(DriverCall.STREAM_QUERY, handle);
             } finally {
                 gate.readLock().unlock();
             }
@@ -66,7 +73,9 @@ public final class Streams {
         }
 
         public boolean isCapturing() {
-            return !gone && Driver.resultOr(0, out -> context.status(DriverCall.STREAM_IS_CAPTURING, handle, out)) != 0;
+            return !gone
+                    && event == 0
+                    && Driver.resultOr(0, out -> context.status(DriverCall.STREAM_IS_CAPTURING, handle, out)) != 0;
         }
 
         /** A look at a stream that is being captured would spoil the capture. One that has failed runs nothing. */
@@ -111,11 +120,22 @@ public final class Streams {
         public void forget() {
             gate.writeLock().lock();
             try {
-                gone = true;
-                known.remove(this);
+                if (isCapturing() || !isBusy()) {
+                    gone = true;
+                    known.remove(this);
+                    return;
+                }
+                long last = context.result(DriverCall.EVENT_CREATE, 0);
+                context.call(DriverCall.EVENT_RECORD, last, handle);
+                event = last;
             } finally {
                 gate.writeLock().unlock();
             }
+            defer(() -> {
+                gone = true;
+                known.remove(this);
+                context.status(DriverCall.EVENT_DESTROY, event);
+            });
         }
     }
 

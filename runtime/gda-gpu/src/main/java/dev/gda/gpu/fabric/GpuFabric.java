@@ -1,7 +1,10 @@
 package dev.gda.gpu.fabric;
 
+import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.os.ArenaWatch;
+import dev.gda.api.os.FileBacking;
 import dev.gda.api.wire.WireReader;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
@@ -11,6 +14,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
 
 /**
  * A fabric as the kernels of one GPU use it. It makes their windows and contexts, and ends them all when the fabric
@@ -42,6 +46,17 @@ public final class GpuFabric {
         return made.getFirst();
     }
 
+    /** Returns host memory, unless kernels could go on using pages that it has lost. */
+    public static MemorySegment requirePinnable(MemorySegment memory) {
+        try (FileBacking file = FileBacking.find(memory)) {
+            if (file != null) {
+                throw new IllegalArgumentException(
+                        "Kernels cannot use a mapped file, which could shrink under them. Copy it to a window from Gin.allocate.");
+            }
+        }
+        return memory;
+    }
+
     /** Lets kernels use a window in GPU memory. The result takes the buffer over, and ends when the regions do. */
     public WindowTable share(String call, RegionSet regions, GpuBuffer buffer) {
         return track(WindowTable.onGpu(routes, call, regions, buffer, false));
@@ -49,7 +64,15 @@ public final class GpuFabric {
 
     /** Lets kernels use a window in host memory. The result ends when the regions do. */
     public WindowTable share(String call, RegionSet regions, MemorySegment memory) {
-        return track(WindowTable.onHost(routes, call, regions, memory, true));
+        WindowTable window = track(WindowTable.onHost(routes, call, regions, memory, true));
+        window.onClose(ArenaWatch.beforeFree(memory, () -> {
+            GdaException cause = new GdaException(
+                    "The arena of a window was closed while kernels could use it. Close the window first.");
+            contexts.stream().filter(KernelContext::isBusy).forEach(context -> context.abort(cause));
+            contexts.forEach(KernelContext::awaitStopped);
+            window.close();
+        }));
+        return window;
     }
 
     /** Makes a context. {@code call} holds the sizes that must agree. */
@@ -75,23 +98,25 @@ public final class GpuFabric {
 
     /** Waits for this rank's kernels and their commands, and runs {@code release} once all ranks have; or, after a failure, leaves that to the fabric's close. */
     public void release(String call, Runnable release) {
-        if (part(call)) {
+        // Loading the kernel that quiets waits for running kernels, so it comes after all ranks' have ended.
+        if (onAll(call, KernelContext::drain) && onAll(call, KernelContext::quietNics)) {
             release.run();
             // Unpinning waits for running kernels, so no rank on this GPU may start one yet.
-            part(call);
+            onAll(call, _ -> {});
         }
     }
 
     private WindowTable track(WindowTable window) {
         windows.add(window);
-        window.offerToKernels(() -> contexts.forEach(KernelContext::awaitKernels), () -> windows.remove(window));
+        window.onClose(() -> windows.remove(window));
+        window.offerToKernels(() -> contexts.forEach(KernelContext::awaitKernels));
         return window;
     }
 
-    private boolean part(String call) {
+    private boolean onAll(String call, Consumer<KernelContext> step) {
         try {
             fabric.check();
-            fabric.part(call, () -> contexts.forEach(KernelContext::drain));
+            fabric.part(call, () -> contexts.forEach(step));
             return true;
         } catch (PeerFailedException e) {
             return false;

@@ -22,6 +22,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -29,9 +30,13 @@ import java.util.function.Supplier;
 /** A fabric as one GPU reaches it: the route to each peer, and the devices and proxies on the way. Thread-safe. */
 public final class GpuRoutes {
     private static final Setting<List<String>> RAILS = Setting.list("rails");
+    private static final AtomicLong IDS = new AtomicLong();
 
     /** Lives as long as the fabric, whereas the caller's may close first. */
     public final Gpu gpu;
+
+    /** Lets kernels tell this fabric's windows from others. */
+    final long id = IDS.incrementAndGet();
 
     final Fabric fabric;
     final SharedContext context;

@@ -8,10 +8,13 @@ import dev.gda.api.GdaException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
+import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.Failures;
+import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.KernelArgument;
 import dev.gda.gpu.PinnedMemory;
 import dev.gda.gpu.driver.KernelMonitor;
@@ -39,6 +42,8 @@ public final class KernelContext implements KernelArgument {
 
     private static final long SIGNAL_STRIDE = TYPES.constant("SIGNAL_STRIDE");
     private static final long STOP_NANOS = TimeUnit.SECONDS.toNanos(30);
+    private static final String QUIET =
+            "#include <gda/gin.h>\nextern \"C\" __global__ void quiet(gda::Gin gin) { gin.quiet(); }";
     private static final VarHandle WORD = JAVA_LONG.varHandle();
 
     private final GpuRoutes routes;
@@ -71,7 +76,8 @@ public final class KernelContext implements KernelArgument {
         pinnedWords = TYPES.view("PinnedWords", pinned.segment());
         report = pinnedWords.field("report");
         faults = new KernelFaults(report, routes.fabric.group(), routes::whyUnreachable);
-        long bytes = sizes.signals * SIGNAL_STRIDE + (barrierWords() + 1) * Long.BYTES;
+        // The signals, then the barriers' words, then the locks.
+        long bytes = sizes.signals * SIGNAL_STRIDE + (barrierWords() + TYPES.constant("ATOMIC_LOCKS")) * Long.BYTES;
         nearWords = resources.allocate(bytes);
         farWordsOnGpu = resources.allocate(routes.takesAtomicsOnGpu() ? bytes : 0);
         farWordsOnHost = routes.takesAtomicsOnGpu() ? null : SharedMemory.allocate(bytes);
@@ -139,7 +145,7 @@ public final class KernelContext implements KernelArgument {
         abort(new GdaException("The kernels were aborted: " + reason));
     }
 
-    private synchronized void abort(RuntimeException cause) {
+    synchronized void abort(RuntimeException cause) {
         if (aborted == null && !closed && !faults.exists()) {
             aborted = cause;
         }
@@ -152,13 +158,42 @@ public final class KernelContext implements KernelArgument {
         }
     }
 
-    /** Waits for the kernels, and for what they posted unless they have failed. */
+    /** Waits for the kernels, and until nothing that they left with the proxy can land any more. */
     void drain() {
         awaitKernels();
-        PeerTable all = peerTable;
-        if (all != null && !hasFailed()) {
-            all.awaitCommands(routes.fabric::check);
+        PeerTable peers = peerTable;
+        if (peers != null && hasFailed()) {
+            dropRequests();
+        } else if (peers != null) {
+            peers.awaitCommands(routes.fabric::check);
         }
+    }
+
+    /** For a context that has stopped: what it has posted would land at any time, and may never complete. */
+    void dropRequests() {
+        PeerTable peers = peerTable;
+        if (peers != null) {
+            peers.abort(new GdaException("This GPU context has stopped"));
+        }
+    }
+
+    /** Waits for what kernels have posted to NICs themselves. Only a kernel can read those completions. */
+    void quietNics() {
+        PeerTable peers = peerTable;
+        if (peers != null && peers.hasDirect() && !hasFailed() && peers.hasUnreapedRequests()) {
+            try (GpuStream stream = routes.gpu.createStream()) {
+                stream.launch(routes.gpu.compile(QUIET).kernel("quiet"), 1, 1, this);
+                stream.synchronize();
+            } catch (ProviderUnavailableException e) {
+                throw new GdaException(
+                        "Kernels have left requests with a NIC, and there is no run-time compiler for the kernel that would wait for them. End your kernels with quiet().",
+                        e);
+            }
+        }
+    }
+
+    boolean isBusy() {
+        return streams.stream().anyMatch(Streams.Stream::isBusy);
     }
 
     void awaitKernels() {
@@ -176,10 +211,10 @@ public final class KernelContext implements KernelArgument {
 
     /** After {@link #stop}: gives the kernels time to end. An interrupt must not cut that short. */
     void awaitStopped() {
-        long start = System.nanoTime();
+        long start = RunningClock.nanos();
         for (Streams.Stream stream : streams) {
             if (!stream.isCapturing()) {
-                stream.await(() -> System.nanoTime() - start < STOP_NANOS);
+                stream.await(() -> RunningClock.nanos() - start < STOP_NANOS);
             }
             if (stream.isBusy()) {
                 LoggerFactory.getLogger(KernelContext.class)

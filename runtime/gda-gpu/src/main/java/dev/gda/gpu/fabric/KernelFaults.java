@@ -77,6 +77,9 @@ final class KernelFaults {
             case "BAD_TEAM" ->
                 new IllegalArgumentException("A kernel named the team of " + third + " ranks from " + first
                         + " with stride " + second + ". A team takes ranks that exist, and its caller's among them.");
+            case "FOREIGN_WINDOW" ->
+                new IllegalArgumentException(
+                        "A kernel used a window with a context of another GpuGin, in which its ranks and keys mean something else. Use a context of the GpuGin that made the window.");
             default ->
                 new GdaException("A kernel reported the unknown fault " + fault.get()
                         + ". Compile it with this version's headers.");

@@ -26,6 +26,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -101,15 +102,11 @@ final class PeerTable {
 
     /** Waits until the proxy has completed what kernels, which have ended, left with it. */
     void awaitCommands(Runnable check) {
-        CValue table = TYPES.createArray("Peer", routes.size());
-        peers.copyTo(table.memory());
+        CValue table = download();
         Waiter waiter = routes.fabric.waiter();
         for (int index = 0; index < connected.size(); index++) {
             Pinned pinned = rings.get(deviceOf(index));
-            long last = table.element(index / 2)
-                    .field(index % 2 == 0 ? "data" : "atomics")
-                    .field("last")
-                    .get();
+            long last = queuePairIn(table, index).field("last").get();
             for (long wait = Waiter.BEGIN; pinned != null && last != 0 && !pinned.ring.hasCompleted(index, last); ) {
                 check.run();
                 wait = waiter.pause(wait);
@@ -121,6 +118,30 @@ final class PeerTable {
                         : wait;
             }
         }
+    }
+
+    /** Returns whether kernels, which have ended, have posted to a NIC and not seen the completion. */
+    boolean hasUnreapedRequests() {
+        CValue table = download();
+        return IntStream.range(0, connected.size())
+                .filter(index -> isDirect(connected.get(index)))
+                .mapToObj(index -> queuePairIn(table, index))
+                .anyMatch(queuePair -> queuePair.field("last").get()
+                        > queuePair.field("completed").field("known").get());
+    }
+
+    void abort(GdaException cause) {
+        connected.stream().filter(Objects::nonNull).forEach(queuePair -> queuePair.abort(cause));
+    }
+
+    private CValue download() {
+        CValue table = TYPES.createArray("Peer", routes.size());
+        peers.copyTo(table.memory());
+        return table;
+    }
+
+    private static CValue queuePairIn(CValue table, int index) {
+        return table.element(index / 2).field(index % 2 == 0 ? "data" : "atomics");
     }
 
     private QueuePair connect(int peer, Path path) {

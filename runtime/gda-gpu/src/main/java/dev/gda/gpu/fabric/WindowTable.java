@@ -10,6 +10,8 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.KernelArgument;
 import dev.gda.gpu.driver.GpuExport;
+import dev.gda.gpu.driver.HostAtomics;
+import dev.gda.gpu.driver.SharedContext;
 import dev.gda.gpu.layout.CValue;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
@@ -99,10 +101,14 @@ public final class WindowTable implements KernelArgument {
     }
 
     /** Makes it a user's window, which launches know, and which the host can close while kernels still use it. */
-    void offerToKernels(Runnable awaitKernels, Runnable onClose) {
+    void offerToKernels(Runnable awaitKernels) {
         this.awaitKernels = awaitKernels;
-        resources.add(onClose);
+
         resources.add(routes.context.owners.add(words, routes, false));
+    }
+
+    void onClose(Runnable step) {
+        resources.add(step);
     }
 
     /** Returns the {@code gda::Window}. */
@@ -174,6 +180,11 @@ public final class WindowTable implements KernelArgument {
         for (int peer = 0; peer < mapped.length; peer++) {
             Route route = routes.route(peer);
             long flags = mapped[peer] != 0 && (ownAtomics || mappedEverywhere) ? ATOMICS_MAPPED : 0;
+            if (flags != 0 && !ownAtomics) {
+                SharedContext context = routes.context;
+                resources.add(context.atomics.add(
+                        exports.get(peer), mapped[peer], context.copies, HostAtomics.load(context.modules)));
+            }
             if (routes.reachesGpus(peer, route.data()) && routes.reachesGpus(peer, route.atomics())) {
                 setPiece(pieces.element(peer), peer, flags);
             } else {
@@ -228,6 +239,7 @@ public final class WindowTable implements KernelArgument {
                 .set("ownMemory", memory)
                 .set("ownSize", size)
                 .set("ownAddress", address)
+                .set("owner", routes.id)
                 .words();
         return this;
     }

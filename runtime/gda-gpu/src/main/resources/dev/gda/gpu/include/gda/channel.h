@@ -7,11 +7,14 @@ namespace gda {
 namespace detail {
 
 constexpr u64 RESULT_SLOTS = 256;
+// How many locks a rank has for the 32-bit atomics on its memory.
+constexpr u64 ATOMIC_LOCKS = 64;
 
-// Which of the slots for results are in use. In GPU memory.
+// Which of the slots for results are in use, and for which locks a thread of this GPU is asking. In GPU memory.
 struct ResultClaims {
     u64 taken[RESULT_SLOTS];
     u64 next;
+    u64 locks[ATOMIC_LOCKS];
 };
 
 // In GPU memory. The host writes the queue pairs and the paths.

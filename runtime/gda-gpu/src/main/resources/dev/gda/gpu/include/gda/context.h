@@ -62,8 +62,14 @@ template <class Queue, class Scope> class Context {
 public:
     GDA_INLINE explicit Context(const Tables& tables) : tables(tables) {}
 
-    // Returns whether this context has stopped, as far as any wait or check on the GPU has seen.
-    GDA_INLINE bool failed() const { return loadRelaxed(&tables.state->stopped) != 0; }
+    // Returns whether this context has stopped, and notices failed requests as a wait does: call it in a loop that polls.
+    GDA_INLINE bool failed() const {
+        pollNics();
+        return Wait::poll(tables.state, 0, WaitKind::CONDITION, 0) == 0;
+    }
+
+    // As far as any wait or check on the GPU has seen, which takes one load.
+    GDA_INLINE bool knownToHaveFailed() const { return loadRelaxed(&tables.state->stopped) != 0; }
 
     // Waits until a condition of the caller's own holds, and ends as every other wait does. Timeouts and stall reports
     // name the peer that it depends on, if one is given.
@@ -234,7 +240,7 @@ protected:
         if (Queue::IS_MAPPED && (request.exists() || (signal.wanted && !signal.piece.is(Piece::ATOMICS_MAPPED)))) {
             return wrongQueue(channel.data.route, QueueKind::MAPPED);
         }
-        if (signal.wanted && failed()) {
+        if (signal.wanted && knownToHaveFailed()) {
             return false;  // a put before this may have been refused
         }
         if (!signal.wanted) {

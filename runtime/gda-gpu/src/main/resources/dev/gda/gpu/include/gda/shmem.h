@@ -40,6 +40,7 @@ template <class Queue, class Scope = Thread> class BasicShmem : public detail::C
     using Channel = detail::Channel<Queue>;
     template <class T> using Given = typename detail::Given<T>::Type;
     using Base::tables;
+    template <class, class> friend class BasicShmem;
 
 public:
     GDA_INLINE BasicShmem(const detail::Tables& tables, const Window& heap) : Base(tables), heap(heap) {}
@@ -86,7 +87,7 @@ public:
                 noteAtomic(pe);
             } else if (valid) {
                 fenceSystem();  // a queue pair keeps its puts in order by itself
-                valid = !this->failed() && BasicShmem<Queue>(tables, heap).putValue(signal, value, pe);
+                valid = !this->knownToHaveFailed() && BasicShmem<Queue>(tables, heap).putValue(signal, value, pe);
             }
             return valid;
         });
@@ -117,11 +118,11 @@ public:
         return this->checkReachable(heap.piece(pe), pe) ? detail::Bits<T>{fetch(pe, request)}.value : T();
     }
 
-    // Atomics take integers of 4 or 8 bytes. What a NIC lacks is done by compare-swap on the 8 bytes round the word.
+    // Atomics take integers of 4 or 8 bytes. What a NIC lacks is done by compare-swap, or for 4 bytes under a lock.
     template <class T> GDA_INLINE bool atomicAdd(T* dest, Given<T> value, int pe) const {
         return this->once([&] {
             if (sizeof(T) < 8) {
-                return atomicFetchUpdate(dest, AtomicOp::ADD, value, pe), !this->failed();
+                return atomicFetchUpdate(dest, AtomicOp::ADD, value, pe), !this->knownToHaveFailed();
             }
             if (!checkAtomic(dest, pe)) {
                 return false;
@@ -137,7 +138,7 @@ public:
 
     template <class T> GDA_INLINE bool atomicUpdate(T* dest, AtomicOp op, Given<T> value, int pe) const {
         return op == AtomicOp::ADD ? atomicAdd(dest, value, pe)
-                                   : this->once([&] { return atomicFetchUpdate(dest, op, value, pe), !this->failed(); });
+                                   : this->once([&] { return atomicFetchUpdate(dest, op, value, pe), !this->knownToHaveFailed(); });
     }
 
     template <class T> GDA_INLINE T atomicFetchAdd(T* dest, Given<T> value, int pe) const {
@@ -183,7 +184,7 @@ public:
             bool inOrder = !mixed && !loadConstant(peer.paths).atomicsApart
                     && loadRelaxed(&peer.lastAtomic) <= loadRelaxed(&peer.data.completed.known);
             return inOrder || Channel::completeApart(peer, true);
-        }) && this->once([&] { return !this->failed(); });
+        }) && this->once([&] { return !this->knownToHaveFailed(); });
     }
 
     // A quiet, and then waits until one scope on each PE has come here.
@@ -258,9 +259,39 @@ private:
         return piece.is(Piece::ATOMICS_MAPPED) ? MappedQueue::atomic(request, (u64*) (piece.mapped + offset)) : fetch(pe, request);
     }
 
+    // A NIC's atomic reads 8 bytes and writes them back, which would undo a store to the other 4. So the word is read and
+    // written by itself, under a lock on its PE. One thread of this GPU at a time asks for a lock.
+    template <class T, class Next> GDA_INLINE T updateUnderLock(T* dest, int pe, Next next) const {
+        const u64 lock = offsetOf(dest) / sizeof(T) % detail::ATOMIC_LOCKS;
+        const u64 offset = tables.signals * detail::SIGNAL_STRIDE + 8 * (u64(tables.barriers) * tables.size + lock);
+        const detail::Signal unlock{true, tables.farWords.piece(pe), offset, ~u64(0)};
+        const Request take = Request::atomicCompareSwap({unlock.piece.address + offset, unlock.piece.atomicKey}, 0, 1);
+        u64* turn = tables.resultClaims->locks + (lock + pe) % detail::ATOMIC_LOCKS;
+        T old = 0;
+        Wait wait(tables.state, WaitKind::RANK, pe);
+        // All is done inside the loop, or lanes in lock step would wait for each other's turn.
+        GDA_ROLLED for (bool done = false; !done && !this->knownToHaveFailed() && wait.keepWaiting();) {
+            if (loadRelaxed(turn) == 0 && compareSwap(turn, 0, 1) == 0) {
+                if (fetch(pe, take) == 0 && !this->knownToHaveFailed()) {
+                    old = getValue(dest, pe);
+                    // The unlock is a signal, so it follows the value.
+                    done = !this->knownToHaveFailed()
+                            && Base::putValue(true, pe, heap, offsetOf(dest), detail::toBits(next(old)), sizeof(T), unlock)
+                            && Channel::flushCold(atomicsTo(pe));
+                }
+                storeRelease(turn, u64(0));
+            }
+        }
+        return old;
+    }
+
+    // A GPU's own compare-swap is atomic against stores, so it may take the 8 bytes round a word of 4.
     template <class T, class Next> GDA_INLINE T update(T* dest, int pe, Next next) const {
+        if (sizeof(T) < 8 && checkAtomic(dest, pe) && !heap.piece(pe).is(Piece::ATOMICS_MAPPED)) {
+            return BasicShmem<Queue>(tables, heap).updateUnderLock(dest, pe, next);
+        }
         u64 offset = offsetOf(dest), shift = offset % 8 * 8, mask = ~u64(0) >> (64 - 8 * sizeof(T)) << shift;
-        GDA_ROLLED for (u64 guess = 0; checkAtomic(dest, pe) && !this->failed();) {
+        GDA_ROLLED for (u64 guess = 0; checkAtomic(dest, pe) && !this->knownToHaveFailed();) {
             u64 wanted = (guess & ~mask) | (u64(next(T(guess >> shift))) << shift & mask);
             u64 found = atomic(pe, offset - offset % 8, Request::atomicCompareSwap({}, guess, wanted));
             if (found == guess) {

@@ -17,6 +17,7 @@ enum class Fault : u32 {
     NIC,
     NOT_SYMMETRIC,
     BAD_TEAM,
+    FOREIGN_WINDOW,
 };
 
 // What a wait was for, or what a bad index was meant to name.
@@ -89,10 +90,6 @@ public:
     // True now and then in a long wait: the time for checks that are too slow for every spin.
     GDA_INLINE bool isLong() const { return spins % (8 * SPINS_PER_POLL) == 8 * SPINS_PER_POLL - 1; }
 
-private:
-    static constexpr u32 SPINS_PER_POLL = 32;
-    static constexpr i64 NANOS_PER_HOST_POLL = 1000000;
-
     // Returns when the wait began, or 0 to end it.
     GDA_COLD static u64 poll(ContextState* state, u64 since, WaitKind what, u64 which) {
         if (loadRelaxed(&state->stopped) != 0) {
@@ -114,6 +111,10 @@ private:
         }
         return since != 0 ? since : now;
     }
+
+private:
+    static constexpr u32 SPINS_PER_POLL = 32;
+    static constexpr i64 NANOS_PER_HOST_POLL = 1000000;
 
     GDA_INLINE static bool hostHasStopped(ContextState* state) {
         u64 stop = loadRelaxed(&state->report->abort);

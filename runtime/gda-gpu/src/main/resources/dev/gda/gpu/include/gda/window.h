@@ -27,6 +27,7 @@ struct Window {
     char* ownMemory;
     u64 ownSize;
     u64 ownAddress;
+    u64 owner;  // a number that the windows and contexts of one GpuGin share
 
     GDA_INLINE char* local() const { return ownMemory; }
     GDA_INLINE u64 size() const { return ownSize; }

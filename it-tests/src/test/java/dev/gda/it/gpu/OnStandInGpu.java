@@ -1,0 +1,52 @@
+package dev.gda.it.gpu;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.api.Settings;
+import dev.gda.gpu.Gpu;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.GpuProgram;
+import dev.gda.testing.FakeGpu;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+
+/** Gives each test the stand-in driver and its kernels, and requires that it leaves nothing open. */
+abstract class OnStandInGpu {
+    private final String source;
+
+    FakeGpu driver;
+
+    Gpu gpu;
+
+    GpuProgram program;
+
+    OnStandInGpu(String source) {
+        this.source = source;
+    }
+
+    @BeforeEach
+    void open() {
+        driver = FakeGpu.install();
+        gpu = Gpu.open(0);
+        program = gpu.compile(source);
+    }
+
+    @AfterEach
+    void everythingIsGivenBack() {
+        gpu.close();
+        driver.close();
+        assertThat(driver.openThings()).isZero();
+    }
+
+    static Settings.Builder settings(String provider) {
+        return Settings.builder().provider(provider).timeout(Duration.ofSeconds(60));
+    }
+
+    static long[] wordsOf(GpuBuffer buffer) {
+        long[] words = new long[(int) (buffer.size() / Long.BYTES)];
+        buffer.copyTo(MemorySegment.ofArray(words));
+        return words;
+    }
+}

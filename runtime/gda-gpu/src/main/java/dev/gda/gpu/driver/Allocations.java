@@ -1,0 +1,37 @@
+package dev.gda.gpu.driver;
+
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** The GPU memory that this library has allocated. Each is freed when the last of its holders lets go. Thread-safe. */
+public final class Allocations {
+    private record Allocation(long end, Runnable free, AtomicInteger holders) {}
+
+    private final NavigableMap<Long, Allocation> byStart = new TreeMap<>();
+
+    /** Returns what ends the first hold. Call that once. */
+    public synchronized Runnable add(long address, long bytes, Runnable free) {
+        byStart.put(address, new Allocation(address + bytes, free, new AtomicInteger()));
+        return hold(address);
+    }
+
+    /** Keeps the memory round an address until the result is run, once. Another library's memory is its owner's affair. */
+    public synchronized Runnable hold(long address) {
+        Map.Entry<Long, Allocation> found = byStart.floorEntry(address);
+        if (found == null || address >= found.getValue().end) {
+            return () -> {};
+        }
+        found.getValue().holders.incrementAndGet();
+        return () -> {
+            if (release(found.getKey(), found.getValue())) {
+                found.getValue().free.run();
+            }
+        };
+    }
+
+    private synchronized boolean release(long start, Allocation allocation) {
+        return allocation.holders.decrementAndGet() == 0 && byStart.remove(start) != null;
+    }
+}
