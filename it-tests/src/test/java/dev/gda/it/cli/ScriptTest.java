@@ -70,7 +70,7 @@ class ScriptTest {
         // A copy of the script that expects the stand-in's checksum.
         shell("""
                 sum=$(cat repository/org/apache/maven/apache-maven/*/*.gz | sha512sum | cut -d' ' -f1)
-                sed "s/^sha512=.*/sha512=$sum/" "$1/mvnw" >mvnw; chmod +x mvnw; ln -s "$1/tools" tools
+                sed "s/^sha512=.*/sha512=$sum/" "$1/mvnw" >mvnw; chmod +x mvnw; cp -r "$1/tools" tools
                 """, Command.ROOT);
         assertThat(unaided(folder.resolve("mvnw"), "verify")
                         .env("PATH", folder.resolve("bin"))
