@@ -51,6 +51,7 @@
     <!-- A module that only serves tests sets this. -->
     <maven.deploy.skip>false</maven.deploy.skip>
     <japicmp.skip>${maven.deploy.skip}</japicmp.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
     <!-- A module adds to the JVM flags of its tests here. -->
     <test.jvm.flags/>
   </properties>
@@ -375,6 +376,29 @@
         </plugins>
       </build>
     </profile>
+    <!-- Either of these runs the full matrix of tests, and makes Javadoc. -->
+    <profile>
+      <id>ci</id>
+      <activation>
+        <property>
+          <name>env.CI</name>
+        </property>
+      </activation>
+      <properties>
+        <maven.javadoc.skip>${maven.deploy.skip}</maven.javadoc.skip>
+      </properties>
+    </profile>
+    <profile>
+      <id>full</id>
+      <activation>
+        <property>
+          <name>gda.test.full</name>
+        </property>
+      </activation>
+      <properties>
+        <maven.javadoc.skip>${maven.deploy.skip}</maven.javadoc.skip>
+      </properties>
+    </profile>
     <!-- Sources and Javadoc jars, for the modules that are published. -Dquick leaves them out. -->
     <profile>
       <id>documented</id>
@@ -408,9 +432,8 @@
                   <goal>jar</goal>
                 </goals>
                 <configuration>
-                  <skip>${maven.deploy.skip}</skip>
                   <!-- These are exported only to other modules of GDA. -->
-                  <excludePackageNames>dev.gda.api.base:dev.gda.api.os:dev.gda.api.wire:dev.gda.gin.*:dev.gda.gpu.*:dev.gda.job.*:dev.gda.proxy.*</excludePackageNames>
+                  <excludePackageNames>dev.gda.api.discovery:dev.gda.api.os:dev.gda.api.trace:dev.gda.gin.*:dev.gda.gpu.*:dev.gda.job.*:dev.gda.proxy.*</excludePackageNames>
                   <doclint>all,-missing</doclint>
                   <failOnWarnings>true</failOnWarnings>
                   <quiet>true</quiet>
@@ -464,17 +487,23 @@
                 <!-- japicmp does not read module-info. -->
                 <includes>
                   <include>dev.gda.api</include>
+                  <include>dev.gda.api.base</include>
+                  <include>dev.gda.api.concurrent</include>
+                  <include>dev.gda.api.failure</include>
                   <include>dev.gda.api.spi</include>
+                  <include>dev.gda.api.wire</include>
                   <include>dev.gda.ep</include>
                   <include>dev.gda.gin</include>
                   <include>dev.gda.gpu</include>
                   <include>dev.gda.job</include>
                   <include>dev.gda.mux</include>
                   <include>dev.gda.proxy</include>
+                  <include>dev.gda.rdmacore</include>
                   <include>dev.gda.ring</include>
                   <include>dev.gda.server</include>
                   <include>dev.gda.shmem</include>
                   <include>dev.gda.sim</include>
+                  <include>dev.gda.tck</include>
                 </includes>
                 <includeExclusively>true</includeExclusively>
                 <onlyModified>true</onlyModified>

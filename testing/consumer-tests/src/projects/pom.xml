@@ -11,6 +11,8 @@
     <module>bare</module>
     <module>kotlin</module>
     <module>test-kit</module>
+    <module>provider</module>
+    <module>shaded</module>
   </modules>
 
   <properties>

@@ -65,8 +65,12 @@ final class RunCommand implements Callable<Integer> {
         int size = LocalJob.parseSize(ranks, 1);
         Settings settings = job.settings();
         Duration limit = grace == null ? settings.get(GRACE) : GRACE.parse(grace, "--grace");
-        // A program with a class path of its own may bring a provider that is not known here.
-        if (!jar && classPath.isEmpty() && !settings.get(Settings.PROVIDER).isEmpty()) {
+        // A program with a class path or modules of its own may bring a provider that is not known here.
+        boolean ownModules = job.jvm.flags().stream().anyMatch(flag -> flag.startsWith("--module-path"));
+        if (!jar
+                && classPath.isEmpty()
+                && !ownModules
+                && !settings.get(Settings.PROVIDER).isEmpty()) {
             Providers.load().candidates(settings);
         }
         Program program = program(settings).with(job.jvm.flags(), words.subList(1, words.size()));

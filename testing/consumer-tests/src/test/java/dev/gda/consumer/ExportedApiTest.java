@@ -1,9 +1,14 @@
 package dev.gda.consumer;
 
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
+import dev.gda.testing.Matrix;
+import java.io.File;
 import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
 import java.lang.module.ModuleReader;
 import java.lang.module.ModuleReference;
 import java.lang.reflect.Executable;
@@ -17,10 +22,12 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.spi.ToolProvider;
 import java.util.stream.Stream;
 import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Rules for everything that a user can name. */
 class ExportedApiTest {
@@ -112,6 +119,31 @@ class ExportedApiTest {
                         .as(module + " calls restricted methods itself, not through dev.gda.api.os")
                         .isEqualTo(module.equals("gda-api"));
             }
+        }
+    }
+
+    /** A NIC family's code uses the base classes, the wire helpers, the ring support and rdma-core. */
+    @Test
+    void anOutsideModuleCanDoAllThatANicFamilyDoes(@TempDir Path folder) throws IOException {
+        for (String family : Matrix.pick(List.of("ionic"), List.of("mlx5", "bnxt", "ionic"))) {
+            Path sources = Checkout.ROOT.resolve("gda-" + family + "/src/main/java");
+            Path copy = Files.createDirectory(folder.resolve(family));
+            List<String> javac =
+                    new ArrayList<>(List.of("-d", copy.resolve("classes").toString(), "--module-path"));
+            javac.add(Checkout.modulePath().stream().map(Path::toString).collect(joining(File.pathSeparator)));
+            try (Stream<Path> files = Files.walk(sources)) {
+                for (Path file : files.filter(Files::isRegularFile).toList()) {
+                    String source = Checkout.read(file).replace("dev.gda." + family, "outside");
+                    javac.add(Files.writeString(copy.resolve(file.getFileName()), source)
+                            .toString());
+                }
+            }
+            StringWriter errors = new StringWriter();
+            PrintWriter out = new PrintWriter(errors);
+            assertThat(ToolProvider.findFirst("javac").orElseThrow().run(out, out, javac.toArray(String[]::new)))
+                    .as(errors::toString)
+                    .isZero();
+            assertThat(copy.resolve("classes/outside")).isNotEmptyDirectory();
         }
     }
 

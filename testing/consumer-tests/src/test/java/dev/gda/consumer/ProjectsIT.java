@@ -2,6 +2,9 @@ package dev.gda.consumer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.testing.FakeGpu;
+import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.io.File;
 import java.io.IOException;
 import java.lang.module.ModuleFinder;
@@ -13,6 +16,8 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.AfterAll;
@@ -48,7 +53,14 @@ class ProjectsIT {
             Files.writeString(kotlin.resolve(block.name() + ".kt"), block.asKotlin());
         }
         linkPrivateRepository();
-        maven("-q", "-Dgda.version=" + VERSION, "package");
+        String scope = Matrix.pick("--projects=modular,bare,provider", "--fail-fast");
+        maven(
+                "-q",
+                scope,
+                "-Dgda.version=" + VERSION,
+                "-Dgda.contract.sample=" + !Matrix.FULL,
+                "-Dgda.contract.scale=0.1",
+                "package");
     }
 
     @AfterAll
@@ -58,6 +70,7 @@ class ProjectsIT {
         }
     }
 
+    @FullMatrixOnly
     @Test
     void everyArtifactHasSourcesAndJavadoc() throws IOException {
         for (String module : Checkout.published()) {
@@ -76,6 +89,7 @@ class ProjectsIT {
         }
     }
 
+    @FullMatrixOnly
     @Test
     void theJavadocShowsNoInternalPackageBesideTheApi() throws IOException {
         List<String> documented = new ArrayList<>();
@@ -99,6 +113,7 @@ class ProjectsIT {
     }
 
     /** The README installs with this option, and these tests cannot pass without the step that it skips. */
+    @FullMatrixOnly
     @Test
     void skipTestsSkipsTheseToo() throws Exception {
         Path copy = Files.createDirectories(outside.resolve("checkout/testing/consumer-tests"));
@@ -126,6 +141,7 @@ class ProjectsIT {
                 .contains("sum 10.0");
     }
 
+    @FullMatrixOnly
     @Test
     void aJlinkImageNeedsOnlyTheBaseOfTheJdk() throws Exception {
         Path image = outside.resolve("image");
@@ -146,6 +162,7 @@ class ProjectsIT {
                 .startsWith("java.base");
     }
 
+    @FullMatrixOnly
     @Test
     void ginRunsWithOneNicProvider() throws Exception {
         assertThat(artifacts("one-nic"))
@@ -171,17 +188,20 @@ class ProjectsIT {
                 .contains("shm: 42, then 43");
     }
 
+    @FullMatrixOnly
     @Test
     void theKotlinExampleRunsOnGdaAll() throws Exception {
         assertThat(kotlin("RingKt")).contains("PE 0 got 3 from its left; the sum is 6");
     }
 
+    @FullMatrixOnly
     @Test
     void kotlinKnowsNullnessAndUseCloses() throws Exception {
         assertThat(kotlin("TypesKt").lines())
                 .contains("world: Team", "splitStrided: Team?", "allocate: Window", "closed: true");
     }
 
+    @FullMatrixOnly
     @Test
     void gdaAllBringsEveryProviderToTheModulePath() {
         Path[] jars = Stream.of(path("kotlin").split(File.pathSeparator))
@@ -194,14 +214,98 @@ class ProjectsIT {
         assertThat(Checkout.ownModules())
                 .map(module -> module.descriptor().name())
                 .filteredOn(name -> resolved.findModule(name).isEmpty())
-                .containsExactlyInAnyOrder("dev.gda.cli", "dev.gda.sim");
+                .containsExactlyInAnyOrder("dev.gda.cli", "dev.gda.perf", "dev.gda.sim", "dev.gda.tck");
     }
 
+    @FullMatrixOnly
     @Test
     void aUsersOwnJunitTestsRunOnTheSimulator() {
         assertThat(outside.resolve("test-kit/target/surefire-reports/CounterTest.txt"))
                 .content()
                 .contains("Tests run: 2, Failures: 0, Errors: 0, Skipped: 0");
+    }
+
+    @FullMatrixOnly
+    @Test
+    void aShadedJarThatHasLostAProviderSaysSoAndOneThatMergesThemRuns() throws Exception {
+        String flag = "--enable-native-access=ALL-UNNAMED";
+        assertThat(runTo(1, JAVA, flag, "-cp", "shaded/target/careless.jar", "Bare"))
+                .contains("shaded", "META-INF/services");
+        assertThat(run(JAVA, flag, "-cp", "shaded/target/merged.jar", "Bare")).contains("shm: 42, then 43");
+    }
+
+    @Test
+    void anOutsideProviderPassesTheContractOnTheModulePath() {
+        assertThat(artifacts("provider"))
+                .containsExactlyInAnyOrder("provider", "gda-api", "jna", "slf4j-api", "jspecify");
+        assertThat(outside.resolve("provider/target/surefire-reports/TEST-sock.SockContractTest.xml"))
+                .content()
+                .contains("jdk.module.path")
+                .containsPattern("<testcase name=\"everyOperationReachesAnotherProcess[^>]*(/>|>\\s*<system-)")
+                .doesNotContain("<failure", "<error");
+    }
+
+    @Test
+    void anOutsideProviderSortsOnSeveralProcesses() throws Exception {
+        Files.write(
+                outside.resolve("in"),
+                IntStream.range(0, 20_000).mapToObj(i -> "" + i * 7919 % 20_011).toList());
+        onOutsideProvider("-n", 3, "-Dgda.sock.packet=4096", example("Sort"), "in", "out");
+        assertThat(Files.readAllLines(outside.resolve("out")))
+                .isEqualTo(Files.readAllLines(outside.resolve("in")).stream()
+                        .sorted()
+                        .toList());
+    }
+
+    @FullMatrixOnly
+    @Test
+    void anOutsideProviderServesGinServersAndTheProxy() throws Exception {
+        assertThat(onOutsideProvider("-n", 2, example("GinAllToAll"), 1 << 18)).contains("All bytes are right");
+        assertThat(onOutsideProvider("-n", 2, "--proxy", example("GinAllToAll"), 1 << 18))
+                .contains("All bytes are right");
+        assertThat(onOutsideProvider("-n", 1, "provider/Fetch.java")).contains("sock fetched 42");
+    }
+
+    @FullMatrixOnly
+    @Test
+    void anOutsideProviderServesKernels() throws Exception {
+        try (FakeGpu gpu = FakeGpu.install()) {
+            String driver = gpu.environment().get("GDA_GPU_DRIVER");
+            assertThat(onOutsideProvider(
+                            "-n", 2, "-Dgda.gpu.driver=" + driver, "-Dgda.gpu.compiler=" + driver, example("GpuRing")))
+                    .contains("all correct");
+        }
+    }
+
+    @FullMatrixOnly
+    @Test
+    void gdaVerifyTakesAnOutsideProvider() throws Exception {
+        assertThat(gda("verify", "--quick", "--provider=sock", "-cp", path("provider")))
+                .containsPattern("sock +Processes +ok +2 passed");
+    }
+
+    private static Path example(String name) {
+        return Checkout.ROOT.resolve("examples/" + name + ".java");
+    }
+
+    /** The ranks have the library and the provider as modules, and the provider on no class path. */
+    private static String onOutsideProvider(Object... arguments) throws Exception {
+        String modules = Stream.concat(Checkout.modulePath().stream().map(Path::toString), Stream.of(path("provider")))
+                .collect(Collectors.joining(File.pathSeparator));
+        Stream<String> options = Stream.of(
+                "run",
+                "--provider=sock",
+                "-J--module-path=" + modules,
+                "-J--add-modules=dev.gda.cli,sock",
+                "-J--enable-native-access=dev.gda.api,com.sun.jna",
+                "-J-XX:TieredStopAtLevel=1");
+        return gda(Stream.concat(options, Stream.of(arguments)).toArray());
+    }
+
+    private static String gda(Object... arguments) throws Exception {
+        Stream<Object> script = Stream.of(
+                "env", "GDA_CLASSPATH=" + Checkout.CLASS_PATH, "GDA_CACHE=" + outside, Checkout.ROOT.resolve("gda"));
+        return run(Stream.concat(script, Stream.of(arguments)).toArray());
     }
 
     /** Shares the user's local repository by links, but for GDA itself, which is neither taken from it nor left in it. */
@@ -252,6 +356,10 @@ class ProjectsIT {
     }
 
     private static String run(Object... command) throws IOException, InterruptedException {
+        return runTo(0, command);
+    }
+
+    private static String runTo(int status, Object... command) throws IOException, InterruptedException {
         Path log = Files.createTempFile(outside, "output", null);
         ProcessBuilder builder = new ProcessBuilder(
                         Stream.of(command).map(Object::toString).toList())
@@ -265,7 +373,7 @@ class ProjectsIT {
         try {
             assertThat(process.waitFor())
                     .as(() -> builder.command() + " printed:\n" + Checkout.read(log))
-                    .isZero();
+                    .isEqualTo(status);
         } finally {
             process.destroyForcibly();
         }

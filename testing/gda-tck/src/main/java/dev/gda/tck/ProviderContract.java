@@ -34,7 +34,8 @@ import org.slf4j.LoggerFactory;
  * }
  * }
  *
- * <p>The test needs a constructor without arguments, because the peers in other processes make it too.
+ * <p>The test needs a constructor without arguments, because the peers in other processes make it too. Its
+ * methods may be called from any thread.
  */
 public abstract class ProviderContract {
     private volatile boolean usesBaseClasses;
