@@ -1,5 +1,7 @@
 package dev.gda.it.nic;
 
+import org.junit.jupiter.api.Test;
+import dev.gda.ring.Unchecked;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
@@ -27,6 +29,7 @@ class DiscoveryTest {
     @TempDir
     static Path folder;
 
+    private static String library;
     private static String path;
 
     @BeforeAll
@@ -34,6 +37,7 @@ class DiscoveryTest {
         Path module = Files.writeString(folder.resolve("module-info.java"), """
                 module third.party {
                     requires dev.gda.mux;
+                    requires dev.gda.ring;
                     provides dev.gda.api.spi.Provider with third.Main.Broken, third.Main.Card;
                 }
                 """);
@@ -60,6 +64,7 @@ class DiscoveryTest {
 
                     public static void main(String[] arguments) {
                         IO.println("named " + dev.gda.mux.Providers.class.getModule().isNamed());
+                        IO.println("memory " + dev.gda.ring.Unchecked.memory(java.lang.invoke.MethodHandles.lookup()).byteSize());
                         for (var found : dev.gda.mux.Providers.load().probe(Settings.defaults())) {
                             IO.println(found.provider() + ": " + found.problem().getMessage());
                         }
@@ -70,24 +75,49 @@ class DiscoveryTest {
         Files.writeString(
                 Files.createDirectories(classes.resolve("META-INF/services")).resolve("dev.gda.api.spi.Provider"),
                 "third.Main$Broken\nthird.Main$Card\n");
-        String library = Stream.of(Providers.class, Settings.class, Logger.class, NullMarked.class)
+        library = Stream.of(Providers.class, Unchecked.class, Settings.class, Logger.class, NullMarked.class)
                 .map(type ->
                         type.getProtectionDomain().getCodeSource().getLocation().getPath())
                 .collect(Collectors.joining(File.pathSeparator));
+        path = compile(classes, module, main);
+    }
+
+    /** Returns the path to run them with. */
+    private static String compile(Path classes, Path module, Path main) {
         String[] javac = {"-p", library, "-d", classes.toString(), module.toString(), main.toString()};
         assertThat(ToolProvider.findFirst("javac").orElseThrow().run(System.out, System.err, javac))
                 .isZero();
-        path = library + File.pathSeparator + classes;
+        return library + File.pathSeparator + classes;
+    }
+
+    @Test
+    void aModuleThatIsNoProviderIsRefusedUncheckedMemory(@TempDir Path own) throws IOException {
+        Path module = Files.writeString(own.resolve("module-info.java"), "module plain { requires dev.gda.ring; }");
+        Path main = Files.writeString(own.resolve("Main.java"), """
+                package plain;
+
+                public class Main {
+                    public static void main(String[] arguments) {
+                        dev.gda.ring.Unchecked.memory(java.lang.invoke.MethodHandles.lookup());
+                    }
+                }
+                """);
+        List<String> arguments = List.of("-p", compile(own.resolve("classes"), module, main), "-m", "plain/plain.Main");
+        try (ChildJvm child = new ChildJvm(arguments, Map.of())) {
+            assertThat(child.awaitExit()).isNotZero();
+            assertThat(child.output()).contains("IllegalCallerException", "Only a provider", "module plain");
+        }
     }
 
     @ParameterizedTest
     @CsvSource({"--module-path, --module=third.party/third.Main, true", "--class-path, third.Main, false"})
     void aProviderIsFoundWithItsReasonThoughAnotherFailsToLoad(String option, String main, boolean named) {
         List<String> arguments = new ArrayList<>(ChildJvm.LIGHT);
+        arguments.removeIf(flag -> flag.startsWith("--enable-native-access"));
         arguments.addAll(List.of(option, path, main));
         try (ChildJvm child = new ChildJvm(arguments, Map.of())) {
             assertThat(child.awaitSuccess())
-                    .contains("named " + named, "card: There is no card. Fit one.", "Broken", "some/Dependency");
+                    .contains("named " + named, "card: There is no card. Fit one.", "Broken", "some/Dependency", "memory " + Long.MAX_VALUE);
         }
     }
 }
