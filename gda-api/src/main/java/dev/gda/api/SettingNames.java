@@ -20,11 +20,6 @@ final class SettingNames {
     /** Below this length, two typos turn one real name into another. */
     private static final int LONG_NAME = 6;
 
-    private static final Set<String> UNDECLARED = Set.of(("atomics bind cache deadlock grace log port rails rank"
-                    + " rendezvous rendezvous.open size stall ep.threads gpu.compiler gpu.driver gpu.posting gpu.ring"
-                    + " pmix.library ucx.library ucx.transports")
-            .split(" ", -1));
-
     private final Set<String> core = new TreeSet<>();
     private @Nullable Set<String> all;
 
@@ -68,7 +63,6 @@ final class SettingNames {
     private synchronized Set<String> all() {
         if (all == null) {
             Set<String> names = new TreeSet<>(core);
-            names.addAll(UNDECLARED);
             ServiceLoader<SettingSource> loader =
                     ServiceLoader.load(SettingSource.class, SettingSource.class.getClassLoader());
             for (Setting<?> setting : Services.settingsOf(loader)) {

@@ -142,7 +142,7 @@ final class BnxtQueuePair extends RingQueuePair {
         writeTransfer(WRITE | INLINE, slotsOfInline(bytes), remoteAddress, rkey, bytes, flags);
     }
 
-    /** Spelt out for a WQE with which neither the ring nor the table wraps. */
+    /** Unrolled for a WQE with which neither the ring nor the table wraps. */
     @Override
     protected void writeLong(long value, long remoteAddress, int rkey, int flags) {
         int first = producer;
@@ -241,7 +241,7 @@ final class BnxtQueuePair extends RingQueuePair {
 
     private void fail() {
         Status status = completions.sendStatus();
-        // A flush may have overwritten the failure that caused it, so it vouches for nothing.
+        // A flush may have overwritten the failure that caused it, so it says nothing of earlier WQEs.
         long request = status == Status.FLUSHED ? completed() : requestStartingAt(completions.counter());
         failRequest(request, status, completions.describeError());
     }

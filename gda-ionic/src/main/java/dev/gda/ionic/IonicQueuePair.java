@@ -241,7 +241,8 @@ final class IonicQueuePair extends RingQueuePair {
         int code = completions.code();
         boolean byMsn = completions.type() == IonicCompletions.BY_MSN;
         long request = requestAt(byMsn ? completions.msn() - 1 : completions.slot());
-        // A flush may have overwritten the failure that caused it, perhaps just now, so it vouches for nothing.
+        // A flush may have overwritten the failure that caused it, perhaps just now, so it says nothing of earlier
+        // WQEs.
         if (code == IonicCompletions.FLUSHED || completions.code() != code || request >= written()) {
             request = completed();
         } else if (byMsn) {
@@ -280,7 +281,7 @@ final class IonicQueuePair extends RingQueuePair {
             code = failedCode;
         }
         Status status = IonicCompletions.statusOf(code);
-        blame(request, status, IonicCompletions.describe(code));
+        failUnordered(request, status, IonicCompletions.describe(code));
     }
 
     /** Returns the first WQE, from the oldest outstanding one on, that lies in this slot. */

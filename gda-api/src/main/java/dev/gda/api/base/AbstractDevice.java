@@ -55,7 +55,7 @@ public abstract class AbstractDevice implements Device {
         this.lifetime = new Lifetime(provider + " device " + name + " is closed");
         this.capabilities = capabilities;
         this.settings = settings;
-        this.waiter = Waiter.watched(settings.get(Settings.TIMEOUT), driven);
+        this.waiter = new Waiter(settings.get(Settings.TIMEOUT), driven);
     }
 
     /** Registers memory whose arguments have been checked. */

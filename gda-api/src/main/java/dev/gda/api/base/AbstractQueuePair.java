@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Each write hook writes exactly one request, for which there is room. Its {@code flags} are {@link #SIGNALLED} and
  * {@link #FENCED}. Keys are in host order. A transfer of 0 bytes must not look at its keys or addresses. A hook that
- * throws has written nothing that counts.
+ * throws has written nothing that counts. For threads as {@link dev.gda.api.QueuePair} says.
  */
 public abstract class AbstractQueuePair extends SendQueue {
     /** A flag of atomic requests: nobody reads the old value, so a provider that can may skip delivering it. */
@@ -48,6 +48,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     private long peerInstance;
     private boolean closed;
 
+    /** Makes a queue pair that is not connected yet. */
     protected AbstractQueuePair(AbstractDevice device, QueuePairOptions options) {
         super(device.waiter(), options);
         this.device = device;
@@ -61,6 +62,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     /** Connects, without waiting for the peer to do the same. If it throws, it may be called again. */
     protected abstract void connectTo(WireReader in);
 
+    /** A write from registered memory, of up to the largest message. */
     protected abstract void writePut(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags);
 
     /** The range lies within {@code source} and the inline limit. */
@@ -78,11 +80,14 @@ public abstract class AbstractQueuePair extends SendQueue {
         return 0;
     }
 
+    /** A read into registered memory, of up to the largest message. */
     protected abstract void writeGet(long localAddress, int lkey, long remoteAddress, int rkey, long bytes, int flags);
 
+    /** Both addresses are aligned. The old value goes to the local one. */
     protected abstract void writeFetchAdd(
             long localAddress, int lkey, long remoteAddress, int rkey, long value, int flags);
 
+    /** As {@link #writeFetchAdd}, but sets the word to {@code value} if it holds {@code expected}. */
     protected abstract void writeCompareSwap(
             long localAddress, int lkey, long remoteAddress, int rkey, long expected, long value, int flags);
 
@@ -175,7 +180,7 @@ public abstract class AbstractQueuePair extends SendQueue {
             return;
         }
         long wait = Waiter.BEGIN;
-        while (!postInline(source, offset, remoteAddress, rkey, bytes, checked(options, 0), 0)) {
+        while (!postCopied(Operation.PUT, source, offset, remoteAddress, rkey, bytes, checked(options, 0), 0)) {
             wait = pause(wait, ROOM);
         }
     }
@@ -251,7 +256,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     @Override
     public final void send(int immediate, MemorySegment payload, long offset, int bytes, int options) {
         long wait = Waiter.BEGIN;
-        while (!postSend(immediate, payload, offset, bytes, checked(options, 0), 0)) {
+        while (!postCopied(Operation.SEND, payload, offset, 0, immediate, bytes, checked(options, 0), 0)) {
             wait = pause(wait, ROOM);
         }
     }
@@ -266,7 +271,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     @Override
     public final boolean tryPutInline(
             MemorySegment source, long offset, long remoteAddress, int rkey, int bytes, int options, long tag) {
-        return postInline(source, offset, remoteAddress, rkey, bytes, checked(options, TAGGED), tag);
+        return postCopied(Operation.PUT, source, offset, remoteAddress, rkey, bytes, checked(options, TAGGED), tag);
     }
 
     @Override
@@ -311,7 +316,7 @@ public abstract class AbstractQueuePair extends SendQueue {
 
     @Override
     public final boolean trySend(int immediate, MemorySegment payload, long offset, int bytes, int options, long tag) {
-        return postSend(immediate, payload, offset, bytes, checked(options, TAGGED), tag);
+        return postCopied(Operation.SEND, payload, offset, 0, immediate, bytes, checked(options, TAGGED), tag);
     }
 
     @Override
@@ -430,19 +435,31 @@ public abstract class AbstractQueuePair extends SendQueue {
         return (options & ~(Post.COMPLETION | Post.COMPLETION_IF_LAST)) | Post.DEFER_DOORBELL;
     }
 
-    private boolean postInline(
-            MemorySegment source, long offset, long remote, int rkey, int bytes, int options, long tag) {
+    /** Posts what is copied during the call: an inline put, or a send, whose {@code rkeyOrImmediate} is the latter. */
+    private boolean postCopied(
+            Operation operation,
+            MemorySegment source,
+            long offset,
+            long remote,
+            int rkeyOrImmediate,
+            int bytes,
+            int options,
+            long tag) {
         Objects.checkFromIndexSize(offset, bytes, source.byteSize());
-        if (bytes > inlineLimit) {
-            throw tooLong("An inline put", bytes, inlineLimit);
+        if (bytes > (operation == Operation.PUT ? inlineLimit : MESSAGE_LIMIT)) {
+            throw tooLong(operation, bytes);
         }
         PosterFlag flag = enter(options);
         try {
             if (!hasRoom(1, options)) {
                 return false;
             }
-            int flags = flagsFor(Operation.PUT, options);
-            writeInline(source, offset, remote, rkey, bytes, flags);
+            int flags = flagsFor(operation, options);
+            if (operation == Operation.PUT) {
+                writeInline(source, offset, remote, rkeyOrImmediate, bytes, flags);
+            } else {
+                writeSend(rkeyOrImmediate, source, offset, bytes, flags);
+            }
             commit(flags, options, tag);
             return true;
         } finally {
@@ -486,25 +503,6 @@ public abstract class AbstractQueuePair extends SendQueue {
             int flags = flagsFor(Operation.PUT, options);
             writeLong(value, remote, rkey, flags);
             commit(flags, options, 0);
-            return true;
-        } finally {
-            flag.leave();
-        }
-    }
-
-    private boolean postSend(int immediate, MemorySegment payload, long offset, int bytes, int options, long tag) {
-        Objects.checkFromIndexSize(offset, bytes, payload.byteSize());
-        if (bytes > MESSAGE_LIMIT) {
-            throw tooLong("A message", bytes, MESSAGE_LIMIT);
-        }
-        PosterFlag flag = enter(options);
-        try {
-            if (!hasRoom(1, options)) {
-                return false;
-            }
-            int flags = flagsFor(Operation.SEND, options);
-            writeSend(immediate, payload, offset, bytes, flags);
-            commit(flags, options, tag);
             return true;
         } finally {
             flag.leave();
@@ -589,8 +587,10 @@ public abstract class AbstractQueuePair extends SendQueue {
                 + " address 0x" + Long.toHexString(remoteIsOff ? remote : local) + " must be a multiple of 8");
     }
 
-    private static IllegalArgumentException tooLong(String what, int bytes, int limit) {
-        return new IllegalArgumentException(
-                what + " takes at most " + limit + " bytes, not " + bytes + ". Use a put from registered memory.");
+    private IllegalArgumentException tooLong(Operation operation, int bytes) {
+        String limit = operation == Operation.PUT
+                ? "An inline put takes at most " + inlineLimit
+                : "A message takes at most " + MESSAGE_LIMIT;
+        return new IllegalArgumentException(limit + " bytes, not " + bytes + ". Use a put from registered memory.");
     }
 }

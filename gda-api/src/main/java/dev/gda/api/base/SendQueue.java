@@ -19,13 +19,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The bookkeeping half of {@link AbstractQueuePair}: slots, doorbell batching, selective signalling,
- * completions and failure. Requests are numbered from 0 and complete in that order.
+ * The bookkeeping half of {@code AbstractQueuePair}, which is what a provider extends: slots, doorbell batching,
+ * selective signalling, completions and failure. A request is one WQE, or what a software provider has in its place.
+ * Requests are numbered from 0 and complete in that order.
  *
  * <p>Unless noted, a hook runs on one thread at a time and must not wait.
  */
 public abstract class SendQueue implements QueuePair {
-    /** A request flag: the provider must report this request's completion. That vouches for all earlier ones. */
+    /** A request flag: the provider must report this request's completion. All earlier ones have then completed too. */
     protected static final int SIGNALLED = Post.COMPLETION;
 
     /** A request flag: see {@link Post#FENCE}. */
@@ -58,7 +59,7 @@ public abstract class SendQueue implements QueuePair {
     private long plainUntil;
 
     // The count up to the open batch's latest post with COMPLETION_IF_LAST, and its tag if it has one.
-    private long lastAsking = NO_POST;
+    private long askedIfLast = NO_POST;
     private boolean lastIsTagged;
     private long tagOfLast;
 
@@ -67,11 +68,6 @@ public abstract class SendQueue implements QueuePair {
     private boolean failureHandedOver;
 
     private volatile boolean usable;
-
-    /** Usable, and not {@link #share}d: one load tells a plain put both. */
-    private volatile boolean takesPlainPuts;
-
-    private boolean shared;
     private volatile @Nullable RuntimeException end;
 
     SendQueue(Waiter waiter, QueuePairOptions options) {
@@ -89,7 +85,7 @@ public abstract class SendQueue implements QueuePair {
         return options.depth() + 1; // one more for the marker
     }
 
-    /** Writes a signalled request that does nothing, so that its completion vouches for those before it. */
+    /** Writes a signalled request that does nothing, so that its completion covers those before it. */
     protected abstract void writeMarker();
 
     /** Tells the hardware of all requests written so far. */
@@ -132,6 +128,7 @@ public abstract class SendQueue implements QueuePair {
         return rung;
     }
 
+    /** Returns how many requests have completed. */
     protected final long completed() {
         return completed;
     }
@@ -150,12 +147,12 @@ public abstract class SendQueue implements QueuePair {
     protected final void failRequest(long request, Status status, String detail) {
         if (end == null) {
             retire(request);
-            blame(request, status, detail);
+            failUnordered(request, status, detail);
         }
     }
 
     /** As {@link #failRequest}, where nothing is known of the outstanding requests before {@code request}. */
-    protected final void blame(long request, Status status, String detail) {
+    protected final void failUnordered(long request, Status status, String detail) {
         abort(new PostFailedException(status, operations.of(request), peer, explain(detail)));
     }
 
@@ -180,15 +177,6 @@ public abstract class SendQueue implements QueuePair {
      */
     protected final void awaitHooks() {
         lock.awaitIdle();
-    }
-
-    /** Has all later calls behave as if they passed {@link Post#THREAD_SAFE}. Any thread may call it, at any time. */
-    public final void share() {
-        synchronized (this) {
-            shared = true;
-            takesPlainPuts = false;
-        }
-        lock.revoke();
     }
 
     @Override
@@ -326,7 +314,6 @@ public abstract class SendQueue implements QueuePair {
             } finally {
                 end = cause;
                 usable = false;
-                takesPlainPuts = false;
             }
             if (cause instanceof GdaException) {
                 FlightEvents.failure("the queue pair to " + peer, cause);
@@ -336,7 +323,6 @@ public abstract class SendQueue implements QueuePair {
 
     final synchronized void markConnected() {
         usable = end == null;
-        takesPlainPuts = usable && !shared;
     }
 
     final void requireUsable() {
@@ -355,7 +341,7 @@ public abstract class SendQueue implements QueuePair {
 
     /** Notes that a call is under way on the send side, and keeps those with {@link Post#THREAD_SAFE} apart. */
     final PosterFlag enter(int options) {
-        return (options & Post.THREAD_SAFE) != 0 ? lock.lock() : lock.enter();
+        return (options & Post.THREAD_SAFE) != 0 ? lock.lock() : lock.enterBiased();
     }
 
     /** Rejects unknown option bits, and adds {@code tagged}. */
@@ -391,7 +377,7 @@ public abstract class SendQueue implements QueuePair {
         if ((options & (TAGGED | Post.COMPLETION)) == (TAGGED | Post.COMPLETION)) {
             tags.add(written, tag);
         } else if ((options & (Post.COMPLETION_IF_LAST | Post.COMPLETION)) == Post.COMPLETION_IF_LAST) {
-            lastAsking = written;
+            askedIfLast = written;
             lastIsTagged = (options & TAGGED) != 0;
             tagOfLast = tag;
         }
@@ -402,7 +388,7 @@ public abstract class SendQueue implements QueuePair {
 
     /** With the lock held: tells whether a put can be written with no flags, and counted by {@link #commitPlain}. */
     final boolean isPlain(int options) {
-        return (options & ~PLAIN_OPTIONS) == 0 && takesPlainPuts && written < plainUntil;
+        return (options & ~PLAIN_OPTIONS) == 0 && usable && written < plainUntil;
     }
 
     final void commitPlain(int options) {
@@ -479,8 +465,8 @@ public abstract class SendQueue implements QueuePair {
     }
 
     private void endBatch() {
-        if (lastAsking == written) {
-            lastAsking = NO_POST;
+        if (askedIfLast == written) {
+            askedIfLast = NO_POST;
             if (lastIsTagged) {
                 tags.add(written, tagOfLast);
             }
@@ -497,8 +483,8 @@ public abstract class SendQueue implements QueuePair {
     private void signalLast() {
         operations.note(written, operations.of(written - 1));
         writeMarker();
-        if (lastAsking == written) {
-            lastAsking++;
+        if (askedIfLast == written) {
+            askedIfLast++;
         }
         signalled = ++written;
     }

@@ -1,11 +1,10 @@
 package dev.gda.api.concurrent;
 
 import java.util.function.LongUnaryOperator;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A lock for something that one thread at a time uses by agreement, and that another may have to take over, as to
- * close it. Until the bias is {@link #revoke}d, {@link #enter} excludes nobody and needs no atomic instruction: it only
+ * close it. Unless another {@link #takeOver takes over}, {@link #enter} excludes nobody and needs no atomic instruction: it only
  * raises a flag. Each of the first few threads gets a flag of its own, so that none is lost even where threads break
  * the agreement, and any more take the mutex. Not reentrant. Thread-safe, and never allocates.
  *
@@ -25,7 +24,7 @@ public final class BiasedLock extends PosterFlag {
     private final PosterFlag[] flags = {this, new PosterFlag(), new PosterFlag(), new PosterFlag()};
     private final PosterFlag mutex = new PosterFlag();
     private final LongUnaryOperator pause;
-    private boolean biased; // under the mutex
+    private final boolean biased;
     private volatile boolean revoked;
 
     /** Makes a lock that is never held during a wait, so that a wait for it needs no limit and ignores interruption. */
@@ -45,7 +44,7 @@ public final class BiasedLock extends PosterFlag {
         this.pause = pause;
     }
 
-    /** Enters as the one agreed user, or takes the mutex once the bias is gone. */
+    /** Enters as the one agreed user, or takes the mutex while there is no bias. */
     @SuppressWarnings("ReferenceEquality")
     public PosterFlag enter() {
         if (!revoked) {
@@ -59,7 +58,7 @@ public final class BiasedLock extends PosterFlag {
     }
 
     /**
-     * As {@link #enter}, but blind to {@link #revoke}. It is for a caller that next loads a volatile field of its own,
+     * As {@link #enter}, but blind to {@link #takeOver}. It is for a caller that next loads a volatile field of its own,
      * by which another thread turns it away before {@link #awaitIdle}.
      */
     public PosterFlag enterBiased() {
@@ -76,18 +75,6 @@ public final class BiasedLock extends PosterFlag {
             lockContended(pause);
         }
         return mutex;
-    }
-
-    /** As {@link #lock}, but returns null instead of waiting. */
-    public @Nullable PosterFlag tryLock() {
-        return mutex.tryRaise() ? mutex : null;
-    }
-
-    /** Has every later {@link #enter} take the mutex, and waits for those that have not. If it throws, the bias stays. */
-    public void revoke() {
-        takeOver(pause);
-        biased = false;
-        handBack();
     }
 
     /**

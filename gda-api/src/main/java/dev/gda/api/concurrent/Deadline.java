@@ -15,6 +15,7 @@ public final class Deadline {
         limitNanos = limit.isZero() ? Long.MAX_VALUE : Waiter.nanos(limit);
     }
 
+    /** Returns the time since this was made. */
     public long elapsedNanos() {
         return System.nanoTime() - start;
     }
@@ -37,6 +38,7 @@ public final class Deadline {
         return next;
     }
 
+    /** Tells whether the time is up. */
     public boolean hasPassed() {
         return remainingNanos() <= 0;
     }

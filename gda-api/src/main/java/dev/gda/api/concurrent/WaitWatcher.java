@@ -1,10 +1,8 @@
 package dev.gda.api.concurrent;
 
-/** The rank on whose behalf a {@link Waiter} waits. It is told of long waits, and may ask about the present ones. */
+/** The rank on whose behalf threads wait. It is told of long waits, and may ask about the present ones. Thread-safe. */
 public interface WaitWatcher {
-    /** Bound while a rank opens devices, so that their waiters find it without any provider knowing of ranks. */
-    ScopedValue<WaitWatcher> OPENING = ScopedValue.newInstance();
-
+    /** Returns the number of the rank. */
     int rank();
 
     /** Returns how long a wait may last before it counts as a stall. */
@@ -13,6 +11,7 @@ public interface WaitWatcher {
     /** Returns whether the calling thread should tell {@link #waiting} what it waits for. Allocates nothing. */
     boolean isAsking();
 
+    /** Tells what the calling thread waits for, and since when. */
     void waiting(String what, long waitedNanos);
 
     /**

@@ -33,6 +33,7 @@ import org.slf4j.LoggerFactory;
  * <p>Time that the process spends stopped does not count. The description says for what, from which ranks if that is known, and the last value seen. Thread-safe.
  */
 public final class Waiter {
+    /** The state in which every wait starts. */
     public static final long BEGIN = 0;
 
     // A state below SPINS counts spins. Otherwise it is the clock when spinning ended, plus these two flags.
@@ -71,11 +72,6 @@ public final class Waiter {
         this.stallNanos = watcher == null ? STALL_NANOS : watcher.stallNanos();
     }
 
-    /** Returns a waiter whose waits count as those of the rank that is {@link WaitWatcher#OPENING}, if one is. */
-    public static Waiter watched(Duration timeout, Progress... driven) {
-        return new Waiter(timeout, WaitWatcher.OPENING.isBound() ? WaitWatcher.OPENING.get() : null, driven, 0);
-    }
-
     /** Returns a waiter like this one that tells {@code other} of its long waits, or this one if that is null. */
     public Waiter watchedBy(@Nullable WaitWatcher other) {
         return other == null ? this : new Waiter(Duration.ofNanos(timeoutNanos), other, driven, spinNanos);
@@ -94,9 +90,9 @@ public final class Waiter {
         return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, OWN_CORE_SPIN_NANOS);
     }
 
-    /** Returns a {@link #watched} waiter for memory that peers write through {@code devices}, whose progress it drives. */
+    /** Returns a waiter for memory that peers write through {@code devices}, whose progress it drives. */
     public static Waiter driving(Duration timeout, Collection<? extends Device> devices) {
-        return watched(
+        return new Waiter(
                 timeout,
                 devices.stream().map(Device::progress).filter(Objects::nonNull).toArray(Progress[]::new));
     }
@@ -128,6 +124,7 @@ public final class Waiter {
         return wait >= SPINS || wait < 0;
     }
 
+    /** Returns the limit on a wait, or {@link Long#MAX_VALUE} if there is none. */
     public long timeoutNanos() {
         return timeoutNanos;
     }

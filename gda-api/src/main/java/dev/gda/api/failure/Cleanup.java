@@ -2,7 +2,7 @@ package dev.gda.api.failure;
 
 import org.jspecify.annotations.Nullable;
 
-/** Runs every step of a tear-down even if some throw, and then throws the first failure. */
+/** Runs every step of a tear-down even if some throw, and then throws the first failure. For one thread. */
 public final class Cleanup {
     private @Nullable RuntimeException first;
 
@@ -17,6 +17,7 @@ public final class Cleanup {
         return failure;
     }
 
+    /** Runs a step now, and keeps its failure. */
     public Cleanup run(Runnable step) {
         try {
             step.run();
@@ -30,6 +31,7 @@ public final class Cleanup {
         return this;
     }
 
+    /** Throws the first failure, with the others suppressed in it. */
     public void finish() {
         if (first != null) {
             throw first;

@@ -5,7 +5,7 @@ import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.PostFailedException;
 
-/** Makes the exceptions that several layers throw alike. */
+/** Makes the exceptions that several layers throw alike. Thread-safe. */
 public final class Failures {
     private Failures() {}
 

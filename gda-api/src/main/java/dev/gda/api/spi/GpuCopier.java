@@ -18,12 +18,13 @@ public interface GpuCopier {
      * Registered memory. The NIC calls it from a thread of its own, one call at a time, with native segments. A copy is
      * complete when it returns, and must not wait for a running kernel. An exception fails the request.
      */
-    interface Window {
+    interface Window extends AutoCloseable {
         void read(long offset, MemorySegment into);
 
         void write(long offset, MemorySegment from);
 
         /** Called once, on deregistration. */
+        @Override
         default void close() {}
     }
 }

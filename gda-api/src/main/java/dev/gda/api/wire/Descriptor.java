@@ -18,6 +18,7 @@ public enum Descriptor {
         this.what = what;
     }
 
+    /** Puts the body in its envelope. */
     public byte[] seal(String provider, WireWriter body) {
         WireWriter out = new WireWriter().putInt(magic).putByte(VERSION).putString(provider);
         byte[] contents = out.putBytes(body.toBytes()).toBytes();

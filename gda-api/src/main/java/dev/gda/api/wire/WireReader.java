@@ -3,7 +3,10 @@ package dev.gda.api.wire;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 
-/** Reads what {@link WireWriter} wrote, trusting none of it: all damage ends in {@link IllegalArgumentException}. */
+/**
+ * Reads what {@link WireWriter} wrote, trusting none of it: all damage ends in {@link IllegalArgumentException}. A form
+ * with a range refuses a value outside it. For one thread.
+ */
 public final class WireReader {
     private final ByteBuffer in;
     private final String what;
@@ -73,6 +76,7 @@ public final class WireReader {
         }
     }
 
+    /** Returns the exception to throw for damage that the caller has found. */
     public IllegalArgumentException damaged(String why) {
         return new IllegalArgumentException(
                 "Not a valid " + what + ": " + why + ". Pass the bytes exactly as the peer made them.");

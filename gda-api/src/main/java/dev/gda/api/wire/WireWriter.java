@@ -3,7 +3,7 @@ package dev.gda.api.wire;
 import java.io.ByteArrayOutputStream;
 import java.nio.charset.StandardCharsets;
 
-/** Builds a descriptor or a control message, big-endian. {@link WireReader} reads it back. */
+/** Builds a descriptor or a control message, big-endian. {@code WireReader} reads it back. For one thread. */
 public final class WireWriter {
     private final ByteArrayOutputStream out = new ByteArrayOutputStream();
 

@@ -12,7 +12,7 @@ class BiasedLockTest {
     private volatile long count;
 
     @Test
-    void noUpdateIsLostWhileOthersBorrowTheLockOrShareItForGood() {
+    void noUpdateIsLostWhileOthersBorrowTheLock() {
         AtomicBoolean stop = new AtomicBoolean();
         var owner = CompletableFuture.supplyAsync(() -> {
             long done = 0;
@@ -31,12 +31,8 @@ class BiasedLockTest {
             count = before + 1;
             lock.handBack();
         }
-        lock.revoke();
-        for (int i = 0; i < 100_000; i++) {
-            addInside();
-        }
         stop.set(true);
-        assertThat(owner.join() + 100_200).isEqualTo(count);
+        assertThat(owner.join() + 200).isEqualTo(count);
     }
 
     @Test
@@ -50,7 +46,7 @@ class BiasedLockTest {
         inside.leave();
 
         assertThat(lock.enter()).isSameAs(inside);
-        assertThat(lock.tryLock()).isNotNull();
+        assertThat(lock.lock()).isNotSameAs(inside);
     }
 
     private void addInside() {

@@ -1,11 +1,10 @@
 package dev.gda.it.nic;
 
-import org.junit.jupiter.api.Test;
-import dev.gda.ring.Unchecked;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
 import dev.gda.mux.Providers;
+import dev.gda.ring.Unchecked;
 import dev.gda.testing.ChildJvm;
 import java.io.File;
 import java.io.IOException;
@@ -19,6 +18,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -117,7 +117,12 @@ class DiscoveryTest {
         arguments.addAll(List.of(option, path, main));
         try (ChildJvm child = new ChildJvm(arguments, Map.of())) {
             assertThat(child.awaitSuccess())
-                    .contains("named " + named, "card: There is no card. Fit one.", "Broken", "some/Dependency", "memory " + Long.MAX_VALUE);
+                    .contains(
+                            "named " + named,
+                            "card: There is no card. Fit one.",
+                            "Broken",
+                            "some/Dependency",
+                            "memory " + Long.MAX_VALUE);
         }
     }
 }

@@ -159,7 +159,7 @@ final class VerbsQueuePair extends AbstractQueuePair {
 
     private void failCompleted(int entry) {
         Status status = completions.status(entry);
-        // A flush vouches for nothing before it: not every driver reports the unsignalled requests that it drops.
+        // A flush says nothing of those before it: not every driver reports the unsignalled requests that it drops.
         failRequest(status == Status.FLUSHED ? completed() : completions.id(entry), status, completions.detail(entry));
     }
 

@@ -3,21 +3,17 @@ package dev.gda.tck.cases;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Post;
-import dev.gda.api.base.SendQueue;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.Resources;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicLong;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -195,31 +191,5 @@ public abstract class LifecycleCases extends Cases {
                 queue.send(0, Post.DEFAULT);
             }
         };
-    }
-
-    /** What closing a context relies on, when another thread may still be posting without the lock. */
-    @Test
-    void sharingBesideAPosterLosesNoPost() {
-        assumeAtomics();
-        assumeTrue(queue instanceof SendQueue, "the provider has a queue of its own");
-        int adds = scaled(2000);
-        AtomicBoolean enough = new AtomicBoolean();
-        AtomicLong theirs = new AtomicLong();
-        CompletableFuture<Void> poster = inThread(() -> {
-            while (!enough.get()) {
-                putLong(8, theirs.incrementAndGet(), Post.DEFAULT);
-                queue.atomicAdd(remote.address(), remote.key(), 1, Post.DEFAULT);
-            }
-        });
-        Eventually.await("a post", () -> theirs.get() > 0);
-        ((SendQueue) queue).share();
-        for (int add = 0; add < adds; add++) {
-            queue.atomicAdd(remote.address(), remote.key(), 1, Post.DEFAULT);
-        }
-        enough.set(true);
-        finish(poster);
-        queue.quiet();
-        assertThat(landed(0)).isEqualTo(adds + theirs.get());
-        assertThat(landed(8)).isEqualTo(theirs.get());
     }
 }
