@@ -7,6 +7,4 @@ module dev.gda.gin {
     requires static dev.gda.gpu;
 
     exports dev.gda.gin;
-    exports dev.gda.gin.internal to
-            dev.gda.ep;
 }

@@ -48,7 +48,7 @@ public final class GpuGin {
         var memory = fabric.routes.together(
                 call,
                 () -> {
-                    window.requireUsableIn(gin);
+                    window.memory.requireUsableIn(gin.fabric);
                     return GpuFabric.requirePinnable(window.segment());
                 },
                 _ -> {});

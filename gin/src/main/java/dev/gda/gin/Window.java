@@ -2,7 +2,6 @@ package dev.gda.gin;
 
 import dev.gda.gin.internal.GinEngine;
 import dev.gda.gin.internal.WindowMemory;
-import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.RegionSet;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
@@ -61,10 +60,6 @@ public final class Window implements AutoCloseable {
     @Override
     public String toString() {
         return memory.toString();
-    }
-
-    void requireUsableIn(Fabric user) {
-        memory.requireUsableIn(user);
     }
 
     // OLD

@@ -27,9 +27,7 @@ public final class SignalWaits {
         this.waiter = engine.fabric.waiter();
         this.endpoints = engine.endpoints;
         this.ops = ops;
-        this.describer = describer == null && SignalMeaning.CREATING.isBound()
-                ? SignalMeaning.CREATING.get()::describe
-                : describer;
+        this.describer = describer;
     }
 
     /** Compares the low {@code bits} bits modulo their range, so that the answer is right across a wrap. */

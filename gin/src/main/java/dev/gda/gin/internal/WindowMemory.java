@@ -8,8 +8,8 @@ import dev.gda.api.SharedMemory;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.FileBacking;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.PeerMemory;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
@@ -163,15 +163,15 @@ public final class WindowMemory {
         }
     }
 
-    /** Returns the lkey for a post on {@code path}. */
-    int localKey(Path path) {
+    /** Returns the lkey for a post on {@code rail}. */
+    int localKey(Rail rail) {
         if (host == null) {
-            requireGpuSupport(path);
+            requireGpuSupport(rail);
         } else if (!host.scope().isAlive()) {
             // The key would fail the queue pair, and with it the context's other work.
             throw new IllegalStateException("Cannot use " + this + ": its memory's arena has been closed");
         }
-        return regions.local().key(path);
+        return regions.local().key(rail);
     }
 
     boolean isCallersHostMemory() {
@@ -226,8 +226,8 @@ public final class WindowMemory {
         }
     }
 
-    private void requireGpuSupport(Path path) {
-        Device device = fabric.routes().device(path);
+    private void requireGpuSupport(Rail rail) {
+        Device device = fabric.routes().device(rail);
         if (!device.capabilities().gpuMemory()) {
             throw new GdaException(
                     this + " is GPU memory, which " + device + " cannot reach. Use an RDMA provider for this peer.");

@@ -16,7 +16,7 @@ import dev.gda.api.SharedMemory;
 import dev.gda.job.Job;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.ProxyCounters;
@@ -51,19 +51,20 @@ final class Rails implements AutoCloseable {
         me = job.rank();
         size = job.size();
         memory = SharedMemory.allocate((size + 2) * BLOCK);
-        regionSet = fabric.expose("memory", device -> device.register(memory, 0, (size + 2) * BLOCK, Access.ALL));
+        regionSet =
+                fabric.setup().expose("memory", device -> device.register(memory, 0, (size + 2) * BLOCK, Access.ALL));
     }
 
     /** Returns the rail to each rank. */
     List<Integer> rails() {
         return IntStream.range(0, size)
-                .mapToObj(peer -> fabric.route(peer).data().device())
+                .mapToObj(peer -> fabric.routes().to(peer).data().device())
                 .toList();
     }
 
     /** Checks data, signals and fetching atomics between all pairs, and that the atomics went the expected way. */
     void exercise(AtomicMode expected, int rounds) {
-        assertThat(fabric.atomicMode()).isEqualTo(expected);
+        assertThat(fabric.routes().atomicMode()).isEqualTo(expected);
         signalsFollowTheirData(rounds);
         everyFetchGetsItsOwnOldValue(rounds);
         fabric.group().barrier();
@@ -79,10 +80,10 @@ final class Rails implements AutoCloseable {
     /** The control: rank 0 tries to cross from its first rail to the last rank's second. */
     void railsCannotReachEachOther() {
         if (me == 0) {
-            Path across = new Path(0, 1);
+            Rail across = new Rail(0, 1);
             assertThatThrownBy(() -> {
-                        RemoteRegion remote = regionSet.remote(size - 1, across);
-                        QueuePair queuePair = fabric.connect(size - 1, across, QueuePairOptions.DEFAULT);
+                        RemoteRegion remote = regionSet.of(size - 1).on(across);
+                        QueuePair queuePair = fabric.connections().connect(size - 1, across, QueuePairOptions.DEFAULT);
                         queuePair.putLong(1, remote.address() + BLOCK - 8, remote.key(), Post.DEFAULT);
                         queuePair.quiet();
                     })
@@ -95,7 +96,7 @@ final class Rails implements AutoCloseable {
 
     long sum(ToLongFunction<ProxyCounters> counter) {
         long sum = 0;
-        for (Device device : fabric.devices()) {
+        for (Device device : fabric.routes().devices()) {
             sum += device instanceof ProxyDevice proxy ? counter.applyAsLong(proxy.counters()) : 0;
         }
         return sum;
@@ -105,7 +106,7 @@ final class Rails implements AutoCloseable {
     public void close() {
         try (memory;
                 fabric) {
-            fabric.leave("the test's end");
+            fabric.setup().leave("the test's end");
         }
     }
 
@@ -114,11 +115,11 @@ final class Rails implements AutoCloseable {
         List<Runnable> senders = new ArrayList<>();
         List<QueuePair> signalling = new ArrayList<>();
         for (int peer = 0; peer < size; peer++) {
-            Route route = fabric.route(peer);
+            Route route = fabric.routes().to(peer);
             QueuePair data = connect(peer, route.data());
             QueuePair signals = route.atomics().equals(route.data()) ? data : connect(peer, route.atomics());
-            RemoteRegion to = regionSet.remote(peer, route.data());
-            int signalKey = regionSet.remote(peer, route.atomics()).key();
+            RemoteRegion to = regionSet.of(peer).on(route.data());
+            int signalKey = regionSet.of(peer).on(route.atomics()).key();
             int localKey = regionSet.local().key(route.data());
             signalling.add(signals);
             senders.add(() -> {
@@ -148,9 +149,9 @@ final class Rails implements AutoCloseable {
 
     /** All ranks, over whichever rail they have to it, count on two words of rank 0. */
     private void everyFetchGetsItsOwnOldValue(int rounds) {
-        Path path = fabric.route(0).atomics();
-        QueuePair queuePair = connect(0, path);
-        RemoteRegion words = regionSet.remote(0, path);
+        Rail rail = fabric.routes().to(0).atomics();
+        QueuePair queuePair = connect(0, rail);
+        RemoteRegion words = regionSet.of(0).on(rail);
         ByteBuffer tickets = ByteBuffer.allocate(2 * rounds * Long.BYTES);
         for (long guess = 0; tickets.hasRemaining(); ) {
             long old =
@@ -172,7 +173,7 @@ final class Rails implements AutoCloseable {
                 .isEqualTo(LongStream.range(-total, total).boxed().toList());
     }
 
-    private QueuePair connect(int peer, Path path) {
-        return fabric.connect(peer, path, QueuePairOptions.DEFAULT.withDepth(16));
+    private QueuePair connect(int peer, Rail rail) {
+        return fabric.connections().connect(peer, rail, QueuePairOptions.DEFAULT.withDepth(16));
     }
 }

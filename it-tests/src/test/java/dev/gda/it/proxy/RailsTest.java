@@ -72,7 +72,7 @@ class RailsTest {
     void oneNicNeedsNoProxyUnlessEmulationIsForced() {
         launch(2, twoHosts(1, isolated(Family.MLX5, 1)), rails -> {
             rails.exercise(ONE_NIC, ROUNDS);
-            assertThat(rails.fabric.devices()).noneMatch(ProxyDevice.class::isInstance);
+            assertThat(rails.fabric.routes().devices()).noneMatch(ProxyDevice.class::isInstance);
             assertThat(Thread.getAllStackTraces().keySet())
                     .noneMatch(thread -> thread.getName().startsWith("gda-proxy"));
         });

@@ -9,8 +9,8 @@ import dev.gda.api.os.Memmove;
 import dev.gda.job.endpoint.Endpoint;
 import dev.gda.job.endpoint.Endpoints;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.Path;
 import dev.gda.job.fabric.PeerMemory;
+import dev.gda.job.fabric.Rail;
 import dev.gda.shmem.memory.LocalKeys;
 import dev.gda.shmem.memory.RemoteSpace;
 import dev.gda.shmem.memory.Segments;
@@ -357,7 +357,7 @@ public final class RemoteOps implements AutoCloseable {
         boolean blocking = (mode & NON_BLOCKING) == 0;
         boolean awaited = blocking || (mode & AWAITED) != 0;
         int options = blocking ? Post.COMPLETION : Post.DEFAULT;
-        Path path = endpoint.route.data();
+        Rail rail = endpoint.route.data();
         for (long done = 0, piece; done < bytes; done += piece) {
             PeerMemory source = space.on(endpoint.peer, at + done);
             long remote = source.address() + at + done;
@@ -369,13 +369,13 @@ public final class RemoteOps implements AutoCloseable {
                 if (awaited) {
                     endpoint.lendDest();
                 }
-                endpoint.get(address, range.registered().key(path), remote, source.key(), piece, options);
+                endpoint.get(address, range.registered().key(rail), remote, source.key(), piece, options);
                 continue;
             }
             piece = Math.min(piece, Staging.PIECE);
             Staging room = stagingWithRoom(piece, endpoint.peer);
             long staged = room.reserve(piece);
-            endpoint.get(room.segment().address() + staged, room.key(path), remote, source.key(), piece, options);
+            endpoint.get(room.segment().address() + staged, room.key(rail), remote, source.key(), piece, options);
             if (blocking) {
                 endpoint.flush();
                 Memmove.copy(room.segment(), staged, dest, to + done, piece);

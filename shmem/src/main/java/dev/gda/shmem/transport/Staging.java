@@ -5,7 +5,7 @@ import dev.gda.api.SharedMemory;
 import dev.gda.api.os.Memmove;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.LocalRegions;
-import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Rail;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -48,8 +48,8 @@ final class Staging implements AutoCloseable {
         return memory.segment();
     }
 
-    int key(Path path) {
-        return registered.key(path);
+    int key(Rail rail) {
+        return registered.key(rail);
     }
 
     boolean hasRoom(long bytes) {

@@ -16,7 +16,6 @@ import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
-import dev.gda.gin.internal.SignalMeaning;
 import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
 
@@ -40,9 +39,10 @@ final class Exchange {
     Exchange(Gin gin, RankPlacement placement, WindowLayout layout) {
         this.placement = placement;
         this.layout = layout;
-        SignalMeaning meaning = (signal, seen, call) -> describeWait(gin.group(), signal, seen, call);
-        context = ScopedValue.where(SignalMeaning.CREATING, meaning)
-                .call(() -> gin.createContext(ContextOptions.DEFAULT.withSignals(RoundSignals.KINDS * layout.ranks)));
+
+        context = gin.createContext(ContextOptions.DEFAULT
+                .withSignals(RoundSignals.KINDS * layout.ranks)
+                .withSignalDescriber((signal, seen, call) -> describeWait(gin.group(), signal, seen, call)));
         window = gin.allocate(layout.bytes());
         mapped = new MemorySegment[layout.ranks];
         for (int rank : placement.alive) {

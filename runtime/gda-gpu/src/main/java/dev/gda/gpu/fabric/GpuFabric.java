@@ -1,7 +1,6 @@
 package dev.gda.gpu.fabric;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.PeerFailedException;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.ArenaWatch;
 import dev.gda.api.os.FileBacking;
@@ -18,7 +17,7 @@ import java.util.function.Consumer;
 
 /**
  * A fabric as the kernels of one GPU use it. It makes their windows and contexts, and ends them all when the fabric
- * closes. The calls that name a {@code call} are collective, as {@link Fabric#agree} is.
+ * closes. The calls that name a {@code call} are collective, as those of {@code CollectiveSetup} are.
  */
 public final class GpuFabric {
 
@@ -32,13 +31,13 @@ public final class GpuFabric {
         this.fabric = fabric;
         this.routes = new GpuRoutes(fabric, gpu);
         fabric.beforeClose(this::close);
-        fabric.onEnd(() -> contexts.forEach(KernelContext::stop));
+        fabric.failure().onEnd(() -> contexts.forEach(KernelContext::stop));
     }
 
     /** Collective. */
     public static GpuFabric open(Fabric fabric, Gpu gpu, String call) {
         List<GpuFabric> made = new ArrayList<>();
-        List<WireReader> all = fabric.agree(call, () -> {
+        List<WireReader> all = fabric.setup().agree(call, () -> {
             made.add(new GpuFabric(fabric, gpu));
             return made.getFirst().routes.probeDevices();
         });
@@ -80,7 +79,7 @@ public final class GpuFabric {
         KernelContext context =
                 KernelContext.create(routes, call, sizes, () -> windows.stream().anyMatch(WindowTable::needsProxy));
         contexts.add(context);
-        if (fabric.hasEnded()) {
+        if (fabric.failure().hasEnded()) {
             context.stop(); // it was not on the list when the others were stopped
         }
         return context;
@@ -114,13 +113,7 @@ public final class GpuFabric {
     }
 
     private boolean onAll(String call, Consumer<KernelContext> step) {
-        try {
-            fabric.check();
-            fabric.part(call, () -> contexts.forEach(step));
-            return true;
-        } catch (PeerFailedException e) {
-            return false;
-        }
+        return fabric.setup().closeOnAll(call, () -> contexts.forEach(step));
     }
 
     private void close() {

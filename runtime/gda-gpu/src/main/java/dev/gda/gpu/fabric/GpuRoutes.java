@@ -14,7 +14,7 @@ import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.ProxyDevice;
@@ -29,7 +29,6 @@ import java.util.function.Supplier;
 
 /** A fabric as one GPU reaches it: the route to each peer, and the devices and proxies on the way. Thread-safe. */
 public final class GpuRoutes {
-    private static final Setting<List<String>> RAILS = Setting.list("rails");
     private static final AtomicLong IDS = new AtomicLong();
 
     /** Lives as long as the fabric, whereas the caller's may close first. */
@@ -58,11 +57,7 @@ public final class GpuRoutes {
     public <T> T together(String call, Supplier<T> step, Consumer<T> undo) {
         List<T> made = new ArrayList<>();
         try {
-            fabric.check();
-            fabric.agree(call, () -> {
-                made.add(step.get());
-                return new WireWriter();
-            });
+            fabric.setup().runOnAll(call, () -> made.add(step.get()));
             return made.getFirst();
         } catch (RuntimeException e) {
             throw Cleanup.after(e, () -> made.forEach(undo));
@@ -71,7 +66,7 @@ public final class GpuRoutes {
 
     /** Gives {@code register} the buffer in the best form for this fabric's NICs. */
     public <T> T forNics(GpuBuffer buffer, Function<GpuMemory, T> register) {
-        boolean hardware = fabric.devices().stream().anyMatch(device -> device.pciAddress() != null);
+        boolean hardware = fabric.routes().devices().stream().anyMatch(device -> device.pciAddress() != null);
         return hardware && buffer.size() > 0
                 ? DmaBuf.with(context, buffer.memory(), register)
                 : register.apply(buffer.memory());
@@ -81,10 +76,11 @@ public final class GpuRoutes {
     public RegionSet expose(String call, GpuBuffer buffer) {
         return forNics(
                 buffer,
-                memory -> fabric.expose(
-                        call,
-                        device ->
-                                unavailableReasons.containsKey(fabric.devices().indexOf(device))
+                memory -> fabric.setup()
+                        .expose(
+                                call,
+                                device -> unavailableReasons.containsKey(
+                                                fabric.routes().devices().indexOf(device))
                                         ? null
                                         : device.register(memory, Access.ALL)));
     }
@@ -101,24 +97,24 @@ public final class GpuRoutes {
         return routes.get(peer);
     }
 
-    Device device(Path path) {
-        return fabric.devices().get(path.device());
+    Device device(Rail rail) {
+        return fabric.routes().device(rail);
     }
 
-    /** Returns whether both ends of the path can reach their GPU. */
-    boolean reachesGpus(int peer, Path path) {
-        return !unavailableReasons.containsKey(path.device())
-                && peersReached.get(peer).get(path.peerDevice());
+    /** Returns whether both ends of the rail can reach their GPU. */
+    boolean reachesGpus(int peer, Rail rail) {
+        return !unavailableReasons.containsKey(rail.device())
+                && peersReached.get(peer).get(rail.peerDevice());
     }
 
     /** Returns whether a device is a NIC that writes to this GPU by itself, and so acknowledges before the bytes land. */
-    boolean isNicToGpu(int peer, Path path) {
-        return reachesGpus(peer, path) && !device(path).capabilities().copiesWithinHost();
+    boolean isNicToGpu(int peer, Rail rail) {
+        return reachesGpus(peer, rail) && !device(rail).capabilities().copiesWithinHost();
     }
 
     /** Returns whether all atomics from queue pairs can land in this GPU's memory. */
     boolean takesAtomicsOnGpu() {
-        return fabric.atomicMode() == AtomicMode.ONE_NIC && unavailableReasons.isEmpty();
+        return fabric.routes().atomicMode() == AtomicMode.ONE_NIC && unavailableReasons.isEmpty();
     }
 
     boolean reachesGpuOnAllDevices(int peer) {
@@ -142,10 +138,10 @@ public final class GpuRoutes {
 
     /** A NIC may say that it registers GPU memory on a host that has neither dma-buf nor a peer-memory module. */
     WireWriter probeDevices() {
-        WireWriter out = new WireWriter().putInt(fabric.devices().size());
+        WireWriter out = new WireWriter().putInt(fabric.routes().devices().size());
         try (GpuBuffer sample = gpu.allocate(Long.BYTES)) {
-            for (int index = 0; index < fabric.devices().size(); index++) {
-                Device device = fabric.devices().get(index);
+            for (int index = 0; index < fabric.routes().devices().size(); index++) {
+                Device device = fabric.routes().devices().get(index);
                 try {
                     forNics(sample, memory -> device.register(memory, Access.ALL))
                             .close();
@@ -160,23 +156,24 @@ public final class GpuRoutes {
 
     void chooseRoutes(List<WireReader> all) {
         NearestNic nearest = new NearestNic(
-                fabric.devices().stream().map(Device::provider).toList(),
-                fabric.devices().stream()
+                fabric.routes().devices().stream().map(Device::provider).toList(),
+                fabric.routes().devices().stream()
                         .map(device -> PciTree.OF_THIS_HOST.closeness(gpu.pciAddress(), device.pciAddress()))
                         .toList(),
                 gpu.index());
-        boolean railsGiven = !fabric.settings().get(RAILS).isEmpty();
+        boolean railsGiven = !fabric.settings().get(Setting.list("rails")).isEmpty();
         for (WireReader in : all) {
             List<Boolean> reached = new ArrayList<>();
             for (int count = in.getCount(); count > 0; count--) {
                 reached.add(in.getBoolean());
             }
-            Route usual = fabric.route(routes.size());
+            Route usual = fabric.routes().to(routes.size());
             peersReached.add(reached);
             routes.add(
                     railsGiven
                             ? usual
-                            : nearest.apply(usual, reached.size(), fabric.atomicMode() == AtomicMode.ONE_NIC));
+                            : nearest.apply(
+                                    usual, reached.size(), fabric.routes().atomicMode() == AtomicMode.ONE_NIC));
         }
     }
 

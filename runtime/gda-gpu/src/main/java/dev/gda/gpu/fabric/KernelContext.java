@@ -129,14 +129,14 @@ public final class KernelContext implements KernelArgument {
         }
         if (failure != null) {
             throw failure.getClass() == GdaException.class && aborted == null
-                    ? routes.fabric.explain(failure)
+                    ? routes.fabric.failure().explain(failure)
                     : failure;
         }
-        routes.fabric.check();
+        routes.fabric.failure().check();
         try {
             rings.forEach(CommandRing::check);
         } catch (RuntimeException e) {
-            throw routes.fabric.explain(e);
+            throw routes.fabric.failure().explain(e);
         }
     }
 
@@ -165,7 +165,7 @@ public final class KernelContext implements KernelArgument {
         if (peers != null && hasFailed()) {
             dropRequests();
         } else if (peers != null) {
-            peers.awaitCommands(routes.fabric::check);
+            peers.awaitCommands(routes.fabric.failure()::check);
         }
     }
 
@@ -249,8 +249,9 @@ public final class KernelContext implements KernelArgument {
             return WindowTable.forQueuePairs(routes, call, regions, farWordsOnGpu.retain());
         }
         MemorySegment segment = memory.segment();
-        RegionSet regions =
-                routes.fabric.expose(call, device -> device.register(memory, 0, segment.byteSize(), Access.ALL));
+        RegionSet regions = routes.fabric
+                .setup()
+                .expose(call, device -> device.register(memory, 0, segment.byteSize(), Access.ALL));
         resources.add(regions::close);
         return WindowTable.onHost(routes, call, regions, segment, false);
     }
@@ -259,7 +260,7 @@ public final class KernelContext implements KernelArgument {
         MemorySegment discard = pinnedWords.field("discard").memory();
         MemorySegment results = pinnedWords.field("results").memory();
         MemorySegment landing = pinned.segment().asSlice(offsetOf(discard));
-        LocalRegions landingRegions = routes.fabric.register(device -> device.register(landing, Access.NONE));
+        LocalRegions landingRegions = routes.fabric.setup().register(device -> device.register(landing, Access.NONE));
         resources.add(landingRegions::close);
         CValue state = TYPES.create("ContextState");
         GpuBuffer stateOnGpu = resources.allocate(state.memory().byteSize());

@@ -1,6 +1,6 @@
 package dev.gda.gpu.fabric;
 
-import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.Route;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -16,7 +16,7 @@ import java.util.stream.IntStream;
 record NearestNic(List<String> providers, List<Integer> closeness, int gpuIndex) {
     /** {@code atomicsStay} if they must reach every rank through its first NIC. */
     Route apply(Route route, int peerDevices, boolean atomicsStay) {
-        Path usual = route.data();
+        Rail usual = route.data();
         int shift = usual.peerDevice() - usual.device();
         List<Integer> candidates = IntStream.range(0, providers.size())
                 .filter(device ->
@@ -31,7 +31,7 @@ record NearestNic(List<String> providers, List<Integer> closeness, int gpuIndex)
                 .filter(device -> closeness.get(device) == best)
                 .toList();
         int device = nearest.get(gpuIndex % nearest.size());
-        Path data = new Path(device, device + shift);
+        Rail data = new Rail(device, device + shift);
         return new Route(data, atomicsStay ? route.atomics() : data, route.mapped(), route.cpuAtomics());
     }
 }

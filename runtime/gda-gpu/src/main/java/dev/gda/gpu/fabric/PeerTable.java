@@ -13,8 +13,9 @@ import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.GpuSettings;
 import dev.gda.gpu.layout.CValue;
 import dev.gda.gpu.layout.Headers;
+import dev.gda.job.endpoint.Endpoint;
 import dev.gda.job.fabric.LocalRegions;
-import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.CommandRing;
@@ -63,11 +64,12 @@ final class PeerTable {
         this.options = options.withDepth(Math.max(2, options.depth())); // a put and its signal go together
         this.shared = shared;
         for (int peer = 0; peer < routes.size(); peer++) {
-            Route route = routes.route(peer);
-            connected.add(connect(peer, route.data()));
-            connected.add(route.atomics().equals(route.data()) ? null : connect(peer, route.atomics()));
+            Endpoint endpoint = Endpoint.connect(routes.fabric, peer, routes.route(peer), this.options);
+            resources.add(endpoint::close);
+            add(endpoint.data());
+            add(endpoint.atomicsApart() ? endpoint.atomics() : null);
         }
-        routes.fabric.devices().forEach(device -> attachRing(device, counters));
+        routes.fabric.routes().devices().forEach(device -> attachRing(device, counters));
         CValue table = TYPES.createArray("Peer", routes.size());
         for (int peer = 0; peer < routes.size(); peer++) {
             setPeer(table.element(peer), peer);
@@ -144,17 +146,16 @@ final class PeerTable {
         return table.element(index / 2).field(index % 2 == 0 ? "data" : "atomics");
     }
 
-    private QueuePair connect(int peer, Path path) {
-        QueuePair queuePair = routes.fabric.connect(peer, path, options);
-        resources.add(() -> routes.fabric.disconnect(queuePair));
-        Device device = routes.device(path);
-        if (wantsDirect()
-                && !(queuePair instanceof RingQueuePair)
+    private void add(@Nullable QueuePair queuePair) {
+        Device device = deviceOf(connected.size());
+        if (queuePair != null
+                && wantsDirect()
+                && !isDirect(queuePair)
                 && !device.capabilities().copiesWithinHost()) {
             throw new GdaException("GDA_GPU_POSTING is direct, but kernels cannot write the rings of " + device
                     + ". That takes a provider that drives its NIC directly, with the proxy off and native atomics.");
         }
-        return queuePair;
+        connected.add(queuePair);
     }
 
     private boolean wantsDirect() {
@@ -165,13 +166,13 @@ final class PeerTable {
         return queuePair instanceof RingQueuePair && wantsDirect();
     }
 
-    private Path pathOf(int index) {
+    private Rail railOf(int index) {
         Route route = routes.route(index / 2);
         return index % 2 == 0 ? route.data() : route.atomics();
     }
 
     private Device deviceOf(int index) {
-        return routes.device(pathOf(index));
+        return routes.device(railOf(index));
     }
 
     private void attachRing(Device device, int counters) {
@@ -204,7 +205,7 @@ final class PeerTable {
                 .set("resultKey", shared.results.key(route.data()))
                 .set("atomicResultKey", shared.results.key(route.atomics()));
         if (routes.isNicToGpu(peer, route.data())) {
-            RemoteRegion word = shared.flushWords.remote(peer, route.data());
+            RemoteRegion word = shared.flushWords.of(peer).on(route.data());
             paths.field("flushWord").set("address", word.address()).set("key", word.key());
         }
     }
@@ -220,7 +221,7 @@ final class PeerTable {
             SendSide side = direct.detachSendSide();
             CValue nic = NicTable.describe(resources, side, options.depth())
                     .set("largestMessage", direct.capabilities().largestMessage())
-                    .set("discard", discard(pathOf(index)));
+                    .set("discard", discard(railOf(index)));
             route.set("kind", nic.field("kind"))
                     .set("depth", options.depth())
                     .set("nic", resources.upload(nic).address());
@@ -236,7 +237,7 @@ final class PeerTable {
         }
     }
 
-    private CValue discard(Path path) {
-        return TYPES.create("KeyedAddress").set("address", shared.discard).set("key", shared.results.key(path));
+    private CValue discard(Rail rail) {
+        return TYPES.create("KeyedAddress").set("address", shared.discard).set("key", shared.results.key(rail));
     }
 }

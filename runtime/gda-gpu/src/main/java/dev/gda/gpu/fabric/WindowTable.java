@@ -54,6 +54,7 @@ public final class WindowTable implements KernelArgument {
         try {
             List<GpuExport> exports = routes
                     .fabric
+                    .setup()
                     .agree(
                             call,
                             () -> new WireWriter()
@@ -62,7 +63,7 @@ public final class WindowTable implements KernelArgument {
                     .stream()
                     .map(in -> new GpuExport(in.getBytes()))
                     .toList();
-            table.mappedEverywhere = routes.fabric.agree(call, () -> table.attach(exports)).stream()
+            table.mappedEverywhere = routes.fabric.setup().agree(call, () -> table.attach(exports)).stream()
                     .allMatch(WireReader::getBoolean);
             table.needsProxy = !table.mappedEverywhere;
             return routes.together(call, () -> table.describeGpu(buffer, exports, ownAtomics), _ -> {});
@@ -203,7 +204,7 @@ public final class WindowTable implements KernelArgument {
         for (int peer = 0; peer < mapped.length; peer++) {
             Route route = routes.route(peer);
             if (maps && route.mapped()) {
-                MemorySegment theirs = regions.remote(peer, route.data()).mapped();
+                MemorySegment theirs = regions.of(peer).on(route.data()).mapped();
                 mapped[peer] = peer == routes.rank() ? local : theirs == null ? 0 : resources.pin(theirs);
             }
             setPiece(pieces.element(peer), peer, ON_HOST);
@@ -213,7 +214,7 @@ public final class WindowTable implements KernelArgument {
 
     private void setPiece(CValue piece, int peer, long flags) {
         Route route = routes.route(peer);
-        RemoteRegion data = regions.remote(peer, route.data());
+        RemoteRegion data = regions.of(peer).on(route.data());
         setRange(
                 piece,
                 peer,
@@ -221,7 +222,7 @@ public final class WindowTable implements KernelArgument {
                 data.size(),
                 flags | (data.rights().contains(Access.WRITE) ? 0 : READ_ONLY));
         piece.set("key", data.key())
-                .set("atomicKey", regions.remote(peer, route.atomics()).key())
+                .set("atomicKey", regions.of(peer).on(route.atomics()).key())
                 .set("localKey", regions.local().key(route.data()));
     }
 

@@ -7,6 +7,7 @@ import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.SharedContext;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.Route;
 import dev.gda.testing.FakeGpu;
 import java.io.IOException;
@@ -90,8 +91,7 @@ class ToNicsTest {
     }
 
     private static Route route(int data, int atomics) {
-        return new Route(
-                new dev.gda.job.fabric.Path(data, data), new dev.gda.job.fabric.Path(atomics, atomics), false, false);
+        return new Route(new Rail(data, data), new Rail(atomics, atomics), false, false);
     }
 
     private void device(String path, int node) throws IOException {

@@ -11,7 +11,7 @@ import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.job.fabric.Connections;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.Path;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -20,7 +20,7 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One context's way to one peer: a queue pair for data and, where atomics take another path, one for those, each connected
+ * One context's way to one peer: a queue pair for data and, where atomics take another rail, one for those, each connected
  * on first use. It keeps signals behind their data, and throws a member's failure in place of the error that it causes.
  *
  * <p>Call it between {@link Endpoints#enter} and {@link Endpoints#leave}. {@code options} are {@link Post} bits.
@@ -374,8 +374,8 @@ public final class Endpoint implements AutoCloseable {
         return keptUnlessClosed(made);
     }
 
-    private QueuePair connect(Path path) {
-        return connections.connect(peer, path, sizes);
+    private QueuePair connect(Rail rail) {
+        return connections.connect(peer, rail, sizes);
     }
 
     /** Either {@link #close} sees the new queue pair, or this sees the close. */

@@ -46,15 +46,15 @@ public final class Connections implements Member.CounterSource {
     }
 
     /** Makes a new queue pair to a member, this rank included. Not collective. It fails when that member does. */
-    public QueuePair connect(int peer, Path path, QueuePairOptions options) {
+    public QueuePair connect(int peer, Rail rail, QueuePairOptions options) {
         int jobRank = group.jobRank(peer);
-        QueuePair queuePair = routes.device(path)
+        QueuePair queuePair = routes.device(rail)
                 .createQueuePair(options.withPeer("rank " + jobRank).withWatcher(member.stalls));
         End end = new End(jobRank, numbers.incrementAndGet());
         initiated.put(queuePair, end);
         used = true;
         try {
-            WireWriter request = message(CONNECT, end).putInt(path.peerDevice()).putBytes(queuePair.endpoint());
+            WireWriter request = message(CONNECT, end).putInt(rail.peerDevice()).putBytes(queuePair.endpoint());
             queuePair.connect(member.waits.request(jobRank, service, request).getBytes());
             return queuePair;
         } catch (RuntimeException e) {

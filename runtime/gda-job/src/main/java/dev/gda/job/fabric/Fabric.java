@@ -1,15 +1,10 @@
 package dev.gda.job.fabric;
 
 import dev.gda.api.Device;
-import dev.gda.api.QueuePair;
-import dev.gda.api.QueuePairOptions;
-import dev.gda.api.Region;
 import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
-import dev.gda.api.wire.WireReader;
-import dev.gda.api.wire.WireWriter;
 import dev.gda.job.Group;
 import dev.gda.job.control.DeadlockCheck;
 import dev.gda.job.control.Member;
@@ -17,10 +12,8 @@ import dev.gda.job.control.MeshGroup;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** The data plane of a {@link Group}, on devices that all members agreed on. Ranks are the group's. Thread-safe. */
@@ -136,68 +129,5 @@ public final class Fabric implements AutoCloseable {
         failure.markClosed();
         connections.stopServing();
         resources.close();
-    }
-
-    // OLD: until the last caller has moved to routes(), setup(), failure() and Endpoint.
-    public List<Device> devices() {
-        return routes.devices();
-    }
-
-    public Route route(int peer) {
-        return routes.to(peer);
-    }
-
-    public AtomicMode atomicMode() {
-        return routes.atomicMode();
-    }
-
-    public List<WireReader> agree(String call, Supplier<WireWriter> step) {
-        return setup.agree(call, step);
-    }
-
-    public LocalRegions register(Function<Device, @Nullable Region> register) {
-        return setup.register(register);
-    }
-
-    public RegionSet expose(String call, Function<Device, @Nullable Region> register) {
-        return setup.expose(call, register);
-    }
-
-    public QueuePair connect(int peer, Path path, QueuePairOptions options) {
-        try {
-            return connections.connect(peer, path, options);
-        } catch (RuntimeException e) {
-            throw explain(e);
-        }
-    }
-
-    public void disconnect(QueuePair queuePair) {
-        connections.disconnect(queuePair);
-    }
-
-    public boolean hasEnded() {
-        return failure.hasEnded();
-    }
-
-    public void leave(String call) {
-        setup.leave(call);
-    }
-
-    public void check() {
-        failure.check();
-    }
-
-    public void onEnd(Runnable watcher) {
-        failure.onEnd(watcher);
-    }
-
-    public RuntimeException explain(RuntimeException error) {
-        return failure.explain(error);
-    }
-
-    public void part(String call, Runnable step) {
-        if (!setup.closeOnAll(call, step)) {
-            failure.check();
-        }
     }
 }

@@ -28,9 +28,9 @@ public final class LocalRegions implements AutoCloseable {
         }
     }
 
-    /** Returns the local key for posts on this path. */
-    public int key(Path path) {
-        return keys[path.device()];
+    /** Returns the local key for posts on this rail. */
+    public int key(Rail rail) {
+        return keys[rail.device()];
     }
 
     @Override

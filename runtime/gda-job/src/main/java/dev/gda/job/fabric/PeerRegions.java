@@ -9,13 +9,13 @@ import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.Map;
 
-/** One peer's {@link LocalRegions}, imported on each path when first asked for. Thread-safe. */
+/** One peer's {@link LocalRegions}, imported on each rail when first asked for. Thread-safe. */
 public final class PeerRegions implements AutoCloseable {
     private final Routes routes;
     private final FailureState failure;
     private final Route route;
     private final byte[] descriptor;
-    private final Map<Path, RemoteRegion> imported = new HashMap<>();
+    private final Map<Rail, RemoteRegion> imported = new HashMap<>();
     private boolean closed;
 
     PeerRegions(Routes routes, FailureState failure, int peer, byte[] descriptor) {
@@ -25,10 +25,10 @@ public final class PeerRegions implements AutoCloseable {
         this.descriptor = descriptor;
     }
 
-    /** Returns the memory as {@code path} reaches it. This locks and allocates: keep what the data path needs. */
-    public RemoteRegion on(Path path) {
+    /** Returns the memory as {@code rail} reaches it. This locks and allocates: keep what the data path needs. */
+    public RemoteRegion on(Rail rail) {
         try {
-            return importOnce(path);
+            return importOnce(rail);
         } catch (RuntimeException e) {
             throw failure.explain(e);
         }
@@ -67,17 +67,17 @@ public final class PeerRegions implements AutoCloseable {
         cleanup.finish();
     }
 
-    private synchronized RemoteRegion importOnce(Path path) {
+    private synchronized RemoteRegion importOnce(Rail rail) {
         if (closed) {
             throw new IllegalStateException("This memory has been released");
         }
-        return imported.computeIfAbsent(path, _ -> routes.device(path).importRegion(descriptorOn(path)));
+        return imported.computeIfAbsent(rail, _ -> routes.device(rail).importRegion(descriptorOn(rail)));
     }
 
     /** Empty if the peer has not registered the memory with that device. */
-    private byte[] descriptorOn(Path path) {
+    private byte[] descriptorOn(Rail rail) {
         WireReader in = new WireReader(descriptor, "list of regions");
-        for (int device = 0; device < path.peerDevice(); device++) {
+        for (int device = 0; device < rail.peerDevice(); device++) {
             in.getBytes();
         }
         return in.getBytes();

@@ -1,6 +1,5 @@
 package dev.gda.job.fabric;
 
-import dev.gda.api.RemoteRegion;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
@@ -26,10 +25,6 @@ public final class RegionSet implements AutoCloseable {
 
     public PeerRegions of(int peer) {
         return peers.get(peer);
-    }
-
-    public RemoteRegion remote(int peer, Path path) {
-        return of(peer).on(path);
     }
 
     /** Has {@link #close} run {@code step} once, while the peers' memory is still mapped. */

@@ -34,8 +34,8 @@ public final class Routes {
         return devices;
     }
 
-    public Device device(Path path) {
-        return devices.get(path.device());
+    public Device device(Rail rail) {
+        return devices.get(rail.device());
     }
 
     public AtomicMode atomicMode() {

@@ -80,10 +80,10 @@ final class Topology {
         Devices mine = neighbours ? origin.near() : origin.far();
         Devices theirs = neighbours ? target.near() : target.far();
         int rail = rail(Math.max(localIndex[from], localIndex[to])) % Math.min(mine.count(), theirs.count());
-        Path data = new Path(mine.first() + rail, theirs.first() + rail);
+        Rail data = new Rail(mine.first() + rail, theirs.first() + rail);
         // The first NICs of two hosts reach each other even when rails are isolated.
-        Path atomics = mode == AtomicMode.ONE_NIC
-                ? new Path(origin.far().first(), target.far().first())
+        Rail atomics = mode == AtomicMode.ONE_NIC
+                ? new Rail(origin.far().first(), target.far().first())
                 : data;
         boolean mapped = neighbours && mine.mapsPeers() && !proxied && !emulationForced;
         return new Route(data, atomics, mapped, mapped && mode != AtomicMode.ONE_NIC);

@@ -30,16 +30,16 @@ class TopologyTest {
     @Test
     void bothEndsPickTheRailOfTheLargerLocalIndex() {
         Topology topology = new Topology(hosts(4, 3, DEVICE), List.of(), Wanted.AUTO, false);
-        assertThat(topology.route(1, 6).data()).isEqualTo(new Path(3, 3));
-        assertThat(topology.route(6, 1).data()).isEqualTo(new Path(3, 3));
-        assertThat(topology.route(3, 4).data()).as("3 mod the lesser count").isEqualTo(new Path(1, 1));
+        assertThat(topology.route(1, 6).data()).isEqualTo(new Rail(3, 3));
+        assertThat(topology.route(6, 1).data()).isEqualTo(new Rail(3, 3));
+        assertThat(topology.route(3, 4).data()).as("3 mod the lesser count").isEqualTo(new Rail(1, 1));
     }
 
     @Test
     void aManualMapReplacesTheIndex() {
         Topology topology = new Topology(hosts(2, 2, DEVICE), List.of(1, 1, 0, 0), Wanted.AUTO, false);
-        assertThat(topology.route(0, 5).data()).isEqualTo(new Path(2, 2));
-        assertThat(topology.route(3, 4).data()).isEqualTo(new Path(1, 1));
+        assertThat(topology.route(0, 5).data()).isEqualTo(new Rail(2, 2));
+        assertThat(topology.route(3, 4).data()).isEqualTo(new Rail(1, 1));
         assertThatThrownBy(() -> new Topology(hosts(2, 2, DEVICE), List.of(0, 2), Wanted.AUTO, false))
                 .hasMessageContaining("0 to 1");
     }
@@ -48,7 +48,7 @@ class TopologyTest {
     void withOneNicEvenNeighboursSendAtomicsThroughIt() {
         Topology topology = new Topology(hosts(1, 1, DEVICE), List.of(), Wanted.AUTO, false);
         assertThat(topology.mode()).isEqualTo(AtomicMode.ONE_NIC);
-        assertThat(topology.route(0, 1)).isEqualTo(new Route(new Path(0, 0), new Path(1, 1), true, false));
+        assertThat(topology.route(0, 1)).isEqualTo(new Route(new Rail(0, 0), new Rail(1, 1), true, false));
     }
 
     @Test
@@ -64,7 +64,7 @@ class TopologyTest {
     @Test
     void forcedNativeAtomicsAllTakeTheFirstRail() {
         Topology topology = new Topology(hosts(2, 2, DEVICE), List.of(), Wanted.NATIVE, false);
-        assertThat(topology.route(1, 5)).isEqualTo(new Route(new Path(2, 2), new Path(1, 1), false, false));
+        assertThat(topology.route(1, 5)).isEqualTo(new Route(new Rail(2, 2), new Rail(1, 1), false, false));
         assertThatThrownBy(() -> new Topology(hosts(1, 1, NONE), List.of(), Wanted.NATIVE, false))
                 .hasMessageContaining("no working atomics");
     }

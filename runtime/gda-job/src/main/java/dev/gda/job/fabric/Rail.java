@@ -6,4 +6,4 @@ package dev.gda.job.fabric;
  * @param device the index in this rank's {@link Routes#devices()}
  * @param peerDevice the index in the peer's
  */
-public record Path(int device, int peerDevice) {}
+public record Rail(int device, int peerDevice) {}
