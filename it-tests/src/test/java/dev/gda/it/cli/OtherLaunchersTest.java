@@ -7,6 +7,7 @@ import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
 import dev.gda.job.Rendezvous;
 import dev.gda.shmem.Shmem;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -18,12 +19,15 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class OtherLaunchersTest {
     @TempDir
     Path folder;
 
     @Test
+    @FullMatrixOnly
     void mpirunStartsAJobThatCanJoinAgain() {
         // The variables of a surrounding Slurm step must not be believed.
         Result result = mpirun(
@@ -43,6 +47,7 @@ class OtherLaunchersTest {
     }
 
     @Test
+    @FullMatrixOnly
     void underMpirunWithoutPmixTheTasksAreRefused() {
         Result result = mpirun("-n", 2, Command.GDA, "java", Scenario.class, "ring")
                 .env("GDA_PMIX_LIBRARY", "libabsent.so")
@@ -53,6 +58,7 @@ class OtherLaunchersTest {
     }
 
     @Test
+    @FullMatrixOnly
     void underMpirunATaskThatNeverJoinsEndsTheWait() {
         Result result = mpirun("-n", 1, Command.GDA, "java", Scenario.class, "ring", ":", "-n", 1, "sleep", 170)
                 .env("GDA_STARTUP", "1s")
@@ -61,7 +67,46 @@ class OtherLaunchersTest {
         assertThat(result.status()).isNotZero();
     }
 
+    /** The variables are those that mpiexec's daemon passes on when srun has started it. */
+    @ParameterizedTest
+    @ValueSource(strings = {"-pmi-port", "-launcher=fork"})
+    void mpiexecStartsAJobThatCanJoinAgain(String option) {
+        Result result = mpiexec(
+                        option,
+                        "-n",
+                        2,
+                        "env",
+                        "SLURM_STEP_ID=0",
+                        "SLURM_PROCID=0",
+                        "SLURM_STEP_NUM_TASKS=1",
+                        "PMIX_RANK=0",
+                        "PMIX_NAMESPACE=slurm.pmix.7.0",
+                        Command.GDA,
+                        "java",
+                        Scenario.class,
+                        "ring-twice")
+                .run()
+                .succeeded();
+        assertThat(result.lines()).hasSize(4).containsOnly("0 of 2 got 1", "1 of 2 got 0");
+    }
+
     @Test
+    @FullMatrixOnly
+    void underMpiexecOneTaskRunsAloneAndOneThatNeverJoinsEndsTheWait() {
+        assertThat(mpiexec("-pmi-port", "-n", 1, Command.GDA, "java", Scenario.class, "ring-twice")
+                        .run()
+                        .succeeded()
+                        .lines())
+                .containsExactly("0 of 1 got 0", "0 of 1 got 0");
+        Result result = mpiexec("-n", 1, Command.GDA, "java", Scenario.class, "ring", ":", "-n", 1, "sleep", 170)
+                .env("GDA_STARTUP", "2s")
+                .run();
+        assertThat(result.err()).contains("GdaTimeoutException", "raise GDA_STARTUP");
+        assertThat(result.status()).isNotZero();
+    }
+
+    @Test
+    @FullMatrixOnly
     void srunStartsAJobWithPmixOrASecretFileAndIsRefusedWithNeither() throws IOException {
         Prerequisites.requireProgram("srun", "slurmctld slurmd slurm-client");
         Prerequisites.require(
@@ -72,6 +117,7 @@ class OtherLaunchersTest {
                 "tools/with-slurm needs root, with the right to make namespaces");
         String script = """
         srun --mpi=pmix -n 2 "$@" >pmix &&
+        srun --mpi=pmi2 -n 2 "$@" >pmi2 &&
         GDA_SECRET_FILE=secret srun --mpi=none -n 2 "$@" >plain &&
         ! srun --mpi=none -n 2 "$@" >refused 2>&1
         """;
@@ -89,7 +135,7 @@ class OtherLaunchersTest {
                 .in(folder)
                 .run()
                 .succeeded();
-        for (String way : List.of("pmix", "plain")) {
+        for (String way : List.of("pmix", "pmi2", "plain")) {
             assertThat(Files.readAllLines(folder.resolve(way)))
                     .containsExactlyInAnyOrder("0 of 2 got 1", "1 of 2 got 0");
         }
@@ -114,6 +160,7 @@ class OtherLaunchersTest {
 
     /** The variables are those that torchrun 2 sets with {@code --nnodes 2 --nproc-per-node 1}. */
     @Test
+    @FullMatrixOnly
     void thePrintedClassPathAndTorchrunsVariablesAreAllThatPlainJavaNeeds() throws IOException {
         Path secret = Files.writeString(folder.resolve("secret"), "0123456789abcdef\r\n");
         String classPath = Command.gda("classpath").run().succeeded().out().strip();
@@ -135,6 +182,7 @@ class OtherLaunchersTest {
     }
 
     @Test
+    @FullMatrixOnly
     void theSecretIsInNoCommandLineLogOrSocket() throws IOException {
         Prerequisites.requireProgram("strace", "strace");
         Path trace = folder.resolve("trace");
@@ -174,9 +222,16 @@ class OtherLaunchersTest {
         assertThat(result.out() + result.err()).contains("TRACE").doesNotContain(secret);
     }
 
+    /** By its own name, since Debian lets either MPI be plain mpiexec and mpirun. */
+    private static Command mpiexec(Object... words) {
+        Prerequisites.requireProgram("mpiexec.mpich", "mpich");
+        return Command.of(
+                Stream.concat(Stream.of("mpiexec.mpich"), Stream.of(words)).toArray());
+    }
+
     private static Command mpirun(Object... words) {
-        Prerequisites.requireProgram("mpirun", "openmpi-bin");
-        Stream<Object> options = Stream.of("mpirun", "--oversubscribe", "--bind-to", "none");
+        Prerequisites.requireProgram("mpirun.openmpi", "openmpi-bin");
+        Stream<Object> options = Stream.of("mpirun.openmpi", "--oversubscribe", "--bind-to", "none");
         return Command.of(Stream.concat(options, Stream.of(words)).toArray())
                 .env("OMPI_ALLOW_RUN_AS_ROOT", 1)
                 .env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", 1)

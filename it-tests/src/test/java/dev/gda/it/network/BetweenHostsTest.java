@@ -3,10 +3,11 @@ package dev.gda.it.network;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Namespaces;
 import dev.gda.testing.Ucx;
 import java.time.Duration;
-import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
@@ -18,6 +19,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Jobs on two network namespaces. The ranks meet on one network, and UCX is given the other. */
+@FullMatrixOnly
 class BetweenHostsTest {
     private static final int CONTROL = 0;
     private static final int DATA = 1;
@@ -49,7 +51,7 @@ class BetweenHostsTest {
     @ParameterizedTest
     @CsvSource({"system,auto,CPU", "second,emulated,EMULATED"})
     void aMixedJobMovesEveryKindOfBufferAndHasOneAtomicityDomain(String library, String atomics, String mode) {
-        Map<String, String> variables = Map.of("GDA_UCX_LIBRARY", library(library), "GDA_ATOMICS", atomics);
+        Map<String, String> variables = Map.of("GDA_UCX_LIBRARY", Ucx.library(library), "GDA_ATOMICS", atomics);
         List<ChildJvm> ranks = launch(TWO_EACH, _ -> variables, "buffers", "atomics", "signals", "collectives");
 
         assertAllFinish(ranks);
@@ -72,7 +74,8 @@ class BetweenHostsTest {
     @ParameterizedTest
     @ValueSource(strings = {"system", "second"})
     void operationsCompleteWhileARankSleepsOrComputes(String library) {
-        List<ChildJvm> ranks = launch(ONE_EACH, _ -> Map.of("GDA_UCX_LIBRARY", library(library)), "sleep", "compute");
+        List<ChildJvm> ranks =
+                launch(ONE_EACH, _ -> Map.of("GDA_UCX_LIBRARY", Ucx.library(library)), "sleep", "compute");
 
         for (int scene = 0; scene < 2; scene++) {
             ranks.get(1).expect("away");
@@ -101,7 +104,7 @@ class BetweenHostsTest {
     @CsvSource({"wait-get,second", "wait-barrier,system", "wait-reply,system", "wait-context,system"})
     void aCutDataLinkEndsEveryWait(String scene, String library) {
         Map<String, String> variables =
-                Map.of("GDA_LIVENESS", IMPATIENT.get("GDA_LIVENESS"), "GDA_UCX_LIBRARY", library(library));
+                Map.of("GDA_LIVENESS", IMPATIENT.get("GDA_LIVENESS"), "GDA_UCX_LIBRARY", Ucx.library(library));
         List<ChildJvm> ranks = launch(ONE_EACH, _ -> variables, scene);
         ranks.forEach(rank -> rank.expect("ready"));
 
@@ -155,14 +158,13 @@ class BetweenHostsTest {
     }
 
     private List<ChildJvm> launch(int[] hostOfRank, IntFunction<Map<String, String>> further, String... scenes) {
-        List<ChildJvm> ranks = new ArrayList<>();
-        for (Map<String, String> variables : hosts.job(hostOfRank)) {
-            variables.put("GDA_DEVICES", Namespaces.nic(DATA));
-            variables.put("JDK_JAVA_OPTIONS", "-Dorg.slf4j.simpleLogger.log.dev.gda.job=info");
-            variables.putAll(further.apply(ranks.size()));
-            ranks.add(hosts.start(hostOfRank[ranks.size()], variables, Scenes.class.getName(), scenes));
-        }
-        return ranks;
+        IntFunction<Map<String, String>> variables = rank -> {
+            Map<String, String> all = new HashMap<>(further.apply(rank));
+            all.put("GDA_DEVICES", Namespaces.nic(DATA));
+            all.put("JDK_JAVA_OPTIONS", "-Dorg.slf4j.simpleLogger.log.dev.gda.job=info");
+            return all;
+        };
+        return hosts.launch(hostOfRank, variables, Scenes.class.getName(), scenes);
     }
 
     private long bytesOfNextPut(ChildJvm sender) {
@@ -188,9 +190,5 @@ class BetweenHostsTest {
         for (ChildJvm rank : ranks) {
             assertThat(rank.awaitSuccess()).endsWith("finished\n").doesNotContain("UCX  ");
         }
-    }
-
-    private static String library(String which) {
-        return which.equals("second") ? Ucx.secondLibrary() : "libucp.so.0";
     }
 }

@@ -10,13 +10,16 @@ import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
 import dev.gda.api.spi.ProviderUnavailableException;
-import dev.gda.it.contract.ContractMain;
 import dev.gda.mux.Providers;
+import dev.gda.tck.ContractMain;
+import dev.gda.testing.CCompiler;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HexFormat;
@@ -24,16 +27,30 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.IntSupplier;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A process loads one UCX once, and one caught signal can hide the next, so each case has a JVM of its own. */
 class UcxLoadingTest {
+    @Test
+    void theJvmKeepsItsHandlers() {
+        theJvmKeepsItsSignals("hooks", "system");
+    }
+
+    @FullMatrixOnly
     @ParameterizedTest
     @CsvSource({
-        "null,system", "divide,system", "overflow,system", "hooks,system", "exit,system",
-        "null,second", "divide,second", "overflow,second", "hooks,second", "exit,second"
+        "null,system",
+        "divide,system",
+        "overflow,system",
+        "exit,system",
+        "null,second",
+        "divide,second",
+        "overflow,second",
+        "hooks,second",
+        "exit,second"
     })
     void theJvmKeepsItsSignals(String trial, String library) {
         try (ChildJvm jvm = start(library, trial)) {
@@ -41,6 +58,7 @@ class UcxLoadingTest {
         }
     }
 
+    @FullMatrixOnly
     @ParameterizedTest
     @ValueSource(strings = {"system", "second"})
     void aHangUpStillRunsShutdownHooks(String library) {
@@ -53,20 +71,33 @@ class UcxLoadingTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"/nowhere/libucp.so.0,No such file", "libm.so.6,has no ucp_get_version"})
+    @CsvSource({"/nowhere/libucp.so.0,No such file", "libm.so.6,has no function ucp_get_version"})
     void aWrongLibraryIsExplained(String library, String cause) {
         try (ChildJvm jvm = ChildJvm.start(List.of(), Map.of("GDA_UCX_LIBRARY", library), Trial.class.getName(), "")) {
             assertThat(jvm.expect("unavailable")).contains(cause, "libucx0", "GDA_UCX_LIBRARY");
         }
     }
 
+    /** The stand-in has only a version, which is all that is asked before the refusal. */
     @Test
+    void releaseOneTwentyIsRefusedOnLoopbackByName(@TempDir Path folder) {
+        String library = CCompiler.sharedLibrary(
+                        folder.resolve("libucp.so"),
+                        "void ucp_get_version(unsigned *a, unsigned *b, unsigned *c) { *a = 1, *b = 20, *c = 1; }")
+                .toString();
+        try (ChildJvm jvm = ChildJvm.start(List.of(), Map.of("GDA_UCX_LIBRARY", library), Trial.class.getName(), "")) {
+            assertThat(jvm.expect("unavailable")).contains("UCX 1.20.1 cannot connect over loopback", "GDA_DEVICES");
+        }
+    }
+
+    @Test
+    @FullMatrixOnly
     void theSecondInstallationPassesASampleOfTheContract() {
         try (ChildJvm jvm = ChildJvm.start(
                 List.of("-Dgda.contract.sample=true", "-Dgda.ucx.library=" + Ucx.secondLibrary()),
                 Map.of(),
                 ContractMain.class.getName(),
-                "UcxContractTest")) {
+                "dev.gda.it.contract.UcxContractTest")) {
             assertThat(jvm.awaitSuccess()).contains("passed, 0 failed");
         }
     }

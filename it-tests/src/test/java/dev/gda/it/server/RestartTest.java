@@ -16,6 +16,8 @@ import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.RemoteBuffer;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Resources;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -72,6 +74,7 @@ class RestartTest {
         }
     }
 
+    @FullMatrixOnly
     @ParameterizedTest
     @MethodSource("dev.gda.it.server.Nodes#providers")
     void aClientOutlivesItsServers(String provider) {
@@ -107,14 +110,14 @@ class RestartTest {
 
     @ParameterizedTest
     @MethodSource("dev.gda.it.server.Nodes#providers")
-    void hundredsOfConnectionsThatEndInMidTransferLeaveNothing(String provider) {
+    void connectionsThatEndInMidTransferLeaveNothing(String provider) {
         try (Nodes nodes = new Nodes()) {
             Node server = nodes.open(on(provider));
             Service service = new Service(server);
             InetSocketAddress address = server.listen(Nodes.ANY_PORT, service::greet);
             Node client = nodes.open(on(provider));
             Resources before = null;
-            for (int i = 0; i <= (provider.equals("shm") ? 300 : 30); i++) {
+            for (int i = 0; i <= Matrix.pick(10, provider.equals("shm") ? 300 : 30); i++) {
                 Traffic traffic = new Traffic(client, await(client.connect(address)));
                 List<CompletableFuture<?>> futures = traffic.post();
                 (i % 2 == 0 ? traffic.connection : service.latest).close();
@@ -129,6 +132,7 @@ class RestartTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aStoppedServerFailsItsFuturesAndHoldsUpNoOtherConnection() {
         try (Nodes nodes = new Nodes();
                 ChildJvm stopped = ChildJvm.start(Server.class, "shm", "0")) {
@@ -152,7 +156,7 @@ class RestartTest {
     }
 
     private static int kills(String provider) {
-        return Integer.getInteger("gda.test.kills", provider.equals("shm") ? 12 : 2);
+        return Integer.getInteger("gda.test.kills", Matrix.pick(1, provider.equals("shm") ? 12 : 2));
     }
 
     /** Runs a life once to load what stays loaded, then many times, and checks that they leave nothing. */

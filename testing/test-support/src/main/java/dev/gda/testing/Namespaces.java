@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.IntFunction;
 import java.util.stream.Stream;
 
 /**
@@ -81,11 +82,12 @@ public final class Namespaces implements AutoCloseable {
         return ranks;
     }
 
-    /** Starts a {@link #job} whose ranks all have these further variables. */
-    public List<ChildJvm> launch(int[] hostOfRank, Map<String, String> environment, String main, String... arguments) {
+    /** Starts a {@link #job} whose ranks each have further variables. */
+    public List<ChildJvm> launch(
+            int[] hostOfRank, IntFunction<Map<String, String>> further, String main, String... arguments) {
         List<ChildJvm> ranks = new ArrayList<>();
         for (Map<String, String> variables : job(hostOfRank)) {
-            variables.putAll(environment);
+            variables.putAll(further.apply(ranks.size()));
             ranks.add(start(hostOfRank[ranks.size()], variables, main, arguments));
         }
         return ranks;
@@ -142,13 +144,17 @@ public final class Namespaces implements AutoCloseable {
                 shell(host, "ip address add %s/24 dev %s; ip link set %2$s up".formatted(address(host, network), nic));
             }
         }
-        // The kernel may take a second to notice a carrier, and UCX skips an interface that has none.
+        awaitCarriers();
+    }
+
+    /** The kernel may take a second to notice a carrier, and UCX skips an interface that has none. */
+    public void awaitCarriers() {
         Eventually.await(
                 "the interfaces to come up",
                 () -> Stream.concat(Stream.of(hub), holders.stream())
                         .allMatch(holder -> shell(holder, "ip -br link")
                                 .lines()
-                                .allMatch(line -> !line.matches("(net|host).*") || line.contains(" UP "))));
+                                .allMatch(line -> !line.matches("(net|host|docker|br).*") || line.contains(" UP "))));
     }
 
     private static Process hold(List<String> command) {

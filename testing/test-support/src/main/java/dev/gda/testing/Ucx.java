@@ -29,4 +29,9 @@ public final class Ucx {
     public static String secondLibrary() {
         return secondPrefix().resolve("lib/libucp.so.0").toString();
     }
+
+    /** Returns the value for {@code GDA_UCX_LIBRARY} that picks the "system" or the "second" installation. */
+    public static String library(String which) {
+        return which.equals("second") ? secondLibrary() : "libucp.so.0";
+    }
 }
