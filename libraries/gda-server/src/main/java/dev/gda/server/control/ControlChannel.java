@@ -20,7 +20,6 @@ import java.util.Arrays;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** The socket beside a queue pair: it carries the set-up, the user's messages and their credit, and the close. Thread-safe. */
@@ -89,7 +88,7 @@ public final class ControlChannel {
     /** Waits for the peer's next step of the set-up. */
     WireReader awaitStep(Deadline deadline) {
         try {
-            byte[] step = deadline.hasPassed() ? null : setUp.poll(deadline.remainingNanos(), TimeUnit.NANOSECONDS);
+            byte[] step = deadline.hasPassed() ? null : deadline.poll(setUp);
             if (step == null || step.length == 0) {
                 throwIfEnded();
                 throw timedOut(deadline);

@@ -16,6 +16,7 @@ import dev.gda.link.EventLoop;
 import dev.gda.link.Link;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -109,7 +110,8 @@ final class RendezvousClient implements Link.Listener {
                 retryAt = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(pause);
                 pause = Math.min(2 * pause, LONGEST_RETRY_MILLIS);
             }
-            Event event = events.poll(retryAt - System.nanoTime(), TimeUnit.NANOSECONDS);
+            Event event =
+                    events.poll(Math.min(retryAt - System.nanoTime(), deadline.nextSleepNanos()), TimeUnit.NANOSECONDS);
             if (event instanceof Opened(Link link)) {
                 return best(
                         link,
@@ -171,9 +173,10 @@ final class RendezvousClient implements Link.Listener {
     }
 
     private @Nullable Event next(Link link, long nanos) throws InterruptedException {
+        Deadline limit = new Deadline(Duration.ofNanos(Math.max(1, nanos)));
         Event event;
         do {
-            event = events.poll(nanos, TimeUnit.NANOSECONDS);
+            event = limit.poll(events);
         } while (event != null && (event instanceof Opened || !event.link().equals(link)));
         return event;
     }

@@ -3,7 +3,6 @@ package dev.gda.job.launch.pmi;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.concurrent.Deadline;
-import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.os.Threads;
 import java.time.Duration;
@@ -22,7 +21,7 @@ final class BlockingCalls {
         Threads.startDaemon("gda-pmi", task);
         for (Deadline deadline = new Deadline(limit); !deadline.hasPassed(); ) {
             try {
-                return task.get(RunningClock.STEP_NANOS, TimeUnit.NANOSECONDS);
+                return task.get(deadline.nextSleepNanos(), TimeUnit.NANOSECONDS);
             } catch (ExecutionException failure) {
                 throw failure.getCause() instanceof GdaException known
                         ? known
