@@ -48,13 +48,13 @@ class OrdinaryNetworksTest {
         Ucx.require();
         hosts = Namespaces.create(2, 2);
         for (int host = 0; host < 2; host++) {
-            hosts.cut(host, 0);
             hosts.shell(host, """
                     ip link add docker0 up type bridge; ip address add 172.17.0.1/16 dev docker0
                     ip link add v0 up master docker0 type veth peer name v1; ip link set v1 up
                     ip address add fd01::%d/64 dev net1 nodad
                     """.formatted(host + 1));
         }
+        hosts.cut(1, 0);
         hosts.awaitCarriers();
     }
 
