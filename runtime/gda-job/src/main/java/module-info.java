@@ -28,5 +28,6 @@ module dev.gda.job {
 
     provides dev.gda.api.spi.SettingSource with
             dev.gda.job.control.ControlSettings,
-            dev.gda.job.fabric.FabricSettings;
+            dev.gda.job.fabric.FabricSettings,
+            dev.gda.job.launch.LaunchSettings;
 }

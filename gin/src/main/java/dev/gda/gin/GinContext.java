@@ -2,10 +2,10 @@ package dev.gda.gin;
 
 import dev.gda.api.Post;
 import dev.gda.api.concurrent.Waiter;
-import dev.gda.gin.internal.Barriers;
 import dev.gda.gin.internal.GinEngine;
 import dev.gda.gin.internal.GinOps;
 import dev.gda.gin.internal.SignalWaits;
+import dev.gda.gin.internal.TeamBarriers;
 import dev.gda.gin.internal.WindowMemory;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.FailureState;
@@ -53,7 +53,7 @@ public final class GinContext implements AutoCloseable {
     private final MemorySegment ownWords;
     private final GinOps operations;
     private final SignalWaits waits;
-    private final Barriers barriers;
+    private final TeamBarriers barriers;
 
     GinContext(GinEngine engine, GinTeam world, int number, ContextOptions options, WindowMemory words) {
         this.engine = engine;
@@ -67,13 +67,13 @@ public final class GinContext implements AutoCloseable {
         this.operations = new GinOps(
                 engine.endpoints, world.size(), options.queuePairs(), options.counters(), options.threadSafe());
         this.waits = new SignalWaits(engine, operations, options.describer());
-        this.barriers =
-                new Barriers(fabric, words, options.signals() * SIGNAL_STRIDE, options.barriers(), operations, waits);
+        this.barriers = new TeamBarriers(
+                fabric, words, options.signals() * SIGNAL_STRIDE, options.barriers(), operations, waits);
         engine.adopt(operations, words);
     }
 
     static long bytesFor(ContextOptions options, int ranks) {
-        return options.signals() * SIGNAL_STRIDE + Barriers.bytes(options.barriers(), ranks) + Long.BYTES;
+        return options.signals() * SIGNAL_STRIDE + TeamBarriers.bytes(options.barriers(), ranks) + Long.BYTES;
     }
 
     public ContextOptions options() {

@@ -155,6 +155,10 @@ class LifecycleTest {
             assertThatThrownBy(() -> gin.register(
                             gin.rank() == 0 ? Arena.ofAuto().allocate(8) : MemorySegment.ofArray(new long[1])))
                     .hasMessageContaining("Java array");
+            try (Arena confined = Arena.ofConfined()) {
+                assertThatThrownBy(() -> gin.register((gin.rank() == 0 ? Arena.ofAuto() : confined).allocate(8)))
+                        .hasMessageContaining("ofShared");
+            }
             assertThatThrownBy(() -> gin.createContext(ContextOptions.DEFAULT.withSignals(1 + gin.rank())))
                     .hasMessageContaining("1 signals")
                     .hasMessageContaining("2 signals");

@@ -7,6 +7,7 @@ import dev.gda.api.Settings;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
@@ -19,6 +20,7 @@ import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@FullMatrixOnly
 class FlightEventsTest {
     /** Stalls, times out, and so fails a rank and a queue pair. */
     static final class Failing {

@@ -13,8 +13,10 @@ import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.Kernel;
 import dev.gda.job.Job;
 import dev.gda.testing.FakeGpu;
+import dev.gda.testing.FullMatrixOnly;
 import org.junit.jupiter.api.Test;
 
+@FullMatrixOnly
 class KernelWaitTest {
     private static final String SOURCE = """
             #include <gda/gin.h>

@@ -8,12 +8,14 @@ import dev.gda.it.cli.Command.Result;
 import dev.gda.it.cli.Command.Running;
 import dev.gda.it.cli.Scenario;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@FullMatrixOnly
 class StallReportTest {
     private static final String HEADING = "The job has stalled.";
 

@@ -12,6 +12,7 @@ import dev.gda.job.Job;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.Shmem;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -68,6 +69,7 @@ class TimeoutMessageTest {
 
     @ParameterizedTest(name = "{0}")
     @MethodSource("waits")
+    @FullMatrixOnly
     void theMessageSaysItAll(String expected, Function<Job, Wait> setUp) {
         CompletableFuture<Throwable> thrown = new CompletableFuture<>();
         CountDownLatch failed = new CountDownLatch(1);

@@ -1,5 +1,6 @@
 package dev.gda.it.shmem;
 
+import static dev.gda.it.shmem.AtomicModel.apply;
 import static dev.gda.it.shmem.Data.next;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -164,15 +165,5 @@ class AtomicTest {
             shmem.unlock(lock, 0);
             assertThat(shmem.tryLock(lock, 0)).isTrue();
         });
-    }
-
-    private static long apply(AtomicOp op, long old, long value) {
-        return switch (op) {
-            case SET -> value;
-            case ADD -> old + value;
-            case AND -> old & value;
-            case OR -> old | value;
-            case XOR -> old ^ value;
-        };
     }
 }

@@ -6,6 +6,9 @@ import static dev.gda.it.shmem.Data.random;
 import static dev.gda.it.shmem.Data.zeros;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gda.gin.Gin;
+import dev.gda.gin.GinContext;
+import dev.gda.gin.Window;
 import dev.gda.shmem.AtomicOp;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.Context;
@@ -21,6 +24,7 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.Test;
 
 /** Each refusal names its cause, writes no byte and leaves the job usable. */
 class BadInputTest {
@@ -163,6 +167,69 @@ class BadInputTest {
             }
             refused(() -> world.collect(block.asSlice(0, 8 + 8L * shmem.myPe()), ONES.asSlice(0, 8)), "holds only 8");
             refused(() -> world.allToAll(block, new long[2], ONES, new long[] {0, 33}), "2 bytes more");
+        });
+    }
+
+    @Test
+    void anArrayMustBeOfTheCallsTypeOrRaw() {
+        untouched(Setup.SHM, (shmem, block) -> {
+            Team world = shmem.world();
+            MemorySegment doubles = MemorySegment.ofArray(new double[8]);
+            MemorySegment longs = MemorySegment.ofArray(new long[8]);
+            MemorySegment ints = MemorySegment.ofArray(new int[16]);
+            refused(() -> world.allReduce(block, doubles, DataType.LONG, ReduceOp.SUM), "source wraps a double[]");
+            refused(() -> world.allReduce(block, longs.asReadOnly(), DataType.INT, ReduceOp.MAX), "pass int[]");
+            refused(() -> world.inclusiveScan(ints, ONES, DataType.FLOAT, ReduceOp.SUM), "dest wraps");
+            refused(() -> world.exclusiveScan(ints, ints, DataType.BF16, ReduceOp.SUM), "BF16");
+            refused(() -> shmem.atomicFetchUpdateLongNbi(ints, 0, block, 0, AtomicOp.ADD, 1, 0), "result wraps");
+            refused(() -> shmem.atomicCompareSwapIntNbi(longs, 0, block, 0, 0, 1, 0), "result wraps");
+            refused(() -> shmem.waitSet(longs, DataType.INT, Compare.EQ, 0), "not symmetric");
+
+            world.allReduce(
+                    MemorySegment.ofArray(new short[32]),
+                    MemorySegment.ofArray(new char[32]),
+                    DataType.FP16,
+                    ReduceOp.SUM);
+            world.allReduce(doubles, zeros(64), DataType.COMPLEX_DOUBLE, ReduceOp.SUM);
+            world.allReduce(longs, doubles, DataType.INT, ReduceOp.XOR);
+            shmem.atomicFetchUpdateLongNbi(doubles, 0, block, 0, AtomicOp.ADD, 0, 0);
+        });
+    }
+
+    @Setup.OnEachPath
+    void noBytesNeedNoMemory(Setup setup) {
+        untouched(setup, (shmem, block) -> {
+            MemorySegment none = MemorySegment.NULL;
+            MemorySegment signal = shmem.malloc(8);
+            int pe = next(shmem);
+            shmem.put(none, none, pe);
+            shmem.putNbi(block, none, pe);
+            shmem.get(none, none, pe);
+            shmem.getNbi(block, none, pe);
+            shmem.putStrided(none, 8, none, 8, 8, 0, pe);
+            shmem.getStrided(none, 8, none, 8, 0, 5, pe);
+            shmem.putSignal(none, none, signal, 1, SignalOp.ADD, pe);
+            shmem.putSignalNbi(none, none, signal, 1, SignalOp.ADD, pe);
+            shmem.waitUntilSignal(signal, 0, Compare.EQ, 2);
+            shmem.register(none).close();
+            Team world = shmem.world();
+            world.broadcast(none, none, 1);
+            world.allGather(none, none);
+            world.collect(none, none);
+            world.allToAll(none, none);
+            world.allToAll(none, new long[2], none, new long[2]);
+            world.allToAllStrided(none, 8, none, 8, 8, 0);
+            world.allReduce(none, none, DataType.INT, ReduceOp.SUM);
+            world.exclusiveScan(none, none, DataType.INT, ReduceOp.SUM);
+            try (Gin gin = Gin.open(shmem.job().world())) {
+                Window empty = gin.register(none);
+                GinContext context = gin.createContext();
+                context.get(pe, empty, 0, empty, 0, 0);
+                context.put(pe, empty, 0, empty, 0, 0, 0);
+                context.waitSignal(0, 1);
+            }
+            refused(() -> shmem.put(none, 0, ONES, 0, 1, pe), "not symmetric");
+            refused(() -> shmem.put(none, none, 2), "out of range");
         });
     }
 

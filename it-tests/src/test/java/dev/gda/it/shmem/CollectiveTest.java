@@ -7,28 +7,37 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Team;
+import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** {@code -Dgda.test.seed=N} draws other calls. */
 class CollectiveTest {
     private static final long SEED = Long.getLong("gda.test.seed", 1);
 
+    static List<Integer> sizes() {
+        return Matrix.pick(List.of(1, 3), List.of(1, 2, 3, 4, 5, 6, 7, 8, 9));
+    }
+
     @ParameterizedTest
-    @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9})
+    @MethodSource("sizes")
     void matchSerialReferencesOnSharedMemory(int pes) {
         onRandomTeams(Setup.SHM, pes, 60, 400_000);
     }
 
     @ParameterizedTest
     @ValueSource(ints = {3, 6, 9})
+    @FullMatrixOnly
     void matchSerialReferencesOnUnevenHosts(int pes) {
         int[] hosts = {0, 1, 0, 2, 2, 0, 3, 1, 0};
         onRandomTeams(Setup.MIXED.onHosts(pe -> hosts[pe]), pes, 30, 100_000);
@@ -40,12 +49,14 @@ class CollectiveTest {
     }
 
     @Setup.Everywhere
+    @FullMatrixOnly
     void matchSerialReferencesWhenLong(Setup setup) {
         setup.launch(3, shmem -> new RandomCollectives(shmem, SEED, 1_700_003).runLargest(shmem.world(), SEED));
     }
 
     /** So many members leave each only small slots. */
     @Test
+    @FullMatrixOnly
     void matchSerialReferencesInALargeTeam() {
         Setup.SHM.launch(19, shmem -> {
             RandomCollectives collectives = new RandomCollectives(shmem, SEED, 300_000);
@@ -55,12 +66,14 @@ class CollectiveTest {
     }
 
     @Test
+    @FullMatrixOnly
     void everyOperationWorksOnEveryType() {
         Setup.SHM.launch(3, shmem -> new RandomCollectives(shmem, SEED, 1000).runAllTypes(shmem.world(), SEED));
     }
 
     @ParameterizedTest
     @ValueSource(ints = {3, 100, 100_000})
+    @FullMatrixOnly
     void everyPeGetsTheSameBitsOnEveryRun(int count) {
         for (Setup setup : new Setup[] {Setup.SHM, Setup.MIXED}) {
             Set<String> results = ConcurrentHashMap.newKeySet();
@@ -82,6 +95,7 @@ class CollectiveTest {
     }
 
     @Test
+    @FullMatrixOnly
     void eightPesOnFewCoresStayInStepForTenThousandBarriers() {
         AtomicInteger arrivals = new AtomicInteger();
         Setup.SHM.launch(8, shmem -> {

@@ -3,10 +3,12 @@ package dev.gda.it.shmem;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command;
+import dev.gda.testing.FullMatrixOnly;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Each example checks its own result, and fails the job if it is wrong. */
+@FullMatrixOnly
 class ExamplesTest {
     @ParameterizedTest
     @CsvSource({

@@ -12,6 +12,7 @@ import dev.gda.api.PeerFailedException;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.Status;
 import dev.gda.shmem.Compare;
+import dev.gda.shmem.Context;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
@@ -20,6 +21,8 @@ import dev.gda.shmem.WaitSet;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -51,7 +54,7 @@ class FailureTest {
             "split by 2", team -> team.splitStrided(0, 2, 2));
 
     static Stream<Arguments> disagreements() {
-        return Stream.of(Setup.SHM, Setup.MIXED)
+        return Matrix.pick(Stream.of(Setup.SHM), Stream.of(Setup.SHM, Setup.MIXED))
                 .flatMap(setup -> Stream.of(
                         Arguments.of(setup, "sync", "short sum"),
                         Arguments.of(setup, "broadcast from 0", "broadcast from 2"),
@@ -189,6 +192,7 @@ class FailureTest {
     /** PE 0 hears from PE 1 and leaves the barrier, so only PE 0 can find out why PE 1 is still in it. */
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
+    @FullMatrixOnly
     void aCollectivesLostPostEndsTheSendersNextWait(boolean inMalloc) {
         Simulation sound = Simulation.of(Family.MLX5);
         Simulation lossy = sound.failAfter(0, Status.REMOTE_ACCESS).delay(Duration.ofMillis(10));
@@ -206,6 +210,7 @@ class FailureTest {
     }
 
     @Test
+    @FullMatrixOnly
     void theTimeoutNamesTheCollectiveAndTheAwaitedPe() {
         var settings = Setup.SHM.with("timeout", "2s").settingsOfPe().apply(0);
         assertThatThrownBy(() -> Shmem.launch(2, settings, shmem -> {
@@ -245,6 +250,26 @@ class FailureTest {
             }
             assertThat(shmem.isOpen()).isTrue();
             assertThat(word.get(JAVA_LONG, 0)).isEqualTo(1);
+        });
+    }
+
+    @Test
+    void aTeamsCloseThatIsRefusedChangesNothing() {
+        Setup.SHM.launch(2, shmem -> {
+            Team team = shmem.world().splitStrided(0, 1, 2);
+            MemorySegment word = shmem.malloc(8);
+            Context context = team.createContext();
+            if (shmem.myPe() == 0) {
+                Thread other = Thread.ofPlatform().start(team::sync);
+                Eventually.await("the sync to sleep", () -> other.getState() == Thread.State.TIMED_WAITING);
+                assertThatThrownBy(team::close).hasMessageContaining("Another thread");
+                context.putLong(word, 0, 1, 1);
+                other.join();
+            } else {
+                shmem.waitUntilLong(word, 0, Compare.EQ, 1);
+                team.sync();
+            }
+            team.close();
         });
     }
 

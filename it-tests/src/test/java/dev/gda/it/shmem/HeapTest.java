@@ -11,19 +11,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.GdaException;
 import dev.gda.api.os.HostMemory;
 import dev.gda.api.os.Libc;
+import dev.gda.gin.Gin;
 import dev.gda.shmem.Shmem;
-import dev.gda.testing.Eventually;
+import dev.gda.shmem.Team;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
+import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.channels.Pipe;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
-import java.util.concurrent.FutureTask;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class HeapTest {
@@ -177,24 +177,48 @@ class HeapTest {
     }
 
     @Test
-    void aBlockThatIoHeldDuringFreeIsStillInvalidatedByClose() throws Exception {
-        Pipe pipe = Pipe.open();
+    @FullMatrixOnly
+    void aBlockThatIoHeldDuringFreeIsStillInvalidatedByClose() {
         MemorySegment block;
         try (Shmem shmem = Shmem.init()) {
             MemorySegment held = shmem.malloc(8);
             block = held;
-            FutureTask<Integer> read = new FutureTask<>(() -> pipe.source().read(held.asByteBuffer()));
-            Thread reader = Thread.ofPlatform().start(read);
-            Eventually.await(
-                    "the read to block",
-                    () -> Stream.of(reader.getStackTrace())
-                            .anyMatch(frame -> frame.getMethodName().equals("read0")));
-            assertThatThrownBy(() -> shmem.free(held)).hasMessageContaining("another thread is using");
-            pipe.sink().close();
-            read.get();
-            pipe.source().close();
+            try (PendingRead _ = new PendingRead(held)) {
+                assertThatThrownBy(() -> shmem.free(held)).hasMessageContaining("another thread is using");
+            }
         }
         assertThat(block.scope().isAlive()).isFalse();
+    }
+
+    @Test
+    @FullMatrixOnly
+    void whatIoHoldsDuringCloseIsFreedWhenItEnds() {
+        Shmem.init().close();
+        Resources before = Resources.now();
+        Shmem shmem = Shmem.init();
+        Gin gin = Gin.open(shmem.job().world());
+        MemorySegment block = shmem.malloc(8);
+        MemorySegment window = gin.allocate(8).segment();
+        try (PendingRead _ = new PendingRead(block);
+                PendingRead _ = new PendingRead(window)) {
+            gin.close();
+            shmem.close();
+            assertThatThrownBy(() -> shmem.putLong(block, 0, 1, 0)).hasMessageContaining("closed");
+        }
+        before.assertRestored();
+        assertThat(List.of(block, window)).noneMatch(memory -> memory.scope().isAlive());
+    }
+
+    @Setup.OnEachPath
+    void theSharedTeamIsWhatMappedReaches(Setup setup) {
+        setup.launch(3, shmem -> {
+            MemorySegment block = shmem.malloc(8);
+            for (int pe = 0; pe < shmem.nPes(); pe++) {
+                assertThat(shmem.world().translatePe(pe, shmem.shared()) != Team.NOT_A_MEMBER)
+                        .isEqualTo(shmem.mapped(block, pe) != null);
+            }
+            shmem.shared().sync();
+        });
     }
 
     private static long sharedBytes() throws IOException {

@@ -6,6 +6,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Ucx;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
@@ -17,13 +18,13 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** How the PEs of a test reach each other. {@code -Dgda.test.provider=NAME} runs the tests on that provider alone. */
 record Setup(String name, IntFunction<Settings> settingsOfPe) {
-    /** Runs a test on every provider, direct and proxied, and in every atomic mode. */
+    /** In the full matrix, runs a test on every provider, direct and proxied, and in every atomic mode. */
     @Retention(RetentionPolicy.RUNTIME)
     @ParameterizedTest(name = "{0}")
     @MethodSource("dev.gda.it.shmem.Setup#all")
     @interface Everywhere {}
 
-    /** Runs a test once by loads and stores and twice by queue pairs: for what does not depend on the provider. */
+    /** Runs a test by loads and stores and by queue pairs: for what does not depend on the provider. */
     @Retention(RetentionPolicy.RUNTIME)
     @ParameterizedTest(name = "{0}")
     @MethodSource("dev.gda.it.shmem.Setup#eachPath")
@@ -41,6 +42,8 @@ record Setup(String name, IntFunction<Settings> settingsOfPe) {
     static List<Setup> all() {
         if (ONLY != null) {
             return eachPath();
+        } else if (!Matrix.FULL) {
+            return List.of(SHM, MLX5);
         }
         Setup ionic = of(Simulation.of(Family.IONIC).atomics(Simulation.Atomics.FAILING), "sim-ionic, no atomics");
         Setup ucx = new Setup("ucx", pe -> {
@@ -51,7 +54,9 @@ record Setup(String name, IntFunction<Settings> settingsOfPe) {
     }
 
     static List<Setup> eachPath() {
-        return ONLY != null ? List.of(of(ONLY), of(ONLY).proxied()) : List.of(SHM, SHM.proxied(), MLX5);
+        return ONLY != null
+                ? List.of(of(ONLY), of(ONLY).proxied())
+                : Matrix.pick(List.of(SHM, MLX5), List.of(SHM, SHM.proxied(), MLX5));
     }
 
     Setup with(String setting, String value) {

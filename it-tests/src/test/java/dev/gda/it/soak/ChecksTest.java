@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.SharedMemory;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -22,13 +23,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The soak notices the harm that it looks for. */
+@FullMatrixOnly
 class ChecksTest {
-    private static final Plan SHM = new Plan(Wiring.parse("shm"), 1, 1);
+    private static final Plan SHM = new Plan(Topology.parse("shm"), 1, 1);
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void oneStrayByte(boolean inABlock) {
-        assertThatThrownBy(() -> Stage.run(SHM, (shmem, gin) -> {
+        assertThatThrownBy(() -> RankRunner.run(SHM, (shmem, gin) -> {
                     Traffic traffic = new Traffic(SHM, shmem, gin);
                     List<Actor> actors = traffic.actors();
                     MemorySegment slot = (inABlock ? actors.getFirst() : actors.getLast()).slotOf(1);
@@ -44,9 +46,9 @@ class ChecksTest {
     @ParameterizedTest
     @ValueSource(strings = {"shm+proxy", "ucx"})
     void trafficThatTookAnotherWay(String meant) {
-        Stage.run(
+        RankRunner.run(
                 SHM,
-                (shmem, _) -> assertThatThrownBy(() -> Wiring.parse(meant)
+                (shmem, _) -> assertThatThrownBy(() -> Topology.parse(meant)
                                 .checkThatItCarried(shmem.job().counters()))
                         .hasMessageContaining("Nothing went through"));
     }
@@ -55,11 +57,11 @@ class ChecksTest {
     void aThread() {
         Resources before = Resources.settled();
         Semaphore end = new Semaphore(0);
-        Crew crew = new Crew(_ -> {});
-        crew.start("forgotten", end::acquireUninterruptibly);
+        Workers workers = new Workers(_ -> {});
+        workers.start("forgotten", end::acquireUninterruptibly);
         assertLeakedSince(before, "soak-forgotten");
         end.release();
-        crew.finish();
+        workers.finish();
     }
 
     @Test
@@ -86,7 +88,7 @@ class ChecksTest {
             assertThat(Resources.now().mappings())
                     .hasSizeGreaterThan(before.mappings().size());
             assertLeakedSince(before, mapping);
-            assertThat(Verdicts.heldByTheLibrary()).anyMatch(held -> held.startsWith(mapping));
+            assertThat(Checks.heldByTheLibrary()).anyMatch(held -> held.startsWith(mapping));
         }
     }
 

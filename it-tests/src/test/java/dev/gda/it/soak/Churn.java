@@ -21,13 +21,13 @@ final class Churn {
     /** The check that follows every trial finds what these leave behind. */
     static void ofJobs(Plan plan) {
         for (int left = 2 * plan.effort() * plan.effort(); left > 0; left--) {
-            Stage.run(plan, Churn::useOneOfEach);
+            RankRunner.run(plan, Churn::useOneOfEach);
         }
     }
 
     /** Closing the job would give back what these leak, so this looks while it is open. */
     static void withinAJob(Plan plan) {
-        Stage.run(plan, (shmem, gin) -> {
+        RankRunner.run(plan, (shmem, gin) -> {
             useOneOfEach(shmem, gin);
             // Collectives connect and make their staging memory when they first need to.
             MemorySegment parts = MemorySegment.ofArray(new byte[shmem.nPes() * BYTES]);
@@ -51,7 +51,7 @@ final class Churn {
         int me = shmem.myPe();
         int size = shmem.nPes();
         MemorySegment block = shmem.malloc(BYTES);
-        try (Arena arena = Arena.ofConfined();
+        try (Arena arena = Arena.ofShared();
                 Team.Grid grid = shmem.world().split2d(2);
                 Context context = shmem.createContext()) {
             MemorySegment own = arena.allocate(BYTES, Long.BYTES).fill((byte) 1);
@@ -64,13 +64,13 @@ final class Churn {
             }
             grid.row().sync();
             shmem.barrierAll();
-            Verdicts.same(block, own, "a new block");
+            Checks.same(block, own, "a new block");
             try (GinContext signals = gin.createContext();
                     Window source = gin.register(own);
                     Window dest = gin.allocate(BYTES)) {
                 signals.put((me + 1) % size, dest, 0, source, 0, BYTES, 0);
                 signals.waitSignal(0, 1);
-                Verdicts.same(dest.segment().get(ValueLayout.JAVA_BYTE, BYTES - 1), 1, "a new window's last byte");
+                Checks.same(dest.segment().get(ValueLayout.JAVA_BYTE, BYTES - 1), 1, "a new window's last byte");
             }
         }
         shmem.free(block);

@@ -3,7 +3,7 @@ package dev.gda.it.soak;
 import static dev.gda.gin.GinContext.DEFAULT;
 import static dev.gda.gin.GinContext.DEFER_DOORBELL;
 import static dev.gda.gin.GinContext.NONE;
-import static dev.gda.it.soak.Verdicts.same;
+import static dev.gda.it.soak.Checks.same;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.gin.Gin;

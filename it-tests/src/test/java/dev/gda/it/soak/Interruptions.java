@@ -24,22 +24,22 @@ final class Interruptions {
 
     /** One more thread on each rank is interrupted again and again. It must notice, and nobody else may. */
     static void ofABystander(Plan plan) {
-        Stage.run(plan, (shmem, gin) -> {
+        RankRunner.run(plan, (shmem, gin) -> {
             Bystander bystander = new Bystander(shmem, gin, plan.random("bystander", shmem.myPe()));
             Traffic traffic = new Traffic(plan, shmem, gin);
             AtomicBoolean over = new AtomicBoolean();
-            Crew crew = new Crew(failure -> shmem.job().abort(failure.toString()));
-            Thread victim = crew.start("bystander", () -> bystander.workUntil(over));
-            crew.start("interrupter", () -> {
+            Workers workers = new Workers(failure -> shmem.job().abort(failure.toString()));
+            Thread victim = workers.start("bystander", () -> bystander.workUntil(over));
+            workers.start("interrupter", () -> {
                 SplittableRandom random = plan.random("pauses", shmem.myPe());
                 while (victim.isAlive()) {
                     pause(random);
                     victim.interrupt();
                 }
             });
-            crew.attempt(() -> traffic.run(plan.effort()));
+            workers.attempt(() -> traffic.run(plan.effort()));
             over.set(true);
-            crew.finish();
+            workers.finish();
             bystander.checkThatAllStillWorks();
         });
     }
@@ -53,7 +53,7 @@ final class Interruptions {
             int victim = random.nextInt(plan.ranks());
             AtomicInteger reached = new AtomicInteger();
             AtomicBoolean failedUnprovoked = new AtomicBoolean();
-            Crew ranks = Stage.run(
+            Workers ranks = RankRunner.run(
                     plan,
                     (shmem, gin) -> {
                         reached.accumulateAndGet(1, Math::max);
@@ -62,16 +62,16 @@ final class Interruptions {
                         traffic.run(1);
                         reached.set(3);
                     },
-                    crew -> {
-                        while (reached.get() < phase && crew.isBusy()) {
+                    workers -> {
+                        while (reached.get() < phase && workers.isBusy()) {
                             LockSupport.parkNanos(100_000);
                         }
                         pause(random);
                         pause(random);
-                        failedUnprovoked.set(crew.hasFailed());
-                        crew.threads().get(victim).interrupt();
+                        failedUnprovoked.set(workers.hasFailed());
+                        workers.threads().get(victim).interrupt();
                     });
-            Verdicts.allow(ranks.join(), failure -> !failedUnprovoked.get() && Verdicts.isReported(failure));
+            Checks.allow(ranks.join(), failure -> !failedUnprovoked.get() && Checks.isReported(failure));
         }
     }
 
@@ -135,7 +135,7 @@ final class Interruptions {
                         getAndCheck(fresh, peer, bytes);
                     }
                 }
-                case 3 -> Verdicts.same(shmem.atomicFetchAddLong(never, 0, 0, peer), 0, "a word that never changes");
+                case 3 -> Checks.same(shmem.atomicFetchAddLong(never, 0, 0, peer), 0, "a word that never changes");
                 case 4 -> {
                     context.put(peer, window, 0, window, BYTES, bytes);
                     context.quiet();
@@ -148,7 +148,7 @@ final class Interruptions {
 
         private void getAndCheck(Context through, int peer, int bytes) {
             through.get(found.fill((byte) 0), 0, block, 0, bytes, peer);
-            Verdicts.same(found.asSlice(0, bytes), data.asSlice(0, bytes), "a get between interruptions");
+            Checks.same(found.asSlice(0, bytes), data.asSlice(0, bytes), "a get between interruptions");
         }
     }
 }

@@ -22,6 +22,7 @@ import dev.gda.shmem.Compare;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -86,6 +87,7 @@ class LimitsTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aGatherOverTheControlConnections() {
         int share = (64 << 20) / 4;
         Job.launch(4, SHM, job -> {
@@ -114,6 +116,7 @@ class LimitsTest {
 
     @ParameterizedTest
     @CsvSource({"shm,256", "ucx,128", "sim-mlx5,92", "sim-bnxt,32", "sim-ionic,32"})
+    @FullMatrixOnly
     void queueDepthInlineDataAndMessages(String provider, int inline) {
         if (provider.equals("ucx")) {
             Ucx.require();
@@ -145,6 +148,7 @@ class LimitsTest {
     }
 
     @Test
+    @FullMatrixOnly
     void descriptors() {
         List<String> limited = List.of("sh", "-c", "ulimit -n 200; exec \"$@\"", "sh");
         try (ChildJvm jvm = ChildJvm.startUnder(limited, List.of(), Map.of(), Hoarder.class.getName())) {
@@ -155,6 +159,7 @@ class LimitsTest {
     }
 
     @Test
+    @FullMatrixOnly
     void fileSize() {
         List<String> limited = List.of("sh", "-c", "ulimit -f 2048; exec \"$@\"", "sh");
         Map<String, String> heap = Map.of("GDA_HEAP", "4m");

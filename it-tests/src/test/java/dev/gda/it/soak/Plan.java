@@ -8,12 +8,12 @@ import java.util.SplittableRandom;
  *
  * @param effort how often to repeat things: 1 in CI, 10 for hundreds of times
  */
-record Plan(Wiring wiring, long seed, int effort) {
+record Plan(Topology topology, long seed, int effort) {
     /** Stretches pauses and time limits, so that they mean the same on an emulated machine. */
     static final int SLOWNESS = (int) Math.max(1, Eventually.PATIENCE.toMinutes());
 
     int ranks() {
-        return random("ranks").nextInt(wiring.spansHosts() ? 3 : 2, 5);
+        return random("ranks").nextInt(topology.spansHosts() ? 3 : 2, 5);
     }
 
     /** Returns numbers that are the same wherever the same purpose is given. */

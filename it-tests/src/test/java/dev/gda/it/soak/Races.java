@@ -38,7 +38,7 @@ final class Races {
     private final Gin gin;
     private final SplittableRandom random;
     private final int bytes;
-    private final Crew users = new Crew(_ -> {});
+    private final Workers users = new Workers(_ -> {});
     private boolean begun;
 
     private Races(Shmem shmem, Gin gin, int bytes, SplittableRandom random) {
@@ -55,7 +55,7 @@ final class Races {
             int bytes = Long.BYTES + Plan.anyMagnitude(agreed, LARGEST);
             long seed = agreed.nextLong();
             List<Races> races = new CopyOnWriteArrayList<>();
-            Crew ranks = Stage.run(
+            Workers ranks = RankRunner.run(
                     plan,
                     (shmem, gin) -> {
                         Races race = new Races(shmem, gin, bytes, new SplittableRandom(seed + shmem.myPe()));
@@ -66,8 +66,8 @@ final class Races {
                     _ -> {});
             try {
                 boolean provoked = races.stream().anyMatch(race -> race.begun);
-                Verdicts.allow(ranks.join(), failure -> provoked && Verdicts.isReported(failure));
-                races.forEach(race -> Verdicts.allow(race.users.join(), Verdicts::isRefusal));
+                Checks.allow(ranks.join(), failure -> provoked && Checks.isReported(failure));
+                races.forEach(race -> Checks.allow(race.users.join(), Checks::isRefusal));
             } catch (AssertionError e) {
                 throw new AssertionError("Ending a " + target + " of " + bytes + " bytes: " + e.getMessage(), e);
             }
@@ -111,8 +111,8 @@ final class Races {
         }
         users.join();
         shmem.barrierAll();
-        Verdicts.allZero(before, "the block before");
-        Verdicts.allZero(after, "the block after");
+        Checks.allZero(before, "the block before");
+        Checks.allZero(after, "the block after");
     }
 
     private void freeBlock(MemorySegment block) {
@@ -122,7 +122,7 @@ final class Races {
         start(_ -> shmem.waitUntilLong(block, 0, Compare.LT, Long.MIN_VALUE));
         race(() -> shmem.free(block));
         users.join();
-        Verdicts.allZero(shmem.malloc(bytes), "the block that takes its place");
+        Checks.allZero(shmem.malloc(bytes), "the block that takes its place");
     }
 
     @SuppressWarnings("MustBeClosedChecker") // closing it is the race

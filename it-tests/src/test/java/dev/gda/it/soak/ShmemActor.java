@@ -1,6 +1,7 @@
 package dev.gda.it.soak;
 
-import static dev.gda.it.soak.Verdicts.same;
+import static dev.gda.it.shmem.AtomicModel.apply;
+import static dev.gda.it.soak.Checks.same;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
@@ -20,7 +21,7 @@ final class ShmemActor extends Actor {
 
     private final Shmem shmem;
     private final Context context;
-    private final Contested contested;
+    private final SharedCounters counters;
     private final MemorySegment slots;
     private final MemorySegment slot;
     private final MemorySegment inbox;
@@ -28,10 +29,10 @@ final class ShmemActor extends Actor {
     private final List<MemorySegment> locals;
 
     /** Collective. */
-    ShmemActor(Shmem shmem, Contested contested, SplittableRandom random) {
+    ShmemActor(Shmem shmem, SharedCounters counters, SplittableRandom random) {
         super(random, shmem.nPes());
         this.shmem = shmem;
-        this.contested = contested;
+        this.counters = counters;
         context = random.nextBoolean() ? shmem : shmem.createContext();
         slots = shmem.malloc((long) ranks * SLOT_BYTES);
         slot = slotOf(shmem.myPe());
@@ -56,7 +57,7 @@ final class ShmemActor extends Actor {
             case 9, 10 -> updateLong(anyRange(Long.BYTES, Long.BYTES));
             case 11 -> updateInt(anyRange(Integer.BYTES, Integer.BYTES));
             case 12 -> fillQueue();
-            default -> contested.touch(context, random);
+            default -> counters.touch(context, random);
         }
     }
 
@@ -167,15 +168,5 @@ final class ShmemActor extends Actor {
 
     private AtomicOp anyOp() {
         return random.nextBoolean() ? AtomicOp.ADD : OPS.get(random.nextInt(OPS.size()));
-    }
-
-    private static long apply(AtomicOp op, long old, long value) {
-        return switch (op) {
-            case SET -> value;
-            case ADD -> old + value;
-            case AND -> old & value;
-            case OR -> old | value;
-            case XOR -> old ^ value;
-        };
     }
 }

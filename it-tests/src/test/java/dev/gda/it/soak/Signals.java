@@ -17,7 +17,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
 
-/** Trials in which the ranks are processes, and one is sent a signal at a random moment. */
+/** Trials in which the ranks are processes, which are sent a signal at a random moment. */
 final class Signals {
     private static final String AT = "at ";
     private static final String GAVE_UP = AT + "the end\n";
@@ -69,6 +69,17 @@ final class Signals {
         });
     }
 
+    /** A stop of the whole job, past the limits on liveness and deadlock, must go unnoticed too. */
+    static void suspend(Plan plan) {
+        int seconds = 4 * Plan.SLOWNESS;
+        new Signals(plan).run(List.of("-Dgda.liveness=" + seconds), JOBS, trial -> {
+            trial.ranks.forEach(rank -> rank.signal("STOP"));
+            LockSupport.parkNanos(Duration.ofSeconds(seconds + 2).toNanos());
+            trial.ranks.forEach(rank -> rank.signal("CONT"));
+            trial.ranks.forEach(rank -> assertThat(trial.endOf(rank)).isEqualTo("well"));
+        });
+    }
+
     /** A stop past the limit must end the others, who say which rank it was, and the rank itself once it wakes. */
     static void freeze(Plan plan) {
         List<String> ends = new ArrayList<>();
@@ -103,10 +114,10 @@ final class Signals {
         try (Rendezvous opened = Rendezvous.open(plan.ranks(), Settings.defaults())) {
             rendezvous = opened;
             for (int rank = 0; rank < plan.ranks(); rank++) {
-                Map<String, String> variables = Stage.variables(plan, rendezvous, rank);
+                Map<String, String> variables = RankRunner.variables(plan, rendezvous, rank);
                 List<String> flags = new ArrayList<>(limits);
                 flags.add("-Xmx512m");
-                String[] arguments = {plan.wiring().toString(), Long.toString(plan.seed()), Integer.toString(jobs)};
+                String[] arguments = {plan.topology().toString(), Long.toString(plan.seed()), Integer.toString(jobs)};
                 ranks.add(ChildJvm.start(flags, variables, Rank.class.getName(), arguments));
             }
             // A rank that has given up reports the remaining stages at once.
@@ -148,7 +159,7 @@ final class Signals {
     /** Runs one job after another. A wrong byte, an undocumented exception or a leak ends it with status 1. */
     static final class Rank {
         public static void main(String[] arguments) {
-            Plan plan = new Plan(Wiring.parse(arguments[0]), Long.parseLong(arguments[1]), 1);
+            Plan plan = new Plan(Topology.parse(arguments[0]), Long.parseLong(arguments[1]), 1);
             Resources afterFirstJob = null;
             String how = "well";
             try {
@@ -164,13 +175,13 @@ final class Signals {
             if (afterFirstJob != null) {
                 afterFirstJob.assertRestored();
             }
-            Verdicts.nothingOfTheLibraryIsLeft();
+            Checks.nothingOfTheLibraryIsLeft();
             System.out.println(ENDED + how);
         }
 
         private static void runJob(Plan plan) {
             System.out.println(AT + "joining");
-            Stage.play(Settings.defaults(), (shmem, gin) -> {
+            RankRunner.runRank(Settings.defaults(), (shmem, gin) -> {
                 System.out.println(AT + "setting up");
                 Traffic traffic = new Traffic(plan, shmem, gin);
                 System.out.println(AT + "work");

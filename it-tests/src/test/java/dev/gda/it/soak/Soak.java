@@ -16,7 +16,7 @@ import picocli.CommandLine.Option;
         sortOptions = false,
         showDefaultValues = true,
         description =
-                "Try to break the library, and stop at the first failure. A round is every trial on every wiring.")
+                "Try to break the library, and stop at the first failure. A round is every trial on every topology.")
 final class Soak implements Callable<Integer> {
     @Option(names = "--minutes", description = "Start no trial after this long.")
     double minutes = 30;
@@ -31,10 +31,10 @@ final class Soak implements Callable<Integer> {
     int effort = 10;
 
     @Option(
-            names = "--wiring",
+            names = {"--topology", "--wiring"},
             split = ",",
             description = "PROVIDER, mixed-PROVIDER or rails, each perhaps with +proxy.")
-    List<Wiring> wirings = Wiring.withAndWithoutProxy(networks());
+    List<Topology> topologies = Topology.withAndWithoutProxy(networks());
 
     @Option(names = "--trial", split = ",", description = "The trials to run.")
     List<Trial> trials = List.of(Trial.values());
@@ -44,7 +44,7 @@ final class Soak implements Callable<Integer> {
 
     public static void main(String[] arguments) {
         System.exit(new CommandLine(new Soak())
-                .registerConverter(Wiring.class, Wiring::parse)
+                .registerConverter(Topology.class, Topology::parse)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .execute(arguments));
     }
@@ -64,7 +64,7 @@ final class Soak implements Callable<Integer> {
                             > minutes * Duration.ofMinutes(1).toNanos()) {
                         return finished(passed);
                     }
-                    run(next.trial(), new Plan(next.wiring(), seed + passed, effort));
+                    run(next.trial(), new Plan(next.topology(), seed + passed, effort));
                     passed++;
                 }
             }
@@ -79,20 +79,20 @@ final class Soak implements Callable<Integer> {
 
     private static List<String> networks() {
         String only = System.getProperty("gda.soak.networks");
-        return only == null ? Wiring.EVERYWHERE : List.of(only.split(","));
+        return only == null ? Topology.EVERYWHERE : List.of(only.split(","));
     }
 
     /** Shuffled, so that a run too short for a round is still a fair sample. */
     private List<Pairing> shuffledPairings() {
         List<Pairing> all = new ArrayList<>();
-        wirings.forEach(wiring -> trials.forEach(trial -> all.add(new Pairing(trial, wiring))));
+        topologies.forEach(topology -> trials.forEach(trial -> all.add(new Pairing(trial, topology))));
         Collections.shuffle(all, new Random(seed));
         return all;
     }
 
     private static void run(Trial trial, Plan plan) {
         // Printed first, so that it is there if the JVM crashes.
-        System.out.printf("%-10s %-22s seed %-11d %d ranks ", trial, plan.wiring(), plan.seed(), plan.ranks());
+        System.out.printf("%-11s %-22s seed %-11d %d ranks ", trial, plan.topology(), plan.seed(), plan.ranks());
         System.out.flush();
         long start = System.nanoTime();
         trial.run(plan);
@@ -104,5 +104,5 @@ final class Soak implements Callable<Integer> {
         return 0;
     }
 
-    private record Pairing(Trial trial, Wiring wiring) {}
+    private record Pairing(Trial trial, Topology topology) {}
 }

@@ -7,7 +7,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class SoakInGuest {
     @ParameterizedTest(name = "{0} on {1}")
     @CsvSource({"TRAFFIC, verbs, 1", "TRAFFIC, verbs+proxy, 2", "RACE, verbs, 28"})
-    void survives(Trial trial, String wiring, long seed) {
-        trial.run(new Plan(Wiring.parse(wiring), seed, 1));
+    void survives(Trial trial, String topology, long seed) {
+        trial.run(new Plan(Topology.parse(topology), seed, 1));
     }
 }

@@ -1,5 +1,6 @@
 package dev.gda.it.soak;
 
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.util.List;
 import org.junit.jupiter.api.Timeout;
@@ -7,19 +8,39 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The short form of {@code tools/soak}: random operations on every wiring, and each other trial on a few. */
+/** The short form of {@code tools/soak}: the quick trials once, and in the full matrix each trial on several topologies. */
 @Timeout(300)
 class SoakTest {
-    static List<Wiring> wirings() {
-        return Wiring.withAndWithoutProxy(Wiring.EVERYWHERE);
+    static List<Topology> topologies() {
+        return Topology.withAndWithoutProxy(Topology.EVERYWHERE);
     }
 
+    @ParameterizedTest(name = "{0} on {1}")
+    @CsvSource({
+        "TRAFFIC, shm, 0",
+        "ARENA, shm+proxy, 1",
+        "BUSY_FREE, shm, 2",
+        "LATE_PUT, sim-mlx5, 3",
+        "SHRINK, shm, 4",
+        "NEIGHBOUR, sim-mlx5, 5",
+        "LOST_POST, sim-mlx5, 6",
+        "MESSAGES, shm, 7"
+    })
+    void survives(Trial trial, String topology, long seed) {
+        if (topology.contains("ucx")) {
+            Ucx.require();
+        }
+        trial.run(new Plan(Topology.parse(topology), seed, 1));
+    }
+
+    @FullMatrixOnly
     @ParameterizedTest(name = "{0}")
-    @MethodSource("wirings")
-    void randomOperationsMatchTheModel(Wiring wiring) {
-        run(Trial.TRAFFIC, wiring, wirings().indexOf(wiring));
+    @MethodSource("topologies")
+    void randomOperationsMatchTheModel(Topology topology) {
+        survives(Trial.TRAFFIC, topology.toString(), topologies().indexOf(topology));
     }
 
+    @FullMatrixOnly
     @ParameterizedTest(name = "{0} on {1}")
     @CsvSource({
         "BYSTANDER, shm+proxy, 1",
@@ -33,21 +54,33 @@ class SoakTest {
         "CHURN, mixed-ucx+proxy, 7",
         "CHURN, sim-ionic, 6",
         "CHURN, shm+proxy, 1039",
-        "GREED, shm, 8",
-        "GREED, mixed-ucx, 1",
+        "OVERCOMMIT, shm, 8",
+        "OVERCOMMIT, mixed-ucx, 1",
         "KILL, shm, 2",
         "KILL, sim-bnxt+proxy, 5",
         "PAUSE, ucx, 7",
-        "FREEZE, shm+proxy, 10"
+        "FREEZE, shm+proxy, 10",
+        "ARENA, shm, 1",
+        "ARENA, ucx, 2",
+        "ARENA, sim-bnxt, 3",
+        "BUSY_FREE, mixed-ucx, 1",
+        "LATE_PUT, shm, 1",
+        "LATE_PUT, ucx, 2",
+        "LATE_PUT, rails+proxy, 3",
+        "SHRINK, ucx, 1",
+        "SHRINK, sim-ionic, 2",
+        "NEIGHBOUR, mixed-sim-mlx5, 1",
+        "NEIGHBOUR, ucx, 2",
+        "NEIGHBOUR, shm+proxy, 3",
+        "LOST_POST, shm, 1",
+        "LOST_POST, ucx+proxy, 2",
+        "CEILING, shm, 1",
+        "CEILING, mixed-ucx, 2",
+        "MESSAGES, ucx, 1",
+        "SUSPEND, shm, 1",
+        "SUSPEND, mixed-ucx+proxy, 2"
     })
-    void survives(Trial trial, String wiring, long seed) {
-        run(trial, Wiring.parse(wiring), seed);
-    }
-
-    private static void run(Trial trial, Wiring wiring, long seed) {
-        if (wiring.network().endsWith("ucx")) {
-            Ucx.require();
-        }
-        trial.run(new Plan(wiring, seed, 1));
+    void survivesOnMoreTopologies(Trial trial, String topology, long seed) {
+        survives(trial, topology, seed);
     }
 }

@@ -23,7 +23,7 @@ final class Traffic {
     private final Shmem shmem;
     private final Gin gin;
     private final SplittableRandom agreed;
-    private final Contested contested;
+    private final SharedCounters counters;
     private final RandomCollectives collectives;
     private final List<Actor> actors = new ArrayList<>();
     private int round;
@@ -33,13 +33,13 @@ final class Traffic {
         this.shmem = shmem;
         this.gin = gin;
         agreed = plan.random("traffic");
-        contested = new Contested(shmem, agreed.nextInt(shmem.nPes()));
+        counters = new SharedCounters(shmem, agreed.nextInt(shmem.nPes()));
         collectives = new RandomCollectives(shmem, plan.seed(), Plan.anyMagnitude(agreed, LARGEST_COLLECTIVE) + 1000);
         SplittableRandom own = plan.random("actors", shmem.myPe());
         ContextOptions options = ContextOptions.DEFAULT.withDepth(Plan.anyMagnitude(agreed, 256));
         GinContext shared = gin.createContext(options.withThreadSafe(true));
         for (int left = agreed.nextInt(1, 4); left > 0; left--) {
-            actors.add(new ShmemActor(shmem, contested, own.split()));
+            actors.add(new ShmemActor(shmem, counters, own.split()));
         }
         for (int left = agreed.nextInt(1, 3); left > 0; left--) {
             GinContext context = agreed.nextBoolean() ? shared : gin.createContext(options);
@@ -49,9 +49,9 @@ final class Traffic {
 
     /** The trial in which nothing disturbs it. */
     static void alone(Plan plan) {
-        Stage.run(plan, (shmem, gin) -> {
+        RankRunner.run(plan, (shmem, gin) -> {
             new Traffic(plan, shmem, gin).run(2 * plan.effort());
-            plan.wiring().checkThatItCarried(shmem.job().counters());
+            plan.topology().checkThatItCarried(shmem.job().counters());
         });
     }
 
@@ -63,19 +63,19 @@ final class Traffic {
     void run(int rounds) {
         for (int left = rounds; left > 0; left--) {
             int number = ++round;
-            Crew crew = new Crew(failure -> shmem.job().abort(failure.toString()));
-            actors.forEach(actor -> crew.start("actor", () -> actor.act(number, STEPS)));
-            crew.attempt(this::workCollectively);
-            crew.finish();
+            Workers workers = new Workers(failure -> shmem.job().abort(failure.toString()));
+            actors.forEach(actor -> workers.start("actor", () -> actor.act(number, STEPS)));
+            workers.attempt(this::workCollectively);
+            workers.finish();
             checkSlots();
-            contested.check();
+            counters.check();
             shmem.barrierAll();
         }
     }
 
     private void workCollectively() {
         MemorySegment block = shmem.malloc(Plan.anyMagnitude(agreed, 4 << 20));
-        Verdicts.allZero(block, "a new block");
+        Checks.allZero(block, "a new block");
         block.fill((byte) 1);
         collectives.run(shmem.world(), agreed.nextLong(), 2);
         int size = agreed.nextInt(1, shmem.nPes() + 1);
@@ -101,7 +101,7 @@ final class Traffic {
         for (int origin = 0; origin < all.size(); origin++) {
             ByteBuffer theirs = ByteBuffer.wrap(all.get(origin)).position(shmem.myPe() * actors.size() * Long.BYTES);
             for (Actor actor : actors) {
-                Verdicts.same(
+                Checks.same(
                         Actor.checksum(actor.slotOf(origin)),
                         theirs.getLong(),
                         "the checksum of what a " + actor.getClass().getSimpleName() + " of rank " + origin

@@ -19,12 +19,21 @@ enum Trial {
     RACE(Races::run),
     JOBS(Churn::ofJobs),
     CHURN(Churn::withinAJob),
-    GREED(Greed::run),
+    OVERCOMMIT(Overcommit::run),
     KILL(Signals::kill),
     PAUSE(Signals::pause),
-    FREEZE(Signals::freeze);
+    FREEZE(Signals::freeze),
+    SUSPEND(Signals::suspend),
+    ARENA(MemoryFaults::closeArena),
+    BUSY_FREE(MemoryFaults::freeDuringIo),
+    LATE_PUT(MemoryFaults::latePuts),
+    SHRINK(MemoryFaults::shrinkFile),
+    NEIGHBOUR(MemoryFaults::neighbouringWords),
+    LOST_POST(MemoryFaults::losePost),
+    CEILING(Ceilings::run),
+    MESSAGES(Messages::run);
 
-    private static final Set<Wiring> USED = ConcurrentHashMap.newKeySet();
+    private static final Set<Topology> USED = ConcurrentHashMap.newKeySet();
 
     @SuppressWarnings("ImmutableEnumChecker")
     private final Consumer<Plan> body;
@@ -35,10 +44,10 @@ enum Trial {
 
     /** Throws an error that says how to repeat the trial. */
     void run(Plan plan) {
-        Crew crew = new Crew(_ -> {});
-        Thread thread = crew.start("trial", () -> {
-            if (USED.add(plan.wiring())) {
-                Stage.run(plan, (_, _) -> {}); // loads libraries for good
+        Workers workers = new Workers(_ -> {});
+        Thread thread = workers.start("trial", () -> {
+            if (USED.add(plan.topology())) {
+                RankRunner.run(plan, (_, _) -> {}); // loads libraries for good
             }
             Resources before = Resources.now();
             body.accept(plan);
@@ -50,11 +59,11 @@ enum Trial {
             if (!thread.join(limit)) {
                 throw new AssertionError("It hangs:\n" + stacks());
             }
-            crew.finish();
+            workers.finish();
         } catch (InterruptedException | RuntimeException | AssertionError e) {
             throw new AssertionError(
-                    "Failed: tools/soak --seed %d --effort %d --wiring %s --trial %s --rounds 1"
-                            .formatted(plan.seed(), plan.effort(), plan.wiring(), this),
+                    "Failed: tools/soak --seed %d --effort %d --topology %s --trial %s --rounds 1"
+                            .formatted(plan.seed(), plan.effort(), plan.topology(), this),
                     e);
         }
     }

@@ -166,7 +166,7 @@ public final class Member implements AutoCloseable {
     @SuppressWarnings("SystemExitOutsideMain")
     private void exitProcess(int status) {
         for (Deadline delay = new Deadline(EXIT_DELAY); size > 1 && !delay.hasPassed(); ) {
-            LockSupport.parkNanos(delay.remainingNanos());
+            LockSupport.parkNanos(delay.nextSleepNanos());
         }
         System.exit(status);
     }

@@ -188,7 +188,7 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
                 if (reply != null || hopeless) {
                     return reply == null ? null : open(reply);
                 }
-                mailbox.awaitChange(version, deadline.remainingNanos(), "an answer");
+                mailbox.awaitChange(version, deadline.nextSleepNanos(), "an answer");
             }
         }
 

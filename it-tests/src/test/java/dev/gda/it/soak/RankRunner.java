@@ -11,8 +11,8 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
 /** Starts ranks, each with both libraries open on one job. */
-final class Stage {
-    private Stage() {}
+final class RankRunner {
+    private RankRunner() {}
 
     /** Runs the ranks as threads, and throws if any fails. */
     static void run(Plan plan, BiConsumer<Shmem, Gin> rank) {
@@ -20,8 +20,8 @@ final class Stage {
     }
 
     /** Runs the ranks as threads, with {@code meanwhile} on this one, and returns when they have ended. */
-    static Crew run(Plan plan, BiConsumer<Shmem, Gin> rank, Consumer<Crew> meanwhile) {
-        Crew ranks = new Crew(_ -> {});
+    static Workers run(Plan plan, BiConsumer<Shmem, Gin> rank, Consumer<Workers> meanwhile) {
+        Workers ranks = new Workers(_ -> {});
         try (Rendezvous rendezvous = Rendezvous.open(plan.ranks(), Settings.defaults())) {
             for (int number = 0; number < plan.ranks(); number++) {
                 int me = number;
@@ -29,7 +29,7 @@ final class Stage {
                 variables.putAll(variables(plan, rendezvous, me));
                 ranks.start("rank-" + me, () -> {
                     try {
-                        play(Settings.builder().environment(variables).build(), rank);
+                        runRank(Settings.builder().environment(variables).build(), rank);
                     } finally {
                         rendezvous.rankEnded(me);
                     }
@@ -42,13 +42,13 @@ final class Stage {
     }
 
     static Map<String, String> variables(Plan plan, Rendezvous rendezvous, int rank) {
-        Map<String, String> variables = plan.wiring().variables(rank, plan.seed());
+        Map<String, String> variables = plan.topology().variables(rank, plan.seed());
         variables.putAll(rendezvous.environment(rank));
         return variables;
     }
 
     /** One rank's life, from joining to closing. */
-    static void play(Settings settings, BiConsumer<Shmem, Gin> rank) {
+    static void runRank(Settings settings, BiConsumer<Shmem, Gin> rank) {
         Shmem.run(Job.join(settings), shmem -> {
             try (Gin gin = Gin.open(shmem.job().world())) {
                 try {

@@ -10,7 +10,7 @@ import java.lang.invoke.VarHandle;
  * A context's dissemination barriers. Each has a word per sender, which counts that sender's calls on this rank. With
  * one writer a word, plain puts do, and teams that overlap can take turns on one index.
  */
-public final class Barriers {
+public final class TeamBarriers {
     private final Fabric fabric;
     private final Group group;
     private final WindowMemory words;
@@ -21,7 +21,7 @@ public final class Barriers {
     private final long[][] sent;
     private final long[][] received;
 
-    public Barriers(Fabric fabric, WindowMemory words, long start, int count, GinOps ops, SignalWaits waits) {
+    public TeamBarriers(Fabric fabric, WindowMemory words, long start, int count, GinOps ops, SignalWaits waits) {
         this.fabric = fabric;
         this.group = fabric.group();
         this.words = words;

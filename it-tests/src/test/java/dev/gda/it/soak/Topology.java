@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.SplittableRandom;
 
 /** How the ranks of a trial reach each other: a provider's name, {@code mixed-} and one, or {@code rails}. */
-record Wiring(String network, boolean proxied) {
+record Topology(String network, boolean proxied) {
     /** Those that need no hardware. */
     static final List<String> EVERYWHERE =
             List.of("shm", "ucx", "sim-mlx5", "sim-bnxt", "sim-ionic", "mixed-ucx", "mixed-sim-mlx5", "rails");
@@ -16,15 +16,15 @@ record Wiring(String network, boolean proxied) {
     private static final String MIXED = "mixed-";
     private static final String PROXIED = "+proxy";
 
-    static Wiring parse(String name) {
-        return new Wiring(name.replace(PROXIED, ""), name.endsWith(PROXIED));
+    static Topology parse(String name) {
+        return new Topology(name.replace(PROXIED, ""), name.endsWith(PROXIED));
     }
 
-    static List<Wiring> withAndWithoutProxy(List<String> networks) {
-        List<Wiring> all = new ArrayList<>();
+    static List<Topology> withAndWithoutProxy(List<String> networks) {
+        List<Topology> all = new ArrayList<>();
         for (String network : networks) {
-            all.add(new Wiring(network, false));
-            all.add(new Wiring(network, true));
+            all.add(new Topology(network, false));
+            all.add(new Topology(network, true));
         }
         return all;
     }

@@ -1,5 +1,6 @@
 package dev.gda.it.soak;
 
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Threads;
 import java.util.ArrayList;
 import java.util.List;
@@ -7,12 +8,12 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 
 /** Some threads, and what they threw. It never interrupts them, since that would hide a hang. */
-final class Crew {
+final class Workers {
     private final List<Thread> threads = new ArrayList<>();
     private final List<Throwable> failures = new CopyOnWriteArrayList<>();
     private final Consumer<Throwable> onFailure;
 
-    Crew(Consumer<Throwable> onFailure) {
+    Workers(Consumer<Throwable> onFailure) {
         this.onFailure = onFailure;
     }
 
@@ -22,7 +23,17 @@ final class Crew {
         return thread;
     }
 
-    /** Does work on the calling thread, as one of the crew. */
+    /** Repeats a step until it throws. */
+    void startLoop(String name, Runnable step) {
+        start(name, () -> {
+            while (true) {
+                step.run();
+                Waiter.giveWay(); // there are many more threads than cores
+            }
+        });
+    }
+
+    /** Does work on the calling thread, as one of the workers. */
     void attempt(Runnable work) {
         try {
             work.run();
@@ -56,7 +67,7 @@ final class Crew {
             return;
         }
         Throwable worst = failures.stream()
-                .filter(failure -> !Verdicts.isReported(failure))
+                .filter(failure -> !Checks.isReported(failure))
                 .findFirst()
                 .orElse(failures.getFirst());
         failures.stream().filter(failure -> !failure.equals(worst)).forEach(worst::addSuppressed);

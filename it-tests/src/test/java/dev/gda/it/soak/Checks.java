@@ -12,10 +12,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** What counts as wrong. */
-final class Verdicts {
+final class Checks {
     private static final Pattern OF_THE_LIBRARY = Pattern.compile("^gda-|memfd:gda|/dev/infiniband");
 
-    private Verdicts() {}
+    private Checks() {}
 
     /** Tells whether this is how the library reports a failed peer or an interruption. */
     static boolean isReported(Throwable failure) {

@@ -1,6 +1,6 @@
 package dev.gda.it.soak;
 
-import static dev.gda.it.soak.Verdicts.same;
+import static dev.gda.it.soak.Checks.same;
 
 import dev.gda.shmem.AtomicOp;
 import dev.gda.shmem.Context;
@@ -13,7 +13,7 @@ import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLongArray;
 
 /** Words on one PE that all threads of all PEs change, and this PE's tally of what they must come to. */
-final class Contested {
+final class SharedCounters {
     // Indices in the tally, and of the 64-bit words.
     private static final int TICKETS = 0;
     private static final int SUM = 1;
@@ -29,7 +29,7 @@ final class Contested {
     private final AtomicLongArray tally = new AtomicLongArray(WORDS);
 
     /** Collective. */
-    Contested(Shmem shmem, int home) {
+    SharedCounters(Shmem shmem, int home) {
         this.shmem = shmem;
         this.home = home;
         words = shmem.malloc(WORDS * Long.BYTES);
@@ -69,9 +69,9 @@ final class Contested {
         long tickets = totals[TICKETS];
         same(shmem.getLong(words, offset(TICKETS), home), tickets, "the ticket counter");
         same(totals[TICKET_SUM], tickets * (tickets - 1) / 2, "the sum of the tickets drawn");
-        same(shmem.getLong(words, offset(SUM), home), totals[SUM], "a contested sum");
+        same(shmem.getLong(words, offset(SUM), home), totals[SUM], "a counters sum");
         int wrapped = (int) totals[INT_SUM];
-        same(shmem.getInt(words, offset(INT_SUM), home), wrapped, "a contested 32-bit sum");
+        same(shmem.getInt(words, offset(INT_SUM), home), wrapped, "a counters 32-bit sum");
         same(shmem.getLong(words, offset(LOCKED_COUNT), home), totals[LOCKED_COUNT], "a count under a lock");
     }
 

@@ -13,21 +13,21 @@ import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 
 /** Asks for more memory than the host has, in each way. Nothing that is granted is touched. */
-final class Greed {
-    private Greed() {}
+final class Overcommit {
+    private Overcommit() {}
 
     static void run(Plan plan) {
         long free = HostMemory.available();
         long total = HostMemory.total();
         refused(SharedMemory::allocate, total + 1);
-        Stage.run(plan, (shmem, gin) -> {
+        RankRunner.run(plan, (shmem, gin) -> {
             for (long bytes : new long[] {total + 1, 1L << 50, Long.MAX_VALUE}) {
                 refusedByBoth(shmem, gin, bytes);
             }
             // Each rank's share fits, but not those of the first host together.
             long share = free / neighbours(shmem);
             refusedByBoth(shmem, gin, share * 3 / 2);
-            if (!plan.wiring().pins()) {
+            if (!plan.topology().pins()) {
                 // What has been promised and not yet touched counts too, whichever library promised it.
                 try (Window _ = gin.allocate(share * 6 / 10)) {
                     refusedByBoth(shmem, gin, share * 8 / 10);
