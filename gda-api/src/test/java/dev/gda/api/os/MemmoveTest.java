@@ -27,8 +27,11 @@ class MemmoveTest {
             for (MemorySegment source :
                     new MemorySegment[] {array, arena.allocate(data.length).copyFrom(array)}) {
                 MemorySegment dest = arena.allocate(data.length);
-                Memmove.copyOut(source, 3, dest, 5, bytes);
-                assertThat(dest.mismatch(MemorySegment.ofArray(expected))).isEqualTo(-1);
+                // Confined memory goes to libc once it has been seen often enough.
+                for (int repeat = 0; repeat < 40; repeat++) {
+                    Memmove.copyOut(source, 3, dest.fill((byte) 0), 5, bytes);
+                    assertThat(dest.mismatch(MemorySegment.ofArray(expected))).isEqualTo(-1);
+                }
             }
         }
     }

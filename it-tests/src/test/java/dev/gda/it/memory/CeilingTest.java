@@ -1,0 +1,94 @@
+package dev.gda.it.memory;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.Region;
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.Mapping;
+import dev.gda.testing.ChildJvm;
+import dev.gda.testing.Resources;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Mappings grow with the devices, and a process that nears a limit is refused before its JVM dies. */
+class CeilingTest {
+    @Test
+    void devicesOfOneProcessShareTheirImports() {
+        int ranks = 24;
+        Transport.SHM.open().close();
+        Resources before = Resources.settled();
+        List<Device> devices = Stream.generate(Transport.SHM::open).limit(ranks).toList();
+        List<Region> regions =
+                devices.stream().map(device -> device.allocate(4096)).toList();
+        for (Device device : devices) {
+            for (Region region : regions) {
+                MemorySegment mapped = device.importRegion(region.descriptor()).mapped();
+                mapped.set(JAVA_LONG, 0, mapped.get(JAVA_LONG, 0) + 1);
+            }
+        }
+        Resources during = Resources.now();
+        assertThat(regions).allMatch(region -> region.segment().get(JAVA_LONG, 0) == ranks);
+        assertThat(during.mappings().size() - before.mappings().size()).isLessThanOrEqualTo(4 * ranks);
+        assertThat(during.descriptors().size() - before.descriptors().size()).isLessThanOrEqualTo(6 * ranks);
+        devices.forEach(Device::close);
+        before.assertRestored();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"vm.max_map_count", "ulimit -n"})
+    void theCallThatAsksIsRefusedAndTheJvmGoesOn(String limit) {
+        List<String> wrapper =
+                List.of("sh", "-c", "ulimit -n " + (limit.startsWith("vm") ? 1024 : 128) + "; exec \"$@\"", "sh");
+        try (ChildJvm child =
+                ChildJvm.startUnder(wrapper, List.of(), Map.of(), getClass().getName(), limit)) {
+            assertThat(child.awaitSuccess()).contains("refused: Cannot", limit, "goes on");
+        }
+    }
+
+    public static void main(String[] arguments) throws IOException, InterruptedException {
+        try (DevicePair pair = new DevicePair(Transport.SHM)) {
+            if (arguments[0].startsWith("vm")) {
+                useUpMappings(2200);
+            }
+            List<Region> made = new ArrayList<>();
+            try {
+                while (true) {
+                    made.add(pair.target.allocate(4096));
+                }
+            } catch (GdaException e) {
+                System.out.println("refused: " + e.getMessage());
+            }
+            Thread user = Thread.ofPlatform().start(() -> {
+                DevicePair.Ends last = pair.to(made.getLast());
+                pair.run(queue -> last.put(queue, 4096));
+                System.out.println("goes on");
+            });
+            user.join();
+        }
+    }
+
+    /** Neighbours with different rights do not merge. */
+    private static void useUpMappings(int left) throws IOException {
+        long limit = Long.parseLong(
+                Files.readAllLines(Path.of("/proc/sys/vm/max_map_count")).getFirst());
+        long pages =
+                limit - left - Files.readAllLines(Path.of("/proc/self/maps")).size();
+        int privateAnonymous = 0x22;
+        long start = Libc.callLong("mmap", 0, pages * Mapping.pageSize(), 0, privateAnonymous, -1, 0);
+        for (long page = 0; page < pages; page += 2) {
+            Libc.call("mprotect", start + page * Mapping.pageSize(), 1, 1);
+        }
+    }
+}
