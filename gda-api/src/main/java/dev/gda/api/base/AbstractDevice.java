@@ -47,6 +47,9 @@ public abstract class AbstractDevice implements Device {
     private final Set<RegisteredRegion> regions = ConcurrentHashMap.newKeySet();
     private final Lifetime lifetime;
 
+    /** Plain, since whoever has a file's lkey has seen its registration. */
+    private boolean hasHadFiles;
+
     /** Waits on the device's queue pairs drive {@code driven}. */
     protected AbstractDevice(
             String provider, String name, Capabilities capabilities, Settings settings, Progress... driven) {
@@ -123,6 +126,12 @@ public abstract class AbstractDevice implements Device {
         }
         RemoteMemory there = findRemote(peer, remoteKey);
         return there != null && there.covers(remote, 1) && !there.covers(remote, bytes) ? Status.REMOTE_ACCESS : null;
+    }
+
+    /** Tells whether an address lies in a mapped file that has this lkey, so that a put from it must not go inline. */
+    final boolean isInFile(int key, long address) {
+        LocalMemory memory = hasHadFiles ? findLocal(key) : null;
+        return memory != null && memory.mayShrink() && memory.covers(address, 1);
     }
 
     /** For a device that wraps another: {@link Registration#suspend} on a region of the wrapped one. */
@@ -242,6 +251,9 @@ public abstract class AbstractDevice implements Device {
             region = whileOpen(regions, () -> {
                 Registration registration = registerMemory(memory);
                 int key = registration.key();
+                if (memory.mayShrink()) {
+                    hasHadFiles = true;
+                }
                 byLocalKey.add(RegionTable.LOCAL, key, memory);
                 return new RegisteredRegion(instance, dialect(), memory, registration, owned, closed -> {
                     byLocalKey.remove(RegionTable.LOCAL, key, memory);

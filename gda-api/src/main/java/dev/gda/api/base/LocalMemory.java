@@ -56,27 +56,13 @@ public final class LocalMemory {
 
     /** Describes GPU memory. */
     public LocalMemory(GpuMemory gpu, Set<Access> rights) {
-        this(gpu.address(), gpu.size(), rights, null, null, gpu);
-    }
-
-    public LocalMemory(
-            long address,
-            long size,
-            Set<Access> rights,
-            @Nullable MemorySegment segment,
-            @Nullable SharedMemory unused,
-            @Nullable GpuMemory gpu) {
-        this.address = address;
-        this.size = size;
+        this.address = gpu.address();
+        this.size = gpu.size();
         this.rights = Set.copyOf(rights);
-        this.segment = segment;
+        this.segment = null;
         this.shared = null;
         this.gpu = gpu;
         this.file = null;
-    }
-
-    public @Nullable SharedMemory file() {
-        return shared;
     }
 
     /** Returns the address of the first byte. */

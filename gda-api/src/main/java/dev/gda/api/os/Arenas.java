@@ -63,17 +63,6 @@ public final class Arenas {
     }
 
     /**
-     * Returns native memory in a form that {@code thread} may use. Confined memory comes back without its arena's
-     * protection, so the caller must see to it that the memory outlives every access.
-     */
-    @SuppressWarnings("restricted")
-    public static MemorySegment accessibleBy(Thread thread, MemorySegment memory) {
-        return memory.isAccessibleBy(thread)
-                ? memory
-                : MemorySegment.ofAddress(memory.address()).reinterpret(memory.byteSize());
-    }
-
-    /**
      * Closes the arena, if it is open. The JDK refuses while one of its segments is in a native call or in channel I/O,
      * so this tries for a while.
      *

@@ -20,10 +20,7 @@ import java.util.function.IntConsumer;
  * namespaces. Thread-safe; one thread serves all.
  */
 public final class DescriptorServer implements AutoCloseable {
-    static final byte GRANTED = 1;
-    static final byte REFUSED = 2;
-
-    /** Anyone may connect, so silent connections are few and the oldest makes way. A real client then tries again. */
+    /** Anyone may connect, so only this many may stay silent, and the oldest is dropped. A real client then tries again. */
     private static final int MAX_SILENT = 64;
 
     private static final long ACCEPT_RETRY_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
@@ -51,7 +48,7 @@ public final class DescriptorServer implements AutoCloseable {
         }
         int[] offered = descriptors.clone();
         return add(socket -> {
-            answer(socket, GRANTED, offered);
+            answer(socket, Ticket.GRANTED, offered);
             Libc.call("close", socket);
         });
     }
@@ -59,7 +56,7 @@ public final class DescriptorServer implements AutoCloseable {
     /** Offers {@link Ticket#connect}. The handler owns the non-blocking socket that it gets, and must not wait. */
     public Ticket offerConnection(IntConsumer handler) {
         return add(socket -> {
-            answer(socket, GRANTED);
+            answer(socket, Ticket.GRANTED);
             handler.accept(socket);
         });
     }
@@ -134,7 +131,7 @@ public final class DescriptorServer implements AutoCloseable {
                     return true;
                 }
             }
-            answer(socket, REFUSED);
+            answer(socket, Ticket.REFUSED);
             Libc.call("close", socket);
             return true;
         }

@@ -16,12 +16,16 @@ import java.util.List;
 import java.util.UUID;
 
 /**
- * The right to what a {@link DescriptorServer} offers.
+ * The right to what a {@code DescriptorServer} offers.
  *
  * @param server the server's name, which anyone on the host can list
  * @param token the secret
  */
 public record Ticket(UUID server, UUID token) {
+    // The server's answers.
+    static final byte GRANTED = 1;
+    static final byte REFUSED = 2;
+
     private static final int NONE = -1;
     private static final int POLL_MILLIS = 50;
 
@@ -56,7 +60,7 @@ public record Ticket(UUID server, UUID token) {
         return new Grant(descriptors, process);
     }
 
-    /** As {@link #redeem}, for {@link DescriptorServer#offerConnection}: returns a non-blocking socket. */
+    /** As {@link #redeem}, for an offer of a connection: returns a non-blocking socket. */
     public int connect(String what, Duration limit) {
         return ask(what, limit, "GDA_LIVENESS", new int[0]);
     }
@@ -86,7 +90,7 @@ public record Ticket(UUID server, UUID token) {
                 if (socket != NONE
                         && !Poll.readable(List.of(socket), POLL_MILLIS).isEmpty()) {
                     long bytes = UnixSocket.receive(socket, verdict, descriptors);
-                    if (bytes == 1 && verdict.get(JAVA_BYTE, 0) == DescriptorServer.GRANTED) {
+                    if (bytes == 1 && verdict.get(JAVA_BYTE, 0) == GRANTED) {
                         return socket;
                     } else if (bytes == 1) {
                         throw withdrawn(what);

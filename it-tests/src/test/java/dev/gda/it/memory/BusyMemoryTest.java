@@ -12,6 +12,7 @@ import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Resources;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.Pipe;
 import java.util.List;
@@ -51,6 +52,7 @@ class BusyMemoryTest {
     @Test
     void aDeviceClosesAndFreesTheMemoryOnceTheIoHasEnded() {
         Transport.SHM.open().close();
+        BlockedRead.into(Arena.ofAuto().allocate(8)).close(); // the JDK keeps a socket for closing channels
         Resources before = Resources.settled();
         DevicePair pair = new DevicePair(Transport.SHM);
         MemorySegment memory = pair.local.segment();

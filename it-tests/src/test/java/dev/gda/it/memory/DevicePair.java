@@ -117,10 +117,9 @@ final class DevicePair implements AutoCloseable {
         Eventually.await("traffic", () -> flowing.getCount() == 0 || traffic.isDone());
         assertThat(traffic).isNotDone();
         end.run();
-        // A post that is copying when its own arena closes throws as any access would.
         assertThatThrownBy(() -> traffic.get(Eventually.PATIENCE.toSeconds(), TimeUnit.SECONDS))
                 .cause()
-                .isInstanceOfAny(PostFailedException.class, IllegalStateException.class);
+                .isInstanceOf(PostFailedException.class);
         assertBystanderWorks();
     }
 

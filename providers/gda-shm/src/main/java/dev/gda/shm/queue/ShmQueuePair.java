@@ -120,8 +120,8 @@ public final class ShmQueuePair extends AbstractQueuePair {
                     || !path.put(from, localAddress, to, mapped, remoteAddress, bytes)) {
                 worker.transfer(Opcode.PUT, written(), from, localAddress, to, remoteAddress, bytes);
             }
-        } catch (RequestError | MemoryFaultException e) {
-            refuse(RequestError.of(e));
+        } catch (RequestError | MemoryFaultException | IllegalStateException e) {
+            refuse(e, localKey);
         }
     }
 
@@ -180,8 +180,8 @@ public final class ShmQueuePair extends AbstractQueuePair {
             } else {
                 worker.transfer(Opcode.GET, written(), to, localAddress, from, remoteAddress, bytes);
             }
-        } catch (RequestError | MemoryFaultException e) {
-            refuse(RequestError.of(e));
+        } catch (RequestError | MemoryFaultException | IllegalStateException e) {
+            refuse(e, localKey);
         }
     }
 
@@ -309,8 +309,8 @@ public final class ShmQueuePair extends AbstractQueuePair {
                 Opcode opcode = add ? Opcode.ADD : Opcode.COMPARE_SWAP;
                 worker.word(opcode, written(), result, local, to, remote, expected, value);
             }
-        } catch (RequestError | MemoryFaultException e) {
-            refuse(RequestError.of(e));
+        } catch (RequestError | MemoryFaultException | IllegalStateException e) {
+            refuse(e, localKey);
         }
     }
 
@@ -329,6 +329,18 @@ public final class ShmQueuePair extends AbstractQueuePair {
             if (!retireUpTo(Math.min(written(), unfinished))) {
                 fail(completed(), error);
             }
+        }
+    }
+
+    /** An arena that closes under the copy fails the request if it is the local region's. A closed import throws. */
+    private void refuse(RuntimeException e, int localKey) {
+        LocalRegion local = context.locals().find(localKey);
+        if (!(e instanceof IllegalStateException)) {
+            refuse(RequestError.of(e));
+        } else if (!path.isHalted() && (local == null || !local.memory.isPresent(local.address, 0))) {
+            refuse(RequestError.localMemoryGone());
+        } else {
+            throw e;
         }
     }
 
