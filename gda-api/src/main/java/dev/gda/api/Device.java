@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One NIC, or its stand-in: registers memory and makes queue pairs. Thread-safe. Use after close throws. */
 public interface Device extends AutoCloseable {
-    /** Returns the name of the provider, such as {@code shm} or {@code mlx5}. */
+    /** Returns the name of the provider, such as {@code shm} or {@code verbs}. */
     String provider();
 
     /** Returns the name of this device among its provider's. */

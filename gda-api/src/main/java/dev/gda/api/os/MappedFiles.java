@@ -2,7 +2,6 @@ package dev.gda.api.os;
 
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.lang.invoke.VarHandle;
 
 /**
  * How the JVM meets a mapped file that is cut short. A load, store or copy past its end goes on as if it had worked, and

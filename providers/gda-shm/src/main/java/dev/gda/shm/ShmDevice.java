@@ -19,8 +19,8 @@ import dev.gda.shm.agent.TargetAgent;
 import dev.gda.shm.control.ControlArea;
 import dev.gda.shm.control.Membarrier;
 import dev.gda.shm.control.RemoteWriters;
+import dev.gda.shm.queue.DeviceResources;
 import dev.gda.shm.queue.ParallelReader;
-import dev.gda.shm.queue.QueuePairContext;
 import dev.gda.shm.queue.ShmQueuePair;
 import dev.gda.shm.region.LocalRegion;
 import dev.gda.shm.region.PeerRegion;
@@ -39,13 +39,11 @@ final class ShmDevice extends AbstractDevice {
     /** Whether a second thread takes part in long gets that the kernel carries out. */
     static final Setting<Boolean> SPLIT = Setting.flag("shm.split", true);
 
-    private static final int INLINE_LIMIT = 256;
-
     /** One request is one copy, which deregistration and close may have to wait for. */
     private static final long LARGEST_MESSAGE = 64 << 20;
 
     private final ResourceStack resources = new ResourceStack();
-    private final QueuePairContext context;
+    private final DeviceResources context;
 
     ShmDevice(Settings settings) {
         this(
@@ -59,7 +57,7 @@ final class ShmDevice extends AbstractDevice {
         super(
                 PROVIDER,
                 NAME,
-                Capabilities.of(INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU)
+                Capabilities.of(DeviceResources.INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU)
                         .withMapsPeers(true)
                         .withCopiesWithinHost(true)
                         .withGpuMemory(gpus != null),
@@ -73,14 +71,15 @@ final class ShmDevice extends AbstractDevice {
             TargetAgent agent = resources.add(new TargetAgent(locals), TargetAgent::close);
             DescriptorServer server = resources.add(new DescriptorServer(), DescriptorServer::close);
             ControlArea control = resources.add(new ControlArea(server), ControlArea::close);
-            context = new QueuePairContext(
+            context = new DeviceResources(
                     new RegionContext(server, control, writers, gpus, settings.get(Settings.STARTUP)),
                     locals,
                     new RegionTable<>(),
                     barrier,
                     reader,
                     server.offerConnection(agent::serve),
-                    settings.get(ATTACH));
+                    settings.get(ATTACH),
+                    settings.get(Settings.LIVENESS));
         } catch (RuntimeException e) {
             throw resources.closeAfter(e);
         }

@@ -27,12 +27,6 @@ public final class AgentClient {
         awaitAnswer(to);
     }
 
-    public void putInline(MemorySegment data, long offset, PeerRegion to, long address, long bytes) {
-        request(Opcode.PUT, to, address, bytes, 0, 0);
-        socket.write(data, offset, bytes);
-        awaitAnswer(to);
-    }
-
     public void get(LocalRegion to, long localAddress, PeerRegion from, long address, long bytes) {
         request(Opcode.GET, from, address, bytes, 0, 0);
         awaitAnswer(from);
@@ -40,8 +34,8 @@ public final class AgentClient {
         awaitAnswer(from);
     }
 
-    /** Puts a word or applies an atomic, and returns the atomic's result. */
-    public long word(Opcode opcode, PeerRegion to, long address, long expected, long value) {
+    /** Returns the old value. */
+    public long atomic(Opcode opcode, PeerRegion to, long address, long expected, long value) {
         request(opcode, to, address, Long.BYTES, expected, value);
         return awaitAnswer(to);
     }
@@ -56,7 +50,7 @@ public final class AgentClient {
     }
 
     private void request(Opcode opcode, PeerRegion region, long address, long bytes, long expected, long value) {
-        header.set(JAVA_LONG, AgentProtocol.OPCODE, opcode.code);
+        header.set(JAVA_LONG, AgentProtocol.OPCODE, Opcode.BY_CODE.indexOf(opcode));
         header.set(JAVA_LONG, AgentProtocol.KEY, region.ownerKey);
         header.set(JAVA_LONG, AgentProtocol.SECRET_HIGH, region.secretHigh);
         header.set(JAVA_LONG, AgentProtocol.SECRET_LOW, region.secretLow);
@@ -64,7 +58,7 @@ public final class AgentClient {
         header.set(JAVA_LONG, AgentProtocol.BYTES, bytes);
         header.set(JAVA_LONG, AgentProtocol.EXPECTED, expected);
         header.set(JAVA_LONG, AgentProtocol.VALUE, value);
-        socket.write(header, 0, AgentProtocol.REQUEST_BYTES);
+        socket.write(header, AgentProtocol.REQUEST_BYTES);
     }
 
     private void move(boolean out, LocalRegion local, long address, long bytes) {

@@ -43,8 +43,8 @@ final class AgentSocket {
         pollEntry.set(JAVA_INT, 0, socket);
     }
 
-    void write(MemorySegment scratch, long offset, long bytes) {
-        move(true, null, scratch.address() + offset, bytes);
+    void write(MemorySegment scratch, long bytes) {
+        move(true, null, scratch.address(), bytes);
     }
 
     void read(MemorySegment scratch, long bytes) {

@@ -1,25 +1,24 @@
 package dev.gda.shm.agent;
 
 import dev.gda.shm.region.MemoryRange;
+import java.util.List;
 
 /** What a request does. */
 public enum Opcode {
-    PUT(1, MemoryRange.WRITE),
-    PUT_WORD(2, MemoryRange.WRITE),
-    GET(3, MemoryRange.READ),
-    ADD(4, MemoryRange.ATOMIC),
-    COMPARE_SWAP(5, MemoryRange.ATOMIC),
+    PUT(MemoryRange.WRITE),
+    GET(MemoryRange.READ),
+    ADD(MemoryRange.ATOMIC),
+    COMPARE_SWAP(MemoryRange.ATOMIC),
     // These never reach an agent.
-    SEND(0, 0),
-    NOP(0, 0);
+    SEND(0),
+    NOP(0);
 
-    private static final Opcode[] ALL = values();
+    /** The index is the code on the socket. */
+    static final List<Opcode> BY_CODE = List.of(values());
 
-    final int code;
     final int right;
 
-    Opcode(int code, int right) {
-        this.code = code;
+    Opcode(int right) {
         this.right = right;
     }
 
@@ -28,11 +27,6 @@ public enum Opcode {
     }
 
     static Opcode of(long code) {
-        for (Opcode opcode : ALL) {
-            if (opcode.code == code) {
-                return opcode;
-            }
-        }
-        return NOP;
+        return code >= 0 && code < BY_CODE.size() ? BY_CODE.get((int) code) : NOP;
     }
 }

@@ -6,7 +6,6 @@ import dev.gda.api.GdaException;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.os.Threads;
-import dev.gda.api.spi.GpuSharing;
 import dev.gda.shm.region.LocalRegion;
 import dev.gda.shm.region.RequestError;
 import java.lang.foreign.Arena;
@@ -90,7 +89,7 @@ public final class TargetAgent implements AutoCloseable {
                 return switch (opcode) {
                     case PUT -> put(region.memory, address, bytes);
                     case GET -> get(region.memory, address, bytes);
-                    default -> answer(AgentProtocol.DONE, onWord(opcode, region, address));
+                    default -> answer(AgentProtocol.DONE, atomic(opcode, region, address));
                 };
             } catch (GdaException | IllegalStateException memoryGone) {
                 return false;
@@ -113,7 +112,7 @@ public final class TargetAgent implements AutoCloseable {
             }
             memory.read(address, request, 0, bytes);
             answer(AgentProtocol.DONE, 0);
-            socket.write(request, 0, bytes);
+            socket.write(request, bytes);
             return answer(AgentProtocol.DONE, 0);
         }
 
@@ -124,29 +123,18 @@ public final class TargetAgent implements AutoCloseable {
             return moved == bytes && memory.isPresent(address, bytes) && answer(AgentProtocol.DONE, 0);
         }
 
-        private long onWord(Opcode opcode, LocalRegion region, long address) {
+        private long atomic(Opcode opcode, LocalRegion region, long address) {
             long expected = word(AgentProtocol.EXPECTED);
             long value = word(AgentProtocol.VALUE);
-            if (region.gpu != null) {
-                return onGpu(opcode == Opcode.ADD, region.gpu, address - region.address, expected, value);
-            } else if (opcode == Opcode.ADD) {
-                return region.memory.fetchAdd(address, value);
-            } else if (opcode == Opcode.COMPARE_SWAP) {
-                return region.memory.compareSwap(address, expected, value);
+            boolean add = opcode == Opcode.ADD;
+            if (region.gpu == null) {
+                return add
+                        ? region.memory.fetchAdd(address, value)
+                        : region.memory.compareSwap(address, expected, value);
             }
-            region.memory.write(request, AgentProtocol.VALUE, address, Long.BYTES);
-            return 0;
-        }
-
-        /** Atomic against other peers' atomics, but not against a kernel's. */
-        private long onGpu(boolean add, GpuSharing.Shared gpu, long offset, long expected, long value) {
-            synchronized (TargetAgent.this) {
-                long[] word = new long[1];
-                gpu.read(offset, MemorySegment.ofArray(word));
-                if (add || word[0] == expected) {
-                    gpu.write(offset, MemorySegment.ofArray(new long[] {add ? word[0] + value : value}));
-                }
-                return word[0];
+            synchronized (region) {
+                long offset = address - region.address;
+                return add ? region.gpu.fetchAdd(offset, value) : region.gpu.compareSwap(offset, expected, value);
             }
         }
 
@@ -173,7 +161,7 @@ public final class TargetAgent implements AutoCloseable {
         private boolean answer(long verdict, long result) {
             scratch.set(JAVA_LONG, AgentProtocol.VERDICT, verdict);
             scratch.set(JAVA_LONG, AgentProtocol.RESULT, result);
-            socket.write(scratch, 0, AgentProtocol.ANSWER_BYTES);
+            socket.write(scratch, AgentProtocol.ANSWER_BYTES);
             return true;
         }
 

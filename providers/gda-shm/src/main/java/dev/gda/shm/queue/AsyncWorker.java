@@ -1,9 +1,11 @@
 package dev.gda.shm.queue;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.RegionTable;
 import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.os.Threads;
 import dev.gda.api.os.Ticket;
@@ -14,10 +16,10 @@ import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RequestError;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,16 +38,16 @@ final class AsyncWorker {
 
     private final DataPath path;
     private final MessageRings messages;
+    private final DeviceResources device;
     private final Ticket agentTicket;
-    private final Duration liveness;
     private final int depth;
-    private final int inlineLimit;
 
     /** Held while local memory is touched other than through the agent's socket, so that {@link #halt} waits. */
     private final Object step = new Object();
 
+    private final MemorySegment result = MemorySegment.ofArray(new long[1]);
     private WorkRequest[] requests = new WorkRequest[0];
-    private MemorySegment inlineData = MemorySegment.NULL;
+    private @Nullable LocalRegion inlineData;
     private volatile @Nullable Thread thread;
     private @Nullable AgentClient agent;
 
@@ -56,13 +58,12 @@ final class AsyncWorker {
     private volatile long finished;
     private volatile @Nullable RequestError error;
 
-    AsyncWorker(DataPath path, MessageRings messages, Ticket agent, Duration liveness, int depth, int inlineLimit) {
+    AsyncWorker(DeviceResources device, DataPath path, MessageRings messages, Ticket agent, int depth) {
+        this.device = device;
         this.path = path;
         this.messages = messages;
         this.agentTicket = agent;
-        this.liveness = liveness;
         this.depth = depth;
-        this.inlineLimit = inlineLimit;
     }
 
     /** Tells whether the posting thread may carry out a request itself. */
@@ -91,13 +92,18 @@ final class AsyncWorker {
     }
 
     void inline(long number, MemorySegment source, long offset, PeerRegion remote, long to, int bytes) {
-        long at = (long) slot(queued) * inlineLimit;
-        next(Opcode.PUT, number, null, at, remote, to).bytes = bytes;
-        MemorySegment.copy(source, offset, inlineData, at, bytes);
-        submit();
+        long at = inlineAddress();
+        Objects.requireNonNull(inlineData).write(source, offset, at, bytes);
+        transfer(Opcode.PUT, number, inlineData, at, remote, to, bytes);
     }
 
-    void word(
+    void putLong(long number, long value, PeerRegion remote, long to) {
+        long at = inlineAddress();
+        Objects.requireNonNull(inlineData).writeLong(at, value);
+        transfer(Opcode.PUT, number, inlineData, at, remote, to, Long.BYTES);
+    }
+
+    void atomic(
             Opcode opcode,
             long number,
             @Nullable LocalRegion result,
@@ -146,15 +152,19 @@ final class AsyncWorker {
         }
     }
 
+    /** Returns where the next request's inline data goes. */
+    private long inlineAddress() {
+        if (inlineData == null) {
+            MemorySegment buffer = Arena.ofAuto().allocate((long) depth * DeviceResources.INLINE_LIMIT, Long.BYTES);
+            inlineData = new LocalRegion(device.regions(), new RegionTable<>(), new LocalMemory(buffer, Access.NONE));
+        }
+        return inlineData.address + (long) slot(queued) * DeviceResources.INLINE_LIMIT;
+    }
+
     private WorkRequest next(
             Opcode opcode, long number, @Nullable LocalRegion local, long at, @Nullable PeerRegion remote, long to) {
         if (requests.length == 0) {
-            inlineData = Arena.ofAuto().allocate((long) depth * inlineLimit);
-            WorkRequest[] slots = new WorkRequest[depth];
-            for (int i = 0; i < depth; i++) {
-                slots[i] = new WorkRequest();
-            }
-            requests = slots;
+            requests = Stream.generate(WorkRequest::new).limit(depth).toArray(WorkRequest[]::new);
         }
         WorkRequest request = requests[slot(queued)];
         request.opcode = opcode;
@@ -250,7 +260,7 @@ final class AsyncWorker {
             }
             try {
                 return GpuCopies.handles(request, remote)
-                        ? GpuCopies.carryOut(path, request, remote, inlineData)
+                        ? GpuCopies.carryOut(path, request, remote)
                         : onMapped(request, remote, Objects.requireNonNull(remote.mapped));
             } finally {
                 if (local != null) {
@@ -265,12 +275,8 @@ final class AsyncWorker {
         long at = request.localAddress;
         long to = request.remoteAddress;
         return switch (request.opcode) {
-            case PUT_WORD -> path.putLong(request.value, remote, mapped, to);
             case GET -> path.get(Objects.requireNonNull(local), at, remote, mapped, to, request.bytes);
-            case PUT ->
-                local == null
-                        ? path.putInline(inlineData, at, remote, mapped, to, request.bytes)
-                        : path.put(local, at, remote, mapped, to, request.bytes);
+            case PUT -> path.put(Objects.requireNonNull(local), at, remote, mapped, to, request.bytes);
             default ->
                 path.atomic(
                         request.opcode == Opcode.ADD, local, at, remote, mapped, to, request.expected, request.value);
@@ -285,16 +291,17 @@ final class AsyncWorker {
         LocalRegion local = request.local;
         long at = request.localAddress;
         long to = request.remoteAddress;
-        if (request.opcode == Opcode.GET) {
-            client.get(Objects.requireNonNull(local), at, remote, to, request.bytes);
-        } else if (request.opcode == Opcode.PUT && local == null) {
-            client.putInline(inlineData, at, remote, to, request.bytes);
-        } else if (request.opcode == Opcode.PUT && local != null) {
-            client.put(local, at, remote, to, request.bytes);
-        } else {
-            long old = client.word(request.opcode, remote, to, request.expected, request.value);
-            if (local != null) {
-                deliver(old, local.memory, at);
+        switch (request.opcode) {
+            case GET -> client.get(Objects.requireNonNull(local), at, remote, to, request.bytes);
+            case PUT -> client.put(Objects.requireNonNull(local), at, remote, to, request.bytes);
+            default -> {
+                result.set(JAVA_LONG, 0, client.atomic(request.opcode, remote, to, request.expected, request.value));
+                synchronized (step) {
+                    requireNotHalted();
+                    if (local != null) {
+                        local.memory.write(result, 0, at, Long.BYTES);
+                    }
+                }
             }
         }
     }
@@ -302,7 +309,7 @@ final class AsyncWorker {
     private AgentClient connect() {
         AgentClient client;
         try {
-            client = new AgentClient(agentTicket, liveness);
+            client = new AgentClient(agentTicket, device.liveness());
         } catch (GdaException e) {
             throw RequestError.peerLost("cannot be asked for its own memory. " + e.getMessage());
         }
@@ -311,16 +318,6 @@ final class AsyncWorker {
             requireNotHalted();
         }
         return client;
-    }
-
-    /** An atomic's slot of the inline data is free to carry its result. */
-    private void deliver(long old, LocalMemory result, long address) {
-        long at = (long) slot(finished) * inlineLimit;
-        inlineData.set(JAVA_LONG_UNALIGNED, at, old);
-        synchronized (step) {
-            requireNotHalted();
-            result.write(inlineData, at, address, Long.BYTES);
-        }
     }
 
     private void requireNotHalted() {

@@ -37,7 +37,7 @@ final class DataPath {
     private volatile boolean halted;
 
     DataPath(
-            QueuePairContext context,
+            DeviceResources context,
             MemorySegment own,
             long id,
             PeerSlot peer,

@@ -23,8 +23,8 @@ final class GpuCopies {
                 || (remote.gpu != null && !request.opcode.isAtomic());
     }
 
-    /** Returns false if the request cannot start yet. {@code inline} holds the data of an inline put. */
-    static boolean carryOut(DataPath path, WorkRequest request, PeerRegion remote, MemorySegment inline) {
+    /** Returns false if the request cannot start yet. The caller holds the local memory. */
+    static boolean carryOut(DataPath path, WorkRequest request, PeerRegion remote) {
         if (request.opcode.isAtomic()) {
             throw new RequestError(Status.LOCAL_PROTECTION, "the result of an atomic must go to host memory");
         }
@@ -34,16 +34,16 @@ final class GpuCopies {
                     "the GPU cannot reach host memory that the peer registered itself; have the library allocate it");
         }
         boolean isGet = request.opcode == Opcode.GET;
+        LocalRegion local = Objects.requireNonNull(request.local);
         try {
-            boolean open = isGet ? path.beginRead(remote) : path.beginWrite(remote);
-            if (open && isGet) {
-                LocalRegion local = Objects.requireNonNull(request.local);
-                get(request, local, remote);
-                path.endRead(remote, local, request.localAddress, request.bytes);
-            } else if (open) {
-                put(request, remote, inline);
+            if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote))) {
+                return false;
             }
-            return open;
+            copy(isGet, local, request.localAddress, remote, request.remoteAddress - remote.address, request.bytes);
+            if (isGet) {
+                path.endRead(remote, local, request.localAddress, request.bytes);
+            }
+            return true;
         } catch (MemoryFaultException e) {
             throw RequestError.of(e);
         } catch (GdaException e) {
@@ -53,55 +53,36 @@ final class GpuCopies {
         }
     }
 
-    private static void put(WorkRequest request, PeerRegion remote, MemorySegment inline) {
-        LocalRegion local = request.local;
-        long from = local == null ? request.localAddress : request.localAddress - local.address;
-        long to = request.remoteAddress - remote.address;
-        long bytes = request.bytes;
-        if (remote.gpu == null) {
-            GpuSharing.Shared source = Objects.requireNonNull(Objects.requireNonNull(local).gpu);
-            source.read(from, Objects.requireNonNull(remote.mapped).asSlice(to, bytes));
-        } else if (request.opcode == Opcode.PUT_WORD) {
-            remote.gpu.write(to, MemorySegment.ofArray(new long[] {request.value}));
-        } else if (local == null) {
-            remote.gpu.write(to, inline.asSlice(from, bytes));
+    private static void copy(
+            boolean isGet, LocalRegion local, long address, PeerRegion remote, long there, long bytes) {
+        long here = address - local.address;
+        if (local.gpu != null && remote.gpu != null) {
+            (isGet ? local.gpu : remote.gpu)
+                    .copyFrom(isGet ? here : there, isGet ? remote.gpu : local.gpu, isGet ? there : here, bytes);
         } else if (local.gpu != null) {
-            remote.gpu.copyFrom(to, local.gpu, from, bytes);
+            move(isGet, local.gpu, here, Objects.requireNonNull(remote.mapped).asSlice(there, bytes));
+        } else if (local.plain != null) {
+            // By its address, since its owner could not close the arena of a segment that is in a native call.
+            move(!isGet, Objects.requireNonNull(remote.gpu), there, Libc.memoryAt(address, bytes));
         } else {
-            try (Arena arena = Arena.ofConfined()) {
-                MemorySegment host = forDriver(local, from, bytes, arena);
-                if (local.plain == null) {
-                    local.read(request.localAddress, host, 0, bytes);
+            try (Arena arena = Arena.ofConfined()) { // the driver must not touch a file that may shrink
+                MemorySegment staging = arena.allocate(bytes);
+                if (isGet) {
+                    Objects.requireNonNull(remote.gpu).read(there, staging);
+                    local.write(staging, 0, address, bytes);
+                } else {
+                    local.read(address, staging, 0, bytes);
+                    Objects.requireNonNull(remote.gpu).write(there, staging);
                 }
-                remote.gpu.write(to, host);
             }
         }
     }
 
-    private static void get(WorkRequest request, LocalRegion local, PeerRegion remote) {
-        long to = request.localAddress - local.address;
-        long from = request.remoteAddress - remote.address;
-        long bytes = request.bytes;
-        if (local.gpu == null) {
-            try (Arena arena = Arena.ofConfined()) {
-                MemorySegment host = forDriver(local, to, bytes, arena);
-                Objects.requireNonNull(remote.gpu).read(from, host);
-                if (local.plain == null) {
-                    local.write(host, 0, request.localAddress, bytes);
-                }
-            }
-        } else if (remote.gpu == null) {
-            local.gpu.write(to, Objects.requireNonNull(remote.mapped).asSlice(from, bytes));
+    private static void move(boolean toGpu, GpuSharing.Shared gpu, long offset, MemorySegment host) {
+        if (toGpu) {
+            gpu.write(offset, host);
         } else {
-            local.gpu.copyFrom(to, remote.gpu, from, bytes);
+            gpu.read(offset, host);
         }
-    }
-
-    /**
-     * A mapped file goes through a staging buffer. Other memory, which the caller holds, is given by its address, since
-     * its owner could not close the arena of a segment that is in a native call.
-     */
-    private static MemorySegment forDriver(LocalRegion local, long offset, long bytes, Arena staging) {
-        return local.plain == null ? staging.allocate(bytes) : Libc.memoryAt(local.address + offset, bytes);
     }
 }

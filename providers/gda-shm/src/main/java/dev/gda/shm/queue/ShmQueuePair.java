@@ -1,11 +1,8 @@
 package dev.gda.shm.queue;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
-
 import dev.gda.api.MessageHandler;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.api.Settings;
 import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.MemoryFaultException;
@@ -26,16 +23,15 @@ import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RequestError;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
-import java.time.Duration;
 import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * The posting thread carries a request out there and then, so the doorbell has nothing to do. A request that cannot be
  * goes to the {@link AsyncWorker}, and so do all behind it until the worker has caught up.
  */
+@SuppressWarnings("NullAway.Init")
 public final class ShmQueuePair extends AbstractQueuePair {
-    private final QueuePairContext context;
-    private final Duration liveness;
+    private final DeviceResources context;
     private final MessageRings.Depths depths;
     private final ControlArea.Slot slot;
     private final long id = ThreadLocalRandom.current().nextLong(1, Long.MAX_VALUE);
@@ -44,25 +40,15 @@ public final class ShmQueuePair extends AbstractQueuePair {
     private boolean connected;
 
     // Set by connectTo, before any hook that uses them can run.
-    @SuppressWarnings("NullAway.Init")
     private PeerSlot peerSlot;
-
-    @SuppressWarnings("NullAway.Init")
     private DataPath path;
-
-    @SuppressWarnings("NullAway.Init")
     private MessageRings messages;
-
-    @SuppressWarnings("NullAway.Init")
     private KernelGets kernel;
-
-    @SuppressWarnings("NullAway.Init")
     private AsyncWorker worker;
 
-    public ShmQueuePair(AbstractDevice device, QueuePairContext context, QueuePairOptions options) {
+    public ShmQueuePair(AbstractDevice device, DeviceResources context, QueuePairOptions options) {
         super(device, options);
         this.context = context;
-        this.liveness = device.settings().get(Settings.LIVENESS);
         this.depths = new MessageRings.Depths(options.depth(), options.receiveDepth());
         this.slot =
                 context.regions().control().allocate(QueuePairLayout.bytes(options.depth()), QueuePairLayout.ALIGNMENT);
@@ -93,8 +79,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
         path = new DataPath(context, slot.memory, id, peerSlot, peerInstance(), peerBarriers);
         messages = new MessageRings(slot.memory, depths, peerSlot.memory, peerDepths);
         kernel = new KernelGets(path, context.reader(), context.attaches() ? peerSlot.process() : 0);
-        worker = new AsyncWorker(
-                path, messages, agent, liveness, depths.send(), capabilities().inlineLimit());
+        worker = new AsyncWorker(context, path, messages, agent, depths.send());
         context.regions().writers().add(peerSlot);
         synchronized (gate) {
             connected = true;
@@ -128,12 +113,20 @@ public final class ShmQueuePair extends AbstractQueuePair {
     @Override
     protected void writeInline(
             MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes, int flags) {
-        if (bytes == Long.BYTES) {
-            writeLong(source.get(JAVA_LONG_UNALIGNED, offset), remoteAddress, remoteKey, flags);
-        } else if (bytes == 0) {
+        if (bytes == 0) {
             writeNothing();
-        } else {
-            writeBytes(source, offset, remoteAddress, remoteKey, bytes);
+            return;
+        }
+        try {
+            PeerRegion to = path.remote(remoteKey, remoteAddress, bytes, MemoryRange.WRITE);
+            MemorySegment mapped = to.mapped;
+            if (mapped == null
+                    || !worker.isIdle()
+                    || !path.putInline(source, offset, to, mapped, remoteAddress, bytes)) {
+                worker.inline(written(), source, offset, to, remoteAddress, bytes);
+            }
+        } catch (RequestError error) {
+            refuse(error);
         }
     }
 
@@ -143,7 +136,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
             PeerRegion to = path.remote(remoteKey, remoteAddress, Long.BYTES, MemoryRange.WRITE);
             MemorySegment mapped = to.mapped;
             if (mapped == null || !worker.isIdle() || !path.putLong(value, to, mapped, remoteAddress)) {
-                worker.word(Opcode.PUT_WORD, written(), null, 0, to, remoteAddress, 0, value);
+                worker.putLong(written(), value, to, remoteAddress);
             }
         } catch (RequestError error) {
             refuse(error);
@@ -280,20 +273,6 @@ public final class ShmQueuePair extends AbstractQueuePair {
         }
     }
 
-    private void writeBytes(MemorySegment source, long offset, long remoteAddress, int remoteKey, int bytes) {
-        try {
-            PeerRegion to = path.remote(remoteKey, remoteAddress, bytes, MemoryRange.WRITE);
-            MemorySegment mapped = to.mapped;
-            if (mapped == null
-                    || !worker.isIdle()
-                    || !path.putInline(source, offset, to, mapped, remoteAddress, bytes)) {
-                worker.inline(written(), source, offset, to, remoteAddress, bytes);
-            }
-        } catch (RequestError error) {
-            refuse(error);
-        }
-    }
-
     private void writeAtomic(
             boolean add, long local, int localKey, long remote, int remoteKey, long expected, long value, int flags) {
         try {
@@ -307,7 +286,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
                 retireUpTo(written() + 1);
             } else {
                 Opcode opcode = add ? Opcode.ADD : Opcode.COMPARE_SWAP;
-                worker.word(opcode, written(), result, local, to, remote, expected, value);
+                worker.atomic(opcode, written(), result, local, to, remote, expected, value);
             }
         } catch (RequestError | MemoryFaultException | IllegalStateException e) {
             refuse(e, localKey);

@@ -13,7 +13,7 @@ final class WorkRequest {
     /** Its number on the queue pair. */
     long number;
 
-    /** Null for an inline put, whose {@link #localAddress} is an offset in the inline data, and for an unused result. */
+    /** Null for an unused result. */
     @Nullable
     LocalRegion local;
 

@@ -6,6 +6,7 @@ import dev.gda.shm.control.Membarrier;
 import dev.gda.shm.region.LocalRegion;
 import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RegionContext;
+import java.time.Duration;
 
 /**
  * What a device's queue pairs use of it.
@@ -13,11 +14,15 @@ import dev.gda.shm.region.RegionContext;
  * @param agent the way for peers to this device's agent
  * @param attaches whether to try cross-memory attach
  */
-public record QueuePairContext(
+public record DeviceResources(
         RegionContext regions,
         RegionTable<LocalRegion> locals,
         RegionTable<PeerRegion> imports,
         Membarrier barrier,
         ParallelReader reader,
         Ticket agent,
-        boolean attaches) {}
+        boolean attaches,
+        Duration liveness) {
+
+    public static final int INLINE_LIMIT = 256;
+}
