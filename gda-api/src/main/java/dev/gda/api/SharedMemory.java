@@ -9,7 +9,7 @@ import java.nio.file.Path;
  * Page-aligned memory that the library owns: peers on this host reach it directly, and any number of devices can
  * register it. Thread-safe.
  */
-public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
+public sealed interface SharedMemory extends AutoCloseable permits MappedMemory {
     /**
      * Allocates zeroed memory. Pages are taken when first touched. It has no name in any file system, so it goes away
      * with the last process that uses it.
@@ -18,7 +18,7 @@ public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
      */
     static SharedMemory allocate(long bytes) {
         HostMemory.require(bytes, bytes + " bytes");
-        return MemoryFile.create(bytes);
+        return reserve(bytes);
     }
 
     /**
@@ -26,7 +26,7 @@ public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
      * kernel would kill a process instead of refusing.
      */
     static SharedMemory reserve(long bytes) {
-        return MemoryFile.create(bytes);
+        return new MappedMemory(MemoryFile.create(bytes));
     }
 
     /**
@@ -36,7 +36,7 @@ public sealed interface SharedMemory extends AutoCloseable permits MemoryFile {
      * @throws GdaException if it cannot be read, or is not a regular file
      */
     static SharedMemory map(Path file) {
-        return MemoryFile.openReadOnly(file);
+        return new MappedMemory(MemoryFile.openReadOnly(file));
     }
 
     /** Returns the memory. Using it after {@link #close()} throws {@link IllegalStateException}. */

@@ -160,7 +160,7 @@ public abstract class AbstractQueuePair extends SendQueue {
     public final void put(
             MemorySegment source, long offset, int lkey, long remoteAddress, int rkey, long bytes, int options) {
         Objects.checkFromIndexSize(offset, bytes, source.byteSize());
-        if (bytes <= inlineLimit) {
+        if (bytes <= inlineLimit && !device.isInFile(lkey, source.address() + offset)) {
             putInline(source, offset, remoteAddress, rkey, (int) bytes, options);
         } else if (!source.scope().isAlive()) {
             throw new IllegalStateException("The source of this put cannot be used: it has been freed or closed");

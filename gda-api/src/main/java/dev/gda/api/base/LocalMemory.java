@@ -121,6 +121,15 @@ public final class LocalMemory {
                 && (file == null || file.reaches(start, bytes));
     }
 
+    /** Returns when a mapped file last changed, in nanoseconds since 1970; or 0 for other memory, and once closed. */
+    public long modifiedNanos() {
+        try {
+            return holders.getAndIncrement() < 0 || file == null ? 0 : file.modifiedNanos();
+        } finally {
+            drop();
+        }
+    }
+
     /** Copies from address {@code from} of this memory. An aligned word of 2, 4 or 8 bytes is read whole. */
     public void read(long from, MemorySegment to, long offset, long bytes) {
         copy(false, from, to, offset, bytes);

@@ -83,6 +83,15 @@ public final class FileBacking implements AutoCloseable {
         return true;
     }
 
+    /** Returns when the files were last changed, in nanoseconds since 1970, or 0 if that is unknown. */
+    public long modifiedNanos() {
+        long latest = 0;
+        for (Part part : parts) {
+            latest = Math.max(latest, FileStatus.modifiedNanos(part.descriptor));
+        }
+        return latest;
+    }
+
     /** Copies into the memory at {@code address}, or out of it. Returns false if a file ends too early. */
     public boolean copy(boolean in, long address, MemorySegment other, long offset, long bytes) {
         if (!in && other.isReadOnly()) {

@@ -1,15 +1,18 @@
 package dev.gda.api.os;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.TimeUnit;
 
 /** What {@code statx} says of an open file. Each answer is -1 if it says nothing. Nothing here allocates. */
 public final class FileStatus {
     private static final int AT_EMPTY_PATH_AND_DONT_SYNC = 0x5000;
     private static final int WANT_TYPE = 0x1;
+    private static final int WANT_MODIFIED = 0x40;
     private static final int WANT_INODE = 0x100;
     private static final int WANT_SIZE = 0x200;
     private static final int WANT_BLOCKS = 0x400;
@@ -17,6 +20,7 @@ public final class FileStatus {
     private static final int INODE = 32;
     private static final int SIZE = 40;
     private static final int BLOCKS = 48;
+    private static final int MODIFIED = 112;
     private static final int STATX_BYTES = 256;
     private static final int TYPE_MASK = 0xf000;
     private static final int REGULAR = 0x8000;
@@ -36,6 +40,13 @@ public final class FileStatus {
 
     static long inode(int descriptor) {
         return field(descriptor, WANT_INODE, INODE);
+    }
+
+    static long modifiedNanos(int descriptor) {
+        long seconds = field(descriptor, WANT_MODIFIED, MODIFIED);
+        return seconds == -1
+                ? -1
+                : TimeUnit.SECONDS.toNanos(seconds) + SCRATCH.get().get(JAVA_INT, MODIFIED + Long.BYTES);
     }
 
     static long residentBytes(int descriptor) {

@@ -1,7 +1,6 @@
 package dev.gda.api.os;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.SharedMemory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
@@ -11,8 +10,8 @@ import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** {@link SharedMemory} as a mapped descriptor: a sparse memfd, or a file that is only read. */
-public final class MemoryFile implements SharedMemory {
+/** A descriptor with its mapping: a sparse memfd, or a file that is only read. Thread-safe. */
+public final class MemoryFile implements AutoCloseable {
     static final String NAME = "gda";
 
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
@@ -89,7 +88,6 @@ public final class MemoryFile implements SharedMemory {
         }
     }
 
-    @Override
     public MemorySegment segment() {
         return mapping.segment();
     }
@@ -100,8 +98,6 @@ public final class MemoryFile implements SharedMemory {
         return descriptor;
     }
 
-    /** Zeroes a range and gives its pages back. Not for memory that a NIC has pinned: it would keep the old pages. */
-    @Override
     public synchronized void discard(long offset, long bytes) {
         requireOpen();
         Objects.checkFromIndexSize(offset, bytes, segment().byteSize());
@@ -110,8 +106,6 @@ public final class MemoryFile implements SharedMemory {
         }
     }
 
-    /** Returns how much of the file has pages behind it, or 0 if the system does not say. */
-    @Override
     public synchronized long residentBytes() {
         requireOpen();
         return FileStatus.residentBytes(descriptor);

@@ -11,7 +11,9 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.FileChannel;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -21,12 +23,14 @@ class FileBackingTest {
     private static final long KEPT = 1 << 17;
 
     private final Arena arena = Arena.ofConfined();
+    private Path path;
     private FileChannel file;
     private MemorySegment memory;
 
     @BeforeEach
     void map(@TempDir Path folder) throws IOException {
-        file = FileChannel.open(folder.resolve("a name\nof two lines"), CREATE, READ, WRITE);
+        path = folder.resolve("a name\nof two lines");
+        file = FileChannel.open(path, CREATE, READ, WRITE);
         memory = file.map(FileChannel.MapMode.READ_WRITE, KEPT, 2 * KEPT, arena);
     }
 
@@ -43,6 +47,8 @@ class FileBackingTest {
             file.truncate(KEPT + 1000);
             assertThat(backing.reaches(memory.address() + 100, 900)).isTrue();
             assertThat(backing.reaches(memory.address() + 100, 901)).isFalse();
+            assertThat(backing.modifiedNanos())
+                    .isEqualTo(Files.getLastModifiedTime(path).to(TimeUnit.NANOSECONDS));
             assertThat(FileBacking.find(arena.allocate(KEPT))).isNull();
             assertThat(FileBacking.find(shared.segment().asReadOnly())).isNull();
             assertThat(FileBacking.find(Libc.memoryAt(shared.segment().address(), KEPT)))
