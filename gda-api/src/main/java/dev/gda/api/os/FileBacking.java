@@ -117,8 +117,8 @@ public final class FileBacking implements AutoCloseable {
                 || bytes == Short.BYTES) { // the kernel need not move a word whole
             long at = address - memory.address();
             return in
-                    ? MappedFiles.copyWord(other, offset, memory, at, (int) bytes)
-                    : MappedFiles.copyWord(memory, at, other, offset, (int) bytes);
+                    ? MappedFiles.copyWord(other, offset, memory, at, bytes)
+                    : MappedFiles.copyWord(memory, at, other, offset, bytes);
         } else if (!other.isNative()) {
             return moveArray(in, address, other.asSlice(offset, bytes));
         } else if (opened) {

@@ -1,30 +1,24 @@
 package dev.gda.api.os;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 
 /**
- * How the JVM meets a mapped file that is cut short. A load, store or copy past its end goes on as if it had worked, and
- * the thread gets an {@link InternalError} at some later point. A compare-swap there, or a C library's copy, ends the
- * JVM.
+ * How the JVM meets a mapped file that is cut short. Its copy stops, and the thread gets an {@link InternalError} at some
+ * later point. A load or store mostly does the same, but ends the JVM if its signal handler cannot decode the
+ * instruction, as with a compare-swap. A C library's copy always ends it.
  */
 public final class MappedFiles {
     private MappedFiles() {}
 
-    /** Copies 2, 4 or 8 bytes with one load and one store, which the JVM survives. Returns false if a page is gone. */
-    static boolean copyWord(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, int bytes) {
+    /**
+     * Copies a word, whole if it is aligned, and returns false if a page is gone. This form of the copy runs the JVM's
+     * own routine, which has a way out for a fault. A plain load is whatever instruction the JIT picks.
+     */
+    static boolean copyWord(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long bytes) {
         try {
-            long word = switch (bytes) {
-                case Short.BYTES -> from.get(ValueLayout.JAVA_SHORT_UNALIGNED, fromOffset);
-                case Integer.BYTES -> from.get(ValueLayout.JAVA_INT_UNALIGNED, fromOffset);
-                default -> from.get(ValueLayout.JAVA_LONG_UNALIGNED, fromOffset);
-            };
-            raiseFault();
-            switch (bytes) {
-                case Short.BYTES -> to.set(ValueLayout.JAVA_SHORT_UNALIGNED, toOffset, (short) word);
-                case Integer.BYTES -> to.set(ValueLayout.JAVA_INT_UNALIGNED, toOffset, (int) word);
-                default -> to.set(ValueLayout.JAVA_LONG_UNALIGNED, toOffset, word);
-            }
+            MemorySegment.copy(from, JAVA_BYTE, fromOffset, to, JAVA_BYTE, toOffset, bytes);
             raiseFault();
             return true;
         } catch (InternalError cutShort) {

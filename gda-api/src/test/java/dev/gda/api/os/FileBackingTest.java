@@ -86,7 +86,7 @@ class FileBackingTest {
     void aFaultIsFoundWhereItHappens() throws IOException {
         file.truncate(2 * KEPT);
         for (int round = 0; round < 24; round++) {
-            int bytes = 2 << (round % 3);
+            long bytes = 2L << (round % 3);
             boolean good = true;
             for (int access = 0; access < 50_000; access++) {
                 good &= MappedFiles.copyWord(memory, KEPT - 8, memory, 0, bytes);
