@@ -8,7 +8,7 @@ MAVEN_OPTS="--sun-misc-unsafe-memory-access=allow --enable-native-access=ALL-UNN
 export JAVA_HOME MAVEN_OPTS
 
 # A release has passed the full matrix, and has its Javadoc.
-case " $* " in *" deploy "*) set -- -Dgda.test.full=true "$@" ;; esac
+case " $* " in *" deploy "*) export CI=true ;; esac
 
 if command -v mvn >/dev/null; then exec mvn "$@"; fi
 

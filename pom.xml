@@ -52,6 +52,8 @@
     <maven.deploy.skip>false</maven.deploy.skip>
     <japicmp.skip>${maven.deploy.skip}</japicmp.skip>
     <maven.javadoc.skip>true</maven.javadoc.skip>
+    <!-- The compiler's argument for Error Prone. It cannot be empty, so this one changes nothing. -->
+    <error.prone>-g</error.prone>
     <!-- A module adds to the JVM flags of its tests here. -->
     <test.jvm.flags/>
   </properties>
@@ -321,7 +323,7 @@
   </build>
 
   <profiles>
-    <!-- The formatter check, Error Prone and NullAway. -Dquick leaves them out. -->
+    <!-- The formatter check and the compiler's warnings. -Dquick leaves them out. -->
     <profile>
       <id>checks</id>
       <activation>
@@ -355,7 +357,7 @@
                     <arg>-Xlint:all,-processing,-path,-module,-try,-incubating</arg>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
-                    <arg>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.* -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked=true -XepOpt:NullAway:JSpecifyMode=true</arg>
+                    <arg>${error.prone}</arg>
                   </compilerArgs>
                   <annotationProcessorPaths combine.children="append">
                     <path>
@@ -376,9 +378,9 @@
         </plugins>
       </build>
     </profile>
-    <!-- Either of these runs the full matrix of tests, and makes Javadoc. -->
+    <!-- Error Prone, NullAway and Javadoc take longer than the rest of the build. CI has them; so does -Pstrict. -->
     <profile>
-      <id>ci</id>
+      <id>strict</id>
       <activation>
         <property>
           <name>env.CI</name>
@@ -386,17 +388,7 @@
       </activation>
       <properties>
         <maven.javadoc.skip>${maven.deploy.skip}</maven.javadoc.skip>
-      </properties>
-    </profile>
-    <profile>
-      <id>full</id>
-      <activation>
-        <property>
-          <name>gda.test.full</name>
-        </property>
-      </activation>
-      <properties>
-        <maven.javadoc.skip>${maven.deploy.skip}</maven.javadoc.skip>
+        <error.prone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.* -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked=true -XepOpt:NullAway:JSpecifyMode=true</error.prone>
       </properties>
     </profile>
     <!-- Sources and Javadoc jars, for the modules that are published. -Dquick leaves them out. -->

@@ -95,6 +95,8 @@ record CodeBlock(String page, int line, String given, String code) {
         }
         if (imports.stream().noneMatch(own -> own.contains(" dev.gda."))) {
             Stream.concat(EXPORTED.stream(), USUAL_PACKAGES.stream())
+                    // The Kotlin project has no test libraries.
+                    .filter(name -> !staticWord.isEmpty() || !name.equals("dev.gda.tck"))
                     .forEach(name -> imports.add("import " + name + ".*"));
             USUAL_STATICS.forEach(name -> imports.add("import " + staticWord + name + ".*"));
         }

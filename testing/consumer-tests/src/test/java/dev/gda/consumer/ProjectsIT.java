@@ -24,6 +24,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Builds the projects in {@code src/projects} outside the source tree, against the installed artifacts, and runs them. */
@@ -70,7 +71,7 @@ class ProjectsIT {
         }
     }
 
-    @FullMatrixOnly
+    @EnabledIfEnvironmentVariable(named = "CI", matches = ".*")
     @Test
     void everyArtifactHasSourcesAndJavadoc() throws IOException {
         for (String module : Checkout.published()) {
@@ -89,7 +90,7 @@ class ProjectsIT {
         }
     }
 
-    @FullMatrixOnly
+    @EnabledIfEnvironmentVariable(named = "CI", matches = ".*")
     @Test
     void theJavadocShowsNoInternalPackageBesideTheApi() throws IOException {
         List<String> documented = new ArrayList<>();
