@@ -77,7 +77,7 @@ class DocsTest {
                 assertThat(target).as(where).exists();
                 assertThat(Checkout.ROOT.relativize(target).getName(0).toString())
                         .as(where)
-                        .isIn("README.md", "docs", "examples");
+                        .isIn("README.md", "CHANGELOG.md", "docs", "examples");
                 if (link.group(2) != null) {
                     assertThat(anchors(target)).as(where).contains(link.group(2));
                 }
