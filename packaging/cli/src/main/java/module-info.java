@@ -20,6 +20,9 @@ module dev.gda.cli {
 
     uses dev.gda.api.spi.Provider;
 
+    provides dev.gda.api.spi.SettingSource with
+            dev.gda.cli.run.CommandSettings;
+
     opens dev.gda.cli to
             info.picocli;
 }

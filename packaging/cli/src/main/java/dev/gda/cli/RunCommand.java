@@ -1,6 +1,5 @@
 package dev.gda.cli;
 
-import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.cli.run.Jdk;
 import dev.gda.cli.run.LocalJob;
@@ -30,8 +29,6 @@ import picocli.CommandLine.Parameters;
                     + " and the exit status is that of the first failure.%n"
         })
 final class RunCommand implements Callable<Integer> {
-    private static final Setting<Duration> GRACE = Setting.duration("grace", LocalJob.DEFAULT_GRACE);
-
     @Option(names = "-n", required = true, paramLabel = "N", description = "The number of ranks.")
     String ranks = "";
 
@@ -64,7 +61,7 @@ final class RunCommand implements Callable<Integer> {
     public Integer call() throws IOException, InterruptedException {
         int size = LocalJob.parseSize(ranks, 1);
         Settings settings = job.settings();
-        Duration limit = grace == null ? settings.get(GRACE) : GRACE.parse(grace, "--grace");
+        Duration limit = grace == null ? settings.get(LocalJob.GRACE) : LocalJob.GRACE.parse(grace, "--grace");
         // A program with a class path or modules of its own may bring a provider that is not known here.
         boolean ownModules = job.jvm.flags().stream().anyMatch(flag -> flag.startsWith("--module-path"));
         if (!jar

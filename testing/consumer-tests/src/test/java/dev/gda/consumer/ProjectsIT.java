@@ -119,7 +119,9 @@ class ProjectsIT {
     void skipTestsSkipsTheseToo() throws Exception {
         Path copy = Files.createDirectories(outside.resolve("checkout/testing/consumer-tests"));
         Files.copy(Checkout.ROOT.resolve("pom.xml"), outside.resolve("checkout/pom.xml"));
-        Files.copy(Checkout.ROOT.resolve("testing/consumer-tests/pom.xml"), copy.resolve("pom.xml"));
+        String pom = Checkout.read(Checkout.ROOT.resolve("testing/consumer-tests/pom.xml"));
+        // The private repository has only what is published.
+        Files.writeString(copy.resolve("pom.xml"), pom.replaceFirst("(?s)<dependencies>.*</dependencies>", ""));
         assertThat(maven("-f", copy.toString(), "-DskipTests", "failsafe:integration-test@default"))
                 .contains("Tests are skipped.");
     }

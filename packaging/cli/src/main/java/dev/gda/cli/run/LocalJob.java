@@ -27,6 +27,8 @@ public final class LocalJob {
     /** Longer than a survivor takes to notice a dead peer, so that it can report and clean up. */
     public static final Duration DEFAULT_GRACE = Duration.ofSeconds(3);
 
+    public static final Setting<Duration> GRACE = Setting.duration("grace", DEFAULT_GRACE);
+
     public static final Duration KEEP_GOING = Duration.ofNanos(Long.MAX_VALUE);
 
     /** The status of a job that was stopped because nobody reads its output any more. */

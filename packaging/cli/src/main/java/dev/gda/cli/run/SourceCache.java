@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * and the jar's name covers their content too. Files appear by renaming, so launchers can share the folder.
  */
 public final class SourceCache {
-    private static final Setting<String> FOLDER = Setting.text("cache", "");
+    static final Setting<String> FOLDER = Setting.text("cache", "");
     private static final Duration KEEP_UNUSED = Duration.ofDays(30);
     private static final int DEEPEST_PACKAGE = 32;
 
