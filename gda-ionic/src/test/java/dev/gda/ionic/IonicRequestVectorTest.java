@@ -27,11 +27,8 @@ class IonicRequestVectorTest {
     @MethodSource("rows")
     void writesWhatRdmaCoreWrote(Vector row) {
         Request request = new Request(row);
-        List<Consumer<QueuePair>> forms = request.publicForms();
-        if (forms.isEmpty()) {
-            forms = List.of(queuePair -> write(request, (IonicQueuePair) queuePair));
-        }
-        forms.forEach(form -> Request.FILLS.forEach(fill -> check(row, request, form, fill)));
+        request.checkEveryForm(
+                to -> write(request, (IonicQueuePair) to), (form, fill) -> check(row, request, form, fill));
     }
 
     private static void check(Vector row, Request request, Consumer<QueuePair> form, byte fill) {

@@ -26,11 +26,8 @@ class Mlx5RequestVectorTest {
     @MethodSource("rows")
     void writesWhatRdmaCoreWrote(Vector row) {
         Request request = new Request(row);
-        List<Consumer<QueuePair>> forms = request.publicForms();
-        if (forms.isEmpty()) {
-            forms.add(queuePair -> write(request, (Mlx5QueuePair) queuePair));
-        }
-        forms.forEach(form -> Request.FILLS.forEach(fill -> check(row, request, form, fill)));
+        request.checkEveryForm(
+                to -> write(request, (Mlx5QueuePair) to), (form, fill) -> check(row, request, form, fill));
     }
 
     private static void check(Vector row, Request request, Consumer<QueuePair> form, byte fill) {

@@ -43,8 +43,8 @@ final class FaultInjector {
     }
 
     /** Errors are not injected within one NIC, where the provider's self-test runs. */
-    Transfer plan(Wqe request, long now, boolean loopBack) {
-        Transfer transfer = new Transfer(request);
+    InFlightWqe plan(Wqe request, long now, boolean loopBack) {
+        InFlightWqe transfer = new InFlightWqe(request);
         transfer.due = now + delay() + hold();
         transfer.reportDelay = delay();
         if (request.kind.fetches()) {

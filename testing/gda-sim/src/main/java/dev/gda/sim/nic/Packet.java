@@ -13,7 +13,7 @@ import java.lang.foreign.MemorySegment;
  * @param flags {@link #LAST} and {@link #OVERTAKES}
  * @param payload how many bytes follow
  * @param key the rkey, a send's immediate, or the status of a refusal
- * @param linger see {@code Transfer.linger}
+ * @param linger see {@code InFlightWqe.linger}
  * @param address the start of the whole request, or in a hello the target's token
  * @param length the length of the whole request, so that each packet is checked against all of it
  * @param operand an atomic's operand, in a hello the caller's token, and otherwise the payload's offset

@@ -19,18 +19,18 @@ import org.jspecify.annotations.Nullable;
 final class Requester {
     private static final Status[] STATUSES = Status.values();
 
-    private final QueuePairContext owner;
+    private final SimQpContext owner;
     private final IntFunction<PacketSocket> wrap;
     private final SimAddress peer;
-    private final Queue<Transfer> unreported = new ArrayDeque<>();
-    private final Queue<Transfer> unsent = new ArrayDeque<>();
-    private final Queue<Transfer> unanswered = new ArrayDeque<>();
+    private final Queue<InFlightWqe> unreported = new ArrayDeque<>();
+    private final Queue<InFlightWqe> unsent = new ArrayDeque<>();
+    private final Queue<InFlightWqe> unanswered = new ArrayDeque<>();
     private @Nullable PacketSocket link;
     private int fetchesInFlight;
     private boolean stopped;
     private boolean reportedError;
 
-    Requester(QueuePairContext owner, SimAddress peer, IntFunction<PacketSocket> wrap) {
+    Requester(SimQpContext owner, SimAddress peer, IntFunction<PacketSocket> wrap) {
         this.wrap = wrap;
         this.owner = owner;
         this.peer = peer;
@@ -38,7 +38,7 @@ final class Requester {
 
     void step(PollCycle cycle, SocketPoller poller) {
         for (Wqe request = owner.queues.fetch(); request != null; request = owner.queues.fetch()) {
-            Transfer transfer =
+            InFlightWqe transfer =
                     owner.faults.plan(request, cycle.now(), peer.port().equals(owner.address.port()));
             unreported.add(transfer);
             unsent.add(transfer);
@@ -69,7 +69,7 @@ final class Requester {
 
     private void send(PollCycle cycle) {
         for (int packets = 0; packets < Packet.PER_CYCLE; packets++) {
-            Transfer transfer = unsent.peek();
+            InFlightWqe transfer = unsent.peek();
             if (transfer == null
                     || (transfer.request.fenced && !transfer.started && fetchesInFlight > 0)
                     || !cycle.reached(transfer.due)) {
@@ -125,7 +125,7 @@ final class Requester {
     }
 
     /** Returns false if the link has no room. */
-    private boolean sendPacket(PacketSocket open, Transfer transfer, PollCycle cycle) throws Fault {
+    private boolean sendPacket(PacketSocket open, InFlightWqe transfer, PollCycle cycle) throws Fault {
         Wqe request = transfer.request;
         boolean fetches = request.kind.fetches();
         long tail = request.length - transfer.cut;
@@ -171,7 +171,7 @@ final class Requester {
     private void takeAnswers(PacketSocket open, PollCycle cycle) {
         for (int packets = 0; packets < Packet.PER_CYCLE; packets++) {
             Packet packet = open.peek();
-            Transfer transfer = unanswered.peek();
+            InFlightWqe transfer = unanswered.peek();
             if (transfer == null || (packet == null && !open.hasEnded())) {
                 return;
             }
@@ -191,7 +191,7 @@ final class Requester {
         cycle.again();
     }
 
-    private void takeAnswer(Transfer transfer, Packet packet, MemorySegment payload, PollCycle cycle) throws Fault {
+    private void takeAnswer(InFlightWqe transfer, Packet packet, MemorySegment payload, PollCycle cycle) throws Fault {
         if (packet.type() == Packet.REFUSAL) {
             String detail = new String(payload.toArray(ValueLayout.JAVA_BYTE), StandardCharsets.UTF_8);
             throw new Fault(STATUSES[packet.key()], detail);
@@ -207,13 +207,13 @@ final class Requester {
     }
 
     /** Nothing after a failed request is sent; those before it still complete. */
-    private void stop(Transfer transfer, Fault fault, PollCycle cycle) {
+    private void stop(InFlightWqe transfer, Fault fault, PollCycle cycle) {
         stopped = true;
         transfer.finish(cycle.now(), fault);
     }
 
     private void report(PollCycle cycle) {
-        for (Transfer transfer = unreported.peek(); transfer != null; transfer = unreported.peek()) {
+        for (InFlightWqe transfer = unreported.peek(); transfer != null; transfer = unreported.peek()) {
             if (reportedError || (!transfer.done && owner.hasFailed())) {
                 reportError(transfer, Status.FLUSHED);
             } else if (transfer.done && cycle.reached(transfer.due)) {
@@ -226,7 +226,7 @@ final class Requester {
         }
     }
 
-    private void complete(Transfer transfer) {
+    private void complete(InFlightWqe transfer) {
         try {
             if (transfer.fault != null) {
                 throw transfer.fault;
@@ -238,7 +238,7 @@ final class Requester {
         }
     }
 
-    private void reportError(Transfer transfer, Status status) {
+    private void reportError(InFlightWqe transfer, Status status) {
         owner.queues.fail(transfer.request, status, !reportedError);
         reportedError = true;
     }

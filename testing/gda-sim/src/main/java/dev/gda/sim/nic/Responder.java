@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 final class Responder {
     private static final Kind[] KINDS = Kind.values();
 
-    private final QueuePairContext owner;
+    private final SimQpContext owner;
     private final PacketSocket link;
     private final long caller;
     private final long acceptedAt;
@@ -48,7 +48,7 @@ final class Responder {
         }
     }
 
-    Responder(QueuePairContext owner, PacketSocket link, long caller, long acceptedAt) {
+    Responder(SimQpContext owner, PacketSocket link, long caller, long acceptedAt) {
         this.owner = owner;
         this.link = link;
         this.caller = caller;
@@ -67,7 +67,7 @@ final class Responder {
                 break;
             }
         }
-        // Answers leave in the round that did the work, before the target's software can react by closing.
+        // Answers leave in the cycle that did the work, before the target's software can react by closing.
         while (!answers.isEmpty() && !answers.element().waiting && sendAnswer(cycle)) {
             cycle.worked();
         }

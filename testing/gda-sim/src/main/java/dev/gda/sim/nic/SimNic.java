@@ -107,7 +107,7 @@ final class SimNic implements RingBackEnd {
             SimQueuePair queuePair = new SimQueuePair(
                     thread,
                     arena,
-                    new QueuePairContext(
+                    new SimQpContext(
                             memory,
                             family.apply(arena, config),
                             new SimAddress(thread.port(), random.nextLong(), rail),

@@ -21,12 +21,12 @@ final class SimQueuePair implements Rings, NicThread.Task {
 
     private final NicThread nic;
     private final Arena arena;
-    private final QueuePairContext context;
+    private final SimQpContext context;
     private final Queues queues;
     private @Nullable Requester requester;
     private @Nullable Responder responder;
 
-    SimQueuePair(NicThread nic, Arena arena, QueuePairContext context) {
+    SimQueuePair(NicThread nic, Arena arena, SimQpContext context) {
         this.nic = nic;
         this.arena = arena;
         this.context = context;

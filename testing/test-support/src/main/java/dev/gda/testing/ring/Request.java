@@ -11,6 +11,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
 /** The inputs of a row of send vectors, which all families name alike. */
@@ -136,6 +137,14 @@ public final class Request {
             default -> throw new IllegalArgumentException(row + " has the unknown operation " + operation);
         }
         return forms;
+    }
+
+    /** Runs {@code check} with each fill on each of the {@link #publicForms}, or if there is none on {@code direct}. */
+    public void checkEveryForm(Consumer<QueuePair> direct, BiConsumer<Consumer<QueuePair>, Byte> check) {
+        List<Consumer<QueuePair>> forms = publicForms();
+        for (Consumer<QueuePair> form : forms.isEmpty() ? List.of(direct) : forms) {
+            FILLS.forEach(fill -> check.accept(form, fill));
+        }
     }
 
     /** Checks that the ring holds the row's request under its mask from {@code at} on, and only the fill elsewhere. */

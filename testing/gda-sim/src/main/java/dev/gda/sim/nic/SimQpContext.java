@@ -9,7 +9,7 @@ import org.slf4j.LoggerFactory;
  * The state that the requester and the responder of a queue pair share. An error on either side fails both, as on
  * hardware. Use it with the NIC's lock held, except to read the failure.
  */
-final class QueuePairContext {
+final class SimQpContext {
     final MemoryTable memory;
     final Queues queues;
     final SimAddress address;
@@ -21,7 +21,7 @@ final class QueuePairContext {
 
     private volatile @Nullable Fault failure;
 
-    QueuePairContext(MemoryTable memory, Queues queues, SimAddress address, FaultInjector faults) {
+    SimQpContext(MemoryTable memory, Queues queues, SimAddress address, FaultInjector faults) {
         this.memory = memory;
         this.queues = queues;
         this.address = address;
@@ -41,7 +41,7 @@ final class QueuePairContext {
     void fail(Fault fault) {
         if (failure == null) {
             failure = fault;
-            LoggerFactory.getLogger(QueuePairContext.class)
+            LoggerFactory.getLogger(SimQpContext.class)
                     .debug("Queue pair {} fails with {}: {}", queues.send().id(), fault.status(), fault.detail());
         }
     }

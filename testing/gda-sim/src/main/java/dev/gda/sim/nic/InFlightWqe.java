@@ -5,7 +5,7 @@ import dev.gda.sim.queue.Wqe;
 import org.jspecify.annotations.Nullable;
 
 /** A request on its way from the send ring to the completion queue. Times are in nanoseconds. */
-final class Transfer {
+final class InFlightWqe {
     final Wqe request;
 
     /** When its next step may happen: sending, or once it is done, reporting. */
@@ -32,7 +32,7 @@ final class Transfer {
     @Nullable
     Fault fault;
 
-    Transfer(Wqe request) {
+    InFlightWqe(Wqe request) {
         this.request = request;
     }
 
