@@ -4,6 +4,7 @@ import static org.openjdk.jcstress.annotations.Expect.ACCEPTABLE;
 import static org.openjdk.jcstress.annotations.Expect.FORBIDDEN;
 
 import dev.gda.api.concurrent.AsymmetricFence;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import org.openjdk.jcstress.annotations.Actor;
@@ -22,12 +23,21 @@ public class FenceStress {
     private static final int POSTING = 32;
     private static final int CLOSED = 64;
 
+    private static final byte[] COLD = new byte[64 << 20];
+    private static final int MISSES = 24;
+    private static final int STRIDE = 1_000_003;
+
     private final AtomicIntegerArray flags = new AtomicIntegerArray(96);
     private final AtomicInteger arrived = new AtomicInteger();
 
     @Actor
     public void poster(II_Result result) {
+        int first = ThreadLocalRandom.current().nextInt();
         meet();
+        // Stores leave in order, so these cache misses hold the flag back for long enough to show.
+        for (int i = 0; i < MISSES; i++) {
+            COLD[(first + i * STRIDE) & (COLD.length - 1)] = 1;
+        }
         flags.setOpaque(POSTING, 1);
         result.r1 = flags.get(CLOSED);
     }
