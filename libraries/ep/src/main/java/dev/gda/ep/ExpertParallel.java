@@ -16,6 +16,7 @@ import java.util.Arrays;
  *
  * <p>A dispatch returns a <b>handle</b>, which is live until the second dispatch after it. Arguments are dense,
  * row-major arrays in any segments: {@code count x hidden} tokens, {@code count x topK} ids and as many float weights.
+ * A Java array must be of the configured type, with {@code short[]} or {@code char[]} for 16-bit floats, or a {@code byte[]}.
  *
  * <p>Bad input throws before any data is sent, the same call throws {@link RoundFailedException} on the other ranks,
  * and all can go on. If a rank dies, calls throw {@link PeerFailedException} until the survivors {@link #recover}.

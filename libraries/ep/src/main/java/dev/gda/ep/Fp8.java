@@ -3,6 +3,7 @@ package dev.gda.ep;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 
+import dev.gda.job.fabric.ArrayTypes;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -55,6 +56,7 @@ public final class Fp8 {
 
     /** Returns one element of quantised rows, with its scale applied. */
     public static float get(MemorySegment values, MemorySegment scales, int hidden, long row, int channel) {
+        requireElements(values, scales);
         return decode(values.get(JAVA_BYTE, row * hidden + channel))
                 * scales.getAtIndex(JAVA_FLOAT_UNALIGNED, row * scalesPerRow(hidden) + channel / BLOCK);
     }
@@ -62,6 +64,8 @@ public final class Fp8 {
     /** Quantises rows as dispatch does: a block's scale is its largest magnitude, at least 1e-4, over 448. */
     public static void quantize(
             MemorySegment values, MemorySegment scales, MemorySegment source, TokenType type, int hidden, int rows) {
+        requireElements(values, scales);
+        type.requireElements(source, "source");
         long scaleIndex = 0;
         for (long row = 0; row < rows; row++) {
             long rowEnd = (row + 1) * hidden;
@@ -73,16 +77,21 @@ public final class Fp8 {
         }
     }
 
+    private static void requireElements(MemorySegment values, MemorySegment scales) {
+        ArrayTypes.require(values, ArrayTypes.Element.INT8, "values", "FP8");
+        ArrayTypes.require(scales, ArrayTypes.Element.FLOAT32, "scales", "floats");
+    }
+
     private static float quantizeBlock(
             MemorySegment values, MemorySegment source, TokenType type, long first, int length) {
         float largest = LEAST_MAGNITUDE;
         for (int i = 0; i < length; i++) {
-            float magnitude = Math.abs(type.get(source, first + i));
+            float magnitude = Math.abs(type.getUnchecked(source, first + i));
             largest = magnitude > largest ? magnitude : largest; // a NaN spoils only itself
         }
         float factor = LARGEST / largest;
         for (int i = 0; i < length; i++) {
-            values.set(JAVA_BYTE, first + i, encode(type.get(source, first + i) * factor));
+            values.set(JAVA_BYTE, first + i, encode(type.getUnchecked(source, first + i) * factor));
         }
         return largest / LARGEST;
     }

@@ -2,6 +2,7 @@ package dev.gda.ep.host;
 
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.RoundFailedException;
+import dev.gda.ep.TokenType;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
@@ -11,6 +12,8 @@ import dev.gda.ep.round.LiveRanks;
 import dev.gda.gin.Gin;
 import dev.gda.gin.Window;
 import dev.gda.job.Group;
+import dev.gda.job.fabric.ArrayTypes;
+import dev.gda.job.fabric.ArrayTypes.Element;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
@@ -62,6 +65,12 @@ public final class HostRounds implements LiveRanks.Rounds {
             }
             InputChecks.checkTokenCount(config, count);
             checkTokens(slot, tokens, scales, count);
+            ArrayTypes.require(
+                    ids,
+                    config.longIds() ? Element.INT64 : Element.INT32,
+                    "ids",
+                    config.longIds() ? "64-bit ids, since longIds is set" : "32-bit ids, since longIds is not set");
+            ArrayTypes.require(weights, Element.FLOAT32, "weights", "floats");
             check(slot, "ids", ids, count, (long) config.topK() * layout.idBytes);
             check(slot, "weights", weights, count, (long) config.topK() * Float.BYTES);
             router.readIds(ids, count);
@@ -103,6 +112,8 @@ public final class HostRounds implements LiveRanks.Rounds {
         BufferSlot slot;
         try {
             slot = slots[handles.idleSlot(handle)];
+            requireTokenType(results, "results");
+            requireTokenType(output, "output");
             if (!combiner.isInPlace(slot, results)) {
                 check(slot, "results", results, combiner.resultRows(slot), layout.tokenBytes);
             }
@@ -162,9 +173,18 @@ public final class HostRounds implements LiveRanks.Rounds {
     private void checkTokens(BufferSlot slot, MemorySegment tokens, @Nullable MemorySegment scales, int count) {
         if (scales != null) {
             InputChecks.checkScalesWanted(layout.config);
+            ArrayTypes.require(tokens, Element.INT8, "tokens", "FP8");
+            ArrayTypes.require(scales, Element.FLOAT32, "scales", "floats");
             check(slot, "scales", scales, count, layout.scaleBytes);
+        } else {
+            requireTokenType(tokens, "tokens");
         }
         check(slot, "tokens", tokens, count, scales == null ? layout.tokenBytes : layout.rowBytes);
+    }
+
+    private void requireTokenType(MemorySegment memory, String name) {
+        TokenType type = layout.config.tokenType();
+        ArrayTypes.require(memory, type == TokenType.FLOAT ? Element.FLOAT32 : Element.INT16, name, type);
     }
 
     private static void check(BufferSlot slot, String name, MemorySegment memory, long rows, long rowBytes) {
