@@ -53,15 +53,18 @@ public final class GpuWindow implements KernelArgument, AutoCloseable {
         return table.words();
     }
 
-    /**
-     * Waits for this rank's kernels, and then closes the {@link #window}. Collective. Kernels that post to a NIC
-     * themselves must have flushed. Once a peer has failed, the memory stays registered until {@link Gin#close}, so
-     * free memory of your own only after that.
-     */
+    /** Waits for the kernels and for what they have posted, and then closes the {@link #window}. Collective. */
     @Override
     public void close() {
         if (!table.isClosed()) {
-            fabric.release("the close of " + window + " for kernels", window::close);
+            fabric.release("the close of " + window + " for kernels", () -> {
+                window.close();
+                // After a peer's failure that leaves the library's windows alone, but this memory may be the caller's.
+                if (buffer != null && !window.memory.isReleased()) {
+                    window.free();
+                }
+                table.close();
+            });
         }
     }
 

@@ -62,11 +62,6 @@ public final class Window implements AutoCloseable {
         return memory.toString();
     }
 
-    // OLD
-    void requireUsableIn(Gin user) {
-        memory.requireUsableIn(user.fabric);
-    }
-
     void free() {
         memory.free();
     }

@@ -40,8 +40,11 @@ import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -49,8 +52,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Kernels neither lose a write nor touch memory that has ended, and their polls end. On the stand-in driver. */
-class GpuSafetyTest extends OnStandInGpu {
+/** Kernels neither lose a write nor touch memory that has ended, and their polls end. On a real GPU, if there is one. */
+class GpuSafetyTest extends WithGpu {
     private static final String SOURCE = """
             #include <gda/gin.h>
             #include <gda/shmem.h>
@@ -101,7 +104,7 @@ class GpuSafetyTest extends OnStandInGpu {
             """;
 
     GpuSafetyTest() {
-        super(SOURCE);
+        super(SOURCE, true);
     }
 
     @Test
@@ -275,7 +278,7 @@ class GpuSafetyTest extends OnStandInGpu {
                 2,
                 settings(provider)
                         .set("gpu.posting", posting)
-                        .set("sim.delay", "200ms")
+                        .set("sim.delay", "100ms")
                         .build(),
                 shmem -> {
                     GpuShmem heap = GpuShmem.open(shmem, gpu, 256);
@@ -285,9 +288,52 @@ class GpuSafetyTest extends OnStandInGpu {
                     }
                     heap.free(first);
                     GpuBuffer second = heap.malloc(8);
-                    LockSupport.parkNanos(Duration.ofMillis(300).toNanos());
+                    LockSupport.parkNanos(Duration.ofMillis(250).toNanos());
                     assertThat(wordsOf(second)).containsOnly(0);
                 });
+    }
+
+    @Test
+    void afterAPeerHasFailedClosingAWindowWaitsForTheSurvivorsKernelsAndReleasesIt() {
+        AtomicLong foundAfterClose = new AtomicLong();
+        CountDownLatch launched = new CountDownLatch(1);
+        assertThatThrownBy(() -> Gin.launch(3, settings("shm").build(), gin -> {
+                    GpuGin kernels = GpuGin.open(gin, gpu);
+                    GpuBuffer own = gpu.allocate(8);
+                    GpuWindow window = kernels.register(gpu.adoptMemory(own.address(), 8));
+                    GpuContext context = kernels.createContext();
+                    GpuStream stream = gpu.createStream();
+                    gin.group().barrier();
+                    if (gin.rank() == 1) {
+                        stream.launch(program.kernel("storeLate"), 1, 1, context, window, 0);
+                        launched.countDown();
+                        stream.synchronize();
+                    } else if (gin.rank() == 2) {
+                        Eventually.await("the launch", () -> launched.getCount() == 0);
+                        throw new IllegalStateException("planted");
+                    }
+                    window.close();
+                    long found = wordsOf(own)[0];
+                    assertThatIllegalStateException().isThrownBy(window::words);
+                    foundAfterClose.set(found);
+                }))
+                .hasMessageContaining("planted");
+        assertThat(foundAfterClose).hasValue(7);
+    }
+
+    @Test
+    void closingAWindowFromTheHostsSideWaitsForTheNeighboursKernels() {
+        Gin.launch(2, settings("shm").build(), gin -> {
+            GpuGin kernels = GpuGin.open(gin, gpu);
+            GpuBuffer own = gpu.allocate(8);
+            GpuWindow window = kernels.register(own);
+            GpuContext context = kernels.createContext();
+            if (gin.rank() == 1) {
+                gpu.createStream().launch(program.kernel("storeLate"), 1, 1, context, window, 0);
+            }
+            window.window().close();
+            assertThat(wordsOf(own)).containsOnly(gin.rank() == 0 ? 7 : 0);
+        });
     }
 
     @Test
@@ -299,7 +345,7 @@ class GpuSafetyTest extends OnStandInGpu {
                 "-cp",
                 folder + File.pathSeparator + System.getProperty("java.class.path"),
                 OnPlainProvider.class.getName()));
-        try (ChildJvm child = new ChildJvm(arguments, driver.environment())) {
+        try (ChildJvm child = new ChildJvm(arguments, driver == null ? Map.of() : driver.environment())) {
             child.awaitSuccess();
         }
     }

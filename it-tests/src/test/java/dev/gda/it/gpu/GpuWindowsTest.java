@@ -24,6 +24,7 @@ import dev.gda.it.cli.Command;
 import dev.gda.shmem.GpuShmem;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -33,7 +34,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Bad input, lifetimes and the host's side of GPU windows, on the stand-in driver. {@code gda gpu} has the data paths. */
-class GpuWindowsTest extends OnStandInGpu {
+class GpuWindowsTest extends WithGpu {
     private static final String SOURCE = """
             #include <gda/gin.h>
             #include <gda/shmem.h>
@@ -62,7 +63,7 @@ class GpuWindowsTest extends OnStandInGpu {
             """;
 
     GpuWindowsTest() {
-        super(SOURCE);
+        super(SOURCE, false);
     }
 
     @ParameterizedTest
@@ -209,6 +210,7 @@ class GpuWindowsTest extends OnStandInGpu {
     }
 
     @Test
+    @FullMatrixOnly
     void aKernelsWaitEndsWhenAProcessIsKilled() {
         Command command = Command.gda("run", "-n", 2, "--keep-going", "-cp", "", Killed.class);
         driver.environment().forEach(command::env);

@@ -12,6 +12,8 @@ import dev.gda.job.fabric.RegionSet;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 
@@ -25,20 +27,28 @@ public final class GpuFabric {
 
     private final Fabric fabric;
     private final List<KernelContext> contexts = new CopyOnWriteArrayList<>();
-    private final List<WindowTable> windows = new CopyOnWriteArrayList<>();
+    private final Map<Long, WindowTable> windows = new ConcurrentHashMap<>();
+    private final NeighbourKernels neighbours;
+    private final Runnable stopServing;
 
-    private GpuFabric(Fabric fabric, Gpu gpu) {
+    /** Numbers the windows, alike on all ranks. */
+    private long windowsMade;
+
+    private GpuFabric(Fabric fabric, Gpu gpu, NeighbourKernels neighbours) {
         this.fabric = fabric;
         this.routes = new GpuRoutes(fabric, gpu);
+        this.neighbours = neighbours;
+        this.stopServing = neighbours.serve(this::kernelsMayUse);
         fabric.beforeClose(this::close);
         fabric.failure().onEnd(() -> contexts.forEach(KernelContext::stop));
     }
 
     /** Collective. */
     public static GpuFabric open(Fabric fabric, Gpu gpu, String call) {
+        NeighbourKernels neighbours = new NeighbourKernels(fabric);
         List<GpuFabric> made = new ArrayList<>();
         List<WireReader> all = fabric.setup().agree(call, () -> {
-            made.add(new GpuFabric(fabric, gpu));
+            made.add(new GpuFabric(fabric, gpu, neighbours));
             return made.getFirst().routes.probeDevices();
         });
         made.getFirst().routes.chooseRoutes(all);
@@ -76,8 +86,8 @@ public final class GpuFabric {
 
     /** Makes a context. {@code call} holds the sizes that must agree. */
     public KernelContext createContext(String call, KernelContext.Sizes sizes) {
-        KernelContext context =
-                KernelContext.create(routes, call, sizes, () -> windows.stream().anyMatch(WindowTable::needsProxy));
+        KernelContext context = KernelContext.create(
+                routes, call, sizes, () -> windows.values().stream().anyMatch(WindowTable::needsProxy));
         contexts.add(context);
         if (fabric.failure().hasEnded()) {
             context.stop(); // it was not on the list when the others were stopped
@@ -95,21 +105,36 @@ public final class GpuFabric {
         }
     }
 
-    /** Waits for this rank's kernels and their commands, and runs {@code release} once all ranks have; or, after a failure, leaves that to the fabric's close. */
+    /** Runs {@code release} once no rank's kernels, nor what they have posted, can touch this rank's memory any more. */
     public void release(String call, Runnable release) {
         // Loading the kernel that quiets waits for running kernels, so it comes after all ranks' have ended.
         if (onAll(call, KernelContext::drain) && onAll(call, KernelContext::quietNics)) {
             release.run();
             // Unpinning waits for running kernels, so no rank on this GPU may start one yet.
             onAll(call, _ -> {});
+        } else {
+            contexts.forEach(KernelContext::awaitKernels);
+            contexts.forEach(KernelContext::dropRequests);
+            neighbours.awaitDoneWith(NeighbourKernels.EVERYTHING);
+            release.run();
         }
     }
 
     private WindowTable track(WindowTable window) {
-        windows.add(window);
-        window.onClose(() -> windows.remove(window));
-        window.offerToKernels(() -> contexts.forEach(KernelContext::awaitKernels));
+        long number = windowsMade++;
+        windows.put(number, window);
+        window.onClose(() -> windows.remove(number));
+        window.offerToKernels(() -> {
+            contexts.forEach(KernelContext::awaitKernels);
+            windows.remove(number); // first, since the neighbours are asking too
+            neighbours.awaitDoneWith(number);
+        });
         return window;
+    }
+
+    private boolean kernelsMayUse(long window) {
+        boolean haveEnded = fabric.failure().hasEnded() && contexts.stream().noneMatch(KernelContext::isBusy);
+        return !haveEnded && (window == NeighbourKernels.EVERYTHING || windows.containsKey(window));
     }
 
     private boolean onAll(String call, Consumer<KernelContext> step) {
@@ -119,9 +144,10 @@ public final class GpuFabric {
     private void close() {
         contexts.forEach(KernelContext::stop);
         contexts.forEach(KernelContext::awaitStopped);
-        Cleanup cleanup = new Cleanup();
+        Cleanup cleanup =
+                new Cleanup().run(stopServing).run(() -> neighbours.awaitDoneWith(NeighbourKernels.EVERYTHING));
         contexts.forEach(each -> cleanup.run(each::close));
-        windows.forEach(window -> cleanup.run(window::close));
+        windows.values().forEach(window -> cleanup.run(window::close));
         cleanup.run(routes::close).finish();
     }
 }

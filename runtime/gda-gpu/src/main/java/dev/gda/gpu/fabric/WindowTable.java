@@ -130,7 +130,7 @@ public final class WindowTable implements KernelArgument {
         return regions;
     }
 
-    void close() {
+    public void close() {
         closed = true;
 
         resources.close();

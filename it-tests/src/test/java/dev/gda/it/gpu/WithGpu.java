@@ -12,9 +12,10 @@ import java.time.Duration;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 
-/** Gives each test the stand-in driver and its kernels, and requires that it leaves nothing open. */
-abstract class OnStandInGpu {
+/** Gives each test a GPU and its kernels. On the stand-in driver, a test must leave nothing open. */
+abstract class WithGpu {
     private final String source;
+    private final boolean prefersRealGpu;
 
     FakeGpu driver;
 
@@ -22,13 +23,14 @@ abstract class OnStandInGpu {
 
     GpuProgram program;
 
-    OnStandInGpu(String source) {
+    WithGpu(String source, boolean prefersRealGpu) {
+        this.prefersRealGpu = prefersRealGpu;
         this.source = source;
     }
 
     @BeforeEach
     void open() {
-        driver = FakeGpu.install();
+        driver = prefersRealGpu && Gpu.obstacle() == null ? null : FakeGpu.install();
         gpu = Gpu.open(0);
         program = gpu.compile(source);
     }
@@ -36,8 +38,10 @@ abstract class OnStandInGpu {
     @AfterEach
     void everythingIsGivenBack() {
         gpu.close();
-        driver.close();
-        assertThat(driver.openThings()).isZero();
+        if (driver != null) {
+            driver.close();
+            assertThat(driver.openThings()).isZero();
+        }
     }
 
     static Settings.Builder settings(String provider) {
