@@ -3,6 +3,7 @@ package dev.gda.proxy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -36,6 +37,7 @@ class RingOrderTest {
     }
 
     @Test
+    @FullMatrixOnly
     void noCommandGoesAstrayWhenTheCompilerShufflesItsCode() {
         List<String> shuffling = List.of(
                 "-XX:TieredStopAtLevel=4",

@@ -3,8 +3,10 @@ package dev.gda.it.ep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command;
+import dev.gda.testing.FullMatrixOnly;
 import org.junit.jupiter.api.Test;
 
+@FullMatrixOnly
 class ProcessesTest {
     @Test
     void theExampleEqualsTheOneProcessResult() {

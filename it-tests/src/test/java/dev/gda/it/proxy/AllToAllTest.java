@@ -8,6 +8,7 @@ import dev.gda.it.cli.Command;
 import dev.gda.job.Job;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.io.IOException;
 import java.lang.reflect.Method;
@@ -48,6 +49,7 @@ class AllToAllTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"shm", "sim-mlx5", "sim-bnxt", "sim-ionic", "ucx"})
+    @FullMatrixOnly
     void passesUpTo64MiBWithAndWithoutTheProxy(String provider) {
         Settings.Builder settings = Settings.builder().provider(provider).timeout(Eventually.PATIENCE);
         if (provider.equals("ucx")) {
@@ -60,12 +62,14 @@ class AllToAllTest {
 
     @ParameterizedTest
     @CsvSource({"MLX5, auto, false", "BNXT, native, false", "IONIC, native, true", "IONIC, auto, true"})
+    @FullMatrixOnly
     void passesWithMappedNeighboursAndIsolatedRails(Family family, String atomics, boolean proxy) {
         Settings.Builder settings = RailsTest.isolated(family, 2).provider("shm," + family.provider());
         run(4, RailsTest.twoHosts(2, settings.set("atomics", atomics).proxy(proxy)), 100_000);
     }
 
     @Test
+    @FullMatrixOnly
     void runsAsProcessesThroughTheProxy() {
         Command.Result result =
                 Command.gda("run", "-n", 3, "--proxy", SOURCE, 1 << 20).run().succeeded();

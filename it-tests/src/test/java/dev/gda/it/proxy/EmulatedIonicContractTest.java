@@ -1,8 +1,10 @@
 package dev.gda.it.proxy;
 
 import dev.gda.sim.Simulation;
+import dev.gda.testing.FullMatrixOnly;
 
 /** The hardest NIC for the proxy: a small inline limit, no working atomics, and every liberty with order. */
+@FullMatrixOnly
 class EmulatedIonicContractTest extends ProxiedContract {
     EmulatedIonicContractTest() {
         super(

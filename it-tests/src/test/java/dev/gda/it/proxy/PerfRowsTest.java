@@ -3,10 +3,12 @@ package dev.gda.it.proxy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 
+@FullMatrixOnly
 class PerfRowsTest {
     /** Each row checks its data. Whether a target is met is no concern of a test: a miss gives status 3. */
     @Test

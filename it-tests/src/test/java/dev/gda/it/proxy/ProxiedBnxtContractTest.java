@@ -1,7 +1,9 @@
 package dev.gda.it.proxy;
 
 import dev.gda.sim.Simulation;
+import dev.gda.testing.FullMatrixOnly;
 
+@FullMatrixOnly
 class ProxiedBnxtContractTest extends ProxiedContract {
     ProxiedBnxtContractTest() {
         super(

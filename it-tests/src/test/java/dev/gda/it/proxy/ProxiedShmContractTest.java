@@ -1,6 +1,7 @@
 package dev.gda.it.proxy;
 
 import dev.gda.api.Settings;
+import dev.gda.testing.Matrix;
 
 class ProxiedShmContractTest extends ProxiedContract {
     ProxiedShmContractTest() {
@@ -9,6 +10,6 @@ class ProxiedShmContractTest extends ProxiedContract {
 
     @Override
     protected boolean sampleOnly() {
-        return false;
+        return !Matrix.FULL;
     }
 }

@@ -14,6 +14,7 @@ import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Atomics;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.IntFunction;
@@ -35,6 +36,7 @@ class RailsTest {
         "BNXT, native, false",
         "IONIC, native, true"
     })
+    @FullMatrixOnly
     void bothEndsTakeTheRailOfTheLargerLocalIndex(Family family, String atomics, boolean proxy) {
         Settings.Builder settings = isolated(family, 2).proxy(proxy).set("atomics", atomics);
         launch(4, twoHosts(2, settings), rails -> {
@@ -84,6 +86,7 @@ class RailsTest {
 
     @ParameterizedTest
     @EnumSource(names = "WORKING", mode = EnumSource.Mode.EXCLUDE)
+    @FullMatrixOnly
     void oneRankWithoutAtomicsStartsEmulationEverywhere(Atomics atomics) {
         Settings.Builder faulty = Simulation.of(Family.IONIC).atomics(atomics).settings().toBuilder();
         Settings.Builder sound = isolated(Family.IONIC, 1);

@@ -10,6 +10,7 @@ import dev.gda.gin.Window;
 import dev.gda.job.Job;
 import dev.gda.job.Rendezvous;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.File;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
@@ -20,6 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Processes that have GIN but not shmem on their class path. One is killed while all exchange data. */
+@FullMatrixOnly
 class SurvivorsTest {
     @ParameterizedTest
     @CsvSource({"shm, auto", "sim-mlx5, emulated"})

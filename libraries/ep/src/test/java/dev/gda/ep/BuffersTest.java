@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.testing.Allocations;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Set;
@@ -24,6 +25,7 @@ class BuffersTest {
             .build();
 
     @Test
+    @FullMatrixOnly
     void rowsPastTwoGibArriveAndComeBack() {
         Cluster.mapped(2).launch(job -> {
             try (HostLayer layer = new HostLayer(job.world(), HUGE)) {

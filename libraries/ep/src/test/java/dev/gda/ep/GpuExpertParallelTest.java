@@ -10,6 +10,8 @@ import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.GpuGraph;
 import dev.gda.gpu.GpuStream;
 import dev.gda.testing.FakeGpu;
+import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
@@ -63,6 +65,7 @@ class GpuExpertParallelTest {
             """)
     void roundsEqualTheSerialReference(String provider, boolean proxy, String hosts, boolean onTheStandInToo) {
         assumeTrue(standIn == null || onTheStandInToo, "this one is for a real GPU");
+        assumeTrue(Matrix.FULL || hosts.equals("aab"), "this one is for the full matrix");
         boolean mapped = provider.equals("shm") && !proxy;
         int layers = (standIn == null ? 4 : 2) * (mapped ? 2 : 1);
         new Cluster(provider, proxy, hosts)
@@ -77,6 +80,7 @@ class GpuExpertParallelTest {
         "THROUGHPUT,'shm,sim-mlx5',abb",
         "LOW_LATENCY,'shm,sim-mlx5',ab"
     })
+    @FullMatrixOnly
     void largeBatchesAndLongRowsEqualTheReference(EpMode mode, String provider, String hosts) {
         Cluster cluster = new Cluster(provider, false, hosts);
         int many = standIn == null ? 1100 : 140;
@@ -101,6 +105,7 @@ class GpuExpertParallelTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aReplayLeavesTheRowsThatAreStillOnTheirWay() {
         ReplayTest.replayAtOnce(GpuLayer::new);
     }
@@ -108,6 +113,7 @@ class GpuExpertParallelTest {
     /** Each round doubles the tokens, so a round that was skipped or ran too early shows. */
     @ParameterizedTest
     @CsvSource({"LOW_LATENCY,shm,aa", "THROUGHPUT,shm,aa", "LOW_LATENCY,'shm,sim-mlx5',ab"})
+    @FullMatrixOnly
     void roundsReplayInAGraphWithNoHostWait(EpMode mode, String provider, String hosts) {
         EpConfig config = EpConfig.builder(mode)
                 .experts(8)
@@ -165,6 +171,7 @@ class GpuExpertParallelTest {
     }
 
     @Test
+    @FullMatrixOnly
     void otherBadInputStopsAllRanksUntilTheyRecover() {
         EpConfig config = BadInputTest.small(EpMode.LOW_LATENCY).build();
         Cluster.mapped(3).launch(job -> {
@@ -210,6 +217,7 @@ class GpuExpertParallelTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aStalledKernelNamesTheLateRank() {
         StallTest.lateUntilNamed(GpuLayer::new, "rank 0 in a kernel");
     }
@@ -236,6 +244,7 @@ class GpuExpertParallelTest {
 
     @ParameterizedTest
     @CsvSource({"LOW_LATENCY,shm,aaaa", "THROUGHPUT,'shm,sim-mlx5',aabb"})
+    @FullMatrixOnly
     void survivorsNameEachDeadRankMaskItAndGoOn(EpMode mode, String provider, String hosts) {
         MaskingTest.loseTwoRanks(new Cluster(provider, false, hosts), mode, GpuLayer::new);
     }

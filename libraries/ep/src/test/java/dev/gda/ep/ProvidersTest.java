@@ -1,5 +1,8 @@
 package dev.gda.ep;
 
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Ucx;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -19,6 +22,7 @@ class ProvidersTest {
             ucx           | true  | aab
             """)
     void roundsEqualTheReferenceAndCrossOnceForEachHost(String provider, boolean proxy, String hosts) {
+        assumeTrue(Matrix.FULL || (provider.endsWith("mlx5") && !proxy), "this one is for the full matrix");
         if (provider.contains("ucx")) {
             Ucx.require();
         }

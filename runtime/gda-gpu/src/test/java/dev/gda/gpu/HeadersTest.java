@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.gpu.layout.Headers;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.CCompiler;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.StructLayout;
@@ -24,6 +25,7 @@ class HeadersTest {
     Path folder;
 
     @Test
+    @FullMatrixOnly
     void compileWithNvcc() {
         Prerequisites.requireProgram("nvcc", "nvidia-cuda-toolkit");
         Path cubin = folder.resolve("every_call.cubin");
@@ -44,6 +46,7 @@ class HeadersTest {
     /** Wavefronts of 64 lanes, and of 32. */
     @ParameterizedTest
     @ValueSource(strings = {"gfx90a", "gfx1030 -fsyntax-only"})
+    @FullMatrixOnly
     void compileWithHipcc(String target) {
         Prerequisites.requireProgram("hipcc", "hipcc");
         String command =

@@ -2,8 +2,7 @@ package dev.gda.gpu;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.api.os.Libc;
-import dev.gda.api.os.Linking;
+import dev.gda.api.os.NativeLibrary;
 import dev.gda.testing.CCompiler;
 import dev.gda.testing.Prerequisites;
 import java.io.IOException;
@@ -14,7 +13,6 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
-import java.util.Arrays;
 import java.util.List;
 
 /** Calls the functions of {@code on_cpu.cpp}. */
@@ -62,9 +60,9 @@ final class OnCpu {
     }
 
     static long call(Path library, String function, long... arguments) {
-        long[] a = Arrays.copyOf(arguments, 6);
-        MemorySegment symbol = Linking.library(library.toString()).findOrThrow(function);
-        return Libc.invoke(symbol, Libc.newCallState(Arena.ofAuto()), a[0], a[1], a[2], a[3], a[4], a[5]);
+
+        MemorySegment symbol = NativeLibrary.load(library.toString(), "").function(function);
+        return NativeLibrary.invoke(symbol, arguments);
     }
 
     /** Returns a struct that starts with these words, and goes on with zeros. */

@@ -7,6 +7,7 @@ import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.gpu.Gpu;
 import dev.gda.testing.CCompiler;
 import dev.gda.testing.FakeGpu;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -53,6 +54,7 @@ class DriverTest {
     }
 
     @Test
+    @FullMatrixOnly
     void namesAndNumbersAreThoseOfCudaH() throws Exception {
         Prerequisites.requireProgram("nvcc", "nvidia-cuda-toolkit");
         Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.cudaName, each.cuda));
