@@ -44,8 +44,9 @@ public final class HostLimits {
         DESCRIPTORS.take(action, descriptors, SPARE_DESCRIPTORS);
     }
 
-    static void requireMapping() {
-        MAPPINGS.take("map shared memory", 1, MAPPINGS_FOR_JVM);
+    /** For using what has been set up, which may take the spare. */
+    static void requireMapping(String action) {
+        MAPPINGS.take(action, 1, MAPPINGS_FOR_JVM);
     }
 
     private static long freeMappings() {

@@ -17,7 +17,7 @@ public final class Mapping implements AutoCloseable {
     /** Maps {@code bytes} from any {@code offset}. The descriptor may be closed afterwards. */
     @SuppressWarnings("restricted")
     public Mapping(int descriptor, long offset, long bytes, boolean writable) {
-        HostLimits.requireMapping();
+        HostLimits.requireMapping("map shared memory");
         long lead = offset % pageSize();
         long mappedBytes = Math.max(1, lead + bytes);
         int protection = writable ? PROT_READ | PROT_WRITE : PROT_READ;

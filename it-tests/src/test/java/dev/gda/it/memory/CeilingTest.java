@@ -8,15 +8,20 @@ import dev.gda.api.GdaException;
 import dev.gda.api.Region;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Mapping;
+import dev.gda.gin.Gin;
+import dev.gda.gin.GinContext;
+import dev.gda.gin.Window;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Resources;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -44,6 +49,23 @@ class CeilingTest {
         assertThat(during.descriptors().size() - before.descriptors().size()).isLessThanOrEqualTo(6 * ranks);
         devices.forEach(Device::close);
         before.assertRestored();
+    }
+
+    @Test
+    void threadRanksReachRegisteredWindowsWithoutASocketForEachPair() {
+        int ranks = 12;
+        Gin.launch(ranks, Transport.SHM.settings(), gin -> {
+            GinContext context = gin.createContext();
+            Window window = gin.register(Arena.ofAuto().allocate(JAVA_LONG, ranks));
+            for (int peer = 0; peer < ranks; peer++) {
+                context.putValue(peer, window, gin.rank() * 8L, gin.rank(), Long.BYTES);
+            }
+            context.barrier();
+            assertThat(window.segment().toArray(JAVA_LONG))
+                    .containsExactly(LongStream.range(0, ranks).toArray());
+            assertThat(Resources.now().threads()).doesNotContain("gda-shm-agent");
+            context.barrier();
+        });
     }
 
     @ParameterizedTest

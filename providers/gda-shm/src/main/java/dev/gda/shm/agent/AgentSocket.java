@@ -65,7 +65,7 @@ final class AgentSocket {
             } else if (step == -Libc.EAGAIN || step == -Libc.EINTR) {
                 await(out ? POLLOUT : POLLIN);
             } else {
-                throw RequestError.peerLost("has died or closed its device");
+                throw RequestError.peerLost("has died, closed its device, or can start no thread to serve this one");
             }
         }
         return done;

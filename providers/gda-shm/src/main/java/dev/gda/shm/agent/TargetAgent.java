@@ -12,9 +12,8 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.time.Duration;
-import java.util.List;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.HashMap;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,32 +24,35 @@ public final class TargetAgent implements AutoCloseable {
     private static final int SCRATCH_BYTES = 4096;
 
     private final RegionTable<LocalRegion> locals;
-    private final Set<Session> sessions = ConcurrentHashMap.newKeySet();
+    private final Map<AgentSocket, Thread> sessions = new HashMap<>();
 
     public TargetAgent(RegionTable<LocalRegion> locals) {
         this.locals = locals;
     }
 
     /** Takes the socket over. */
-    public void serve(int socket) {
-        Session session = new Session(new AgentSocket(socket, Duration.ZERO));
-        sessions.add(session);
-        session.thread.setDaemon(true);
-        session.thread.start();
+    public synchronized void serve(int descriptor) {
+        AgentSocket socket = new AgentSocket(descriptor, Duration.ZERO);
+        try {
+            sessions.put(socket, Threads.startDaemon("gda-shm-agent", new Session(socket)));
+        } catch (GdaException atALimit) {
+            socket.close();
+        }
     }
 
     /** Call it once no more can be served. */
     @Override
     public void close() {
-        for (Session session : List.copyOf(sessions)) {
-            session.socket.cut();
-            Threads.join(session.thread);
+        Map<AgentSocket, Thread> open;
+        synchronized (this) {
+            open = Map.copyOf(sessions);
         }
+        open.keySet().forEach(AgentSocket::cut);
+        open.values().forEach(Threads::join);
     }
 
     private final class Session implements Runnable {
-        final AgentSocket socket;
-        final Thread thread = new Thread(this, "gda-shm-agent");
+        private final AgentSocket socket;
         private final MemorySegment request = Arena.ofAuto().allocate(AgentProtocol.REQUEST_BYTES, Long.BYTES);
         private final MemorySegment scratch = Arena.ofAuto().allocate(SCRATCH_BYTES, Long.BYTES);
 
@@ -69,7 +71,9 @@ public final class TargetAgent implements AutoCloseable {
                 // There is nobody to tell.
             } finally {
                 socket.close();
-                sessions.remove(this);
+                synchronized (TargetAgent.this) {
+                    sessions.remove(socket);
+                }
             }
         }
 

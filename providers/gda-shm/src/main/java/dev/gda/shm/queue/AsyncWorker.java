@@ -4,7 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
+import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.MemoryFaultException;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.os.Threads;
@@ -16,10 +18,10 @@ import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RequestError;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -164,9 +166,10 @@ final class AsyncWorker {
     private WorkRequest next(
             Opcode opcode, long number, @Nullable LocalRegion local, long at, @Nullable PeerRegion remote, long to) {
         if (requests.length == 0) {
-            requests = Stream.generate(WorkRequest::new).limit(depth).toArray(WorkRequest[]::new);
+            requests = new WorkRequest[depth];
         }
-        WorkRequest request = requests[slot(queued)];
+        WorkRequest request = Objects.requireNonNullElseGet(requests[slot(queued)], WorkRequest::new);
+        requests[slot(queued)] = request;
         request.opcode = opcode;
         request.number = number;
         request.local = local;
@@ -179,16 +182,29 @@ final class AsyncWorker {
     /** Stores {@link #queued}, then loads {@link #thread}; {@link #tryRetire} does the reverse, so one sees the other. */
     @SuppressWarnings("NonAtomicVolatileUpdate") // one writer
     private void submit() {
+        WorkRequest request = requests[slot(queued)];
+        if (isInProcess(request) && isIdle() && path.isOpen()) {
+            inProcess(request);
+            return;
+        }
         busy = true;
         queued++;
         if (thread == null) {
             synchronized (step) {
-                if (thread == null && !path.isHalted()) {
-                    thread = Threads.startDaemon("gda-shm-worker", this::run);
+                if (thread == null && error == null && !path.isHalted()) {
+                    start();
                 }
             }
         }
         LockSupport.unpark(thread);
+    }
+
+    private void start() {
+        try {
+            thread = Threads.startDaemon("gda-shm-worker", this::run);
+        } catch (GdaException atALimit) {
+            error = new RequestError(Status.GENERAL, String.valueOf(atALimit.getMessage()));
+        }
     }
 
     private int slot(long count) {
@@ -243,7 +259,8 @@ final class AsyncWorker {
         PeerRegion remote = request.remote;
         if (request.opcode == Opcode.SEND) {
             messages.publish(request.value);
-        } else if (remote != null && (remote.mapped != null || GpuCopies.handles(request, remote))) {
+        } else if (remote != null
+                && (remote.mapped != null || isInProcess(request) || GpuCopies.handles(request, remote))) {
             while (!tryDirectly(request, remote)) {
                 LockSupport.parkNanos(RETRY_NANOS); // until the owner closes the suspended region, or gives that up
             }
@@ -259,6 +276,11 @@ final class AsyncWorker {
                 local.memory.hold();
             }
             try {
+                if (isInProcess(request)) {
+                    requireNotHalted();
+                    inProcess(request);
+                    return true;
+                }
                 return GpuCopies.handles(request, remote)
                         ? GpuCopies.carryOut(path, request, remote)
                         : onMapped(request, remote, Objects.requireNonNull(remote.mapped));
@@ -281,6 +303,41 @@ final class AsyncWorker {
                 path.atomic(
                         request.opcode == Opcode.ADD, local, at, remote, mapped, to, request.expected, request.value);
         };
+    }
+
+    /** Ranks that are threads need no agent, which would take two threads and two sockets for each pair of them. */
+    private boolean isInProcess(WorkRequest request) {
+        return request.remote != null
+                && request.remote.inProcess != null
+                && device.attaches()
+                && (request.local == null || request.local.plain != null);
+    }
+
+    private static void inProcess(WorkRequest request) {
+        PeerRegion remote = Objects.requireNonNull(request.remote);
+        LocalMemory target = Objects.requireNonNull(remote.inProcess);
+        LocalRegion local = request.local;
+        long to = request.remoteAddress;
+        VarHandle.fullFence(); // keeps this request behind the one before it
+        try {
+            if (request.opcode.isAtomic()) {
+                long old = request.opcode == Opcode.ADD
+                        ? target.fetchAdd(to, request.value)
+                        : target.compareSwap(to, request.expected, request.value);
+                if (local != null) {
+                    local.writeLong(request.localAddress, old);
+                }
+                return;
+            }
+            MemorySegment plain = Objects.requireNonNull(Objects.requireNonNull(local).plain);
+            if (request.opcode == Opcode.PUT) {
+                target.write(plain, request.localAddress - local.address, to, request.bytes);
+            } else {
+                target.read(to, plain, request.localAddress - local.address, request.bytes);
+            }
+        } catch (MemoryFaultException gone) {
+            throw RequestError.deregistered(remote.key());
+        }
     }
 
     private void throughAgent(WorkRequest request, PeerRegion remote) {

@@ -16,8 +16,10 @@ import dev.gda.shm.control.SharedWords;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
+import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +33,9 @@ public final class LocalRegion extends MemoryRange implements Registration {
     static final long SUSPENDED = 2;
 
     private static final MemorySegment ZEROS = Arena.global().allocate(4096).asReadOnly();
+
+    /** This process's regions that are not mapped for peers, by their secrets. */
+    static final Map<UUID, LocalRegion> BY_SECRET = new ConcurrentHashMap<>();
 
     public final LocalMemory memory;
 
@@ -124,6 +129,7 @@ public final class LocalRegion extends MemoryRange implements Registration {
         if (path != AccessPath.MAPPING) {
             UUID shared = Objects.requireNonNullElseGet(secret, UUID::randomUUID);
             secret = shared;
+            BY_SECRET.put(shared, this);
             out.putLong(shared.getMostSignificantBits()).putLong(shared.getLeastSignificantBits());
         }
         Objects.requireNonNull(published).describe(out);
@@ -152,6 +158,9 @@ public final class LocalRegion extends MemoryRange implements Registration {
         publish(DEREGISTERED);
         // A reader that sees a byte which the owner stores from here on also sees that the region is gone.
         VarHandle.fullFence();
+        if (secret != null) {
+            BY_SECRET.remove(secret);
+        }
         if (ticket != null) {
             context.server().withdraw(ticket);
         }

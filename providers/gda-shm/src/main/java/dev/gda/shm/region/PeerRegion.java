@@ -1,6 +1,7 @@
 package dev.gda.shm.region;
 
 import dev.gda.api.base.Import;
+import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.failure.Cleanup;
@@ -15,6 +16,7 @@ import dev.gda.shm.control.PeerSlot;
 import dev.gda.shm.control.SharedWords;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** A peer's region, read from what {@link LocalRegion#describe} wrote. */
@@ -35,6 +37,9 @@ public final class PeerRegion extends MemoryRange implements Import {
     public final @Nullable MemorySegment mapped;
     public final @Nullable PeerFile file;
     public final GpuSharing.@Nullable Shared gpu;
+
+    /** The memory itself, if it is not mapped and its owner is a device of this process. */
+    public final @Nullable LocalMemory inProcess;
 
     private final RegionTable<PeerRegion> table;
     private final long owner;
@@ -58,6 +63,8 @@ public final class PeerRegion extends MemoryRange implements Import {
         byte[] gpuDescription = path == AccessPath.GPU ? in.getBytes() : null;
         secretHigh = path == AccessPath.MAPPING ? 0 : in.getLong();
         secretLow = path == AccessPath.MAPPING ? 0 : in.getLong();
+        LocalRegion original = mayAttach ? LocalRegion.BY_SECRET.get(new UUID(secretHigh, secretLow)) : null;
+        inProcess = original != null && original.rights == rights ? original.memory : null;
         slot = PeerSlot.open(in, Long.BYTES, WHAT, context.startup());
         state = slot.memory;
         try {
