@@ -5,6 +5,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.MemoryFaultException;
 import dev.gda.api.base.Registration;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Libc;
@@ -12,6 +13,7 @@ import dev.gda.api.os.Mapping;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** An {@code ibv_mr}. It never has relaxed ordering, which would let a flag overtake the data before it. */
@@ -19,23 +21,34 @@ final class MemoryRegion implements Registration {
     /** Stands for an empty region, which drivers refuse and no request looks at. */
     private static final long NONE = 0;
 
+    private static final Logger LOG = LoggerFactory.getLogger(MemoryRegion.class);
+
     private final RdmaLibrary verbs;
     private final long domain;
     private final Port port;
     private final LocalMemory memory;
+    private final FileWatcher watcher;
+    private final Runnable fileCheck = this::checkFile;
+    private final long modifiedNanos;
     private final long region;
+    private boolean released;
     private @Nullable SharedMemory copy;
     private final int lkey;
     private final int rkey;
 
-    MemoryRegion(RdmaLibrary verbs, long domain, Port port, LocalMemory memory) {
+    MemoryRegion(RdmaLibrary verbs, long domain, Port port, FileWatcher watcher, LocalMemory memory) {
         this.verbs = verbs;
         this.domain = domain;
         this.port = port;
+        this.watcher = watcher;
         this.memory = memory;
+        modifiedNanos = memory.modifiedNanos();
         region = memory.size() == 0 ? NONE : register();
         lkey = region == NONE ? 0 : (int) Ibv.Mr.LKEY.read(region);
         rkey = region == NONE ? 0 : (int) Ibv.Mr.RKEY.read(region);
+        if (memory.mayShrink()) {
+            watcher.add(fileCheck);
+        }
     }
 
     @Override
@@ -49,7 +62,12 @@ final class MemoryRegion implements Registration {
     }
 
     @Override
-    public void release() {
+    public synchronized void release() {
+        if (released) {
+            return;
+        }
+        released = true;
+        watcher.remove(fileCheck);
         Cleanup cleanup = new Cleanup();
         if (region != NONE) {
             cleanup.run(() ->
@@ -61,7 +79,46 @@ final class MemoryRegion implements Registration {
         cleanup.finish();
     }
 
+    /**
+     * Deregisters a file that the NIC would serve wrongly, so that operations on it fail. A file that was emptied and
+     * written again has new pages, and nothing tells that from any other change. So a read-only one must not change.
+     */
+    private void checkFile() {
+        try {
+            memory.hold();
+        } catch (MemoryFaultException beingReleased) {
+            return;
+        }
+        boolean stale;
+        try {
+            // The last test fails once the region or its arena is closing, which is no change of the file.
+            stale = !(isWhole() && (memory.writable() || memory.modifiedNanos() == modifiedNanos))
+                    && memory.isPresent(memory.address(), 0);
+        } finally {
+            memory.drop();
+        }
+        if (!stale) {
+            return;
+        }
+        try {
+            release();
+            LOG.warn(
+                    "A file of which {} bytes were registered with {} has been shortened or changed, so operations on it fail. Register it again.",
+                    memory.size(),
+                    port.name());
+        } catch (GdaException e) {
+            LOG.error("Cannot stop serving a file that has been shortened or changed", e);
+        }
+    }
+
+    private boolean isWhole() {
+        return memory.isPresent(memory.address(), memory.size());
+    }
+
     private long register() {
+        if (memory.mayShrink() && !isWhole()) {
+            throw new GdaException("Cannot " + action() + ": the mapped file is shorter. Register only what it holds.");
+        }
         if (memory.size() > port.nic.largestRegion()) {
             throw new GdaException("Cannot " + action() + ", which takes at most " + port.nic.largestRegion()
                     + " in one region. Register it in parts.");
@@ -109,12 +166,10 @@ final class MemoryRegion implements Registration {
             RdmaLibrary.Result result =
                     verbs.call("ibv_reg_mr_iova2", domain, bytes.address(), memory.size(), memory.address(), access());
             long registered = checked(result, "Use Linux 6.2 or later, or copy it to writable memory.");
-            LoggerFactory.getLogger(MemoryRegion.class)
-                    .warn(
-                            "This kernel cannot pin a read-only mapping, so {} serves a copy of its {} bytes, and will"
-                                    + " not see later changes. Linux 6.2 and later need no copy.",
-                            port.name(),
-                            memory.size());
+            LOG.info(
+                    "This kernel cannot pin a read-only mapping, so {} serves a copy of its {} bytes.",
+                    port.name(),
+                    memory.size());
             return registered;
         } catch (RuntimeException e) {
             copy.close();

@@ -22,6 +22,7 @@ public final class RdmaContext implements AutoCloseable {
     private final Port port;
     private final Settings settings;
     private final long domain;
+    private final FileWatcher files = new FileWatcher();
 
     RdmaContext(RdmaLibrary verbs, long context, Port port, Settings settings) {
         this.verbs = verbs;
@@ -76,9 +77,12 @@ public final class RdmaContext implements AutoCloseable {
                 .withGpuMemory(true);
     }
 
-    /** Registers host memory, a dma-buf, or GPU memory by its address. */
+    /**
+     * Registers host memory, a dma-buf, or GPU memory by its address. A mapped file is deregistered within about a
+     * millisecond if it shrinks or, being mapped read-only, changes.
+     */
     public Registration register(LocalMemory memory) {
-        return new MemoryRegion(verbs, domain, port, memory);
+        return new MemoryRegion(verbs, domain, port, files, memory);
     }
 
     /** Reads what a peer's {@link #register} described. */
@@ -170,6 +174,7 @@ public final class RdmaContext implements AutoCloseable {
     @Override
     public void close() {
         new Cleanup()
+                .run(files::close)
                 .run(() -> destroyed(verbs.call("ibv_dealloc_pd", domain), "the protection domain"))
                 .run(() -> destroyed(verbs.call("ibv_close_device", context), "the device context"))
                 .finish();
