@@ -5,9 +5,12 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** The end of a wait's time. Thread-safe. */
+/**
+ * The end of a wait's time, by the {@link RunningClock}: sleep in steps of {@link #nextSleepNanos}, or use {@link #poll}.
+ * Thread-safe.
+ */
 public final class Deadline {
-    private final long start = System.nanoTime();
+    private final long start = RunningClock.nanos();
     private final long limitNanos;
 
     /** A zero limit never passes. */
@@ -17,9 +20,10 @@ public final class Deadline {
 
     /** Returns the time since this was made. */
     public long elapsedNanos() {
-        return System.nanoTime() - start;
+        return RunningClock.nanos() - start;
     }
 
+    /** Returns the time left, which is negative once it has passed. */
     public long remainingNanos() {
         return limitNanos - elapsedNanos();
     }
