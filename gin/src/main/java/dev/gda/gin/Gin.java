@@ -166,19 +166,15 @@ public final class Gin implements AutoCloseable {
 
     /**
      * Completes the operations of all contexts, waits until all ranks have come here or one has failed, and ends all
-     * windows and contexts. A peer that still needs this rank gets an error, not a deadlock. If it throws and the job goes
-     * on, nothing has changed, and it can be repeated.
+     * windows and contexts. A peer that still needs this rank gets an error, not a deadlock. It throws only if this rank
+     * fails in it, as for a lost post that nothing has reported yet, and ends everything even then.
      */
     @Override
     public void close() {
-        if (!fabric.failure().hasEnded()) {
-            engine.quietBeforeClose();
-        }
         if (closed.getAndSet(true)) {
             return;
         }
-        Cleanup cleanup =
-                new Cleanup().run(() -> fabric.setup().leave("Gin.close")).run(fabric::close);
+        Cleanup cleanup = new Cleanup().run(engine::leave).run(fabric::close);
         if (ownJob != null) {
             cleanup.run(ownJob::close);
         }
@@ -189,9 +185,6 @@ public final class Gin implements AutoCloseable {
         try (Gin gin = this) {
             try {
                 task.run(gin);
-                if (!fabric.failure().hasEnded()) {
-                    engine.quietBeforeClose(); // nobody could repeat a close that threw for this
-                }
             } catch (Throwable e) {
                 group().job().abort(e.toString());
                 throw ThreadRanks.unchecked(e);

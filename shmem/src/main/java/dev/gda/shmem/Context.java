@@ -34,7 +34,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
         this.engine = engine;
         this.heap = engine.heap;
         this.team = team;
-        this.transfers = new Transfers(engine.fabric, heap, remote, team.worldPes());
+        this.transfers = new Transfers(engine.fabric, heap, engine.keys, remote, team.worldPes());
         this.atomics = new Atomics(heap, transfers, remote, engine.lockedInts);
         engine.adopt(transfers, teamsCollectives);
     }

@@ -1,6 +1,6 @@
 package dev.gda.gin.internal;
 
-import dev.gda.api.PeerFailedException;
+import dev.gda.api.GdaException;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.job.Group;
 import dev.gda.job.endpoint.EndpointRegistry;
@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 
-/** What one rank's windows and contexts share, and how they end. A close that throws has changed nothing. */
+/** What one rank's windows and contexts share, and how they end. */
 public final class GinEngine {
     public final Fabric fabric;
     public final EndpointRegistry endpoints;
@@ -55,15 +55,24 @@ public final class GinEngine {
         }
     }
 
-    /** Completes what all threads have posted. The way on from a rank's failure is to close, so that is not thrown. */
-    public void quietBeforeClose() {
+    /** Waits until no rank needs this one's memory. The way on from a rank's failure is to close, so that is not thrown. */
+    public void leave() {
         try {
-            contexts.keySet().forEach(GinOps::quietBeforeClose);
-        } catch (PeerFailedException e) {
+            // Not as the collective's step: a peer may be waiting for a post that turns out to be lost.
             if (!fabric.failure().hasEnded()) {
+                quietBeforeClose();
+            }
+        } catch (GdaException e) {
+            if (!fabric.failure().hasEnded()) {
+                fabric.failure().abort(String.valueOf(e.getMessage()));
                 throw e;
             }
         }
+        fabric.setup().leave("Gin.close");
+    }
+
+    private void quietBeforeClose() {
+        contexts.keySet().forEach(GinOps::quietBeforeClose);
     }
 
     private void free(GinOps context) {

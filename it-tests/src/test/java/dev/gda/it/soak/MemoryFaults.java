@@ -130,10 +130,11 @@ final class MemoryFaults {
         });
     }
 
-    /** A file behind a window is cut short. A get past its end fails, even in the last page, and other contexts go on. */
+    /** A file behind a window and a buffer is cut short. A transfer past its end fails, even in the last page, and other contexts go on. */
     static void shrinkFile(Plan plan) {
-        RankRunner.run(plan, (_, gin) -> {
+        RankRunner.run(plan, (shmem, gin) -> {
             int next = (gin.rank() + 1) % gin.size();
+            MemorySegment block = shmem.malloc(4 * PAGE);
             int kept = 1 + plan.random("kept").nextInt(3 * PAGE);
             try (Arena arena = Arena.ofShared();
                     FileChannel file = FileChannel.open(
@@ -143,6 +144,7 @@ final class MemoryFaults {
                             StandardOpenOption.DELETE_ON_CLOSE);
                     Window mapped = gin.register(file.map(FileChannel.MapMode.READ_WRITE, 0, 4 * PAGE, arena)
                             .fill((byte) 1));
+                    RegisteredBuffer _ = shmem.register(mapped.segment());
                     Window copy = gin.allocate(4 * PAGE);
                     GinContext healthy = gin.createContext()) {
                 file.truncate(kept);
@@ -155,6 +157,14 @@ final class MemoryFaults {
                             .isInstanceOf(GdaException.class);
                 }
                 healthy.barrier();
+                MemorySegment buffer = mapped.segment();
+                assertThatThrownBy(() -> shmem.put(block, 0, buffer, kept, 8, next))
+                        .hasMessageContaining("shortened");
+                assertThatThrownBy(() -> shmem.get(buffer, 3 * PAGE + 1, block, 0, 8, next))
+                        .hasMessageContaining("shortened");
+                shmem.put(block, 0, buffer, kept - 1, 1, next);
+                shmem.barrierAll();
+                Checks.same(block.get(JAVA_BYTE, 0), 1, "the file's last byte");
             } catch (IOException e) {
                 throw new UncheckedIOException(e);
             }

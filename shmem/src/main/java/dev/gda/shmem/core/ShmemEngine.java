@@ -5,6 +5,7 @@ import dev.gda.api.QueuePairOptions;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Arenas;
+import dev.gda.api.os.FileBacking;
 import dev.gda.job.Job;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.endpoint.Threading;
@@ -22,6 +23,7 @@ import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -35,8 +37,9 @@ public final class ShmemEngine {
     public final CollectiveResources forTeams;
     public final @Nullable LockedInts lockedInts;
 
-    private final LocalKeys keys = new LocalKeys();
+    public final LocalKeys keys = new LocalKeys();
     private final ResourceStack resources = new ResourceStack();
+    private final Set<FileBacking> files = ConcurrentHashMap.newKeySet();
     private final boolean allMapped;
 
     /** Each open context, with its team. */
@@ -50,6 +53,7 @@ public final class ShmemEngine {
         this.job = job;
         this.fabric = resources.add(Fabric.open(job.world()), Fabric::close);
         this.endpoints = new EndpointRegistry(fabric);
+        resources.add(() -> files.forEach(this::closeFile));
         this.allMapped = fabric.routes().allMapped();
         try {
             this.heap = new Heap(fabric, keys);
@@ -116,7 +120,11 @@ public final class ShmemEngine {
             return () -> {};
         }
         LocalRegions regions = fabric.setup().register(device -> device.register(memory, Access.NONE));
-        LocalKeys.Range range = new LocalKeys.Range(memory, regions);
+        FileBacking file = FileBacking.find(memory);
+        LocalKeys.Range range = new LocalKeys.Range(memory, regions, file);
+        if (file != null) {
+            files.add(file);
+        }
         keys.add(range);
         return () -> {
             if (!keys.remove(range)) {
@@ -130,6 +138,9 @@ public final class ShmemEngine {
             } catch (RuntimeException e) {
                 keys.add(range);
                 throw e;
+            }
+            if (file != null) {
+                closeFile(file);
             }
         };
     }
@@ -168,6 +179,12 @@ public final class ShmemEngine {
             heap.invalidate();
             resources.close();
         });
+    }
+
+    private void closeFile(FileBacking file) {
+        if (files.remove(file)) {
+            file.close();
+        }
     }
 
     private void ended() {

@@ -1,5 +1,6 @@
 package dev.gda.shmem.memory;
 
+import dev.gda.api.os.FileBacking;
 import dev.gda.job.fabric.LocalRegions;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -14,8 +15,16 @@ public final class LocalKeys {
      *
      * @param memory what was registered
      * @param registered its keys
+     * @param file what is behind it, if that is a file, which may shrink
      */
-    public record Range(MemorySegment memory, LocalRegions registered) {
+    public record Range(
+            MemorySegment memory,
+            LocalRegions registered,
+            @Nullable FileBacking file) {
+        Range(MemorySegment memory, LocalRegions registered) {
+            this(memory, registered, null);
+        }
+
         long start() {
             return memory.address();
         }
@@ -32,9 +41,13 @@ public final class LocalKeys {
 
     private volatile List<Range> ranges = List.of();
 
+    /** Plain, so that the JIT can lift the test out of a loop. A buffer's users have heard of its registration. */
+    private boolean hasHadFiles;
+
     public synchronized void add(Range range) {
         List<Range> next = new ArrayList<>(ranges);
         next.removeIf(other -> !other.isAlive());
+        hasHadFiles |= range.file != null;
         next.add(range);
         next.sort(Comparator.comparingLong(Range::start));
         ranges = next;
@@ -46,6 +59,12 @@ public final class LocalKeys {
         boolean found = next.remove(range);
         ranges = next;
         return found;
+    }
+
+    /** Returns the registered file that a local offset lies in, if there is one. */
+    public @Nullable FileBacking fileAt(MemorySegment local, long offset) {
+        Range range = hasHadFiles && local.isNative() ? find(local.address() + offset) : null;
+        return range == null ? null : range.file;
     }
 
     /** Returns a range that holds {@code address}. Where ranges overlap it may miss one, which only costs a copy. */

@@ -285,19 +285,21 @@ public final class RemoteOps implements AutoCloseable {
     private void write(
             Endpoint endpoint, RemoteSpace space, long at, MemorySegment source, long from, long bytes, int mode) {
         boolean blocking = (mode & NON_BLOCKING) == 0;
+        boolean loadable = keys.fileAt(source, from) == null;
         QueuePair queuePair = endpoint.data();
         for (long done = 0, piece; done < bytes; done += piece) {
             PeerMemory target = space.on(endpoint.peer, at + done);
             long remote = target.address() + at + done;
             piece = Math.min(bytes - done, target.size() - at - done);
-            if (piece <= queuePair.capabilities().inlineLimit()) {
+            if (loadable && piece <= queuePair.capabilities().inlineLimit()) {
                 endpoint.putInline(
                         source, from + done, remote, target.key(), (int) piece, options(mode, done + piece < bytes));
                 continue;
             }
             long address = source.address() + from + done;
-            LocalKeys.Range range =
-                    source.isNative() && !(blocking && bytes <= copyLimit(queuePair)) ? keys.find(address) : null;
+            LocalKeys.Range range = source.isNative() && !(loadable && blocking && bytes <= copyLimit(queuePair))
+                    ? keys.find(address)
+                    : null;
             int key;
             if (range != null) {
                 piece = Math.min(piece, range.end() - address);

@@ -1,10 +1,13 @@
 package dev.gda.shmem.transport;
 
+import dev.gda.api.GdaException;
+import dev.gda.api.os.FileBacking;
 import dev.gda.api.os.Memmove;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.memory.Heap;
+import dev.gda.shmem.memory.LocalKeys;
 import dev.gda.shmem.memory.Segments;
 import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
@@ -21,6 +24,7 @@ public final class Transfers {
     private final FailureState failure;
     private final boolean cpuAtomics;
     private final Heap heap;
+    private final LocalKeys keys;
     private final RemoteOps remote;
     private final int[] worldPes;
 
@@ -29,10 +33,11 @@ public final class Transfers {
     private final @Nullable MemorySegment[] forAtomics;
     private volatile boolean closed;
 
-    public Transfers(Fabric fabric, Heap heap, RemoteOps remote, int[] worldPes) {
+    public Transfers(Fabric fabric, Heap heap, LocalKeys keys, RemoteOps remote, int[] worldPes) {
         this.failure = fabric.failure();
         this.cpuAtomics = fabric.routes().atomicMode() != AtomicMode.ONE_NIC;
         this.heap = heap;
+        this.keys = keys;
         this.remote = remote;
         this.worldPes = worldPes;
         this.forData = new MemorySegment[worldPes.length];
@@ -42,9 +47,13 @@ public final class Transfers {
     public void put(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
         long at = heap.locate(dest, to, bytes);
         MemorySegment mapped = writable(forData, dest, pe);
-        if (mapped != null) {
+        FileBacking file = keys.fileAt(source, from);
+        if (file != null) {
+            copyOrCheck(file, false, source, from, mapped, at, bytes);
+        } else if (mapped != null) {
             Memmove.copy(source, from, mapped, at, bytes);
-        } else {
+        }
+        if (mapped == null) {
             remote.put(heap.space(), dest, at, source, from, bytes, worldPes[pe], mode);
         }
     }
@@ -52,9 +61,13 @@ public final class Transfers {
     public void get(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
         long at = heap.locate(source, from, bytes);
         MemorySegment mapped = mapping(forData, pe);
-        if (mapped != null) {
+        FileBacking file = keys.fileAt(dest, to);
+        if (file != null) {
+            copyOrCheck(file, true, dest, to, mapped, at, bytes);
+        } else if (mapped != null) {
             Memmove.copy(mapped, at, dest, to, bytes);
-        } else {
+        }
+        if (mapped == null) {
             remote.get(dest, to, heap.space(), at, bytes, worldPes[pe], mode);
         }
     }
@@ -181,6 +194,23 @@ public final class Transfers {
     @Nullable
     MemorySegment atomicMapping(MemorySegment symmetric, int pe) {
         return writable(forAtomics, symmetric, pe);
+    }
+
+    /** A load or store past a file's end could crash the JVM or give zeros, so the kernel copies, or else a provider. */
+    private static void copyOrCheck(
+            FileBacking file,
+            boolean into,
+            MemorySegment local,
+            long offset,
+            @Nullable MemorySegment mapped,
+            long at,
+            long bytes) {
+        Segments.checkLocal(local, offset, bytes, into);
+        long address = local.address() + offset;
+        if (mapped == null ? !file.reaches(address, bytes) : !file.copy(into, address, mapped, at, bytes)) {
+            throw new GdaException("Cannot transfer " + bytes + " bytes at offset " + offset
+                    + " of a registered buffer: its file has been shortened. Map the file again.");
+        }
     }
 
     private @Nullable MemorySegment writable(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {

@@ -4,7 +4,6 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
-import dev.gda.api.Setting;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
@@ -14,6 +13,7 @@ import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.FabricSettings;
 import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
@@ -161,7 +161,7 @@ public final class GpuRoutes {
                         .map(device -> PciTree.OF_THIS_HOST.closeness(gpu.pciAddress(), device.pciAddress()))
                         .toList(),
                 gpu.index());
-        boolean railsGiven = !fabric.settings().get(Setting.list("rails")).isEmpty();
+        boolean railsGiven = FabricSettings.railsAreGiven(fabric.settings());
         for (WireReader in : all) {
             List<Boolean> reached = new ArrayList<>();
             for (int count = in.getCount(); count > 0; count--) {
