@@ -31,12 +31,12 @@ class CoroutineMessagesTest {
 
     @Test
     fun withTimeoutOrNullLosesNothing() = runBlocking {
-        receiveAll { withTimeoutOrNull(1) { number(reader.receive().await()) } }
+        receiveAll { within(1) { reader.receive().await() }?.let(::number) }
     }
 
     @Test
     fun withTimeoutOrNullOnAMappedStageLosesNothing() = runBlocking {
-        receiveAll { withTimeoutOrNull(1) { reader.receive().thenApply(::number).await() } }
+        receiveAll { within(1) { reader.receive().thenApply(::number).await() } }
     }
 
     @Test
@@ -62,6 +62,16 @@ class CoroutineMessagesTest {
         assertEquals(7, number(future.await()))
         future.cancel(true)
         assertNull(reader.receive(Duration.ofMillis(20)).await())
+    }
+
+    /**
+     * Kotlin itself drops the value of a block whose limit passes just as it returns, so the value leaves by a
+     * variable.
+     */
+    private suspend fun <T> within(millis: Long, block: suspend () -> T): T? {
+        var value: T? = null
+        withTimeoutOrNull(millis) { value = block() }
+        return value
     }
 
     private suspend fun receiveAll(attempt: suspend () -> Int?) {

@@ -16,6 +16,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -60,11 +61,7 @@ class OtherLaunchersTest {
     @Test
     @FullMatrixOnly
     void underMpirunATaskThatNeverJoinsEndsTheWait() {
-        Result result = mpirun("-n", 1, Command.GDA, "java", Scenario.class, "ring", ":", "-n", 1, "sleep", 170)
-                .env("GDA_STARTUP", "1s")
-                .run();
-        assertThat(result.err()).contains("GdaTimeoutException", "raise GDA_STARTUP");
-        assertThat(result.status()).isNotZero();
+        assertEndsTheWait(OtherLaunchersTest::mpirun);
     }
 
     /** The variables are those that mpiexec's daemon passes on when srun has started it. */
@@ -98,11 +95,7 @@ class OtherLaunchersTest {
                         .succeeded()
                         .lines())
                 .containsExactly("0 of 1 got 0", "0 of 1 got 0");
-        Result result = mpiexec("-n", 1, Command.GDA, "java", Scenario.class, "ring", ":", "-n", 1, "sleep", 170)
-                .env("GDA_STARTUP", "2s")
-                .run();
-        assertThat(result.err()).contains("GdaTimeoutException", "raise GDA_STARTUP");
-        assertThat(result.status()).isNotZero();
+        assertEndsTheWait(OtherLaunchersTest::mpiexec);
     }
 
     @Test
@@ -220,6 +213,13 @@ class OtherLaunchersTest {
                 .hasSizeGreaterThan(20)
                 .noneMatch(call -> call.contains(secret));
         assertThat(result.out() + result.err()).contains("TRACE").doesNotContain(secret);
+    }
+
+    private static void assertEndsTheWait(Function<Object[], Command> launcher) {
+        Object[] words = {"-n", 1, Command.GDA, "java", Scenario.class, "ring", ":", "-n", 1, "sleep", 170};
+        Result result = launcher.apply(words).env("GDA_STARTUP", "1s").run();
+        assertThat(result.err()).contains("GdaTimeoutException", "raise GDA_STARTUP");
+        assertThat(result.status()).isNotZero();
     }
 
     /** By its own name, since Debian lets either MPI be plain mpiexec and mpirun. */

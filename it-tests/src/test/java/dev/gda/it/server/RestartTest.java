@@ -51,9 +51,8 @@ class RestartTest {
     @MethodSource("dev.gda.it.server.Nodes#providers")
     void aServerOutlivesItsClients(String provider) {
         try (Nodes nodes = new Nodes()) {
-            Node server = nodes.open(on(provider));
-            Service service = new Service(server);
-            InetSocketAddress address = server.listen(Nodes.ANY_PORT, service::greet);
+            Service service = new Service(nodes.open(on(provider)));
+            InetSocketAddress address = service.listen(Nodes.ANY_PORT);
             Node client = nodes.open(on(provider));
             Traffic survivor = new Traffic(client, await(client.connect(address)));
             survivor.round();
@@ -112,9 +111,8 @@ class RestartTest {
     @MethodSource("dev.gda.it.server.Nodes#providers")
     void connectionsThatEndInMidTransferLeaveNothing(String provider) {
         try (Nodes nodes = new Nodes()) {
-            Node server = nodes.open(on(provider));
-            Service service = new Service(server);
-            InetSocketAddress address = server.listen(Nodes.ANY_PORT, service::greet);
+            Service service = new Service(nodes.open(on(provider)));
+            InetSocketAddress address = service.listen(Nodes.ANY_PORT);
             Node client = nodes.open(on(provider));
             Resources before = null;
             for (int i = 0; i <= Matrix.pick(10, provider.equals("shm") ? 300 : 30); i++) {
@@ -138,8 +136,7 @@ class RestartTest {
                 ChildJvm stopped = ChildJvm.start(Server.class, "shm", "0")) {
             Node client = nodes.open(on("shm").set("liveness", "3s"));
             Node server = nodes.open(on("shm"));
-            Traffic healthy = new Traffic(
-                    client, await(client.connect(server.listen(Nodes.ANY_PORT, new Service(server)::greet))));
+            Traffic healthy = new Traffic(client, await(client.connect(new Service(server).listen(Nodes.ANY_PORT))));
             InetSocketAddress address = Node.address("127.0.0.1:" + stopped.expect("listening"));
             Traffic stuck = new Traffic(client, await(client.connect(address)));
             Traffic hasty = new Traffic(client, await(client.connect(address)));
@@ -182,14 +179,21 @@ class RestartTest {
         final List<LocalBuffer> buffers;
         volatile Connection latest;
 
+        private final Node node;
+
         Service(Node node) {
+            this.node = node;
             buffers = List.of(
                     node.register(fill(Arena.ofAuto().allocate(SIZE), 1), Set.of(Access.READ)),
                     node.register(ByteBuffer.allocateDirect(SIZE), Access.ALL),
                     node.allocate(SIZE, Access.ALL));
         }
 
-        void greet(Connection connection) {
+        InetSocketAddress listen(InetSocketAddress address) {
+            return node.listen(address, this::greet);
+        }
+
+        private void greet(Connection connection) {
             latest = connection;
             ended.add(connection.closed());
             buffers.forEach(buffer -> connection.send(connection.describe(buffer)));
@@ -244,8 +248,7 @@ class RestartTest {
             Node node = Node.open(Nodes.SECRET, on(arguments[0]).build());
             InetSocketAddress address =
                     new InetSocketAddress(Nodes.ANY_PORT.getAddress(), Integer.parseInt(arguments[1]));
-            IO.println("listening "
-                    + node.listen(address, new Service(node)::greet).getPort());
+            IO.println("listening " + new Service(node).listen(address).getPort());
             IO.readln();
         }
     }

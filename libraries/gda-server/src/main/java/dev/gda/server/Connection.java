@@ -139,6 +139,8 @@ public final class Connection implements AutoCloseable {
     /**
      * Gives the peer's next message. Those that arrived before the connection ended are still given. Giving up on the
      * future, or on a stage made from it, by a time limit, an interrupt or a cancel leaves the message to the next receive.
+     * Kotlin's {@code withTimeoutOrNull} can drop a value that its block has already got: assign the message to a
+     * variable inside the block, or use {@link #receive(Duration)}.
      */
     public CompletableFuture<byte[]> receive() {
         return control.receive();

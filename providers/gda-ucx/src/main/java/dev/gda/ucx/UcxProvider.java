@@ -4,7 +4,7 @@ import dev.gda.api.Device;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.Provider;
-import dev.gda.ucx.progress.Dispatcher;
+import dev.gda.ucx.progress.PacketRouter;
 import dev.gda.ucx.progress.ProgressEngine;
 import dev.gda.ucx.ucp.Ucp;
 import dev.gda.ucx.ucp.UcpConfig;
@@ -55,14 +55,14 @@ public final class UcxProvider implements Provider {
         if (!device.equals(UcpConfig.ANY_DEVICE) && isTcpOnly(settings)) {
             Interfaces.require(library, device);
         }
-        Dispatcher dispatcher = new Dispatcher(library, device, transports);
-        ProgressEngine engine = new ProgressEngine(dispatcher, device, liveness);
+        PacketRouter router = new PacketRouter(library, device, transports);
+        ProgressEngine engine = new ProgressEngine(router, device, liveness);
         try {
             UcxDevice opened = new UcxDevice(NAME, device, settings, engine);
             engine.start();
             return opened;
         } catch (RuntimeException | OutOfMemoryError e) {
-            dispatcher.close();
+            router.close();
             throw e;
         }
     }

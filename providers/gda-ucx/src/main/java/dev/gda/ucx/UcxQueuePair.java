@@ -6,7 +6,7 @@ import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
-import dev.gda.ucx.progress.Dispatcher;
+import dev.gda.ucx.progress.PacketRouter;
 import dev.gda.ucx.progress.ProgressEngine;
 import dev.gda.ucx.progress.UcpEndpoint.Session;
 import dev.gda.ucx.protocol.AmPacket;
@@ -24,14 +24,14 @@ final class UcxQueuePair extends AbstractQueuePair {
         this.engine = engine;
         session = new Session(engine.regions(), options);
         requester = session.requester;
-        engine.change(() -> engine.dispatcher().add(session));
+        engine.change(() -> engine.router().add(session));
     }
 
     @Override
     protected void describe(WireWriter out) {
-        Dispatcher dispatcher = engine.dispatcher();
-        out.putLong(dispatcher.identity()).putLong(session.token).putInt(session.inbox.capacity());
-        out.putBytes(dispatcher.worker().address()).putString(dispatcher.address());
+        PacketRouter router = engine.router();
+        out.putLong(router.identity()).putLong(session.token).putInt(session.inbox.capacity());
+        out.putBytes(router.worker().address()).putString(router.address());
     }
 
     @Override
@@ -46,7 +46,7 @@ final class UcxQueuePair extends AbstractQueuePair {
             throw in.damaged("it names no queue pair");
         }
         engine.change(() -> {
-            engine.dispatcher().connect(session, device, address, token, peer(), place);
+            engine.router().connect(session, device, address, token, peer(), place);
             requester.allowMessages(receiveDepth);
         });
     }
@@ -151,7 +151,7 @@ final class UcxQueuePair extends AbstractQueuePair {
 
     @Override
     protected void halt() {
-        engine.change(() -> engine.dispatcher().remove(session));
+        engine.change(() -> engine.router().remove(session));
     }
 
     @Override

@@ -11,8 +11,8 @@ import dev.gda.api.wire.WireWriter;
 import dev.gda.link.Addresses;
 import dev.gda.link.Link;
 import dev.gda.server.message.FlowControl;
+import dev.gda.server.message.InboundQueue;
 import dev.gda.server.message.Receive;
-import dev.gda.server.message.ReceiveQueue;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -39,7 +39,7 @@ public final class ControlChannel {
 
     private final Link link;
     private final FlowControl flow;
-    private final ReceiveQueue messages;
+    private final InboundQueue messages;
     private final BlockingQueue<byte[]> setUp = new ArrayBlockingQueue<>(MOST_STEPS);
 
     public ControlChannel(Link link, String role, Settings settings) {
@@ -49,7 +49,7 @@ public final class ControlChannel {
                 peer,
                 settings,
                 limit -> send(CREDIT, new WireWriter().putLong(limit).toBytes()));
-        this.messages = new ReceiveQueue(flow);
+        this.messages = new InboundQueue(flow);
     }
 
     public InetSocketAddress address() {

@@ -22,11 +22,11 @@ import org.jspecify.annotations.Nullable;
  * wants one, so a caller who gives up on any of them leaves the message to the next receive. Waiting again on the same
  * future puts it back in line. Guarded by the queue's lock.
  */
-public final class Receive implements ReceiveQueue.Receiver {
+public final class Receive implements InboundQueue.Receiver {
     /** How long the stages that were given a message have to finish before a limit or a cancel discards their result. */
     private static final long GRACE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-    private final ReceiveQueue queue;
+    private final InboundQueue queue;
     private final Thread caller = Thread.currentThread();
     private final Stage<byte[]> root = new Stage<>(null);
 
@@ -44,11 +44,11 @@ public final class Receive implements ReceiveQueue.Receiver {
     /** The next of the receives that left the line with this one. */
     private @Nullable Receive follower;
 
-    private Receive(ReceiveQueue queue) {
+    private Receive(InboundQueue queue) {
         this.queue = queue;
     }
 
-    public static CompletableFuture<byte[]> from(ReceiveQueue queue) {
+    public static CompletableFuture<byte[]> from(InboundQueue queue) {
         Stage<byte[]> future = new Receive(queue).root;
         future.want();
         return future;
@@ -91,7 +91,7 @@ public final class Receive implements ReceiveQueue.Receiver {
         stage.unwant();
         if (wanting.isEmpty()) {
             Receive last = this;
-            for (ReceiveQueue.Receiver next : queue.behind(this)) {
+            for (InboundQueue.Receiver next : queue.behind(this)) {
                 if (next instanceof Receive later
                         && later.caller.equals(caller)
                         && later.wanting.size() == 1

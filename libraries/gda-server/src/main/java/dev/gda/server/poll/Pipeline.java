@@ -32,7 +32,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Feeds {@link Transfer}s to a queue pair as it has room, and ends each exactly once. Posts complete in order, so the
+ * Feeds {@link OperationFuture}s to a queue pair as it has room, and ends each exactly once. Posts complete in order, so the
  * oldest request is the one that a completion is for. Futures complete outside the lock. Thread-safe.
  */
 public final class Pipeline extends Polled {
@@ -48,13 +48,13 @@ public final class Pipeline extends Polled {
     private final long timeoutNanos;
     private final Consumer<GdaException> onFailure;
     private final CompletionHandler onCompletion = (_, failure) -> pieceEnded(failure);
-    private final BiConsumer<Transfer<?>, Throwable> onGiveUp = this::giveUp;
+    private final BiConsumer<OperationFuture<?>, Throwable> onGiveUp = this::giveUp;
 
     /** A request whose first pieces are posted is the last of the one and the first of the other. */
-    private final Deque<Transfer<?>> started = new ArrayDeque<>();
+    private final Deque<OperationFuture<?>> started = new ArrayDeque<>();
 
-    private final Deque<Transfer<?>> waiting = new ArrayDeque<>();
-    private final Queue<Transfer<?>> finished = new ConcurrentLinkedQueue<>();
+    private final Deque<OperationFuture<?>> waiting = new ArrayDeque<>();
+    private final Queue<OperationFuture<?>> finished = new ConcurrentLinkedQueue<>();
     private final MemorySegment resultWords = Arenas.allocate(RESULT_SLOTS * JAVA_LONG.byteSize(), Long.BYTES);
     private @Nullable Region results;
     private long atomicsPosted;
@@ -83,7 +83,7 @@ public final class Pipeline extends Polled {
     /** Starts a put or a get whose ranges and rights have been checked. */
     public CompletableFuture<@Nullable Void> transfer(
             Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes) {
-        Transfer<@Nullable Void> request = new Transfer<>(onGiveUp, operation, remoteAddress, remoteKey);
+        OperationFuture<@Nullable Void> request = new OperationFuture<>(onGiveUp, operation, remoteAddress, remoteKey);
         request.localAddress = localAddress;
         request.localKey = localKey;
         request.bytes = bytes;
@@ -92,14 +92,14 @@ public final class Pipeline extends Polled {
 
     public CompletableFuture<Long> atomic(
             Operation operation, long remoteAddress, int remoteKey, long expected, long value) {
-        Transfer<Long> request = new Transfer<>(onGiveUp, operation, remoteAddress, remoteKey);
+        OperationFuture<Long> request = new OperationFuture<>(onGiveUp, operation, remoteAddress, remoteKey);
         request.bytes = Long.BYTES;
         request.expected = expected;
         request.value = value;
         return submit(request);
     }
 
-    private <T extends @Nullable Object> CompletableFuture<T> submit(Transfer<T> request) {
+    private <T extends @Nullable Object> CompletableFuture<T> submit(OperationFuture<T> request) {
         boolean done;
         synchronized (this) {
             if (end != null) {
@@ -133,7 +133,7 @@ public final class Pipeline extends Polled {
     }
 
     /** Only the end of the queue pair frees the buffer of a transfer that is under way. */
-    private void giveUp(Transfer<?> request, Throwable why) {
+    private void giveUp(OperationFuture<?> request, Throwable why) {
         String what = " " + stateOf(request) + " That ends the connection.";
         queuePair.abort(
                 why instanceof TimeoutException
@@ -206,7 +206,7 @@ public final class Pipeline extends Polled {
 
     private void postWaiting() {
         try {
-            for (Transfer<?> next = waiting.peek(); next != null && postPiece(next); next = waiting.peek()) {
+            for (OperationFuture<?> next = waiting.peek(); next != null && postPiece(next); next = waiting.peek()) {
                 if (started.peekLast() != next) {
                     started.add(next);
                 }
@@ -222,7 +222,7 @@ public final class Pipeline extends Polled {
         }
     }
 
-    private boolean postPiece(Transfer<?> request) {
+    private boolean postPiece(OperationFuture<?> request) {
         if (request.isAtomic()) {
             request.whollyPosted = postAtomic(request);
             return request.whollyPosted;
@@ -246,7 +246,7 @@ public final class Pipeline extends Polled {
         return true;
     }
 
-    private boolean postAtomic(Transfer<?> request) {
+    private boolean postAtomic(OperationFuture<?> request) {
         if (atomicsPosted - atomicsEnded == RESULT_SLOTS) {
             return false;
         }
@@ -279,7 +279,7 @@ public final class Pipeline extends Polled {
     }
 
     private void pieceEnded(@Nullable GdaException failure) {
-        Transfer<?> request = started.element();
+        OperationFuture<?> request = started.element();
         request.failure = request.failure == null ? failure : request.failure;
         if (request.isAtomic()) {
             atomicsEnded++;
@@ -303,7 +303,7 @@ public final class Pipeline extends Polled {
         }
         started.addAll(waiting);
         waiting.clear();
-        for (Transfer<?> request = started.poll(); request != null; request = started.poll()) {
+        for (OperationFuture<?> request = started.poll(); request != null; request = started.poll()) {
             request.failure = request.failure == null ? cause : request.failure;
             finished.add(request);
         }
@@ -319,7 +319,7 @@ public final class Pipeline extends Polled {
         }
     }
 
-    private String stateOf(Transfer<?> request) {
+    private String stateOf(OperationFuture<?> request) {
         return "the " + request.describe() + " with " + name + "; unfinished operations: " + unfinished
                 + ". The caller is " + request.caller() + ".";
     }
@@ -327,7 +327,9 @@ public final class Pipeline extends Polled {
     /** Takes a batch at most, so that callbacks which post again cannot starve other queue pairs. */
     private int finishAll() {
         int count = 0;
-        for (Transfer<?> request; (count < BATCH || isClosed()) && (request = finished.poll()) != null; count++) {
+        for (OperationFuture<?> request;
+                (count < BATCH || isClosed()) && (request = finished.poll()) != null;
+                count++) {
             synchronized (this) {
                 count(-1);
             }

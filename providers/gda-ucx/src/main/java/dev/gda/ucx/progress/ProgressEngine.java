@@ -22,7 +22,7 @@ import java.util.function.Supplier;
 import org.slf4j.LoggerFactory;
 
 /**
- * Decides which thread drives a device's {@link Dispatcher}, and holds the lock that lets one at a time. Callers that
+ * Decides which thread drives a device's {@link PacketRouter}, and holds the lock that lets one at a time. Callers that
  * wait drive it themselves, while the progress thread stands by, away from the sockets, so that a message wakes nobody.
  * Otherwise the progress thread drives it, and sleeps in the kernel between messages.
  */
@@ -47,7 +47,7 @@ public final class ProgressEngine implements Progress {
 
     private final AccessControl regions = new AccessControl();
     private final Burst burst = new Burst();
-    private final Dispatcher dispatcher;
+    private final PacketRouter router;
     private final Duration liveness;
     private final Thread thread;
     private final AtomicBoolean locked = new AtomicBoolean();
@@ -62,8 +62,8 @@ public final class ProgressEngine implements Progress {
     /** Whether the progress thread sleeps on the worker's descriptor. Guarded by the lock. */
     private boolean asleep;
 
-    public ProgressEngine(Dispatcher dispatcher, String name, Duration liveness) {
-        this.dispatcher = dispatcher;
+    public ProgressEngine(PacketRouter router, String name, Duration liveness) {
+        this.router = router;
         this.liveness = liveness;
         thread = Thread.ofPlatform()
                 .name("gda-ucx-" + name)
@@ -82,8 +82,8 @@ public final class ProgressEngine implements Progress {
     }
 
     /** Use only under the lock. */
-    public Dispatcher dispatcher() {
-        return dispatcher;
+    public PacketRouter router() {
+        return router;
     }
 
     @Override
@@ -113,7 +113,7 @@ public final class ProgressEngine implements Progress {
     public void ring(Session session, long written) {
         lock();
         session.requester.ring(written);
-        dispatcher.schedule(session);
+        router.schedule(session);
         long now = System.nanoTime();
         if (burst.continuesWith(session, now) && standingBy && session.requester.mayCollectMore()) {
             burst.returned(now);
@@ -135,7 +135,7 @@ public final class ProgressEngine implements Progress {
     /** Sends whatever a session has to say. */
     public void flush(Session session) {
         lock();
-        dispatcher.schedule(session);
+        router.schedule(session);
         drive(false);
     }
 
@@ -159,17 +159,17 @@ public final class ProgressEngine implements Progress {
     public void close() {
         lock();
         closed = true;
-        dispatcher.worker().signal();
+        router.worker().signal();
         unlock();
         LockSupport.unpark(thread);
         Threads.join(thread);
         lock();
         try {
-            dispatcher.announceClose();
+            router.announceClose();
             awaitLinksGone();
-            dispatcher.disconnectAll();
+            router.disconnectAll();
             awaitLinksGone();
-            dispatcher.close();
+            router.close();
         } finally {
             unlock();
         }
@@ -182,7 +182,7 @@ public final class ProgressEngine implements Progress {
             if (closed) {
                 return;
             }
-            boolean moved = receive ? dispatcher.progress() : dispatcher.flush();
+            boolean moved = receive ? router.progress() : router.flush();
             long now = System.nanoTime();
             if (receive) {
                 lastPoll = now;
@@ -193,9 +193,9 @@ public final class ProgressEngine implements Progress {
                 lastTraffic = now;
             }
             // The caller may not come back, and the descriptor does not show what it leaves undone.
-            if (asleep && moved && (receive || !dispatcher.isIdle())) {
+            if (asleep && moved && (receive || !router.isIdle())) {
                 asleep = false;
-                dispatcher.worker().signal();
+                router.worker().signal();
             }
         } finally {
             callerInside = false;
@@ -210,7 +210,7 @@ public final class ProgressEngine implements Progress {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment state = Libc.newCallState(arena);
             MemorySegment descriptor = arena.allocate(JAVA_INT, 2);
-            descriptor.set(JAVA_INT, 0, dispatcher.worker().eventDescriptor());
+            descriptor.set(JAVA_INT, 0, router.worker().eventDescriptor());
             descriptor.set(JAVA_SHORT, Integer.BYTES, POLLIN);
             long nextTick = System.nanoTime() + tickNanos;
             while (!closed) {
@@ -245,19 +245,19 @@ public final class ProgressEngine implements Progress {
         try {
             asleep = false;
             if (tick) {
-                dispatcher.tick(SILENT_TICKS, silence);
+                router.tick(SILENT_TICKS, silence);
             }
-            if (dispatcher.progress()) {
+            if (router.progress()) {
                 lastTraffic = System.nanoTime();
             } else {
-                asleep = !closed && dispatcher.worker().arm();
+                asleep = !closed && router.worker().arm();
             }
             return asleep;
         } catch (RuntimeException e) {
             // A packet may be half made.
             LoggerFactory.getLogger(ProgressEngine.class)
                     .error("UCX progress failed, so its connections are dropped", e);
-            dispatcher.disconnectAll();
+            router.disconnectAll();
             return false;
         } finally {
             unlock();
@@ -266,8 +266,8 @@ public final class ProgressEngine implements Progress {
 
     private void awaitLinksGone() {
         long start = System.nanoTime();
-        while (dispatcher.hasLinks() && System.nanoTime() - start < LEAVE_NANOS) {
-            if (!dispatcher.progress()) {
+        while (router.hasLinks() && System.nanoTime() - start < LEAVE_NANOS) {
+            if (!router.progress()) {
                 LockSupport.parkNanos(LEAVE_POLL_NANOS);
             }
         }

@@ -16,7 +16,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A device's queue pairs and endpoints: routes packets in, and takes turns sending out. Guarded by the engine's lock. */
-public final class Dispatcher implements Worker.Listener {
+public final class PacketRouter implements Worker.Listener {
     private final SecureRandom random = new SecureRandom();
     private final long identity = random.nextLong();
     private final RegionTable<Session> sessions = new RegionTable<>();
@@ -27,7 +27,7 @@ public final class Dispatcher implements Worker.Listener {
     private final AmPacket packet;
     private final String address;
 
-    public Dispatcher(Ucp library, String device, String transports) {
+    public PacketRouter(Ucp library, String device, String transports) {
         InetAddress own = library.addressOf(device);
         address = own == null ? "its device '" + device + "'" : own.getHostAddress() + " (" + device + ")";
         worker = new Worker(library, this);

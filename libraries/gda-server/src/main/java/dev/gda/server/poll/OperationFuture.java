@@ -13,8 +13,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param <T> {@code Long} for atomics, otherwise {@code Void}
  */
-final class Transfer<T extends @Nullable Object> extends CompletableFuture<T> {
-    private final BiConsumer<Transfer<?>, Throwable> onGiveUp;
+final class OperationFuture<T extends @Nullable Object> extends CompletableFuture<T> {
+    private final BiConsumer<OperationFuture<?>, Throwable> onGiveUp;
     private final Thread caller = Thread.currentThread();
     final Operation operation;
     final long remoteAddress;
@@ -36,7 +36,11 @@ final class Transfer<T extends @Nullable Object> extends CompletableFuture<T> {
     @Nullable
     GdaException failure;
 
-    Transfer(BiConsumer<Transfer<?>, Throwable> onGiveUp, Operation operation, long remoteAddress, int remoteKey) {
+    OperationFuture(
+            BiConsumer<OperationFuture<?>, Throwable> onGiveUp,
+            Operation operation,
+            long remoteAddress,
+            int remoteKey) {
         this.onGiveUp = onGiveUp;
         this.operation = operation;
         this.remoteAddress = remoteAddress;

@@ -9,7 +9,7 @@ import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;
 
 /** The messages that a connection has received, and the receivers that wait for them, each in order. Thread-safe. */
-public final class ReceiveQueue {
+public final class InboundQueue {
     /** Gets one message, or the end of the connection. */
     interface Receiver {
         /** Called under the queue's lock, with one of the two. */
@@ -24,7 +24,7 @@ public final class ReceiveQueue {
     private final SequencedSet<Receiver> waiting = new LinkedHashSet<>();
     private @Nullable GdaException end;
 
-    public ReceiveQueue(FlowControl flow) {
+    public InboundQueue(FlowControl flow) {
         this.flow = flow;
     }
 

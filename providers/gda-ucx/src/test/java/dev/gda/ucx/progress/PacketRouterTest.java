@@ -9,17 +9,17 @@ import dev.gda.ucx.protocol.AmPacket;
 import dev.gda.ucx.ucp.Ucp;
 import org.junit.jupiter.api.Test;
 
-class DispatcherTest {
+class PacketRouterTest {
     private static final int STEPS_TO_CONNECT = 6;
 
     /** UCX 1.13 aborts the process if it cannot deliver its answer to a handshake. */
     @Test
     void aCallerThatVanishesAtAnyStepOfConnectingHarmsNobody() throws InterruptedException {
         Ucx.require();
-        Dispatcher callee = open();
+        PacketRouter callee = open();
         try {
             for (int steps = 0; steps < STEPS_TO_CONNECT; steps++) {
-                Dispatcher caller = open();
+                PacketRouter caller = open();
                 call(caller, callee);
                 for (int step = 0; step < steps; step++) {
                     callee.progress();
@@ -32,7 +32,7 @@ class DispatcherTest {
                     Thread.sleep(1);
                 }
             }
-            Dispatcher caller = open();
+            PacketRouter caller = open();
             Session called = call(caller, callee);
             Eventually.await("the last caller's request", () -> {
                 caller.progress();
@@ -46,7 +46,7 @@ class DispatcherTest {
     }
 
     /** Posts an empty put, and returns the callee's session. */
-    private static Session call(Dispatcher caller, Dispatcher callee) {
+    private static Session call(PacketRouter caller, PacketRouter callee) {
         Session calling = new Session(new AccessControl(), QueuePairOptions.DEFAULT);
         Session called = new Session(new AccessControl(), QueuePairOptions.DEFAULT);
         caller.add(calling);
@@ -59,13 +59,13 @@ class DispatcherTest {
         return called;
     }
 
-    private static Dispatcher open() {
-        return new Dispatcher(Ucp.load(Ucp.SONAME), "lo", "tcp");
+    private static PacketRouter open() {
+        return new PacketRouter(Ucp.load(Ucp.SONAME), "lo", "tcp");
     }
 
-    private static void close(Dispatcher dispatcher) {
-        dispatcher.disconnectAll();
-        Eventually.await("the links to go", () -> !dispatcher.progress() && !dispatcher.hasLinks());
-        dispatcher.close();
+    private static void close(PacketRouter router) {
+        router.disconnectAll();
+        Eventually.await("the links to go", () -> !router.progress() && !router.hasLinks());
+        router.close();
     }
 }
