@@ -51,13 +51,14 @@ public class Sort {
                 FileChannel out = FileChannel.open(Path.of(args[1]), CREATE, WRITE)) {
             int me = shmem.myPe(), n = shmem.nPes();
             MemorySegment file = read(shmem, Path.of(args[0]), arena);
-            List<MemorySegment> parcels = parcels(file, me, n, arena);
+            List<MemorySegment> outboxes = outboxes(file, me, n, arena);
 
             // Claim room in every inbox: a fetch-and-add on the owner's counter gives the place.
             MemorySegment claimed = shmem.malloc(Long.BYTES);
             long[] place = new long[n];
             for (int pe = 0; pe < n; pe++) {
-                place[pe] = shmem.atomicFetchAddLong(claimed, 0, parcels.get(pe).byteSize(), pe);
+                place[pe] =
+                        shmem.atomicFetchAddLong(claimed, 0, outboxes.get(pe).byteSize(), pe);
             }
             shmem.barrierAll();
 
@@ -73,7 +74,7 @@ public class Sort {
             MemorySegment inbox = shmem.malloc(largest);
             for (int pe = 0; pe < n; pe++) {
                 shmem.putNbi(
-                        inbox, place[pe], parcels.get(pe), 0, parcels.get(pe).byteSize(), pe);
+                        inbox, place[pe], outboxes.get(pe), 0, outboxes.get(pe).byteSize(), pe);
             }
             shmem.barrierAll();
 
@@ -107,7 +108,7 @@ public class Sort {
     }
 
     /** Returns, for each PE, the lines of this PE's share that fall in that PE's range, each with its line feed. */
-    static List<MemorySegment> parcels(MemorySegment file, int me, int n, Arena arena) {
+    static List<MemorySegment> outboxes(MemorySegment file, int me, int n, Arena arena) {
         List<Line> splitters = splitters(file, n);
         List<Line> share = lines(file, file.byteSize() * me / n, file.byteSize() * (me + 1) / n);
         int[] owner = new int[share.size()];
@@ -117,16 +118,16 @@ public class Sort {
             owner[i] = found < 0 ? -found - 1 : found;
             left[owner[i]] += share.get(i).bytes().byteSize() + 1;
         }
-        List<MemorySegment> parcels = new ArrayList<>();
+        List<MemorySegment> outboxes = new ArrayList<>();
         for (long size : left) {
-            parcels.add(arena.allocate(size));
+            outboxes.add(arena.allocate(size));
         }
         for (int i = owner.length - 1; i >= 0; i--) {
             MemorySegment line = share.get(i).bytes();
             left[owner[i]] -= line.byteSize() + 1;
-            parcels.get(owner[i]).asSlice(left[owner[i]]).copyFrom(line).set(JAVA_BYTE, line.byteSize(), (byte) '\n');
+            outboxes.get(owner[i]).asSlice(left[owner[i]]).copyFrom(line).set(JAVA_BYTE, line.byteSize(), (byte) '\n');
         }
-        return parcels;
+        return outboxes;
     }
 
     /** Returns up to n - 1 lines that cut the sorted file into even ranges. Every PE takes the same sample. */

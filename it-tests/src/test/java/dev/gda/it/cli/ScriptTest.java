@@ -136,7 +136,7 @@ class ScriptTest {
                 .filteredOn(line -> line.matches("shm +[A-Z]\\w+ +ok .*"))
                 .hasSizeGreaterThanOrEqualTo(9);
         assertThat(folder.resolve("report")).content().contains("SUCCESSFUL Processes.");
-        assertThat(unaided(gda, "classpath").run().out())
+        assertThat(unaided(gda, "classpath").run().out().replace(folder.toString(), ""))
                 .contains("gda-api")
                 .doesNotContain("junit-", "assertj", "gda-tck", "opentest4j");
     }

@@ -82,8 +82,10 @@ class ExportedApiTest {
         assertThat(TYPES)
                 .filteredOn(type -> type.getEnclosingClass() == null && !type.isEnum())
                 .filteredOn(type -> !Throwable.class.isAssignableFrom(type))
-                .allSatisfy(
-                        type -> assertThat(comment(type)).as(type.getName()).containsPattern("[Tt]hread|Immutable"));
+                .filteredOn(type -> !Pattern.compile("[Tt]hread|Immutable")
+                        .matcher(comment(type))
+                        .find())
+                .isEmpty();
     }
 
     @Test

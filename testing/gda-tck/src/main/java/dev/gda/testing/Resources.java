@@ -42,7 +42,7 @@ public record Resources(List<String> threads, List<String> descriptors, List<Str
                     .toList();
             List<String> mappings = Files.readAllLines(Path.of("/proc/self/maps")).stream()
                     .filter(line -> line.charAt(line.indexOf(' ') + 4) == 's')
-                    // glibc maps these for good when it first words an error.
+                    // glibc maps these permanently when it first formats an error message.
                     .filter(line -> !line.contains("/gconv/") && !line.contains("/locale/"))
                     .toList();
             return new Resources(threads, descriptors, mappings);

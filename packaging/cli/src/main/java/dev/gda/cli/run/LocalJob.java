@@ -130,7 +130,7 @@ public final class LocalJob {
         rank.passOutput(out, err, size == 1, this::onOutputFailure);
         Thread.ofPlatform().daemon().name("wait-" + number).start(() -> {
             try {
-                // Recorded first: the news makes others fail.
+                // Record the exit first, since telling the other ranks makes them fail too.
                 onExit(rank, rank.process().waitFor());
                 rendezvous.rankEnded(number);
             } catch (InterruptedException e) {

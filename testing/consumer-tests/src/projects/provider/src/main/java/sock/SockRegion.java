@@ -13,7 +13,10 @@ import java.lang.invoke.VarHandle;
 import java.util.Set;
 import java.util.function.Consumer;
 
-/** Host memory is reached only through its segment, which throws once its arena has closed. */
+/**
+ * Host memory is reached only through its segment, which throws once its arena has closed. A provider for real use must
+ * also survive a mapped file that shrinks, as the base classes' {@code LocalMemory} does.
+ */
 final class SockRegion implements Region {
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
@@ -70,7 +73,7 @@ final class SockRegion implements Region {
                 MemorySegment.copy(host, start - address, packet.memory, Packet.HEADER, bytes);
             }
             return true;
-        } catch (RuntimeException | InternalError gone) {
+        } catch (RuntimeException gone) {
             return false;
         }
     }

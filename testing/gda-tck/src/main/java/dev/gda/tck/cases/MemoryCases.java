@@ -192,6 +192,20 @@ public abstract class MemoryCases extends Cases {
         assertZero(local.segment());
     }
 
+    @Sample
+    @Test
+    void closingAnArenaClosesItsRegions() {
+        try (Arena brief = Arena.ofShared()) {
+            expose(target.register(brief.allocate(SIZE, 8).fill((byte) 1), Access.ALL));
+            assertQueueWorks();
+        }
+        assertThatIllegalStateException().isThrownBy(exposed::key);
+        assertFailsWith(() -> get(0, 0, SIZE, Post.DEFAULT), Status.REMOTE_ACCESS);
+        assertZero(local.segment());
+        connect(NAMED);
+        assertFailsWith(() -> putLong(0, 1, Post.DEFAULT), Status.REMOTE_ACCESS);
+    }
+
     @Test
     void anOldDescriptorDoesNotReachMemoryThatIsRegisteredAgain() {
         MemorySegment memory = arena.allocate(SIZE, 8);
