@@ -27,5 +27,9 @@
       <artifactId>gda-shm</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
+      <artifactId>test-support</artifactId>
+    </dependency>
   </dependencies>
 </project>

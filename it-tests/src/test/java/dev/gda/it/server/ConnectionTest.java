@@ -173,6 +173,19 @@ class ConnectionTest {
     }
 
     @Test
+    void aMessageUnderWayArrivesThoughATransferFails() {
+        LocalBuffer exposed = server.register(ByteBuffer.allocateDirect(SIZE), Access.ALL);
+        RemoteBuffer remote = pair.share(exposed);
+        CompletableFuture<byte[]> last = connection.receive();
+        exposed.close();
+        // The transfer fails long before so large a message is through.
+        pair.toClient().send(new byte[4 << 20]);
+        assertThat(failureOf(connection.get(local, 0, remote, 0, 8))).isNotNull();
+        assertThat(await(last).length).isEqualTo(4 << 20);
+        assertThat(failureOf(connection.receive())).isInstanceOf(GdaException.class);
+    }
+
+    @Test
     void aFileIsServedAndOneThatShrinksCostsOnlyTheConnection(@TempDir Path folder) throws IOException {
         byte[] contents = fill(MemorySegment.ofArray(new byte[SIZE]), 3).toArray(JAVA_BYTE);
         Path path = Files.write(folder.resolve("file"), contents);

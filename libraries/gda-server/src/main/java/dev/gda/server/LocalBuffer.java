@@ -5,8 +5,8 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.failure.Cleanup;
 import java.lang.foreign.MemorySegment;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -45,18 +45,23 @@ public final class LocalBuffer implements AutoCloseable {
         return memory;
     }
 
-    /** Deregisters the memory, and frees it if it is the node's. Once this returns, no remote access lands. */
+    /**
+     * Deregisters the memory, and frees it if it is the node's. Once this returns, no remote access lands. If it throws,
+     * for the reasons that {@link Region#close} gives, nothing has changed, and it can be called again.
+     */
     @Override
     public synchronized void close() {
-        closed = true;
-        Cleanup cleanup = new Cleanup();
-        regions.values().forEach(region -> cleanup.run(region::close));
-        regions.clear();
         if (owned != null) {
-            cleanup.run(owned::close);
+            owned.close();
         }
+        // Only a device whose peers write from this host can refuse, so it is asked first.
+        regions.entrySet().stream()
+                .sorted(Comparator.comparing(
+                        entry -> !entry.getKey().capabilities().copiesWithinHost()))
+                .forEach(entry -> entry.getValue().close());
+        regions.clear();
+        closed = true;
         onClose.accept(this);
-        cleanup.finish();
     }
 
     Region on(long user, Device device) {

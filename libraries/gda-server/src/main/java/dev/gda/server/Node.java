@@ -7,6 +7,7 @@ import dev.gda.api.SharedMemory;
 import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.Failures;
+import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Threads;
 import dev.gda.link.Addresses;
 import dev.gda.link.EventLoop;
@@ -145,7 +146,7 @@ public final class Node implements AutoCloseable {
         return add(new LocalBuffer(id, memory.segment(), Set.of(Access.READ), memory, buffers::remove));
     }
 
-    /** Registers the caller's native memory, of any size. Close the buffer before freeing the memory. */
+    /** Registers the caller's native memory, of any size. Closing its arena, which must be shared, withdraws it too. */
     public LocalBuffer register(MemorySegment memory, Set<Access> rights) {
         AbstractDevice.checkRegistrable(memory, rights);
         return add(new LocalBuffer(id, memory, rights, null, buffers::remove));
@@ -171,7 +172,7 @@ public final class Node implements AutoCloseable {
         open.forEach(ControlChannel::close);
         connections.forEach(connection -> cleanup.run(connection::close));
         cleanup.run(loop::close).run(poller::close);
-        buffers.forEach(buffer -> cleanup.run(buffer::close));
+        buffers.forEach(buffer -> cleanup.run(() -> Arenas.closeEventually(buffer::close)));
         cleanup.run(devices::close).finish();
     }
 

@@ -10,9 +10,14 @@ import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
 import dev.gda.mux.Providers;
+import dev.gda.testing.Eventually;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
+import java.nio.ByteBuffer;
+import java.nio.channels.Pipe;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class LocalBufferTest {
@@ -27,6 +32,31 @@ class LocalBufferTest {
             assertThatThrownBy(() -> buffer.on(NODE, nic)).hasMessage("Cannot pin");
             assertThat(buffer.on(NODE, nic).rights()).isEqualTo(Access.ALL);
             assertThat(buffer.on(NODE, shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
+        }
+    }
+
+    @Test
+    void aCloseThatThrowsChangesNothingAndCanBeRepeated() throws Exception {
+        Pipe pipe = Pipe.open();
+        try (Device shm = Providers.load().open(SHM);
+                Pipe.SourceChannel source = pipe.source();
+                Pipe.SinkChannel sink = pipe.sink()) {
+            LocalBuffer buffer = allocate();
+            int key = buffer.on(NODE, shm).key();
+            FutureTask<Integer> read =
+                    new FutureTask<>(() -> source.read(buffer.segment().asByteBuffer()));
+            Thread reader = Thread.ofPlatform().start(read);
+            Eventually.await(
+                    "the read",
+                    () -> Stream.of(reader.getStackTrace())
+                            .anyMatch(frame -> frame.getMethodName().equals("read0")));
+            assertThatThrownBy(buffer::close).isInstanceOf(IllegalStateException.class);
+            assertThat(buffer.on(NODE, shm).key()).isEqualTo(key);
+
+            sink.write(ByteBuffer.allocate(1));
+            read.get();
+            buffer.close();
+            assertThat(buffer.segment().scope().isAlive()).isFalse();
         }
     }
 

@@ -51,6 +51,7 @@ public final class Link {
     private final ByteBuffer header = ByteBuffer.allocate(Integer.BYTES);
     private @Nullable ByteBuffer body;
     private int sentOfFirst;
+    private boolean inputEnded;
     private boolean outputEnded;
     private volatile @Nullable InetSocketAddress local;
     private volatile boolean trusted;
@@ -153,7 +154,10 @@ public final class Link {
         if (outputEnded) {
             frames.clear();
         }
-        key.interestOps(SelectionKey.OP_READ | (frames.isEmpty() ? 0 : SelectionKey.OP_WRITE));
+        key.interestOps(
+                frames.isEmpty()
+                        ? SelectionKey.OP_READ
+                        : SelectionKey.OP_WRITE | (inputEnded ? 0 : SelectionKey.OP_READ));
     }
 
     private void greet(byte[] frame, Listener listener) {
@@ -191,7 +195,9 @@ public final class Link {
 
     private boolean fill(ByteBuffer buffer) throws IOException {
         int count = buffer.hasRemaining() ? channel.read(buffer) : 0;
-        if (count < 0) {
+        if (count < 0 && trusted && !outputEnded && !(frames.isEmpty() && messages.isEmpty())) {
+            inputEnded = true; // the peer still reads, so what is queued goes out first
+        } else if (count < 0) {
             throw new EOFException("its connection closed");
         }
         if (count > 0) {

@@ -20,6 +20,7 @@ import java.util.Arrays;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** The socket beside a queue pair: it carries the set-up, the user's messages and their credit, and the close. Thread-safe. */
@@ -31,6 +32,9 @@ public final class ControlChannel {
 
     /** The steps of the set-up alternate, so few are ever waiting. */
     private static final int MOST_STEPS = 16;
+
+    /** After a transfer fails, messages may still be in the socket. Receives wait this long at most for its end. */
+    private static final int LAST_MESSAGES_SECONDS = 2;
 
     public final String peer;
 
@@ -120,6 +124,7 @@ public final class ControlChannel {
                         ? peerFailure("Lost " + peer + ": " + reason)
                         : peerFailure("Cannot connect to " + peer + ": " + reason + ". " + cure),
                 false);
+        endMessages();
     }
 
     public void close() {
@@ -134,7 +139,13 @@ public final class ControlChannel {
             flow.end(cause);
             link.close();
             var _ = setUp.offer(new byte[0]); // wakes the set-up
-            messages.end(cause);
+            if (!orderly) {
+                CompletableFuture.delayedExecutor(LAST_MESSAGES_SECONDS, TimeUnit.SECONDS)
+                        .execute(this::endMessages);
+            }
+        }
+        if (orderly) {
+            endMessages();
         }
     }
 
@@ -142,6 +153,10 @@ public final class ControlChannel {
         if (ended.isDone()) {
             throw Failures.here(ended.join().cause());
         }
+    }
+
+    private void endMessages() {
+        messages.end(ended.join().cause());
     }
 
     private byte[] checked(byte[] message) {
