@@ -4,23 +4,12 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.SymbolLookup;
 import java.lang.invoke.MethodHandle;
 
 /** The linker's restricted methods for GDA's other modules, so that users grant native access to this one alone. */
 @SuppressWarnings("restricted")
 public final class Linking {
     private Linking() {}
-
-    /**
-     * Loads a library for good.
-     *
-     * @throws IllegalArgumentException if it does not load
-     */
-    public static SymbolLookup library(String name) {
-        Libc.requireAccess();
-        return SymbolLookup.libraryLookup(name, Arena.global());
-    }
 
     /** Returns a handle whose first argument is the function to call. */
     public static MethodHandle downcall(FunctionDescriptor type) {

@@ -73,12 +73,19 @@ public final class Memmove {
     private static final class NotFiles {
         static final ThreadLocal<NotFiles> OF_THREAD = ThreadLocal.withInitial(NotFiles::new);
 
-        /** Asking the kernel costs several copies, so it is done once in this many. It is prime, for callers' cycles. */
+        /** The kernel is asked at most once in this many copies. It is prime, for callers that go round their buffers. */
         private static final int ASK_EVERY = 17;
+
+        /** An old kernel lists all mappings to answer, so asking may take only one part in this many of the time. */
+        private static final int TIME_SHARE = 100;
+
+        /** The first answer includes loading classes. */
+        private static final long LONGEST_PAUSE_NANOS = 100_000_000;
 
         private final @Nullable MemorySegment[] known = new MemorySegment[8];
         private int next;
         private int misses;
+        private long nextAsk = System.nanoTime();
 
         boolean contains(MemorySegment memory) {
             long end = memory.address() + memory.byteSize();
@@ -91,9 +98,13 @@ public final class Memmove {
                 }
             }
             misses = (misses + 1) % ASK_EVERY;
-            if (misses == 0 && MappedRange.isSurelyNone(memory.address(), end)) {
-                known[next] = memory;
-                next = (next + 1) % known.length;
+            if (misses == 0 && System.nanoTime() - nextAsk >= 0) {
+                long start = System.nanoTime();
+                if (MappedRange.isSurelyNone(memory.address(), end)) {
+                    known[next] = memory;
+                    next = (next + 1) % known.length;
+                }
+                nextAsk = start + Math.min(TIME_SHARE * (System.nanoTime() - start), LONGEST_PAUSE_NANOS);
             }
             return false;
         }

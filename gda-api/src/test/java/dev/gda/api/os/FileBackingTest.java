@@ -103,7 +103,8 @@ class FileBackingTest {
     void aLongCopySurvivesTheEndOfAFileThatTheJdkDidNotMap() throws IOException {
         MemorySegment own = MemorySegment.ofAddress(memory.address()).reinterpret(KEPT, arena, null);
         MemorySegment plain = arena.allocate(KEPT);
-        for (int i = 0; i < 100; i++) {
+        // For long enough that the kernel has been asked about both.
+        for (long start = System.nanoTime(); System.nanoTime() - start < 400_000_000; ) {
             Memmove.copy(own, 0, plain, 0, KEPT);
         }
         file.truncate(0);

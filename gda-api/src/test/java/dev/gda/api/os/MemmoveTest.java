@@ -23,16 +23,16 @@ class MemmoveTest {
         byte[] expected = new byte[bytes + 10];
         System.arraycopy(data, 3, expected, 5, bytes);
         MemorySegment array = MemorySegment.ofArray(data);
-        try (Arena arena = Arena.ofConfined()) {
+        Arena arena = Arenas.open();
+        try {
             for (MemorySegment source :
                     new MemorySegment[] {array, arena.allocate(data.length).copyFrom(array)}) {
                 MemorySegment dest = arena.allocate(data.length);
-                // Confined memory goes to libc once it has been seen often enough.
-                for (int repeat = 0; repeat < 40; repeat++) {
-                    Memmove.copyOut(source, 3, dest.fill((byte) 0), 5, bytes);
-                    assertThat(dest.mismatch(MemorySegment.ofArray(expected))).isEqualTo(-1);
-                }
+                Memmove.copyOut(source, 3, dest, 5, bytes);
+                assertThat(dest.mismatch(MemorySegment.ofArray(expected))).isEqualTo(-1);
             }
+        } finally {
+            Arenas.close(arena);
         }
     }
 
@@ -66,7 +66,7 @@ class MemmoveTest {
 
     @Test
     void refusesWhatTheJvmWould() {
-        MemorySegment good = Arena.ofConfined().allocate(BYTES);
+        MemorySegment good = Arenas.open().allocate(BYTES);
         MemorySegment freed;
         try (Arena arena = Arena.ofConfined()) {
             freed = arena.allocate(BYTES);

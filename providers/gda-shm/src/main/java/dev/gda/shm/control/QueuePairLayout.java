@@ -8,7 +8,7 @@ public final class QueuePairLayout {
     public static final long ALIGNMENT = 128;
 
     /** One of the three states below, or the id of the peer's queue pair while it may post. */
-    public static final long GATE = 0;
+    public static final long STATE = 0;
 
     public static final long UNCONNECTED = 0;
     public static final long HALTED = -1;

@@ -32,12 +32,12 @@ public final class RemoteWriters {
         this.liveness = liveness;
     }
 
-    /** Takes the slot over. Call it before opening the gate. */
+    /** Takes the slot over. Call it before publishing that the queue pair is connected. */
     public synchronized void add(PeerSlot peer) {
         peers.add(peer);
     }
 
-    /** Call it after closing the gate and issuing the barrier. A peer caught in a write is kept until it is through. */
+    /** Call it after halting the queue pair and issuing the barrier. A peer caught in a write is kept until it is through. */
     public synchronized void remove(PeerSlot peer) {
         leaving.add(peer);
         leaving.removeIf(slot -> {
@@ -79,7 +79,7 @@ public final class RemoteWriters {
 
     private static long regionBeingWritten(PeerSlot slot) {
         return slot.lifeline.isCut()
-                        || SharedWords.acquire(slot.memory, QueuePairLayout.GATE) == QueuePairLayout.RELEASED
+                        || SharedWords.acquire(slot.memory, QueuePairLayout.STATE) == QueuePairLayout.RELEASED
                 ? QueuePairLayout.NOTHING
                 : SharedWords.acquire(slot.memory, QueuePairLayout.WRITING);
     }

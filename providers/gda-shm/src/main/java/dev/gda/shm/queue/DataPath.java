@@ -65,7 +65,7 @@ final class DataPath {
 
     /** Tells whether the peer's process went away without closing its queue pair. */
     boolean peerDied() {
-        return lifeline.isCut() && SharedWords.acquire(peer, QueuePairLayout.GATE) != QueuePairLayout.RELEASED;
+        return lifeline.isCut() && SharedWords.acquire(peer, QueuePairLayout.STATE) != QueuePairLayout.RELEASED;
     }
 
     void dropFenceIfAllowed() {
@@ -224,7 +224,8 @@ final class DataPath {
 
     /** Returns false if the peer has not connected yet, and throws if it never will or has gone. */
     boolean isOpen() {
-        return (SharedWords.acquire(peer, QueuePairLayout.GATE) == id && !halted && !lifeline.isCut()) || checkGate();
+        return (SharedWords.acquire(peer, QueuePairLayout.STATE) == id && !halted && !lifeline.isCut())
+                || checkPeerState();
     }
 
     private static void requireRegistered(PeerRegion region) {
@@ -233,21 +234,21 @@ final class DataPath {
         }
     }
 
-    private boolean checkGate() {
+    private boolean checkPeerState() {
         boolean died = lifeline.isCut();
-        long gate = SharedWords.acquire(peer, QueuePairLayout.GATE);
+        long state = SharedWords.acquire(peer, QueuePairLayout.STATE);
         if (halted) {
             throw RequestError.halted();
-        } else if (gate == QueuePairLayout.RELEASED) {
+        } else if (state == QueuePairLayout.RELEASED) {
             throw RequestError.peerLost("has closed its queue pair");
         } else if (died) {
             throw RequestError.peerLost("has died");
-        } else if (gate == QueuePairLayout.HALTED) {
+        } else if (state == QueuePairLayout.HALTED) {
             throw RequestError.peerLost("no longer answers: its queue pair has failed or is closing");
-        } else if (gate != id && gate != QueuePairLayout.UNCONNECTED) {
+        } else if (state != id && state != QueuePairLayout.UNCONNECTED) {
             throw RequestError.peerLost("has connected its queue pair to another one");
         }
-        return gate == id;
+        return state == id;
     }
 
     private static RequestError refuseLocal(

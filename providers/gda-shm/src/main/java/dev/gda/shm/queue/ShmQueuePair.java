@@ -35,7 +35,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
     private final MessageRings.Depths depths;
     private final ControlArea.Slot slot;
     private final long id = ThreadLocalRandom.current().nextLong(1, Long.MAX_VALUE);
-    private final Object gate = new Object();
+    private final Object stateLock = new Object();
     private boolean halted;
     private boolean connected;
 
@@ -81,10 +81,10 @@ public final class ShmQueuePair extends AbstractQueuePair {
         kernel = new KernelGets(path, context.reader(), context.attaches() ? peerSlot.process() : 0);
         worker = new AsyncWorker(context, path, messages, agent, depths.send());
         context.regions().writers().add(peerSlot);
-        synchronized (gate) {
+        synchronized (stateLock) {
             connected = true;
             if (!halted) {
-                SharedWords.release(slot.memory, QueuePairLayout.GATE, peerId);
+                SharedWords.release(slot.memory, QueuePairLayout.STATE, peerId);
             }
         }
     }
@@ -240,9 +240,9 @@ public final class ShmQueuePair extends AbstractQueuePair {
 
     @Override
     protected void halt() {
-        synchronized (gate) {
+        synchronized (stateLock) {
             halted = true;
-            SharedWords.release(slot.memory, QueuePairLayout.GATE, QueuePairLayout.HALTED);
+            SharedWords.release(slot.memory, QueuePairLayout.STATE, QueuePairLayout.HALTED);
             if (connected) {
                 path.halt();
                 worker.halt();
@@ -256,7 +256,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
         if (connected) {
             cleanup.run(worker::close).run(this::awaitOwnWrite);
         }
-        SharedWords.release(slot.memory, QueuePairLayout.GATE, QueuePairLayout.RELEASED);
+        SharedWords.release(slot.memory, QueuePairLayout.STATE, QueuePairLayout.RELEASED);
         if (connected) {
             cleanup.run(() -> context.regions().writers().remove(peerSlot));
         }
@@ -348,7 +348,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
         return new PeerFailedException(PeerFailedException.NO_RANK, "Lost the connection: " + peer() + " " + what);
     }
 
-    /** The barrier also shows the closed gate to the peer, or the peer's write to {@link RemoteWriters#remove}. */
+    /** The barrier also shows the halted state to the peer, or the peer's write to {@link RemoteWriters#remove}. */
     private void awaitOwnWrite() {
         context.barrier().issue();
         while (SharedWords.acquire(slot.memory, QueuePairLayout.WRITING) != QueuePairLayout.NOTHING) {
