@@ -5,7 +5,7 @@ import java.lang.foreign.MemorySegment;
 
 /**
  * Stands in for a NIC's DMA to and from a GPU, so that a software NIC can register {@link GpuMemory}. Found by {@link
- * java.util.ServiceLoader}; making one loads no library and cannot fail.
+ * java.util.ServiceLoader}; making one loads no library and cannot fail. Thread-safe.
  */
 public interface GpuCopier {
     /** Returns whether this copier reaches memory of that kind. */

@@ -2,7 +2,7 @@ package dev.gda.api.spi;
 
 import dev.gda.api.GpuMemory;
 
-/** A copier whose memory other ranks on this host can reach too. Found as {@link GpuCopier} is. */
+/** A copier whose memory other ranks on this host can reach too. Found as {@link GpuCopier} is. Thread-safe. */
 public interface GpuSharing extends GpuCopier {
     @Override
     Shared open(GpuMemory memory);

@@ -108,7 +108,7 @@ class FaultsInGuest {
                             }
                         })))
                 .isInstanceOf(GdaException.class)
-                .hasMessageContaining("from PE 0 to PE 1");
+                .hasMessageContainingAll("PUT to rank 1", "RETRIES_EXCEEDED");
     }
 
     @Test

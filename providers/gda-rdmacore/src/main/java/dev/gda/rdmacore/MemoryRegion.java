@@ -29,12 +29,13 @@ final class MemoryRegion implements Registration {
     private final LocalMemory memory;
     private final FileWatcher watcher;
     private final Runnable fileCheck = this::checkFile;
-    private final long modifiedNanos;
-    private final long region;
-    private boolean released;
-    private @Nullable SharedMemory copy;
     private final int lkey;
-    private final int rkey;
+
+    // A file's registration is withdrawn when the file changes, and made anew for the next descriptor.
+    private long region = NONE;
+    private long bytes;
+    private long modifiedNanos;
+    private @Nullable SharedMemory copy;
 
     MemoryRegion(RdmaLibrary verbs, long domain, Port port, FileWatcher watcher, LocalMemory memory) {
         this.verbs = verbs;
@@ -42,10 +43,8 @@ final class MemoryRegion implements Registration {
         this.port = port;
         this.watcher = watcher;
         this.memory = memory;
-        modifiedNanos = memory.modifiedNanos();
-        region = memory.size() == 0 ? NONE : register();
+        registerWhatIsThere();
         lkey = region == NONE ? 0 : (int) Ibv.Mr.LKEY.read(region);
-        rkey = region == NONE ? 0 : (int) Ibv.Mr.RKEY.read(region);
         if (memory.mayShrink()) {
             watcher.add(fileCheck);
         }
@@ -57,17 +56,23 @@ final class MemoryRegion implements Registration {
     }
 
     @Override
-    public void describe(WireWriter out) {
-        out.putInt(rkey);
+    public synchronized void describe(WireWriter out) {
+        if (memory.mayShrink()) {
+            checkFile();
+            if (region == NONE) {
+                registerWhatIsThere();
+            }
+        }
+        out.putInt(region == NONE ? 0 : (int) Ibv.Mr.RKEY.read(region));
     }
 
     @Override
     public synchronized void release() {
-        if (released) {
-            return;
-        }
-        released = true;
         watcher.remove(fileCheck);
+        deregister();
+    }
+
+    private void deregister() {
         Cleanup cleanup = new Cleanup();
         if (region != NONE) {
             cleanup.run(() ->
@@ -76,50 +81,55 @@ final class MemoryRegion implements Registration {
         if (copy != null) {
             cleanup.run(copy::close);
         }
+        region = NONE;
+        copy = null;
         cleanup.finish();
     }
 
     /**
-     * Deregisters a file that the NIC would serve wrongly, so that operations on it fail. A file that was emptied and
-     * written again has new pages, and nothing tells that from any other change. So a read-only one must not change.
+     * Deregisters a file that the NIC would serve wrongly, so that operations with the keys given out fail. A file that
+     * was emptied and written again has new pages, and nothing tells that from any other change. So a read-only one
+     * must not change at all.
      */
-    private void checkFile() {
+    private synchronized void checkFile() {
         try {
             memory.hold();
         } catch (MemoryFaultException beingReleased) {
             return;
         }
-        boolean stale;
         try {
-            // The last test fails once the region or its arena is closing, which is no change of the file.
-            stale = !(isWhole() && (memory.writable() || memory.modifiedNanos() == modifiedNanos))
-                    && memory.isPresent(memory.address(), 0);
+            boolean intact = isPresent(bytes) && (memory.writable() || memory.modifiedNanos() == modifiedNanos);
+            // Not even 0 bytes are present once the region or its arena is closing, which is no change of the file.
+            if (region != NONE && !intact && isPresent(0)) {
+                deregister();
+                LOG.warn(
+                        "A file of which {} bytes were registered with {} has been shortened or changed, so operations on it fail. Give peers a new descriptor, or register it again.",
+                        bytes,
+                        port.name());
+            }
+        } catch (GdaException e) {
+            LOG.error("Cannot stop serving a file that has been shortened or changed", e);
         } finally {
             memory.drop();
         }
-        if (!stale) {
-            return;
-        }
-        try {
-            release();
-            LOG.warn(
-                    "A file of which {} bytes were registered with {} has been shortened or changed, so operations on it fail. Register it again.",
-                    memory.size(),
-                    port.name());
-        } catch (GdaException e) {
-            LOG.error("Cannot stop serving a file that has been shortened or changed", e);
-        }
     }
 
-    private boolean isWhole() {
-        return memory.isPresent(memory.address(), memory.size());
+    private boolean isPresent(long leading) {
+        return memory.isPresent(memory.address(), leading);
+    }
+
+    /** Of a file that is shorter than its mapping, only what it holds is registered. */
+    private void registerWhatIsThere() {
+        modifiedNanos = memory.modifiedNanos();
+        bytes = memory.mayShrink() ? 0 : memory.size();
+        for (long step = Long.highestOneBit(memory.size() - bytes); step > 0; step /= 2) {
+            bytes += isPresent(bytes + step) ? step : 0;
+        }
+        region = bytes == 0 ? NONE : register();
     }
 
     private long register() {
-        if (memory.mayShrink() && !isWhole()) {
-            throw new GdaException("Cannot " + action() + ": the mapped file is shorter. Register only what it holds.");
-        }
-        if (memory.size() > port.nic.largestRegion()) {
+        if (bytes > port.nic.largestRegion()) {
             throw new GdaException("Cannot " + action() + ", which takes at most " + port.nic.largestRegion()
                     + " in one region. Register it in parts.");
         }
@@ -127,7 +137,7 @@ final class MemoryRegion implements Registration {
         if (gpu != null && gpu.dmaBuf() != GpuMemory.NO_DMA_BUF) {
             return registerDmaBuf(gpu);
         }
-        RdmaLibrary.Result result = verbs.call("ibv_reg_mr", domain, memory.address(), memory.size(), access());
+        RdmaLibrary.Result result = verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access());
         if (result.value() == 0
                 && result.errno() == RdmaErrors.Linux.EFAULT
                 && !memory.writable()
@@ -159,20 +169,20 @@ final class MemoryRegion implements Registration {
      */
     private long registerCopy() {
         long intoPage = memory.address() % Mapping.pageSize();
-        copy = SharedMemory.allocate(intoPage + memory.size());
+        copy = SharedMemory.allocate(intoPage + bytes);
         try {
-            MemorySegment bytes = copy.segment().asSlice(intoPage);
-            memory.read(memory.address(), bytes, 0, memory.size());
+            MemorySegment target = copy.segment().asSlice(intoPage);
+            memory.read(memory.address(), target, 0, bytes);
             RdmaLibrary.Result result =
-                    verbs.call("ibv_reg_mr_iova2", domain, bytes.address(), memory.size(), memory.address(), access());
+                    verbs.call("ibv_reg_mr_iova2", domain, target.address(), bytes, memory.address(), access());
             long registered = checked(result, "Use Linux 6.2 or later, or copy it to writable memory.");
             LOG.info(
                     "This kernel cannot pin a read-only mapping, so {} serves a copy of its {} bytes.",
                     port.name(),
-                    memory.size());
+                    bytes);
             return registered;
         } catch (RuntimeException e) {
-            copy.close();
+            deregister();
             throw e;
         }
     }

@@ -79,7 +79,7 @@ public final class RdmaContext implements AutoCloseable {
 
     /**
      * Registers host memory, a dma-buf, or GPU memory by its address. A mapped file is deregistered within about a
-     * millisecond if it shrinks or, being mapped read-only, changes.
+     * millisecond if it shrinks or, being mapped read-only, changes; a later descriptor gives what it then holds.
      */
     public Registration register(LocalMemory memory) {
         return new MemoryRegion(verbs, domain, port, files, memory);

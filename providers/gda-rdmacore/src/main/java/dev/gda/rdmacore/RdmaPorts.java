@@ -3,7 +3,6 @@ package dev.gda.rdmacore;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
 import dev.gda.api.spi.ProviderUnavailableException;
@@ -67,11 +66,6 @@ public final class RdmaPorts implements AutoCloseable {
             close();
             throw RdmaErrors.noDevice(0);
         }
-    }
-
-    /** Returns the settings that this package reads, for a provider to declare beside its own. */
-    public static List<Setting<?>> settings() {
-        return RdmaSettings.ALL;
     }
 
     /** Lists the ports just to {@link #open(String)} one. */

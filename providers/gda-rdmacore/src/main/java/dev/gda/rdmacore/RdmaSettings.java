@@ -6,8 +6,8 @@ import dev.gda.api.concurrent.Waiter;
 import java.time.Duration;
 import java.util.List;
 
-/** The settings that all RDMA providers share. */
-final class RdmaSettings {
+/** The settings that all RDMA providers share. Immutable. */
+public final class RdmaSettings {
     static final int AUTOMATIC = -1;
 
     /** The name or path of libibverbs. Only development packages have the name without {@code .1}. */
@@ -19,7 +19,8 @@ final class RdmaSettings {
     static final Setting<Integer> PKEY_INDEX = Setting.integer("rdma.pkey.index", 0, 0, 0xffff);
     static final Setting<Integer> ACK_TIMEOUT = Setting.integer("rdma.ack.timeout", AUTOMATIC, 1, 31);
 
-    static final List<Setting<?>> ALL =
+    /** For a provider to declare beside its own. */
+    public static final List<Setting<?>> ALL =
             List.of(LIBRARY, GID_INDEX, TRAFFIC_CLASS, SERVICE_LEVEL, PKEY_INDEX, ACK_TIMEOUT);
 
     // The field goes up to 7, but Soft-RoCE takes that as "for ever", and a wait on a dead peer would never end.

@@ -5,6 +5,7 @@ import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.Provider;
 import dev.gda.rdmacore.RdmaPorts;
+import dev.gda.rdmacore.RdmaSettings;
 import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,7 +32,7 @@ public final class VerbsProvider implements Provider {
 
     @Override
     public List<Setting<?>> settings() {
-        List<Setting<?>> all = new ArrayList<>(RdmaPorts.settings());
+        List<Setting<?>> all = new ArrayList<>(RdmaSettings.ALL);
         all.add(VerbsDevice.INLINE);
         return all;
     }

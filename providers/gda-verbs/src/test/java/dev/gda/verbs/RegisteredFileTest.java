@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.Access;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
+import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.Status;
@@ -17,7 +18,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.util.Set;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -31,14 +31,16 @@ class RegisteredFileTest extends WithFakeNic {
 
     @ParameterizedTest
     @CsvSource({"0, true", "0, false", "1, true", "1, false"})
-    void aFileThatIsShortenedOrRewrittenFailsAndNoOtherDoes(int copied, boolean shortens) throws IOException {
+    void aFileThatIsShortenedOrRewrittenFailsAloneUntilItIsDescribedAgain(int copied, boolean shortens)
+            throws IOException {
         connect();
         fake.set("refuse_read_only", copied);
         try (SharedMemory changing = SharedMemory.map(file("changing"));
                 SharedMemory steady = SharedMemory.map(file("steady"))) {
-            RemoteRegion changed = serve(changing);
-            RemoteRegion kept = serve(steady);
-            readEnd(changed);
+            Region registered = register(changing);
+            RemoteRegion changed = device.importRegion(registered.descriptor());
+            RemoteRegion kept = device.importRegion(register(steady).descriptor());
+            assertThat(read(changed, BYTES - 3)).isEqualTo("aaa");
             long regions = fake.get("live");
 
             if (shortens) {
@@ -48,20 +50,15 @@ class RegisteredFileTest extends WithFakeNic {
             }
 
             Eventually.await("the deregistration", () -> fake.get("live") == regions - 1);
-            readEnd(kept);
-            assertThatThrownBy(() -> readEnd(changed))
-                    .isInstanceOfSatisfying(
-                            PostFailedException.class,
-                            e -> assertThat(e.status()).isEqualTo(Status.REMOTE_ACCESS));
-        }
-    }
+            assertThat(read(kept, BYTES - 3)).isEqualTo("aaa");
+            assertRefused(changed);
 
-    @Test
-    void aFileThatIsTooShortAlreadyIsRefused() throws IOException {
-        connect();
-        try (SharedMemory memory = SharedMemory.map(file("short"))) {
-            shorten("short");
-            assertThatThrownBy(() -> serve(memory)).hasMessageContaining("the mapped file is shorter");
+            reconnect();
+            RemoteRegion renewed = device.importRegion(registered.descriptor());
+            assertThat(read(renewed, BYTES - 4)).isEqualTo(shortens ? "aaa" : "bbb");
+            if (shortens) {
+                assertRefused(renewed);
+            }
         }
     }
 
@@ -78,15 +75,25 @@ class RegisteredFileTest extends WithFakeNic {
         Files.setLastModifiedTime(folder.resolve(name), FileTime.fromMillis(0));
     }
 
-    private RemoteRegion serve(SharedMemory memory) {
-        return device.importRegion(
-                device.register(memory, 0, BYTES, Set.of(Access.READ)).descriptor());
+    private Region register(SharedMemory memory) {
+        return device.register(memory, 0, BYTES, Set.of(Access.READ));
     }
 
-    private void readEnd(RemoteRegion file) {
+    private void reconnect() {
+        origin = device.createQueuePair();
+        origin.connect(origin.endpoint());
+    }
+
+    private void assertRefused(RemoteRegion file) {
+        assertThatThrownBy(() -> read(file, BYTES - 3))
+                .isInstanceOfSatisfying(
+                        PostFailedException.class, e -> assertThat(e.status()).isEqualTo(Status.REMOTE_ACCESS));
+    }
+
+    private String read(RemoteRegion file, long offset) {
         region.segment().fill((byte) 0);
-        origin.get(region.address(), region.key(), file.address() + BYTES - 3, file.key(), 3, Post.DEFAULT);
+        origin.get(region.address(), region.key(), file.address() + offset, file.key(), 3, Post.DEFAULT);
         origin.quiet();
-        assertThat(region.segment().getString(0)).isEqualTo("aaa");
+        return region.segment().getString(0);
     }
 }
