@@ -1,6 +1,8 @@
 package dev.gda.api.base;
 
 import java.security.SecureRandom;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,19 +28,12 @@ public final class RegionTable<T> {
     /** Makes an empty table. */
     public RegionTable() {}
 
-    /** Returns a key that is not 0 and not in use. It is random, so that a stale or guessed key finds nothing. */
-    public synchronized int unusedKey(long owner) {
-        while (true) {
-            int key = RANDOM.nextInt();
-            if (key != 0 && buckets[index(owner, key, buckets.length)] == null) {
-                return key;
-            }
-        }
-    }
-
-    /** Adds a value under an {@link #unusedKey}, and returns that. */
+    /** Adds a value under a new key that is not 0, and returns that. It is random, so a stale or guessed one fails. */
     public synchronized int add(long owner, T value) {
-        int key = unusedKey(owner);
+        int key;
+        do {
+            key = RANDOM.nextInt();
+        } while (key == 0 || buckets[index(owner, key, buckets.length)] != null);
         add(owner, key, value);
         return key;
     }
@@ -49,7 +44,9 @@ public final class RegionTable<T> {
         if (++size > table.length / 2) {
             table = newBuckets(2 * table.length);
             for (Node<T> chain : buckets) {
-                insertOldestFirst(table, chain);
+                for (Node<T> node : oldestFirst(chain)) {
+                    insert(table, node.owner, node.key, node.value);
+                }
             }
         }
         insert(table, owner, key, value);
@@ -57,10 +54,19 @@ public final class RegionTable<T> {
     }
 
     /** Removes this very value, if the key has it. */
+    @SuppressWarnings("ReferenceEquality") // two imports of one region are equal, and each is removed by itself
     public synchronized void remove(long owner, long key, T value) {
         @Nullable Node<T>[] table = buckets;
         int index = index(owner, key, table.length);
-        table[index] = without(table[index], owner, key, value);
+        Node<T> kept = null;
+        for (Node<T> node : oldestFirst(table[index])) {
+            if (node.value == value && node.key == key && node.owner == owner) {
+                size--;
+            } else {
+                kept = new Node<>(node.owner, node.key, node.value, kept);
+            }
+        }
+        table[index] = kept;
         buckets = table;
     }
 
@@ -84,31 +90,12 @@ public final class RegionTable<T> {
         return size;
     }
 
-    @SuppressWarnings("ReferenceEquality") // two imports of one region are equal, and each is removed by itself
-    private @Nullable Node<T> without(@Nullable Node<T> chain, long owner, long key, T value) {
-        Node<T> reversed = null;
+    private static <T> Deque<Node<T>> oldestFirst(@Nullable Node<T> chain) {
+        Deque<Node<T>> nodes = new ArrayDeque<>();
         for (Node<T> node = chain; node != null; node = node.next) {
-            if (node.value == value && node.key == key && node.owner == owner) {
-                Node<T> rest = node.next;
-                for (; reversed != null; reversed = reversed.next) {
-                    rest = new Node<>(reversed.owner, reversed.key, reversed.value, rest);
-                }
-                size--;
-                return rest;
-            }
-            reversed = new Node<>(node.owner, node.key, node.value, reversed);
+            nodes.push(node);
         }
-        return chain;
-    }
-
-    private static <T> void insertOldestFirst(@Nullable Node<T>[] table, @Nullable Node<T> chain) {
-        Node<T> reversed = null;
-        for (; chain != null; chain = chain.next) {
-            reversed = new Node<>(chain.owner, chain.key, chain.value, reversed);
-        }
-        for (; reversed != null; reversed = reversed.next) {
-            insert(table, reversed.owner, reversed.key, reversed.value);
-        }
+        return nodes;
     }
 
     private static <T> void insert(@Nullable Node<T>[] table, long owner, long key, T value) {

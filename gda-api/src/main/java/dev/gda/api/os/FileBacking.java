@@ -14,7 +14,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The files behind mapped memory, which may shrink at any moment. The kernel makes the copies, so a page that is gone
+ * The files behind mapped memory, which may shrink at any moment. The kernel makes the copies where it can, so a page that is gone
  * raises no signal. The rest of a file's last page reads as zeros, so its size is checked too. Thread-safe, but nothing
  * may run during or after {@link #close}.
  */
@@ -111,31 +111,17 @@ public final class FileBacking implements AutoCloseable {
         }
     }
 
+    /** The kernel need not move a word whole, and cannot reach a Java array. */
     private boolean move(boolean in, long address, MemorySegment other, long offset, long bytes) {
-        if (bytes == Long.BYTES
-                || bytes == Integer.BYTES
-                || bytes == Short.BYTES) { // the kernel need not move a word whole
+        if (bytes <= Long.BYTES || !other.isNative() || !(opened || KernelCopy.MAY_ATTACH)) {
             long at = address - memory.address();
             return in
-                    ? MappedFiles.copyWord(other, offset, memory, at, bytes)
-                    : MappedFiles.copyWord(memory, at, other, offset, bytes);
-        } else if (!other.isNative()) {
-            return moveArray(in, address, other.asSlice(offset, bytes));
-        } else if (opened) {
-            return KernelCopy.fromFile(parts[0].descriptor, address - parts[0].range.start(), other, offset, bytes);
+                    ? MappedFiles.copy(other, offset, memory, at, bytes)
+                    : MappedFiles.copy(memory, at, other, offset, bytes);
         }
-        return KernelCopy.within(in, address, other, offset, bytes);
-    }
-
-    private boolean moveArray(boolean in, long address, MemorySegment array) {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment buffer = arena.allocate(array.byteSize()).copyFrom(array);
-            boolean whole = move(in, address, buffer, 0, array.byteSize());
-            if (!in) {
-                array.copyFrom(buffer);
-            }
-            return whole;
-        }
+        return opened
+                ? KernelCopy.fromFile(parts[0].descriptor, address - parts[0].range.start(), other, offset, bytes)
+                : KernelCopy.within(in, address, other, offset, bytes);
     }
 
     private static void addIfShrinkable(MappedRange range, List<Part> parts, Arena arena) {

@@ -18,7 +18,7 @@ public final class KernelCopy {
     private static final int SELF = Libc.call("getpid");
 
     /** Some sandboxes forbid cross-memory attach even within a process. With no vectors the call only tests that. */
-    private static final boolean MAY_ATTACH =
+    static final boolean MAY_ATTACH =
             Libc.call("process_vm_readv", SELF) == 0 && Libc.call("process_vm_writev", SELF) == 0;
 
     private KernelCopy() {}
@@ -38,33 +38,10 @@ public final class KernelCopy {
         return attach(READ_PROCESS, to, to.address() + offset, process, address, bytes);
     }
 
-    /** Copies into an address of this process, or out of it. */
+    /** Copies into an address of this process, or out of it. It needs {@link #MAY_ATTACH}. */
     static boolean within(boolean in, long address, MemorySegment other, long offset, long bytes) {
-        if (!MAY_ATTACH) {
-            return throughPipe(in, address, other, offset, bytes);
-        }
         // The kernel pins the pages of the "remote" side, which a file's may not allow.
         return attach(in ? READ_PROCESS : WRITE_PROCESS, other, address, SELF, other.address() + offset, bytes);
-    }
-
-    /** As {@link #within}, with two copies. */
-    static boolean throughPipe(boolean in, long address, MemorySegment other, long offset, long bytes) {
-        long from = in ? other.address() + offset : address;
-        long to = in ? address : other.address() + offset;
-        MemorySegment read = Libc.function("read");
-        MemorySegment write = Libc.function("write");
-        Pipe pipe = Pipe.open();
-        try {
-            for (long done = 0, step; done < bytes; done += step) {
-                step = Libc.invokeHolding(other, write, pipe.writer(), from + done, bytes - done, 0, 0, 0);
-                if (step <= 0 || Libc.invokeHolding(other, read, pipe.reader(), to + done, step, 0, 0, 0) != step) {
-                    return false;
-                }
-            }
-            return true;
-        } finally {
-            pipe.close();
-        }
     }
 
     private static boolean attach(

@@ -28,7 +28,6 @@ public final class Libc {
     public static final int ENOMEM = 12;
     public static final int EFAULT = 14;
     public static final int EMFILE = 24;
-    public static final int EFBIG = 27;
     public static final int NONBLOCK_AND_CLOEXEC = 0x80800;
     public static final int SHUT_RDWR = 2;
 

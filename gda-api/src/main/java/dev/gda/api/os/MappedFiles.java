@@ -13,10 +13,10 @@ public final class MappedFiles {
     private MappedFiles() {}
 
     /**
-     * Copies a word, whole if it is aligned, and returns false if a page is gone. This form of the copy runs the JVM's
+     * Returns false if a page is gone. An aligned word moves whole. This form of the copy runs the JVM's
      * own routine, which has a way out for a fault. A plain load is whatever instruction the JIT picks.
      */
-    static boolean copyWord(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long bytes) {
+    static boolean copy(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long bytes) {
         try {
             MemorySegment.copy(from, JAVA_BYTE, fromOffset, to, JAVA_BYTE, toOffset, bytes);
             raiseFault();

@@ -67,33 +67,19 @@ class FileBackingTest {
         assertThat(MappedRange.listed(plain, plain + 8)).isEmpty();
     }
 
-    @Test
-    void aPipeCopiesWhereAttachIsForbidden() throws IOException {
-        file.truncate(2 * KEPT);
-        MemorySegment data = arena.allocate(2 * KEPT).fill((byte) 3);
-        MemorySegment back = arena.allocate(2 * KEPT);
-        for (long bytes : new long[] {KEPT, KEPT + 1}) {
-            assertThat(KernelCopy.throughPipe(true, memory.address(), data, 0, bytes))
-                    .isEqualTo(bytes == KEPT);
-            assertThat(KernelCopy.throughPipe(false, memory.address(), back, 0, bytes))
-                    .isEqualTo(bytes == KEPT);
-            assertThat(back.mismatch(data)).isEqualTo(KEPT);
-        }
-    }
-
     /** The good accesses between the bad ones get the code compiled, which is when faults would come late. */
     @Test
     void aFaultIsFoundWhereItHappens() throws IOException {
         file.truncate(2 * KEPT);
         for (int round = 0; round < 24; round++) {
-            long bytes = 2L << (round % 3);
+            long bytes = new long[] {2, 4, 8, 1000}[round % 4];
             boolean good = true;
             for (int access = 0; access < 50_000; access++) {
-                good &= MappedFiles.copyWord(memory, KEPT - 8, memory, 0, bytes);
+                good &= MappedFiles.copy(memory, KEPT - bytes, memory, 0, bytes);
             }
             assertThat(good).isTrue();
-            assertThat(MappedFiles.copyWord(memory, KEPT, memory, 0, bytes)).isFalse();
-            assertThat(MappedFiles.copyWord(memory, 0, memory, KEPT, bytes)).isFalse();
+            assertThat(MappedFiles.copy(memory, KEPT, memory, 0, bytes)).isFalse();
+            assertThat(MappedFiles.copy(memory, 0, memory, KEPT, bytes)).isFalse();
         }
     }
 
