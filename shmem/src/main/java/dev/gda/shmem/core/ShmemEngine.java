@@ -125,7 +125,7 @@ public final class ShmemEngine {
         if (file != null) {
             files.add(file);
         }
-        keys.add(range);
+        add(range);
         return () -> {
             if (!keys.remove(range)) {
                 return;
@@ -136,7 +136,7 @@ public final class ShmemEngine {
                 }
                 regions.close();
             } catch (RuntimeException e) {
-                keys.add(range);
+                add(range);
                 throw e;
             }
             if (file != null) {
@@ -179,6 +179,13 @@ public final class ShmemEngine {
             heap.invalidate();
             resources.close();
         });
+    }
+
+    private void add(LocalKeys.Range range) {
+        keys.add(range);
+        if (range.file() != null) {
+            contexts.keySet().forEach(Transfers::forgetMappings);
+        }
     }
 
     private void closeFile(FileBacking file) {

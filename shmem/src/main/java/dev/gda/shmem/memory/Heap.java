@@ -36,8 +36,6 @@ public final class Heap {
     // As threads, n neighbours hold n * n mappings in one address space.
     private static final long ADDRESS_BUDGET = 1L << 45;
 
-    private static final int RECENT_BITS = 10;
-
     private final CollectiveSetup setup;
     private final Space space;
     private final long base;
@@ -45,9 +43,6 @@ public final class Heap {
     private final int pes;
     private final Allocator allocator;
     private final Map<MemorySegment.Scope, Block> blocks = new ConcurrentHashMap<>();
-
-    /** By the address of a segment that was last written through. Read without a lock, since it is only a hint. */
-    private final @Nullable Views[] recent = new Views[1 << RECENT_BITS];
 
     private final Runnable stopCounting;
     private long allocated;
@@ -190,18 +185,27 @@ public final class Heap {
      * Returns a mapped PE's whole heap, as a segment that ends with the block of {@code symmetric}. A store through it
      * cannot land in a later block, however long its thread was held up after checking its arguments.
      */
-    @SuppressWarnings("ReferenceEquality")
     public MemorySegment guardedBy(MemorySegment symmetric, int pe) {
-        // Only plain loads, which the JIT lifts out of a caller's loop.
-        Views views = recent[hash(symmetric)];
-        MemorySegment view = views != null && views.scope == symmetric.scope() ? views.byPe[pe] : null;
-        return view != null ? view : findView(symmetric, pe);
+        Block block = blocks.get(symmetric.scope());
+        if (block == null) {
+            Segments.requireNotFreed(symmetric);
+            return Objects.requireNonNull(space.mapping(pe)); // an empty segment belongs to no block
+        }
+        // Threads that race here make equal views, whose fields are final.
+        @Nullable MemorySegment[] views = block.views != null ? block.views : new MemorySegment[pes];
+        MemorySegment view = views[pe];
+        if (view == null) {
+            view = Arenas.view(Objects.requireNonNull(space.mapping(pe)), block.arena);
+            views[pe] = view;
+            block.views = views;
+        }
+        return view;
     }
 
     /** Returns a PE's copy of a symmetric segment, with the same lifetime, or null if it cannot be mapped. */
     public @Nullable MemorySegment peerView(MemorySegment symmetric, int pe) {
         long start = locate(symmetric, 0, 0);
-        return space.mapping(pe) == null ? null : findView(symmetric, pe).asSlice(start, symmetric.byteSize());
+        return space.mapping(pe) == null ? null : guardedBy(symmetric, pe).asSlice(start, symmetric.byteSize());
     }
 
     /** Ends all blocks. If that throws, nothing that they alias may be unmapped, and it can be repeated. */
@@ -221,28 +225,6 @@ public final class Heap {
         allocated -= block.taken;
         space.uncover(allocator.top());
         space.discard(block.start, block.taken);
-    }
-
-    private MemorySegment findView(MemorySegment symmetric, int pe) {
-        Block block = blocks.get(symmetric.scope());
-        if (block == null) {
-            Segments.requireNotFreed(symmetric);
-            return Objects.requireNonNull(space.mapping(pe)); // an empty segment belongs to no block
-        }
-        // Threads that race here make equal views, whose fields are final.
-        Views views = block.views != null ? block.views : new Views(symmetric.scope(), pes);
-        MemorySegment view = views.byPe[pe];
-        if (view == null) {
-            view = Arenas.view(Objects.requireNonNull(space.mapping(pe)), block.arena);
-            views.byPe[pe] = view;
-            block.views = views;
-        }
-        recent[hash(symmetric)] = views;
-        return view;
-    }
-
-    private static int hash(MemorySegment segment) {
-        return (int) ((segment.address() * 0x9e3779b97f4a7c15L) >>> (Long.SIZE - RECENT_BITS));
     }
 
     private synchronized long untouchedBytes() {
@@ -292,24 +274,13 @@ public final class Heap {
         private final Arena arena;
         private final long bytes;
         private final long taken;
-        private @Nullable Views views;
+        private @Nullable MemorySegment @Nullable [] views;
 
         private Block(Arena arena, long start, long bytes, long taken) {
             this.arena = arena;
             this.start = start;
             this.bytes = bytes;
             this.taken = taken;
-        }
-    }
-
-    /** The mapped PEs' heaps, as segments of one block's arena. */
-    private static final class Views {
-        final MemorySegment.Scope scope;
-        final @Nullable MemorySegment[] byPe;
-
-        Views(MemorySegment.Scope scope, int pes) {
-            this.scope = scope;
-            this.byPe = new MemorySegment[pes];
         }
     }
 }

@@ -40,30 +40,31 @@ public final class LocalKeys {
     }
 
     private volatile List<Range> ranges = List.of();
-
-    /** Plain, so that the JIT can lift the test out of a loop. A buffer's users have heard of its registration. */
-    private boolean hasHadFiles;
+    private volatile boolean hasFiles;
 
     public synchronized void add(Range range) {
         List<Range> next = new ArrayList<>(ranges);
         next.removeIf(other -> !other.isAlive());
-        hasHadFiles |= range.file != null;
         next.add(range);
         next.sort(Comparator.comparingLong(Range::start));
-        ranges = next;
+        publish(next);
     }
 
     /** Returns whether it was there. */
     public synchronized boolean remove(Range range) {
         List<Range> next = new ArrayList<>(ranges);
         boolean found = next.remove(range);
-        ranges = next;
+        publish(next);
         return found;
+    }
+
+    public boolean hasFiles() {
+        return hasFiles;
     }
 
     /** Returns the registered file that a local offset lies in, if there is one. */
     public @Nullable FileBacking fileAt(MemorySegment local, long offset) {
-        Range range = hasHadFiles && local.isNative() ? find(local.address() + offset) : null;
+        Range range = hasFiles && local.isNative() ? find(local.address() + offset) : null;
         return range == null ? null : range.file;
     }
 
@@ -82,5 +83,10 @@ public final class LocalKeys {
         }
         Range range = low > 0 ? sorted.get(low - 1) : null;
         return range != null && address < range.end() && range.isAlive() ? range : null;
+    }
+
+    private void publish(List<Range> next) {
+        ranges = next;
+        hasFiles = next.stream().anyMatch(range -> range.file != null);
     }
 }

@@ -21,6 +21,8 @@ import org.jspecify.annotations.Nullable;
  * are numbered as in the context's team.
  */
 public final class Transfers {
+    private static final int WAY_BITS = 5;
+
     private final FailureState failure;
     private final boolean cpuAtomics;
     private final Heap heap;
@@ -28,8 +30,12 @@ public final class Transfers {
     private final RemoteOps remote;
     private final int[] worldPes;
 
-    // Filled on first use and emptied when the context or the job ends, so the fast path tests nothing but null.
-    private final @Nullable MemorySegment[] forData;
+    // The mapped PEs' heaps. Filled on first use, and emptied when anything needs a closer look: the end of the context
+    // or the job, or a registered file. So the fast path tests almost nothing, and stays small enough to inline.
+    private final @Nullable MemorySegment[] forGets;
+
+    // As Heap.guardedBy gives them, so these are caches by PE and by the address of the symmetric segment.
+    private final @Nullable MemorySegment[] forPuts;
     private final @Nullable MemorySegment[] forAtomics;
     private volatile boolean closed;
 
@@ -40,41 +46,44 @@ public final class Transfers {
         this.keys = keys;
         this.remote = remote;
         this.worldPes = worldPes;
-        this.forData = new MemorySegment[worldPes.length];
-        this.forAtomics = new MemorySegment[worldPes.length];
+        this.forGets = new MemorySegment[worldPes.length];
+        this.forPuts = new MemorySegment[worldPes.length << WAY_BITS];
+        this.forAtomics = new MemorySegment[worldPes.length << WAY_BITS];
     }
 
     public void put(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
         long at = heap.locate(dest, to, bytes);
-        MemorySegment mapped = writable(forData, dest, pe);
-        FileBacking file = keys.fileAt(source, from);
-        if (file != null) {
-            copyOrCheck(file, false, source, from, mapped, at, bytes);
-        } else if (mapped != null) {
-            Memmove.copy(source, from, mapped, at, bytes);
-        }
+        MemorySegment mapped = cached(forPuts, dest, pe);
         if (mapped == null) {
-            remote.put(heap.space(), dest, at, source, from, bytes, worldPes[pe], mode);
+            mapped = findGuarded(forPuts, dest, pe);
+            if (copiedAsFile(false, source, from, mapped, at, bytes)) {
+                return;
+            } else if (mapped == null) {
+                remote.put(heap.space(), dest, at, source, from, bytes, worldPes[pe], mode);
+                return;
+            }
         }
+        Memmove.copy(source, from, mapped, at, bytes);
     }
 
     public void get(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
         long at = heap.locate(source, from, bytes);
-        MemorySegment mapped = mapping(forData, pe);
-        FileBacking file = keys.fileAt(dest, to);
-        if (file != null) {
-            copyOrCheck(file, true, dest, to, mapped, at, bytes);
-        } else if (mapped != null) {
-            Memmove.copy(mapped, at, dest, to, bytes);
-        }
+        MemorySegment mapped = forGets[checkPe(pe)];
         if (mapped == null) {
-            remote.get(dest, to, heap.space(), at, bytes, worldPes[pe], mode);
+            mapped = findReadable(pe);
+            if (copiedAsFile(true, dest, to, mapped, at, bytes)) {
+                return;
+            } else if (mapped == null) {
+                remote.get(dest, to, heap.space(), at, bytes, worldPes[pe], mode);
+                return;
+            }
         }
+        Memmove.copy(mapped, at, dest, to, bytes);
     }
 
     public void putWord(MemorySegment dest, long to, long value, int bytes, int pe) {
         long at = heap.locate(dest, to, bytes);
-        MemorySegment mapped = writable(forData, dest, pe);
+        MemorySegment mapped = writable(forPuts, dest, pe);
         if (mapped != null) {
             WordAccess.store(mapped, at, bytes, value);
             // A peer may be polling this word, so the JIT must not hold the store back.
@@ -86,7 +95,7 @@ public final class Transfers {
 
     public long getWord(MemorySegment source, long from, int bytes, int pe) {
         long at = heap.locate(source, from, bytes);
-        MemorySegment mapped = mapping(forData, pe);
+        MemorySegment mapped = readable(pe);
         return mapped != null
                 ? WordAccess.loadAcquire(mapped, at, bytes)
                 : remote.getWord(heap.space(), at, bytes, worldPes[pe]);
@@ -107,7 +116,7 @@ public final class Transfers {
         long at = put ? heap.locate(dest, 0, destSpan) : heap.locate(source, 0, sourceSpan);
         Segments.checkLocal(put ? source : dest, 0, put ? sourceSpan : destSpan, !put);
         long blocks = bytes > 0 ? count : 0;
-        if (mapping(forData, pe) == null && !put) {
+        if (readable(pe) == null && !put) {
             remote.getStrided(dest, destStride, heap.space(), at, sourceStride, bytes, blocks, worldPes[pe]);
         } else {
             for (long i = 0; i < blocks; i++) {
@@ -124,7 +133,7 @@ public final class Transfers {
 
     /** Changes the word at {@code at} in the heap, which lies in {@code signal}, after the put just made to this PE. */
     public void signal(MemorySegment signal, long at, long value, boolean add, int pe) {
-        MemorySegment mapped = writable(add ? forAtomics : forData, signal, pe);
+        MemorySegment mapped = writable(add ? forAtomics : forPuts, signal, pe);
         if (mapped == null && add) {
             remote.add(heap.space(), signal, at, value, worldPes[pe], true);
         } else if (mapped == null) {
@@ -169,7 +178,8 @@ public final class Transfers {
 
     /** Sends all later operations down the slow path, which looks at whether they may still run. */
     public void forgetMappings() {
-        Arrays.fill(forData, null);
+        Arrays.fill(forGets, null);
+        Arrays.fill(forPuts, null);
         Arrays.fill(forAtomics, null);
     }
 
@@ -180,10 +190,7 @@ public final class Transfers {
     }
 
     public int worldPe(int pe) {
-        if (pe < 0 || pe >= worldPes.length) {
-            throw noSuchPe(pe, worldPes.length);
-        }
-        return worldPes[pe];
+        return worldPes[checkPe(pe)];
     }
 
     public static IllegalArgumentException noSuchPe(int pe, int size) {
@@ -196,52 +203,77 @@ public final class Transfers {
         return writable(forAtomics, symmetric, pe);
     }
 
-    /** A load or store past a file's end could crash the JVM or give zeros, so the kernel copies, or else a provider. */
-    private static void copyOrCheck(
-            FileBacking file,
-            boolean into,
-            MemorySegment local,
-            long offset,
-            @Nullable MemorySegment mapped,
-            long at,
-            long bytes) {
+    private int checkPe(int pe) {
+        if (pe < 0 || pe >= forGets.length) {
+            throw noSuchPe(pe, forGets.length);
+        }
+        return pe;
+    }
+
+    private @Nullable MemorySegment readable(int pe) {
+        MemorySegment mapped = forGets[checkPe(pe)];
+        return mapped != null ? mapped : findReadable(pe);
+    }
+
+    private @Nullable MemorySegment writable(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
+        MemorySegment mapped = cached(table, symmetric, pe);
+        return mapped != null ? mapped : findGuarded(table, symmetric, pe);
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private @Nullable MemorySegment cached(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
+        MemorySegment view = table[slot(symmetric, checkPe(pe))];
+        return view != null && view.scope() == symmetric.scope() ? view : null;
+    }
+
+    private static int slot(MemorySegment symmetric, int pe) {
+        return (pe << WAY_BITS) | (int) ((symmetric.address() * 0x9e3779b97f4a7c15L) >>> (Long.SIZE - WAY_BITS));
+    }
+
+    private @Nullable MemorySegment findReadable(int pe) {
+        requireOpen();
+        MemorySegment mapped = heap.space().mapping(worldPes[pe]);
+        return mapped == null ? null : remember(forGets, pe, mapped);
+    }
+
+    @SuppressWarnings("ReferenceEquality") // which of the two tables
+    private @Nullable MemorySegment findGuarded(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
+        if (readable(pe) == null || (table == forAtomics && !cpuAtomics)) {
+            return null;
+        }
+        return remember(table, slot(symmetric, pe), heap.guardedBy(symmetric, worldPes[pe]));
+    }
+
+    private MemorySegment remember(@Nullable MemorySegment[] table, int slot, MemorySegment mapped) {
+        if (!keys.hasFiles()) {
+            VarHandle.releaseFence(); // other threads read the table plainly
+            table[slot] = mapped;
+            VarHandle.fullFence(); // either forgetMappings sees the entry, or this sees its reason
+            if (closed || failure.hasEnded() || keys.hasFiles()) {
+                table[slot] = null;
+                requireOpen();
+            }
+        }
+        return mapped;
+    }
+
+    /**
+     * A load or store past the end of a registered file could crash the JVM or give zeros. So the kernel copies to or from
+     * a mapped PE, and for any other this only checks the size, which spares the queue pair a failure.
+     */
+    private boolean copiedAsFile(
+            boolean into, MemorySegment local, long offset, @Nullable MemorySegment mapped, long at, long bytes) {
+        FileBacking file = keys.fileAt(local, offset);
+        if (file == null) {
+            return false;
+        }
         Segments.checkLocal(local, offset, bytes, into);
         long address = local.address() + offset;
         if (mapped == null ? !file.reaches(address, bytes) : !file.copy(into, address, mapped, at, bytes)) {
             throw new GdaException("Cannot transfer " + bytes + " bytes at offset " + offset
                     + " of a registered buffer: its file has been shortened. Map the file again.");
         }
-    }
-
-    private @Nullable MemorySegment writable(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
-        return mapping(table, pe) == null ? null : heap.guardedBy(symmetric, worldPes[pe]);
-    }
-
-    private @Nullable MemorySegment mapping(@Nullable MemorySegment[] table, int pe) {
-        if (pe < 0 || pe >= table.length) {
-            throw noSuchPe(pe, table.length);
-        }
-        MemorySegment mapped = table[pe];
-        return mapped != null ? mapped : map(table, pe);
-    }
-
-    @SuppressWarnings("ReferenceEquality") // which of the two tables
-    private @Nullable MemorySegment map(@Nullable MemorySegment[] table, int pe) {
-        requireOpen();
-        if (table == forAtomics && !cpuAtomics) {
-            return null;
-        }
-        MemorySegment mapped = heap.space().mapping(worldPes[pe]);
-        if (mapped != null) {
-            VarHandle.releaseFence(); // other threads read the table plainly
-            table[pe] = mapped;
-            VarHandle.fullFence(); // either forgetMappings sees the entry, or this sees the end
-            if (closed || failure.hasEnded()) {
-                table[pe] = null;
-                requireOpen();
-            }
-        }
-        return mapped;
+        return mapped != null;
     }
 
     private void requireOpen() {
