@@ -135,9 +135,7 @@ public final class RingConsumer {
         if (pacer != null) {
             pacer.took(taken);
         }
-        for (int index = 1; index <= taken && takesStamps; index++) {
-            Stamps.clearLookalikes(ring, tail + index);
-        }
+        if (takesStamps) { Stamps.clearLookalikes(ring.firstSlot, ring.slots, tail + 1, taken); }
         tail += taken;
         // Release, so that every read of these slots comes before a producer overwrites them.
         ring.release(RingLayout.RING_TAIL, tail);

@@ -24,16 +24,19 @@ public final class Stamps {
         return true;
     }
 
-    /**
-     * Clears what a later lap would take for its stamps, such as long inline data. Call it for each command that has been
-     * taken, before the release of the tail: that orders these stores before the next producer's.
-     */
-    public static void clearLookalikes(RingBuffer ring, long sequence) {
-        long slot = SlotWords.of(ring.firstSlot, ring.slots, sequence);
-        if ((SlotWords.get(slot, RingLayout.VALUE_STAMP) >>> Short.SIZE) > sequence
-                || (SlotWords.get(slot, RingLayout.ADDRESS_STAMP) >>> Short.SIZE) > sequence) {
+/**
+ * Clears what a later lap would take for its stamps, such as long inline data, from the slots of commands that have
+ * been taken. Call it before the release of the tail: that orders these stores before the next producer's.
+ */
+public static void clearLookalikes(long firstSlot, int slots, long first, int count) {
+    for (int index = 0; index < count; index++) {
+        long slot = SlotWords.of(firstSlot, slots, first + index);
+        // Neither word is above their OR, and clearing in vain does no harm.
+        long both = SlotWords.get(slot, RingLayout.VALUE_STAMP) | SlotWords.get(slot, RingLayout.ADDRESS_STAMP);
+        if ((both >>> Short.SIZE) > first + index) {
             SlotWords.set(slot, RingLayout.VALUE_STAMP, 0);
             SlotWords.set(slot, RingLayout.ADDRESS_STAMP, 0);
         }
     }
+}
 }

@@ -54,8 +54,9 @@ struct Signal {
 GDA_INLINE bool hasReached(u64 value, u64 least, int bits) { return i64((value - least) << (64 - bits)) >= 0; }
 
 GDA_COLD void refuseIndex(ContextState* state, u32 version, WaitKind what, int index, int count) {
-    version == TABLES_VERSION ? fail(state, Fault::NO_SUCH, u64(what), index, count)
-                              : fail(state, Fault::VERSION, TABLES_VERSION, version);
+    version != TABLES_VERSION                  ? fail(state, Fault::VERSION, TABLES_VERSION, version)
+            : what == WaitKind::RANK && count == 0 ? fail(state, Fault::FOREIGN_WINDOW)
+                                                   : fail(state, Fault::NO_SUCH, u64(what), index, count);
 }
 
 template <class Queue, class Scope> class Context {
@@ -138,7 +139,10 @@ protected:
         return refuseIndex(tables.state, tables.version, what, index, count), false;
     }
 
-    GDA_INLINE bool checkPeer(int peer) const { return checkIndex(WaitKind::RANK, peer, tables.size); }
+    // With another context's window no rank is valid, so that check costs no branch of its own.
+    GDA_INLINE bool checkPeer(int peer, bool ownWindows = true) const {
+        return checkIndex(WaitKind::RANK, peer, ownWindows ? tables.size : 0);
+    }
 
     GDA_INLINE bool checkRange(u64 offset, u64 bytes, u64 size) const {
         return (offset <= size && bytes <= size - offset) || fail(tables.state, Fault::OUT_OF_RANGE, offset, bytes, size);

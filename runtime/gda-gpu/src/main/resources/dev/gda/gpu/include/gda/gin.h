@@ -26,13 +26,13 @@ public:
 
     GDA_INLINE bool put(int peer, const Window& dest, u64 destOffset, const Window& source, u64 sourceOffset, u64 bytes,
             int signal = NONE, u64 add = 1, int counter = NONE) const {
-        bool valid = check(peer, signal) && checkOwner(dest) && checkOwner(source);
+        bool valid = check(peer, signal, owns(dest) & owns(source));
         return Base::put(valid, peer, dest, destOffset, source, sourceOffset, bytes, indexed(valid, peer, signal, add), counter);
     }
 
     GDA_INLINE bool put(int peer, const Window& dest, u64 destOffset, const Window& source, u64 sourceOffset, u64 bytes,
             const Window& signals, u64 signalOffset, u64 add = 1, int counter = NONE) const {
-        bool valid = this->checkPeer(peer) && checkOwner(dest) && checkOwner(source) && checkOwner(signals);
+        bool valid = this->checkPeer(peer, owns(dest) & owns(source) & owns(signals));
         detail::Signal word{true, signals.piece(valid ? peer : 0), signalOffset, add};
         return Base::put(valid, peer, dest, destOffset, source, sourceOffset, bytes, word, counter);
     }
@@ -41,7 +41,7 @@ public:
     // be ready before, and only what follows the quiet of every block, or the kernel's end, follows all of it.
     GDA_INLINE bool putFromGrid(
             int peer, const Window& dest, u64 destOffset, const Window& source, u64 sourceOffset, u64 bytes) const {
-        if (!this->checkPeer(peer) || !checkOwner(dest) || !checkOwner(source)) {
+        if (!this->checkPeer(peer, owns(dest) & owns(source))) {
             return false;
         }
         const Piece to = dest.piece(peer);
@@ -63,13 +63,13 @@ public:
     // Writes the low bytes of the value, from 1 to 8.
     GDA_INLINE bool putValue(
             int peer, const Window& dest, u64 destOffset, u64 value, int bytes = 8, int signal = NONE, u64 add = 1) const {
-        bool valid = check(peer, signal) && checkOwner(dest);
+        bool valid = check(peer, signal, owns(dest));
         return Base::putValue(valid, peer, dest, destOffset, value, bytes, indexed(valid, peer, signal, add));
     }
 
     // The bytes have landed after a flush or a barrier.
     GDA_INLINE bool get(int peer, const Window& dest, u64 destOffset, const Window& source, u64 sourceOffset, u64 bytes) const {
-        bool valid = this->checkPeer(peer) && checkOwner(dest) && checkOwner(source);
+        bool valid = this->checkPeer(peer, owns(dest) & owns(source));
         return Base::get(valid, peer, dest, destOffset, source, sourceOffset, bytes);
     }
 
@@ -82,7 +82,7 @@ public:
 
     GDA_INLINE bool signal(int peer, const Window& signals, u64 offset, u64 add = 1) const {
         return this->once([&] {
-            if (!this->checkPeer(peer) || !checkOwner(signals)) {
+            if (!this->checkPeer(peer, owns(signals))) {
                 return false;
             }
             detail::Signal word{true, signals.piece(peer), offset, add};
@@ -165,19 +165,18 @@ private:
         return this->awaitValue(what, which, least, read, [&](u64 value) { return detail::hasReached(value, least, bits); });
     }
 
-    GDA_INLINE bool check(int peer, int signal) const {
-        return this->checkPeer(peer) && (signal == NONE || checkSignalIndex(signal));
+    GDA_INLINE bool check(int peer, int signal, bool ownWindows) const {
+        return this->checkPeer(peer, ownWindows) && (signal == NONE || checkSignalIndex(signal));
     }
 
     GDA_INLINE bool checkSignalIndex(int signal) const { return this->checkIndex(WaitKind::SIGNAL, signal, tables.signals); }
     GDA_INLINE bool checkCounter(int counter) const { return this->checkIndex(WaitKind::COUNTER, counter, tables.counters); }
 
-    GDA_INLINE bool checkOwner(const Window& window) const {
-        return window.owner == tables.nearWords.owner || fail(tables.state, Fault::FOREIGN_WINDOW);
-    }
+    // An int, so that callers can combine several without a branch.
+    GDA_INLINE int owns(const Window& window) const { return window.owner == tables.nearWords.owner; }
 
     GDA_INLINE bool checkOwnWord(const Window& signals, u64 offset) const {
-        return this->checkVersion() && checkOwner(signals) && this->checkWord(signals.ownAddress, offset, signals.size());
+        return this->checkPeer(0, owns(signals)) && this->checkWord(signals.ownAddress, offset, signals.size());
     }
 
     GDA_INLINE bool checkBits(int bits, int most) const {
