@@ -1,13 +1,12 @@
 package dev.gda.proxy;
 
-import dev.gda.testing.Matrix;
 import java.nio.ByteBuffer;
 import java.util.Random;
 
 /** Seeded damage to well-formed bytes. {@code -Dgda.fuzz.seed} and {@code -Dgda.fuzz.cases} ask for more. */
 final class Fuzz {
     static final long SEED = Long.getLong("gda.fuzz.seed", 1);
-    static final int CASES = Integer.getInteger("gda.fuzz.cases", Matrix.pick(150, 600));
+    static final int CASES = Integer.getInteger("gda.fuzz.cases", 600);
 
     private static final long[] EDGES = {0, 1, -1, 8, -8, Rig.BYTES, Long.MAX_VALUE, Long.MIN_VALUE, 1L << 32};
 

@@ -74,7 +74,7 @@ class MessageFuzzTest {
                     wire.send(AtomicMessages.RESERVED + kind, message, bytes);
 
                     if (kind < 1 || kind > 4 || bytes != 32) {
-                        outcome = "protocolError";
+                        outcome = "junk";
                         wire.awaitFailure("bytes of kind");
                     } else if (message.getLong(0) != token(rig.target) || !Fuzz.inRegion(at, 8) || at % 8 != 0) {
                         long refusal = message.getLong(0) == token(rig.target) && Fuzz.inRegion(at, 8) ? 2 : 1;
@@ -99,7 +99,7 @@ class MessageFuzzTest {
                 }
             }
         }
-        assertThat(seen).containsOnly("applied", "protocolError", "refusal 1", "refusal 2");
+        assertThat(seen).containsOnly("applied", "junk", "refusal 1", "refusal 2");
     }
 
     @Test
@@ -145,7 +145,7 @@ class MessageFuzzTest {
                     seen.add("refused");
                     assertThatThrownBy(wire.proxied::quiet).isInstanceOf(PostFailedException.class);
                 } else {
-                    seen.add(valid ? "answered" : "protocolError");
+                    seen.add(valid ? "answered" : "junk");
                     if (valid) {
                         wire.send(AtomicMessages.REPLY, words(3, 0, 0, 0), 32);
                     }
@@ -156,7 +156,7 @@ class MessageFuzzTest {
                         .containsExactly(valid && applied == 1 ? reply.getLong(8) : -1, -1);
             }
         }
-        assertThat(seen).containsOnly("answered", "refused", "protocolError");
+        assertThat(seen).containsOnly("answered", "refused", "junk");
     }
 
     @Test

@@ -11,7 +11,6 @@ import java.lang.foreign.MemorySegment;
 
 /** The target's half of emulation on one queue pair: checks and applies atomics, and builds the replies. */
 final class AtomicResponder {
-
     private final AtomicTargets targets;
     private final LiveCounters counts;
     private final long[] oldValues = new long[AtomicMessages.WINDOW];

@@ -15,7 +15,6 @@ import org.jspecify.annotations.Nullable;
  * Proxy thread only, except for {@link #failure}.
  */
 public final class CommandTracker {
-
     public final BatchedQueuePair link;
     final @Nullable AtomicEmulator emulation;
 
@@ -115,7 +114,7 @@ public final class CommandTracker {
         }
     }
 
-    /** Rings for what has been posted, and reports what has ended. Returns whether anything had. */
+    /** Rings the doorbell, and reports completions. Returns whether there were any. */
     boolean retire() {
         int before = head;
         if (link.failure() == null) {

@@ -169,7 +169,6 @@ public final class ProxyThread {
                 progress.poll();
             }
         } else {
-
             // Kernels and peers cannot wake this thread, so it sleeps for a sixteenth of the time it has been idle.
 
             wakeFlag.upTo(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));

@@ -24,7 +24,7 @@ public final class RingConsumer {
     private final CommandPoster poster;
     private final LiveCounters counts;
 
-    /** The trackers that have something to ring for or to report. */
+    /** The trackers that have a doorbell to ring or a completion to report. */
     private final CommandTracker[] listed;
 
     private int listedCount;
@@ -117,9 +117,14 @@ public final class RingConsumer {
     private boolean post(int ready) {
         int taken = 0;
         while (taken < ready) {
-            int more = take(tail + taken + 1, ready - taken);
+            long sequence = tail + taken + 1;
+            long header = ring.get(ring.slot(sequence) + RingLayout.HEADER);
+            int more = take(sequence, header, ready - taken);
             if (more == 0) {
                 break;
+            }
+            if (takesStamps && RingLayout.inlineLength(header) > Long.BYTES) {
+                Stamps.clearLookalikes(ring, sequence);
             }
             taken += more;
         }
@@ -135,15 +140,14 @@ public final class RingConsumer {
         if (pacer != null) {
             pacer.took(taken);
         }
-        if (takesStamps) { Stamps.clearLookalikes(ring.firstSlot, ring.slots, tail + 1, taken); }
+
         tail += taken;
         // Release, so that every read of these slots comes before a producer overwrites them.
         ring.release(RingLayout.RING_TAIL, tail);
         return true;
     }
 
-    private int take(long sequence, int ready) {
-        long header = ring.get(ring.slot(sequence) + RingLayout.HEADER);
+    private int take(long sequence, long header, int ready) {
         CommandTracker tracker = tracker(RingLayout.queuePair(header));
         if (tracker == null) {
             counts.errors++;

@@ -16,7 +16,7 @@ public final class StreamPacer {
     /** Smaller batches are no sign of a stream, so an exchange of single commands is never held back. */
     static final int SMALLEST_BURST = 8;
 
-    /** The commands that show a stream. Each stream costs one hold in vain, at its end, which these must pay for. */
+    /** The commands that show a stream. Each stream ends with one needless hold, so only a long one is worth pacing. */
     public static final int STREAM = 2048;
 
     private static final long LONGEST_HOLD_NANOS = 8_000;

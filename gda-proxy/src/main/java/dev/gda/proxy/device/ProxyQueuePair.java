@@ -192,7 +192,6 @@ public final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected int deliverMessages(int limit, MessageHandler handler) {
-
         if (emulation == null) {
             return link.target.receive(limit, handler);
         }
@@ -228,7 +227,6 @@ public final class ProxyQueuePair extends AbstractQueuePair {
         }
         thread.awaitPass();
         onRelease.accept(this);
-
         link.close();
     }
 

@@ -72,7 +72,7 @@ public final class RingLayout {
      * A bit of the {@link #SEQUENCE} word, for a {@link #PUT_INLINE} of up to 8 bytes that needs no fence. It is written
      * as three stores of 16 bytes, in any order, each of which must land whole: the sequence word with the header, the
      * inline data with {@link #VALUE_STAMP}, and {@link #STAMPED_ADDRESS} with {@link #ADDRESS_STAMP}. Before it frees a
-     * slot, the proxy clears whatever could pass for a later stamp.
+     * slot, the proxy clears the longer inline data that could pass for a later stamp.
      */
     public static final long STAMPED = 1L << 63;
     /** 8 bytes: the command's number times 65,536, plus the low half of the remote key. */

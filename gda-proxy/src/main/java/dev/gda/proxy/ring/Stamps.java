@@ -24,19 +24,12 @@ public final class Stamps {
         return true;
     }
 
-/**
- * Clears what a later lap would take for its stamps, such as long inline data, from the slots of commands that have
- * been taken. Call it before the release of the tail: that orders these stores before the next producer's.
- */
-public static void clearLookalikes(long firstSlot, int slots, long first, int count) {
-    for (int index = 0; index < count; index++) {
-        long slot = SlotWords.of(firstSlot, slots, first + index);
-        // Neither word is above their OR, and clearing in vain does no harm.
-        long both = SlotWords.get(slot, RingLayout.VALUE_STAMP) | SlotWords.get(slot, RingLayout.ADDRESS_STAMP);
-        if ((both >>> Short.SIZE) > first + index) {
-            SlotWords.set(slot, RingLayout.VALUE_STAMP, 0);
-            SlotWords.set(slot, RingLayout.ADDRESS_STAMP, 0);
-        }
+    /**
+     * Clears a taken command's long inline data where a later lap would take it for its stamps. Call it before the release
+     * of the tail, which orders these stores before the next producer's.
+     */
+    public static void clearLookalikes(RingBuffer ring, long sequence) {
+        ring.set(ring.slot(sequence) + RingLayout.VALUE_STAMP, 0);
+        ring.set(ring.slot(sequence) + RingLayout.ADDRESS_STAMP, 0);
     }
-}
 }
