@@ -36,10 +36,7 @@ public final class GpuGin {
 
     /** Makes a window of the caller's GPU memory. Adopted memory must outlive it. */
     public GpuWindow register(GpuBuffer buffer) {
-        return windowOf("GpuGin.register", () -> {
-            fabric.routes.gpu.adoptMemory(buffer.address(), buffer.size()).close(); // throws if it is another GPU's
-            return buffer.retain();
-        });
+        return windowOf("GpuGin.register", () -> fabric.routes.gpu.adoptMemory(buffer.address(), buffer.size()));
     }
 
     /** Pins a window in host memory, so that kernels can use it too, until either is closed, or the memory's arena. */

@@ -4,7 +4,10 @@ import dev.gda.ep.round.LiveRanks;
 import dev.gda.job.Group;
 import java.util.List;
 
-/** What {@link ExpertParallel} and {@link GpuExpertParallel} share: the ranks of a layer, and its life cycle. One thread at a time. */
+/**
+ * What {@link ExpertParallel} and {@link GpuExpertParallel} share: the ranks of a layer, and its life cycle. One thread
+ * at a time.
+ */
 public abstract sealed class AbstractExpertParallel implements AutoCloseable permits ExpertParallel, GpuExpertParallel {
     AbstractExpertParallel() {}
 
@@ -43,7 +46,10 @@ public abstract sealed class AbstractExpertParallel implements AutoCloseable per
         return members().masked();
     }
 
-    /** Frees the buffers. Collective; a rank that still needs this one gets an error, not a deadlock. On a GPU, {@code check} first, or rounds in progress may be cut short. */
+    /**
+     * Frees the buffers. Collective; a rank that still needs this one gets an error, not a deadlock. On a GPU, {@code
+     * check} first, or rounds in progress may be cut short.
+     */
     @Override
     public void close() {
         members().close();

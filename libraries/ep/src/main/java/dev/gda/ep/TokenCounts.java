@@ -9,7 +9,6 @@ import java.util.Objects;
  * makes the calls: it shows a later dispatch once its handle is stale.
  */
 public final class TokenCounts {
-
     private final WindowLayout layout;
     final CountTable table;
     private final int me;

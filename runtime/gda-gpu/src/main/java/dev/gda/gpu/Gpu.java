@@ -3,7 +3,6 @@ package dev.gda.gpu;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.gpu.driver.Constant;
-import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.Driver;
 import dev.gda.gpu.driver.DriverCall;
 import dev.gda.gpu.driver.GpuSession;
@@ -48,12 +47,12 @@ public final class Gpu implements AutoCloseable {
      * @throws ProviderUnavailableException if there is no driver or no GPU
      */
     public static Gpu open(int index) {
-        return new Gpu(Contexts.get().primary(index));
+        return new Gpu(SharedContext.primary(index));
     }
 
     /** Works in the caller's {@code CUcontext}, which must outlive this and all made from it. HIP takes a device's index. */
     public static Gpu adopt(long context) {
-        return new Gpu(Contexts.get().adopt(context));
+        return new Gpu(SharedContext.adopt(context));
     }
 
     /** Writes the device headers into a folder, to be given to nvcc or hipcc with {@code -I}. It needs no GPU. */

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * The copies here are complete when they return, and do not wait for any stream. Thread-safe.
  */
 public final class GpuBuffer implements KernelArgument, AutoCloseable {
-    /** What a buffer and its slices share. Several holds can keep one allocation. */
+    /** What a buffer and its slices share: one hold on an allocation. */
     private static final class Hold {
         final SharedContext context;
         final Runnable release;
@@ -50,7 +50,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         SharedContext context = gpu.context;
         long address = context.allocate(DriverCall.ALLOCATE, Math.max(1, bytes));
         context.retain();
-        GpuBuffer buffer = of(gpu, address, bytes, context.allocations.add(address, Math.max(1, bytes), () -> {
+        GpuBuffer buffer = of(gpu, address, bytes, SharedContext.ALLOCATIONS.add(address, Math.max(1, bytes), () -> {
             context.streams.defer(() -> context.status(DriverCall.FREE, address));
             context.release();
         }));
@@ -63,7 +63,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     }
 
     static GpuBuffer adopt(GpuSession gpu, long address, long bytes) {
-        return of(gpu, address, bytes, gpu.context.allocations.hold(address));
+        return of(gpu, address, bytes, SharedContext.ALLOCATIONS.hold(address));
     }
 
     private static GpuBuffer of(GpuSession gpu, long address, long bytes, Runnable release) {
@@ -94,7 +94,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
     /** Returns the same range as a buffer to be closed apart. The memory stays until both are, even if the GPU closes. */
     public GpuBuffer retain() {
         return hold.lifetime.get(() -> {
-            Hold another = new Hold(hold.context, hold.context.allocations.hold(address));
+            Hold another = new Hold(hold.context, SharedContext.ALLOCATIONS.hold(address));
             return new GpuBuffer(another, address, size, another::close);
         });
     }
@@ -120,7 +120,7 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         return new long[] {address()};
     }
 
-    /** Frees the memory, unless it was adopted, once it is not registered and no kernel runs on the streams of its GPU. It does not wait for that. */
+    /** Does not wait: unless it was adopted, the memory is freed once it is not registered and the GPU's streams are idle. */
     @Override
     public void close() {
         if (close != null) {

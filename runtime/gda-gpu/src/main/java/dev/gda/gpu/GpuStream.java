@@ -201,7 +201,7 @@ public final class GpuStream implements AutoCloseable {
         for (Object argument : arguments) {
             words.add(argument instanceof KernelArgument value ? value.words() : new long[0]);
         }
-        int foreign = context.owners.foreignWindow(words);
+        int foreign = SharedContext.OWNERS.foreignWindow(words);
         if (foreign >= 0) {
             throw new IllegalArgumentException("Argument " + foreign + " of " + kernel + " is " + arguments[foreign]
                     + " of another GpuGin than the context's, in which its ranks and keys would mean something else."

@@ -27,7 +27,6 @@ import java.lang.foreign.MemorySegment;
  * that refuses its input announces the call with no manifest, so the others fail it too and all stay in step.
  */
 final class Exchange {
-
     final RankPlacement placement;
     final WindowLayout layout;
     private final Window window;

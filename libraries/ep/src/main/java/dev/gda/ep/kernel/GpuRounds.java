@@ -75,7 +75,6 @@ public final class GpuRounds implements LiveRanks.Rounds {
         launcher = new StepLauncher(kernel, blocks, threads, context, shared, tables.address(), errorRecord.address());
         schedules = new Schedules(launcher, layout, placement);
         Arrays.setAll(inputs, _ -> new GpuInput());
-
         try {
             // Where ranks share a GPU, one's allocation would wait for another's kernel, which waits for it.
             gin.group().barrier();

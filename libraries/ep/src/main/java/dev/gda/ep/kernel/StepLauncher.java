@@ -15,7 +15,6 @@ import org.jspecify.annotations.Nullable;
  * each other, and then block steps, each of which follows all before it.
  */
 final class StepLauncher {
-
     private static final int MOST_STEPS = Long.SIZE / Step.BITS;
 
     /** Up to this many items for each thread, one block is done before another launch could start. */

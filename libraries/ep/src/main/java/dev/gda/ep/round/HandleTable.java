@@ -12,7 +12,6 @@ import org.jspecify.annotations.Nullable;
  * garbage or, if reused, look live when it is stale. Its upper bits tell its maker, and the rest count dispatches.
  */
 public final class HandleTable {
-
     private static final int NUMBER_BITS = 40;
     private static final long NUMBER_MASK = (1L << NUMBER_BITS) - 1;
 

@@ -86,12 +86,12 @@ struct WarpGroup {
 
 struct Round : Shape {
     Gin gin;
-    Window window;
     Arguments given;
     const PeerRole* peers;
     State* state;
     ErrorRecord* errorRecord;
     u32* marks;  // for each 32 tokens and each bucket: which tokens go there, and then how many did before them
+    Window window;  // last, since its size would leave the others without their 16-byte loads
 
     GDA_INLINE u64 start() const { return given.slot * slotBytes; }
     GDA_INLINE u64 call() const { return state->slots[given.slot].call; }

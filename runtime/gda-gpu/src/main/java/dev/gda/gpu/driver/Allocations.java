@@ -17,7 +17,7 @@ public final class Allocations {
         return hold(address);
     }
 
-    /** Keeps the memory round an address until the result is run, once. Another library's memory is its owner's affair. */
+    /** Keeps the memory round an address until the result is run, once. It does nothing for another library's memory. */
     public synchronized Runnable hold(long address) {
         Map.Entry<Long, Allocation> found = byStart.floorEntry(address);
         if (found == null || address >= found.getValue().end) {

@@ -21,7 +21,6 @@ import org.slf4j.LoggerFactory;
 
 /** CUDA's or HIP's library, started, with at least one GPU. Thread-safe. */
 public final class Driver {
-
     private static final List<String> USUAL =
             List.of("libcuda.so.1", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5");
     private static final int TEXT_BYTES = 256;

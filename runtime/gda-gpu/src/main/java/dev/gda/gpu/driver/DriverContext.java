@@ -37,7 +37,6 @@ public class DriverContext {
     /** Allocates with {@link DriverCall#ALLOCATE} or {@link DriverCall#ALLOCATE_PINNED}. */
     public long allocate(DriverCall call, long bytes) {
         int flags = driver.value(call == DriverCall.ALLOCATE ? Constant.FINE_GRAINED : Constant.PINNED_FOR_ALL);
-
         return driver.result(call, out -> {
             int status = status(call, out, bytes, flags);
             if (status == driver.value(Constant.OUT_OF_MEMORY)) {

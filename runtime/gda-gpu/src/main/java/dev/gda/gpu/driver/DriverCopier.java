@@ -24,15 +24,15 @@ public final class DriverCopier implements GpuSharing {
 
     @Override
     public Shared open(GpuMemory memory) {
-        Contexts contexts = Contexts.get();
-        SharedContext context = memory.size() == 0 ? contexts.nearest("") : contexts.owning(memory.address());
+
+        SharedContext context = memory.size() == 0 ? SharedContext.nearest("") : SharedContext.owning(memory.address());
         return attachIn(context, new GpuExport(context, memory.address(), memory.size()));
     }
 
     @Override
     public Shared attach(byte[] description) {
         GpuExport memory = new GpuExport(description);
-        return attachIn(Contexts.get().nearest(memory.pciAddress), memory);
+        return attachIn(SharedContext.nearest(memory.pciAddress), memory);
     }
 
     private static Shared attachIn(SharedContext context, GpuExport memory) {
@@ -98,14 +98,16 @@ public final class DriverCopier implements GpuSharing {
         private long atomic(long offset, boolean adds, long expected, long value) {
             Objects.checkFromIndexSize(offset, Long.BYTES, memory.size);
             lifetime.requireNotEnded();
-            return context.atomics.apply(memory, offset, adds, expected, value).orElseGet(() -> {
-                long[] old = new long[1];
-                read(offset, MemorySegment.ofArray(old));
-                if (adds || old[0] == expected) {
-                    write(offset, MemorySegment.ofArray(new long[] {adds ? old[0] + value : value}));
-                }
-                return old[0];
-            });
+            return SharedContext.ATOMICS
+                    .apply(memory, offset, adds, expected, value)
+                    .orElseGet(() -> {
+                        long[] old = new long[1];
+                        read(offset, MemorySegment.ofArray(old));
+                        if (adds || old[0] == expected) {
+                            write(offset, MemorySegment.ofArray(new long[] {adds ? old[0] + value : value}));
+                        }
+                        return old[0];
+                    });
         }
 
         private long at(long offset, long bytes) {

@@ -19,7 +19,6 @@ import java.util.Map;
 
 /** NVRTC or hipRTC. Thread-safe. */
 final class RuntimeCompiler {
-
     private final NativeLibrary library;
     private final String prefix;
 

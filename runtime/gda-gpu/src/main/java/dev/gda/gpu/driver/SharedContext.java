@@ -1,43 +1,107 @@
 package dev.gda.gpu.driver;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** A context with its streams, code and memory, which all ranks in this process share. Thread-safe. */
+/** A context with its streams, code and memory, which all ranks in this process share. Whoever gets one calls {@link #release}. Thread-safe. */
 public final class SharedContext extends DriverContext {
-    /** What the contexts of one driver have in common. It is also the lock for their counts of users. */
-    record Common(
-            List<SharedContext> live,
-            PinnedPages pins,
-            ArgumentOwners owners,
-            Allocations allocations,
-            HostAtomics atomics) {}
+    // Addresses are unique in a process, so all its contexts share these.
+    public static final ArgumentOwners OWNERS = new ArgumentOwners();
+    public static final Allocations ALLOCATIONS = new Allocations();
+    public static final HostAtomics ATOMICS = new HostAtomics();
+    private static final PinnedPages PINS = new PinnedPages();
+
+    /** The class's lock guards this, and each context's count of users. */
+    private static final List<SharedContext> LIVE = new ArrayList<>();
 
     public final Streams streams = new Streams(this);
     public final Modules modules = new Modules(this);
     public final CopyStreams copies = new CopyStreams(this);
-    public final ArgumentOwners owners;
-    public final Allocations allocations;
-    public final HostAtomics atomics;
 
-    private final Common common;
     private final GpuImports imports = new GpuImports(this, streams);
     private final Map<Long, KernelMonitor> monitors = new ConcurrentHashMap<>();
     private int users = 1;
-    boolean retainsPrimary;
+    private boolean retainsPrimary;
 
-    SharedContext(Driver driver, long handle, Common common) {
+    private SharedContext(Driver driver, long handle) {
         super(driver, handle);
-        this.common = common;
-        this.owners = common.owners;
-        this.allocations = common.allocations;
-        this.atomics = common.atomics;
+    }
+
+    /** Returns the context that libraries on the CUDA runtime use too. HIP has no others, and names them by device. */
+    public static synchronized SharedContext primary(int device) {
+        Driver driver = Driver.get();
+        int count = driver.deviceCount();
+        if (device < 0 || device >= count) {
+            throw new IllegalArgumentException("There is no GPU " + device + ": they go from 0 to " + (count - 1));
+        }
+        if (driver.isHip()) {
+            return share(driver, device);
+        }
+        long handle =
+                driver.result(DriverCall.RETAIN_PRIMARY, out -> driver.status(DriverCall.RETAIN_PRIMARY, out, device));
+        try {
+            SharedContext context = share(driver, handle);
+            if (context.retainsPrimary) {
+                driver.status(DriverCall.RELEASE_PRIMARY, device);
+            }
+            context.retainsPrimary = true;
+            return context;
+        } catch (RuntimeException e) {
+            driver.status(DriverCall.RELEASE_PRIMARY, device);
+            throw e;
+        }
+    }
+
+    public static synchronized SharedContext adopt(long handle) {
+        Driver driver = Driver.get();
+        if (handle == 0 && !driver.isHip()) {
+            throw new IllegalArgumentException("A CUDA context cannot be 0. Use Gpu.open for a GPU's primary context.");
+        }
+        return driver.isHip() ? primary(Math.clamp(handle, -1, Integer.MAX_VALUE)) : share(driver, handle);
+    }
+
+    /** Returns a context on the GPU that owns this memory. */
+    static synchronized SharedContext owning(long address) {
+        Driver driver = Driver.get();
+        int device = driver.deviceOf(address);
+        if (device < 0) {
+            throw new IllegalArgumentException("0x" + Long.toHexString(address) + " is not an address of GPU memory");
+        }
+        return LIVE.stream()
+                .filter(context -> context.driver.equals(driver) && context.device == device)
+                .findFirst()
+                .map(SharedContext::retain)
+                .orElseGet(() -> primary(device));
+    }
+
+    /** Returns a context from which a copy can reach the GPU at this PCI address, if any can. */
+    static synchronized SharedContext nearest(String pciAddress) {
+        Driver driver = Driver.get();
+        for (SharedContext context : LIVE) {
+            if (context.canMap(pciAddress)) {
+                return context.retain();
+            }
+        }
+        int device = driver.deviceAt(pciAddress);
+        return device < 0 && !LIVE.isEmpty() ? LIVE.getFirst().retain() : primary(Math.max(0, device));
+    }
+
+    private static SharedContext share(Driver driver, long handle) {
+        for (SharedContext context : LIVE) {
+            if (context.driver.equals(driver) && context.handle == handle) {
+                return context.retain();
+            }
+        }
+        SharedContext context = new SharedContext(driver, handle);
+        LIVE.add(context);
+        return context;
     }
 
     public SharedContext retain() {
-        synchronized (common) {
+        synchronized (SharedContext.class) {
             if (users == 0) {
                 throw new IllegalStateException("This GPU is closed");
             }
@@ -47,9 +111,9 @@ public final class SharedContext extends DriverContext {
     }
 
     public void release() {
-        synchronized (common) {
+        synchronized (SharedContext.class) {
             if (--users == 0) {
-                common.live.remove(this);
+                LIVE.remove(this);
                 streams.close();
                 modules.unload();
                 copies.close();
@@ -70,7 +134,7 @@ public final class SharedContext extends DriverContext {
     public Attachment attach(GpuExport memory) {
         Attachment attached = imports.attach(memory);
         // A rank in this process may close its buffer while this one still reaches it.
-        Runnable release = memory.isOfThisProcess() && memory.size > 0 ? allocations.hold(memory.address) : () -> {};
+        Runnable release = memory.isOfThisProcess() && memory.size > 0 ? ALLOCATIONS.hold(memory.address) : () -> {};
         return new Attachment(attached.address(), () -> {
             attached.close();
             release.run();
@@ -79,7 +143,7 @@ public final class SharedContext extends DriverContext {
 
     /** PinnedPages whole host pages. Unpinning may wait for kernels, and cannot be deferred: the address may be reused at once. */
     public Attachment pin(long address, long bytes, boolean readOnly) {
-        return common.pins.pin(this, address, bytes, readOnly);
+        return PINS.pin(this, address, bytes, readOnly);
     }
 
     /** From now on, a kernel argument that holds this word has this monitor. Null ends that. */

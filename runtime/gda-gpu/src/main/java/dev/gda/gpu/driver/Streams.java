@@ -78,7 +78,7 @@ public final class Streams {
                     && Driver.resultOr(0, out -> context.status(DriverCall.STREAM_IS_CAPTURING, handle, out)) != 0;
         }
 
-        /** A look at a stream that is being captured would spoil the capture. One that has failed runs nothing. */
+        /** Querying a stream that is being captured would spoil the capture. One that has failed runs nothing. */
         public boolean isBusy() {
             gate.readLock().lock();
             try {

@@ -22,7 +22,6 @@ import java.util.function.Consumer;
  * closes. The calls that name a {@code call} are collective, as those of {@code CollectiveSetup} are.
  */
 public final class GpuFabric {
-
     public final GpuRoutes routes;
 
     private final Fabric fabric;
@@ -68,7 +67,9 @@ public final class GpuFabric {
 
     /** Lets kernels use a window in GPU memory. The result takes the buffer over, and ends when the regions do. */
     public WindowTable share(String call, RegionSet regions, GpuBuffer buffer) {
-        return track(WindowTable.onGpu(routes, call, regions, buffer, false));
+        WindowTable window = track(WindowTable.onGpu(routes, call, regions, buffer, false));
+        window.onClose(buffer::close);
+        return window;
     }
 
     /** Lets kernels use a window in host memory. The result ends when the regions do. */

@@ -9,7 +9,6 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
-import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
@@ -50,7 +49,7 @@ public final class GpuRoutes {
     GpuRoutes(Fabric fabric, Gpu callers) {
         this.fabric = fabric;
         this.gpu = Gpu.adopt(callers.handle());
-        this.context = Contexts.get().adopt(gpu.handle());
+        this.context = SharedContext.adopt(gpu.handle());
     }
 
     /** Runs a step on every rank: if it fails on any, it fails on all, and {@code undo} gets what it made. */

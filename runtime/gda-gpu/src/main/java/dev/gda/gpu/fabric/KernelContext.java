@@ -18,6 +18,7 @@ import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.KernelArgument;
 import dev.gda.gpu.PinnedMemory;
 import dev.gda.gpu.driver.KernelMonitor;
+import dev.gda.gpu.driver.SharedContext;
 import dev.gda.gpu.driver.Streams;
 import dev.gda.gpu.layout.CValue;
 import dev.gda.job.fabric.LocalRegions;
@@ -37,7 +38,7 @@ import org.slf4j.LoggerFactory;
 
 /** The host's side of a context in which kernels communicate: the {@code Tables} of context.h. Thread-safe. */
 public final class KernelContext implements KernelArgument {
-    /** How much a context has of each thing. */
+    /** How many signals, counters and barriers a context has, and the depth of its queue pairs. */
     public record Sizes(int signals, int counters, int barriers, int depth) {}
 
     private static final long SIGNAL_STRIDE = TYPES.constant("SIGNAL_STRIDE");
@@ -58,8 +59,10 @@ public final class KernelContext implements KernelArgument {
     private final GpuBuffer nearWords;
     private final GpuBuffer farWordsOnGpu;
     private final @Nullable SharedMemory farWordsOnHost;
-    private volatile @Nullable PeerTable peerTable;
-    private volatile List<CommandRing> rings = List.of();
+
+    // Set by connect, before the context is published.
+    private @Nullable PeerTable peerTable;
+    private List<CommandRing> rings = List.of();
     private long[] words = {};
     private boolean signalsNeedProxy;
     private volatile @Nullable RuntimeException aborted;
@@ -237,7 +240,7 @@ public final class KernelContext implements KernelArgument {
     private WindowTable shareNearWords(String call) {
         RegionSet regions = routes.expose(call, nearWords);
         resources.add(regions::close);
-        return WindowTable.onGpu(routes, call, regions, nearWords.retain(), true);
+        return WindowTable.onGpu(routes, call, regions, nearWords, true);
     }
 
     /** These take the atomics of queue pairs: on the GPU if a NIC applies them, and on the host if a CPU does. */
@@ -246,7 +249,7 @@ public final class KernelContext implements KernelArgument {
         if (memory == null) {
             RegionSet regions = routes.expose(call, farWordsOnGpu);
             resources.add(regions::close);
-            return WindowTable.forQueuePairs(routes, call, regions, farWordsOnGpu.retain());
+            return WindowTable.forQueuePairs(routes, call, regions, farWordsOnGpu);
         }
         MemorySegment segment = memory.segment();
         RegionSet regions = routes.fabric
@@ -311,7 +314,7 @@ public final class KernelContext implements KernelArgument {
                 .words();
         routes.context.setMonitor(key, new Monitor());
         resources.add(() -> routes.context.setMonitor(key, null));
-        resources.add(routes.context.owners.add(words, routes, true));
+        resources.add(SharedContext.OWNERS.add(words, routes, true));
         return this;
     }
 
@@ -360,7 +363,6 @@ public final class KernelContext implements KernelArgument {
     }
 
     private final class Monitor implements KernelMonitor {
-
         @Override
         public void launching(Streams.Stream stream) {
             check();

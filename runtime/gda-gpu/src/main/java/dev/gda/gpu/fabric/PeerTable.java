@@ -35,7 +35,6 @@ import org.jspecify.annotations.Nullable;
  * share one command ring for each device.
  */
 final class PeerTable {
-
     /** A command ring, with where kernels find it and their counts for it. */
     private record Pinned(CommandRing ring, long memory, long claims) {
         long at(long offsetField) {

@@ -43,14 +43,13 @@ public final class WindowTable implements KernelArgument {
         this.regions = regions;
         this.resources = routes.newResources();
         this.mapped = new long[routes.size()];
-
         regions.beforeClose(this::closeWithRegions);
     }
 
     /** With {@code ownAtomics}, only kernels that map a piece use atomics on it, so they need not mind any others. */
     static WindowTable onGpu(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer, boolean ownAtomics) {
         WindowTable table = new WindowTable(routes, regions);
-        table.resources.add(buffer::close);
+
         try {
             List<GpuExport> exports = routes
                     .fabric
@@ -75,7 +74,7 @@ public final class WindowTable implements KernelArgument {
     /** GPU memory that no kernel maps. Its one collective step matches that of {@link #onHost}, which other ranks may call. */
     static WindowTable forQueuePairs(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer) {
         WindowTable table = new WindowTable(routes, regions);
-        table.resources.add(buffer::close);
+
         return table.describe(call, () -> table.describeUnmapped(buffer));
     }
 
@@ -104,8 +103,7 @@ public final class WindowTable implements KernelArgument {
     /** Makes it a user's window, which launches know, and which the host can close while kernels still use it. */
     void offerToKernels(Runnable awaitKernels) {
         this.awaitKernels = awaitKernels;
-
-        resources.add(routes.context.owners.add(words, routes, false));
+        resources.add(SharedContext.OWNERS.add(words, routes, false));
     }
 
     void onClose(Runnable step) {
@@ -132,7 +130,6 @@ public final class WindowTable implements KernelArgument {
 
     public void close() {
         closed = true;
-
         resources.close();
     }
 
@@ -182,9 +179,12 @@ public final class WindowTable implements KernelArgument {
             Route route = routes.route(peer);
             long flags = mapped[peer] != 0 && (ownAtomics || mappedEverywhere) ? ATOMICS_MAPPED : 0;
             if (flags != 0 && !ownAtomics) {
-                SharedContext context = routes.context;
-                resources.add(context.atomics.add(
-                        exports.get(peer), mapped[peer], context.copies, HostAtomics.load(context.modules)));
+
+                resources.add(SharedContext.ATOMICS.add(
+                        exports.get(peer),
+                        mapped[peer],
+                        routes.context.copies,
+                        HostAtomics.load(routes.context.modules)));
             }
             if (routes.reachesGpus(peer, route.data()) && routes.reachesGpus(peer, route.atomics())) {
                 setPiece(pieces.element(peer), peer, flags);

@@ -91,7 +91,7 @@ class DriverTest {
     void rangesThatSharePagesArePinnedOnceAndUntilTheLastGoes() {
         try (FakeGpu driver = FakeGpu.install();
                 Arena arena = Arena.ofConfined()) {
-            SharedContext context = Contexts.get().primary(0);
+            SharedContext context = SharedContext.primary(0);
             long before = driver.openThings();
             MemorySegment memory = arena.allocate(1 << 18, 1 << 16);
             Attachment middle = context.pin(memory.address() + (1 << 16) + 8, 8, false);

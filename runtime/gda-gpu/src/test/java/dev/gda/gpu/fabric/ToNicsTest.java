@@ -1,11 +1,11 @@
 package dev.gda.gpu.fabric;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.GpuMemory;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
-import dev.gda.gpu.driver.Contexts;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.Route;
@@ -50,6 +50,13 @@ class ToNicsTest {
     }
 
     @Test
+    void aFamilyWithoutADeviceHeaderIsRefused() {
+        assertThat(Stream.of("mlx5", "bnxt", "ionic").map(NicTable::kindOf)).containsExactly(3L, 4L, 5L);
+        assertThatThrownBy(() -> NicTable.kindOf("other"))
+                .hasMessageContainingAll("gda/other.h", "GDA_GPU_POSTING=proxy");
+    }
+
+    @Test
     void equallyNearNicsAreSharedOut() {
         List<Integer> closeness = List.of(0, 1, 9, 9);
         assertThat(new NearestNic(PROVIDERS, closeness, 0).apply(route(1, 1), 4, false))
@@ -78,7 +85,7 @@ class ToNicsTest {
     }
 
     private static GpuMemory register(Consumer<GpuMemory> look) {
-        SharedContext context = Contexts.get().primary(0);
+        SharedContext context = SharedContext.primary(0);
         try (Gpu gpu = Gpu.open(0)) {
             GpuBuffer buffer = gpu.allocate(1000).slice(100, 200);
             return DmaBuf.with(context, buffer.memory(), memory -> {

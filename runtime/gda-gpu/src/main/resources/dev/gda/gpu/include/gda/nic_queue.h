@@ -58,7 +58,7 @@ struct Wqe {
     GDA_INLINE bool isInline() const { return request.operation == Operation::PUT_INLINE || data != nullptr; }
 };
 
-// What a look at the completion ring found.
+// What a poll of the completion queue found.
 struct Completion {
     enum State { NOT_YET, SUCCESS, FAILURE } state;
     u64 done;  // on success: how many requests have completed

@@ -45,7 +45,7 @@ struct ProxyQueue {
         return mark <= loadAcquire(&queuePair.completed.known) || pollThenAwait(queuePair, route, mark);
     }
 
-    // One look at the host comes before any queueing for the cached count: the proxy has mostly finished by the time it arrives.
+    // Reads the host's word once before waiting for the cached count: the proxy has mostly finished by then.
     GDA_INLINE static bool pollThenAwait(QueuePair& queuePair, const QueuePair::Route& route, u64 mark) {
         u64 seen = completed(route);
         raise(&queuePair.completed.known, seen);

@@ -96,7 +96,7 @@ public:
             return 0;
         }
         u64 now = nanos() | 1, last = loadRelaxed(&state->lastHostPoll);
-        // One thread looks for all: thousands reading host memory would crowd the commands off the bus.
+        // One thread polls for all: thousands reading host memory would crowd the commands off the bus.
         bool due = i64(now - last) > NANOS_PER_HOST_POLL || i64(last - now) > NANOS_PER_HOST_POLL;
         if (due && compareSwap(&state->lastHostPoll, last, now) == last) {
             storeRelaxed(&state->report->waitingFor, u64(what) << WHICH_BITS | which);
