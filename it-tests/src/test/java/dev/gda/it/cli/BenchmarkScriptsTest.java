@@ -3,6 +3,7 @@ package dev.gda.it.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command.Result;
+import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,6 +13,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.w3c.dom.Element;
 
 class BenchmarkScriptsTest {
+    @FullMatrixOnly
     @Test
     void freshRowsReplaceOldOnesInTheTableAndSweepsArePlotted(@TempDir Path folder) throws Exception {
         Path page = Files.copy(Command.ROOT.resolve("docs/performance.md"), folder.resolve("performance.md"));

@@ -24,6 +24,7 @@ class InfoAndPerfTest {
         assertThat(text).contains("To do: ", "Ranks on this host would use shm; other hosts are out of reach.");
     }
 
+    @FullMatrixOnly
     @Test
     void infoPrintsValidJson() {
         String json = gda("info", "--json")
@@ -64,6 +65,7 @@ class InfoAndPerfTest {
                         "alltoall\t1048576 ns");
     }
 
+    @FullMatrixOnly
     @Test
     void perfPrintsATableAndProgress() {
         Result result = gda("perf", "-n", 3, "GET-LAT").run().succeeded();

@@ -17,6 +17,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class RunFailureTest {
+    @FullMatrixOnly
     @Test
     void theFirstFailureIsNamedEvenIfItsPeersExitSooner() {
         Result result =
@@ -44,6 +45,7 @@ class RunFailureTest {
         assertThat(result.status()).isOne();
     }
 
+    @FullMatrixOnly
     @Test
     void aFailureStopsRanksThatDoNotNoticeIt() {
         Result result = gda("run", "-n", 2, "--grace", "100ms", Scenario.class, "exit-while-others-sleep", 300)
@@ -113,6 +115,7 @@ class RunFailureTest {
         }
     }
 
+    @FullMatrixOnly
     @Test
     void theJobEndsWhenNobodyReadsItsOutput() {
         String script = "{ \"$0\" run -n 2 \"$1\" endless-output; echo $? >&2; } | head -1";

@@ -58,6 +58,7 @@ class RunTest {
                 .contains("1 settings [shm] 1610612736 PT30S true", "1 jvm b c true true true");
     }
 
+    @FullMatrixOnly
     @Test
     void aJvmFlagMayBeAProperty() {
         Result result = gda("run", "-n1", "-J-Da=b", "-J-ea", Scenario.class, "show")
@@ -66,6 +67,7 @@ class RunTest {
         assertThat(result.out()).contains("0 jvm b true");
     }
 
+    @FullMatrixOnly
     @Test
     void outputArrivesInWholeLines() {
         Result result = gda("run", "-n", 2, Scenario.class, "chatter").run().succeeded();
@@ -101,6 +103,7 @@ class RunTest {
                 .containsExactly("one");
     }
 
+    @FullMatrixOnly
     @Test
     void aCompileErrorIsShownOnce() throws IOException {
         Path source = Files.writeString(folder.resolve("Bad.java"), "class Bad {\n int x = nothing;\n}");

@@ -30,6 +30,7 @@ class SortExampleTest {
         assertThat(Files.mismatch(out, expected)).isEqualTo(-1);
     }
 
+    @FullMatrixOnly
     @Test
     void sortsInPlace() throws IOException {
         Path file = Files.writeString(folder.resolve("file"), text("odd", new Random(0)), ISO_8859_1);

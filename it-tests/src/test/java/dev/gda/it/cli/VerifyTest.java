@@ -29,18 +29,18 @@ class VerifyTest {
 
     @Test
     void aNicThatFailsPostsFailsTheirGroupsAndTheReportTellsAllButSecrets() {
-        Result result = verify("--provider sim-mlx5 -Dmy.token=sesame" + CASES)
+        Result result = verify("--provider sim-mlx5 -Dmy.token=sesame aFencedPut receiveKeepsToItsLimit")
                 .env("GDA_SIM_FAULT_AFTER", 9)
                 .env("GDA_SECRET", "hunter2")
                 .run();
         assertThat(result.out())
-                .containsPattern("sim-mlx5 +Order +FAILED +0 passed, 1 failed")
+                .containsPattern("sim-mlx5 +Order +FAILED +0 passed, 2 failed")
                 .containsPattern("sim-mlx5 +Messages +ok +1 passed, 0 failed");
         assertThat(result.status()).isOne();
         assertThat(folder.resolve("report"))
                 .content()
                 .contains("Java " + Runtime.version(), "DEVICE sim0: inline", "GDA_SIM_FAULT_AFTER=9", "\tat ")
-                .contains("FAILED Order.aDeferredBatchRingsOnce", "SUCCESSFUL Messages.receiveKeepsToItsLimit")
+                .contains("FAILED Order.aFencedPut", "SUCCESSFUL Messages.receiveKeepsToItsLimit")
                 .doesNotContain("hunter2", "sesame");
     }
 

@@ -1,9 +1,10 @@
 package dev.gda.it.contract;
 
 import dev.gda.api.Settings;
-import dev.gda.testing.Matrix;
+import dev.gda.testing.FullMatrixOnly;
 
 /** As on a host that forbids cross-memory attach, where the owner helps with reads too. */
+@FullMatrixOnly
 class ShmWithoutAttachContractTest extends ShmContractTest {
     @Override
     protected Settings.Builder settings() {
@@ -13,10 +14,5 @@ class ShmWithoutAttachContractTest extends ShmContractTest {
     @Override
     protected double scale() {
         return 0.1;
-    }
-
-    @Override
-    protected boolean sampleOnly() {
-        return !Matrix.FULL || super.sampleOnly();
     }
 }

@@ -54,7 +54,7 @@ class ProjectsIT {
             Files.writeString(kotlin.resolve(block.name() + ".kt"), block.asKotlin());
         }
         linkPrivateRepository();
-        String scope = Matrix.pick("--projects=modular,bare,provider", "--fail-fast");
+        String scope = Matrix.pick("--projects=modular,provider", "--fail-fast");
         maven(
                 "-q",
                 scope,
@@ -183,6 +183,7 @@ class ProjectsIT {
                 .contains("rank 0 got 101", "rank 1 got 100");
     }
 
+    @FullMatrixOnly
     @Test
     void bareQueuePairsRunOnTheClassPath() throws Exception {
         assertThat(artifacts("bare"))
@@ -253,7 +254,7 @@ class ProjectsIT {
         Files.write(
                 outside.resolve("in"),
                 IntStream.range(0, 20_000).mapToObj(i -> "" + i * 7919 % 20_011).toList());
-        onOutsideProvider("-n", 3, "-Dgda.sock.packet=4096", example("Sort"), "in", "out");
+        onOutsideProvider("-n", Matrix.pick(2, 3), "-Dgda.sock.packet=4096", example("Sort"), "in", "out");
         assertThat(Files.readAllLines(outside.resolve("out")))
                 .isEqualTo(Files.readAllLines(outside.resolve("in")).stream()
                         .sorted()
