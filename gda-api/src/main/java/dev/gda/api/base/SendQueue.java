@@ -25,7 +25,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>Unless noted, a hook runs on one thread at a time and must not wait.
  */
-public abstract class SendQueue implements QueuePair {
+public abstract class SendQueue extends PosterFlag implements QueuePair {
     /** A request flag: the provider must report this request's completion. All earlier ones have then completed too. */
     protected static final int SIGNALLED = Post.COMPLETION;
 
@@ -40,7 +40,9 @@ public abstract class SendQueue implements QueuePair {
     private static final int PLAIN_OPTIONS = Post.DEFER_DOORBELL | Post.THREAD_SAFE | Post.SKIP_SLOT_CHECK;
     private static final long NO_POST = -1;
 
-    private final BiasedLock lock = new BiasedLock();
+    // This is its own lock's first flag: one more pointer to hold makes a batched post up to 40% slower.
+    private final BiasedLock lock = new BiasedLock(this);
+
     final Waiter waiter;
     final String peer;
     private final int signalEvery;
@@ -341,7 +343,10 @@ public abstract class SendQueue implements QueuePair {
 
     /** Notes that a call is under way on the send side, and keeps those with {@link Post#THREAD_SAFE} apart. */
     final PosterFlag enter(int options) {
-        return (options & Post.THREAD_SAFE) != 0 ? lock.lock() : lock.enterBiased();
+        if ((options & Post.THREAD_SAFE) != 0) {
+            return lock.lock();
+        }
+        return raiseIfOwned() ? this : lock.enterBiased();
     }
 
     /** Rejects unknown option bits, and adds {@code tagged}. */

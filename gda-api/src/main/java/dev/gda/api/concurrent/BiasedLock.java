@@ -27,9 +27,15 @@ public final class BiasedLock extends PosterFlag {
     private final boolean biased;
     private volatile boolean revoked;
 
-    /** Makes a lock that is never held during a wait, so that a wait for it needs no limit and ignores interruption. */
-    public BiasedLock() {
+    /**
+     * Makes a lock that is never held during a wait, so that a wait for it needs no limit and ignores interruption.
+     *
+     * @param first the first user's flag, which an object that extends it can raise without a load of the lock
+     */
+    public BiasedLock(PosterFlag first) {
         this(true, BiasedLock::spinOrYield);
+        flags[1] = this;
+        flags[0] = first;
     }
 
     /**
@@ -62,11 +68,7 @@ public final class BiasedLock extends PosterFlag {
      * by which another thread turns it away before {@link #awaitIdle}.
      */
     public PosterFlag enterBiased() {
-        if (isCallers()) {
-            raise();
-            return this;
-        }
-        return raiseAnotherFlag();
+        return raiseIfOwned() ? this : raiseAnotherFlag();
     }
 
     /** Takes the mutex. That does not exclude a thread that has entered under the bias. */
@@ -110,8 +112,7 @@ public final class BiasedLock extends PosterFlag {
 
     private PosterFlag raiseAnotherFlag() {
         for (PosterFlag flag : flags) {
-            if (flag.isCallers()) {
-                flag.raise();
+            if (flag.raiseIfOwned()) {
                 return flag;
             }
         }

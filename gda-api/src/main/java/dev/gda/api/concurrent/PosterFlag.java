@@ -5,7 +5,7 @@ import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Shows that a thread is inside a {@link BiasedLock}. A flag with an owner is that thread's for life, so plain stores
+ * Shows that a thread is inside a {@code BiasedLock}. A flag with an owner is that thread's for life, so plain stores
  * will do and no other thread can clear them. A flag without one serves as a mutex. For the thread that entered.
  */
 public class PosterFlag {
@@ -16,7 +16,17 @@ public class PosterFlag {
     private long ownerId;
     private volatile boolean raised;
 
-    PosterFlag() {}
+    /** Makes a flag that nobody owns yet. */
+    protected PosterFlag() {}
+
+    /** Raises the flag if the caller owns it: the fast path of {@code BiasedLock.enterBiased}. */
+    protected final boolean raiseIfOwned() {
+        if (!isCallers()) {
+            return false;
+        }
+        raise();
+        return true;
+    }
 
     /** Leaves the lock. Call it once, in a {@code finally}, on the flag that entering returned. */
     public final void leave() {

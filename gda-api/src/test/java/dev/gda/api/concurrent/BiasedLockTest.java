@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 
 class BiasedLockTest {
-    private final BiasedLock lock = new BiasedLock();
+    private final BiasedLock lock = new BiasedLock(new PosterFlag());
     private volatile long count;
 
     @Test
