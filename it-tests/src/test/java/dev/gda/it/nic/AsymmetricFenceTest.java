@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.gda.api.concurrent.AsymmetricFence;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
 import java.io.File;
 import java.io.IOException;
@@ -21,6 +22,7 @@ import org.junit.jupiter.api.io.TempDir;
  * Pins with jcstress what {@link AsymmetricFence} assumes of the JVM. {@code -Dgda.test.jcstress=MODE} runs one of
  * jcstress's own modes instead, such as {@code quick} or {@code tough}, under every compiler.
  */
+@FullMatrixOnly
 class AsymmetricFenceTest {
     private static final String MODE = System.getProperty("gda.test.jcstress");
     private static final String BRIEF = "-f 1 -fsm 1 -iters 1 -sc false -af NONE -pth false -strideCount 4"

@@ -10,6 +10,7 @@ import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Status;
 import dev.gda.sim.Simulation;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,6 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Every index, record, epoch, colour and sequence number starts just short of a power of two, and crosses it. */
+@FullMatrixOnly
 class IndexWrapTest {
     private static final int SHORT_BY = 21;
     private static final int ROUNDS = 200;

@@ -12,6 +12,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
@@ -19,6 +20,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** A user's program on thread ranks, as docs/simulation.md shows it. */
+@FullMatrixOnly
 class TestKitTest {
     private static final int ROUNDS = 20;
     private static final int WORDS = 3000;
