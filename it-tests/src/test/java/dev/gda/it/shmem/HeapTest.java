@@ -194,6 +194,7 @@ class HeapTest {
     @FullMatrixOnly
     void whatIoHoldsDuringCloseIsFreedWhenItEnds() {
         Shmem.init().close();
+        new PendingRead(zeros(1)).close(); // the JDK keeps a socket from its first pipe on
         Resources before = Resources.now();
         Shmem shmem = Shmem.init();
         Gin gin = Gin.open(shmem.job().world());

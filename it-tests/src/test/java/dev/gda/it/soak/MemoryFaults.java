@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.concurrent.Waiter;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
@@ -24,6 +23,7 @@ import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
 
 /** Trials in which memory ends, or is shared, at a bad moment. No byte may go astray, and the job must go on. */
 final class MemoryFaults {
@@ -92,7 +92,8 @@ final class MemoryFaults {
 
     /** Other threads leave puts incomplete, or go on putting, while their target is freed and its range used again. */
     static void latePuts(Plan plan) {
-        repeat(plan, (shmem, gin, bytes) -> {
+        repeat(plan, (shmem, gin, least) -> {
+            int bytes = Math.max(least, LARGEST / 4); // so much that it is still on its way after a free and a malloc
             int next = (gin.rank() + 1) % gin.size();
             MemorySegment ones = shmem.malloc(bytes).fill((byte) 1);
             MemorySegment block = shmem.malloc(bytes);
@@ -104,10 +105,10 @@ final class MemoryFaults {
                     GinContext context = gin.createContext()) {
                 Workers once = new Workers(_ -> {});
                 once.start("leaver", () -> {
-                    for (int i = 0; i < 8; i++) {
+                    for (int i = 0; i < 200; i++) {
                         idle.putNbi(block, ones, next);
-                        context.put(next, window, 0, source, 0, bytes, -1, 0, -1, GinContext.DEFER_DOORBELL);
                     }
+                    context.put(next, window, 0, source, 0, bytes, -1, 0, -1, GinContext.DEFER_DOORBELL);
                 });
                 once.finish();
                 Workers racing = new Workers(_ -> {});
@@ -173,7 +174,7 @@ final class MemoryFaults {
 
     /** All ranks add to one int, while one rank puts to the int after it and the owner stores to the one before another. */
     static void neighbouringWords(Plan plan) {
-        int adds = 60 * plan.effort();
+        int adds = 400 * plan.effort();
         RankRunner.run(plan, (shmem, _) -> {
             MemorySegment ints = shmem.malloc(4 * Integer.BYTES);
             AtomicBoolean over = new AtomicBoolean();
@@ -181,17 +182,18 @@ final class MemoryFaults {
             writer.start("neighbour", () -> {
                 try (Context context = shmem.createContext()) {
                     for (int count = 1; !over.get() && shmem.myPe() < 2; count++) {
+                        // Checked last thing before the next write, which would hide that this one was undone.
+                        Checks.same(
+                                context.getInt(ints, shmem.myPe() == 0 ? 8 : 4, 0),
+                                count - 1,
+                                "the int beside an atomic's");
                         if (shmem.myPe() == 0) {
                             ints.set(JAVA_INT, 8, count);
                         } else {
                             context.putInt(ints, 4, count, 0);
                         }
                         context.quiet();
-                        Waiter.giveWay();
-                        Checks.same(
-                                context.getInt(ints, shmem.myPe() == 0 ? 8 : 4, 0),
-                                count,
-                                "the int beside an atomic's");
+                        LockSupport.parkNanos(count % 500 == 0 ? 50_000 : 0);
                     }
                 }
             });

@@ -20,9 +20,9 @@ class SoakTest {
         "TRAFFIC, shm, 0",
         "ARENA, shm+proxy, 1",
         "BUSY_FREE, shm, 2",
-        "LATE_PUT, sim-mlx5, 3",
+        "LATE_PUT, sim-mlx5, 2",
         "SHRINK, shm, 4",
-        "NEIGHBOUR, sim-mlx5, 5",
+        "NEIGHBOUR, sim-mlx5, 7",
         "LOST_POST, sim-mlx5, 6",
         "MESSAGES, shm, 7"
     })
