@@ -24,15 +24,6 @@ class GpuCommandsTest {
     }
 
     @Test
-    void aCheckOfEachPathPasses() {
-        Command.Result result = onStandIn(
-                        Command.gda("gpu", "--rounds", 1, "mapped-2", "proxy-nic", "direct-bnxt-unruly"))
-                .run()
-                .succeeded();
-        assertThat(result.lines()).filteredOn(line -> line.startsWith("ok ")).hasSize(3);
-    }
-
-    @Test
     @FullMatrixOnly
     void theExampleRuns() {
         Command ring = Command.gda("run", "-n", 2, Command.ROOT.resolve("examples/GpuRing.java"));

@@ -130,6 +130,7 @@ class GpuSafetyTest extends WithGpu {
 
     @ParameterizedTest
     @ValueSource(strings = {"proxy", "direct"})
+    @FullMatrixOnly
     void aFailedPutEndsAPollForItsAnswer(String posting) {
         Gin.launch(
                 2,
@@ -273,6 +274,7 @@ class GpuSafetyTest extends WithGpu {
     /** The kernel neither quiets nor, in the last case, is on a stream that is still open. */
     @ParameterizedTest
     @CsvSource({"sim-mlx5,proxy,0", "sim-mlx5,direct,0", "shm,proxy,200"})
+    @FullMatrixOnly
     void noPutFromBeforeAFreeLandsInALaterBlock(String provider, String posting, long millis) {
         Shmem.launch(
                 2,
@@ -337,6 +339,7 @@ class GpuSafetyTest extends WithGpu {
     }
 
     @Test
+    @FullMatrixOnly
     void aProviderThatOnlyImplementsTheInterfacesServesKernels(@TempDir Path folder) throws IOException {
         Path services = Files.createDirectories(folder.resolve("META-INF/services"));
         Files.writeString(services.resolve(Provider.class.getName()), PlainProvider.class.getName());

@@ -82,6 +82,7 @@ class GpuWindowsTest extends WithGpu {
             11|65 bytes at offset 0
             12|compiled for mlx5 queues, but the one to rank 0 is proxy
             """)
+    @FullMatrixOnly
     void aBadArgumentInAKernelWritesNothingAndSurfacesInJava(int which, String message) {
         Gin.launch(1, settings("shm").build(), gin -> {
             GpuGin kernels = GpuGin.open(gin, gpu);
@@ -237,6 +238,7 @@ class GpuWindowsTest extends WithGpu {
     }
 
     @Test
+    @FullMatrixOnly
     void aProviderWithoutGpuMemoryServesHostWindowsAndRefusesTheRest() {
         Ucx.require();
         Gin.launch(2, settings("ucx").set("devices", "lo").build(), gin -> {

@@ -1,8 +1,9 @@
 package dev.gda.it.proxy;
 
 import dev.gda.api.Settings;
-import dev.gda.testing.Matrix;
+import dev.gda.testing.FullMatrixOnly;
 
+@FullMatrixOnly
 class ProxiedShmContractTest extends ProxiedContract {
     ProxiedShmContractTest() {
         super(Settings.builder().provider("shm").build(), false);
@@ -10,6 +11,6 @@ class ProxiedShmContractTest extends ProxiedContract {
 
     @Override
     protected boolean sampleOnly() {
-        return !Matrix.FULL;
+        return false;
     }
 }
