@@ -11,7 +11,10 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** Which module may use which, as docs/architecture.md has it. A module's name is its package under dev.gda. */
+/**
+ * Which module may use which, as docs/contributing/architecture.md has it. A module's name is its package under
+ * dev.gda.
+ */
 final class Table {
     static final Set<String> PROVIDERS = Set.of("shm", "ucx", "verbs", "mlx5", "bnxt", "ionic");
 

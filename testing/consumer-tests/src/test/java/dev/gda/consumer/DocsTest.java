@@ -24,7 +24,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Compiles the manual's Java. {@link ProjectsIT} compiles its Kotlin, and docs/releasing.md gives the convention. */
+/**
+ * Compiles the manual's Java. {@link ProjectsIT} compiles its Kotlin, and docs/contributing/testing.md gives the
+ * convention.
+ */
 class DocsTest {
     private static final JavaCompiler JAVAC = ToolProvider.getSystemJavaCompiler();
     private static final Pattern LINK = Pattern.compile("]\\(([^#:() ]*)(?:#([^()]*))?\\)");
