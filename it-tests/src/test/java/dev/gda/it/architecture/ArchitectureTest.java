@@ -27,19 +27,19 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Holds every library module of the build to the {@link Table}, in its code and in its POM. */
 class ArchitectureTest {
-    private static final Path ROOT = Path.of(System.getProperty("gda.test.root"));
+    static final Path ROOT = Path.of(System.getProperty("gda.test.root"));
 
     @BeforeAll
     static void leaveTheJdkUnread() {
         ArchConfiguration.get().setResolveMissingDependenciesFromClassPath(false);
     }
 
-    /** The folders that hold a Java module with code, but for the command line. */
+    /** The folders that hold a Java module with code, but for the command line and the suites that it runs. */
     static List<String> libraries() throws Exception {
         return select(ROOT, "/project/modules/module").stream()
                 .filter(folder -> Files.exists(ROOT.resolve(folder).resolve("src/main/java/module-info.java")))
                 .filter(folder -> Files.isDirectory(ROOT.resolve(folder).resolve("src/main/java/dev")))
-                .filter(folder -> !folder.startsWith("packaging/") && !folder.startsWith("benchmarks/"))
+                .filter(folder -> !folder.matches("packaging/.*|benchmarks/.*|testing/gda-tck"))
                 .toList();
     }
 
