@@ -34,10 +34,10 @@ final class Checkout {
                 .orElseThrow();
     }
 
-    /** Returns the README and the pages of docs/. */
+    /** Returns the README, the changelog and the pages of docs/. */
     static List<Path> manual() throws IOException {
         try (Stream<Path> docs = Files.walk(ROOT.resolve("docs"))) {
-            return Stream.concat(Stream.of(ROOT.resolve("README.md")), docs.sorted())
+            return Stream.concat(Stream.of(ROOT.resolve("README.md"), ROOT.resolve("CHANGELOG.md")), docs.sorted())
                     .filter(file -> file.toString().endsWith(".md"))
                     .toList();
         }
