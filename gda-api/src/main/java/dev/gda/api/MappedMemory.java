@@ -1,6 +1,7 @@
 package dev.gda.api;
 
 import dev.gda.api.os.MemoryFile;
+import dev.gda.api.os.UntouchedMemory;
 import java.lang.foreign.MemorySegment;
 
 /** The public face of a {@link MemoryFile}. */
@@ -23,5 +24,6 @@ record MappedMemory(MemoryFile file) implements SharedMemory {
     @Override
     public void close() {
         file.close();
+        UntouchedMemory.forget(file);
     }
 }

@@ -1,7 +1,7 @@
 package dev.gda.api;
 
-import dev.gda.api.os.HostMemory;
 import dev.gda.api.os.MemoryFile;
+import dev.gda.api.os.UntouchedMemory;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 
@@ -14,11 +14,11 @@ public sealed interface SharedMemory extends AutoCloseable permits MappedMemory 
      * Allocates zeroed memory. Pages are taken when first touched. It has no name in any file system, so it goes away
      * with the last process that uses it.
      *
-     * @throws GdaException if the host or the cgroup does not have that much free
+     * @throws GdaException if the host or the cgroup does not have that much free, beside what this process has
+     *     allocated and not yet touched
      */
     static SharedMemory allocate(long bytes) {
-        HostMemory.require(bytes, bytes + " bytes");
-        return reserve(bytes);
+        return new MappedMemory(UntouchedMemory.allocate(bytes));
     }
 
     /**

@@ -2,6 +2,7 @@ package dev.gda.job.control;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.os.HostMemory;
+import dev.gda.api.os.UntouchedMemory;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.util.HashMap;
@@ -24,12 +25,20 @@ public final class MemoryBudget {
     /** Counts memory whose untouched bytes {@code untouched} tells, until the returned action is run. */
     public Runnable count(LongSupplier untouched) {
         grants.add(untouched);
-        return () -> grants.remove(untouched);
+        Runnable stop = UntouchedMemory.count(untouched);
+        return () -> {
+            grants.remove(untouched);
+            stop.run();
+        };
     }
 
     /** Returns what a rank that asks for {@code bytes} tells the others, for {@link #require}. */
     public WireWriter request(long bytes) {
-        return new WireWriter().putLong(bytes).putLong(untouched()).putLong(HostMemory.available());
+        long available = Math.max(0, HostMemory.available() - UntouchedMemory.allocated());
+        return new WireWriter()
+                .putLong(bytes)
+                .putLong(UntouchedMemory.sum(grants))
+                .putLong(available);
     }
 
     /** Throws unless every host has room for what its members ask. {@code hostOf} takes the job's ranks. */
@@ -53,17 +62,5 @@ public final class MemoryBudget {
                         + " container's limit.");
             }
         }
-    }
-
-    private long untouched() {
-        long sum = 0;
-        for (LongSupplier grant : grants) {
-            try {
-                sum += Math.max(0, grant.getAsLong());
-            } catch (IllegalStateException freedMeanwhile) {
-                // It needs nothing any more.
-            }
-        }
-        return sum;
     }
 }
