@@ -28,6 +28,10 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-sim</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>gda-server</artifactId>
     </dependency>
     <dependency>

@@ -10,6 +10,7 @@ module dev.gda.perf {
     requires dev.gda.proxy;
     requires dev.gda.server;
     requires dev.gda.shmem;
+    requires dev.gda.sim;
     requires jdk.management;
 
     exports dev.gda.cli.perf.row to

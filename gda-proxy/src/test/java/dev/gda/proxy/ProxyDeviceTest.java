@@ -16,7 +16,6 @@ import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.proxy.atomics.AtomicTargets;
-import dev.gda.proxy.consumer.StreamPacer;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.Allocations;
 import dev.gda.testing.Eventually;
@@ -59,7 +58,7 @@ class ProxyDeviceTest {
         try (Rig rig = new Rig(false)) {
             QueuePair queuePair =
                     rig.connect(QueuePairOptions.DEFAULT.withDepth(depth)).near();
-            int words = 3 * StreamPacer.STREAM + 5;
+            int words = 6149;
             for (int word = 0; word < words; word++) {
                 int options = word % 100 == 99 || word == words - 1 ? Post.DEFAULT : Post.DEFER_DOORBELL;
                 queuePair.putLong(word + 1, rig.address + 8L * word, rig.key, options);

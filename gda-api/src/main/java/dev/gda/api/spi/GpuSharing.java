@@ -21,6 +21,9 @@ public interface GpuSharing extends GpuCopier {
         /** Copies from GPU to GPU, and returns when that is complete. */
         void copyFrom(long offset, Shared source, long sourceOffset, long bytes);
 
+        /** Returns a queue for many copies at once, in and out of this memory and any other on its GPU. */
+        CopyQueue newQueue();
+
         /**
          * Adds to an aligned word, and returns its old value. That is atomic against the kernels that map the memory; the
          * callers on this host must exclude each other.

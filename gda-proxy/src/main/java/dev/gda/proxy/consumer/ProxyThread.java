@@ -1,5 +1,6 @@
 package dev.gda.proxy.consumer;
 
+import java.util.concurrent.atomic.AtomicInteger;
 import dev.gda.api.GdaException;
 import dev.gda.api.Progress;
 import dev.gda.api.concurrent.Waiter;
@@ -24,6 +25,14 @@ public final class ProxyThread {
     private static final long IDLE_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
     private static final int PASSES_PER_CLOCK_READ = 16;
 
+    /** Launches that have brought no command for so long no longer wake the thread. */
+    private static final long UNUSED_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+    /** With more threads than this in a process, one that spins keeps another off its core. */
+    private static final int MOST_SPINNING = Math.max(2, Runtime.getRuntime().availableProcessors() / 4);
+
+    private static final AtomicInteger RUNNING = new AtomicInteger();
+
     public final LiveCounters counts = new LiveCounters();
     public final Thread thread;
     public final WakeFlag wakeFlag;
@@ -39,6 +48,10 @@ public final class ProxyThread {
     private volatile AtomicEmulator[] emulators = {};
     private volatile boolean running = true;
     private volatile boolean workExpected;
+
+    // What expectWork last saw of the counts, and since when. A race between its callers costs one sleep at most.
+    private long workSeen = -1;
+    private long workSeenAt;
 
     public ProxyThread(String name, long spinNanos, @Nullable Progress progress, Consumer<GdaException> onCrash) {
         this.spinNanos = spinNanos;
@@ -70,10 +83,22 @@ public final class ProxyThread {
         wakeFlag.wake();
     }
 
-    /** As {@link #wake}, and the thread starts over with spinning, as if it had just had work. */
+    /**
+     * As {@link #wake}, and the thread starts over with spinning, as if it had just had work. A rank has a thread
+     * for each NIC and may use only one, so this does nothing once it has been in vain for a while.
+     */
     public void expectWork() {
-        workExpected = true;
-        wake();
+        var _ = passes.get(); // acquires the counts
+        long work = counts.commands + counts.emulatedAtomics;
+        long now = System.nanoTime();
+        if (work != workSeen) {
+            workSeen = work;
+            workSeenAt = now;
+        }
+        if (now - workSeenAt < UNUSED_NANOS) {
+            workExpected = true;
+            wake();
+        }
     }
 
     public void noteFailure() {
@@ -101,6 +126,7 @@ public final class ProxyThread {
     }
 
     private void run() {
+        RUNNING.incrementAndGet();
         try {
             long idlePasses = 0;
             long idleSince = 0;
@@ -113,7 +139,7 @@ public final class ProxyThread {
                 } else if (++idlePasses == PASSES_PER_CLOCK_READ) {
                     idleSince = System.nanoTime();
                 } else if (idlePasses < PASSES_PER_CLOCK_READ
-                        || (idleNanos < spinNanos && idlePasses % PASSES_PER_CLOCK_READ != 0)) {
+                        || (spins(idleNanos) && idlePasses % PASSES_PER_CLOCK_READ != 0)) {
                     Thread.onSpinWait();
                 } else if (workExpected) {
                     workExpected = false;
@@ -127,7 +153,9 @@ public final class ProxyThread {
         } catch (RuntimeException | Error e) {
             LoggerFactory.getLogger(ProxyThread.class).error("{} has stopped", thread.getName(), e);
             onCrash.accept(new GdaException(thread.getName() + " has stopped with " + e, e));
-        }
+        } finally {
+ RUNNING.decrementAndGet();
+}
     }
 
     private boolean pass() {
@@ -161,7 +189,7 @@ public final class ProxyThread {
     }
 
     private void idle(long idleNanos) {
-        if (idleNanos < spinNanos) {
+        if (spins(idleNanos)) {
             Thread.onSpinWait();
         } else if (idleNanos - spinNanos < YIELD_NANOS || (progress != null && !progress.rest())) {
             Waiter.giveWay();
@@ -173,6 +201,10 @@ public final class ProxyThread {
 
             wakeFlag.upTo(Math.min(idleNanos / 16, isBusy() ? BUSY_SLEEP_NANOS : IDLE_SLEEP_NANOS));
         }
+    }
+
+    private boolean spins(long idleNanos) {
+        return idleNanos < spinNanos && RUNNING.get() <= MOST_SPINNING;
     }
 
     private boolean isBusy() {

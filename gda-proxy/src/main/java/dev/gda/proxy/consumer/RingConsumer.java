@@ -20,7 +20,6 @@ public final class RingConsumer {
     private final @Nullable CommandTracker[] trackers;
     private final int largestBatch;
     private final boolean takesStamps;
-    private final @Nullable StreamPacer pacer;
     private final CommandPoster poster;
     private final LiveCounters counts;
 
@@ -39,7 +38,6 @@ public final class RingConsumer {
         this.takesStamps = !oneProducer;
         // A part of the ring, so that producers refill one part while the next is posted.
         this.largestBatch = Math.min(Math.clamp(ring.slots / 4, SMALLEST_LIMIT, LARGEST_BATCH), ring.slots);
-        this.pacer = oneProducer && largestBatch >= StreamPacer.STRIDE ? new StreamPacer(ring) : null;
         this.poster = new CommandPoster(ring, largestBatch);
         this.counts = counts;
         this.trackers = new CommandTracker[destinations.size()];
@@ -68,9 +66,8 @@ public final class RingConsumer {
 
     /** Posts a batch and reports completions. Returns whether anything happened. */
     boolean step() {
-        int ready = pacer != null && pacer.followsStream() ? pacer.countReady(tail) : countReady();
-        // Commands may be waiting during a hold, so the thread must not go to sleep then.
-        boolean worked = ready > 0 ? post(ready) : pacer != null && pacer.followsStream();
+        int ready = countReady();
+        boolean worked = ready > 0 && post(ready);
         for (int index = listedCount - 1; index >= 0; index--) {
             CommandTracker tracker = listed[index];
             worked |= tracker.retire();
@@ -137,9 +134,6 @@ public final class RingConsumer {
         }
         counts.commands += taken;
         counts.batches++;
-        if (pacer != null) {
-            pacer.took(taken);
-        }
 
         tail += taken;
         // Release, so that every read of these slots comes before a producer overwrites them.

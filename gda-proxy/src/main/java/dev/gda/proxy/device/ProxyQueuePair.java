@@ -32,8 +32,6 @@ import org.jspecify.annotations.Nullable;
  * number gives its slot: a slot is reused only after its command has completed.
  */
 public final class ProxyQueuePair extends AbstractQueuePair {
-    private static final int CLAIMED_TOGETHER = 16;
-
     public final BatchedQueuePair link;
 
     private final @Nullable AtomicTargets targets;
@@ -68,7 +66,7 @@ public final class ProxyQueuePair extends AbstractQueuePair {
         this.targets = targets;
         this.onRelease = onRelease;
         this.receiveDepth = options.receiveDepth();
-        this.slots = Integer.highestOneBit(requestsInFlight(options) + CLAIMED_TOGETHER - 1) * 2;
+        this.slots = Integer.highestOneBit(requestsInFlight(options)) * 2;
         this.ring = new RingBuffer(
                 Arena.ofAuto().allocate(RingBuffer.bytes(slots, 1, 0), RingLayout.COMMAND_BYTES), slots, 1, 0);
         this.wakeFlag = thread.wakeFlag;
@@ -123,9 +121,6 @@ public final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
-        if ((written() & (CLAIMED_TOGETHER - 1)) == 0) {
-            claimSlots();
-        }
         long slot = SlotWords.of(firstSlot, slots, written() + 1);
         SlotWords.set(slot, RingLayout.HEADER, header(RingLayout.PUT_INLINE, flags) | RingLayout.inline(Long.BYTES));
         SlotWords.set(slot, RingLayout.REMOTE_ADDRESS, remoteAddress);
@@ -167,8 +162,7 @@ public final class ProxyQueuePair extends AbstractQueuePair {
     @Override
     protected void ring() {
         // Pairs with the acquire fence in RingConsumer.countReady. Without it the proxy could see a new number beside
-        // the
-        // fields of the previous lap.
+        // the fields of the previous lap.
         VarHandle.releaseFence();
         long last = written();
         if (last - rung() > 1) {
@@ -228,17 +222,6 @@ public final class ProxyQueuePair extends AbstractQueuePair {
         thread.awaitPass();
         onRelease.accept(this);
         link.close();
-    }
-
-    /**
-     * Takes the next slots' cache lines from the proxy's core. Stores that miss overlap only if no store that hits lies
-     * between them, and every post also stores to this object. The ring is so long that these slots are free.
-     */
-    private void claimSlots() {
-        long first = SlotWords.of(firstSlot, slots, written() + 1);
-        for (int index = 0; index < CLAIMED_TOGETHER; index++) {
-            SlotWords.set(SlotWords.of(first, CLAIMED_TOGETHER, index + 1), RingLayout.HEADER, 0);
-        }
     }
 
     private void publishUpTo(long last) {

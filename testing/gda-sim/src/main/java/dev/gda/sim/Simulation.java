@@ -1,5 +1,7 @@
 package dev.gda.sim;
 
+import dev.gda.sim.nic.TrafficMeter;
+import java.util.List;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
@@ -43,7 +45,9 @@ public final class Simulation {
         /** They are advertised, and complete with an error. */
         FAILING,
         /** They are advertised and complete without an error, but change nothing and fetch 0. */
-        IGNORED
+        IGNORED,
+        /** They work within a host, so they pass a self-test, and complete with an error between hosts. */
+        LOCAL
     }
 
     private final Map<Setting<?>, String> values;
@@ -55,6 +59,14 @@ public final class Simulation {
     /** Returns one well-behaved NIC for each rank. */
     public static Simulation of(Family family) {
         return new Simulation(Map.of(Settings.PROVIDER, family.provider()));
+    }
+
+    /** Returns what the simulated NICs of this process have sent since it started, for each path that has been used. */
+    public static List<Traffic> traffic() {
+        return TrafficMeter.all().stream()
+                .map(meter -> new Traffic(meter.path.label(), meter.path.host(), meter.path.nic(), meter.path.peerHost(), meter.path.peerNic(), meter.requests.get(), meter.bytes.get()))
+                .filter(traffic -> traffic.requests() > 0)
+                .toList();
     }
 
     /** Gives each rank 1 to 64 NICs, named {@code sim0}, {@code sim1} and so on. */
@@ -132,6 +144,26 @@ public final class Simulation {
     /** Sets for how long a request waits for the peer's queue pair to connect: 5 s by default, and zero for ever. */
     public Simulation patience(Duration limit) {
         return with(SimSettings.PATIENCE, limit.toNanos() + "ns");
+    }
+
+    /** Lets no byte arrive sooner than a link of so many gigabits a second, each way, would bring it. */
+    public Simulation rate(int gigabits) {
+        return with(SimSettings.RATE, gigabits);
+    }
+
+    /** Makes every packet, and every acknowledgement, travel for so long. */
+    public Simulation latency(Duration oneWay) {
+        return with(SimSettings.LATENCY, oneWay.toNanos() + "ns");
+    }
+
+    /** Keeps acknowledged writes of more than 8 bytes out of GPU memory, until the NIC reads there or 50 ms pass. */
+    public Simulation heldGpuWrites() {
+        return with(SimSettings.GPU_HELD, true);
+    }
+
+    /** Names these NICs in {@link #traffic}, so that ranks of one host can be told apart. */
+    public Simulation label(String label) {
+        return with(SimSettings.LABEL, label);
     }
 
     /** Returns settings that choose these NICs. {@link Settings#toBuilder()} adds others. */

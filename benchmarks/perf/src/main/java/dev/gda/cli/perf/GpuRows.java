@@ -1,5 +1,10 @@
 package dev.gda.cli.perf;
 
+import java.time.Duration;
+import dev.gda.sim.Simulation;
+import dev.gda.job.Job;
+import java.util.function.IntFunction;
+import java.util.concurrent.atomic.AtomicLong;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Settings;
@@ -34,6 +39,7 @@ import java.util.function.LongConsumer;
 final class GpuRows implements GpuFamily {
     private static final long LARGE = 64 * Bench.MIB;
     private static final long WORDS = LARGE / Long.BYTES;
+    private static final long SIGNALLED_WORDS = 512;
     private static final int RATE_THREADS = 128;
     private static final int COPY_BLOCKS = 4096;
     private static final int COPY_THREADS = 256;
@@ -56,7 +62,7 @@ final class GpuRows implements GpuFamily {
                 "gpu_proxy_rate_132",
                 "gpu_round_trip",
                 "gpu_proxy_lat",
-                "gpu_proxy_bw");
+                "gpu_proxy_bw", "gpu_proxy_signal_lat", "gpu_sim_bw", "gpu_sim_signal_lat");
     }
 
     @Override
@@ -66,30 +72,47 @@ final class GpuRows implements GpuFamily {
                 InputStream source = Objects.requireNonNull(GpuRows.class.getResourceAsStream("perf.cu"))) {
             GpuProgram program =
                     gpu.compile(new String(source.readAllBytes(), StandardCharsets.UTF_8), "-DWORDS=" + WORDS + "ull");
-            onRank0(bench, gpu, program, false, Sender::mappedRows);
-            onRank0(bench, gpu, program, true, Sender::proxyRows);
+            Settings neighbours = Settings.builder().provider("shm").proxy(false).build();
+            onRank0(bench, gpu, program, _ -> neighbours, Sender::mappedRows);
+            onRank0(bench, gpu, program, _ -> neighbours.toBuilder().proxy(true).build(), Sender::proxyRows);
+            if (wanted.stream().anyMatch(test -> test.startsWith("gpu_sim_"))) {
+                onRank0(bench, gpu, program, GpuRows::onSimulatedHost, Sender::simulatedRows);
+            }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
     }
 
-    private static void onRank0(Bench bench, Gpu gpu, GpuProgram program, boolean proxy, Consumer<Sender> rows) {
+    /** Two hosts with a simulated NIC of 400 Gb/s and 2 microseconds each. */
+    private static Settings onSimulatedHost(int rank) {
+        return Simulation.of(Simulation.Family.MLX5).rate(400).latency(Duration.ofNanos(2000)).settings().toBuilder()
+                .set("host", "host" + rank)
+                .build();
+    }
+
+    private static void onRank0(
+            Bench bench, Gpu gpu, GpuProgram program, IntFunction<Settings> settings, Consumer<Sender> rows) {
         Map<Integer, Windows> windows = new ConcurrentHashMap<>();
-        Gin.launch(2, Settings.builder().provider("shm").proxy(proxy).build(), gin -> {
-            GpuGin kernels = GpuGin.open(gin, gpu);
-            Windows own = new Windows(
-                    kernels.allocate(LARGE), kernels.allocate(LARGE), kernels.map(gin.allocate(proxy ? LARGE : 0)));
-            windows.put(gin.rank(), own);
-            GpuContext context = kernels.createContext();
-            if (gin.rank() == 0) {
-                Windows target = Objects.requireNonNull(windows.get(1));
-                rows.accept(new Sender(bench, gpu, program, gpu.createStream(), context, own, target));
+        Job.launch(2, settings, job -> {
+            try (Gin gin = Gin.open(job.world())) {
+                GpuGin kernels = GpuGin.open(gin, gpu);
+                Windows own = new Windows(
+                        kernels.allocate(LARGE),
+                        kernels.allocate(LARGE),
+                        kernels.map(gin.allocate(job.settings().get(Settings.PROXY) ? LARGE : 0)),
+                        kernels.createContext());
+                windows.put(gin.rank(), own);
+                gin.group().barrier();
+                if (gin.rank() == 0) {
+                    Windows target = Objects.requireNonNull(windows.get(1));
+                    rows.accept(new Sender(bench, gpu, program, gpu.createStream(), own.context, own, target));
+                }
+                gin.group().barrier();
             }
-            gin.group().barrier();
         });
     }
 
-    private record Windows(GpuWindow source, GpuWindow dest, GpuWindow host) {}
+    private record Windows(GpuWindow source, GpuWindow dest, GpuWindow host, GpuContext context) {}
 
     private record Sender(
             Bench bench,
@@ -120,17 +143,44 @@ final class GpuRows implements GpuFamily {
             small("gpu_proxy_rate_132", "putMany", 132, RATE_THREADS, own.host, this::verifyOnHost);
             roundTrip();
             small("gpu_proxy_lat", "putAndQuiet", 1, 1, own.host, this::verifyOnHost);
+            queuePairRows("gpu_proxy_");
+        }
+
+        void simulatedRows() {
+            queuePairRows("gpu_sim_");
+        }
+
+        private void queuePairRows(String prefix) {
             Kernel kernel = program.kernel("putLargeAndQuiet");
-            large("gpu_proxy_bw", count -> stream.launch(kernel, 1, 1, context, own.dest, own.source, count));
+            large(prefix + "bw", count -> stream.launch(kernel, 1, 1, context, own.dest, own.source, count));
+            pingPong(prefix + "signal_lat");
+        }
+
+        /** Half of a round trip, from one kernel to another. */
+        private void pingPong(String test) {
+            Kernel kernel = program.kernel("pingPong");
+            AtomicLong signals = new AtomicLong();
+            try (GpuStream other = gpu.createStream()) {
+                LongConsumer run = count -> {
+                    long before = signals.getAndAdd(count);
+                    other.launch(kernel, 1, 1, target.context, target.dest, target.source, SIGNALLED_WORDS, before, count);
+                    stream.launch(kernel, 1, 1, context, own.dest, own.source, SIGNALLED_WORDS, before, count);
+                    stream.synchronize();
+                    other.synchronize();
+                };
+                Workload work = new Workload(test, this::fillSource, run, _ -> verify(own.dest, SIGNALLED_WORDS));
+                bench.measure(work, SIGNALLED_WORDS * Long.BYTES, 2, Unit.NS);
+            }
+        }
+
+        private void fillSource() {
+            stream.launch(program.kernel("fill"), 1024, COPY_THREADS, own.source.buffer(), seed());
+            stream.synchronize();
         }
 
         private void large(String test, LongConsumer start) {
-            Runnable prepare = () -> {
-                stream.launch(program.kernel("fill"), 1024, COPY_THREADS, own.source.buffer(), seed());
-                stream.synchronize();
-            };
             LongConsumer run = start.andThen(_ -> stream.synchronize());
-            bench.measure(new Workload(test, prepare, run, _ -> verifyOnGpu(WORDS)), LARGE, LARGE, Unit.GBS);
+            bench.measure(new Workload(test, this::fillSource, run, _ -> verifyOnGpu(WORDS)), LARGE, LARGE, Unit.GBS);
         }
 
         private void small(String test, String name, int blocks, int threads, GpuWindow dest, LongConsumer verify) {
@@ -175,8 +225,12 @@ final class GpuRows implements GpuFamily {
         }
 
         private void verifyOnGpu(long words) {
+            verify(target.dest, words);
+        }
+
+        private void verify(GpuWindow window, long words) {
             try (GpuBuffer wrong = gpu.allocate(Long.BYTES)) {
-                stream.launch(program.kernel("verify"), 1024, COPY_THREADS, target.dest.buffer(), seed(), words, wrong);
+                stream.launch(program.kernel("verify"), 1024, COPY_THREADS, window.buffer(), seed(), words, wrong);
                 stream.synchronize();
                 long[] found = new long[1];
                 wrong.copyTo(MemorySegment.ofArray(found));

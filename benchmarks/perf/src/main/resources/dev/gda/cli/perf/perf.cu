@@ -48,6 +48,18 @@ extern "C" __global__ void putLargeAndQuiet(gda::Gin gin, gda::Window dest, gda:
     gin.quiet();
 }
 
+// Two ranks hand so many words back and forth, each time with a signal. The first sends its source, and gets it back.
+extern "C" __global__ void pingPong(gda::Gin gin, gda::Window dest, gda::Window source, u64 words, u64 before, u64 count) {
+    bool first = gin.rank() == 0;
+    for (u64 i = 1; i <= count; i++) {
+        if (!(first || gin.waitSignal(0, before + i)) || !gin.put(first, dest, 0, first ? source : dest, 0, 8 * words, 0)
+                || !(!first || gin.waitSignal(0, before + i))) {
+            return;
+        }
+    }
+    gin.quiet();
+}
+
 // One word to the CPU and one back, with no fence and no library.
 extern "C" __global__ void roundTrip(u64* out, const u64* back, u64 count) {
     for (u64 i = 1; i <= count; i++) {

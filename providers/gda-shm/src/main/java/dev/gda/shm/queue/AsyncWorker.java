@@ -27,13 +27,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * Carries out a queue pair's requests in order on a thread of its own, as a NIC would, when they need the target's agent
  * or the GPU, or cannot start yet. So a post never waits for the peer. The thread and its queue come with the first such
- * request.
+ * request. Copies within GPU memory, and the signals behind them, go to a {@link GpuPipeline} instead.
  */
 final class AsyncWorker {
     /** A NIC retries for a while too, which forgives a post that just beats the peer's connect. */
     private static final long CONNECT_PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(5);
 
     private static final long RETRY_NANOS = TimeUnit.MICROSECONDS.toNanos(100);
+    private static final long PIPELINE_NANOS = TimeUnit.MICROSECONDS.toNanos(10);
 
     /** Without a connection to keep, the thread ends after being idle for this long. */
     private static final long LINGER_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
@@ -42,13 +43,13 @@ final class AsyncWorker {
     private final MessageRings messages;
     private final DeviceResources device;
     private final Ticket agentTicket;
-    private final int depth;
+    private final RequestQueue queue;
+    private final GpuPipeline pipeline;
 
     /** Held while local memory is touched other than through the agent's socket, so that {@link #halt} waits. */
     private final Object step = new Object();
 
     private final MemorySegment result = MemorySegment.ofArray(new long[1]);
-    private WorkRequest[] requests = new WorkRequest[0];
     private @Nullable LocalRegion inlineData;
     private volatile @Nullable Thread thread;
     private @Nullable AgentClient agent;
@@ -56,21 +57,20 @@ final class AsyncWorker {
     /** The posting thread's: false only if it has seen all requests finished. */
     private boolean busy;
 
-    private volatile long queued;
-    private volatile long finished;
-    private volatile @Nullable RequestError error;
+    private boolean fenceDue;
 
     AsyncWorker(DeviceResources device, DataPath path, MessageRings messages, Ticket agent, int depth) {
         this.device = device;
         this.path = path;
         this.messages = messages;
         this.agentTicket = agent;
-        this.depth = depth;
+        this.queue = new RequestQueue(depth);
+        this.pipeline = new GpuPipeline(queue, path, this::tryOnHost);
     }
 
     /** Tells whether the posting thread may carry out a request itself. */
     boolean isIdle() {
-        if (busy && finished == queued) {
+        if (busy && queue.finished == queue.queued) {
             busy = false;
         }
         return !busy;
@@ -78,19 +78,31 @@ final class AsyncWorker {
 
     /** Returns the number of the oldest request that is not finished, or the largest number if none. */
     long firstUnfinished() {
-        long done = finished;
-        return done == queued ? Long.MAX_VALUE : requests[slot(done)].number;
+        long done = queue.finished;
+        return done == queue.queued ? Long.MAX_VALUE : queue.get(done).number;
+    }
+
+    /** Takes the GPU's copies further, for a caller who is waiting for them anyway. */
+    void poll() {
+        if (busy) {
+            pipeline.poll();
+        }
     }
 
     /** Returns why {@link #firstUnfinished} will never finish, if so. */
     @Nullable
     RequestError error() {
-        return error;
+        return queue.error;
     }
 
     void transfer(Opcode opcode, long number, LocalRegion local, long at, PeerRegion remote, long to, long bytes) {
         next(opcode, number, local, at, remote, to).bytes = bytes;
         submit();
+    }
+
+    /** Keeps the next get from running beside those before it. */
+    void fence() {
+        fenceDue = true;
     }
 
     void inline(long number, MemorySegment source, long offset, PeerRegion remote, long to, int bytes) {
@@ -133,6 +145,7 @@ final class AsyncWorker {
 
     /** Call it after {@link DataPath#halt}. Once it returns, the worker writes no local memory and sends none. */
     void halt() {
+        pipeline.halt();
         synchronized (step) {
             if (agent != null) {
                 agent.cut();
@@ -145,6 +158,7 @@ final class AsyncWorker {
     }
 
     void close() {
+        pipeline.close();
         Thread running;
         synchronized (step) {
             running = thread;
@@ -157,41 +171,43 @@ final class AsyncWorker {
     /** Returns where the next request's inline data goes. */
     private long inlineAddress() {
         if (inlineData == null) {
-            MemorySegment buffer = Arena.ofAuto().allocate((long) depth * DeviceResources.INLINE_LIMIT, Long.BYTES);
+            MemorySegment buffer =
+                    Arena.ofAuto().allocate((long) queue.depth * DeviceResources.INLINE_LIMIT, Long.BYTES);
             inlineData = new LocalRegion(device.regions(), new RegionTable<>(), new LocalMemory(buffer, Access.NONE));
         }
-        return inlineData.address + (long) slot(queued) * DeviceResources.INLINE_LIMIT;
+        return inlineData.address + (long) queue.slot(queue.queued) * DeviceResources.INLINE_LIMIT;
     }
 
     private WorkRequest next(
             Opcode opcode, long number, @Nullable LocalRegion local, long at, @Nullable PeerRegion remote, long to) {
-        if (requests.length == 0) {
-            requests = new WorkRequest[depth];
-        }
-        WorkRequest request = Objects.requireNonNullElseGet(requests[slot(queued)], WorkRequest::new);
-        requests[slot(queued)] = request;
+        WorkRequest request = queue.next();
         request.opcode = opcode;
         request.number = number;
         request.local = local;
         request.localAddress = at;
         request.remote = remote;
         request.remoteAddress = to;
+        request.fenced = fenceDue;
+        fenceDue = false;
         return request;
     }
 
-    /** Stores {@link #queued}, then loads {@link #thread}; {@link #tryRetire} does the reverse, so one sees the other. */
+    /** Stores {@link RequestQueue#queued}, then loads {@link #thread}; {@link #tryRetire} does the reverse, so one sees the other. */
     @SuppressWarnings("NonAtomicVolatileUpdate") // one writer
     private void submit() {
-        WorkRequest request = requests[slot(queued)];
+        WorkRequest request = queue.get(queue.queued);
         if (isInProcess(request) && isIdle() && path.isOpen()) {
             inProcess(request);
             return;
         }
         busy = true;
-        queued++;
+        if (pipeline.tryAdd(request)) {
+            return;
+        }
+        queue.queued++;
         if (thread == null) {
             synchronized (step) {
-                if (thread == null && error == null && !path.isHalted()) {
+                if (thread == null && queue.error == null && !path.isHalted()) {
                     start();
                 }
             }
@@ -203,21 +219,20 @@ final class AsyncWorker {
         try {
             thread = Threads.startDaemon("gda-shm-worker", this::run);
         } catch (GdaException atALimit) {
-            error = new RequestError(Status.GENERAL, String.valueOf(atALimit.getMessage()));
+            queue.error = new RequestError(Status.GENERAL, String.valueOf(atALimit.getMessage()));
         }
-    }
-
-    private int slot(long count) {
-        return (int) (count % depth);
     }
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // one writer
     private void run() {
         try {
-            while (!path.isHalted()) {
-                if (finished != queued) {
-                    carryOut(requests[slot(finished)]);
-                    finished++;
+            while (!path.isHalted() && queue.error == null) {
+                long oldest = queue.finished;
+                if (oldest != queue.queued && oldest < pipeline.end()) {
+                    awaitPipeline();
+                } else if (oldest != queue.queued) {
+                    carryOut(queue.get(oldest));
+                    queue.finished++;
                 } else if (agent != null) {
                     LockSupport.park();
                 } else if (tryRetire()) {
@@ -225,11 +240,31 @@ final class AsyncWorker {
                 }
             }
         } catch (RuntimeException e) {
-            error = RequestError.of(e);
+            queue.error = RequestError.of(e);
         }
         if (agent != null) {
             agent.close();
         }
+    }
+
+    private void awaitPipeline() {
+        if (pipeline.end() >= queue.queued) {
+            LockSupport.parkNanos(LINGER_NANOS); // a request for this thread ends that
+        } else if (!pipeline.poll()) {
+            LockSupport.parkNanos(PIPELINE_NANOS);
+        }
+    }
+
+    /** For the pipeline, once all before the request has finished. */
+    private boolean tryOnHost(WorkRequest request) {
+        if (request.remote != null) {
+            return tryDirectly(request, request.remote);
+        }
+        boolean open = path.isOpen();
+        if (open) {
+            messages.publish(request.value);
+        }
+        return open;
     }
 
     private boolean tryRetire() {
@@ -240,7 +275,7 @@ final class AsyncWorker {
         }
         synchronized (step) {
             thread = null;
-            if (finished != queued) {
+            if (queue.finished != queue.queued) {
                 thread = Thread.currentThread();
             }
             return thread == null;

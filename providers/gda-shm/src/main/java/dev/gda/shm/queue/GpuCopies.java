@@ -47,10 +47,14 @@ final class GpuCopies {
         } catch (MemoryFaultException e) {
             throw RequestError.of(e);
         } catch (GdaException e) {
-            throw new RequestError(Status.GENERAL, "the GPU's copy failed: " + e.getMessage());
+            throw failed(e);
         } finally {
             path.endWrite();
         }
+    }
+
+    static RequestError failed(RuntimeException cause) {
+        return new RequestError(Status.GENERAL, "the GPU's copy failed: " + cause.getMessage());
     }
 
     private static void copy(

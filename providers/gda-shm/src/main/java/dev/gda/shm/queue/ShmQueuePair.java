@@ -171,6 +171,9 @@ public final class ShmQueuePair extends AbstractQueuePair {
                             : kernel.tryGet(to, localAddress, from, remoteAddress, bytes))) {
                 retireUpTo(written() + 1);
             } else {
+                if ((flags & FENCED) != 0) {
+                    worker.fence();
+                }
                 worker.transfer(Opcode.GET, written(), to, localAddress, from, remoteAddress, bytes);
             }
         } catch (RequestError | MemoryFaultException | IllegalStateException e) {
@@ -217,6 +220,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
         // A completed put is visible to all before this thread loads anything more.
         VarHandle.fullFence();
         path.dropFenceIfAllowed();
+        worker.poll();
         long unfinished = worker.firstUnfinished();
         RequestError error = worker.error();
         if (error != null) {

@@ -26,6 +26,10 @@ final class WorkRequest {
     long bytes;
     long expected;
     long value;
+    boolean fenced;
+
+    /** What the GPU's queue has reached once this is done. */
+    long mark;
 
     /** Set if it is only to fail, in its turn. */
     @Nullable

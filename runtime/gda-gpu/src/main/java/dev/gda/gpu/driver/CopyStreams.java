@@ -33,9 +33,7 @@ public final class CopyStreams {
         this.context = context;
         try {
             for (int i = 0; i < STREAMS; i++) {
-                long stream =
-                        context.result(DriverCall.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), URGENT);
-                resources.add(() -> context.status(DriverCall.STREAM_DESTROY, stream));
+                long stream = createUrgent(context, resources);
                 long stage = context.allocate(DriverCall.ALLOCATE_PINNED, STAGE_BYTES);
                 resources.add(() -> context.status(DriverCall.FREE_PINNED, stage));
                 free.add(new CopyStream(stream, Libc.memoryAt(stage, STAGE_BYTES)));
@@ -44,6 +42,13 @@ public final class CopyStreams {
         } catch (RuntimeException e) {
             throw resources.closeAfter(e);
         }
+    }
+
+    /** Makes a stream whose work goes ahead of the users' kernels. */
+    static long createUrgent(DriverContext context, ResourceStack owner) {
+        long stream = context.result(DriverCall.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), URGENT);
+        owner.add(() -> context.status(DriverCall.STREAM_DESTROY, stream));
+        return stream;
     }
 
     public void write(long address, MemorySegment source) {
@@ -72,6 +77,37 @@ public final class CopyStreams {
 
     public void fill(long address, byte value, long bytes) {
         onStream(copier -> complete(copier, DriverCall.FILL, address, value & 0xff, bytes));
+    }
+
+    /** Adds to a word or swaps it, by a copy out and one back, and returns its old value. */
+    long update(long word, boolean adds, long expected, long value) {
+        long old = readWord(word);
+        if (adds || old == expected) {
+            write(word, MemorySegment.ofArray(new long[] {adds ? old + value : value}));
+        }
+        return old;
+    }
+
+    /** Does a task of the copy kernel with no kernel at all, and returns its value. */
+    long carryOut(CopyMailbox.Task task) {
+        switch (task.action()) {
+            case COPY ->
+                onStream(copier -> {
+                    complete(copier, DriverCall.COPY_OUT, copier.stage.address(), task.source(), task.bytes());
+                    complete(copier, DriverCall.COPY_IN, task.target(), copier.stage.address(), task.bytes());
+                });
+            case STORE ->
+                write(
+                        task.target(),
+                        MemorySegment.ofArray(new long[] {task.source()}).asSlice(0, task.bytes()));
+            case LOAD -> {
+                return readWord(task.target());
+            }
+            case ADD, COMPARE_SWAP -> {
+                return update(task.target(), task.action() == CopyMailbox.Action.ADD, task.bytes(), task.source());
+            }
+        }
+        return 0;
     }
 
     /** Runs a kernel of one thread, which takes a pointer and these words. Returns the word that it stores there. */
@@ -109,6 +145,12 @@ public final class CopyStreams {
         } finally {
             context.status(DriverCall.FREE, memory);
         }
+    }
+
+    private long readWord(long address) {
+        long[] word = new long[1];
+        read(address, MemorySegment.ofArray(word));
+        return word[0];
     }
 
     private void complete(CopyStream copier, DriverCall call, long dest, long source, long bytes) {

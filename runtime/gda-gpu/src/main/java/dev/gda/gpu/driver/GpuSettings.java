@@ -18,6 +18,9 @@ public final class GpuSettings implements SettingSource {
     /** How many commands a ring holds. It is rounded up to a power of two. */
     public static final Setting<Integer> RING = Setting.integer("gpu.ring", 4096, 2, RingLayout.MAX_SLOTS);
 
+    /** The blocks of the copy kernel: by default a quarter of the multiprocessors, and 0 for the driver's copies. */
+    static final Setting<Integer> COPY_BLOCKS = Setting.integer("gpu.copy.blocks", -1, 0, 1024);
+
     /** The driver's library, in place of the usual names. */
     static final Setting<String> DRIVER = Setting.text("gpu.driver", "");
 
@@ -29,6 +32,6 @@ public final class GpuSettings implements SettingSource {
 
     @Override
     public List<Setting<?>> settings() {
-        return List.of(POSTING, RING, DRIVER, COMPILER);
+        return List.of(POSTING, RING, COPY_BLOCKS, DRIVER, COMPILER);
     }
 }

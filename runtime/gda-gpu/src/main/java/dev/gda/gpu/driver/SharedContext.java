@@ -20,6 +20,7 @@ public final class SharedContext extends DriverContext {
     public final Streams streams = new Streams(this);
     public final Modules modules = new Modules(this);
     public final CopyStreams copies = new CopyStreams(this);
+    final CopyKernelLoader copyKernel = new CopyKernelLoader(this, streams, modules, copies);
 
     private final GpuImports imports = new GpuImports(this, streams);
     private final Map<Long, KernelMonitor> monitors = new ConcurrentHashMap<>();
@@ -114,6 +115,7 @@ public final class SharedContext extends DriverContext {
         synchronized (SharedContext.class) {
             if (--users == 0) {
                 LIVE.remove(this);
+                copyKernel.close();
                 streams.close();
                 modules.unload();
                 copies.close();

@@ -43,7 +43,7 @@ final class FaultInjector {
     }
 
     /** Errors are not injected within one NIC, where the provider's self-test runs. */
-    InFlightWqe plan(Wqe request, long now, boolean loopBack) {
+    InFlightWqe plan(Wqe request, long now, SimAddress from, SimAddress to) {
         InFlightWqe transfer = new InFlightWqe(request);
         transfer.due = now + delay() + hold();
         transfer.reportDelay = delay();
@@ -58,10 +58,10 @@ final class FaultInjector {
         boolean injected = requests++ == faultAfter || (faultOneIn > 0 && random.nextInt(faultOneIn) == 0);
         if (request.fault != null) {
             transfer.plannedFault = request.fault;
-        } else if (injected && !loopBack) {
+        } else if (injected && from.nic() != to.nic()) {
             transfer.plannedFault =
                     new Fault(status, "injected after " + (requests - 1) + " requests, as gda.sim.fault asks");
-        } else if (request.kind.isAtomic() && (atomics == AtomicsMode.FAILING || atomics == AtomicsMode.ABSENT)) {
+        } else if (request.kind.isAtomic() && (atomics == AtomicsMode.FAILING || atomics == AtomicsMode.ABSENT || (atomics == AtomicsMode.LOCAL && !from.host().equals(to.host())))) {
             transfer.plannedFault = new Fault(Status.REMOTE_INVALID_REQUEST, "atomics fail, as gda.sim.atomics asks");
         }
         return transfer;

@@ -25,6 +25,11 @@ final class InFlightWqe {
     @Nullable
     Fault plannedFault;
 
+    /** Whether its next packet has its turn on the link, and when that packet then arrives. */
+    boolean booked;
+
+    long arrival;
+
     boolean started;
     long sent;
     boolean done;

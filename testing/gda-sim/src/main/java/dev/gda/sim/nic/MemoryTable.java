@@ -23,49 +23,99 @@ final class MemoryTable {
 
     private final Map<Integer, Entry> byLkey = new HashMap<>();
     private final Map<Integer, Entry> byRkey = new HashMap<>();
+    private final @Nullable HeldWrites held;
     private int count;
 
-    MemoryTable(int salt) {
+    MemoryTable(int salt, boolean holdsGpuWrites) {
+        held = holdsGpuWrites ? new HeldWrites() : null;
         count = salt;
     }
 
-    /** {@code gpu} is set for GPU memory. */
-    record Entry(LocalMemory memory, GpuCopier.@Nullable Window gpu, int lkey, int rkey) {}
+    /** {@code gpu} is set for GPU memory, and {@code held} too if writes to that are held back. */
+    record Entry(LocalMemory memory, GpuCopier.@Nullable Window gpu, @Nullable HeldWrites held, int lkey, int rkey) {}
 
     /** A range that has passed the checks. Valid until the NIC's lock is released. */
     record Range(Entry entry, long address, Status onError) {
+        /** Returns where it starts in its region. */
+        long offset() {
+            return address - entry.memory.address();
+        }
+
         void read(long offset, MemorySegment into) throws Fault {
-            copy(false, address + offset, into);
+            copy(Way.READ, address + offset, into);
+        }
+
+        /** Reads the word of an atomic, which overtakes held writes to other places. */
+        void readToUpdate(MemorySegment into) throws Fault {
+            copy(Way.UPDATE, address, into);
         }
 
         void write(long offset, MemorySegment from) throws Fault {
-            copy(true, address + offset, from);
+            copy(Way.WRITE, address + offset, from);
         }
 
-        private void copy(boolean writes, long at, MemorySegment bytes) throws Fault {
+        private void copy(Way way, long at, MemorySegment bytes) throws Fault {
             if (bytes.byteSize() == 0) {
                 return;
             }
             // Accesses take effect in the order in which the NIC makes them: whoever sees a flag also sees its data.
             VarHandle.fullFence();
             try {
-                if (entry.gpu != null && writes) {
-                    entry.gpu.write(at - entry.memory.address(), bytes);
-                } else if (entry.gpu != null) {
-                    entry.gpu.read(at - entry.memory.address(), bytes);
-                } else if (writes) {
+                if (entry.gpu != null) {
+                    copyOnGpu(entry.gpu, way, at, bytes);
+                } else if (way == Way.WRITE) {
                     entry.memory.write(bytes, 0, at, bytes.byteSize());
                 } else {
                     entry.memory.read(at, bytes, 0, bytes.byteSize());
                 }
             } catch (RuntimeException e) {
-                throw new Fault(onError, "the registered memory cannot be reached: " + e.getMessage());
+                throw unreachable(onError, e);
+            }
+        }
+
+        private void copyOnGpu(GpuCopier.Window gpu, Way way, long at, MemorySegment bytes) {
+            long offset = at - entry.memory.address();
+            HeldWrites held = entry.held;
+            if (way == Way.WRITE && held != null) {
+                held.write(gpu, offset, at, bytes);
+            } else if (way == Way.WRITE) {
+                gpu.write(offset, bytes);
+            } else {
+                if (held != null && way == Way.READ) {
+                    held.flush();
+                } else if (held != null) {
+                    held.flushIfAt(at, bytes.byteSize());
+                }
+                gpu.read(offset, bytes);
             }
         }
     }
 
+    private enum Way {
+        READ,
+        UPDATE,
+        WRITE
+    }
+
+    static Fault unreachable(Status status, RuntimeException cause) {
+        return new Fault(status, "the registered memory cannot be reached: " + cause.getMessage());
+    }
+
+    /** Lets held writes land once they are old. */
+    void step(PollCycle cycle) {
+        if (held != null) {
+            held.flushIfOld(cycle);
+        }
+    }
+
+    void flushHeld() {
+        if (held != null) {
+            held.flush();
+        }
+    }
+
     Entry add(LocalMemory memory, GpuCopier.@Nullable Window gpu) {
-        Entry entry = new Entry(memory, gpu, nextKey(), nextKey());
+        Entry entry = new Entry(memory, gpu, gpu == null ? null : held, nextKey(), nextKey());
         byLkey.put(entry.lkey, entry);
         byRkey.put(entry.rkey, entry);
         return entry;
@@ -74,6 +124,9 @@ final class MemoryTable {
     void remove(Entry entry) {
         byLkey.remove(entry.lkey);
         byRkey.remove(entry.rkey);
+        if (entry.held != null) {
+ entry.held.flush();
+}
     }
 
     /** Checks a buffer of at least one byte. */

@@ -1,5 +1,8 @@
 package dev.gda.sim.nic;
 
+import org.jspecify.annotations.Nullable;
+import dev.gda.api.concurrent.Waiter;
+import java.util.HashMap;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Threads;
@@ -13,14 +16,21 @@ import java.util.function.Supplier;
 /**
  * The thread that is a NIC. It holds the lock for one bounded cycle of work at a time, and everything that changes the
  * NIC takes the same lock. So once a deregistration or a halt has returned, the NIC touches that memory no more.
+ *
+ * <p>The NICs that keep time share one thread for each rail. That takes fewer cores, and their packets need no socket.
  */
 final class NicThread {
     private static final int PR_SET_TIMERSLACK = 29;
     private static final int TIMER_SLACK_NANOS = 5_000;
+    private static final int SPINS_PER_POLL = 64;
+
+    /** Its monitor also guards the count of each thread's users. */
+    private static final Map<Integer, NicThread> RAILS = new HashMap<>();
 
     private final ReentrantLock lock = new ReentrantLock(true);
     private final Map<Long, Task> queuePairs = new LinkedHashMap<>();
-    private final PollCycle cycle = new PollCycle();
+    private final PollCycle cycle;
+    private final boolean timed;
     private final Arena arena;
     private final UUID port = UUID.randomUUID();
     private final Sockets sockets;
@@ -28,6 +38,7 @@ final class NicThread {
     private final Listener listener;
     private final Listener.Acceptor acceptor = this::accept;
     private final Thread thread;
+    private int users = 1;
     private boolean closed;
 
     /** A queue pair, as the thread serves it. Its methods run with the lock held. */
@@ -40,7 +51,9 @@ final class NicThread {
         void step(PollCycle cycle, SocketPoller poller);
     }
 
-    private NicThread(String name, Arena arena, SocketPoller poller) {
+    private NicThread(String name, boolean timed, Arena arena, SocketPoller poller) {
+        this.timed = timed;
+        this.cycle = new PollCycle(timed);
         this.arena = arena;
         this.poller = poller;
         this.sockets = new Sockets(arena);
@@ -49,12 +62,12 @@ final class NicThread {
     }
 
     @SuppressWarnings("MustBeClosedChecker") // close closes the arena
-    static NicThread start(String name) {
+    static NicThread start(String name, boolean timed) {
         Arena arena = Arena.ofShared();
         SocketPoller poller = null;
         try {
             poller = new SocketPoller(arena);
-            return new NicThread(name, arena, poller);
+            return new NicThread(name, timed, arena, poller);
         } catch (RuntimeException e) {
             if (poller != null) {
                 poller.close();
@@ -62,6 +75,28 @@ final class NicThread {
             arena.close();
             throw e;
         }
+    }
+
+    /** Returns the thread of this rail's timed NICs. Each of them closes it. */
+    static NicThread ofRail(int rail) {
+        synchronized (RAILS) {
+            NicThread running = RAILS.get(rail);
+            if (running != null) {
+                running.users++;
+            }
+            return RAILS.computeIfAbsent(rail, _ -> start("gda-sim-rail" + rail, true));
+        }
+    }
+
+    /** Returns whether that queue pair is reached by a {@link LocalLink}. */
+    boolean isNeighbour(SimAddress other) {
+        return timed && other.port().equals(port);
+    }
+
+    /** For use with the lock held. */
+    @Nullable
+    Task find(long token) {
+        return queuePairs.get(token);
     }
 
     UUID port() {
@@ -105,6 +140,12 @@ final class NicThread {
     }
 
     void close() {
+        synchronized (RAILS) {
+            if (--users > 0) {
+                return;
+            }
+            RAILS.values().remove(this);
+        }
         run(() -> closed = true);
         Threads.join(thread);
         listener.close();
@@ -114,8 +155,14 @@ final class NicThread {
 
     private void work() {
         Libc.call("prctl", PR_SET_TIMERSLACK, TIMER_SLACK_NANOS);
+        int spins = 0;
         for (long sleep = cycle(); sleep >= 0; sleep = cycle()) {
-            poller.sleep(sleep);
+            if (!timed || sleep > 0 || poller.count() > 1 || ++spins % SPINS_PER_POLL == 0) {
+                poller.sleep(sleep);
+            }
+            if (timed && sleep == 0 && !cycle.hasWorked()) {
+                Waiter.giveWay();
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.gda.sim.nic;
 
+import dev.gda.sim.queue.Sge;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
@@ -18,11 +19,15 @@ import java.lang.foreign.MemorySegment;
  * @param length the length of the whole request, so that each packet is checked against all of it
  * @param operand an atomic's operand, in a hello the caller's token, and otherwise the payload's offset
  * @param expected what a compare-swap expects
+ * @param direct over a {@code LocalLink}, the requester's memory for this piece of a write or for a whole read
  */
 record Packet(
-        int type, int flags, int payload, int key, int linger, long address, long length, long operand, long expected) {
-    static final int BYTES = 48;
+        int type, int flags, int payload, int key, int linger, long address, long length, long operand, long expected, Sge direct) {
+    static final int BYTES = 72;
     static final int MOST_PAYLOAD = 16 * 1024;
+
+    /** The most bytes that one packet stands for without carrying them. */
+    static final int MOST_DIRECT = 256 * 1024;
 
     /** The most that one side handles in a cycle, so that other queue pairs and the lock get their turn. */
     static final int PER_CYCLE = 128;
@@ -38,15 +43,15 @@ record Packet(
     static final int OVERTAKES = 2;
 
     static Packet hello(long target, long caller) {
-        return new Packet(HELLO, LAST, 0, 0, 0, target, 0, caller, 0);
+        return new Packet(HELLO, LAST, 0, 0, 0, target, 0, caller, 0, Sge.NONE);
     }
 
     static Packet answer(long offset, int payload, boolean last) {
-        return new Packet(ANSWER, last ? LAST : 0, payload, 0, 0, 0, 0, offset, 0);
+        return new Packet(ANSWER, last ? LAST : 0, payload, 0, 0, 0, 0, offset, 0, Sge.NONE);
     }
 
     static Packet refusal(int status, int payload) {
-        return new Packet(REFUSAL, LAST, payload, status, 0, 0, 0, 0, 0);
+        return new Packet(REFUSAL, LAST, payload, status, 0, 0, 0, 0, 0, Sge.NONE);
     }
 
     static Packet read(MemorySegment from, long at) {
@@ -59,7 +64,7 @@ record Packet(
                 from.get(JAVA_LONG_UNALIGNED, at + 16),
                 from.get(JAVA_LONG_UNALIGNED, at + 24),
                 from.get(JAVA_LONG_UNALIGNED, at + 32),
-                from.get(JAVA_LONG_UNALIGNED, at + 40));
+                from.get(JAVA_LONG_UNALIGNED, at + 40), new Sge(from.get(JAVA_LONG_UNALIGNED, at + 48), from.get(JAVA_INT_UNALIGNED, at + 64), from.get(JAVA_LONG_UNALIGNED, at + 56)));
     }
 
     void write(MemorySegment to, long at) {
@@ -72,6 +77,13 @@ record Packet(
         to.set(JAVA_LONG_UNALIGNED, at + 24, length);
         to.set(JAVA_LONG_UNALIGNED, at + 32, operand);
         to.set(JAVA_LONG_UNALIGNED, at + 40, expected);
+to.set(JAVA_LONG_UNALIGNED, at + 48, direct.address());
+to.set(JAVA_LONG_UNALIGNED, at + 56, direct.length());
+to.set(JAVA_INT_UNALIGNED, at + 64, direct.key());
+    }
+
+    boolean isDirect() {
+        return direct.length() > 0;
     }
 
     boolean has(int flag) {

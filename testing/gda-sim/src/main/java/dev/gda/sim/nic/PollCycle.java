@@ -10,9 +10,17 @@ final class PollCycle {
     private static final long SHORTEST_SLEEP_NANOS = 25_000;
     private static final long LONGEST_SLEEP_NANOS = 50_000_000;
 
+    private static final long SPIN_NANOS = 5_000_000;
+
+    private final boolean spins;
     private long now = RunningClock.nanos();
     private long lastWork = now;
     private long sleep;
+
+    /** A NIC that keeps time {@code spins} for a while after its work, since waking takes longer than a packet does. */
+    PollCycle(boolean spins) {
+        this.spins = spins;
+    }
 
     void begin() {
         now = RunningClock.nanos();
@@ -25,6 +33,10 @@ final class PollCycle {
 
     void worked() {
         lastWork = now;
+    }
+
+    boolean hasWorked() {
+        return lastWork == now;
     }
 
     /** Asks for the next cycle at once. */
@@ -47,6 +59,6 @@ final class PollCycle {
     }
 
     long sleepNanos() {
-        return sleep;
+        return spins && now - lastWork < SPIN_NANOS ? 0 : sleep;
     }
 }

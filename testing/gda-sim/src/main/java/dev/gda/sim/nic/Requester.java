@@ -1,5 +1,7 @@
 package dev.gda.sim.nic;
 
+import dev.gda.api.concurrent.RunningClock;
+import dev.gda.sim.queue.Sge;
 import dev.gda.api.GdaException;
 import dev.gda.api.Status;
 import dev.gda.api.os.Libc;
@@ -11,27 +13,46 @@ import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
 import java.util.Queue;
-import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The sending half of a queue pair: fetches requests, sends them, takes their answers, and completes them in order. */
 @SuppressWarnings("EnumOrdinal") // both ends of a link run the same release
 final class Requester {
+    /** Makes the link, when the first request is sent. */
+    interface Dialler {
+        PacketLink wrap(int socket);
+
+        /** Returns null if the peer must be reached by its socket. */
+        @Nullable
+        PacketLink dialNeighbour(SimAddress peer, PollCycle cycle);
+    }
+
     private static final Status[] STATUSES = Status.values();
 
     private final SimQpContext owner;
-    private final IntFunction<PacketSocket> wrap;
+    private final Dialler dialler;
+    private final Pacer pacer;
+    private final TrafficMeter traffic;
     private final SimAddress peer;
     private final Queue<InFlightWqe> unreported = new ArrayDeque<>();
     private final Queue<InFlightWqe> unsent = new ArrayDeque<>();
     private final Queue<InFlightWqe> unanswered = new ArrayDeque<>();
-    private @Nullable PacketSocket link;
+    private @Nullable PacketLink link;
     private int fetchesInFlight;
+
+    /** When the latest read or atomic was answered, before which a fenced request is not ready. */
+    private long fetchedAt = RunningClock.nanos();
+
+    /** Since when the latest packet could have left. The next cannot have left earlier. */
+    private long readyAt = fetchedAt;
+
     private boolean stopped;
     private boolean reportedError;
 
-    Requester(SimQpContext owner, SimAddress peer, IntFunction<PacketSocket> wrap) {
-        this.wrap = wrap;
+    Requester(SimQpContext owner, SimAddress peer, Dialler dialler) {
+        this.dialler = dialler;
+        this.pacer = new Pacer(owner.settings, owner.address, peer);
+        this.traffic = TrafficMeter.of(owner.settings.get(SimSettings.LABEL), owner.address, peer);
         this.owner = owner;
         this.peer = peer;
     }
@@ -39,7 +60,7 @@ final class Requester {
     void step(PollCycle cycle, SocketPoller poller) {
         for (Wqe request = owner.queues.fetch(); request != null; request = owner.queues.fetch()) {
             InFlightWqe transfer =
-                    owner.faults.plan(request, cycle.now(), peer.port().equals(owner.address.port()));
+                    owner.faults.plan(request, cycle.now(), owner.address, peer);
             unreported.add(transfer);
             unsent.add(transfer);
             cycle.worked();
@@ -79,7 +100,7 @@ final class Requester {
                 if (transfer.plannedFault != null) {
                     throw transfer.plannedFault;
                 }
-                PacketSocket open = connect(cycle);
+                PacketLink open = connect(cycle);
                 if (open == null || !sendPacket(open, transfer, cycle)) {
                     return;
                 }
@@ -92,7 +113,7 @@ final class Requester {
     }
 
     /** Returns the link to the peer, or null while its NIC is too busy to accept. */
-    private @Nullable PacketSocket connect(PollCycle cycle) throws Fault {
+    private @Nullable PacketLink connect(PollCycle cycle) throws Fault {
         if (link != null) {
             if (link.hasEnded()) {
                 throw peerGone();
@@ -103,6 +124,10 @@ final class Requester {
             throw new Fault(
                     Status.RETRIES_EXCEEDED,
                     "the rails are isolated, so NIC " + owner.address.rail() + " does not reach NIC " + peer.rail());
+        }
+        link = dialler.dialNeighbour(peer, cycle);
+        if (link != null) {
+            return link;
         }
         int socket;
         try {
@@ -119,41 +144,46 @@ final class Requester {
                     Status.RETRIES_EXCEEDED,
                     "the peer's NIC is closed, or on another machine: " + Libc.describe(socket));
         }
-        link = wrap.apply(socket);
+        link = dialler.wrap(socket);
         link.commit(Packet.hello(peer.token(), owner.address.token()));
         return link;
     }
 
-    /** Returns false if the link has no room. */
-    private boolean sendPacket(PacketSocket open, InFlightWqe transfer, PollCycle cycle) throws Fault {
+    /** Returns false if the packet has not arrived yet by the link's time, or the link has no room. */
+    private boolean sendPacket(PacketLink open, InFlightWqe transfer, PollCycle cycle) throws Fault {
         Wqe request = transfer.request;
         boolean fetches = request.kind.fetches();
         long tail = request.length - transfer.cut;
         long offset = transfer.sent < tail ? transfer.cut + transfer.sent : transfer.sent - tail;
         long run = (transfer.sent < tail ? tail : request.length) - transfer.sent;
-        int bytes = fetches ? 0 : (int) Math.min(run, Packet.MOST_PAYLOAD);
-        MemorySegment payload = open.reserve(bytes);
+        boolean direct = open instanceof LocalLink
+                && request.inline == null
+                && (request.kind == Wqe.Kind.WRITE || (request.kind == Wqe.Kind.READ && request.length > Long.BYTES));
+        int bytes = fetches ? 0 : (int) Math.min(run, direct ? Packet.MOST_DIRECT : Packet.MOST_PAYLOAD);
+        MemorySegment payload = hasArrived(transfer, bytes, cycle) ? open.reserve(direct ? 0 : bytes) : null;
         if (payload == null) {
             return false;
         }
         if (request.inline != null) {
             MemorySegment.copy(request.inline, (int) offset, payload, ValueLayout.JAVA_BYTE, 0, bytes);
         } else if (request.length > 0) {
-            // For a read or an atomic this only checks, so that a bad result buffer leaves the target as it is.
+            // Without a payload this only checks, so that a bad result buffer leaves the target as it is.
             owner.memory.local(request.local, fetches).read(offset, payload);
         }
+        transfer.booked = false;
         transfer.sent += bytes;
         boolean last = fetches || transfer.sent == request.length;
         open.commit(new Packet(
                 request.kind.ordinal(),
                 (last ? Packet.LAST : 0) | (owner.faults.reorders ? Packet.OVERTAKES : 0),
-                bytes,
+                (int) payload.byteSize(),
                 request.kind == Wqe.Kind.SEND ? request.immediate : request.rkey,
                 transfer.linger,
                 request.remoteAddress,
                 request.length,
                 request.kind.isAtomic() ? request.operand : offset,
-                request.expected));
+                request.expected,
+ !direct ? Sge.NONE : fetches ? request.local : new Sge(request.local.address() + offset, request.local.key(), bytes)));
         if (!transfer.started) {
             transfer.started = true;
             unanswered.add(transfer);
@@ -161,6 +191,7 @@ final class Requester {
         }
         if (last) {
             unsent.remove();
+            traffic.count(request.length);
         } else if (transfer.sent == tail) {
             transfer.due = cycle.now() + transfer.pauseAtCut;
         }
@@ -168,7 +199,20 @@ final class Requester {
         return true;
     }
 
-    private void takeAnswers(PacketSocket open, PollCycle cycle) {
+    /** A packet is handed over when its last byte would arrive, so the target needs no clock of its own. */
+    private boolean hasArrived(InFlightWqe transfer, int bytes, PollCycle cycle) {
+        if (!transfer.booked) {
+            transfer.booked = true;
+            if (transfer.request.fenced && fetchedAt - readyAt > 0) {
+                readyAt = fetchedAt;
+            }
+            readyAt = transfer.due - readyAt > 0 ? transfer.due : readyAt;
+            transfer.arrival = pacer.arrival(readyAt, bytes);
+        }
+        return cycle.reached(transfer.arrival);
+    }
+
+    private void takeAnswers(PacketLink open, PollCycle cycle) {
         for (int packets = 0; packets < Packet.PER_CYCLE; packets++) {
             Packet packet = open.peek();
             InFlightWqe transfer = unanswered.peek();
@@ -201,7 +245,10 @@ final class Requester {
         }
         if (packet.has(Packet.LAST)) {
             unanswered.remove();
-            fetchesInFlight -= transfer.request.kind.fetches() ? 1 : 0;
+            if (transfer.request.kind.fetches()) {
+ fetchesInFlight--;
+ fetchedAt = cycle.now();
+}
             transfer.finish(cycle.now(), null);
         }
     }

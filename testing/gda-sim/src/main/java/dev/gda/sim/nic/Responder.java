@@ -1,5 +1,6 @@
 package dev.gda.sim.nic;
 
+import java.util.Objects;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Access;
@@ -24,31 +25,55 @@ final class Responder {
     private static final Kind[] KINDS = Kind.values();
 
     private final SimQpContext owner;
-    private final PacketSocket link;
+    private final PacketLink link;
     private final long caller;
+
+    /** The requester's memory, if packets can name it. */
+    private final @Nullable MemoryTable callersMemory;
+
     private final long acceptedAt;
+    private final DmaQueue dma;
     private final MemorySegment word = Arena.ofAuto().allocate(Long.BYTES);
     private final Queue<Answer> answers = new ArrayDeque<>();
+    private @Nullable Pacer pacer;
+    private boolean midRequest;
     private int fetchesWaiting;
     private boolean closed;
 
     private static final class Answer {
         final Packet request;
-        long due;
+
+        /** Since when its bytes could have left. */
+        final long ready;
+
+        /** When its next packet arrives, once that is {@link #booked}. */
+        long arrival;
+
+        boolean booked;
+
+        /** The accesses that must have happened before it is sent. */
+        long mark;
+
+        /** Whether it is a read or an atomic that is still to take effect. */
         boolean waiting;
+
         long sent;
-        long oldValue;
+
+        /** Holds the word of a read or an atomic that is not waiting. */
+        final long[] value = new long[1];
 
         @Nullable
         Fault refusal;
 
-        Answer(Packet request, long due) {
+        Answer(Packet request, long ready) {
             this.request = request;
-            this.due = due;
+            this.ready = ready;
         }
     }
 
-    Responder(SimQpContext owner, PacketSocket link, long caller, long acceptedAt) {
+    Responder(SimQpContext owner, PacketLink link, long caller, @Nullable MemoryTable callersMemory, long acceptedAt) {
+        this.callersMemory = callersMemory;
+        this.dma = new DmaQueue(SimSettings.areTimed(owner.settings));
         this.owner = owner;
         this.link = link;
         this.caller = caller;
@@ -77,9 +102,20 @@ final class Responder {
         link.watch(poller);
     }
 
+    /** Once this returns, no memory of either end is touched. */
     void hangUp() {
         closed = true;
+        var _ = dma.drain();
         link.close();
+    }
+
+    /** For a halt: the target's software may have seen the effect of requests whose answers are still on their way. */
+    void sendLastAnswers() {
+        boolean room = !closed && dma.drain();
+        while (room && !answers.isEmpty() && !answers.element().waiting) {
+            room = sendOrRefuse(answers.element());
+        }
+        link.flush();
     }
 
     /** Hardware drops what comes before the queue pair is connected, and the sender retries for a while. */
@@ -90,6 +126,9 @@ final class Responder {
         } else if (peer == null || peer.token() != caller) {
             hangUp();
         }
+        if (peer != null && pacer == null) {
+ pacer = new Pacer(owner.settings, owner.address, peer);
+}
         return peer != null && !closed;
     }
 
@@ -104,47 +143,63 @@ final class Responder {
             return false;
         }
         Answer answer = new Answer(packet, cycle.now() + packet.linger());
+        if (!midRequest) {
+            dma.fence();
+        }
         try {
-            if (kind == Kind.WRITE) {
-                write(packet);
-            } else if (kind != Kind.SEND) {
-                admitFetch(kind, answer);
-            } else if (!deliver(packet)) {
-                return false; // receiver not ready: the sender is held back for as long as that lasts
+            // A send that finds the receiver not ready holds the sender back for as long as that lasts.
+            if (!(kind == Kind.WRITE ? write(packet) : kind == Kind.SEND ? dma.isIdle() && deliver(packet) : admitFetch(kind, answer))) {
+                return false;
             }
         } catch (Fault fault) {
             refuse(answer, fault);
         }
         link.consume(packet);
+        midRequest = !packet.has(Packet.LAST);
+        answer.mark = dma.mark();
         if (packet.has(Packet.LAST) || answer.refusal != null) {
             answers.add(answer);
         }
         return true;
     }
 
-    private void write(Packet packet) throws Fault {
-        if (packet.length() > 0) {
-            MemoryTable.Range target = target(packet, Access.WRITE);
-            if (!owner.faults.losesWrites) {
-                target.write(packet.operand(), link.payload(packet));
-            }
+    /** Returns false if it must wait for the GPU. */
+    private boolean write(Packet packet) throws Fault {
+        if (packet.length() == 0) {
+            return true;
         }
+        MemoryTable.Range target = target(packet, Access.WRITE);
+        return owner.faults.losesWrites
+                || (packet.isDirect()
+                        ? dma.tryCopy(target, packet.operand(), callers(packet), 0, packet.direct().length())
+                        : dma.tryWrite(target, packet.operand(), link.payload(packet)));
     }
 
-    private void admitFetch(Kind kind, Answer answer) throws Fault {
+    /** Returns false if it must wait for the GPU. */
+    private boolean admitFetch(Kind kind, Answer answer) throws Fault {
         Packet packet = answer.request;
         if (kind.isAtomic() && packet.address() % Long.BYTES != 0) {
             throw new Fault(
                     Status.REMOTE_INVALID_REQUEST,
                     "the atomic's address " + Fault.hex(packet.address()) + " is not a multiple of 8");
         }
-        if (kind.isAtomic() && packet.has(Packet.OVERTAKES) && packet.linger() == 0) {
-            answer.oldValue = apply(packet);
-        } else if (packet.length() > 0) {
-            var _ = target(packet, kind.isAtomic() ? Access.ATOMIC : Access.READ);
+        if (packet.length() == 0) {
+            return true;
+        }
+        MemoryTable.Range target = target(packet, kind.isAtomic() ? Access.ATOMIC : Access.READ);
+        boolean startsNow = packet.length() == Long.BYTES && packet.address() % Long.BYTES == 0
+                && packet.linger() == 0 && fetchesWaiting == 0 && owner.faults.atomics != AtomicsMode.IGNORED;
+        if (startsNow && dma.startsFetch(kind, target, packet, MemorySegment.ofArray(answer.value))) {
+            return true;
+        } else if (!kind.isAtomic() || !packet.has(Packet.OVERTAKES) || packet.linger() != 0) {
             answer.waiting = true;
             fetchesWaiting++;
+        } else if (dma.isIdle()) {
+            answer.value[0] = apply(packet);
+        } else {
+            return false;
         }
+        return true;
     }
 
     /** A load and then a store, on purpose: as on a NIC, this is atomic against nothing but this NIC's own requests. */
@@ -153,7 +208,7 @@ final class Responder {
         if (owner.faults.atomics == AtomicsMode.IGNORED) {
             return 0;
         }
-        target.read(0, word);
+        target.readToUpdate(word);
         long old = word.get(JAVA_LONG_UNALIGNED, 0);
         boolean adds = KINDS[packet.type()] == Kind.FETCH_ADD;
         if (adds || old == packet.expected()) {
@@ -194,9 +249,25 @@ final class Responder {
     /** Sends one packet of the oldest answer. Returns false if there is none, or if it must wait. */
     private boolean sendAnswer(PollCycle cycle) {
         Answer answer = answers.peek();
-        if (answer == null || (answer.waiting && !cycle.reached(answer.due))) {
+        if (answer == null || !cycle.reached(answer.ready)) {
             return false;
         }
+        if (!answer.booked) {
+            answer.booked = true;
+            answer.arrival = Objects.requireNonNull(pacer).arrival(answer.ready, nextBytes(answer));
+        }
+        // The pieces of a direct read do not wait for each other, only its last packet does.
+        boolean copying = answer.request.isDirect() && nextBytes(answer) > 0;
+        return cycle.reached(answer.arrival) && (copying || dma.hasReached(answer.mark)) && sendOrRefuse(answer);
+    }
+
+    private static int nextBytes(Answer answer) {
+        Packet request = answer.request;
+        long length = KINDS[request.type()].fetches() && answer.refusal == null ? request.length() : 0;
+        return Math.clamp(length - answer.sent, 0, request.isDirect() ? Packet.MOST_DIRECT : Packet.MOST_PAYLOAD);
+    }
+
+    private boolean sendOrRefuse(Answer answer) {
         try {
             return answer.refusal == null ? sendResult(answer) : sendRefusal(answer.refusal);
         } catch (Fault fault) {
@@ -208,23 +279,39 @@ final class Responder {
     private boolean sendResult(Answer answer) throws Fault {
         Packet request = answer.request;
         Kind kind = KINDS[request.type()];
-        long length = kind.fetches() ? request.length() : 0;
-        int bytes = (int) Math.min(length - answer.sent, Packet.MOST_PAYLOAD);
+        int bytes = nextBytes(answer);
+        if (request.isDirect() && bytes > 0) {
+            return copyResult(answer, bytes);
+        }
         MemorySegment payload = link.reserve(bytes);
         if (payload == null) {
             return false;
         }
-        if (kind.isAtomic()) {
-            payload.set(JAVA_LONG_UNALIGNED, 0, answer.waiting ? apply(request) : answer.oldValue);
+        if (bytes > 0 && (kind.isAtomic() || !answer.waiting)) {
+            payload.set(JAVA_LONG_UNALIGNED, 0, answer.waiting ? apply(request) : answer.value[0]);
         } else if (bytes > 0) {
             target(request, Access.READ).read(answer.sent, payload);
         }
-        link.commit(Packet.answer(answer.sent, bytes, answer.sent + bytes == length));
         answer.sent += bytes;
-        if (answer.sent == length) {
+        answer.booked = false;
+        boolean last = nextBytes(answer) == 0;
+        link.commit(Packet.answer(answer.sent - bytes, bytes, last));
+        if (last) {
             answers.remove();
             fetchesWaiting -= answer.waiting ? 1 : 0;
         }
+        return true;
+    }
+
+    /** Copies the next piece of a read straight into the requester's memory. */
+    private boolean copyResult(Answer answer, int bytes) throws Fault {
+        Packet request = answer.request;
+        if (!dma.tryCopy(callers(request), answer.sent, target(request, Access.READ), answer.sent, bytes)) {
+            return false;
+        }
+        answer.mark = dma.mark();
+        answer.sent += bytes;
+        answer.booked = false;
         return true;
     }
 
@@ -244,6 +331,10 @@ final class Responder {
     private void refuse(Answer answer, Fault fault) {
         answer.refusal = fault;
         owner.fail(new Fault(fault.status(), "it refused a request of the peer, because " + fault.detail()));
+    }
+
+    private MemoryTable.Range callers(Packet packet) throws Fault {
+        return Objects.requireNonNull(callersMemory).local(packet.direct(), KINDS[packet.type()].fetches());
     }
 
     private MemoryTable.Range target(Packet packet, Access right) throws Fault {

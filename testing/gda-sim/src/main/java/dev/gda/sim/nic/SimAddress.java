@@ -10,14 +10,16 @@ import java.util.UUID;
  * @param port names its NIC's socket
  * @param token tells it from all others; whoever calls must know it
  * @param rail its NIC's number within the rank
+ * @param nic tells its NIC from others that share the socket
+ * @param host the host that its rank pretends to be on
  */
-record SimAddress(UUID port, long token, int rail) {
+record SimAddress(UUID port, long token, int rail, long nic, String host) {
     static SimAddress read(WireReader in) {
-        return new SimAddress(new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt());
+        return new SimAddress(new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt(), in.getLong(), in.getString());
     }
 
     void write(WireWriter out) {
         out.putLong(port.getMostSignificantBits()).putLong(port.getLeastSignificantBits());
-        out.putLong(token).putInt(rail);
+        out.putLong(token).putInt(rail).putLong(nic).putString(host);
     }
 }

@@ -37,7 +37,8 @@ final class SimNic implements RingBackEnd {
     private final List<GpuCopier> copiers = new ArrayList<>();
     private final SecureRandom random = new SecureRandom();
     private final AtomicInteger created = new AtomicInteger();
-    private final MemoryTable memory = new MemoryTable(random.nextInt());
+    private final long id = random.nextLong();
+    private final MemoryTable memory;
     private final NicThread thread;
 
     SimNic(String name, int rail, int inlineLimit, BiFunction<Arena, QueueConfig, Queues> family, Settings settings) {
@@ -53,7 +54,8 @@ final class SimNic implements RingBackEnd {
                                 ? Capabilities.Atomics.NONE
                                 : Capabilities.Atomics.DEVICE)
                 .withGpuMemory(!copiers.isEmpty());
-        this.thread = NicThread.start("gda-" + name);
+        this.memory = new MemoryTable(random.nextInt(), settings.get(SimSettings.GPU_HELD));
+        this.thread = SimSettings.areTimed(settings) ? NicThread.ofRail(rail) : NicThread.start("gda-" + name, false);
     }
 
     @Override
@@ -110,8 +112,8 @@ final class SimNic implements RingBackEnd {
                     new SimQpContext(
                             memory,
                             family.apply(arena, config),
-                            new SimAddress(thread.port(), random.nextLong(), rail),
-                            new FaultInjector(settings, rail, ordinal)));
+                            new SimAddress(thread.port(), random.nextLong(), rail, id, settings.get(SimSettings.HOST)),
+                            new FaultInjector(settings, rail, ordinal), settings));
             thread.add(queuePair);
             return queuePair;
         } catch (RuntimeException e) {

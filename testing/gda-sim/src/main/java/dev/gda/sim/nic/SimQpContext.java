@@ -1,5 +1,6 @@
 package dev.gda.sim.nic;
 
+import dev.gda.api.Settings;
 import dev.gda.sim.queue.Fault;
 import dev.gda.sim.queue.Queues;
 import org.jspecify.annotations.Nullable;
@@ -14,6 +15,7 @@ final class SimQpContext {
     final Queues queues;
     final SimAddress address;
     final FaultInjector faults;
+    final Settings settings;
 
     /** Null until the queue pair is connected. */
     @Nullable
@@ -21,7 +23,8 @@ final class SimQpContext {
 
     private volatile @Nullable Fault failure;
 
-    SimQpContext(MemoryTable memory, Queues queues, SimAddress address, FaultInjector faults) {
+    SimQpContext(MemoryTable memory, Queues queues, SimAddress address, FaultInjector faults, Settings settings) {
+        this.settings = settings;
         this.memory = memory;
         this.queues = queues;
         this.address = address;

@@ -16,7 +16,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** A reliable connection, made of a {@link Requester} and a {@link Responder}. */
-final class SimQueuePair implements Rings, NicThread.Task {
+final class SimQueuePair implements Rings, NicThread.Task, Requester.Dialler {
     private static final Logger LOG = LoggerFactory.getLogger(SimQueuePair.class);
 
     private final NicThread nic;
@@ -63,7 +63,7 @@ final class SimQueuePair implements Rings, NicThread.Task {
         SimAddress other = SimAddress.read(in);
         nic.run(() -> {
             context.peer = other;
-            requester = new Requester(context, other, this::wrap);
+            requester = new Requester(context, other, this);
         });
     }
 
@@ -71,7 +71,11 @@ final class SimQueuePair implements Rings, NicThread.Task {
     public void halt() {
         nic.run(() -> {
             nic.remove(this);
+            if (responder != null) {
+                responder.sendLastAnswers();
+            }
             hangUp();
+            context.memory.flushHeld(); // nothing may be left to step them
         });
     }
 
@@ -114,12 +118,30 @@ final class SimQueuePair implements Rings, NicThread.Task {
 
     @Override
     public boolean accept(int socket, long caller, PollCycle cycle) {
-        SimAddress peer = context.peer;
-        if (responder != null || (peer != null && peer.token() != caller)) {
-            return false;
+        boolean accepts = accepts(caller);
+        if (accepts) {
+            responder = new Responder(context, wrap(socket), caller, null, cycle.now());
         }
-        responder = new Responder(context, wrap(socket), caller, cycle.now());
-        return true;
+        return accepts;
+    }
+
+    @Override
+    public PacketLink wrap(int socket) {
+        return new SocketLink(nic.sockets(), socket, arena);
+    }
+
+    @Override
+    public @Nullable PacketLink dialNeighbour(SimAddress peer, PollCycle cycle) {
+        if (!nic.isNeighbour(peer)) {
+            return null;
+        }
+        LocalLink link = new LocalLink(arena);
+        if (nic.find(peer.token()) instanceof SimQueuePair other && other.accepts(token())) {
+            LocalLink otherEnd = new LocalLink(other.arena);
+            other.responder = new Responder(other.context, otherEnd, token(), context.memory, cycle.now());
+            otherEnd.answer(link, other.responder::hangUp);
+        }
+        return link;
     }
 
     @Override
@@ -132,6 +154,7 @@ final class SimQueuePair implements Rings, NicThread.Task {
                 requester.step(cycle, poller);
                 cycle.pollDoorbells();
             }
+            context.memory.step(cycle);
             if (hasFailed()) {
                 queues.flushReceives();
             }
@@ -154,8 +177,8 @@ final class SimQueuePair implements Rings, NicThread.Task {
         return context.hasFailed();
     }
 
-    private PacketSocket wrap(int socket) {
-        return new PacketSocket(nic.sockets(), socket, arena);
+    private boolean accepts(long caller) {
+        return responder == null && (context.peer == null || context.peer.token() == caller);
     }
 
     private void hangUp() {

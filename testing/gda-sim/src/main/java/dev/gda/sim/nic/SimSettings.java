@@ -15,7 +15,8 @@ public final class SimSettings implements SettingSource {
         WORKING,
         ABSENT,
         FAILING,
-        IGNORED
+        IGNORED,
+        LOCAL
     }
 
     private static final long MOST_MESSAGE_BYTES = 1L << 30;
@@ -38,6 +39,13 @@ public final class SimSettings implements SettingSource {
             Setting.integer("sim.inline", Integer.MAX_VALUE, QueuePair.MESSAGE_LIMIT, Integer.MAX_VALUE);
     public static final Setting<Integer> FIRMWARE = Setting.integer("sim.firmware", 2, 1, 2);
     public static final Setting<Duration> PATIENCE = Setting.duration("sim.patience", Duration.ofSeconds(5));
+    public static final Setting<Integer> RATE = Setting.integer("sim.rate", 0, 0, 100_000);
+    public static final Setting<Duration> LATENCY = Setting.duration("sim.latency", Duration.ZERO);
+    public static final Setting<Boolean> GPU_HELD = Setting.flag("sim.gpu.held", false);
+    public static final Setting<String> LABEL = Setting.text("sim.label", "");
+
+    /** The job's own setting, by which ranks pretend to be on several hosts. */
+    static final Setting<String> HOST = Setting.text("host", "");
 
     private static final List<Setting<?>> ALL = List.of(
             NICS,
@@ -55,7 +63,7 @@ public final class SimSettings implements SettingSource {
             MESSAGE,
             INLINE,
             FIRMWARE,
-            PATIENCE);
+            PATIENCE, RATE, LATENCY, GPU_HELD, LABEL);
 
     @Override
     public List<Setting<?>> settings() {
@@ -70,9 +78,16 @@ public final class SimSettings implements SettingSource {
             throw new IllegalArgumentException(message + " is not valid for " + MESSAGE.name() + ": give a size from "
                     + QueuePair.MESSAGE_LIMIT + " to 1G");
         }
-        if (settings.get(DELAY).compareTo(LONGEST_DELAY) > 0) {
-            throw new IllegalArgumentException(
-                    settings.get(DELAY) + " is not valid for " + DELAY.name() + ": give at most 1h");
+        for (Setting<Duration> wait : List.of(DELAY, LATENCY)) {
+            if (settings.get(wait).compareTo(LONGEST_DELAY) > 0) {
+                throw new IllegalArgumentException(
+                        settings.get(wait) + " is not valid for " + wait.name() + ": give at most 1h");
+            }
         }
+    }
+
+    /** Returns whether the NICs keep time. */
+    static boolean areTimed(Settings settings) {
+        return settings.get(RATE) > 0 || !settings.get(LATENCY).isZero();
     }
 }

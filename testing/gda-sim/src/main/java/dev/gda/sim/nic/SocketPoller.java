@@ -54,6 +54,10 @@ final class SocketPoller {
         watched.add(watcher);
     }
 
+    int count() {
+        return watched.size();
+    }
+
     void sleep(long nanos) {
         watch(wakeUp, true, false, clearWakeUp);
         timeout.setAtIndex(JAVA_LONG, 0, nanos / NANOS_PER_SECOND);

@@ -8,5 +8,5 @@ package dev.gda.sim.queue;
  * @param length the number of bytes
  */
 public record Sge(long address, int key, long length) {
-    static final Sge NONE = new Sge(0, 0, 0);
+    public static final Sge NONE = new Sge(0, 0, 0);
 }

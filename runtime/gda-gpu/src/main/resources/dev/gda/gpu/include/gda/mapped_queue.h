@@ -27,12 +27,14 @@ struct MappedQueue {
     GDA_INLINE static bool flush(QueuePair& queuePair) { return await(queuePair, 0); }
     GDA_INLINE static void poll(QueuePair&) {}
 
-    // Aligned values of 4 and 8 bytes land whole.
+    // Aligned values of 2, 4 and 8 bytes land whole.
     GDA_INLINE static void storeValue(char* at, u64 value, u32 bytes) {
         if (bytes == 8 && u64(at) % 8 == 0) {
             *(volatile u64*) at = value;
         } else if (bytes == 4 && u64(at) % 4 == 0) {
             *(volatile u32*) at = u32(value);
+        } else if (bytes == 2 && u64(at) % 2 == 0) {
+            *(volatile u16*) at = u16(value);
         } else {
             GDA_ROLLED for (u32 i = 0; i < bytes; i++) {
                 ((volatile char*) at)[i] = char(value >> 8 * i);

@@ -1,39 +1,43 @@
 package dev.gda.sim.nic;
 
-import dev.gda.api.os.Libc;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A socket that carries one queue pair's requests one way and their answers the other. It never blocks. */
-final class PacketSocket implements SocketPoller.Watched {
+/** Carries one queue pair's requests one way and their answers the other. It never blocks. */
+abstract class PacketLink {
     private static final int BUFFER_BYTES = 2 * (Packet.BYTES + Packet.MOST_PAYLOAD);
 
-    private final Sockets sockets;
-    private final int socket;
     private final MemorySegment in;
     private final MemorySegment out;
     private long inStart;
     private long inEnd;
     private long outEnd;
-    private boolean readable = true;
-    private boolean writable = true;
     private boolean ended;
     private boolean closed;
 
-    PacketSocket(Sockets sockets, int socket, Arena arena) {
-        this.sockets = sockets;
-        this.socket = socket;
+    PacketLink(Arena arena) {
         this.in = arena.allocate(BUFFER_BYTES);
         this.out = arena.allocate(BUFFER_BYTES);
     }
+
+    /** Sends as many bytes as can go now, and returns how many. */
+    abstract long send(MemorySegment bytes);
+
+    /** Puts what has arrived into the {@link #room}, and calls {@link #received}. */
+    abstract void receive();
+
+    /** Has the poller wake the thread when the link can go on. */
+    abstract void watch(SocketPoller poller);
+
+    abstract void disconnect();
 
     /** Returns the next packet if all of it has arrived. It stays the next until {@link #consume}. */
     @Nullable
     Packet peek() {
         Packet packet = buffered();
-        if (packet == null && readable && !ended) {
-            fill();
+        if (packet == null && !ended) {
+            receive();
             return buffered();
         }
         return packet;
@@ -47,7 +51,7 @@ final class PacketSocket implements SocketPoller.Watched {
         inStart += Packet.BYTES + packet.payload();
     }
 
-    /** Returns whether the other end has gone, and all that it sent has been taken from the socket. */
+    /** Returns whether the other end has gone, and all that it sent has been received. */
     boolean hasEnded() {
         return ended;
     }
@@ -67,38 +71,25 @@ final class PacketSocket implements SocketPoller.Watched {
         outEnd += Packet.BYTES + packet.payload();
     }
 
-    /** Sends what the socket takes, and returns whether that was all. */
+    /** Sends what the link takes, and returns whether that was all. */
     boolean flush() {
-        if (outEnd > 0 && writable && !closed) {
-            long result = sockets.send(socket, out.asSlice(0, outEnd));
-            // Any error but "later" means that the other end has gone, which reading finds out after its last words.
-            long sent = result >= 0 ? result : result == -Libc.EAGAIN ? 0 : outEnd;
+        if (outEnd > 0 && !closed) {
+            long sent = send(out.asSlice(0, outEnd));
             MemorySegment.copy(out, sent, out, 0, outEnd - sent);
             outEnd -= sent;
-            writable = outEnd == 0;
         }
         return outEnd == 0;
     }
 
-    /** Asks for the events that are not known already, so that a link that is held back does not spin. */
-    void watch(SocketPoller poller) {
-        boolean reads = !readable && !ended;
-        if (!closed && (reads || !writable)) {
-            poller.watch(socket, reads, !writable, this);
-        }
-    }
-
-    @Override
-    public void ready(boolean toRead, boolean toWrite) {
-        readable |= toRead;
-        writable |= toWrite;
+    boolean isClosed() {
+        return closed;
     }
 
     void close() {
         if (!closed) {
             closed = true;
             ended = true;
-            sockets.close(socket);
+            disconnect();
         }
     }
 
@@ -110,15 +101,16 @@ final class PacketSocket implements SocketPoller.Watched {
         return inEnd - inStart - Packet.BYTES < packet.payload() ? null : packet;
     }
 
-    private void fill() {
+    /** Returns where the next bytes that arrive go. */
+    MemorySegment room() {
         MemorySegment.copy(in, inStart, in, 0, inEnd - inStart);
         inEnd -= inStart;
         inStart = 0;
-        long room = BUFFER_BYTES - inEnd;
-        long result = sockets.receive(socket, in.asSlice(inEnd));
-        inEnd += Math.max(0, result);
-        ended = result <= 0 && result != -Libc.EAGAIN;
-        // Short of a full buffer, the poller says when there is more.
-        readable = result == room;
+        return in.asSlice(inEnd);
+    }
+
+    void received(long bytes, boolean last) {
+        inEnd += bytes;
+        ended = last;
     }
 }

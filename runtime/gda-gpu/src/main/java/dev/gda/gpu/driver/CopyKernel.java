@@ -1,0 +1,271 @@
+package dev.gda.gpu.driver;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.ResourceStack;
+import dev.gda.gpu.driver.CopyMailbox.Action;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The host's half of copy.cu. The kernel stays on the GPU while tasks keep coming, so a task costs no call of the driver.
+ * If other kernels leave it no room, and they may be waiting for these very copies, the host does them instead.
+ *
+ * <p>Tasks are numbered from 1, and each belongs to a chain, within which a fence orders them. Thread-safe.
+ */
+final class CopyKernel {
+    private static final int MOST_THREADS = 1024;
+    private static final List<Long> PARAMETER_SIZES = List.of(8L, 8L, 8L, 8L);
+
+    /** Whoever waits for the whole GPU, as a free does, waits for this kernel. So it is replaced now and then. */
+    private static final long LONGEST_RUN_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+
+    /** How long a launch may wait for room. */
+    private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
+
+    private final DriverContext context;
+    private final CopyStreams driverCopies;
+    private final ResourceStack resources = new ResourceStack();
+    private final int blocks;
+    private final int threads;
+    private final long function;
+    private final long stream;
+    private final long board;
+    private final long mailboxOnGpu;
+    private final CopyMailbox mailbox = new CopyMailbox();
+
+    // For each chain: its tasks that the kernel has been given, and how many of those lie before its latest fence.
+    private final long[] given = new long[CopyMailbox.CHAINS];
+    private final long[] fenced = new long[CopyMailbox.CHAINS];
+
+    /** For each slot, where its task's value is still to go. */
+    private final @Nullable MemorySegment[] results = new MemorySegment[CopyMailbox.SLOTS];
+
+    private int chains;
+    private long posted;
+    private long doneByHost;
+    private long launches;
+    private long launchedAt;
+
+    /** Whether the latest launch has been told to take nothing. */
+    private boolean cancelled = true;
+
+    private volatile long checkedAt = System.nanoTime();
+    private volatile @Nullable GdaException failure;
+
+    /** Loading waits for running kernels. */
+    CopyKernel(DriverContext context, Modules modules, CopyStreams driverCopies, int blocks) {
+        this.context = context;
+        this.driverCopies = driverCopies;
+        this.blocks = blocks;
+        Driver driver = context.driver;
+        // Whole multiprocessors: small blocks would spread over all, and none would be left for a kernel that needs
+        // one.
+        int warps = Math.max(2, driver.attribute(context.device, Constant.MULTIPROCESSORS));
+        threads = Math.min(MOST_THREADS, warps * driver.attribute(context.device, Constant.WARP_SIZE));
+        function = modules.function(modules.compile(CopyMailbox.SOURCE, List.of()), "copies");
+        try {
+            stream = CopyStreams.createUrgent(context, resources);
+            long boardBytes = CopyMailbox.TYPES.layout("Board").byteSize();
+            board = context.allocate(DriverCall.ALLOCATE, boardBytes);
+            resources.add(() -> context.status(DriverCall.FREE, board));
+            driverCopies.fill(board, (byte) 0, boardBytes);
+            long pinned = mailbox.memory.address();
+            context.call(DriverCall.PIN, pinned, mailbox.memory.byteSize(), driver.value(Constant.PIN_FOR_ALL));
+            resources.add(() -> context.status(DriverCall.UNPIN, pinned));
+            mailboxOnGpu = context.result(DriverCall.PINNED_ADDRESS, pinned, 0);
+        } catch (RuntimeException e) {
+            throw resources.closeAfter(e);
+        }
+    }
+
+    /** Those who share a chain only wait for each other needlessly, so chains are dealt out in turn and never returned. */
+    synchronized int nextChain() {
+        return chains++ & (CopyMailbox.CHAINS - 1);
+    }
+
+    /** Adds a task, and returns its number. Hold this object's monitor from before this until after {@link #submit}. */
+    long add(
+            int chain,
+            boolean fence,
+            Action action,
+            long target,
+            long source,
+            long bytes,
+            @Nullable MemorySegment into) {
+        long number = posted + 1;
+        long previous = number - CopyMailbox.SLOTS;
+        if (previous > 0) {
+            if (!mailbox.hasFinished(previous)) {
+                submit();
+                await(previous);
+            }
+            deliver(previous);
+        }
+        if (fence) {
+            fenced[chain] = given[chain];
+        }
+        given[chain]++;
+        results[CopyMailbox.slot(number)] = into;
+        mailbox.write(number, action, chain, fenced[chain], target, source, bytes);
+        posted = number;
+        return number;
+    }
+
+    /** Starts the tasks that have been added. */
+    void submit() {
+        requireWorking();
+        if (cancelled) {
+            if (mailbox.get(CopyMailbox.STARTED) == launches) {
+                launch();
+            } else {
+                runOnHost(doneByHost); // there is still no room
+            }
+            return;
+        }
+        mailbox.publish(posted, launches);
+        if (mailbox.get(CopyMailbox.LEAVING) == launches
+                || (System.nanoTime() - launchedAt > LONGEST_RUN_NANOS
+                        && mailbox.get(CopyMailbox.STARTED) == launches)) {
+            launch();
+        }
+    }
+
+    /** Throws if the task never will finish. */
+    boolean hasFinished(long number) {
+        if (mailbox.hasFinished(number)) {
+            return true;
+        }
+        requireWorking();
+        if (System.nanoTime() - checkedAt > PATIENCE_NANOS / 4) {
+            checkProgress();
+        }
+        return false;
+    }
+
+    /** Hands over the value of a task that has finished, unless that has been done to free its slot. */
+    synchronized void deliver(long number) {
+        MemorySegment into = results[CopyMailbox.slot(number)];
+        if (into != null && number > posted - CopyMailbox.SLOTS) {
+            results[CopyMailbox.slot(number)] = null;
+            into.set(JAVA_LONG_UNALIGNED, 0, mailbox.value(number));
+        }
+    }
+
+    /** The kernel waits for nobody else, so this ends. */
+    void await(long number) {
+        while (!hasFinished(number)) {
+            Waiter.giveWay();
+        }
+    }
+
+    /** Returns once no task so far touches memory any more. */
+    void drain() {
+        long last;
+        synchronized (this) {
+            last = posted;
+        }
+        try {
+            for (long number = Math.max(0, last - CopyMailbox.SLOTS) + 1; number <= last; number++) {
+                await(number);
+            }
+        } catch (GdaException _) {
+            // A GPU that has failed runs nothing.
+        }
+    }
+
+    synchronized void close() {
+        failure = new GdaException("This GPU is closed");
+        cancel();
+        context.status(DriverCall.STREAM_SYNCHRONIZE, stream);
+        resources.close();
+    }
+
+    /** The launch before this one sees that it is no longer wanted, and ends. */
+    private void launch() {
+        cancel();
+        try (Arena arena = Arena.ofConfined()) {
+            Object[] arguments = {mailboxOnGpu, board, launches + 1, doneByHost};
+            long parameters = KernelParameters.pack(arena, "the copy kernel", PARAMETER_SIZES, arguments)
+                    .address();
+            check(
+                    DriverCall.LAUNCH,
+                    context.status(DriverCall.LAUNCH, function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, 0));
+        }
+        launches++;
+        launchedAt = System.nanoTime();
+        cancelled = false;
+    }
+
+    private void cancel() {
+        mailbox.publish(posted, launches + 1);
+        cancelled = true;
+    }
+
+    private synchronized void checkProgress() {
+        requireWorking();
+        checkedAt = System.nanoTime();
+        int status = context.status(DriverCall.STREAM_QUERY, stream);
+        check(DriverCall.STREAM_QUERY, status == context.driver.value(Constant.NOT_READY) ? 0 : status);
+        long ended = mailbox.get(CopyMailbox.ENDED);
+        if (cancelled || ended == launches || checkedAt - launchedAt < PATIENCE_NANOS) {
+            return;
+        }
+        long taken = Math.max(doneByHost, mailbox.get(CopyMailbox.TAKEN));
+        if (mailbox.get(CopyMailbox.STARTED) == ended && haveFinishedUpTo(taken)) {
+            cancel();
+            // A launch that starts after this look finds itself cancelled.
+            if (mailbox.get(CopyMailbox.STARTED) == ended) {
+                runOnHost(taken);
+            } else {
+                launch();
+            }
+        }
+    }
+
+    private boolean haveFinishedUpTo(long last) {
+        for (long number = Math.max(0, last - CopyMailbox.SLOTS) + 1; number <= last; number++) {
+            if (!mailbox.hasFinished(number)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /** Goes through host memory, since the driver may do a copy within a GPU by a kernel too. */
+    private void runOnHost(long done) {
+        try {
+            for (long number = done + 1; number <= posted; number++) {
+                CopyMailbox.Task task = mailbox.task(number);
+                given[task.chain()]--;
+                fenced[task.chain()] = given[task.chain()];
+                mailbox.finish(number, driverCopies.carryOut(task));
+                doneByHost = number;
+            }
+        } catch (GdaException e) {
+            failure = e;
+            throw e;
+        }
+    }
+
+    private void check(DriverCall call, int status) {
+        if (status != 0) {
+            context.status(DriverCall.STREAM_SYNCHRONIZE, stream); // nothing may land once the failure is known
+            failure = new GdaException("The copy kernel on GPU " + context.device + " has stopped, as "
+                    + context.driver.describe(call, status) + ". If another kernel has crashed, that is why.");
+            requireWorking();
+        }
+    }
+
+    private void requireWorking() {
+        GdaException cause = failure;
+        if (cause != null) {
+            throw new GdaException(String.valueOf(cause.getMessage()), cause);
+        }
+    }
+}

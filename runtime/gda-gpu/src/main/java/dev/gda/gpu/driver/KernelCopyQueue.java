@@ -1,0 +1,174 @@
+package dev.gda.gpu.driver;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.spi.CopyQueue;
+import dev.gda.api.spi.GpuSharing.Shared;
+import dev.gda.gpu.driver.CopyMailbox.Action;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** One user's tasks for the {@link CopyKernel}. A mark counts them. */
+final class KernelCopyQueue implements CopyQueue {
+    /** What a queue needs of the memory that it is given. */
+    interface Memory extends Shared {
+        /** Returns whether that kernel can load and store here. */
+        boolean isMappedFor(CopyKernelLoader loader);
+
+        /** Returns the address of a range, unless the memory is closed. */
+        long at(long offset, long bytes);
+    }
+
+    private final CopyKernelLoader loader;
+    private int chain = -1;
+    private boolean fenceDue;
+
+    /** The kernel's numbers for the outstanding tasks, negated for those that bring a value back. */
+    private long[] numbers = new long[16];
+
+    private long started;
+    private long completed;
+
+    KernelCopyQueue(CopyKernelLoader loader) {
+        this.loader = loader;
+    }
+
+    @Override
+    public boolean reaches(Shared memory) {
+        return loader.kernel() != null && ((Memory) memory).isMappedFor(loader);
+    }
+
+    @Override
+    public long copy(Shared dest, long offset, Shared source, long sourceOffset, long bytes) {
+        if (!reaches(dest) || !reaches(source)) {
+            await();
+            dest.copyFrom(offset, source, sourceOffset, bytes);
+            return started;
+        }
+        CopyKernel kernel = kernel();
+        synchronized (kernel) {
+            long to = ((Memory) dest).at(offset, bytes);
+            long from = ((Memory) source).at(sourceOffset, bytes);
+            for (long done = 0; done < bytes; done += CopyMailbox.LONGEST_COPY) {
+                add(Action.COPY, to + done, from + done, Math.min(CopyMailbox.LONGEST_COPY, bytes - done), null);
+            }
+            kernel.submit();
+        }
+        return started;
+    }
+
+    @Override
+    public long store(Shared dest, long offset, MemorySegment from) {
+        long bytes = Objects.checkIndex(from.byteSize(), WORD_BYTES + 1);
+        if (!reaches(dest)) {
+            await();
+            dest.write(offset, from);
+            return started;
+        }
+        long value = 0;
+        for (long at = 0; at < bytes; at++) {
+            value |= Byte.toUnsignedLong(from.get(JAVA_BYTE, at)) << Byte.SIZE * at;
+        }
+        return start(Action.STORE, dest, offset, value, bytes, null);
+    }
+
+    @Override
+    public long load(Shared source, long offset, MemorySegment into) {
+        if (!reaches(source)) {
+            await();
+            source.read(offset, into.asSlice(0, WORD_BYTES));
+            return started;
+        }
+        return start(Action.LOAD, source, offset, 0, 0, into);
+    }
+
+    @Override
+    public long fetchAdd(Shared dest, long offset, long value, MemorySegment into) {
+        return atomic(Action.ADD, dest, offset, 0, value, into);
+    }
+
+    @Override
+    public long compareSwap(Shared dest, long offset, long expected, long value, MemorySegment into) {
+        return atomic(Action.COMPARE_SWAP, dest, offset, expected, value, into);
+    }
+
+    @Override
+    public void fence() {
+        fenceDue = completed < started;
+    }
+
+    @Override
+    public long completed() {
+        while (completed < started) {
+            long number = numbers[index(completed)];
+            if (!kernel().hasFinished(Math.abs(number))) {
+                break;
+            }
+            if (number < 0) {
+                kernel().deliver(-number);
+            }
+            completed++;
+        }
+        return completed;
+    }
+
+    @Override
+    public void await() {
+        while (completed() < started) {
+            Waiter.giveWay();
+        }
+    }
+
+    private long atomic(Action action, Shared dest, long offset, long expected, long value, MemorySegment into) {
+        if (!reaches(dest)) {
+            await();
+            long old = action == Action.ADD ? dest.fetchAdd(offset, value) : dest.compareSwap(offset, expected, value);
+            into.set(JAVA_LONG_UNALIGNED, 0, old);
+            return started;
+        }
+        return start(action, dest, offset, value, expected, into);
+    }
+
+    /** Starts a task on one word. */
+    private long start(
+            Action action, Shared memory, long offset, long source, long bytes, @Nullable MemorySegment into) {
+        CopyKernel kernel = kernel();
+        synchronized (kernel) {
+            long word = ((Memory) memory).at(offset, into == null ? bytes : WORD_BYTES);
+            if (into != null && (word % WORD_BYTES != 0 || into.byteSize() < WORD_BYTES)) {
+                throw new IllegalArgumentException(
+                        "A word to fetch must lie at a multiple of 8, and have room to go to");
+            }
+            add(action, word, source, bytes, into);
+            kernel.submit();
+        }
+        return started;
+    }
+
+    private void add(Action action, long target, long source, long bytes, @Nullable MemorySegment into) {
+        if (chain < 0) {
+            chain = kernel().nextChain();
+        }
+        if (started - completed == numbers.length && started - completed() == numbers.length) {
+            long[] more = new long[2 * numbers.length];
+            for (long mark = completed; mark < started; mark++) {
+                more[(int) (mark & (more.length - 1))] = numbers[index(mark)];
+            }
+            numbers = more;
+        }
+        long number = kernel().add(chain, fenceDue, action, target, source, bytes, into);
+        fenceDue = false;
+        numbers[index(started++)] = into == null ? number : -number;
+    }
+
+    private int index(long mark) {
+        return (int) (mark & (numbers.length - 1));
+    }
+
+    private CopyKernel kernel() {
+        return Objects.requireNonNull(loader.kernel());
+    }
+}
