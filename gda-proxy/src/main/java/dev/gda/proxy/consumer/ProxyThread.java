@@ -1,6 +1,5 @@
 package dev.gda.proxy.consumer;
 
-import java.util.concurrent.atomic.AtomicInteger;
 import dev.gda.api.GdaException;
 import dev.gda.api.Progress;
 import dev.gda.api.concurrent.Waiter;
@@ -11,6 +10,7 @@ import dev.gda.proxy.posting.LiveCounters;
 import java.util.Arrays;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
@@ -154,8 +154,8 @@ public final class ProxyThread {
             LoggerFactory.getLogger(ProxyThread.class).error("{} has stopped", thread.getName(), e);
             onCrash.accept(new GdaException(thread.getName() + " has stopped with " + e, e));
         } finally {
- RUNNING.decrementAndGet();
-}
+            RUNNING.decrementAndGet();
+        }
     }
 
     private boolean pass() {

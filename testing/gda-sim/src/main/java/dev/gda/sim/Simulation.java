@@ -1,13 +1,13 @@
 package dev.gda.sim;
 
-import dev.gda.sim.nic.TrafficMeter;
-import java.util.List;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.sim.nic.SimSettings;
+import dev.gda.sim.nic.TrafficMeter;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
@@ -64,7 +64,14 @@ public final class Simulation {
     /** Returns what the simulated NICs of this process have sent since it started, for each path that has been used. */
     public static List<Traffic> traffic() {
         return TrafficMeter.all().stream()
-                .map(meter -> new Traffic(meter.path.label(), meter.path.host(), meter.path.nic(), meter.path.peerHost(), meter.path.peerNic(), meter.requests.get(), meter.bytes.get()))
+                .map(meter -> new Traffic(
+                        meter.path.label(),
+                        meter.path.host(),
+                        meter.path.nic(),
+                        meter.path.peerHost(),
+                        meter.path.peerNic(),
+                        meter.requests.get(),
+                        meter.bytes.get()))
                 .filter(traffic -> traffic.requests() > 0)
                 .toList();
     }

@@ -1,10 +1,5 @@
 package dev.gda.cli.perf;
 
-import java.time.Duration;
-import dev.gda.sim.Simulation;
-import dev.gda.job.Job;
-import java.util.function.IntFunction;
-import java.util.concurrent.atomic.AtomicLong;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Settings;
@@ -22,17 +17,22 @@ import dev.gda.gpu.GpuProgram;
 import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.Kernel;
 import dev.gda.gpu.PinnedMemory;
+import dev.gda.job.Job;
+import dev.gda.sim.Simulation;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import java.util.function.LongConsumer;
 
 /** Puts from the kernels of rank 0 to rank 1, which are threads on one GPU. Every word that was put is checked. */
@@ -62,7 +62,10 @@ final class GpuRows implements GpuFamily {
                 "gpu_proxy_rate_132",
                 "gpu_round_trip",
                 "gpu_proxy_lat",
-                "gpu_proxy_bw", "gpu_proxy_signal_lat", "gpu_sim_bw", "gpu_sim_signal_lat");
+                "gpu_proxy_bw",
+                "gpu_proxy_signal_lat",
+                "gpu_sim_bw",
+                "gpu_sim_signal_lat");
     }
 
     @Override
@@ -72,7 +75,8 @@ final class GpuRows implements GpuFamily {
                 InputStream source = Objects.requireNonNull(GpuRows.class.getResourceAsStream("perf.cu"))) {
             GpuProgram program =
                     gpu.compile(new String(source.readAllBytes(), StandardCharsets.UTF_8), "-DWORDS=" + WORDS + "ull");
-            Settings neighbours = Settings.builder().provider("shm").proxy(false).build();
+            Settings neighbours =
+                    Settings.builder().provider("shm").proxy(false).build();
             onRank0(bench, gpu, program, _ -> neighbours, Sender::mappedRows);
             onRank0(bench, gpu, program, _ -> neighbours.toBuilder().proxy(true).build(), Sender::proxyRows);
             if (wanted.stream().anyMatch(test -> test.startsWith("gpu_sim_"))) {
@@ -163,7 +167,8 @@ final class GpuRows implements GpuFamily {
             try (GpuStream other = gpu.createStream()) {
                 LongConsumer run = count -> {
                     long before = signals.getAndAdd(count);
-                    other.launch(kernel, 1, 1, target.context, target.dest, target.source, SIGNALLED_WORDS, before, count);
+                    other.launch(
+                            kernel, 1, 1, target.context, target.dest, target.source, SIGNALLED_WORDS, before, count);
                     stream.launch(kernel, 1, 1, context, own.dest, own.source, SIGNALLED_WORDS, before, count);
                     stream.synchronize();
                     other.synchronize();

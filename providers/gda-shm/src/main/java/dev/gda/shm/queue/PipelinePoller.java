@@ -47,7 +47,9 @@ final class PipelinePoller {
     }
 
     synchronized void remove(Polled pipeline) {
-        pipelines = Arrays.stream(pipelines).filter(other -> other != pipeline).toArray(Polled[]::new);
+        pipelines = Arrays.stream(pipelines)
+                .filter(other -> !other.equals(pipeline))
+                .toArray(Polled[]::new);
         LockSupport.unpark(thread);
     }
 

@@ -1,15 +1,15 @@
 package dev.gda.gpu.driver;
 
-import dev.gda.api.os.Mapping;
-import java.lang.foreign.Arena;
 import static java.lang.foreign.MemoryLayout.PathElement.groupElement;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.gda.api.os.Mapping;
 import dev.gda.gpu.layout.CDeclarations;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.Objects;
@@ -58,7 +58,8 @@ final class CopyMailbox {
     private static final long PLAN = offset("Task", "plan");
 
     /** Whole pages, to be pinned. They outlive the kernel, since queues may still ask after their tasks. */
-    final MemorySegment memory = Arena.ofAuto().allocate(Math.ceilDiv(BYTES, Mapping.pageSize()) * Mapping.pageSize(), Mapping.pageSize());
+    final MemorySegment memory =
+            Arena.ofAuto().allocate(Math.ceilDiv(BYTES, Mapping.pageSize()) * Mapping.pageSize(), Mapping.pageSize());
 
     static int slot(long number) {
         return (int) (number & (SLOTS - 1));

@@ -70,7 +70,7 @@ final class KernelCopyQueue implements CopyQueue {
         }
         long value = 0;
         for (long at = 0; at < bytes; at++) {
-            value |= Byte.toUnsignedLong(from.get(JAVA_BYTE, at)) << Byte.SIZE * at;
+            value |= Byte.toUnsignedLong(from.get(JAVA_BYTE, at)) << (Byte.SIZE * at);
         }
         return start(Action.STORE, dest, offset, value, bytes, null);
     }

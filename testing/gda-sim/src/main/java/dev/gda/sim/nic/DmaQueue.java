@@ -75,7 +75,9 @@ final class DmaQueue {
         GpuSharing.Shared dest = reached(to);
         GpuSharing.Shared source = dest == null ? null : reached(from);
         if (dest != null && source != null) {
-            start(to.onError(), queue -> queue.copy(dest, to.offset() + toOffset, source, from.offset() + fromOffset, bytes));
+            start(
+                    to.onError(),
+                    queue -> queue.copy(dest, to.offset() + toOffset, source, from.offset() + fromOffset, bytes));
             return true;
         } else if (!isIdle()) {
             return false;

@@ -61,7 +61,10 @@ final class FaultInjector {
         } else if (injected && from.nic() != to.nic()) {
             transfer.plannedFault =
                     new Fault(status, "injected after " + (requests - 1) + " requests, as gda.sim.fault asks");
-        } else if (request.kind.isAtomic() && (atomics == AtomicsMode.FAILING || atomics == AtomicsMode.ABSENT || (atomics == AtomicsMode.LOCAL && !from.host().equals(to.host())))) {
+        } else if (request.kind.isAtomic()
+                && (atomics == AtomicsMode.FAILING
+                        || atomics == AtomicsMode.ABSENT
+                        || (atomics == AtomicsMode.LOCAL && !from.host().equals(to.host())))) {
             transfer.plannedFault = new Fault(Status.REMOTE_INVALID_REQUEST, "atomics fail, as gda.sim.atomics asks");
         }
         return transfer;

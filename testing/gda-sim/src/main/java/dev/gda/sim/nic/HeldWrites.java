@@ -18,7 +18,7 @@ final class HeldWrites {
     private static final long LONGEST_HOLD_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     private static final int MOST_WRITES = 4096;
 
-    private record Write(GpuCopier.Window window, long offset, long address, byte[] bytes) {}
+    private record Write(GpuCopier.Window window, long offset, long address, MemorySegment bytes) {}
 
     private final Queue<Write> writes = new ArrayDeque<>();
     private long oldestAt;
@@ -36,11 +36,12 @@ final class HeldWrites {
         if (writes.isEmpty()) {
             oldestAt = RunningClock.nanos();
         }
-        writes.add(new Write(window, offset, address, bytes.toArray(JAVA_BYTE)));
+        writes.add(new Write(window, offset, address, MemorySegment.ofArray(bytes.toArray(JAVA_BYTE))));
     }
 
     void flushIfAt(long address, long bytes) {
-        if (writes.stream().anyMatch(held -> address < held.address + held.bytes.length && held.address < address + bytes)) {
+        if (writes.stream()
+                .anyMatch(held -> address < held.address + held.bytes.byteSize() && held.address < address + bytes)) {
             flush();
         }
     }
@@ -54,7 +55,8 @@ final class HeldWrites {
     void flush() {
         for (Write write = writes.poll(); write != null; write = writes.poll()) {
             try (Arena arena = Arena.ofConfined()) {
-                write.window.write(write.offset, arena.allocateFrom(JAVA_BYTE, write.bytes));
+                write.window.write(
+                        write.offset, arena.allocate(write.bytes.byteSize()).copyFrom(write.bytes));
             }
         }
     }

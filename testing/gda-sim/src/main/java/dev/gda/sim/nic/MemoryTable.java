@@ -32,7 +32,12 @@ final class MemoryTable {
     }
 
     /** {@code gpu} is set for GPU memory, and {@code held} too if writes to that are held back. */
-    record Entry(LocalMemory memory, GpuCopier.@Nullable Window gpu, @Nullable HeldWrites held, int lkey, int rkey) {}
+    record Entry(
+            LocalMemory memory,
+            GpuCopier.@Nullable Window gpu,
+            @Nullable HeldWrites held,
+            int lkey,
+            int rkey) {}
 
     /** A range that has passed the checks. Valid until the NIC's lock is released. */
     record Range(Entry entry, long address, Status onError) {
@@ -125,8 +130,8 @@ final class MemoryTable {
         byLkey.remove(entry.lkey);
         byRkey.remove(entry.rkey);
         if (entry.held != null) {
- entry.held.flush();
-}
+            entry.held.flush();
+        }
     }
 
     /** Checks a buffer of at least one byte. */

@@ -1,17 +1,17 @@
 package dev.gda.sim.nic;
 
-import org.jspecify.annotations.Nullable;
 import dev.gda.api.concurrent.Waiter;
-import java.util.HashMap;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Threads;
 import java.lang.foreign.Arena;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The thread that is a NIC. It holds the lock for one bounded cycle of work at a time, and everything that changes the

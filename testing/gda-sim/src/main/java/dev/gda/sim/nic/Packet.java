@@ -1,10 +1,10 @@
 package dev.gda.sim.nic;
 
-import dev.gda.sim.queue.Sge;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.sim.queue.Sge;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -22,7 +22,16 @@ import java.lang.foreign.MemorySegment;
  * @param direct over a {@code LocalLink}, the requester's memory for this piece of a write or for a whole read
  */
 record Packet(
-        int type, int flags, int payload, int key, int linger, long address, long length, long operand, long expected, Sge direct) {
+        int type,
+        int flags,
+        int payload,
+        int key,
+        int linger,
+        long address,
+        long length,
+        long operand,
+        long expected,
+        Sge direct) {
     static final int BYTES = 72;
     static final int MOST_PAYLOAD = 16 * 1024;
 
@@ -64,7 +73,11 @@ record Packet(
                 from.get(JAVA_LONG_UNALIGNED, at + 16),
                 from.get(JAVA_LONG_UNALIGNED, at + 24),
                 from.get(JAVA_LONG_UNALIGNED, at + 32),
-                from.get(JAVA_LONG_UNALIGNED, at + 40), new Sge(from.get(JAVA_LONG_UNALIGNED, at + 48), from.get(JAVA_INT_UNALIGNED, at + 64), from.get(JAVA_LONG_UNALIGNED, at + 56)));
+                from.get(JAVA_LONG_UNALIGNED, at + 40),
+                new Sge(
+                        from.get(JAVA_LONG_UNALIGNED, at + 48),
+                        from.get(JAVA_INT_UNALIGNED, at + 64),
+                        from.get(JAVA_LONG_UNALIGNED, at + 56)));
     }
 
     void write(MemorySegment to, long at) {
@@ -77,9 +90,9 @@ record Packet(
         to.set(JAVA_LONG_UNALIGNED, at + 24, length);
         to.set(JAVA_LONG_UNALIGNED, at + 32, operand);
         to.set(JAVA_LONG_UNALIGNED, at + 40, expected);
-to.set(JAVA_LONG_UNALIGNED, at + 48, direct.address());
-to.set(JAVA_LONG_UNALIGNED, at + 56, direct.length());
-to.set(JAVA_INT_UNALIGNED, at + 64, direct.key());
+        to.set(JAVA_LONG_UNALIGNED, at + 48, direct.address());
+        to.set(JAVA_LONG_UNALIGNED, at + 56, direct.length());
+        to.set(JAVA_INT_UNALIGNED, at + 64, direct.key());
     }
 
     boolean isDirect() {

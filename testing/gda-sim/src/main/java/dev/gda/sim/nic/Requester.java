@@ -1,12 +1,12 @@
 package dev.gda.sim.nic;
 
-import dev.gda.api.concurrent.RunningClock;
-import dev.gda.sim.queue.Sge;
 import dev.gda.api.GdaException;
 import dev.gda.api.Status;
+import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.UnixSocket;
 import dev.gda.sim.queue.Fault;
+import dev.gda.sim.queue.Sge;
 import dev.gda.sim.queue.Wqe;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -59,8 +59,7 @@ final class Requester {
 
     void step(PollCycle cycle, SocketPoller poller) {
         for (Wqe request = owner.queues.fetch(); request != null; request = owner.queues.fetch()) {
-            InFlightWqe transfer =
-                    owner.faults.plan(request, cycle.now(), owner.address, peer);
+            InFlightWqe transfer = owner.faults.plan(request, cycle.now(), owner.address, peer);
             unreported.add(transfer);
             unsent.add(transfer);
             cycle.worked();
@@ -183,7 +182,11 @@ final class Requester {
                 request.length,
                 request.kind.isAtomic() ? request.operand : offset,
                 request.expected,
- !direct ? Sge.NONE : fetches ? request.local : new Sge(request.local.address() + offset, request.local.key(), bytes)));
+                !direct
+                        ? Sge.NONE
+                        : fetches
+                                ? request.local
+                                : new Sge(request.local.address() + offset, request.local.key(), bytes)));
         if (!transfer.started) {
             transfer.started = true;
             unanswered.add(transfer);
@@ -246,9 +249,9 @@ final class Requester {
         if (packet.has(Packet.LAST)) {
             unanswered.remove();
             if (transfer.request.kind.fetches()) {
- fetchesInFlight--;
- fetchedAt = cycle.now();
-}
+                fetchesInFlight--;
+                fetchedAt = cycle.now();
+            }
             transfer.finish(cycle.now(), null);
         }
     }

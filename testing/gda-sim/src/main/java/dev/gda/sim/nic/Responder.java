@@ -1,6 +1,5 @@
 package dev.gda.sim.nic;
 
-import java.util.Objects;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.Access;
@@ -13,6 +12,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
+import java.util.Objects;
 import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
@@ -127,8 +127,8 @@ final class Responder {
             hangUp();
         }
         if (peer != null && pacer == null) {
- pacer = new Pacer(owner.settings, owner.address, peer);
-}
+            pacer = new Pacer(owner.settings, owner.address, peer);
+        }
         return peer != null && !closed;
     }
 
@@ -148,7 +148,9 @@ final class Responder {
         }
         try {
             // A send that finds the receiver not ready holds the sender back for as long as that lasts.
-            if (!(kind == Kind.WRITE ? write(packet) : kind == Kind.SEND ? dma.isIdle() && deliver(packet) : admitFetch(kind, answer))) {
+            if (!(kind == Kind.WRITE
+                    ? write(packet)
+                    : kind == Kind.SEND ? dma.isIdle() && deliver(packet) : admitFetch(kind, answer))) {
                 return false;
             }
         } catch (Fault fault) {
@@ -171,7 +173,12 @@ final class Responder {
         MemoryTable.Range target = target(packet, Access.WRITE);
         return owner.faults.losesWrites
                 || (packet.isDirect()
-                        ? dma.tryCopy(target, packet.operand(), callers(packet), 0, packet.direct().length())
+                        ? dma.tryCopy(
+                                target,
+                                packet.operand(),
+                                callers(packet),
+                                0,
+                                packet.direct().length())
                         : dma.tryWrite(target, packet.operand(), link.payload(packet)));
     }
 
@@ -187,8 +194,11 @@ final class Responder {
             return true;
         }
         MemoryTable.Range target = target(packet, kind.isAtomic() ? Access.ATOMIC : Access.READ);
-        boolean startsNow = packet.length() == Long.BYTES && packet.address() % Long.BYTES == 0
-                && packet.linger() == 0 && fetchesWaiting == 0 && owner.faults.atomics != AtomicsMode.IGNORED;
+        boolean startsNow = packet.length() == Long.BYTES
+                && packet.address() % Long.BYTES == 0
+                && packet.linger() == 0
+                && fetchesWaiting == 0
+                && owner.faults.atomics != AtomicsMode.IGNORED;
         if (startsNow && dma.startsFetch(kind, target, packet, MemorySegment.ofArray(answer.value))) {
             return true;
         } else if (!kind.isAtomic() || !packet.has(Packet.OVERTAKES) || packet.linger() != 0) {

@@ -15,7 +15,8 @@ import java.util.UUID;
  */
 record SimAddress(UUID port, long token, int rail, long nic, String host) {
     static SimAddress read(WireReader in) {
-        return new SimAddress(new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt(), in.getLong(), in.getString());
+        return new SimAddress(
+                new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt(), in.getLong(), in.getString());
     }
 
     void write(WireWriter out) {

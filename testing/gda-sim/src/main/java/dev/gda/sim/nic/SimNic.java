@@ -113,7 +113,8 @@ final class SimNic implements RingBackEnd {
                             memory,
                             family.apply(arena, config),
                             new SimAddress(thread.port(), random.nextLong(), rail, id, settings.get(SimSettings.HOST)),
-                            new FaultInjector(settings, rail, ordinal), settings));
+                            new FaultInjector(settings, rail, ordinal),
+                            settings));
             thread.add(queuePair);
             return queuePair;
         } catch (RuntimeException e) {

@@ -63,7 +63,11 @@ public final class SimSettings implements SettingSource {
             MESSAGE,
             INLINE,
             FIRMWARE,
-            PATIENCE, RATE, LATENCY, GPU_HELD, LABEL);
+            PATIENCE,
+            RATE,
+            LATENCY,
+            GPU_HELD,
+            LABEL);
 
     @Override
     public List<Setting<?>> settings() {
