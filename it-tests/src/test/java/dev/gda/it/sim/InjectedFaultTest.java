@@ -85,7 +85,9 @@ class InjectedFaultTest {
             try (Pair pair = new Pair(Simulation.of(family).atomics(atomics))) {
                 assertThat(pair.origin.capabilities().atomics())
                         .isEqualTo(
-                                atomics == Atomics.WORKING ? Capabilities.Atomics.DEVICE : Capabilities.Atomics.NONE);
+                                atomics == Atomics.WORKING || atomics == Atomics.LOCAL
+                                        ? Capabilities.Atomics.DEVICE
+                                        : Capabilities.Atomics.NONE);
                 pair.putLong(0, 5, Post.DEFAULT);
                 pair.queue.quiet();
                 assertThat(pair.landed(0)).isEqualTo(5);
