@@ -5,7 +5,14 @@ public enum AtomicOp {
     /** Replaces the word; with a fetch, a swap. */
     SET,
     ADD,
+    /** For integers. */
     AND,
+    /** For integers. */
     OR,
-    XOR
+    /** For integers. */
+    XOR,
+    /** Integers compare signed; floating-point numbers follow {@link Math#min(double, double)}. */
+    MIN,
+    /** Integers compare signed; floating-point numbers follow {@link Math#max(double, double)}. */
+    MAX
 }

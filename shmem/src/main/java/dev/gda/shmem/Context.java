@@ -228,6 +228,14 @@ public sealed class Context implements AutoCloseable permits Shmem {
         atomicUpdateInt(dest, offset, AtomicOp.ADD, value, pe);
     }
 
+    public final void atomicAddDouble(MemorySegment dest, long offset, double value, int pe) {
+        atomicUpdateDouble(dest, offset, AtomicOp.ADD, value, pe);
+    }
+
+    public final void atomicAddFloat(MemorySegment dest, long offset, float value, int pe) {
+        atomicUpdateFloat(dest, offset, AtomicOp.ADD, value, pe);
+    }
+
     /** Adds, and returns what the word held before. */
     public final long atomicFetchAddLong(MemorySegment dest, long offset, long value, int pe) {
         return atomicFetchUpdateLong(dest, offset, AtomicOp.ADD, value, pe);
@@ -261,6 +269,25 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     public final int atomicFetchUpdateInt(MemorySegment dest, long offset, AtomicOp op, int value, int pe) {
         return (int) atomics.fetchUpdate(dest, offset, Integer.BYTES, op, value, pe);
+    }
+
+    /** Over a network, an update of a floating-point number is a loop of compare-swaps, which the call waits for. */
+    public final void atomicUpdateDouble(MemorySegment dest, long offset, AtomicOp op, double value, int pe) {
+        atomicFetchUpdateDouble(dest, offset, op, value, pe);
+    }
+
+    public final void atomicUpdateFloat(MemorySegment dest, long offset, AtomicOp op, float value, int pe) {
+        atomicFetchUpdateFloat(dest, offset, op, value, pe);
+    }
+
+    public final double atomicFetchUpdateDouble(MemorySegment dest, long offset, AtomicOp op, double value, int pe) {
+        return Double.longBitsToDouble(
+                atomics.fetchUpdateFloating(dest, offset, Double.BYTES, op, Double.doubleToRawLongBits(value), pe));
+    }
+
+    public final float atomicFetchUpdateFloat(MemorySegment dest, long offset, AtomicOp op, float value, int pe) {
+        return Float.intBitsToFloat(
+                (int) atomics.fetchUpdateFloating(dest, offset, Float.BYTES, op, Float.floatToRawIntBits(value), pe));
     }
 
     /** Sets the word to {@code value} if it holds {@code expected}, and returns what it held before. */

@@ -11,7 +11,9 @@ public final class AtomicModel {
             AtomicOp.ADD, Long::sum,
             AtomicOp.AND, (old, value) -> old & value,
             AtomicOp.OR, (old, value) -> old | value,
-            AtomicOp.XOR, (old, value) -> old ^ value);
+            AtomicOp.XOR, (old, value) -> old ^ value,
+            AtomicOp.MIN, Math::min,
+            AtomicOp.MAX, Math::max);
 
     private AtomicModel() {}
 

@@ -52,22 +52,36 @@ public final class Atomics {
     }
 
     public long fetchUpdate(MemorySegment dest, long offset, int bytes, AtomicOp op, long value, int pe) {
+        return fetchUpdate(dest, offset, bytes, op, false, value, pe);
+    }
+
+    /** As {@link #fetchUpdate}, with the bits of a float or a double. */
+    public long fetchUpdateFloating(MemorySegment dest, long offset, int bytes, AtomicOp op, long bits, int pe) {
+        if (op == AtomicOp.AND || op == AtomicOp.OR || op == AtomicOp.XOR) {
+            throw new IllegalArgumentException(
+                    "There is no atomic " + op + " of floating-point numbers: they have SET, ADD, MIN and MAX");
+        }
+        return fetchUpdate(dest, offset, bytes, op, true, bits, pe);
+    }
+
+    private long fetchUpdate(
+            MemorySegment dest, long offset, int bytes, AtomicOp op, boolean floating, long value, int pe) {
         long at = heap.locateWord(dest, offset, bytes);
         MemorySegment mapped = transfers.atomicMapping(dest, pe);
         if (mapped == null) {
             Objects.requireNonNull(op);
             return bytes == Integer.BYTES && lockedInts != null
-                    ? lockedUpdate(lockedInts, dest, offset, op, 0, value, pe)
-                    : remoteUpdate(dest, at, bytes, op, value, transfers.worldPe(pe));
+                    ? lockedUpdate(lockedInts, dest, offset, op, floating, 0, value, pe)
+                    : remoteUpdate(dest, at, bytes, op, floating, value, transfers.worldPe(pe));
         }
-        if (op == AtomicOp.ADD) {
+        if (op == AtomicOp.ADD && !floating) {
             return bytes == Long.BYTES
                     ? (long) WordAccess.LONG.getAndAdd(mapped, at, value)
                     : (int) WordAccess.INT.getAndAdd(mapped, at, (int) value);
         }
         long seen = WordAccess.loadAcquire(mapped, at, bytes);
         while (true) {
-            long found = exchange(mapped, at, bytes, seen, apply(op, seen, value));
+            long found = exchange(mapped, at, bytes, seen, apply(op, floating, bytes, seen, value));
             if (found == seen) {
                 return found;
             }
@@ -82,7 +96,7 @@ public final class Atomics {
             return exchange(mapped, at, bytes, expected, value);
         }
         return bytes == Integer.BYTES && lockedInts != null
-                ? lockedUpdate(lockedInts, dest, offset, null, expected, value, pe)
+                ? lockedUpdate(lockedInts, dest, offset, null, false, expected, value, pe)
                 : remoteCompareSwap(dest, at, bytes, expected, value, transfers.worldPe(pe));
     }
 
@@ -135,6 +149,7 @@ public final class Atomics {
             MemorySegment dest,
             long offset,
             @Nullable AtomicOp op,
+            boolean floating,
             long expected,
             long value,
             int pe) {
@@ -143,7 +158,7 @@ public final class Atomics {
         try {
             locks.lock(remote, at, worldPe);
             long old = transfers.getWord(dest, offset, Integer.BYTES, pe);
-            long next = op != null ? apply(op, old, value) : old == expected ? value : old;
+            long next = op != null ? apply(op, floating, Integer.BYTES, old, value) : old == expected ? value : old;
             if (next != old) {
                 transfers.putWord(dest, offset, next, Integer.BYTES, pe);
             }
@@ -160,14 +175,14 @@ public final class Atomics {
                 : (int) WordAccess.INT.compareAndExchange(mapped, at, (int) expected, (int) value);
     }
 
-    private long remoteUpdate(MemorySegment dest, long at, int bytes, AtomicOp op, long value, int pe) {
-        if (bytes == Long.BYTES && op == AtomicOp.ADD) {
+    private long remoteUpdate(MemorySegment dest, long at, int bytes, AtomicOp op, boolean floating, long value, int pe) {
+        if (bytes == Long.BYTES && op == AtomicOp.ADD && !floating) {
             return remote.fetch(heap.space(), dest, at, false, 0, value, pe);
         }
         // A wrong guess changes nothing, and brings the true word back.
         for (long guess = 0; ; ) {
             long old = part(guess, at, bytes);
-            long found = swapPart(dest, at, bytes, guess, apply(op, old, value), pe);
+            long found = swapPart(dest, at, bytes, guess, apply(op, floating, bytes, old, value), pe);
             if (found == guess) {
                 return old;
             }
@@ -202,6 +217,21 @@ public final class Atomics {
         return (at % Long.BYTES == 0) == LITTLE_ENDIAN ? 0 : Integer.SIZE;
     }
 
+    private static long apply(AtomicOp op, boolean floating, int bytes, long old, long value) {
+        if (!floating || op == AtomicOp.SET) {
+            return apply(op, old, value);
+        } else if (bytes == Long.BYTES) {
+            return Double.doubleToRawLongBits(apply(op, Double.longBitsToDouble(old), Double.longBitsToDouble(value)));
+        }
+        // A double has over twice a float's digits, so rounding the sum twice gives the same as adding floats.
+        return Float.floatToRawIntBits(
+                (float) apply(op, Float.intBitsToFloat((int) old), Float.intBitsToFloat((int) value)));
+    }
+
+    private static double apply(AtomicOp op, double old, double value) {
+        return op == AtomicOp.ADD ? old + value : op == AtomicOp.MIN ? Math.min(old, value) : Math.max(old, value);
+    }
+
     private static long apply(AtomicOp op, long old, long value) {
         return switch (op) {
             case SET -> value;
@@ -209,6 +239,8 @@ public final class Atomics {
             case AND -> old & value;
             case OR -> old | value;
             case XOR -> old ^ value;
+            case MIN -> Math.min(old, value);
+            case MAX -> Math.max(old, value);
         };
     }
 }
