@@ -4,6 +4,7 @@ import dev.gda.api.Settings;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.job.Job;
 import dev.gda.job.control.ThreadRanks;
+import dev.gda.shmem.aggregate.Aggregators;
 import dev.gda.shmem.collective.CollectiveCall;
 import dev.gda.shmem.core.ShmemEngine;
 import dev.gda.shmem.core.TicketLocks;
@@ -13,6 +14,8 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -41,6 +44,7 @@ public final class Shmem extends Context {
     private final WordWaits waits;
     private final TicketLocks locks;
     private final AtomicInteger openings = new AtomicInteger(1);
+    private @Nullable Aggregators aggregators;
 
     private Shmem(ShmemEngine engine, Team world) {
         super(engine, world, world.collectives(), true);
@@ -162,6 +166,23 @@ public final class Shmem extends Context {
         return block;
     }
 
+    /** As {@link #malloc(long)}, for so many elements. */
+    public SymmetricInts mallocInts(long length) {
+        return new SymmetricInts(waits, this, malloc(SymmetricArray.bytes(length, DataType.INT)));
+    }
+
+    public SymmetricLongs mallocLongs(long length) {
+        return new SymmetricLongs(waits, this, malloc(SymmetricArray.bytes(length, DataType.LONG)));
+    }
+
+    public SymmetricFloats mallocFloats(long length) {
+        return new SymmetricFloats(this, malloc(SymmetricArray.bytes(length, DataType.FLOAT)));
+    }
+
+    public SymmetricDoubles mallocDoubles(long length) {
+        return new SymmetricDoubles(this, malloc(SymmetricArray.bytes(length, DataType.DOUBLE)));
+    }
+
     /**
      * Returns a block of the new size, with the old one's contents and then zeros, and frees the old one. If there is no
      * room it throws, and the old block stays. Given null or an empty segment, it acts as {@code malloc}. Collective.
@@ -223,6 +244,31 @@ public final class Shmem extends Context {
     /** Completes the default context's operations, and waits until all PEs have done so. */
     public void barrierAll() {
         barrier(CollectiveCall.Kind.SYNC);
+    }
+
+    /** Completes the default context's operations, and starts the wait of a {@link #barrierAll}. */
+    public PendingCollective barrierAllAsync() {
+        quiet();
+        return world.syncAsync();
+    }
+
+    /**
+     * Returns an aggregator that runs {@code handler} on each item, at the PE that it was pushed to. Collective.
+     *
+     * @param item a record of primitives, or one number such as {@code Long.class}
+     * @throws dev.gda.api.GdaException on all PEs, if their types differ
+     */
+    public <T> Aggregator<T> aggregator(Class<T> item, Consumer<? super T> handler) {
+        return aggregators().open(item, null, Function.identity(), handler);
+    }
+
+    /** As above, and what {@code handler} returns goes to {@code onReply} at the PE that pushed. Null is no reply. */
+    public <T, R> Aggregator<T> aggregator(
+            Class<T> item,
+            Class<R> reply,
+            Function<? super T, ? extends @Nullable R> handler,
+            Consumer<? super R> onReply) {
+        return aggregators().open(item, Objects.requireNonNull(reply), handler, onReply);
     }
 
     /** Waits until a symmetric word on this PE, read as signed, compares as asked, and returns it. */
@@ -318,7 +364,11 @@ public final class Shmem extends Context {
     public void close() {
         int before = openings.getAndUpdate(count -> Math.max(0, count - 1));
         if (before == 1) {
-            engine.close();
+            Cleanup cleanup = new Cleanup();
+            if (aggregators != null) {
+                cleanup.run(aggregators::requireFinished);
+            }
+            cleanup.run(engine::close).finish();
         } else if (before == 0) {
             engine.unmap();
         } else if (!engine.fabric.failure().hasEnded()) {
@@ -332,6 +382,14 @@ public final class Shmem extends Context {
                 throw e;
             }
         }
+    }
+
+    private Aggregators aggregators() {
+        if (aggregators == null) {
+            Aggregators.Calls calls = new Aggregators.Calls(this::malloc, this::free, this::barrierAll);
+            aggregators = new Aggregators(engine.fabric, world, world.collectives(), waits, calls);
+        }
+        return aggregators;
     }
 
     private void barrier(CollectiveCall.Kind kind) {

@@ -1,6 +1,8 @@
 package dev.gda.shmem;
 
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.collective.CollectiveCall;
 import dev.gda.shmem.collective.Collectives;
@@ -9,6 +11,8 @@ import dev.gda.shmem.core.ShmemEngine;
 import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -122,12 +126,43 @@ public final class Team implements AutoCloseable {
         }
     }
 
+    /**
+     * Makes a team for each colour, whose members are numbered by key, and by their numbers here where keys are equal.
+     * Collective over this team.
+     *
+     * @param colour 0 or more, or {@link #NOT_A_MEMBER} to stay out
+     * @return the caller's new team, or null if it stays out
+     */
+    public @Nullable Team split(int colour, int key) {
+        if (colour < NOT_A_MEMBER) {
+            throw new IllegalArgumentException(
+                    "Invalid split: a colour is 0 or more, or Team.NOT_A_MEMBER to stay out, not " + colour);
+        }
+        CollectiveCall.Kind kind = CollectiveCall.Kind.SPLIT;
+        List<WireReader> wishes = collectives()
+                .agree(kind, 0, () -> new WireWriter().putInt(colour).putInt(key));
+        int[] colours = wishes.stream().mapToInt(WireReader::getInt).toArray();
+        int[] keys = wishes.stream().mapToInt(WireReader::getInt).toArray();
+        int[] members = IntStream.range(0, nPes())
+                .filter(pe -> colour != NOT_A_MEMBER && colours[pe] == colour)
+                .boxed()
+                .sorted(Comparator.comparingInt(pe -> keys[pe]))
+                .mapToInt(Integer::intValue)
+                .toArray();
+        return split(kind, 0, members);
+    }
+
     /** Waits until all members have called it. It completes no puts. */
     public void sync() {
         collectives().sync(CollectiveCall.Kind.SYNC, 0);
     }
 
-    /** Segments the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
+    /** Starts a {@link #sync}. A team's collectives run in the order of their calls, so a later one waits for this. */
+    public PendingCollective syncAsync() {
+        return collectives().syncAsync();
+    }
+
+    /** Copies the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
     public void broadcast(MemorySegment dest, MemorySegment source, int root) {
         collectives().broadcast(dest, source, checkPe(root));
     }
@@ -182,12 +217,66 @@ public final class Team implements AutoCloseable {
         collectives().reduce(CollectiveCall.Kind.ALL_REDUCE, dest, source, type, op);
     }
 
-    /** As {@link #allReduce}, over the members up to and including this one. */
+    /** Returns all members' values combined. */
+    public long allReduce(long value, ReduceOp op) {
+        return collectives().allReduce(value, DataType.LONG, op);
+    }
+
+    public int allReduce(int value, ReduceOp op) {
+        return (int) collectives().allReduce(value, DataType.INT, op);
+    }
+
+    public double allReduce(double value, ReduceOp op) {
+        return Double.longBitsToDouble(collectives().allReduce(Double.doubleToRawLongBits(value), DataType.DOUBLE, op));
+    }
+
+    public float allReduce(float value, ReduceOp op) {
+        return Float.intBitsToFloat((int) collectives().allReduce(Float.floatToRawIntBits(value), DataType.FLOAT, op));
+    }
+
+    /** Starts an {@code allReduce}, in order as {@link #syncAsync} is. Leave both buffers alone until it is complete. */
+    public PendingCollective allReduceAsync(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        return collectives().allReduceAsync(dest, source, type, op);
+    }
+
+    /**
+     * Returns the {@code MIN} or {@code MAX} of all members' values, with the location that came with it: a PE's number, an
+     * index, or whatever the caller likes. Among equal values, the least location wins.
+     */
+    public LocatedLong allReduceWithLocation(long value, long location, ReduceOp op) {
+        long[] values = {value};
+        long winner = locate(MemorySegment.ofArray(values), location, DataType.LONG, op);
+        return new LocatedLong(values[0], winner);
+    }
+
+    /** As for longs. Values are ordered as by {@link Math#min(double, double)}, so a NaN wins. */
+    public LocatedDouble allReduceWithLocation(double value, long location, ReduceOp op) {
+        double[] values = {value};
+        long winner = locate(MemorySegment.ofArray(values), location, DataType.DOUBLE, op);
+        return new LocatedDouble(values[0], winner);
+    }
+
+    /** The same element by element and in place, for ints, longs, floats or doubles with a long location each. */
+    public void allReduceWithLocation(MemorySegment values, MemorySegment locations, DataType type, ReduceOp op) {
+        collectives().allReduceWithLocation(values, locations, type, op);
+    }
+
+    /** As {@code allReduce}, but only the root gets the result. The other members' {@code dest} is ignored. */
+    public void reduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op, int root) {
+        collectives().reduce(dest, source, type, op, checkPe(root));
+    }
+
+    /** Combines part {@code i} of all sources into member {@code i}'s {@code dest}. In place, dest is that part. */
+    public void reduceScatter(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        collectives().reduceScatter(dest, source, type, op);
+    }
+
+    /** As {@code allReduce}, over the members up to and including this one. */
     public void inclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
         collectives().reduce(CollectiveCall.Kind.INCLUSIVE_SCAN, dest, source, type, op);
     }
 
-    /** As {@link #allReduce}, over the members before this one. PE 0 gets zeros, whatever the operation. */
+    /** As {@code allReduce}, over the members before this one. PE 0 gets zeros, whatever the operation. */
     public void exclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
         collectives().reduce(CollectiveCall.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
     }
@@ -225,9 +314,21 @@ public final class Team implements AutoCloseable {
         return collectives;
     }
 
+    private long locate(MemorySegment value, long location, DataType type, ReduceOp op) {
+        long[] locations = {location};
+        allReduceWithLocation(value, MemorySegment.ofArray(locations), type, op);
+        return locations[0];
+    }
+
     private @Nullable Team split(CollectiveCall.Kind kind, long argument, int start, int stride, int size) {
+        return split(
+                kind,
+                argument,
+                IntStream.range(0, size).map(i -> start + i * stride).toArray());
+    }
+
+    private @Nullable Team split(CollectiveCall.Kind kind, long argument, int[] members) {
         Collectives parent = collectives();
-        int[] members = IntStream.range(0, size).map(i -> start + i * stride).toArray();
         int[] inWorld = Arrays.stream(members).map(pe -> worldPes[pe]).toArray();
         Collectives made =
                 new TeamSetup(engine.forTeams, members, inWorld).open(step -> parent.agree(kind, argument, step), true);

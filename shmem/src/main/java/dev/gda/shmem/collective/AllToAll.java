@@ -2,14 +2,12 @@ package dev.gda.shmem.collective;
 
 import dev.gda.api.os.Memmove;
 import dev.gda.shmem.memory.Segments;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import org.jspecify.annotations.Nullable;
 
 /** The all-to-all algorithms. */
 final class AllToAll {
     /** The largest element of a strided all-to-all, and the size of each packing buffer. */
-    static final int PACK_BYTES = 64 << 10;
+    static final int PACK_BYTES = Workspace.LEAST_BYTES / 3;
 
     private static final long SMALL_PART = 256;
     private static final long OUT = 0;
@@ -20,9 +18,10 @@ final class AllToAll {
     private final RankRing all;
     private final long[] equalStarts;
     private final boolean[] lent;
-    private @Nullable MemorySegment work;
+    private final Workspace workspace;
 
-    AllToAll(SendRecv sendRecv, RankRing all) {
+    AllToAll(SendRecv sendRecv, RankRing all, Workspace workspace) {
+        this.workspace = workspace;
         this.sendRecv = sendRecv;
         this.all = all;
         this.equalStarts = new long[all.size + 1];
@@ -80,7 +79,7 @@ final class AllToAll {
 
     void strided(
             MemorySegment dest, long destStride, MemorySegment source, long sourceStride, int element, long count) {
-        MemorySegment buffers = work();
+        MemorySegment buffers = workspace.memory();
         if (isShort(count * element)) {
             for (long i = 0; i < count * all.size; i++) {
                 Memmove.copy(source, i * sourceStride, buffers, i * element, element);
@@ -116,7 +115,7 @@ final class AllToAll {
 
     /** Bruck's algorithm: a part that must go d places travels one hop for each bit set in d. */
     private void bruck(MemorySegment dest, MemorySegment source, long part) {
-        MemorySegment buffers = work();
+        MemorySegment buffers = workspace.memory();
         for (int way = 0; way < all.size; way++) {
             Memmove.copy(source, all.wrap(all.me + way) * part, buffers, ROTATED + way * part, part);
         }
@@ -146,13 +145,6 @@ final class AllToAll {
 
     private boolean isShort(long part) {
         return all.size > 3 && part <= SMALL_PART && part * all.size <= PACK_BYTES;
-    }
-
-    private MemorySegment work() {
-        if (work == null) {
-            work = Arena.ofAuto().allocate(3L * PACK_BYTES, Long.BYTES);
-        }
-        return work;
     }
 
     private static long size(long[] starts, int rank) {

@@ -5,7 +5,7 @@ import dev.gda.shmem.ReduceOp;
 
 /**
  * A collective call in two words, which every message carries so that members can tell if they disagree. The first holds
- * the kind, a detail (the root, or the type and operation) and a running number; the second is the size.
+ * the kind, a detail (the root, the type and the operation) and a running number; the second is the size.
  */
 @SuppressWarnings("EnumOrdinal") // all PEs run the same release
 public final class CollectiveCall {
@@ -19,6 +19,10 @@ public final class CollectiveCall {
         DESTROY("Team.close"),
         SPLIT_STRIDED("splitStrided"),
         SPLIT_2D("split2d"),
+        SPLIT("split"),
+        SYNC_ASYNC("barrierAllAsync or syncAsync"),
+        AGGREGATOR("aggregator"),
+        FINISH("finish"),
         BROADCAST("broadcast"),
         ALL_GATHER("allGather"),
         COLLECT("collect"),
@@ -26,6 +30,10 @@ public final class CollectiveCall {
         ALL_TO_ALL_UNEQUAL("allToAll with unequal sizes"),
         ALL_TO_ALL_STRIDED("allToAllStrided"),
         ALL_REDUCE("allReduce"),
+        ALL_REDUCE_ASYNC("allReduceAsync"),
+        WITH_LOCATION("allReduceWithLocation"),
+        REDUCE("reduce"),
+        REDUCE_SCATTER("reduceScatter"),
         INCLUSIVE_SCAN("inclusiveScan"),
         EXCLUSIVE_SCAN("exclusiveScan");
 
@@ -39,6 +47,7 @@ public final class CollectiveCall {
     private static final Kind[] KINDS = Kind.values();
     private static final int KIND_BITS = 8;
     private static final int OP_BITS = 4;
+    private static final int TYPE_BITS = 4;
 
     private CollectiveCall() {}
 
@@ -54,8 +63,8 @@ public final class CollectiveCall {
         return KINDS[(int) word & ((1 << KIND_BITS) - 1)];
     }
 
-    static int detail(DataType type, ReduceOp op) {
-        return type.ordinal() << OP_BITS | op.ordinal();
+    static int detail(DataType type, ReduceOp op, int root) {
+        return (root << TYPE_BITS | type.ordinal()) << OP_BITS | op.ordinal();
     }
 
     static String describe(long word, long size) {
@@ -66,11 +75,17 @@ public final class CollectiveCall {
                     case BROADCAST -> " of " + size + " bytes from root " + detail;
                     case ALL_GATHER, ALL_TO_ALL -> " of " + size + " bytes";
                     case ALL_TO_ALL_STRIDED -> " of " + size + " elements of " + detail + " bytes";
-                    case ALL_REDUCE, INCLUSIVE_SCAN, EXCLUSIVE_SCAN ->
-                        " (" + ReduceOp.values()[detail & ((1 << OP_BITS) - 1)] + ") of " + size + " bytes of "
-                                + DataType.values()[detail >> OP_BITS];
+                    case ALL_REDUCE, ALL_REDUCE_ASYNC, WITH_LOCATION, REDUCE_SCATTER, INCLUSIVE_SCAN, EXCLUSIVE_SCAN ->
+                        describeReduction(detail, size);
+                    case REDUCE -> describeReduction(detail, size) + " to root " + (detail >> (OP_BITS + TYPE_BITS));
+                    case FINISH -> " of aggregator number " + size;
                     case SPLIT_STRIDED, SPLIT_2D -> " with arguments that add up to " + size;
                     default -> "";
                 };
+    }
+
+    private static String describeReduction(int detail, long size) {
+        return " (" + ReduceOp.values()[detail & ((1 << OP_BITS) - 1)] + ") of " + size + " bytes of "
+                + DataType.values()[(detail >> OP_BITS) & ((1 << TYPE_BITS) - 1)];
     }
 }

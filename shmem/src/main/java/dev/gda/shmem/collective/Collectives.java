@@ -1,7 +1,17 @@
 package dev.gda.shmem.collective;
 
+import static dev.gda.shmem.collective.BufferChecks.checkApart;
+import static dev.gda.shmem.collective.BufferChecks.checkBuffers;
+import static dev.gda.shmem.collective.BufferChecks.checkElements;
+import static dev.gda.shmem.collective.BufferChecks.checkLocated;
+import static dev.gda.shmem.collective.BufferChecks.checkParts;
+import static dev.gda.shmem.collective.BufferChecks.checkReduction;
+import static dev.gda.shmem.collective.BufferChecks.overlapping;
+import static dev.gda.shmem.collective.BufferChecks.requireSize;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Memmove;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
@@ -10,9 +20,12 @@ import dev.gda.job.control.ThreadRanks;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.DataType;
+import dev.gda.shmem.PendingCollective;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.collective.CollectiveCall.Kind;
 import dev.gda.shmem.memory.Segments;
+import dev.gda.shmem.memory.WordAccess;
+import dev.gda.shmem.reduce.Locations;
 import dev.gda.shmem.reduce.Reducer;
 import dev.gda.shmem.reduce.Reducers;
 import dev.gda.shmem.transport.RemoteOps;
@@ -21,8 +34,11 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntSupplier;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One team's collectives: checks the arguments, then runs an algorithm. No member leaves a call before it has heard,
@@ -44,13 +60,17 @@ public final class Collectives {
     private final Gather gather;
     private final Reduction reduction;
     private final AllToAll allToAll;
+    private final PiecewiseReduction piecewise;
     private final AtomicBoolean busy = new AtomicBoolean();
+    private @Nullable Background background;
 
     // For trading sizes before the data.
     private final long[] destStarts;
     private final long[] sourceStarts;
     private final MemorySegment sizes;
     private final MemorySegment pair = Arena.ofAuto().allocate(JAVA_LONG, 2);
+    private final MemorySegment narrow = pair.asSlice(0, Integer.BYTES);
+    private final MemorySegment wide = pair.asSlice(0, Long.BYTES);
 
     Collectives(CollectiveResources shared, int[] worldPes, int me, TeamScratch scratch) {
         HostLayout hosts = new HostLayout(shared.fabric().group().job(), worldPes, me);
@@ -67,7 +87,9 @@ public final class Collectives {
         this.broadcast = new Broadcast(sendRecv, hosts);
         this.gather = new Gather(broadcast, sendRecv, hosts);
         this.reduction = new Reduction(sendRecv, broadcast, gather, hosts);
-        this.allToAll = new AllToAll(sendRecv, hosts.all);
+        Workspace workspace = new Workspace(size);
+        this.allToAll = new AllToAll(sendRecv, hosts.all, workspace);
+        this.piecewise = new PiecewiseReduction(sendRecv, reduction, hosts, workspace);
         this.destStarts = new long[size + 1];
         this.sourceStarts = new long[size + 1];
         this.sizes = Arena.ofAuto().allocate(JAVA_LONG, 2L * size);
@@ -210,7 +232,7 @@ public final class Collectives {
     }
 
     public void allToAll(MemorySegment dest, long[] receivedBytes, MemorySegment source, long[] sendBytes) {
-        checkParts(receivedBytes, source, sendBytes);
+        checkParts(size, receivedBytes, source, sendBytes);
         checkApart(dest, source);
         begin(Kind.ALL_TO_ALL_UNEQUAL, 0, 0);
         long lacking;
@@ -267,25 +289,128 @@ public final class Collectives {
     }
 
     public void reduce(Kind kind, MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        Reducer reducer = Reducers.of(type, op);
+        Reducer reducer = checkReduction(dest, source, type, op);
         long bytes = source.byteSize();
-        requireSize("A reduction", dest, bytes);
-        if ((bytes & (type.bytes() - 1)) != 0) {
-            throw new IllegalArgumentException(
-                    bytes + " bytes are not a whole number of " + type + ". Pass a slice that is.");
-        }
-        Reducers.requireType(dest, "dest", type, op);
-        Reducers.requireType(source, "source", type, op);
-        checkBuffers(dest, source, 0);
-        begin(kind, CollectiveCall.detail(type, op), bytes);
+        begin(kind, CollectiveCall.detail(type, op, 0), bytes);
         try {
-            if (kind == Kind.ALL_REDUCE) {
+            if (kind == Kind.ALL_REDUCE || kind == Kind.ALL_REDUCE_ASYNC) {
                 syncIfEmpty(bytes);
                 reduction.allReduce(dest, source, reducer);
             } else {
                 barrier.sync();
                 reduction.scan(dest, source, reducer, kind == Kind.EXCLUSIVE_SCAN);
             }
+        } catch (RuntimeException | Error e) {
+            throw abandon(e);
+        } finally {
+            end();
+        }
+    }
+
+    /** Reduces one element of 4 or 8 bytes, given and returned as its bits. */
+    public long allReduce(long bits, DataType type, ReduceOp op) {
+        Reducer reducer = Reducers.of(type, op);
+        MemorySegment word = type.bytes() == Long.BYTES ? wide : narrow;
+        begin(Kind.ALL_REDUCE, CollectiveCall.detail(type, op, 0), type.bytes());
+        try {
+            WordAccess.store(word, 0, type.bytes(), bits);
+            reduction.allReduce(word, word, reducer);
+            return WordAccess.load(word, 0, type.bytes());
+        } catch (RuntimeException | Error e) {
+            throw abandon(e);
+        } finally {
+            end();
+        }
+    }
+
+    public void reduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op, int root) {
+        Reducer reducer =
+                me == root ? checkReduction(dest, source, type, op) : checkElements(source, "source", type, op);
+        Segments.checkLocal(source, 0, 0, false);
+        run(Kind.REDUCE, CollectiveCall.detail(type, op, root), source.byteSize(), () -> {
+            barrier.sync();
+            piecewise.reduce(dest, source, reducer, root);
+        });
+    }
+
+    public void reduceScatter(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        long part = dest.byteSize();
+        if (source.byteSize() != part * size) {
+            throw new IllegalArgumentException("reduceScatter among " + size + " PEs needs a source of " + part * size
+                    + " bytes for this dest, not " + source.byteSize() + ". Sizes are the segments' own: pass slices.");
+        }
+        Reducer reducer = checkElements(dest, "dest", type, op);
+        Reducers.requireType(source, "source", type, op);
+        checkBuffers(dest, source, -part * me);
+        run(Kind.REDUCE_SCATTER, CollectiveCall.detail(type, op, 0), source.byteSize(), () -> {
+            syncIfEmpty(part);
+            piecewise.reduceScatter(dest, source, reducer);
+        });
+    }
+
+    public void allReduceWithLocation(MemorySegment values, MemorySegment locations, DataType type, ReduceOp op) {
+        Locations reducer = new Locations(type, op);
+        checkLocated(values, locations, type, op);
+        run(Kind.WITH_LOCATION, CollectiveCall.detail(type, op, 0), values.byteSize(), () -> {
+            syncIfEmpty(values.byteSize());
+            piecewise.allReduce(values, locations, reducer);
+        });
+    }
+
+    public PendingCollective syncAsync() {
+        return start(Kind.SYNC_ASYNC, () -> run(Kind.SYNC_ASYNC, 0, 0, barrier::sync), () -> {});
+    }
+
+    public PendingCollective allReduceAsync(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        var _ = checkReduction(dest, source, type, op);
+        Kind kind = Kind.ALL_REDUCE_ASYNC;
+        if (!Arenas.isConfined(dest) && !Arenas.isConfined(source)) {
+            return start(kind, () -> reduce(kind, dest, source, type, op), () -> {});
+        }
+        // The other thread may not touch these.
+        MemorySegment copy =
+                Arena.ofAuto().allocate(source.byteSize(), Long.BYTES).copyFrom(source);
+        return start(kind, () -> reduce(kind, copy, copy, type, op), () -> dest.copyFrom(copy));
+    }
+
+    /**
+     * A collective whose messages are the caller's, and move in {@link #whileWaiting}. They must let each member hear from
+     * all others.
+     *
+     * @param awaited gives a member that this one still waits for, or a negative number at the end
+     */
+    public void await(Kind kind, long argument, IntSupplier awaited) {
+        run(kind, 0, argument, () -> {
+            long wait = Waiter.BEGIN;
+            for (int rank; (rank = awaited.getAsInt()) >= 0; ) {
+                wait = steps.pause(wait, steps.peer(rank));
+            }
+        });
+    }
+
+    /** Has each step of a wait in a collective run {@code work}, which returns whether it did any, and must not wait. */
+    public void whileWaiting(@Nullable BooleanSupplier work) {
+        steps.whileWaiting(work);
+    }
+
+    /** Returns how many collectives this member has begun. It wraps. */
+    public int calls() {
+        return steps.calls();
+    }
+
+    private PendingCollective start(Kind kind, Runnable call, Runnable finish) {
+        failure.check();
+        if (background == null) {
+            background = new Background(fabric.waiter(), steps);
+        }
+        return background.start(kind.text, call, finish);
+    }
+
+    /** For the calls that can afford a lambda. */
+    private void run(Kind kind, int detail, long amount, Runnable algorithm) {
+        begin(kind, detail, amount);
+        try {
+            algorithm.run();
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
@@ -321,9 +446,14 @@ public final class Collectives {
 
     private void begin(Kind kind, int detail, long amount) {
         failure.check();
+        if (background != null) {
+            background.drain();
+            failure.check();
+        }
         if (busy.getAndSet(true)) {
             throw new IllegalStateException(
-                    "Another thread is in a collective of this team. Give each thread a team of its own.");
+                    "Another thread is in a collective of this team, or this is a handler inside"
+                            + " one. Give each thread a team of its own, and call no collective from a handler.");
         }
         steps.begin(kind, detail, amount);
     }
@@ -337,45 +467,5 @@ public final class Collectives {
     private RuntimeException abandon(Throwable cause) {
         failure.abort("it left " + steps.describeCall() + " with " + cause);
         return ThreadRanks.unchecked(cause);
-    }
-
-    /** The source may lie apart from dest, or at {@code inPlaceOffset} in it. */
-    private static void checkBuffers(MemorySegment dest, MemorySegment source, long inPlaceOffset) {
-        Segments.checkLocal(dest, 0, 0, true);
-        Segments.checkLocal(source, 0, 0, false);
-        if (source.address() != dest.address() + inPlaceOffset
-                && Segments.overlap(dest, 0, dest.byteSize(), source, 0, source.byteSize())) {
-            throw overlapping();
-        }
-    }
-
-    private static void checkApart(MemorySegment dest, MemorySegment source) {
-        checkBuffers(dest, source, 0);
-        if (Segments.overlap(dest, 0, dest.byteSize(), source, 0, source.byteSize())) {
-            throw new IllegalArgumentException("dest and source overlap. With unequal sizes they must be apart.");
-        }
-    }
-
-    private void checkParts(long[] receivedBytes, MemorySegment source, long[] sendBytes) {
-        if (receivedBytes.length != size || sendBytes.length != size) {
-            throw new IllegalArgumentException("allToAll takes one size for each of " + size + " PEs, not "
-                    + sendBytes.length + " to send and " + receivedBytes.length + " to receive");
-        }
-        long used = 0;
-        for (long bytes : sendBytes) {
-            Segments.checkLocal(source, used, bytes, false);
-            used += bytes;
-        }
-    }
-
-    private static void requireSize(String call, MemorySegment dest, long bytes) {
-        if (dest.byteSize() != bytes) {
-            throw new IllegalArgumentException(call + " needs a dest of " + bytes + " bytes for this source, not "
-                    + dest.byteSize() + ". Sizes are the segments' own: pass slices.");
-        }
-    }
-
-    private static IllegalArgumentException overlapping() {
-        return new IllegalArgumentException("dest and source overlap. They must be apart, or exactly in place.");
     }
 }

@@ -41,6 +41,16 @@ final class Reduction {
         broadcast.run(hosts.neighbours, dest, dest.byteSize(), 0);
     }
 
+    /** Reduces part {@code i} of {@code data} on member {@code i}, and spoils the other parts. */
+    void reduceScatter(MemorySegment data, long part, Reducer reducer) {
+        for (int rank = 0; rank < starts.length; rank++) {
+            starts[rank] = rank * part;
+        }
+        if (hosts.all.size > 1) {
+            reduceScatter(hosts.all, data, data, reducer);
+        }
+    }
+
     void scan(MemorySegment dest, MemorySegment source, Reducer reducer, boolean exclusive) {
         RankRing all = hosts.all;
         long bytes = dest.byteSize();

@@ -20,6 +20,7 @@ import dev.gda.shmem.transport.RemoteOps;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -57,10 +58,13 @@ final class StepBuffer {
     private final TeamScratch scratch;
     private final MemorySegment own;
     private final RemoteOps remote;
-    private final Waiter waiter;
+    private final Waiter foreground;
+    private final Waiter background;
     private final int me;
     private final @Nullable Peer[] peers;
     private final MemorySegment outgoing = Arena.ofAuto().allocate(ScratchLayout.HEADER_BYTES, Long.BYTES);
+    private Waiter waiter;
+    private @Nullable BooleanSupplier whileWaiting;
     private int calls;
     private long call;
     private long callSize;
@@ -76,7 +80,9 @@ final class StepBuffer {
         this.scratch = scratch;
         this.own = scratch.local();
         this.remote = shared.remote();
-        this.waiter = shared.fabric().waiter();
+        this.foreground = shared.fabric().waiter();
+        this.background = foreground.another();
+        this.waiter = foreground;
         this.me = me;
         this.peers = new Peer[worldPes.length];
     }
@@ -96,6 +102,20 @@ final class StepBuffer {
         long place = ScratchLayout.presentCall(calls);
         own.set(JAVA_LONG_UNALIGNED, place + Long.BYTES, size);
         WordAccess.LONG.setRelease(own, place, call);
+    }
+
+    /** Returns how many calls have begun. */
+    int calls() {
+        return calls;
+    }
+
+    /** A wait in the background is no sign of deadlock, since the PE may be computing. */
+    void inBackground(boolean yes) {
+        waiter = yes ? background : foreground;
+    }
+
+    void whileWaiting(@Nullable BooleanSupplier work) {
+        whileWaiting = work;
     }
 
     String describeCall() {
@@ -214,6 +234,10 @@ final class StepBuffer {
     /** One step of a wait for {@code peer}. */
     long pause(long wait, Peer peer) {
         failure.check();
+        BooleanSupplier work = whileWaiting;
+        if (work != null && work.getAsBoolean()) {
+            return Waiter.BEGIN;
+        }
         long next = waiter.pause(wait);
         return Waiter.isSlow(next) ? probe(next, Waiter.isSlow(wait), peer) : next;
     }
@@ -283,7 +307,10 @@ final class StepBuffer {
     private Peer addPeer(int rank) {
         int worldPe = worldPes[rank];
         Peer peer = new Peer(
-                rank, worldPe, scratch.on(worldPe, 0).mapped(), heap.space().mapping(worldPe));
+                rank,
+                worldPe,
+                rank == me ? own : scratch.on(worldPe, 0).mapped(),
+                heap.space().mapping(worldPe));
         peers[rank] = peer;
         return peer;
     }

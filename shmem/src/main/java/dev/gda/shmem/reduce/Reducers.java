@@ -4,12 +4,9 @@ import dev.gda.job.fabric.ArrayTypes;
 import dev.gda.job.fabric.ArrayTypes.Element;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
-import java.io.IOException;
-import java.io.InputStream;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 
 /**
@@ -76,13 +73,10 @@ public final class Reducers {
     }
 
     private static Reducer specialise(String template, List<?> constants) {
-        try (InputStream code =
-                Objects.requireNonNull(Reducers.class.getResourceAsStream(template + ".class"), template)) {
-            Class<?> made = MethodHandles.lookup()
-                    .defineHiddenClassWithClassData(code.readAllBytes(), constants, true)
-                    .lookupClass();
+        try {
+            Class<?> made = ClassData.define(MethodHandles.lookup(), template, constants);
             return made.asSubclass(Reducer.class).getDeclaredConstructor().newInstance();
-        } catch (IOException | ReflectiveOperationException e) {
+        } catch (ReflectiveOperationException e) {
             throw new LinkageError("Cannot load " + template + ": " + e, e);
         }
     }

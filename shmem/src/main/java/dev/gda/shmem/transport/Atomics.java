@@ -175,7 +175,8 @@ public final class Atomics {
                 : (int) WordAccess.INT.compareAndExchange(mapped, at, (int) expected, (int) value);
     }
 
-    private long remoteUpdate(MemorySegment dest, long at, int bytes, AtomicOp op, boolean floating, long value, int pe) {
+    private long remoteUpdate(
+            MemorySegment dest, long at, int bytes, AtomicOp op, boolean floating, long value, int pe) {
         if (bytes == Long.BYTES && op == AtomicOp.ADD && !floating) {
             return remote.fetch(heap.space(), dest, at, false, 0, value, pe);
         }
