@@ -1,8 +1,6 @@
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import dev.gda.shmem.AtomicOp;
 import dev.gda.shmem.Shmem;
-import java.lang.foreign.MemorySegment;
+import dev.gda.shmem.SymmetricLongs;
 import java.util.SplittableRandom;
 
 /**
@@ -18,14 +16,13 @@ public class Gups {
         long updates = args.length > 1 ? Long.parseLong(args[1]) : 4L * words;
         Shmem.run(shmem -> {
             int me = shmem.myPe(), n = shmem.nPes();
-            MemorySegment table = shmem.malloc(8L * words);
+            SymmetricLongs table = shmem.mallocLongs(words);
 
             long start = System.nanoTime();
             SplittableRandom random = new SplittableRandom(me);
             for (long i = 0; i < updates; i++) {
                 long index = random.nextLong((long) n * words);
-                shmem.atomicUpdateLong(
-                        table, 8 * (index % words), AtomicOp.XOR, random.nextLong(), (int) (index / words));
+                table.atomicUpdate((int) (index / words), index % words, AtomicOp.XOR, random.nextLong());
             }
             shmem.barrierAll();
             long nanos = System.nanoTime() - start;
@@ -39,7 +36,7 @@ public class Gups {
                 }
             }
             for (int i = 0; i < words; i++) {
-                if (table.getAtIndex(JAVA_LONG, i) != expected[i]) {
+                if (table.get(i) != expected[i]) {
                     throw new IllegalStateException("Word " + i + " of PE " + me + " is wrong");
                 }
             }

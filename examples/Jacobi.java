@@ -1,10 +1,8 @@
-import static java.lang.foreign.ValueLayout.JAVA_DOUBLE;
-
 import dev.gda.shmem.Compare;
-import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
+import dev.gda.shmem.SymmetricDoubles;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -14,9 +12,6 @@ import java.lang.foreign.MemorySegment;
  * waits only for those two and never for a barrier. At the end each PE compares its band with a serial run, bit for bit.
  */
 public class Jacobi {
-    private static final long FROM_ABOVE = 0;
-    private static final long FROM_BELOW = 8;
-
     public static void main(String[] args) {
         int side = args.length > 0 ? Integer.parseInt(args[0]) : 512;
         int steps = args.length > 1 ? Integer.parseInt(args[1]) : 500;
@@ -26,42 +21,40 @@ public class Jacobi {
                 throw new IllegalArgumentException(n + " PEs need a side of at least " + n + ", not " + side);
             }
             int first = firstRow(me, n, side), rows = firstRow(me + 1, n, side) - first;
-            long row = 8L * side;
 
             // Row 0 and row rows + 1 are halos. The two grids take turns, so a halo is never written while it is read.
-            long bytes = (Math.ceilDiv(side, n) + 2) * row;
-            MemorySegment[] grids = {shmem.malloc(bytes), shmem.malloc(bytes)};
-            MemorySegment signals = shmem.malloc(16);
-            if (me == 0) {
-                heatTopEdge(grids, side);
-            }
+            SymmetricDoubles[] grids = grids(shmem, Math.ceilDiv(side, n), side, me == 0);
+            MemorySegment fromAbove = shmem.malloc(8), fromBelow = shmem.malloc(8);
 
-            double[] change = {0};
+            double change = 0;
             for (int step = 1; step <= steps; step++) {
-                MemorySegment next = grids[step % 2];
-                change[0] = relax(grids[(step - 1) % 2], next, rows, side);
+                SymmetricDoubles next = grids[step % 2];
+                change = relax(grids[(step - 1) % 2], next, rows, side);
                 if (me > 0) {
-                    long halo = (first - firstRow(me - 1, n, side) + 1) * row;
-                    shmem.putSignal(next, halo, next, row, row, signals, FROM_BELOW, step, SignalOp.SET, me - 1);
+                    MemorySegment halo = row(next, first - firstRow(me - 1, n, side) + 1, side);
+                    shmem.putSignal(halo, row(next, 1, side), fromBelow, step, SignalOp.SET, me - 1);
                 }
                 if (me < n - 1) {
-                    shmem.putSignal(next, 0, next, rows * row, row, signals, FROM_ABOVE, step, SignalOp.SET, me + 1);
-                    shmem.waitUntilSignal(signals, FROM_BELOW, Compare.GE, step);
+                    shmem.putSignal(row(next, 0, side), row(next, rows, side), fromAbove, step, SignalOp.SET, me + 1);
+                    shmem.waitUntilSignal(fromBelow, 0, Compare.GE, step);
                 }
                 if (me > 0) {
-                    shmem.waitUntilSignal(signals, FROM_ABOVE, Compare.GE, step);
+                    shmem.waitUntilSignal(fromAbove, 0, Compare.GE, step);
                 }
             }
 
-            MemorySegment expected = serial(side, steps).asSlice((first + 1) * row, rows * row);
-            if (grids[steps % 2].asSlice(row, rows * row).mismatch(expected) >= 0) {
-                throw new IllegalStateException("The rows of PE " + me + " differ from the serial result");
+            SymmetricDoubles[] serial = grids(shmem, side, side, true);
+            for (int step = 1; step <= steps; step++) {
+                relax(serial[(step - 1) % 2], serial[step % 2], side, side);
             }
-            MemorySegment largest = MemorySegment.ofArray(change);
-            shmem.world().allReduce(largest, largest, DataType.DOUBLE, ReduceOp.MAX);
+            for (int y = 1; y <= rows; y++) {
+                if (row(grids[steps % 2], y, side).mismatch(row(serial[steps % 2], first + y, side)) >= 0) {
+                    throw new IllegalStateException("The rows of PE " + me + " differ from the serial result");
+                }
+            }
+            change = shmem.world().allReduce(change, ReduceOp.MAX);
             if (me == 0) {
-                System.out.printf(
-                        "%d steps on %d PEs equal the serial result; last change %.6f%n", steps, n, change[0]);
+                System.out.printf("%d steps on %d PEs equal the serial result; last change %.6f%n", steps, n, change);
             }
         });
     }
@@ -70,36 +63,28 @@ public class Jacobi {
         return (int) ((long) side * pe / pes);
     }
 
-    private static void heatTopEdge(MemorySegment[] grids, int side) {
-        for (MemorySegment grid : grids) {
-            for (int x = 0; x < side; x++) {
-                grid.setAtIndex(JAVA_DOUBLE, x, 100);
-            }
+    private static SymmetricDoubles[] grids(Shmem shmem, int rows, int side, boolean hotTop) {
+        SymmetricDoubles[] grids = {shmem.mallocDoubles((rows + 2L) * side), shmem.mallocDoubles((rows + 2L) * side)};
+        for (int i = 0; hotTop && i < grids.length; i++) {
+            grids[i].slice(0, side).fill(100);
         }
+        return grids;
+    }
+
+    private static MemorySegment row(SymmetricDoubles grid, long y, int side) {
+        return grid.segment(y * side, side);
     }
 
     /** Sets each inner cell to the mean of its four neighbours, and returns the largest change. */
-    private static double relax(MemorySegment from, MemorySegment to, int rows, int side) {
+    private static double relax(SymmetricDoubles from, SymmetricDoubles to, int rows, int side) {
         double change = 0;
         for (long y = 1; y <= rows; y++) {
             for (long at = y * side + 1; at < (y + 1) * side - 1; at++) {
-                double across = from.getAtIndex(JAVA_DOUBLE, at - 1) + from.getAtIndex(JAVA_DOUBLE, at + 1);
-                double down = from.getAtIndex(JAVA_DOUBLE, at - side) + from.getAtIndex(JAVA_DOUBLE, at + side);
-                double mean = (across + down) / 4;
-                change = Math.max(change, Math.abs(mean - from.getAtIndex(JAVA_DOUBLE, at)));
-                to.setAtIndex(JAVA_DOUBLE, at, mean);
+                double mean = (from.get(at - 1) + from.get(at + 1) + from.get(at - side) + from.get(at + side)) / 4;
+                change = Math.max(change, Math.abs(mean - from.get(at)));
+                to.set(at, mean);
             }
         }
         return change;
-    }
-
-    private static MemorySegment serial(int side, int steps) {
-        int cells = Math.multiplyExact(side, side + 2);
-        MemorySegment[] grids = {MemorySegment.ofArray(new double[cells]), MemorySegment.ofArray(new double[cells])};
-        heatTopEdge(grids, side);
-        for (int step = 1; step <= steps; step++) {
-            relax(grids[(step - 1) % 2], grids[step % 2], side, side);
-        }
-        return grids[steps % 2];
     }
 }

@@ -2,7 +2,9 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.file.StandardOpenOption.CREATE;
 import static java.nio.file.StandardOpenOption.WRITE;
 
+import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
+import dev.gda.shmem.SymmetricLongs;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -54,11 +56,10 @@ public class Sort {
             List<MemorySegment> outboxes = outboxes(file, me, n, arena);
 
             // Claim room in every inbox: a fetch-and-add on the owner's counter gives the place.
-            MemorySegment claimed = shmem.malloc(Long.BYTES);
+            SymmetricLongs claimed = shmem.mallocLongs(1);
             long[] place = new long[n];
             for (int pe = 0; pe < n; pe++) {
-                place[pe] =
-                        shmem.atomicFetchAddLong(claimed, 0, outboxes.get(pe).byteSize(), pe);
+                place[pe] = claimed.atomicFetchAdd(pe, 0, outboxes.get(pe).byteSize());
             }
             shmem.barrierAll();
 
@@ -66,7 +67,7 @@ public class Sort {
             long largest = 0;
             long[] outputAt = new long[n + 1];
             for (int pe = 0; pe < n; pe++) {
-                long size = shmem.getLong(claimed, 0, pe);
+                long size = claimed.get(pe, 0);
                 largest = Math.max(largest, size);
                 outputAt[pe + 1] = outputAt[pe] + size;
             }
@@ -89,20 +90,14 @@ public class Sort {
 
     /** Maps an ordinary file. A pipe or a file of /proc has no size, so PE 0 reads it and passes it on. */
     static MemorySegment read(Shmem shmem, Path path, Arena arena) throws IOException {
-        MemorySegment words = shmem.malloc(2 * Long.BYTES);
-        if (!Files.isRegularFile(path) || path.toFile().getTotalSpace() == 0) {
-            shmem.atomicAddLong(words, 0, 1, 0);
-        }
-        shmem.barrierAll();
-        if (shmem.getLong(words, 0, 0) == 0) {
+        boolean sized = Files.isRegularFile(path) && path.toFile().getTotalSpace() > 0;
+        if (shmem.world().allReduce(sized ? 1 : 0, ReduceOp.AND) == 1) {
             try (FileChannel in = FileChannel.open(path)) {
                 return in.map(FileChannel.MapMode.READ_ONLY, 0, in.size(), arena);
             }
         }
         byte[] bytes = shmem.myPe() == 0 ? Files.readAllBytes(path) : new byte[0];
-        shmem.putLong(words, Long.BYTES, bytes.length, shmem.myPe());
-        shmem.barrierAll();
-        MemorySegment text = shmem.malloc(shmem.getLong(words, Long.BYTES, 0));
+        MemorySegment text = shmem.malloc(shmem.world().allReduce(bytes.length, ReduceOp.MAX));
         shmem.world().broadcast(text, text.copyFrom(MemorySegment.ofArray(bytes)), 0);
         return text;
     }

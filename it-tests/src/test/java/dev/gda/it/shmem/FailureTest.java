@@ -53,6 +53,20 @@ class FailureTest {
             "split by 1", team -> team.splitStrided(0, 1, 2),
             "split by 2", team -> team.splitStrided(0, 2, 2));
 
+    private static final Map<String, Consumer<Team>> MORE_CALLS = Map.of(
+            "int", team -> team.allReduce(1, ReduceOp.SUM),
+            "float", team -> team.allReduce(1f, ReduceOp.SUM),
+            "reduce to 0", team -> team.reduce(zeros(8), zeros(8), DataType.INT, ReduceOp.SUM, 0),
+            "reduce to 2", team -> team.reduce(zeros(8), zeros(8), DataType.INT, ReduceOp.SUM, 2),
+            "reduceScatter", team -> team.reduceScatter(zeros(4), zeros(16), DataType.INT, ReduceOp.SUM),
+            "minimum at", team -> team.allReduceWithLocation(1, 0, ReduceOp.MIN),
+            "maximum at", team -> team.allReduceWithLocation(1, 0, ReduceOp.MAX),
+            "split by colour", team -> team.split(0, 0),
+            "async sync", team -> team.syncAsync().await(),
+            "async sum",
+                    team -> team.allReduceAsync(zeros(8), zeros(8), DataType.INT, ReduceOp.SUM)
+                            .await());
+
     static Stream<Arguments> disagreements() {
         return Matrix.pick(Stream.of(Setup.SHM), Stream.of(Setup.SHM, Setup.MIXED))
                 .flatMap(setup -> Stream.of(
@@ -62,7 +76,13 @@ class FailureTest {
                         Arguments.of(setup, "short sum", "float sum"),
                         Arguments.of(setup, "long sum", "short sum"),
                         Arguments.of(setup, "allToAll", "long sum"),
-                        Arguments.of(setup, "split by 1", "split by 2")));
+                        Arguments.of(setup, "split by 1", "split by 2"),
+                        Arguments.of(setup, "int", "float"),
+                        Arguments.of(setup, "reduce to 0", "reduce to 2"),
+                        Arguments.of(setup, "reduceScatter", "short sum"),
+                        Arguments.of(setup, "minimum at", "maximum at"),
+                        Arguments.of(setup, "split by colour", "split by 1"),
+                        Arguments.of(setup, "async sync", "async sum")));
     }
 
     @ParameterizedTest(name = "{0}: {1} and {2}")
@@ -70,7 +90,8 @@ class FailureTest {
     void noPeLeavesACollectiveOnWhichTheyDisagree(Setup setup, String most, String one) {
         AtomicInteger returned = new AtomicInteger();
         assertThatThrownBy(() -> setup.launch(4, shmem -> {
-                    CALLS.get(shmem.myPe() == 2 ? one : most).accept(shmem.world());
+                    String call = shmem.myPe() == 2 ? one : most;
+                    CALLS.getOrDefault(call, MORE_CALLS.get(call)).accept(shmem.world());
                     returned.incrementAndGet();
                 }))
                 .isInstanceOf(GdaException.class)

@@ -2,6 +2,7 @@ package dev.gda.it.shmem;
 
 import static dev.gda.it.shmem.Data.assertSame;
 import static dev.gda.it.shmem.Data.zeros;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.shmem.DataType;
@@ -48,7 +49,7 @@ public final class RandomCollectives {
         team = members;
         agreed = new SplittableRandom(seed);
         for (int call = 0; call < calls; call++) {
-            int kind = agreed.nextInt(10);
+            int kind = agreed.nextInt(14);
             try {
                 switch (kind) {
                     case 0 -> broadcast(size(largest));
@@ -57,9 +58,15 @@ public final class RandomCollectives {
                     case 3 -> allToAll(size(largest / team.nPes()));
                     case 4 -> allToAllUnequal();
                     case 5 -> allToAllStrided();
+                    case 13 -> withLocation(size(largest / Long.BYTES));
                     default -> {
                         DataType type = pick(List.of(DataType.values()));
-                        reduce(kind - 6, type, pick(Reference.operations(type)), size(largest));
+                        ReduceOp op = pick(Reference.operations(type));
+                        if (kind == 12) {
+                            reduceScatter(type, op, size(largest / team.nPes()));
+                        } else {
+                            reduce(kind - 6, type, op, size(largest));
+                        }
                     }
                 }
             } catch (AssertionError e) {
@@ -76,9 +83,11 @@ public final class RandomCollectives {
         broadcast(largest);
         allGather(largest / team.nPes());
         allToAll(largest / team.nPes());
-        for (int form = 0; form < 3; form++) {
+        for (int form = 0; form < 5; form++) {
             reduce(form, DataType.DOUBLE, ReduceOp.SUM, largest);
         }
+        reduceScatter(DataType.COMPLEX_DOUBLE, ReduceOp.PROD, largest / team.nPes());
+        withLocation(largest / 64);
     }
 
     /** Runs every operation on every type. */
@@ -152,28 +161,85 @@ public final class RandomCollectives {
         check(dest, expected, "allToAllStrided");
     }
 
-    /** Form 0 is an exclusive scan, 1 an inclusive one, and the rest reduce. */
+    /** Form 0 is an exclusive scan, 1 an inclusive one, 3 reduces to a root, 4 in the background, and the rest on all. */
     private void reduce(int form, DataType type, ReduceOp op, long most) {
         long bytes = most / type.bytes() * type.bytes();
-        long seed = agreed.nextLong();
-        List<MemorySegment> inputs = IntStream.range(0, team.nPes())
-                .mapToObj(pe -> Reference.operands(seed + pe, bytes, type))
-                .toList();
+        List<MemorySegment> inputs = operands(bytes, type);
+        int root = agreed.nextInt(team.nPes());
+        boolean getsResult = form != 3 || team.myPe() == root;
         MemorySegment dest = dest(bytes);
         MemorySegment source = source(inputs.get(team.myPe()), dest);
         switch (form) {
             case 0 -> team.exclusiveScan(dest, source, type, op);
             case 1 -> team.inclusiveScan(dest, source, type, op);
+            case 3 -> team.reduce(getsResult ? dest : MemorySegment.NULL, source, type, op, root);
+            case 4 -> team.allReduceAsync(dest, source, type, op).await();
             default -> team.allReduce(dest, source, type, op);
         }
-        if (!source.equals(dest)) {
+        if (!source.equals(dest) || !getsResult) {
             assertSame(source, inputs.get(team.myPe()), "the source of a reduction");
+        }
+        if (!getsResult) {
+            return;
         }
         MemorySegment expected = Reference.reduce(inputs, form < 2 ? team.myPe() + form : team.nPes(), type, op);
         check(
                 Reference.withoutNegativeZeros(dest, type),
                 Reference.withoutNegativeZeros(expected, type),
                 op + " of " + type + ", form " + form);
+    }
+
+    private void reduceScatter(DataType type, ReduceOp op, long most) {
+        long part = most / type.bytes() * type.bytes();
+        long mine = part * team.myPe();
+        List<MemorySegment> inputs = operands(part * team.nPes(), type);
+        MemorySegment after = zeros(part * team.nPes()).copyFrom(inputs.get(team.myPe()));
+        MemorySegment source = source(after, null);
+        MemorySegment dest = dest(part);
+        if (own.nextBoolean()) {
+            team.reduceScatter(dest, source, type, op);
+        } else {
+            team.reduceScatter(source.asSlice(mine, part), source, type, op);
+            after.asSlice(mine).copyFrom(dest.copyFrom(source.asSlice(mine, part)));
+        }
+        assertSame(source, after, "the source of reduceScatter");
+        MemorySegment expected = Reference.reduce(inputs, team.nPes(), type, op).asSlice(mine, part);
+        check(
+                Reference.withoutNegativeZeros(dest, type),
+                Reference.withoutNegativeZeros(expected, type),
+                "reduceScatter, " + op + " of " + type);
+    }
+
+    /** Floating-point operands have few values, so many tie. */
+    private void withLocation(long count) {
+        DataType type = pick(List.of(DataType.INT, DataType.LONG, DataType.FLOAT, DataType.DOUBLE));
+        ReduceOp op = pick(List.of(ReduceOp.MIN, ReduceOp.MAX));
+        List<MemorySegment> values = operands(count * type.bytes(), type);
+        List<MemorySegment> places = inputs(_ -> count * Long.BYTES);
+        MemorySegment winners = Reference.reduce(values, team.nPes(), type, op);
+        long[] expected = new long[(int) count];
+        for (int i = 0; i < count; i++) {
+            long at = (long) i * type.bytes();
+            long end = at + type.bytes();
+            expected[i] = Long.MAX_VALUE;
+            for (int pe = 0; pe < team.nPes(); pe++) {
+                if (MemorySegment.mismatch(values.get(pe), at, end, winners, at, end) < 0) {
+                    expected[i] = Math.min(expected[i], places.get(pe).getAtIndex(JAVA_LONG_UNALIGNED, i));
+                }
+            }
+        }
+        MemorySegment dest = dest(winners.byteSize()).copyFrom(values.get(team.myPe()));
+        MemorySegment locations = source(places.get(team.myPe()), null);
+        team.allReduceWithLocation(dest, locations, type, op);
+        check(dest, winners, op + " of " + type + " with location");
+        assertSame(locations, MemorySegment.ofArray(expected), "the locations");
+    }
+
+    private List<MemorySegment> operands(long bytes, DataType type) {
+        long seed = agreed.nextLong();
+        return IntStream.range(0, team.nPes())
+                .mapToObj(pe -> Reference.operands(seed + pe, bytes, type))
+                .toList();
     }
 
     private MemorySegment dest(long bytes) {

@@ -14,6 +14,8 @@ public final class Families {
         List<Family> all = new ArrayList<>();
         all.add(new PointToPoint());
         all.add(new CollectiveRows());
+        all.add(new IrregularRows());
+        all.add(new TypedRows());
         all.add(new GpuRows());
         all.add(new Signals());
         all.add(new ProxyRate());
