@@ -86,7 +86,7 @@ class AtomicTest {
                 assertThat(oldInt).as("step %d", step).isEqualTo(narrow[half]);
                 if (!swaps || matches) {
                     wide = swaps ? value : apply(op, wide, value);
-                    narrow[half] = (int) (swaps ? value : apply(op, narrow[half], value));
+                    narrow[half] = (int) (swaps ? value : apply(op, narrow[half], (int) value));
                 }
                 assertThat(shmem.atomicFetchLong(words, 0, pe)).isEqualTo(wide);
                 assertThat(shmem.atomicFetchInt(words, 8, pe)).isEqualTo(narrow[0]);

@@ -10,7 +10,7 @@ import dev.gda.shmem.transport.Transfers;
 import org.jspecify.annotations.Nullable;
 
 /** All of an aggregator but the code that runs for each item, which is in {@code ItemLoops}. */
-abstract class AggregatorBase implements Aggregator<Object>, Dispatcher.Client {
+abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
     /**
      * What one is made of.
      *
@@ -20,7 +20,7 @@ abstract class AggregatorBase implements Aggregator<Object>, Dispatcher.Client {
     record Parts(
             Fabric fabric,
             Collectives world,
-            Dispatcher dispatcher,
+            Pump pump,
             Mailboxes mailboxes,
             long number,
             Conveyor items,
@@ -81,7 +81,7 @@ abstract class AggregatorBase implements Aggregator<Object>, Dispatcher.Client {
         }
         closed = true;
         pusher = null;
-        parts.dispatcher.remove(this);
+        parts.pump.remove(this);
         if (!failure.hasEnded()) {
             parts.free.run();
         }
@@ -127,8 +127,8 @@ abstract class AggregatorBase implements Aggregator<Object>, Dispatcher.Client {
         long wait = Waiter.BEGIN;
         // Passing others' items on may empty the buffer, or fill it again.
         for (int full = link.filled; link.filled >= full; ) {
-            boolean sent = link.trySend(parts.dispatcher.stamp(), false);
-            if (parts.dispatcher.advance(false) || sent) {
+            boolean sent = link.trySend(parts.pump.stamp(), false);
+            if (parts.pump.advance(false) || sent) {
                 wait = Waiter.BEGIN;
                 continue;
             }

@@ -41,7 +41,7 @@ public final class Aggregators {
     private final Collectives world;
     private final WordWaits waits;
     private final Calls calls;
-    private final Dispatcher dispatcher;
+    private final Pump pump;
     private final HopPlan plan;
     private long made;
 
@@ -51,7 +51,7 @@ public final class Aggregators {
         this.world = world;
         this.waits = waits;
         this.calls = calls;
-        this.dispatcher = new Dispatcher(world, fabric.failure());
+        this.pump = new Pump(world, fabric.failure());
         this.plan = new HopPlan(team.nPes(), team.myPe(), fabric.group().job()::host);
     }
 
@@ -70,7 +70,7 @@ public final class Aggregators {
         AggregatorBase.Parts parts = new AggregatorBase.Parts(
                 fabric,
                 world,
-                dispatcher,
+                pump,
                 mailboxes,
                 ++made,
                 new Conveyor(plan, mapped, mailboxes, 0),
@@ -82,7 +82,7 @@ public final class Aggregators {
                 });
         try {
             AggregatorBase aggregator = (AggregatorBase) loops.constructor.newInstance(parts, answer, receiver);
-            dispatcher.add(aggregator);
+            pump.add(aggregator);
             return (Aggregator<T>) aggregator;
         } catch (ReflectiveOperationException e) {
             throw ThreadRanks.unchecked(e);
@@ -91,7 +91,7 @@ public final class Aggregators {
 
     /** For a PE that closes: throws if items that it has pushed may never be handled. */
     public void requireFinished() {
-        if (!fabric.failure().hasEnded() && dispatcher.hasUnfinished()) {
+        if (!fabric.failure().hasEnded() && pump.hasUnfinished()) {
             throw new IllegalStateException("PE " + team.myPe() + " closed with items in an aggregator that were never"
                     + " handled. Call finish on every PE after the last push.");
         }

@@ -12,7 +12,7 @@ import java.util.stream.Stream;
  * <p>A message is stamped with the number of collectives that its sender has left. Inside a collective, only messages from
  * before it are unpacked: a PE that has left already may be pushing for a phase that this one has yet to prepare.
  */
-final class Dispatcher {
+final class Pump {
     /** An open aggregator. */
     interface Client {
         Thread owner();
@@ -34,7 +34,7 @@ final class Dispatcher {
     // Changed only in collectives of the world.
     private volatile Client[] clients = {};
 
-    Dispatcher(Collectives world, FailureState failure) {
+    Pump(Collectives world, FailureState failure) {
         this.world = world;
         this.failure = failure;
     }
