@@ -1,5 +1,6 @@
 package dev.gda.testing;
 
+import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.io.IOException;
@@ -13,6 +14,12 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.EnumSet;
+import java.lang.foreign.Linker;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.MemorySegment;
+import org.junit.jupiter.api.Assumptions;
 
 /**
  * A stand-in GPU driver and compiler, which run kernels on the CPU: see {@code fake_gpu.c} and {@code
@@ -23,39 +30,124 @@ public final class FakeGpu implements AutoCloseable {
     private static final Map<String, String> FILES =
             Map.of("fake_gpu_kernel.h", "fake_gpu_kernel.h", "fake_gpu_compile.sh", "compile");
 
+    /** How a machine may differ from a server of H100s. */
+    public enum Trait {
+        /** PCIe cards: loads and stores reach a peer, and an atomic there aborts the process. */
+        NO_PEER_ATOMICS,
+        NO_PEER_ACCESS,
+        /** As under device cgroups: another process's memory does not open. */
+        REFUSES_IPC,
+        /** As an A100, it says that a NIC's writes need a flush. */
+        UNORDERED_WRITES,
+        NO_DMA_BUF,
+        /** CUDA 12.4, for which this compiler is too new; or ROCm 5.4, which has no uncached memory. */
+        OLD_DRIVER
+    }
+
     private final Path library;
+    private final Set<Trait> traits = EnumSet.noneOf(Trait.class);
+    private List<String> gpus = List.of("FFFF:00:00.0");
+    private String architecture;
+    private String realCompiler = "";
 
-    private FakeGpu(Path library) {
+    private FakeGpu(Path library, String architecture) {
         this.library = library;
+        this.architecture = architecture;
         PROPERTIES.forEach(property -> System.setProperty(property, library.toString()));
+        configure();
     }
 
-    /** Makes it this JVM's CUDA driver, until it is closed. */
+    /** Makes it this JVM's CUDA driver, with one GPU, until it is closed. Change it only while no GPU is open. */
     public static FakeGpu install() {
-        return new FakeGpu(build("CUDA"));
+        return new FakeGpu(build("CUDA"), "9 0");
     }
 
+    /** As {@link #install()}, with a GPU at each of these addresses. */
+    public static FakeGpu install(List<String> pciAddresses) {
+        return install().withGpus(pciAddresses);
+    }
+
+    /** Its GPU is a gfx942. */
     public static FakeGpu installAsHip() {
-        return new FakeGpu(build("HIP"));
+        return new FakeGpu(build("HIP"), "9 4");
     }
 
-    /** Returns the variables that give it to another process. */
+    /** Returns the prefix of the ROCm that {@code GDA_TEST_ROCM} names. CI has one only where it has micromamba. */
+    public static Path realRocm() {
+        String prefix = System.getenv("GDA_TEST_ROCM");
+        Assumptions.assumeTrue(prefix != null, "GDA_TEST_ROCM does not name a ROCm, such as conda-forge's");
+        return Path.of(prefix);
+    }
+
+    public FakeGpu withGpus(List<String> pciAddresses) {
+        gpus = List.copyOf(pciAddresses);
+        return configure();
+    }
+
+    public FakeGpu with(Trait... more) {
+        traits.addAll(List.of(more));
+        return configure();
+    }
+
+    public FakeGpu withArchitecture(int major, int minor) {
+        architecture = major + " " + minor;
+        return configure();
+    }
+
+    /** For HIP: every kernel must also compile with the hipRTC of {@link #realRocm}, for this architecture. */
+    public FakeGpu withRealCompiler() {
+        realCompiler = realRocm().resolve("lib/libhiprtc.so").toString();
+        return configure();
+    }
+
+    /** Returns the variables that give it to another process, which also heeds {@code CUDA_VISIBLE_DEVICES}. */
     public Map<String, String> environment() {
-        return Map.of("GDA_GPU_DRIVER", library.toString(), "GDA_GPU_COMPILER", library.toString());
+        String file = library.toString();
+        return Map.of("GDA_GPU_DRIVER", file, "GDA_GPU_COMPILER", file, "FAKE_GPU_MACHINE", machine());
     }
 
     /** Returns how many contexts, allocations, pins, streams, graphs and modules are open. */
-    @SuppressWarnings("restricted")
     public long openThings() {
-        return SymbolLookup.libraryLookup(library, Arena.global())
-                .findOrThrow("fake_open_things")
-                .reinterpret(Long.BYTES)
-                .get(JAVA_LONG, 0);
+        return variable(library, "fake_open_things");
+    }
+
+    /** In any process that has a stand-in: returns how many of its GPUs have had a context. */
+    public static int gpusUsed() {
+        Path installed = Path.of(System.getProperty(PROPERTIES.getFirst(), System.getenv("GDA_GPU_DRIVER")));
+        return Long.bitCount(variable(installed, "fake_gpus_used"));
     }
 
     @Override
     public void close() {
         PROPERTIES.forEach(System::clearProperty);
+    }
+
+    @SuppressWarnings("EnumOrdinal") // fake_gpu.c lists them in the same order
+    private String machine() {
+        int bits = traits.stream().mapToInt(trait -> 1 << trait.ordinal()).sum();
+        return bits + " " + architecture + " " + String.join(",", gpus) + " " + realCompiler;
+    }
+
+    @SuppressWarnings("restricted")
+    private FakeGpu configure() {
+        try (Arena arena = Arena.ofConfined()) {
+            Linker.nativeLinker()
+                    .downcallHandle(symbol(library, "fake_configure"), FunctionDescriptor.ofVoid(ADDRESS))
+                    .invokeExact(arena.allocateFrom(machine()));
+            return this;
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    @SuppressWarnings("restricted")
+    private static long variable(Path library, String name) {
+        return symbol(library, name).reinterpret(Long.BYTES).get(JAVA_LONG, 0);
+    }
+
+    @SuppressWarnings("restricted")
+    private static MemorySegment symbol(Path library, String name) {
+        return SymbolLookup.libraryLookup(library, Arena.global()).findOrThrow(name);
     }
 
     private static synchronized Path build(String kind) {

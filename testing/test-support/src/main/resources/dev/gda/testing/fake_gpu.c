@@ -1,6 +1,7 @@
-/* A stand-in for CUDA's driver and NVRTC, or with -DHIP for HIP's. It compiles kernels with g++ and runs them as
- * fake_gpu_kernel.h says. GPU memory is a memfd, so IPC works. Like the real one, it needs a current context, refuses to
- * pin a page twice, and waits for all running kernels to free, unpin or load. FOLDER holds its files. */
+/* A stand-in for CUDA's driver, NVML and NVRTC, or with -DHIP for HIP's, ROCr and hipRTC. It compiles kernels with g++
+ * and runs them as fake_gpu_kernel.h says. GPU memory is a memfd, so IPC works. Like the real one, it needs a current
+ * context, refuses to pin a page twice, and waits for all running kernels to free, unpin or load. Where the real one's
+ * behaviour is undefined, it aborts. FOLDER holds its files. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -22,17 +24,18 @@
 #endif
 
 typedef unsigned long long u64;
-enum { INVALID = 1, NO_MEMORY = 2, NO_CONTEXT = 201, NOT_FOUND = 500, NOT_READY = 600, PINNED_ALREADY = 712 };
+enum {
+    INVALID = 1, NO_MEMORY = 2, NO_DEVICE = 101, NO_CONTEXT = 201, NO_PEER = 217, NOT_FOUND = 500, NOT_READY = 600,
+    PEER_ALREADY = 704, PINNED_ALREADY = 712, UNSUPPORTED = 801
+};
 
-/* What is open, for tests to read. */
-long fake_open_things;
+/* What is open, and a bit for each GPU on which there has been a context, for tests to read. */
+long fake_open_things, fake_gpus_used;
 #define COUNT(change) __atomic_add_fetch(&fake_open_things, change, __ATOMIC_SEQ_CST)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static int running;
-static __thread int entered = NAME(0, 1);
-#define NEEDS_CONTEXT if (!entered) return NO_CONTEXT
 
 static void await_all_kernels(void) {
     pthread_mutex_lock(&lock);
@@ -40,35 +43,123 @@ static void await_all_kernels(void) {
     pthread_mutex_unlock(&lock);
 }
 
-/* ---- Devices */
+static void undefined(const char *what) {
+    fprintf(stderr, "The stand-in GPU driver aborts: %s\n", what);
+    abort();
+}
 
-int NAME(cuInit, hipInit)(int flags) { return 0; }
-int NAME(cuDeviceGetCount, hipGetDeviceCount)(int *count) { *count = 1; return 0; }
-int NAME(cuDeviceGetName, hipDeviceGetName)(char *name, int room, int device) { strcpy(name, "stand-in on the CPU"); return 0; }
-int NAME(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char *id, int room, int device) { strcpy(id, "FFFF:00:00.0"); return 0; }
-int NAME(cuCtxGetDevice, hipGetDevice)(int *device) { NEEDS_CONTEXT; *device = 0; return 0; }
+/* ---- The machine. A "gpu" counts those of the host, and a "device" those that this process sees. */
 
-int NAME(cuDeviceGetAttribute, hipDeviceGetAttribute)(int *value, int attribute, int device) {
-    *value = attribute == NAME(10, 87) ? 32 : attribute == NAME(16, 63) ? 2 : attribute == NAME(75, 23) ? 9 : 0;
+/* In the order of FakeGpu.Trait. */
+enum { NO_PEER_ATOMICS = 1, NO_PEER_ACCESS = 2, REFUSES_IPC = 4, UNORDERED_WRITES = 8, NO_DMA_BUF = 16, OLD_DRIVER = 32 };
+enum { MOST_GPUS = 32 };
+static int traits, major, minor, gpus, devices, gpu_of[MOST_GPUS];
+static long peers_enabled[MOST_GPUS];
+static char addresses[MOST_GPUS][32], real_compiler[1024];
+
+/* Takes "TRAITS MAJOR MINOR ADDRESS,ADDRESS... COMPILER", of which the last may be missing. */
+void fake_configure(const char *machine) {
+    char list[1024], *rest;
+    *real_compiler = 0;
+    sscanf(machine, "%d %d %d %1023s %1023[^\n]", &traits, &major, &minor, list, real_compiler);
+    gpus = devices = fake_gpus_used = 0;
+    memset(peers_enabled, 0, sizeof peers_enabled);
+    for (char *address = strtok_r(list, ",", &rest); address; address = strtok_r(0, ",", &rest)) strcpy(addresses[gpus++], address);
+    const char *visible = getenv(NAME("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"));
+    for (int gpu, used; visible && sscanf(visible, "%d%n", &gpu, &used) == 1 && gpu < gpus; visible += used + !!visible[used])
+        gpu_of[devices++] = gpu;
+    for (; !visible && devices < gpus; devices++) gpu_of[devices] = devices;
+}
+
+static int device_of(int gpu) {
+    int device = devices - 1;
+    while (device >= 0 && gpu_of[device] != gpu) device--;
+    return device;
+}
+
+/* ---- Devices. A context is the address of its device's entry in gpu_of. */
+
+static __thread int entered = NAME(0, 1), current[16];
+#define DEVICE current[entered - 1]
+#define HERE gpu_of[DEVICE]
+#define NEEDS_CONTEXT if (!entered) return NO_CONTEXT; __atomic_or_fetch(&fake_gpus_used, 1L << HERE, __ATOMIC_RELAXED)
+#define NEEDS_DEVICE(device) if ((device) < 0 || (device) >= devices) return NO_DEVICE
+
+int NAME(cuInit, hipInit)(int flags) {
+    if (!gpus) fake_configure(getenv("FAKE_GPU_MACHINE") ?: "0 9 0 FFFF:00:00.0");
     return 0;
 }
 
+int NAME(cuDriverGetVersion, hipDriverGetVersion)(int *version) { *version = traits & OLD_DRIVER ? 12040 : 13000; return 0; }
+int NAME(cuDeviceGetCount, hipGetDeviceCount)(int *count) { *count = devices; return 0; }
+int NAME(cuDeviceGetName, hipDeviceGetName)(char *name, int room, int device) { strcpy(name, "stand-in on the CPU"); return 0; }
+int NAME(cuCtxGetDevice, hipGetDevice)(int *device) { return entered ? (*device = DEVICE, 0) : NO_CONTEXT; }
+
+int NAME(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char *id, int room, int device) {
+    NEEDS_DEVICE(device);
+    return strcpy(id, addresses[gpu_of[device]]), 0;
+}
+
+int NAME(cuDeviceGetAttribute, hipDeviceGetAttribute)(int *value, int attribute, int device) {
+    NEEDS_DEVICE(device);
+    switch (attribute) {
+        case NAME(10, 87): return *value = 32, 0;
+        case NAME(16, 63): return *value = 2, 0;
+        case NAME(75, 23): return *value = major, 0;
+        case NAME(76, 61): return *value = minor, 0;
+        case NAME(118, -2): return *value = traits & UNORDERED_WRITES ? 0 : 100, 0;
+        default: return *value = 0, attribute < 0 ? INVALID : 0;
+    }
+}
+
+static int peer_can(int atomics) { return !(traits & (NO_PEER_ACCESS | (atomics ? NO_PEER_ATOMICS : 0))); }
+
+int NAME(cuDeviceGetP2PAttribute, hipDeviceGetP2PAttribute)(int *value, int attribute, int from, int to) {
+    NEEDS_DEVICE(from);
+    NEEDS_DEVICE(to);
+    return from == to ? NO_DEVICE : (*value = peer_can(attribute == NAME(3, 2)), 0);
+}
+
+static int enable_peer(int device) {
+    NEEDS_CONTEXT;
+    NEEDS_DEVICE(device);
+    if (device == DEVICE || !peer_can(0)) return device == DEVICE ? NO_DEVICE : NO_PEER;
+    return __atomic_fetch_or(peers_enabled + HERE, 1L << device, __ATOMIC_RELAXED) >> device & 1 ? PEER_ALREADY : 0;
+}
+
 #ifdef HIP
-int hipSetDevice(int device) { return device == 0 ? 0 : INVALID; }
+int hipSetDevice(int device) { NEEDS_DEVICE(device); return DEVICE = device, 0; }
+int hipDeviceEnablePeerAccess(int device) { return enable_peer(device); }
 const char *hipGetErrorString(int code) { return "the stand-in refuses"; }
 #else
 int cuGetErrorString(int code, const char **text) { *text = "the stand-in refuses"; return 0; }
-int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &lock; COUNT(1); return 0; }
+int cuDevicePrimaryCtxRetain(int **context, int device) { NEEDS_DEVICE(device); *context = gpu_of + device; return COUNT(1), 0; }
 int cuDevicePrimaryCtxRelease_v2(int device) { COUNT(-1); return 0; }
-int cuCtxPushCurrent_v2(void *context) { return context == &lock ? (entered++, 0) : NO_CONTEXT; }
-int cuCtxPopCurrent_v2(void **context) { NEEDS_CONTEXT; entered--; return 0; }
+int cuCtxPushCurrent_v2(int *context) { return context >= gpu_of && context < gpu_of + devices ? (current[entered++] = context - gpu_of, 0) : NO_CONTEXT; }
+int cuCtxPopCurrent_v2(void **context) { return entered ? (entered--, 0) : NO_CONTEXT; }
+int cuCtxEnablePeerAccess(int *context) { return enable_peer(context - gpu_of); }
+
+/* NVML sees the GPUs that a variable hides, but not those that a cgroup does. */
+static int nvml_started;
+int nvmlInit_v2(void) { return nvml_started = 1, 0; }
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *address, char **handle) {
+    for (int gpu = 0; gpu < gpus && nvml_started; gpu++)
+        if (!strcasecmp(address, addresses[gpu]) && (device_of(gpu) >= 0 || !(traits & REFUSES_IPC))) return *handle = addresses[gpu], 0;
+    return 6;
+}
+
+int nvmlDeviceGetP2PStatus(char *from, char *to, int index, int *status) { return *status = peer_can(index == 3) ? 0 : 5, 0; }
 #endif
 
 /* ---- Memory */
 
-enum kind { GPU = 1, HOST, PINNED, IMPORTED };
-static struct range { enum kind kind; char *start; u64 bytes; int file; } ranges[1 << 14];
+enum kind { GPU = 1, HOST, PINNED, IMPORTED, VIRTUAL };
+static struct range { enum kind kind; char *start; u64 bytes; int file, gpu, coarse; } ranges[1 << 14];
 static int range_count;
+
+/* ROCr packs allocations into blocks, so on HIP a neighbour comes first in each file. */
+enum { FRONT = NAME(0, 1 << 16) };
 
 static struct range find(const char *start, u64 bytes) {
     struct range found = {0};
@@ -79,9 +170,9 @@ static struct range find(const char *start, u64 bytes) {
     return found;
 }
 
-static int add(enum kind kind, char *start, u64 bytes, int file) {
+static int add(struct range range) {
     pthread_mutex_lock(&lock);
-    ranges[range_count++] = (struct range){kind, start, bytes, file};
+    ranges[range_count++] = range;
     pthread_mutex_unlock(&lock);
     COUNT(1);
     return 0;
@@ -92,44 +183,59 @@ static int drop(enum kind kind, char *start) {
     await_all_kernels();
     struct range range = find(start, 1);
     if (range.kind != kind || range.start != start) return INVALID;
+    if (kind == GPU && flock(range.file, LOCK_EX | LOCK_NB)) undefined("memory was freed while another process has its IPC handle open");
     pthread_mutex_lock(&lock);
     for (int i = 0; i < range_count; i++)
         if (ranges[i].start == start) ranges[i] = ranges[--range_count];
     pthread_mutex_unlock(&lock);
-    if (kind != PINNED) munmap(start, range.bytes), close(range.file);
+    if (kind == VIRTUAL) mmap(start, range.bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    else if (kind != PINNED) munmap(start, range.bytes);
+    if (kind != PINNED) close(range.file);
     COUNT(-1);
     return 0;
 }
 
-static int map(enum kind kind, char **start, u64 bytes, int file) {
-    *start = mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return *start == MAP_FAILED ? INVALID : add(kind, *start, bytes, file);
+static int map(char **start, struct range range) {
+    *start = range.start = mmap(0, range.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, range.file, FRONT);
+    return *start == MAP_FAILED ? INVALID : add(range);
 }
 
-static int allocate(enum kind kind, char **start, u64 bytes) {
+static int allocate(enum kind kind, char **start, u64 bytes, int coarse) {
     NEEDS_CONTEXT;
     if (bytes == 0 || bytes > 8ull << 30) return bytes ? NO_MEMORY : INVALID;
     int file = memfd_create("fake-gpu", MFD_CLOEXEC);
-    if (ftruncate(file, bytes) || map(kind, start, bytes, file)) return NO_MEMORY;
+    if (ftruncate(file, FRONT + bytes) || map(start, (struct range){kind, 0, bytes, file, HERE, coarse})) return NO_MEMORY;
     memset(*start, 0xa5, bytes < 4096 ? bytes : 4096); /* a driver does not clear it */
     return 0;
 }
 
 static int on_gpu(const char *start, u64 bytes) {
     struct range range = find(start, 1);
-    return (range.kind == GPU || range.kind == IMPORTED) && start + bytes <= range.start + range.bytes;
+    const char *end = range.start + range.bytes;
+    if (range.kind == VIRTUAL && start + bytes > end) return on_gpu(end, start + bytes - end);
+    return (range.kind == GPU || range.kind == IMPORTED || range.kind == VIRTUAL) && start + bytes <= end;
 }
 
-int NAME(cuMemAlloc_v2, hipExtMallocWithFlags)(char **start, u64 bytes) { return allocate(GPU, start, bytes); }
+#ifdef HIP
+int hipMalloc(char **start, u64 bytes) { return allocate(GPU, start, bytes, 1); }
+
+/* Before ROCm 5.7 there is no uncached memory. */
+int hipExtMallocWithFlags(char **start, u64 bytes, unsigned flags) {
+    return flags > (traits & OLD_DRIVER ? 2 : 3) ? INVALID : allocate(GPU, start, bytes, flags == 0);
+}
+#else
+int cuMemAlloc_v2(char **start, u64 bytes) { return allocate(GPU, start, bytes, 0); }
+#endif
+
 int NAME(cuMemFree_v2, hipFree)(char *start) { return drop(GPU, start); }
-int NAME(cuMemHostAlloc, hipHostMalloc)(char **start, u64 bytes) { return allocate(HOST, start, bytes); }
+int NAME(cuMemHostAlloc, hipHostMalloc)(char **start, u64 bytes) { return allocate(HOST, start, bytes, 0); }
 int NAME(cuMemFreeHost, hipHostFree)(char *start) { return drop(HOST, start); }
 int NAME(cuMemHostUnregister, hipHostUnregister)(char *start) { return drop(PINNED, start); }
 int NAME(cuIpcCloseMemHandle, hipIpcCloseMemHandle)(char *start) { return drop(IMPORTED, start); }
 
 int NAME(cuMemHostRegister_v2, hipHostRegister)(char *start, u64 bytes) {
     NEEDS_CONTEXT;
-    return find(start, bytes).kind ? PINNED_ALREADY : add(PINNED, start, bytes, -1);
+    return find(start, bytes).kind ? PINNED_ALREADY : add((struct range){PINNED, start, bytes, -1});
 }
 
 int NAME(cuMemHostGetDevicePointer_v2, hipHostGetDevicePointer)(char **mapped, char *host) {
@@ -138,40 +244,140 @@ int NAME(cuMemHostGetDevicePointer_v2, hipHostGetDevicePointer)(char **mapped, c
 }
 
 int NAME(cuPointerGetAttribute, hipPointerGetAttribute)(int *device, int attribute, char *at) {
-    return attribute == 9 && on_gpu(at, 1) ? (*device = 0) : INVALID;
+    return attribute == 9 && on_gpu(at, 1) ? (*device = device_of(find(at, 1).gpu), 0) : INVALID;
 }
 
+/* CUDA takes NULL for either result. ROCm 5 and 6 store through both. */
 int NAME(cuMemGetAddressRange_v2, hipMemGetAddressRange)(char **base, u64 *bytes, char *at) {
-    return on_gpu(at, 1) ? (*base = find(at, 1).start, 0) : INVALID;
+    NEEDS_CONTEXT;
+    if (!on_gpu(at, 1)) return NAME(NOT_FOUND, INVALID);
+    if (NAME(0, 1) && !(base && bytes)) undefined("hipMemGetAddressRange was given NULL");
+    if (base) *base = find(at, 1).start;
+    if (bytes) *bytes = find(at, 1).bytes;
+    return 0;
 }
 
-#ifndef HIP
+#ifdef HIP
+/* Both export the whole block. Only ROCr says where the memory lies in it. */
+int hsa_amd_portable_export_dmabuf(char *start, u64 bytes, int *file, u64 *offset) {
+    if (traits & NO_DMA_BUF || !on_gpu(start, bytes)) return 0x1001;
+    struct range range = find(start, 1);
+    return *file = dup(range.file), *offset = FRONT + start - range.start, 0;
+}
+
+int hipMemGetHandleForAddressRange(int *file, char *start, u64 bytes) {
+    return traits & NO_DMA_BUF || !on_gpu(start, 1) ? INVALID : (*file = dup(find(start, 1).file), 0);
+}
+
+int hsa_amd_pointer_info(char *at, struct { unsigned size, type; u64 others[5]; unsigned flags; } *info) {
+    if (info->size >= sizeof *info) info->flags = find(at, 1).coarse ? 4 : 2;
+    return info->type = on_gpu(at, 1), 0;
+}
+#else
+/* The result starts at the page asked for. No file can, so it is a copy of that page. */
 int cuMemGetHandleForAddressRange(int *file, char *start, u64 bytes) {
-    return ((u64) start | bytes) % getpagesize() || !on_gpu(start, 1) ? INVALID : (*file = dup(find(start, 1).file), 0);
+    if (traits & NO_DMA_BUF) return UNSUPPORTED;
+    if (((u64) start | bytes) % getpagesize() || !on_gpu(start, 1)) return INVALID;
+    *file = memfd_create("fake-dma-buf", MFD_CLOEXEC);
+    return write(*file, start, getpagesize()) < 0 || ftruncate(*file, bytes) ? NO_MEMORY : 0;
 }
 #endif
 
-struct handle { int process, file; u64 bytes, inode; char unused[40]; };
+/* Whether the current GPU may map another process's memory on that one. */
+static int check_import(int gpu) { return traits & REFUSES_IPC ? NO_DEVICE : gpu != HERE && !peer_can(0) ? NO_PEER : 0; }
+
+struct handle { int process, file; u64 bytes, inode; int gpu, coarse; char unused[32]; };
 
 int NAME(cuIpcGetMemHandle, hipIpcGetMemHandle)(struct handle *handle, char *start) {
     struct range range = find(start, 1);
     struct stat status;
     if (range.kind != GPU || fstat(range.file, &status)) return INVALID;
-    *handle = (struct handle){getpid(), range.file, range.bytes, status.st_ino};
+    *handle = (struct handle){getpid(), range.file, range.bytes, status.st_ino, range.gpu, range.coarse};
     return 0;
 }
 
 int NAME(cuIpcOpenMemHandle_v2, hipIpcOpenMemHandle)(char **start, struct handle handle, int flags) {
     NEEDS_CONTEXT;
+    if (handle.process == getpid() || flags != 1 || check_import(handle.gpu)) return check_import(handle.gpu) ?: INVALID;
     char path[64];
+    struct stat status;
     sprintf(path, "/proc/%d/fd/%d", handle.process, handle.file);
-    return handle.process == getpid() || flags != 1 ? INVALID : map(IMPORTED, start, handle.bytes, open(path, O_RDWR | O_CLOEXEC));
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status) || status.st_ino != handle.inode || flock(file, LOCK_SH | LOCK_NB)) return close(file), INVALID;
+    return map(start, (struct range){IMPORTED, 0, handle.bytes, file, handle.gpu, handle.coarse});
 }
+
+#ifndef HIP
+/* ---- Virtual memory. A handle is a file, after whose bytes lie its properties. */
+
+enum { GRANULE = 2 << 20 };
+struct properties { int type, shareable, location, device; };
+
+static struct properties properties_of(int file, u64 *bytes) {
+    struct properties found = {0};
+    *bytes = lseek(file, 0, SEEK_END) - sizeof found;
+    if (pread(file, &found, sizeof found, *bytes) != sizeof found) undefined("that is no handle of virtual memory");
+    return found;
+}
+
+int cuMemCreate(u64 *handle, u64 bytes, const struct properties *wanted) {
+    NEEDS_DEVICE(wanted->device);
+    if (bytes == 0 || bytes % GRANULE) return INVALID;
+    struct properties kept = *wanted;
+    kept.device = gpu_of[wanted->device];
+    *handle = memfd_create("fake-gpu", MFD_CLOEXEC);
+    return pwrite(*handle, &kept, sizeof kept, bytes) < 0 ? NO_MEMORY : (COUNT(1), 0);
+}
+
+int cuMemRelease(u64 handle) { return close(handle) ? INVALID : (COUNT(-1), 0); }
+
+int cuMemRetainAllocationHandle(u64 *handle, char *at) {
+    return find(at, 1).kind == VIRTUAL ? (*handle = dup(find(at, 1).file), COUNT(1), 0) : INVALID;
+}
+
+int cuMemExportToShareableHandle(int *file, u64 handle, int type) {
+    u64 bytes;
+    return type == 1 && properties_of(handle, &bytes).shareable & type ? (*file = dup(handle), 0) : INVALID;
+}
+
+int cuMemImportFromShareableHandle(u64 *handle, u64 file, int type) {
+    u64 bytes;
+    NEEDS_CONTEXT;
+    if (type != 1 || traits & REFUSES_IPC) return type != 1 ? INVALID : NO_DEVICE;
+    return properties_of(file, &bytes), *handle = dup(file), COUNT(1), 0;
+}
+
+int cuMemAddressReserve(char **start, u64 bytes) {
+    if (bytes == 0 || bytes % GRANULE) return INVALID;
+    *start = mmap(0, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return COUNT(1), 0;
+}
+
+int cuMemAddressFree(char *start, u64 bytes) { return find(start, bytes).kind ? INVALID : (munmap(start, bytes), COUNT(-1), 0); }
+
+/* A handle is mapped whole, and nothing reaches it before cuMemSetAccess. */
+int cuMemMap(char *start, u64 bytes, u64 offset, u64 handle) {
+    u64 whole;
+    int gpu = properties_of(handle, &whole).device;
+    if (offset || bytes != whole || find(start, bytes).kind) return INVALID;
+    mmap(start, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, handle, 0);
+    return add((struct range){VIRTUAL, start, bytes, dup(handle), gpu});
+}
+
+int cuMemSetAccess(char *start, u64 bytes, const struct { int location, device, flags; } *access, u64 count) {
+    NEEDS_DEVICE(access->device);
+    if (!on_gpu(start, bytes) || count != 1 || access->location != 1 || access->flags != 3) return INVALID;
+    if (find(start, 1).gpu != gpu_of[access->device] && !peer_can(0)) return NO_DEVICE;
+    return mprotect(start, bytes, PROT_READ | PROT_WRITE) ? INVALID : 0;
+}
+
+int cuMemUnmap(char *start, u64 bytes) { return find(start, 1).bytes == bytes ? drop(VIRTUAL, start) : INVALID; }
+#endif
 
 /* ---- Blocks */
 
 typedef const unsigned long *(*kernel)(void **);
-struct work { struct work *next; kernel run; unsigned blocks, threads; void *values[64]; char bytes[4096]; char *to, *from; u64 length; };
+struct work { struct work *next; kernel run; unsigned blocks, threads, gpu; void *values[64]; char bytes[4096]; char *to, *from; u64 length; };
 
 struct fiber {
     ucontext_t context;
@@ -189,6 +395,12 @@ static __thread struct block *block;
 
 const void *fake_indices(void) { return ME->indices; }
 void fake_yield(void) { swapcontext(&ME->context, &block->home); }
+
+void fake_atomic(const void *at) {
+    struct range range = traits & NO_PEER_ATOMICS ? find(at, 1) : (struct range){0};
+    if (range.kind && range.kind != HOST && range.kind != PINNED && range.gpu != block->work->gpu)
+        undefined("a kernel used an atomic on a GPU to which there are none");
+}
 
 u64 fake_nanos(void) {
     struct timespec now;
@@ -335,7 +547,7 @@ int NAME(cuStreamCreateWithPriority, hipStreamCreateWithPriority)(struct stream 
 
 int NAME(cuStreamQuery, hipStreamQuery)(struct stream *stream) {
     NEEDS_CONTEXT;
-    if (STREAM->captured) abort(); /* the real one would spoil the capture */
+    if (STREAM->captured) undefined("a stream was queried while it is captured");
     return __atomic_load_n(&STREAM->busy, __ATOMIC_ACQUIRE) ? NOT_READY : 0;
 }
 
@@ -403,6 +615,7 @@ int NAME(cuGraphLaunch, hipGraphLaunch)(struct list *graph, struct stream *strea
 
 int NAME(cuModuleLoadData, hipModuleLoadData)(void **module, const char *image) {
     NEEDS_CONTEXT;
+    if (NAME(traits & OLD_DRIVER, 0)) return 200; /* this NVRTC's code needs a newer driver */
     await_all_kernels();
     return (*module = dlopen(image, RTLD_NOW)) ? (COUNT(1), 0) : 200;
 }
@@ -434,7 +647,7 @@ int NAME(cuLaunchKernel, hipModuleLaunchKernel)(kernel function, unsigned blocks
                                                 int shared, struct stream *stream, void **values) {
     NEEDS_CONTEXT;
     if (threads > 1024 || gy * gz * by * bz != 1) return INVALID;
-    struct work work = {.run = function, .blocks = blocks, .threads = threads};
+    struct work work = {.run = function, .blocks = blocks, .threads = threads, .gpu = HERE};
     const unsigned long *sizes = function(0);
     for (u64 i = 0, at = 0; sizes[i]; at += (sizes[i++] + 15) / 16 * 16) work.values[i] = memcpy(work.bytes + at, values[i], sizes[i]);
     return submit(STREAM, &work);
@@ -461,6 +674,27 @@ static u64 read_file(const char *folder, const char *name, char *into) {
     return status.st_size + 1;
 }
 
+int NAME(nvrtcVersion, hiprtcVersion)(int *major, int *minor) { return *major = NAME(13, 9), *minor = 0, 0; }
+
+/* The program that the real hipRTC has of this thread's latest, if FakeGpu names one. */
+static __thread void *real_program;
+#define REAL(name) ((int (*)()) dlsym(dlopen(real_compiler, RTLD_NOW) ?: (undefined(dlerror()), NULL), "hiprtc" name))
+
+static int compile_for_real(const char *folder, int count, const char **options) {
+    char target[64];
+    const char *all[count + 1];
+    sprintf(target, "--offload-arch=gfx%d%d%d", major, minor, minor == 4 ? 2 : 0);
+    memcpy(all, options, count * sizeof *all), all[count] = target;
+    u64 bytes = 0;
+    int status = REAL("CompileProgram")(real_program, count + 1, all);
+    REAL("GetProgramLogSize")(real_program, &bytes);
+    char *log = calloc(bytes + 1, 1);
+    if (bytes) REAL("GetProgramLog")(real_program, log);
+    write_file(folder, "log", log);
+    free(log), REAL("DestroyProgram")(&real_program);
+    return status;
+}
+
 int NAME(nvrtcCreateProgram, hiprtcCreateProgram)(char **program, const char *source, const char *name, int headers,
                                                   const char **texts, const char **names) {
     char gda[1024];
@@ -468,10 +702,11 @@ int NAME(nvrtcCreateProgram, hiprtcCreateProgram)(char **program, const char *so
     mkdir(gda, 0700);
     write_file(*program, "kernel.cu", source);
     for (int i = 0; i < headers; i++) write_file(*program, names[i], texts[i]);
-    return 0;
+    return *real_compiler ? REAL("CreateProgram")(&real_program, source, name, headers, texts, names) : 0;
 }
 
 int NAME(nvrtcCompileProgram, hiprtcCompileProgram)(char *program, int count, const char **options) {
+    if (*real_compiler && compile_for_real(program, count, options)) return 6;
     char command[8192];
     int used = sprintf(command, "cd '%s' && sh ../compile", program);
     for (int i = 0; i < count; i++)

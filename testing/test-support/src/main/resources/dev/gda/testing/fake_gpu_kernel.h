@@ -26,7 +26,12 @@ unsigned fake_active(void* site);
 // Returns every lane's value, once all in the mask have given theirs.
 const unsigned long long* fake_meet(unsigned mask, unsigned long long value);
 int fake_sync_block(int counted);
+void fake_atomic(const void* at);
 }
+
+// The driver checks that the GPU has atomics on that memory.
+#define __atomic_fetch_add(at, ...) (fake_atomic(at), __atomic_fetch_add(at, __VA_ARGS__))
+#define __atomic_compare_exchange_n(at, ...) (fake_atomic(at), __atomic_compare_exchange_n(at, __VA_ARGS__))
 
 #define threadIdx (fake_indices()[0])
 #define blockIdx (fake_indices()[1])
