@@ -31,12 +31,12 @@ public final class GpuGin {
 
     /** Makes a window of zeroed GPU memory. The ranks' sizes may differ. */
     public GpuWindow allocate(long bytes) {
-        return windowOf("GpuGin.allocate", () -> fabric.routes.gpu.allocate(bytes));
+        return windowOf("GpuGin.allocate", () -> fabric.routes.gpu.allocateUncached(bytes));
     }
 
-    /** Makes a window of the caller's GPU memory. Adopted memory must outlive it. */
+    /** Makes a window of the caller's GPU memory. Adopted memory must outlive it, and on AMD not be coarse-grained. */
     public GpuWindow register(GpuBuffer buffer) {
-        return windowOf("GpuGin.register", () -> fabric.routes.gpu.adoptMemory(buffer.address(), buffer.size()));
+        return windowOf("GpuGin.register", () -> fabric.routes.adopt(buffer));
     }
 
     /** Pins a window in host memory, so that kernels can use it too, until either is closed, or the memory's arena. */

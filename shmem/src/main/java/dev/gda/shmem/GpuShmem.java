@@ -35,8 +35,8 @@ public final class GpuShmem implements KernelArgument {
 
     private GpuShmem(GpuFabric fabric, String call, long heapBytes) {
         this.fabric = fabric;
-        this.heap =
-                fabric.routes.together(call, () -> fabric.routes.gpu.allocate(rounded(heapBytes)), GpuBuffer::close);
+        this.heap = fabric.routes.together(
+                call, () -> fabric.routes.gpu.allocateUncached(rounded(heapBytes)), GpuBuffer::close);
         this.table = fabric.share(call, fabric.routes.expose(call, heap), heap);
         this.kernels = fabric.createContext(call, new KernelContext.Sizes(0, 0, 1, QueuePairOptions.DEFAULT.depth()));
         this.allocator = new Allocator(heap.size());

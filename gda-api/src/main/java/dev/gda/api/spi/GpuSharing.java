@@ -25,8 +25,8 @@ public interface GpuSharing extends GpuCopier {
         CopyQueue newQueue();
 
         /**
-         * Adds to an aligned word, and returns its old value. That is atomic against the kernels that map the memory; the
-         * callers on this host must exclude each other.
+         * Adds to an aligned word, and returns its old value. That is atomic against the kernels that map the memory,
+         * and against other callers in this process.
          */
         long fetchAdd(long offset, long value);
 

@@ -83,6 +83,13 @@ public final class Gpu implements AutoCloseable {
         return context.pciAddress;
     }
 
+    /** Returns its family of instruction sets, such as {@code sm_90}, or {@code gfx94} for all of MI300. */
+    public String architecture() {
+        return (kind() == GpuMemory.Kind.HIP ? "gfx" : "sm_")
+                + context.driver.attribute(context.device, Constant.MAJOR)
+                + context.driver.attribute(context.device, Constant.MINOR);
+    }
+
     public int multiprocessors() {
         return context.driver.attribute(context.device, Constant.MULTIPROCESSORS);
     }
@@ -94,7 +101,13 @@ public final class Gpu implements AutoCloseable {
     /** Allocates zeroed memory, aligned to 256 bytes. */
     public GpuBuffer allocate(long bytes) {
         session.requireOpen();
-        return GpuBuffer.allocate(session, requireSize(bytes));
+        return GpuBuffer.allocate(session, requireSize(bytes), Constant.FINE_GRAINED);
+    }
+
+    /** As {@link #allocate}, for memory that others write while kernels run. AMD's GPUs then do not cache it. */
+    public GpuBuffer allocateUncached(long bytes) {
+        session.requireOpen();
+        return GpuBuffer.allocate(session, requireSize(bytes), Constant.UNCACHED);
     }
 
     /**

@@ -3,6 +3,7 @@ package dev.gda.gpu;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.concurrent.Lifetime;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.gpu.driver.Constant;
 import dev.gda.gpu.driver.DriverCall;
 import dev.gda.gpu.driver.GpuSession;
 import dev.gda.gpu.driver.SharedContext;
@@ -46,9 +47,9 @@ public final class GpuBuffer implements KernelArgument, AutoCloseable {
         this.close = close;
     }
 
-    static GpuBuffer allocate(GpuSession gpu, long bytes) {
+    static GpuBuffer allocate(GpuSession gpu, long bytes, Constant flags) {
         SharedContext context = gpu.context;
-        long address = context.allocate(DriverCall.ALLOCATE, Math.max(1, bytes));
+        long address = context.allocate(DriverCall.ALLOCATE, Math.max(1, bytes), flags);
         context.retain();
         GpuBuffer buffer = of(gpu, address, bytes, SharedContext.ALLOCATIONS.add(address, Math.max(1, bytes), () -> {
             context.streams.defer(() -> context.status(DriverCall.FREE, address));

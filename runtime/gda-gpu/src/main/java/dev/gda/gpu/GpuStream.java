@@ -116,6 +116,15 @@ public final class GpuStream implements AutoCloseable {
                 stream.start(DriverCall.COPY_WITHIN, dest.address(), source.address(), source.size(), handle()));
     }
 
+    /** Returns an event that is done once the work started so far has ended. */
+    public GpuEvent mark() {
+        long _ = handle();
+        if (stream.isCapturing()) {
+            throw new IllegalStateException("Cannot mark a stream that is being captured: its work does not run");
+        }
+        return new GpuEvent(gpu, stream);
+    }
+
     /** Records what {@code work} starts on this stream, without running it. */
     public GpuGraph capture(Runnable work) {
         long handle = handle();

@@ -112,6 +112,25 @@ class GpuTest {
     }
 
     @Test
+    void anEventIsDoneOnceTheWorkBeforeItIs() {
+        GpuBuffer flag = gpu.allocate(Long.BYTES);
+        GpuStream stream = gpu.createStream();
+        stream.launch(program.kernel("await"), 1, 1, flag);
+        GpuEvent event = stream.mark();
+        assertThat(event.isDone()).isFalse();
+        flag.fill((byte) 1);
+        stream.synchronize();
+        assertThat(event.isDone()).isTrue();
+        event.close();
+        assertThatIllegalStateException().isThrownBy(event::isDone);
+    }
+
+    @Test
+    void namesItsArchitecture() {
+        assertThat(gpu.architecture()).isEqualTo(kind == GpuMemory.Kind.HIP ? "gfx94" : "sm_90");
+    }
+
+    @Test
     void aRetainedBufferOutlivesItsGpu() {
         GpuBuffer first = gpu.allocate(16);
         try (GpuBuffer kept = first.slice(8, 8).retain()) {

@@ -4,6 +4,7 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /** The GPU memory that this library has allocated. Each is freed when the last of its holders lets go. Thread-safe. */
 public final class Allocations {
@@ -19,8 +20,8 @@ public final class Allocations {
 
     /** Keeps the memory round an address until the result is run, once. It does nothing for another library's memory. */
     public synchronized Runnable hold(long address) {
-        Map.Entry<Long, Allocation> found = byStart.floorEntry(address);
-        if (found == null || address >= found.getValue().end) {
+        Map.Entry<Long, Allocation> found = find(address);
+        if (found == null) {
             return () -> {};
         }
         found.getValue().holders.incrementAndGet();
@@ -29,6 +30,15 @@ public final class Allocations {
                 found.getValue().free.run();
             }
         };
+    }
+
+    synchronized boolean contains(long address) {
+        return find(address) != null;
+    }
+
+    private Map.@Nullable Entry<Long, Allocation> find(long address) {
+        Map.Entry<Long, Allocation> found = byStart.floorEntry(address);
+        return found != null && address < found.getValue().end ? found : null;
     }
 
     private synchronized boolean release(long start, Allocation allocation) {

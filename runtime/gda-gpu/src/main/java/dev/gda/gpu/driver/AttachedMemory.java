@@ -69,6 +69,7 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
                 kernel.drain();
             }
             attachment.close();
+            memory.close();
             context.release();
         }
     }

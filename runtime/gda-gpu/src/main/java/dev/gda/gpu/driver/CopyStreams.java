@@ -80,7 +80,7 @@ public final class CopyStreams {
     }
 
     /** Adds to a word or swaps it, by a copy out and one back, and returns its old value. */
-    long update(long word, boolean adds, long expected, long value) {
+    synchronized long update(long word, boolean adds, long expected, long value) {
         long old = readWord(word);
         if (adds || old == expected) {
             write(word, MemorySegment.ofArray(new long[] {adds ? old + value : value}));

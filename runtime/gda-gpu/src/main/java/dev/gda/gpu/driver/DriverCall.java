@@ -1,8 +1,9 @@
 package dev.gda.gpu.driver;
 
-/** The driver's functions that are used. Each takes the same arguments in CUDA and HIP; "" is one that HIP lacks. */
+/** The driver's functions that are used. Each takes the same arguments in CUDA and HIP; "" is one that it lacks. */
 public enum DriverCall {
     INIT("cuInit", "hipInit"),
+    VERSION("cuDriverGetVersion", ""),
     DEVICE_COUNT("cuDeviceGetCount", "hipGetDeviceCount"),
     DEVICE_NAME("cuDeviceGetName", "hipDeviceGetName"),
     DEVICE_ATTRIBUTE("cuDeviceGetAttribute", "hipDeviceGetAttribute"),
@@ -26,7 +27,10 @@ public enum DriverCall {
     POINTER_ATTRIBUTE("cuPointerGetAttribute", "hipPointerGetAttribute"),
     SET_POINTER_ATTRIBUTE("cuPointerSetAttribute", "hipPointerSetAttribute"),
     ADDRESS_RANGE("cuMemGetAddressRange_v2", "hipMemGetAddressRange"),
-    DMA_BUF("cuMemGetHandleForAddressRange", "hipMemGetHandleForAddressRange"),
+    DMA_BUF("cuMemGetHandleForAddressRange", ""),
+    // ROCr's, which HIP's library brings along. HIP's own export drops the offset into the backing block.
+    DMA_BUF_AND_OFFSET("", "hsa_amd_portable_export_dmabuf"),
+    POINTER_INFO("", "hsa_amd_pointer_info"),
     IPC_EXPORT("cuIpcGetMemHandle", "hipIpcGetMemHandle"),
     IPC_OPEN("cuIpcOpenMemHandle_v2", "hipIpcOpenMemHandle"),
     IPC_CLOSE("cuIpcCloseMemHandle", "hipIpcCloseMemHandle"),
@@ -34,6 +38,16 @@ public enum DriverCall {
     COPY_OUT("cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"),
     COPY_WITHIN("cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync"),
     FILL("cuMemsetD8Async", "hipMemsetD8Async"),
+
+    VIRTUAL_RETAIN("cuMemRetainAllocationHandle", ""),
+    VIRTUAL_RELEASE("cuMemRelease", ""),
+    VIRTUAL_EXPORT("cuMemExportToShareableHandle", ""),
+    VIRTUAL_IMPORT("cuMemImportFromShareableHandle", ""),
+    VIRTUAL_RESERVE("cuMemAddressReserve", ""),
+    VIRTUAL_FREE("cuMemAddressFree", ""),
+    VIRTUAL_MAP("cuMemMap", ""),
+    VIRTUAL_UNMAP("cuMemUnmap", ""),
+    VIRTUAL_ALLOW("cuMemSetAccess", ""),
 
     STREAM_CREATE("cuStreamCreateWithPriority", "hipStreamCreateWithPriority"),
     STREAM_DESTROY("cuStreamDestroy_v2", "hipStreamDestroy"),

@@ -21,9 +21,8 @@ public final class DriverCopier implements GpuSharing {
 
     @Override
     public Shared open(GpuMemory memory) {
-
         SharedContext context = memory.size() == 0 ? SharedContext.nearest("") : SharedContext.owning(memory.address());
-        return attachIn(context, new GpuExport(context, memory.address(), memory.size()));
+        return attachIn(context, context.export(memory.address(), memory.size()));
     }
 
     @Override

@@ -1,14 +1,12 @@
 package dev.gda.gpu.driver;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
-/** What a rank on this host needs to reach some GPU memory: as it is within a process, and else by IPC. */
+/** What a rank on this host needs to reach some GPU memory: as it is within a process, and else by handles. Thread-safe. */
 public final class GpuExport {
     private static final long THIS_PROCESS = new SecureRandom().nextLong();
 
@@ -18,25 +16,21 @@ public final class GpuExport {
     public final long address;
     public final long size;
 
-    /** Where the memory lies in its allocation, of which IPC shares the whole. */
-    final long offset;
+    /** None on the owner's side. */
+    final GpuHandles handles;
 
-    /** Empty if the driver cannot share it. */
-    final byte[] ipcHandle;
+    private final @Nullable Supplier<GpuOffer> offering;
+    private @Nullable GpuOffer offer;
 
-    public GpuExport(DriverContext owner, long address, long size) {
-        long base = Driver.resultOr(0, out -> owner.status(DriverCall.ADDRESS_RANGE, out, 0, address));
+    /** The owner's side. If it is {@linkplain #describe described}, it must be closed. */
+    public GpuExport(DriverContext owner, long address, long size, Allocations allocations) {
         this.process = THIS_PROCESS;
         this.context = owner.handle;
         this.pciAddress = owner.pciAddress;
         this.address = address;
         this.size = size;
-        this.offset = address - base;
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment handle = arena.allocate(Constant.IPC_HANDLE_BYTES.cuda, Long.BYTES);
-            boolean shared = base != 0 && owner.status(DriverCall.IPC_EXPORT, handle.address(), base) == 0;
-            this.ipcHandle = shared ? handle.toArray(JAVA_BYTE) : new byte[0];
-        }
+        this.handles = GpuHandles.NONE;
+        this.offering = size == 0 ? null : () -> new GpuOffer(owner, address, size, allocations);
     }
 
     public GpuExport(byte[] description) {
@@ -46,36 +40,44 @@ public final class GpuExport {
         pciAddress = in.getString();
         address = in.getLong();
         size = in.getLong(0, Long.MAX_VALUE);
-        offset = in.getLong(0, Long.MAX_VALUE);
-        ipcHandle = in.getBytes();
-        if (ipcHandle.length != 0 && ipcHandle.length != Constant.IPC_HANDLE_BYTES.cuda) {
-            throw in.damaged("its handle has " + ipcHandle.length + " bytes");
-        }
+        handles = GpuHandles.read(in);
+        offering = null;
     }
 
     public byte[] describe() {
-        return new WireWriter()
+        return describe(true);
+    }
+
+    /** Without {@code withHandles}, the result serves only this process. */
+    public synchronized byte[] describe(boolean withHandles) {
+        if (withHandles && offer == null && offering != null) {
+            offer = offering.get();
+        }
+        WireWriter out = new WireWriter()
                 .putLong(process)
                 .putLong(context)
                 .putString(pciAddress)
                 .putLong(address)
-                .putLong(size)
-                .putLong(offset)
-                .putBytes(ipcHandle)
-                .toBytes();
+                .putLong(size);
+        (offer == null ? handles : offer.handles).write(out);
+        return out.toBytes();
     }
 
-    public long address() {
-        return address;
+    /** Withdraws the handles, without waiting for those who have opened them. */
+    public synchronized void close() {
+        if (offer != null) {
+            offer.close();
+        }
     }
 
-    public long size() {
-        return size;
+    /** After {@link #close}: returns whether it is another library's memory, and a neighbour still has it open. */
+    public synchronized boolean isUnsafeToFree() {
+        return offer != null && offer.handles.isCallers() && offer.isLeased();
     }
 
-    /** Returns whether kernels of this context can use the memory directly, once it is attached. */
+    /** Returns whether kernels of this context can load and store there, if it can be attached. */
     public boolean canBeMappedIn(DriverContext user) {
-        return size > 0 && (isOfThisProcess() || ipcHandle.length > 0) && user.canMap(pciAddress);
+        return size > 0 && user.canMap(pciAddress);
     }
 
     boolean isOfThisProcess() {

@@ -21,6 +21,9 @@ public final class GpuSettings implements SettingSource {
     /** The blocks of the copy kernel: by default a quarter of the multiprocessors, and 0 for the driver's copies. */
     static final Setting<Integer> COPY_BLOCKS = Setting.integer("gpu.copy.blocks", -1, 0, 1024);
 
+    /** Flushes a NIC's writes even where the GPU says that they need none. */
+    static final Setting<Boolean> FLUSH = Setting.flag("gpu.flush", false);
+
     /** The driver's library, in place of the usual names. */
     static final Setting<String> DRIVER = Setting.text("gpu.driver", "");
 
@@ -32,6 +35,6 @@ public final class GpuSettings implements SettingSource {
 
     @Override
     public List<Setting<?>> settings() {
-        return List.of(POSTING, RING, COPY_BLOCKS, DRIVER, COMPILER);
+        return List.of(POSTING, RING, FLUSH, COPY_BLOCKS, DRIVER, COMPILER);
     }
 }

@@ -33,15 +33,38 @@ final class RuntimeCompiler {
         String chosen = settings.get(GpuSettings.COMPILER);
         List<String> names = chosen.isEmpty() ? usualNames(driver.isHip(), settings.environment()) : List.of(chosen);
         // Before ROCm 5.3 it is part of the driver's library.
-        NativeLibrary library = chosen.isEmpty() && driver.library.find(prefix + "CreateProgram") != null
-                ? driver.library
-                : Driver.firstOf(names);
-        if (library == null) {
-            throw new ProviderUnavailableException(
-                    "There is no run-time compiler for kernels: tried " + String.join(", ", names) + ".",
-                    "Install the toolkit, name the library in GDA_GPU_COMPILER, or compile ahead and use Gpu.load.");
+        return chosen.isEmpty() && driver.library.find(prefix + "CreateProgram") != null
+                ? new RuntimeCompiler(driver.library, prefix)
+                : firstThatFits(driver, prefix, names);
+    }
+
+    /** A CUDA driver loads no code from the NVRTC of a later major version. */
+    static RuntimeCompiler firstThatFits(Driver driver, String prefix, List<String> names) {
+        long newest = driver.isHip()
+                ? Long.MAX_VALUE
+                : driver.result(DriverCall.VERSION, out -> driver.status(DriverCall.VERSION, out)) / 1000;
+        String tooNew = null;
+        for (String name : names) {
+            NativeLibrary library = Driver.firstOf(List.of(name));
+            if (library != null) {
+                RuntimeCompiler compiler = new RuntimeCompiler(library, prefix);
+                if (compiler.majorVersion() <= newest) {
+                    return compiler;
+                }
+                tooNew = name + " is of CUDA " + compiler.majorVersion();
+            }
         }
-        return new RuntimeCompiler(library, prefix);
+        throw tooNew == null
+                ? new ProviderUnavailableException(
+                        "There is no run-time compiler for kernels: tried " + String.join(", ", names) + ".",
+                        "Install the toolkit, name the library in GDA_GPU_COMPILER, or compile ahead and use Gpu.load.")
+                : new ProviderUnavailableException(
+                        tooNew + ", and the driver loads code only up to CUDA " + newest + ".",
+                        "Install NVRTC " + newest + " and name it in GDA_GPU_COMPILER, or update the driver.");
+    }
+
+    int majorVersion() {
+        return (int) Driver.resultOr(0, out -> (int) invoke("Version", out, out + Integer.BYTES));
     }
 
     /** Returns the machine code. */

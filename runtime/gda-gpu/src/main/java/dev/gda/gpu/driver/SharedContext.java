@@ -65,7 +65,7 @@ public final class SharedContext extends DriverContext {
     }
 
     /** Returns a context on the GPU that owns this memory. */
-    static synchronized SharedContext owning(long address) {
+    public static synchronized SharedContext owning(long address) {
         Driver driver = Driver.get();
         int device = driver.deviceOf(address);
         if (device < 0) {
@@ -78,16 +78,20 @@ public final class SharedContext extends DriverContext {
                 .orElseGet(() -> primary(device));
     }
 
-    /** Returns a context from which a copy can reach the GPU at this PCI address, if any can. */
+    /**
+     * Returns a context from which to reach the GPU at this PCI address. A new one takes hundreds of megabytes there, so
+     * it is made only in a process that has none.
+     */
     static synchronized SharedContext nearest(String pciAddress) {
-        Driver driver = Driver.get();
-        for (SharedContext context : LIVE) {
-            if (context.canMap(pciAddress)) {
-                return context.retain();
-            }
-        }
-        int device = driver.deviceAt(pciAddress);
-        return device < 0 && !LIVE.isEmpty() ? LIVE.getFirst().retain() : primary(Math.max(0, device));
+        return LIVE.stream()
+                .filter(context -> context.pciAddress.equals(pciAddress))
+                .findFirst()
+                .or(() -> LIVE.stream()
+                        .filter(context -> context.canMap(pciAddress))
+                        .findFirst())
+                .or(() -> LIVE.stream().findFirst())
+                .map(SharedContext::retain)
+                .orElseGet(() -> primary(Math.max(0, Driver.get().deviceAt(pciAddress))));
     }
 
     private static SharedContext share(Driver driver, long handle) {
@@ -127,9 +131,19 @@ public final class SharedContext extends DriverContext {
     }
 
     @Override
-    public long allocate(DriverCall call, long bytes) {
+    public long allocate(DriverCall call, long bytes, Constant flags) {
         streams.runDeferred();
-        return super.allocate(call, bytes);
+        return super.allocate(call, bytes, flags);
+    }
+
+    /** Offers memory of this GPU to the ranks on this host. */
+    public GpuExport export(long address, long bytes) {
+        return new GpuExport(this, address, bytes, ALLOCATIONS);
+    }
+
+    /** Ends the closed attachments that their owners are waiting for, even if that waits for kernels. */
+    public void finishDetaching() {
+        imports.finishClosing();
     }
 
     /** Gives another rank's memory an address in this context, until the result is closed. */
@@ -143,7 +157,7 @@ public final class SharedContext extends DriverContext {
         });
     }
 
-    /** PinnedPages whole host pages. Unpinning may wait for kernels, and cannot be deferred: the address may be reused at once. */
+    /** Pins whole host pages. Unpinning may wait for kernels, and cannot be deferred: the address may be reused at once. */
     public Attachment pin(long address, long bytes, boolean readOnly) {
         return PINS.pin(this, address, bytes, readOnly);
     }

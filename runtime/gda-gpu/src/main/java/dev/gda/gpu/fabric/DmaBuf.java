@@ -1,6 +1,7 @@
 package dev.gda.gpu.fabric;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.GpuMemory;
 import dev.gda.api.os.Libc;
@@ -10,6 +11,7 @@ import dev.gda.gpu.driver.Driver;
 import dev.gda.gpu.driver.DriverCall;
 import dev.gda.gpu.driver.DriverContext;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.function.Function;
 
 /** Readies GPU memory for a NIC's registration. */
@@ -27,22 +29,46 @@ final class DmaBuf {
                         DriverCall.SET_POINTER_ATTRIBUTE, on, driver.value(Constant.POINTER_SYNC), memory.address());
             }
         }
-        long page = Mapping.pageSize();
-        long start = memory.address() & -page;
-        long bytes = ((memory.address() + memory.size() + page - 1) & -page) - start;
-        int kind = driver.value(Constant.DMA_BUF_HANDLE);
-        int descriptor = driver.has(DriverCall.DMA_BUF)
-                ? (int) Driver.resultOr(
-                        GpuMemory.NO_DMA_BUF, out -> context.status(DriverCall.DMA_BUF, out, start, bytes, kind, 0))
-                : GpuMemory.NO_DMA_BUF;
-        if (descriptor == GpuMemory.NO_DMA_BUF) {
+        GpuMemory exported = export(context, memory);
+        if (exported.dmaBuf() == GpuMemory.NO_DMA_BUF) {
             return register.apply(memory);
         }
         try {
-            return register.apply(new GpuMemory(
-                    memory.kind(), memory.address(), memory.size(), descriptor, memory.address() - start));
+            return register.apply(exported);
         } finally {
-            Libc.call("close", descriptor); // a registration has its own reference
+            Libc.call("close", exported.dmaBuf()); // a registration has its own reference
+        }
+    }
+
+    /** CUDA's starts at the page that is asked for. ROCr's is a whole block, which may hold other allocations too. */
+    private static GpuMemory export(DriverContext context, GpuMemory memory) {
+        Driver driver = context.driver;
+        long page = Mapping.pageSize();
+        long start = memory.address() & -page;
+        long bytes = ((memory.address() + memory.size() + page - 1) & -page) - start;
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment descriptor = arena.allocate(JAVA_INT);
+            MemorySegment offset = arena.allocateFrom(JAVA_LONG, memory.address() - start);
+            int status = -1;
+            if (driver.has(DriverCall.DMA_BUF)) {
+                int kind = driver.value(Constant.DMA_BUF_HANDLE);
+                status = context.status(DriverCall.DMA_BUF, descriptor.address(), start, bytes, kind, 0);
+            } else if (driver.has(DriverCall.DMA_BUF_AND_OFFSET)) {
+                status = driver.status(
+                        DriverCall.DMA_BUF_AND_OFFSET,
+                        memory.address(),
+                        memory.size(),
+                        descriptor.address(),
+                        offset.address());
+            }
+            return status != 0
+                    ? memory
+                    : new GpuMemory(
+                            memory.kind(),
+                            memory.address(),
+                            memory.size(),
+                            descriptor.get(JAVA_INT, 0),
+                            offset.get(JAVA_LONG, 0));
         }
     }
 }

@@ -27,6 +27,11 @@ final class GpuResources {
         return stack.add(gpu.allocate(bytes), GpuBuffer::close);
     }
 
+    /** For memory that peers write. */
+    GpuBuffer allocateUncached(long bytes) {
+        return stack.add(gpu.allocateUncached(bytes), GpuBuffer::close);
+    }
+
     /** Returns a copy on the GPU. */
     GpuBuffer upload(CValue table) {
         MemorySegment bytes = table.memory();

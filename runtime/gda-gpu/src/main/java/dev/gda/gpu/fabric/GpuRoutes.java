@@ -4,11 +4,13 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
+import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.driver.GpuExport;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
@@ -21,14 +23,22 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.slf4j.LoggerFactory;
 
 /** A fabric as one GPU reaches it: the route to each peer, and the devices and proxies on the way. Thread-safe. */
 public final class GpuRoutes {
     private static final AtomicLong IDS = new AtomicLong();
+    private static final long LEASE_NANOS = TimeUnit.SECONDS.toNanos(10);
+    private static final long LEASE_POLL_NANOS = TimeUnit.MICROSECONDS.toNanos(100);
 
     /** Lives as long as the fabric, whereas the caller's may close first. */
     public final Gpu gpu;
@@ -45,6 +55,8 @@ public final class GpuRoutes {
     private final List<List<Boolean>> peersReached = new ArrayList<>();
     private final List<Route> routes = new ArrayList<>();
     private final Map<Device, ProxyDevice> borrowed = new HashMap<>();
+    private final Map<String, Boolean> atomicsByGpu = new ConcurrentHashMap<>();
+    private final Set<String> slowPaths = ConcurrentHashMap.newKeySet();
 
     GpuRoutes(Fabric fabric, Gpu callers) {
         this.fabric = fabric;
@@ -82,6 +94,54 @@ public final class GpuRoutes {
                                                 fabric.routes().devices().indexOf(device))
                                         ? null
                                         : device.register(memory, Access.ALL)));
+    }
+
+    /** Returns the caller's memory as a buffer for a window, unless running kernels would not see writes to it. */
+    public GpuBuffer adopt(GpuBuffer buffer) {
+        if (buffer.size() > 0 && context.isCoarseGrained(buffer.address())) {
+            throw new IllegalArgumentException(
+                    "This is coarse-grained memory, in which a running kernel does not see"
+                            + " what peers write. Use Gpu.allocateUncached, or hipExtMallocWithFlags with hipDeviceMallocUncached.");
+        }
+        return gpu.adoptMemory(buffer.address(), buffer.size());
+    }
+
+    /** Logs the first slow path of its kind. {@code what} follows the rank's number. */
+    void noteSlowPath(String kind, String what) {
+        if (slowPaths.add(kind)) {
+            LoggerFactory.getLogger(GpuRoutes.class)
+                    .warn("Rank {} {}", fabric.group().job().rank(), what);
+        }
+    }
+
+    boolean hasMappedNeighbour() {
+        return IntStream.range(0, size())
+                .anyMatch(peer -> peer != rank() && route(peer).mapped());
+    }
+
+    /** Returns whether kernels have atomics on a GPU that they map. */
+    boolean hasAtomicsOn(String pciAddress) {
+        boolean has = atomicsByGpu.computeIfAbsent(pciAddress, context::hasAtomicsOn);
+        if (!has) {
+            noteSlowPath(
+                    "atomics",
+                    "stores to GPU " + pciAddress + " directly, but sends its signals and atomics through the proxy:"
+                            + " the driver reports no atomics between the two GPUs.");
+        }
+        return has;
+    }
+
+    /** The caller may free its own memory next. A neighbour that has failed or is stopped may never let go of it. */
+    void awaitSafeToFree(GpuExport closed) {
+        for (long start = RunningClock.nanos(); closed.isUnsafeToFree(); LockSupport.parkNanos(LEASE_POLL_NANOS)) {
+            if (RunningClock.nanos() - start > LEASE_NANOS) {
+                LoggerFactory.getLogger(GpuRoutes.class)
+                        .warn(
+                                "A neighbour still maps a closed window on {}. Do not free it before that rank ends.",
+                                gpu);
+                return;
+            }
+        }
     }
 
     int rank() {

@@ -81,8 +81,8 @@ public final class KernelContext implements KernelArgument {
         faults = new KernelFaults(report, routes.fabric.group(), routes::whyUnreachable);
         // The signals, then the barriers' words, then the locks.
         long bytes = sizes.signals * SIGNAL_STRIDE + (barrierWords() + TYPES.constant("ATOMIC_LOCKS")) * Long.BYTES;
-        nearWords = resources.allocate(bytes);
-        farWordsOnGpu = resources.allocate(routes.takesAtomicsOnGpu() ? bytes : 0);
+        nearWords = resources.allocateUncached(bytes);
+        farWordsOnGpu = resources.allocateUncached(routes.takesAtomicsOnGpu() ? bytes : 0);
         farWordsOnHost = routes.takesAtomicsOnGpu() ? null : SharedMemory.allocate(bytes);
         if (farWordsOnHost != null) {
             resources.add(farWordsOnHost::close);
@@ -297,7 +297,7 @@ public final class KernelContext implements KernelArgument {
                 .set("signals", sizes.signals)
                 .set("counters", sizes.counters)
                 .set("barriers", sizes.barriers)
-                .set("hasFarWords", !near.isMappedEverywhere())
+                .set("hasFarWords", !near.hasAtomicsEverywhere())
                 .set("nearWords", near.struct())
                 .set("farWords", far.struct())
                 .set("counterWords", counters)

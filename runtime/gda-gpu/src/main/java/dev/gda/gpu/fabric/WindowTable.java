@@ -3,6 +3,9 @@ package dev.gda.gpu.fabric;
 import static dev.gda.gpu.layout.Headers.TYPES;
 
 import dev.gda.api.Access;
+import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
+import dev.gda.api.PeerFailedException;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
@@ -19,6 +22,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** A window as kernels see it: a {@code gda::Window} of window.h, with a piece for each rank. Thread-safe. */
 public final class WindowTable implements KernelArgument {
@@ -31,9 +36,11 @@ public final class WindowTable implements KernelArgument {
     private final RegionSet regions;
     private final GpuResources resources;
     private final long[] mapped;
+    private final boolean[] hasAtomics;
     private final CValue struct = TYPES.create("Window");
     private long[] words = {};
-    private boolean mappedEverywhere;
+    private @Nullable GpuExport export;
+    private boolean atomicsEverywhere;
     private volatile boolean needsProxy;
     private volatile Runnable awaitKernels = () -> {};
     private volatile boolean closed;
@@ -43,28 +50,26 @@ public final class WindowTable implements KernelArgument {
         this.regions = regions;
         this.resources = routes.newResources();
         this.mapped = new long[routes.size()];
+        this.hasAtomics = new boolean[routes.size()];
         regions.beforeClose(this::closeWithRegions);
     }
 
     /** With {@code ownAtomics}, only kernels that map a piece use atomics on it, so they need not mind any others. */
     static WindowTable onGpu(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer, boolean ownAtomics) {
         WindowTable table = new WindowTable(routes, regions);
-
+        GpuExport own = routes.context.export(buffer.address(), buffer.size());
+        table.export = own;
         try {
             List<GpuExport> exports = routes
                     .fabric
                     .setup()
-                    .agree(
-                            call,
-                            () -> new WireWriter()
-                                    .putBytes(
-                                            new GpuExport(routes.context, buffer.address(), buffer.size()).describe()))
+                    .agree(call, () -> new WireWriter().putBytes(own.describe(routes.hasMappedNeighbour())))
                     .stream()
                     .map(in -> new GpuExport(in.getBytes()))
                     .toList();
-            table.mappedEverywhere = routes.fabric.setup().agree(call, () -> table.attach(exports)).stream()
+            table.atomicsEverywhere = routes.fabric.setup().agree(call, () -> table.attach(exports)).stream()
                     .allMatch(WireReader::getBoolean);
-            table.needsProxy = !table.mappedEverywhere;
+            table.needsProxy = !table.atomicsEverywhere;
             return routes.together(call, () -> table.describeGpu(buffer, exports, ownAtomics), _ -> {});
         } catch (RuntimeException e) {
             throw Cleanup.after(e, table::close);
@@ -115,8 +120,9 @@ public final class WindowTable implements KernelArgument {
         return struct;
     }
 
-    boolean isMappedEverywhere() {
-        return mappedEverywhere;
+    /** Returns whether all ranks' kernels have their own atomics on all pieces. */
+    boolean hasAtomicsEverywhere() {
+        return atomicsEverywhere;
     }
 
     /** Returns whether using it may take a queue pair. */
@@ -130,7 +136,16 @@ public final class WindowTable implements KernelArgument {
 
     public void close() {
         closed = true;
-        resources.close();
+        GpuExport own = export;
+        if (own == null) {
+            resources.close();
+            return;
+        }
+        // Every rank lets go of its neighbours' memory before it waits for them to let go of its own.
+        Cleanup cleanup = new Cleanup().run(resources::close);
+        IntStream.range(0, mapped.length).forEach(peer -> cleanup.run(regions.of(peer)::close));
+        cleanup.run(routes.context::finishDetaching).run(own::close).finish();
+        routes.awaitSafeToFree(own);
     }
 
     private void closeWithRegions() {
@@ -160,26 +175,46 @@ public final class WindowTable implements KernelArgument {
         return publish(pieces, buffer.address(), buffer.size(), buffer.address());
     }
 
+    /** Returns whether this rank's kernels have atomics on every piece. */
     private WireWriter attach(List<GpuExport> exports) {
         boolean all = true;
         for (int peer = 0; peer < mapped.length; peer++) {
-            GpuExport export = exports.get(peer);
-            if (routes.route(peer).mapped() && export.canBeMappedIn(routes.context)) {
-                mapped[peer] = resources.keep(routes.context.attach(export));
+            GpuExport theirs = exports.get(peer);
+            boolean neighbour = routes.route(peer).mapped();
+            if (neighbour && theirs.size > 0) {
+                mapped[peer] = tryToMap(peer, theirs);
+                hasAtomics[peer] = mapped[peer] != 0 && routes.hasAtomicsOn(theirs.pciAddress);
             }
-            all &= mapped[peer] != 0
-                    || (export.size() == 0 && routes.route(peer).mapped());
+            all &= hasAtomics[peer] || (neighbour && theirs.size == 0);
         }
         return new WireWriter().putBoolean(all);
+    }
+
+    /** Returns 0 if the driver refuses. */
+    private long tryToMap(int peer, GpuExport theirs) {
+        String reason = "There is no peer access between their GPUs.";
+        try {
+            if (theirs.canBeMappedIn(routes.context)) {
+                return resources.keep(routes.context.attach(theirs));
+            }
+        } catch (PeerFailedException | GdaTimeoutException e) {
+            throw e;
+        } catch (GdaException refused) {
+            reason = String.valueOf(refused.getMessage());
+        }
+        routes.noteSlowPath(
+                "mapping",
+                "does not map the GPU memory of rank " + routes.fabric.group().jobRank(peer)
+                        + ", so its kernels reach that through the proxy. " + reason);
+        return 0;
     }
 
     private WindowTable describeGpu(GpuBuffer buffer, List<GpuExport> exports, boolean ownAtomics) {
         CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
             Route route = routes.route(peer);
-            long flags = mapped[peer] != 0 && (ownAtomics || mappedEverywhere) ? ATOMICS_MAPPED : 0;
+            long flags = hasAtomics[peer] && (ownAtomics || atomicsEverywhere) ? ATOMICS_MAPPED : 0;
             if (flags != 0 && !ownAtomics) {
-
                 resources.add(SharedContext.ATOMICS.add(
                         exports.get(peer),
                         mapped[peer],
@@ -190,7 +225,7 @@ public final class WindowTable implements KernelArgument {
                 setPiece(pieces.element(peer), peer, flags);
             } else {
                 GpuExport export = exports.get(peer);
-                setRange(pieces.element(peer), peer, export.address(), export.size(), flags | UNREACHABLE);
+                setRange(pieces.element(peer), peer, export.address, export.size, flags | UNREACHABLE);
             }
         }
         return publish(pieces, buffer.address(), buffer.size(), buffer.address());

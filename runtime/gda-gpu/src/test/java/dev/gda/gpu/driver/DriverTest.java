@@ -15,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -58,8 +59,9 @@ class DriverTest {
     void namesAndNumbersAreThoseOfCudaH() throws Exception {
         Prerequisites.requireProgram("nvcc", "nvidia-cuda-toolkit");
         Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.cudaName, each.cuda));
-        Stream<String> names =
-                Arrays.stream(DriverCall.values()).map(call -> "static_assert(sizeof(&" + call.cuda + "));");
+        Stream<String> names = Arrays.stream(DriverCall.values())
+                .filter(call -> !call.cuda.isEmpty())
+                .map(call -> "static_assert(sizeof(&" + call.cuda + "));");
         Path source = Files.writeString(
                 folder.resolve("names.cpp"),
                 "#include <cuda.h>\n" + Stream.concat(numbers, names).collect(Collectors.joining("\n")));
@@ -75,16 +77,74 @@ class DriverTest {
     @Test
     void namesAndNumbersAreThoseOfHipsHeader() throws Exception {
         CCompiler.requireHeader("hip/hip_runtime_api.h", "libamdhip64-dev", "-D__HIP_PLATFORM_AMD__");
-        Set<DriverCall> optional = Set.of(DriverCall.DMA_BUF, DriverCall.SET_POINTER_ATTRIBUTE);
+        Set<DriverCall> optional = Set.of(DriverCall.DMA_BUF_AND_OFFSET, DriverCall.SET_POINTER_ATTRIBUTE);
         Stream<String> numbers = Arrays.stream(Constant.values()).map(each -> assertion(each.hipName, each.hip));
         Stream<String> names = Arrays.stream(DriverCall.values())
                 .filter(call -> !call.hip.isEmpty() && !optional.contains(call))
                 .map(call -> "using ::" + call.hip + ";");
         Path source = Files.writeString(
                 folder.resolve("names.cpp"),
-                "#include <hip/hip_runtime_api.h>\nnamespace used {\n"
+                "#include <hip/hip_runtime_api.h>\n#include <hsa/hsa_ext_amd.h>\nnamespace used {\n"
                         + Stream.concat(numbers, names).collect(Collectors.joining("\n")) + "}");
         CCompiler.run(List.of("g++", "-std=c++17", "-D__HIP_PLATFORM_AMD__", "-fsyntax-only", source.toString()));
+    }
+
+    /** The system's headers are of ROCm 5, which lacks some calls. */
+    @Test
+    void aCurrentRocmHasEveryFunctionAndTheSameNumbers() throws Exception {
+        Path rocm = FakeGpu.realRocm();
+        String exported = CCompiler.run(
+                List.of("nm", "-D", "--defined-only", rocm + "/lib/libamdhip64.so", rocm + "/lib/libhsa-runtime64.so"));
+        for (DriverCall call : DriverCall.values()) {
+            assertThat(call.hip.isEmpty() || exported.contains(" " + call.hip + "@"))
+                    .as(call.hip)
+                    .isTrue();
+        }
+        String numbers = Arrays.stream(Constant.values())
+                .filter(each -> each.hipName.toLowerCase(Locale.ROOT).contains("hsa_"))
+                .map(each -> assertion(each.hipName, each.hip))
+                .collect(Collectors.joining("\n"));
+        Path source = Files.writeString(folder.resolve("rocr.cpp"), """
+                #include <hsa/hsa_ext_amd.h>
+                hsa_status_t (*exports)(const void*, size_t, int*, uint64_t*) = hsa_amd_portable_export_dmabuf;
+                """ + numbers);
+        CCompiler.run(List.of("g++", "-std=c++17", "-I" + rocm + "/include", "-fsyntax-only", source.toString()));
+    }
+
+    @Test
+    void theCompilerIsTheNewestWhoseCodeTheDriverLoads() {
+        List<String> compilers = Stream.of(13, 12)
+                .map(major -> CCompiler.sharedLibrary(
+                                folder.resolve("nvrtc" + major + ".so"),
+                                "int nvrtcVersion(int *major, int *minor) { *major = " + major
+                                        + "; return *minor = 0; }")
+                        .toString())
+                .toList();
+        try (FakeGpu driver = FakeGpu.install()) {
+            assertThat(RuntimeCompiler.firstThatFits(Driver.get(), "nvrtc", compilers)
+                            .majorVersion())
+                    .isEqualTo(13);
+            driver.with(FakeGpu.Trait.OLD_DRIVER);
+            assertThat(RuntimeCompiler.firstThatFits(Driver.get(), "nvrtc", compilers)
+                            .majorVersion())
+                    .isEqualTo(12);
+            try (Gpu gpu = Gpu.open(0)) {
+                assertThatThrownBy(() -> gpu.compile(""))
+                        .isInstanceOf(ProviderUnavailableException.class)
+                        .hasMessageContainingAll("is of CUDA 13", "only up to CUDA 12");
+            }
+        }
+    }
+
+    @Test
+    void aRocmWithoutUncachedMemoryGivesFineGrained() {
+        try (FakeGpu _ = FakeGpu.installAsHip().with(FakeGpu.Trait.OLD_DRIVER);
+                Gpu gpu = Gpu.open(0)) {
+            SharedContext context = SharedContext.primary(0);
+            assertThat(context.isCoarseGrained(gpu.allocateUncached(8).address()))
+                    .isFalse();
+            context.release();
+        }
     }
 
     @Test

@@ -1,9 +1,11 @@
 package dev.gda.gpu.fabric;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.GpuMemory;
+import dev.gda.api.os.Libc;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.SharedContext;
@@ -11,6 +13,8 @@ import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.Route;
 import dev.gda.testing.FakeGpu;
 import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -18,6 +22,8 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** What only a host with real NICs would show: which is nearest, and in what form it gets GPU memory. */
 class ToNicsTest {
@@ -67,19 +73,22 @@ class ToNicsTest {
                 .isEqualTo(route(2, 2));
     }
 
-    @Test
-    void memoryComesWithADmaBufThatIsClosedAfterwards() {
-        try (FakeGpu _ = FakeGpu.install()) {
-            GpuMemory given = register(memory ->
-                    assertThat(Path.of("/proc/self/fd/" + memory.dmaBuf())).exists());
-            assertThat(given.dmaBufOffset()).isEqualTo(100);
+    @ParameterizedTest
+    @EnumSource(GpuMemory.Kind.class)
+    void aDmaBufHoldsTheMemoryAtItsOffsetAndIsClosedAfterwards(GpuMemory.Kind kind) {
+        try (FakeGpu _ = kind == GpuMemory.Kind.HIP ? FakeGpu.installAsHip() : FakeGpu.install()) {
+            GpuMemory given = register(memory -> {
+                MemorySegment found = Arena.ofAuto().allocate(memory.size());
+                Libc.call("pread", memory.dmaBuf(), found.address(), found.byteSize(), memory.dmaBufOffset());
+                assertThat(found.toArray(JAVA_BYTE)).containsOnly(7);
+            });
             assertThat(Path.of("/proc/self/fd/" + given.dmaBuf())).doesNotExist();
         }
     }
 
     @Test
     void aDriverWithoutDmaBufGivesPeerMemory() {
-        try (FakeGpu _ = FakeGpu.installAsHip()) {
+        try (FakeGpu _ = FakeGpu.installAsHip().with(FakeGpu.Trait.NO_DMA_BUF)) {
             assertThat(register(_ -> {}).dmaBuf()).isEqualTo(GpuMemory.NO_DMA_BUF);
         }
     }
@@ -87,7 +96,8 @@ class ToNicsTest {
     private static GpuMemory register(Consumer<GpuMemory> look) {
         SharedContext context = SharedContext.primary(0);
         try (Gpu gpu = Gpu.open(0)) {
-            GpuBuffer buffer = gpu.allocate(1000).slice(100, 200);
+            GpuBuffer buffer = gpu.allocate(1 << 18).slice((1 << 17) + 100, 200);
+            buffer.fill((byte) 7);
             return DmaBuf.with(context, buffer.memory(), memory -> {
                 look.accept(memory);
                 return memory;
