@@ -82,7 +82,7 @@ public class MoeLayer {
 
         Received received = ep.received(handle);
         Expert[] mine = new Expert[ep.localExperts()];
-        Arrays.setAll(mine, local -> Expert.number(ep.rank() * mine.length + local));
+        Arrays.setAll(mine, local -> Expert.number(ep.firstExpert(ep.rank()) + local));
         if (ep.config().mode() == EpMode.LOW_LATENCY) {
             runByExpert(mine, received);
         } else {

@@ -5,13 +5,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.it.cli.Command;
 import dev.gda.testing.FullMatrixOnly;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 @FullMatrixOnly
 class ProcessesTest {
-    @Test
-    void theExampleEqualsTheOneProcessResult() {
-        var result = Command.gda("run", "-n", 3, Command.ROOT.resolve("examples/MoeLayer.java"))
-                .run();
+    @ParameterizedTest
+    @ValueSource(strings = {"examples/MoeLayer.java", "examples/MoeTraining.java"})
+    void theExamplesEqualTheOneProcessResult(String example) {
+        var result = Command.gda("run", "-n", 3, Command.ROOT.resolve(example)).run();
         assertThat(result.succeeded().lines())
                 .filteredOn(line -> line.endsWith("equal the one-process result"))
                 .hasSize(3);

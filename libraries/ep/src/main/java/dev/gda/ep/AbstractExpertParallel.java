@@ -1,8 +1,10 @@
 package dev.gda.ep;
 
+import dev.gda.ep.layout.ExpertOwners;
 import dev.gda.ep.round.LiveRanks;
 import dev.gda.job.Group;
 import java.util.List;
+import java.util.Objects;
 
 /**
  * What {@link ExpertParallel} and {@link GpuExpertParallel} share: the ranks of a layer, and its life cycle. One thread
@@ -25,8 +27,14 @@ public abstract sealed class AbstractExpertParallel implements AutoCloseable per
         return members().opened.size();
     }
 
+    /** Returns how many experts this rank has. If they do not divide evenly, the first ranks have one more. */
     public int localExperts() {
-        return config().experts() / size();
+        return firstExpert(rank() + 1) - firstExpert(rank());
+    }
+
+    /** Returns the first of a rank's experts, which end where the next rank's start. The rank may be {@link #size}. */
+    public int firstExpert(int rank) {
+        return new ExpertOwners(config().experts(), size()).first(Objects.checkIndex(rank, size() + 1));
     }
 
     /**

@@ -1,5 +1,8 @@
 package dev.gda.ep;
 
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
 /** The shape of a mixture-of-experts layer. All ranks must give the same. Immutable. */
 public final class EpConfig {
     /** The most experts that a token may choose. */
@@ -16,6 +19,14 @@ public final class EpConfig {
     private final boolean fp8Dispatch;
     private final boolean longIds;
     private final int expertAlignment;
+    private final boolean packedByExpert;
+    private final boolean sumWithinHost;
+    private final @Nullable Fp8Format fp8Format;
+    private final ScaleType scaleType;
+    private final boolean columnMajorScales;
+    private final boolean opaqueRows;
+    private final int rowBytes;
+    private final int scaleBytes;
 
     private EpConfig(Builder builder) {
         mode = builder.mode;
@@ -27,6 +38,30 @@ public final class EpConfig {
         fp8Dispatch = builder.fp8Dispatch;
         longIds = builder.longIds;
         expertAlignment = checked("expertAlignment", builder.expertAlignment, MOST);
+        packedByExpert = builder.packedByExpert;
+        sumWithinHost = builder.sumWithinHost;
+        fp8Format = builder.fp8Format;
+        scaleType = builder.scaleType;
+        columnMajorScales = builder.columnMajorScales;
+        opaqueRows = builder.opaqueRows;
+        if (opaqueRows) {
+            rowBytes = checked("an opaque row's bytes", builder.rowBytes, 1, 4 * MOST);
+            scaleBytes = checked("its scales' bytes", builder.scaleBytes, 0, MOST);
+        } else {
+            rowBytes = fp8Dispatch ? hidden : hidden * tokenType.bytes();
+            scaleBytes = fp8Dispatch ? Fp8.scaleBytes(hidden, scaleType) : 0;
+        }
+        if (opaqueRows && fp8Dispatch) {
+            throw new IllegalArgumentException("Rows are either opaque or quantised by dispatch. Set only one of"
+                    + " opaqueRows and fp8Dispatch; the latter takes FP8 rows too.");
+        }
+        if (!fp8Dispatch && (fp8Format != null || scaleType != ScaleType.FLOAT)) {
+            throw new IllegalArgumentException("fp8Format and scaleType describe FP8 rows. Set fp8Dispatch too.");
+        }
+        if (columnMajorScales && (scaleBytes == 0 || scaleBytes % Integer.BYTES != 0)) {
+            throw new IllegalArgumentException("A column of scales is 4 bytes wide, but a row's scales have "
+                    + scaleBytes + ". Set fp8Dispatch, or give opaqueRows a multiple of 4.");
+        }
     }
 
     /** Returns a builder, which needs {@code experts}, {@code topK}, {@code hidden} and {@code maxTokens}. */
@@ -70,16 +105,91 @@ public final class EpConfig {
         return expertAlignment;
     }
 
+    public boolean packedByExpert() {
+        return packedByExpert;
+    }
+
+    /** Returns whether each expert gets rows of its own, and combine applies the weights. */
+    public boolean rowsByExpert() {
+        return packedByExpert || mode == EpMode.LOW_LATENCY;
+    }
+
+    public boolean sumWithinHost() {
+        return sumWithinHost;
+    }
+
+    /** Returns the format that was set, or else E4M3. An open layer's {@code config()} has the one that its GPU chose. */
+    public Fp8Format fp8Format() {
+        return Objects.requireNonNullElse(fp8Format, Fp8Format.E4M3);
+    }
+
+    public ScaleType scaleType() {
+        return scaleType;
+    }
+
+    public boolean columnMajorScales() {
+        return columnMajorScales;
+    }
+
+    public boolean opaqueRows() {
+        return opaqueRows;
+    }
+
+    /** Returns the bytes of a received row. */
+    public int rowBytes() {
+        return rowBytes;
+    }
+
+    /** Returns the bytes of a received row's scales. */
+    public int scaleBytes() {
+        return scaleBytes;
+    }
+
+    /** Returns a builder that starts from this. */
+    public Builder toBuilder() {
+        Builder builder = new Builder(mode)
+                .experts(experts)
+                .topK(topK)
+                .hidden(hidden)
+                .maxTokens(maxTokens)
+                .tokenType(tokenType)
+                .fp8Dispatch(fp8Dispatch)
+                .longIds(longIds)
+                .expertAlignment(expertAlignment)
+                .packedByExpert(packedByExpert)
+                .sumWithinHost(sumWithinHost)
+                .scaleType(scaleType)
+                .columnMajorScales(columnMajorScales);
+        builder.fp8Format = fp8Format;
+        return opaqueRows ? builder.opaqueRows(rowBytes, scaleBytes) : builder;
+    }
+
+    /** Returns this with a GPU's own FP8 format, unless one was set. */
+    EpConfig onArchitecture(String architecture) {
+        return fp8Dispatch && fp8Format == null && architecture.startsWith("gfx94")
+                ? toBuilder().fp8Format(Fp8Format.E4M3_FNUZ).build()
+                : this;
+    }
+
     @Override
     public String toString() {
         return mode + ", " + experts + " experts, top " + topK + ", hidden " + hidden + ", at most " + maxTokens
-                + " tokens, " + tokenType + (fp8Dispatch ? " dispatched as FP8, " : ", ") + (longIds ? 64 : 32)
-                + "-bit ids, expert alignment " + expertAlignment;
+                + " tokens, " + tokenType
+                + (fp8Dispatch ? " dispatched as FP8 " + fp8Format() + " with " + scaleType + " scales" : "")
+                + (opaqueRows ? " dispatched as " + rowBytes + " bytes with " + scaleBytes + " of scales" : "")
+                + (columnMajorScales ? " in columns, " : ", ") + (longIds ? 64 : 32)
+                + "-bit ids, expert alignment " + expertAlignment + (packedByExpert ? ", packed by expert" : "")
+                + (sumWithinHost ? ", summed within a host" : "");
     }
 
     private static int checked(String name, int value, int most) {
-        if (value < 1 || value > most) {
-            throw new IllegalArgumentException("Set " + name + " to a number from 1 to " + most + ", not " + value);
+        return checked(name, value, 1, most);
+    }
+
+    private static int checked(String name, int value, int least, int most) {
+        if (value < least || value > most) {
+            throw new IllegalArgumentException(
+                    "Set " + name + " to a number from " + least + " to " + most + ", not " + value);
         }
         return value;
     }
@@ -95,12 +205,20 @@ public final class EpConfig {
         private boolean fp8Dispatch;
         private boolean longIds;
         private int expertAlignment = 1;
+        private boolean packedByExpert;
+        private boolean sumWithinHost;
+        private @Nullable Fp8Format fp8Format;
+        private ScaleType scaleType = ScaleType.FLOAT;
+        private boolean columnMajorScales;
+        private boolean opaqueRows;
+        private int rowBytes;
+        private int scaleBytes;
 
         private Builder(EpMode mode) {
             this.mode = mode;
         }
 
-        /** Sets the experts of all ranks together: a multiple of the number of ranks. */
+        /** Sets the experts of all ranks together. If they do not divide evenly, the first ranks get one more. */
         public Builder experts(int experts) {
             this.experts = experts;
             return this;
@@ -142,16 +260,63 @@ public final class EpConfig {
             return this;
         }
 
-        /** Sets the multiple that aligned per-expert counts, and an expert's fixed slots, are rounded up to. */
+        /** Sets the multiple that aligned per-expert counts, and the first row of each expert, are rounded up to. */
         public Builder expertAlignment(int expertAlignment) {
             this.expertAlignment = expertAlignment;
             return this;
         }
 
         /**
+         * Sets whether each expert's rows follow those of the one before, with only zeroed alignment gaps, as a grouped
+         * GEMM takes them. In either mode a token then has a row for each of its experts, and combine applies the weights.
+         */
+        public Builder packedByExpert(boolean packedByExpert) {
+            this.packedByExpert = packedByExpert;
+            return this;
+        }
+
+        /**
+         * Sets whether another host adds up its results for a token before they cross the network. The output's bits
+         * then depend on which ranks share a host.
+         */
+        public Builder sumWithinHost(boolean sumWithinHost) {
+            this.sumWithinHost = sumWithinHost;
+            return this;
+        }
+
+        /** Sets the format of FP8 rows. The default is the GPU's own, and E4M3 on a CPU. */
+        public Builder fp8Format(Fp8Format fp8Format) {
+            this.fp8Format = Objects.requireNonNull(fp8Format);
+            return this;
+        }
+
+        /** Sets the type of FP8 rows' scales. The default is a plain float. */
+        public Builder scaleType(ScaleType scaleType) {
+            this.scaleType = Objects.requireNonNull(scaleType);
+            return this;
+        }
+
+        /** Sets whether received scales lie in columns of 4-byte words. Those given to dispatch are always row-major. */
+        public Builder columnMajorScales(boolean columnMajorScales) {
+            this.columnMajorScales = columnMajorScales;
+            return this;
+        }
+
+        /**
+         * Has dispatch carry the caller's own rows and scales, such as MXFP8 or FP4, with so many bytes each and without
+         * looking at them. Results and output keep the token type.
+         */
+        public Builder opaqueRows(int rowBytes, int scaleBytes) {
+            this.opaqueRows = true;
+            this.rowBytes = rowBytes;
+            this.scaleBytes = scaleBytes;
+            return this;
+        }
+
+        /**
          * Returns the configuration.
          *
-         * @throws IllegalArgumentException if a number is missing or out of range
+         * @throws IllegalArgumentException if a number is missing or out of range, or two choices contradict each other
          */
         public EpConfig build() {
             return new EpConfig(this);

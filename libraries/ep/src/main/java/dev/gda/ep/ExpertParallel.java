@@ -7,9 +7,10 @@ import dev.gda.ep.round.LiveRanks;
 import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Mixture-of-experts dispatch and combine on host memory. With L experts on each rank, expert e lives on rank e / L.
+ * Mixture-of-experts dispatch and combine on host memory. Each rank has consecutive experts: see {@link #firstExpert}.
  *
  * <p>Calls that move data are collective: all ranks make them in the same order, each from one thread at a time. A
  * call's results are visible when it returns, and its inputs are free again. Rounds allocate nothing.
@@ -40,31 +41,43 @@ public final class ExpertParallel extends AbstractExpertParallel {
 
     /** Returns the size of this rank's buffers. */
     public long bufferBytes() {
-        return members.rounds().layout.bytes();
+        return members.rounds().bufferBytes;
     }
 
-    /** Sends tokens to their experts, quantising them if the dispatch is FP8, and returns the handle. */
-    public long dispatch(MemorySegment tokens, MemorySegment ids, MemorySegment weights, int count) {
+    /**
+     * Sends tokens to their experts, quantising them if the dispatch is FP8, and returns the handle.
+     *
+     * @param weights where combine applies them, they may be null, and then count as 1
+     */
+    public long dispatch(MemorySegment tokens, MemorySegment ids, @Nullable MemorySegment weights, int count) {
         long handle = members.rounds().sendDispatch(tokens, null, ids, weights, count, false);
         receive(handle);
         return handle;
     }
 
-    /** Sends tokens that are {@link Fp8} already, with their scales. Neither is looked at. */
+    /** Sends tokens that are {@link Fp8} already, or opaque, with their scales. Neither is looked at. */
     public long dispatch(
-            MemorySegment fp8Tokens, MemorySegment scales, MemorySegment ids, MemorySegment weights, int count) {
+            MemorySegment fp8Tokens,
+            MemorySegment scales,
+            MemorySegment ids,
+            @Nullable MemorySegment weights,
+            int count) {
         long handle = members.rounds().sendDispatch(fp8Tokens, scales, ids, weights, count, false);
         receive(handle);
         return handle;
     }
 
     /** The send half of a low-latency dispatch. The inputs are free on return; {@link #receive} completes it. */
-    public long sendDispatch(MemorySegment tokens, MemorySegment ids, MemorySegment weights, int count) {
+    public long sendDispatch(MemorySegment tokens, MemorySegment ids, @Nullable MemorySegment weights, int count) {
         return members.rounds().sendDispatch(tokens, null, ids, weights, count, true);
     }
 
     public long sendDispatch(
-            MemorySegment fp8Tokens, MemorySegment scales, MemorySegment ids, MemorySegment weights, int count) {
+            MemorySegment fp8Tokens,
+            MemorySegment scales,
+            MemorySegment ids,
+            @Nullable MemorySegment weights,
+            int count) {
         return members.rounds().sendDispatch(fp8Tokens, scales, ids, weights, count, true);
     }
 
@@ -77,6 +90,32 @@ public final class ExpertParallel extends AbstractExpertParallel {
     public void replay(long handle, MemorySegment fp8Tokens, MemorySegment scales) {
         members.rounds().sendReplay(handle, fp8Tokens, scales);
         receive(handle);
+    }
+
+    /** Returns an empty routing for {@link #keep}. Not collective. */
+    public Routing newRouting() {
+        return new Routing(members.rounds().newRouting());
+    }
+
+    /** Copies a handle's routing, which then lasts until it is kept over or {@link #recover} is called. Not collective. */
+    public void keep(long handle, Routing routing) {
+        members.rounds().keep(handle, routing.kept);
+    }
+
+    /**
+     * Dispatches other tokens, such as gradients, along a kept routing, and returns a new handle. Every row and label
+     * is where it was then. All ranks give what they kept of the same dispatch.
+     */
+    public long replay(Routing routing, MemorySegment tokens) {
+        long handle = members.rounds().sendReplay(routing.kept, tokens, null);
+        receive(handle);
+        return handle;
+    }
+
+    public long replay(Routing routing, MemorySegment fp8Tokens, MemorySegment scales) {
+        long handle = members.rounds().sendReplay(routing.kept, fp8Tokens, scales);
+        receive(handle);
+        return handle;
     }
 
     /** Returns what a dispatch brought. Not collective. */
@@ -96,9 +135,33 @@ public final class ExpertParallel extends AbstractExpertParallel {
         receive(handle);
     }
 
-    /** The send half of {@link #combine}. Leave the output and the handle's buffers alone until {@link #receive}. */
+    /** As the plain combine, where that applies weights, but with these in place of the dispatch's. */
+    public void combine(long handle, MemorySegment results, MemorySegment weights, MemorySegment output) {
+        sendCombine(handle, results, weights, output);
+        receive(handle);
+    }
+
+    /**
+     * The send half of {@link #combine}. Leave the output and the handle's buffers alone until {@link #receive}. Where
+     * results leave the host, it waits until the host's other ranks have called it too.
+     */
     public void sendCombine(long handle, MemorySegment results, MemorySegment output) {
-        members.rounds().sendCombine(handle, results, output);
+        members.rounds().sendCombine(handle, results, null, output);
+    }
+
+    public void sendCombine(long handle, MemorySegment results, MemorySegment weights, MemorySegment output) {
+        members.rounds().sendCombine(handle, results, weights, output);
+    }
+
+    /**
+     * Returns the gradients of the weights to their tokens, and writes {@code count x topK} floats to {@code output}.
+     *
+     * @param gradients floats laid out as {@link Received#weights}, which are summed over the ranks; or if rows go by
+     *     expert as {@link Received#rowWeights}, each of which goes to the choices that name its expert
+     */
+    public void combineWeightGradients(long handle, MemorySegment gradients, MemorySegment output) {
+        members.rounds().sendGradients(handle, gradients, output);
+        receive(handle);
     }
 
     /** The receive half of the handle's {@link #sendDispatch} or {@link #sendCombine}. */

@@ -7,21 +7,16 @@ import dev.gda.job.fabric.ArrayTypes;
 import java.lang.foreign.MemorySegment;
 
 /**
- * FP8 E4M3: a sign, 4 exponent bits and 3 fraction bits, with no infinity and 448 as the largest value. Each {@link
- * #BLOCK} channels of a row share a float scale, and an element's value is its byte's times that scale. Thread-safe.
+ * Rows in FP8. Each {@link #BLOCK} channels share a scale, and an element's value is its byte's times that scale. Where
+ * no format is named, it is {@link Fp8Format#E4M3} with {@link ScaleType#FLOAT}. Scales are row-major. Thread-safe.
  */
 public final class Fp8 {
     /** The channels that share a scale. A row's last block may be shorter. */
     public static final int BLOCK = 128;
 
-    private static final float LARGEST = 448;
     private static final float LEAST_MAGNITUDE = 1e-4f;
-    private static final float LEAST_NORMAL = 0x1p-6f;
-    private static final float SUBNORMAL_STEP = 0x1p-9f;
-    private static final int SIGN = 0x80;
-    private static final int NAN = 0x7f;
-    private static final int DROPPED_BITS = 20;
-    private static final int BIAS_DIFFERENCE = (127 - 7) << 3;
+    private static final int FRACTION_BITS = 23;
+    private static final int FRACTION = (1 << FRACTION_BITS) - 1;
 
     private Fp8() {}
 
@@ -30,33 +25,24 @@ public final class Fp8 {
         return Math.ceilDiv(hidden, BLOCK);
     }
 
+    /** Returns the bytes of those scales. */
+    public static int scaleBytes(int hidden, ScaleType type) {
+        int scales = scalesPerRow(hidden);
+        return Float.BYTES * (type == ScaleType.UE8M0 ? Math.ceilDiv(scales, Float.BYTES) : scales);
+    }
+
     /** Rounds to nearest even. Magnitudes past 448 become 448. */
     public static byte encode(float value) {
-        if (Float.isNaN(value)) {
-            return NAN;
-        }
-        float magnitude = Math.min(Math.abs(value), LARGEST);
-        int bits = Float.floatToRawIntBits(magnitude);
-        int rounded = bits + (1 << (DROPPED_BITS - 1)) - 1 + (bits >>> DROPPED_BITS & 1);
-        int code = magnitude < LEAST_NORMAL
-                ? (int) Math.rint(magnitude / SUBNORMAL_STEP)
-                : (rounded >>> DROPPED_BITS) - BIAS_DIFFERENCE;
-        return (byte) (code | (Float.floatToRawIntBits(value) >>> 24 & SIGN));
+        return Fp8Format.E4M3.encode(value);
     }
 
     public static float decode(byte bits) {
-        int code = bits & NAN;
-        if (code == NAN) {
-            return Float.NaN;
-        }
-        float magnitude =
-                code < 8 ? code * SUBNORMAL_STEP : Float.intBitsToFloat((code + BIAS_DIFFERENCE) << DROPPED_BITS);
-        return bits < 0 ? -magnitude : magnitude;
+        return Fp8Format.E4M3.decode(bits);
     }
 
     /** Returns one element of quantised rows, with its scale applied. */
     public static float get(MemorySegment values, MemorySegment scales, int hidden, long row, int channel) {
-        requireElements(values, scales);
+        requireElements(values, scales, ScaleType.FLOAT);
         return decode(values.get(JAVA_BYTE, row * hidden + channel))
                 * scales.getAtIndex(JAVA_FLOAT_UNALIGNED, row * scalesPerRow(hidden) + channel / BLOCK);
     }
@@ -64,35 +50,62 @@ public final class Fp8 {
     /** Quantises rows as dispatch does: a block's scale is its largest magnitude, at least 1e-4, over 448. */
     public static void quantize(
             MemorySegment values, MemorySegment scales, MemorySegment source, TokenType type, int hidden, int rows) {
-        requireElements(values, scales);
+        quantize(values, scales, source, type, hidden, rows, Fp8Format.E4M3, ScaleType.FLOAT);
+    }
+
+    /** Quantises rows as a dispatch with this format and these scales does. */
+    public static void quantize(
+            MemorySegment values,
+            MemorySegment scales,
+            MemorySegment source,
+            TokenType type,
+            int hidden,
+            int rows,
+            Fp8Format format,
+            ScaleType scaleType) {
+        requireElements(values, scales, scaleType);
         type.requireElements(source, "source");
-        long scaleIndex = 0;
+        int scaleBytes = scaleBytes(hidden, scaleType);
         for (long row = 0; row < rows; row++) {
-            long rowEnd = (row + 1) * hidden;
-            for (long first = row * hidden; first < rowEnd; first += BLOCK) {
-                int length = (int) Math.min(BLOCK, rowEnd - first);
-                scales.setAtIndex(
-                        JAVA_FLOAT_UNALIGNED, scaleIndex++, quantizeBlock(values, source, type, first, length));
+            scales.set(JAVA_FLOAT_UNALIGNED, (row + 1) * scaleBytes - Float.BYTES, 0);
+            for (int block = 0; block * BLOCK < hidden; block++) {
+                long first = row * hidden + (long) block * BLOCK;
+                long end = Math.min(first + BLOCK, (row + 1) * hidden);
+                float largest = largestMagnitude(source, type, first, end);
+                float scale = largest / format.largest();
+                float factor = format.largest() / largest;
+                if (scaleType != ScaleType.FLOAT) {
+                    scale = Float.intBitsToFloat((Float.floatToRawIntBits(scale) + FRACTION) & ~FRACTION);
+                    factor = 1 / scale;
+                }
+                for (long i = first; i < end; i++) {
+                    values.set(JAVA_BYTE, i, format.encode(type.getUnchecked(source, i) * factor));
+                }
+                if (scaleType == ScaleType.UE8M0) {
+                    int exponent = Float.floatToRawIntBits(scale) >>> FRACTION_BITS;
+                    scales.set(JAVA_BYTE, row * scaleBytes + block, (byte) exponent);
+                } else {
+                    scales.set(JAVA_FLOAT_UNALIGNED, row * scaleBytes + (long) block * Float.BYTES, scale);
+                }
             }
         }
     }
 
-    private static void requireElements(MemorySegment values, MemorySegment scales) {
+    private static void requireElements(MemorySegment values, MemorySegment scales, ScaleType type) {
         ArrayTypes.require(values, ArrayTypes.Element.INT8, "values", "FP8");
-        ArrayTypes.require(scales, ArrayTypes.Element.FLOAT32, "scales", "floats");
+        if (type == ScaleType.UE8M0) {
+            ArrayTypes.require(scales, ArrayTypes.Element.INT8, "scales", type);
+        } else {
+            ArrayTypes.require(scales, ArrayTypes.Element.FLOAT32, "scales", "floats");
+        }
     }
 
-    private static float quantizeBlock(
-            MemorySegment values, MemorySegment source, TokenType type, long first, int length) {
+    private static float largestMagnitude(MemorySegment source, TokenType type, long first, long end) {
         float largest = LEAST_MAGNITUDE;
-        for (int i = 0; i < length; i++) {
-            float magnitude = Math.abs(type.getUnchecked(source, first + i));
+        for (long i = first; i < end; i++) {
+            float magnitude = Math.abs(type.getUnchecked(source, i));
             largest = magnitude > largest ? magnitude : largest; // a NaN spoils only itself
         }
-        float factor = LARGEST / largest;
-        for (int i = 0; i < length; i++) {
-            values.set(JAVA_BYTE, first + i, encode(type.getUnchecked(source, first + i) * factor));
-        }
-        return largest / LARGEST;
+        return largest;
     }
 }

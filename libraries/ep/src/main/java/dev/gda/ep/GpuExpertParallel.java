@@ -1,7 +1,6 @@
 package dev.gda.ep;
 
 import dev.gda.ep.kernel.GpuRounds;
-import dev.gda.ep.kernel.KernelTables;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.LiveRanks;
 import dev.gda.gpu.Gpu;
@@ -9,6 +8,7 @@ import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.GpuStream;
 import dev.gda.job.Group;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * {@link ExpertParallel} on GPU memory, with the same layouts and results. It needs the module {@code gda-gpu}.
@@ -41,33 +41,43 @@ public final class GpuExpertParallel extends AbstractExpertParallel {
         if (group.allGather(new byte[blocks < 1 ? 1 : 0]).stream().anyMatch(bad -> bad.length > 0)) {
             throw new IllegalArgumentException("Every rank needs a budget of at least 1 block; this one has " + blocks);
         }
-        return new GpuExpertParallel(group, config, gpu, blocks);
+        return new GpuExpertParallel(group, config.onArchitecture(gpu.architecture()), gpu, blocks);
     }
 
     /** Returns the size of this rank's buffers on the GPU. */
     public long bufferBytes() {
-        WindowLayout layout = members.rounds().layout;
-        return layout.bytes() + KernelTables.bytes(layout);
+        return members.rounds().bufferBytes();
     }
 
     /** Sends tokens to their experts, quantising them if the dispatch is FP8, and returns the handle. */
-    public long dispatch(GpuStream stream, GpuBuffer tokens, GpuBuffer ids, GpuBuffer weights, int count) {
+    public long dispatch(GpuStream stream, GpuBuffer tokens, GpuBuffer ids, @Nullable GpuBuffer weights, int count) {
         return members.rounds().dispatch(stream, tokens, null, ids, weights, count, false);
     }
 
-    /** Sends tokens that are {@link Fp8} already, with their scales. */
+    /** Sends tokens that are {@link Fp8} already, or opaque, with their scales. */
     public long dispatch(
-            GpuStream stream, GpuBuffer fp8Tokens, GpuBuffer scales, GpuBuffer ids, GpuBuffer weights, int count) {
+            GpuStream stream,
+            GpuBuffer fp8Tokens,
+            GpuBuffer scales,
+            GpuBuffer ids,
+            @Nullable GpuBuffer weights,
+            int count) {
         return members.rounds().dispatch(stream, fp8Tokens, scales, ids, weights, count, false);
     }
 
     /** The send half of a low-latency dispatch. No block stays on the GPU until {@link #receive}. */
-    public long sendDispatch(GpuStream stream, GpuBuffer tokens, GpuBuffer ids, GpuBuffer weights, int count) {
+    public long sendDispatch(
+            GpuStream stream, GpuBuffer tokens, GpuBuffer ids, @Nullable GpuBuffer weights, int count) {
         return members.rounds().dispatch(stream, tokens, null, ids, weights, count, true);
     }
 
     public long sendDispatch(
-            GpuStream stream, GpuBuffer fp8Tokens, GpuBuffer scales, GpuBuffer ids, GpuBuffer weights, int count) {
+            GpuStream stream,
+            GpuBuffer fp8Tokens,
+            GpuBuffer scales,
+            GpuBuffer ids,
+            @Nullable GpuBuffer weights,
+            int count) {
         return members.rounds().dispatch(stream, fp8Tokens, scales, ids, weights, count, true);
     }
 
@@ -80,6 +90,25 @@ public final class GpuExpertParallel extends AbstractExpertParallel {
         members.rounds().replay(stream, handle, fp8Tokens, scales);
     }
 
+    /** Allocates an empty routing for {@link #keep}. Not collective; make them all before the first round. */
+    public GpuRouting newRouting() {
+        return new GpuRouting(members.rounds().newRouting());
+    }
+
+    /** See {@link ExpertParallel#keep}. */
+    public void keep(GpuStream stream, long handle, GpuRouting routing) {
+        members.rounds().keep(stream, handle, routing.kept);
+    }
+
+    /** See {@link ExpertParallel#replay(Routing, java.lang.foreign.MemorySegment)}. */
+    public long replay(GpuStream stream, GpuRouting routing, GpuBuffer tokens) {
+        return members.rounds().replay(stream, routing.kept, tokens, null);
+    }
+
+    public long replay(GpuStream stream, GpuRouting routing, GpuBuffer fp8Tokens, GpuBuffer scales) {
+        return members.rounds().replay(stream, routing.kept, fp8Tokens, scales);
+    }
+
     /** Returns where a dispatch leaves what it brings. Not collective. */
     public GpuReceived received(long handle) {
         return received[members.rounds().slotOf(handle)];
@@ -87,12 +116,25 @@ public final class GpuExpertParallel extends AbstractExpertParallel {
 
     /** See {@link ExpertParallel#combine}. */
     public void combine(GpuStream stream, long handle, GpuBuffer results, GpuBuffer output) {
-        members.rounds().combine(stream, handle, results, output, false);
+        members.rounds().combine(stream, handle, results, null, output, false);
+    }
+
+    public void combine(GpuStream stream, long handle, GpuBuffer results, GpuBuffer weights, GpuBuffer output) {
+        members.rounds().combine(stream, handle, results, weights, output, false);
     }
 
     /** See {@link ExpertParallel#sendCombine}. */
     public void sendCombine(GpuStream stream, long handle, GpuBuffer results, GpuBuffer output) {
-        members.rounds().combine(stream, handle, results, output, true);
+        members.rounds().combine(stream, handle, results, null, output, true);
+    }
+
+    public void sendCombine(GpuStream stream, long handle, GpuBuffer results, GpuBuffer weights, GpuBuffer output) {
+        members.rounds().combine(stream, handle, results, weights, output, true);
+    }
+
+    /** See {@link ExpertParallel#combineWeightGradients}. */
+    public void combineWeightGradients(GpuStream stream, long handle, GpuBuffer gradients, GpuBuffer output) {
+        members.rounds().combineGradients(stream, handle, gradients, output);
     }
 
     /** The receive half of the handle's {@link #sendDispatch} or {@link #sendCombine}. */

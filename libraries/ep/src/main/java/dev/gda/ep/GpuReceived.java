@@ -4,6 +4,7 @@ import dev.gda.ep.layout.CountTable;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.gpu.GpuBuffer;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
 
 /**
  * Where a dispatch leaves what it brings to this rank, laid out as in {@link Received}. Work that follows the dispatch on
@@ -19,6 +20,8 @@ public final class GpuReceived {
     private final GpuBuffer results;
     private final GpuBuffer ids;
     private final GpuBuffer weights;
+    private final GpuBuffer rowWeights;
+    private final GpuBuffer firstRows;
     private final GpuBuffer sources;
     private final GpuBuffer lost;
     private final GpuBuffer counts;
@@ -30,18 +33,22 @@ public final class GpuReceived {
         this.layout = layout;
         this.me = me;
         long capacity = layout.rowCapacity;
-        long experts = (long) layout.localExperts * Integer.BYTES;
+        long experts = (long) layout.owners.count(me) * Integer.BYTES;
         rows = slot.slice(layout.rows, capacity * layout.rowBytes);
-        scales = slot.slice(layout.scales, capacity * layout.scaleBytes);
+        scales = slot.slice(layout.scales, layout.allScaleBytes);
         results = slot.slice(layout.results, capacity * layout.tokenBytes);
         ids = slot.slice(layout.ids, layout.receivedChoices * layout.idBytes);
         weights = slot.slice(layout.weights, layout.receivedChoices * Float.BYTES);
+        rowWeights = slot.slice(layout.rowWeights, layout.expertRows * Float.BYTES);
         sources = slot.slice(layout.sources, capacity * 2 * Integer.BYTES);
         lost = slot.slice(layout.lost, (long) layout.config.maxTokens() * Integer.BYTES);
         counts = slot.slice(layout.counts, layout.countBytes);
         receivedRows = counts.slice(WindowLayout.COUNT_RECEIVED * Integer.BYTES, Integer.BYTES);
         expertTokens = counts.slice(WindowLayout.COUNT_EXPERTS * Integer.BYTES, experts);
-        alignedExpertTokens = counts.slice(WindowLayout.COUNT_EXPERTS * Integer.BYTES + experts, experts);
+        alignedExpertTokens =
+                counts.slice(((long) WindowLayout.COUNT_EXPERTS + layout.mostExperts) * Integer.BYTES, experts);
+        firstRows = counts.slice(
+                (layout.firstRowsIndex() + layout.firstBucket(me)) * Integer.BYTES, layout.byExpert ? experts : 0);
     }
 
     /** Copies the counts to the host. Call {@link GpuExpertParallel#check} first. */
@@ -59,6 +66,16 @@ public final class GpuReceived {
     /** See {@link Received#scales}. */
     public GpuBuffer scales() {
         return scales;
+    }
+
+    /** See {@link Received#scaleStride}. */
+    public long scaleStride() {
+        return layout.scaleStride;
+    }
+
+    /** See {@link Received#rowWeights}. */
+    public GpuBuffer rowWeights() {
+        return rowWeights;
     }
 
     /** See {@link Received#combineBuffer}. */
@@ -101,8 +118,17 @@ public final class GpuReceived {
         return alignedExpertTokens;
     }
 
-    /** See {@link Received#firstRow}. */
+    /** If rows go by expert, returns an int for each local expert: {@link Received#firstRow}. Else it is empty. */
+    public GpuBuffer firstRows() {
+        return firstRows;
+    }
+
+    /** Returns the first of an expert's fixed slots. */
     public int firstRow(int localExpert) {
-        return layout.firstRowOfExpert(localExpert);
+        layout.requireRowsByExpert();
+        if (layout.fixedRows == 0) {
+            throw new IllegalStateException("Where packed rows start only the GPU knows. Read firstRows() there.");
+        }
+        return Objects.checkIndex(localExpert, layout.owners.count(me)) * layout.fixedRows;
     }
 }

@@ -25,6 +25,7 @@ public final class Received {
     private final MemorySegment results;
     private final MemorySegment ids;
     private final MemorySegment weights;
+    private final MemorySegment rowWeights;
     private final MemorySegment sources;
     private final MemorySegment lost;
 
@@ -35,11 +36,12 @@ public final class Received {
         table = new CountTable(layout, slot.asSlice(layout.counts));
         counts = new TokenCounts(layout, table, me);
         rows = slot.asSlice(layout.rows, layout.rowCapacity * layout.rowBytes);
-        scales = slot.asSlice(layout.scales, layout.rowCapacity * layout.scaleBytes);
+        scales = slot.asSlice(layout.scales, layout.allScaleBytes);
         results = slot.asSlice(layout.results, layout.rowCapacity * layout.tokenBytes);
         RowLabels labels = new RowLabels(layout, slot);
         ids = labels.ids.asReadOnly();
         weights = labels.weights.asReadOnly();
+        rowWeights = labels.rowWeights.asReadOnly();
         sources = labels.sources;
         lost = labels.lost;
     }
@@ -48,14 +50,28 @@ public final class Received {
         return counts;
     }
 
-    /** Returns the rows, {@code hidden} elements each. Unless they are FP8, experts may overwrite them with results. */
+    /** Returns the rows, {@link EpConfig#rowBytes} each. If they are of the token type, experts may overwrite them with results. */
     public MemorySegment rows() {
         return rows;
     }
 
-    /** Returns {@link Fp8#scalesPerRow} floats for each row; empty without FP8. */
+    /** Returns {@link EpConfig#scaleBytes} for each row: row after row, or in columns of {@link #scaleStride}. */
     public MemorySegment scales() {
         return scales;
+    }
+
+    /**
+     * With column-major scales, returns the 4-byte words from one column to the next: a multiple of 4. Fixed slots have
+     * such a matrix for each expert, and other layouts one for all rows.
+     */
+    public long scaleStride() {
+        return layout.scaleStride;
+    }
+
+    /** Returns where in {@link #scales} one of the bytes of a row's scales lies. */
+    public long scaleOffset(int row, int scaleByte) {
+        return layout.scaleOffset(
+                Objects.checkIndex(row, layout.rowCapacity), Objects.checkIndex(scaleByte, layout.scaleBytes));
     }
 
     /** Returns the buffer for the experts' results, row for row, which combine takes without a copy. */
@@ -63,19 +79,31 @@ public final class Received {
         return results;
     }
 
-    /** Returns each row's {@link #localExpert}s, in 32 or 64 bits; empty in low-latency mode. Read-only. */
+    /** Returns each row's {@link #localExpert}s, in 32 or 64 bits; empty if rows go by expert. Read-only. */
     public MemorySegment expertIds() {
         return ids;
     }
 
-    /** Returns each row's {@link #weight}s; empty in low-latency mode. Read-only. */
+    /** Returns each row's {@link #weight}s; empty if rows go by expert. Read-only. */
     public MemorySegment weights() {
         return weights;
     }
 
-    /** In low-latency mode, returns the first of an expert's {@link TokenCounts#expertTokens} rows. */
+    /** If rows go by expert, returns each row's {@link #rowWeight}; else it is empty. Read-only. */
+    public MemorySegment rowWeights() {
+        return rowWeights;
+    }
+
+    /** If rows go by expert, returns the weight that dispatch gave a row's token for its expert. */
+    public float rowWeight(int row) {
+        layout.requireRowsByExpert();
+        return rowWeights.getAtIndex(JAVA_FLOAT, checkRow(row));
+    }
+
+    /** If rows go by expert, returns the first of an expert's {@link TokenCounts#expertTokens} rows. */
     public int firstRow(int localExpert) {
-        return layout.firstRowOfExpert(localExpert);
+        layout.requireRowsByExpert();
+        return table.firstRow(layout.owners.first(me) + Objects.checkIndex(localExpert, layout.owners.count(me)));
     }
 
     /** In throughput mode, returns a row's choice {@code k} among this rank's experts, or -1 for any other. */
@@ -104,18 +132,32 @@ public final class Received {
     }
 
     private long choice(int row, int k) {
-        if (layout.lowLatency) {
-            throw new IllegalStateException("Rows come with ids and weights only in THROUGHPUT mode");
+        if (layout.byExpert) {
+            throw new IllegalStateException(
+                    "Rows come with ids and weights only in THROUGHPUT mode, unless they are packed by expert");
         }
         return (long) checkRow(row) * layout.config.topK() + Objects.checkIndex(k, layout.config.topK());
     }
 
     private int checkRow(int row) {
-        int bucket = me * layout.localBuckets + Objects.checkIndex(row, layout.rowCapacity) / layout.rowsPerBucket;
-        int filled = table.rowsBefore(bucket, layout.ranks);
-        if (row % layout.rowsPerBucket >= filled) {
-            throw new IndexOutOfBoundsException("Row " + row + " was not received: only " + filled
-                    + " rows were, from row " + layout.firstRow(bucket) + " on");
+        Objects.checkIndex(row, layout.rowCapacity);
+        // The last bucket that starts at or before the row.
+        int bucket = layout.firstBucket(me);
+        int end = layout.firstBucket(me + 1);
+        if (bucket == end) {
+            throw new IndexOutOfBoundsException("Row " + row + " was not received: this rank has no experts");
+        }
+        while (end - bucket > 1) {
+            int middle = (bucket + end) >>> 1;
+            if (table.firstRow(middle) <= row) {
+                bucket = middle;
+            } else {
+                end = middle;
+            }
+        }
+        if (row - table.firstRow(bucket) >= table.filled(bucket)) {
+            throw new IndexOutOfBoundsException("Row " + row + " was not received: only " + table.filled(bucket)
+                    + " rows were, from row " + table.firstRow(bucket) + " on");
         }
         return row;
     }

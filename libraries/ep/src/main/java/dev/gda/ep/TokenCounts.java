@@ -32,9 +32,9 @@ public final class TokenCounts {
     /** Returns how many rows went from one rank to another, or to itself. */
     public int rowsBetween(int source, int destination) {
         Objects.checkIndex(source, layout.ranks);
-        int first = Objects.checkIndex(destination, layout.ranks) * layout.localBuckets;
+        int end = layout.firstBucket(Objects.checkIndex(destination, layout.ranks) + 1);
         int rows = 0;
-        for (int bucket = first; bucket < first + layout.localBuckets; bucket++) {
+        for (int bucket = layout.firstBucket(destination); bucket < end; bucket++) {
             rows += table.rowsIn(bucket, source);
         }
         return rows;
@@ -50,14 +50,12 @@ public final class TokenCounts {
 
     /** Returns how many tokens, of all ranks, chose one of this rank's experts. */
     public int expertTokens(int localExpert) {
-        return table.get(WindowLayout.COUNT_EXPERTS + Objects.checkIndex(localExpert, layout.localExperts));
+        return table.get(WindowLayout.COUNT_EXPERTS + Objects.checkIndex(localExpert, layout.owners.count(me)));
     }
 
     /** Returns {@link #expertTokens} rounded up to the expert alignment. */
     public int alignedExpertTokens(int localExpert) {
-        return table.get(WindowLayout.COUNT_EXPERTS
-                + layout.localExperts
-                + Objects.checkIndex(localExpert, layout.localExperts));
+        return table.alignedExpertTokens(Objects.checkIndex(localExpert, layout.owners.count(me)));
     }
 
     /** Returns how many of this rank's tokens chose an expert of a masked rank. */
@@ -68,5 +66,15 @@ public final class TokenCounts {
     /** Returns how many rows this rank's dispatch sent to other hosts. */
     public int networkRows() {
         return table.get(WindowLayout.COUNT_NETWORK_ROWS);
+    }
+
+    /** Returns how many bytes this rank sent to other hosts in the handle's latest call, labels included. */
+    public long networkBytes() {
+        return table.networkBytes();
+    }
+
+    /** Returns how many requests that call made to ranks that are not mapped. A put and its signal count as one. */
+    public int requests() {
+        return table.get(WindowLayout.COUNT_REQUESTS);
     }
 }

@@ -7,6 +7,7 @@ import dev.gda.api.PeerFailedException;
 import dev.gda.job.Job;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -23,10 +24,17 @@ class BadInputTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"THROUGHPUT,false", "LOW_LATENCY,false", "THROUGHPUT,true", "LOW_LATENCY,true"})
-    void aRefusedCallFailsOnAllRanksAndTheNextWorks(EpMode mode, boolean proxy) {
-        EpConfig config = small(mode).build();
-        Cluster cluster = new Cluster("shm", proxy, "aaa");
+    @CsvSource(delimiter = '|', textBlock = """
+            THROUGHPUT  | shm          | false | aaa
+            LOW_LATENCY | shm          | false | aaa
+            THROUGHPUT  | shm          | true  | aaa
+            LOW_LATENCY | shm          | true  | aaa
+            THROUGHPUT  | shm,sim-mlx5 | false | aabb
+            LOW_LATENCY | shm,sim-mlx5 | true  | baa
+            """)
+    void aRefusedCallFailsOnAllRanksAndTheNextWorks(EpMode mode, String provider, boolean proxy, String hosts) {
+        EpConfig config = small(mode).sumWithinHost(proxy).build();
+        Cluster cluster = new Cluster(provider, proxy, hosts);
         cluster.launch(job -> {
             try (HostLayer layer = new HostLayer(job.world(), config);
                     HostLayer other = new HostLayer(job.world(), config)) {
@@ -38,7 +46,7 @@ class BadInputTest {
                     rounds.run(1);
                 }
                 long foreign = other.dispatch(good, false, false);
-                Reference round = new Reference(config, List.of(good, good, good), Set.of());
+                Reference round = new Reference(config, Collections.nCopies(cluster.ranks(), good), Set.of());
                 long handle = layer.dispatch(good, false, false);
                 ExpertParallel ep = layer.ep;
                 MemorySegment rows = ep.received(handle).rows();
@@ -52,6 +60,10 @@ class BadInputTest {
                         bad("output has 71 bytes", () -> ep.combine(handle, rows, Batch.bytes(71))),
                         bad("read-only", () -> ep.combine(handle, rows, output.asReadOnly())),
                         bad("output overlaps", () -> ep.combine(handle, rows, rows)),
+                        bad(
+                                config.rowsByExpert() ? "weights has 31 bytes" : "not to combine",
+                                () -> ep.combine(handle, rows, Batch.bytes(31), output)),
+                        bad("gradients has 3 bytes", () -> ep.combineWeightGradients(handle, Batch.bytes(3), output)),
                         bad("tokens overlaps", () -> ep.replay(handle, rows)))) {
                     refuse(job, bad, () -> ep.combine(handle, rows, output));
                 }
@@ -109,6 +121,53 @@ class BadInputTest {
     }
 
     @Test
+    void aRoutingOfAnotherDispatchLayerOrSetOfRanksIsRefused() {
+        EpConfig config = small(EpMode.THROUGHPUT).build();
+        Cluster.mapped(2).launch(job -> {
+            try (HostLayer layer = new HostLayer(job.world(), config);
+                    HostLayer other = new HostLayer(job.world(), config)) {
+                Batch batch = Batch.of(config, 0, 2, (token, k) -> 3 * token + k);
+                Object[] kept = {
+                    layer.keep(layer.dispatch(batch, false, false)), layer.keep(layer.dispatch(batch, false, false))
+                };
+                assertThatThrownBy(() -> other.replayKept(kept[0], batch, false))
+                        .hasMessageContaining("foreign");
+                assertThatThrownBy(() -> layer.replayKept(kept[job.rank()], batch, false))
+                        .isInstanceOf(RoundFailedException.class)
+                        .hasMessageContainingAll("handle of call 1", "handle of call 2");
+                layer.ep.recover();
+                assertThatThrownBy(() -> layer.replayKept(kept[0], batch, false))
+                        .hasMessageContaining("before recover");
+                layer.ep.keep(layer.dispatch(batch, false, false), (Routing) kept[0]);
+                assertThat(layer.received(layer.replayKept(kept[0], batch, false))
+                                .counts()
+                                .receivedRows())
+                        .isEqualTo(2);
+            }
+        });
+    }
+
+    @Test
+    void choicesThatContradictEachOtherAreRefused() {
+        EpMode mode = EpMode.THROUGHPUT;
+        assertThatThrownBy(small(mode).fp8Dispatch(true).opaqueRows(4, 4)::build)
+                .hasMessageContaining("only one of");
+        assertThatThrownBy(small(mode).scaleType(ScaleType.UE8M0)::build).hasMessageContaining("Set fp8Dispatch");
+        assertThatThrownBy(small(mode).opaqueRows(4, 3).columnMajorScales(true)::build)
+                .hasMessageContaining("have 3");
+        assertThatThrownBy(small(mode).opaqueRows(0, 3)::build).hasMessageContaining("not 0");
+        Cluster.mapped(1).launch(job -> {
+            try (ExpertParallel ep = ExpertParallel.open(
+                    job.world(), small(mode).opaqueRows(4, 3).build())) {
+                MemorySegment bytes = Batch.bytes(16);
+                assertThatThrownBy(() -> ep.dispatch(bytes, bytes, bytes, 1)).hasMessageContaining("3 bytes of scales");
+                assertThatThrownBy(() -> ep.dispatch(bytes, bytes, bytes, null, 1))
+                        .hasMessageContaining("give them to dispatch");
+            }
+        });
+    }
+
+    @Test
     void halvesOutOfOrderThrowAndLoseNothing() {
         EpConfig config = small(EpMode.LOW_LATENCY).build();
         Cluster.mapped(2).launch(job -> {
@@ -137,9 +196,6 @@ class BadInputTest {
                             job.world(), builder.hidden(8 + job.rank()).build()))
                     .isInstanceOf(IllegalArgumentException.class)
                     .hasMessageContainingAll("hidden 8", "hidden 9");
-            assertThatThrownBy(() -> ExpertParallel.open(
-                            job.world(), builder.hidden(8).experts(7).build()))
-                    .hasMessageContaining("7 experts cannot be shared evenly by 2 ranks");
             assertThatThrownBy(() -> ExpertParallel.open(
                             job.world(),
                             builder.experts(2)
@@ -202,6 +258,7 @@ class BadInputTest {
         MemorySegment closed = arena.allocate(tokens.byteSize());
         arena.close();
         return List.of(
+                bad("routing is empty", () -> ep.replay(ep.newRouting(), tokens)),
                 bad("Choice 1 of token 0 is expert 6", () -> ep.dispatch(tokens, ids(0, 6), weights, 1)),
                 bad("is expert -2", () -> ep.dispatch(tokens, ids(-2, 0), weights, 1)),
                 bad("is expert 4294967297", () -> ep.dispatch(tokens, ids(0, (1L << 32) + 1), weights, 1)),

@@ -7,7 +7,7 @@ import java.util.Arrays;
 import java.util.SplittableRandom;
 import java.util.function.IntBinaryOperator;
 
-/** One rank's input to one dispatch. With FP8, {@code rows} and {@code scales} are the tokens quantised. */
+/** One rank's input to one dispatch. {@code rows} and {@code scales} are the tokens quantised, or opaque bytes. */
 record Batch(
         EpConfig config,
         int count,
@@ -50,6 +50,11 @@ record Batch(
         return withTokens(config, count, ids, weights, seed);
     }
 
+    /** Returns the same with other weights. */
+    Batch reweighted(long seed) {
+        return new Batch(config, count, tokens, rows, scales, ids, of(config, seed, count, this::id).weights);
+    }
+
     MemorySegment idMemory() {
         return config.longIds()
                 ? MemorySegment.ofArray(ids)
@@ -84,12 +89,26 @@ record Batch(
         for (long i = 0; i < elements; i++) {
             config.tokenType().set(tokens, i, Math.scalb(random.nextFloat(-1, 1), random.nextInt(-10, 6)));
         }
-        if (!config.fp8Dispatch()) {
+        if (!config.fp8Dispatch() && !config.opaqueRows()) {
             return new Batch(config, count, tokens, tokens, bytes(0), ids, weights);
         }
-        MemorySegment rows = bytes(elements);
-        MemorySegment scales = bytes(4L * count * Fp8.scalesPerRow(config.hidden()));
-        Fp8.quantize(rows, scales, tokens, config.tokenType(), config.hidden(), count);
-        return new Batch(config, count, tokens, rows, scales, ids, weights);
+        byte[] rows = new byte[count * config.rowBytes()];
+        byte[] scales = new byte[count * config.scaleBytes()];
+        random.nextBytes(rows);
+        random.nextBytes(scales);
+        Batch batch = new Batch(
+                config, count, tokens, MemorySegment.ofArray(rows), MemorySegment.ofArray(scales), ids, weights);
+        if (config.fp8Dispatch()) {
+            Fp8.quantize(
+                    batch.rows,
+                    batch.scales,
+                    tokens,
+                    config.tokenType(),
+                    config.hidden(),
+                    count,
+                    config.fp8Format(),
+                    config.scaleType());
+        }
+        return batch;
     }
 }

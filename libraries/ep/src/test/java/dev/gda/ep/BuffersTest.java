@@ -87,12 +87,11 @@ class BuffersTest {
         boolean lowLatency = mode == EpMode.LOW_LATENCY;
         long token = hidden * 2, row = hidden + 4 * 8, buckets = lowLatency ? experts : ranks;
         long rows = buckets * max;
-        long slot = rows * (row + token + 8)
+        long slot = rows * (row + token + 8 + 4 * topK + (lowLatency ? 8 : topK * (4 + 4)))
                 + max * row
-                + (proxy ? max * Math.min(topK, buckets) * token : 0)
-                + ranks * (32 + 4 * buckets + 12 * max * topK)
-                + (lowLatency ? 0 : rows * topK * (4 + 4))
-                + 4 * (max + 4 + 2 * experts / ranks + (ranks + 1) * buckets);
+                + ranks * (36 * max * topK + 4 * (experts + ranks))
+                + 4 * (max + (ranks + 2) * buckets)
+                + (proxy ? max * (2 * 1040 + (lowLatency ? 2 * topK : 1) * token) : 0);
         EpConfig config = EpConfig.builder(mode)
                 .experts(8)
                 .topK(3)
@@ -102,7 +101,7 @@ class BuffersTest {
                 .build();
         new Cluster("shm", proxy, "aa").launch(job -> {
             try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {
-                assertThat(ep.bufferBytes()).isBetween(2 * slot, 2 * (slot + 256 * (ranks + 11)));
+                assertThat(ep.bufferBytes()).isBetween(2 * slot, 2 * (slot + 256 * (ranks + 18)));
             }
         });
     }

@@ -72,6 +72,24 @@ class GpuExpertParallelTest {
                 .check(GpuLayer::new, (provider + hosts + proxy).hashCode(), layers, standIn == null ? 6 : 2);
     }
 
+    @ParameterizedTest
+    @CsvSource({"false,aabb", "true,abb"})
+    @FullMatrixOnly
+    void whatEnginesChooseEqualsTheReference(boolean proxy, String hosts) {
+        List<EpConfig> layers = EngineFeaturesTest.LAYERS;
+        EngineFeaturesTest.train(
+                new Cluster("shm,sim-mlx5", proxy, hosts),
+                GpuLayer::new,
+                standIn != null && proxy ? layers.subList(0, 2) : layers,
+                standIn == null ? 3 : 1);
+    }
+
+    @Test
+    @FullMatrixOnly
+    void aCallMakesAFewRequestsToOneRankOfTheOtherHost() {
+        EngineFeaturesTest.requestsAreFew(GpuLayer::new);
+    }
+
     /** So many choices that the whole grid counts them, and rows of several pieces. */
     @ParameterizedTest
     @CsvSource({
@@ -125,7 +143,10 @@ class GpuExpertParallelTest {
         new Cluster(provider, false, hosts).launch(job -> {
             try (GpuLayer layer = new GpuLayer(job.world(), config)) {
                 GpuGraph round = layer.stream.capture(() -> {
-                    long handle = layer.ep.dispatch(layer.stream, layer.tokens, layer.ids, layer.weights, 5);
+                    long first = layer.ep.dispatch(layer.stream, layer.tokens, layer.ids, layer.weights, 5);
+                    long handle = hosts.equals("aa")
+                            ? first
+                            : layer.ep.replay(layer.stream, (GpuRouting) layer.keep(first), layer.tokens);
                     layer.ep.combine(
                             layer.stream, handle, layer.ep.received(handle).rows(), layer.tokens);
                 });
@@ -170,11 +191,13 @@ class GpuExpertParallelTest {
         });
     }
 
-    @Test
+    @ParameterizedTest
+    @CsvSource({"shm,aaa", "'shm,sim-mlx5',baa"})
     @FullMatrixOnly
-    void otherBadInputStopsAllRanksUntilTheyRecover() {
+    void otherBadInputStopsAllRanksUntilTheyRecover(String provider, String hosts) {
         EpConfig config = BadInputTest.small(EpMode.LOW_LATENCY).build();
-        Cluster.mapped(3).launch(job -> {
+        Cluster cluster = new Cluster(provider, false, hosts);
+        cluster.launch(job -> {
             try (GpuLayer layer = new GpuLayer(job.world(), config)) {
                 GpuExpertParallel ep = layer.ep;
                 GpuStream stream = layer.stream;
@@ -189,6 +212,9 @@ class GpuExpertParallelTest {
                         Map.entry(
                                 "results has 18 bytes",
                                 handle -> ep.combine(stream, handle, results.slice(0, 18), output)),
+                        Map.entry(
+                                "weights has 4 bytes",
+                                handle -> ep.combine(stream, handle, results, layer.weights.slice(0, 4), output)),
                         Map.entry("it was another", handle -> ep.replay(stream, handle, layer.tokens)))) {
                     long handle = layer.dispatch(batch, false, false);
                     output.fill((byte) 0x55);
@@ -209,7 +235,7 @@ class GpuExpertParallelTest {
                     assertThat(GpuLayer.download(output).toArray(JAVA_BYTE)).containsOnly(0x55);
                     assertThat(ep.recover().size()).isEqualTo(3);
                 }
-                new Rounds(layer, config, job.rank(), new int[3], 1).run(1);
+                new Rounds(layer, config, job.rank(), cluster.hostOfRank(), 1).run(1);
                 assertThatThrownBy(() -> GpuExpertParallel.open(job.world(), config, layer.gpu, job.rank()))
                         .hasMessageContaining("at least 1 block");
             }

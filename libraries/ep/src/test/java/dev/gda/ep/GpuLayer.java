@@ -1,5 +1,6 @@
 package dev.gda.ep;
 
+import dev.gda.ep.layout.Chunks;
 import dev.gda.ep.layout.CountTable;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.gpu.Gpu;
@@ -8,6 +9,7 @@ import dev.gda.gpu.GpuStream;
 import dev.gda.job.Group;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.Consumer;
 
@@ -26,14 +28,18 @@ final class GpuLayer implements Layer {
     final GpuBuffer[] results = new GpuBuffer[2];
     final GpuBuffer[] outputs = new GpuBuffer[2];
     private final WindowLayout layout;
+    private final GpuBuffer gradients;
+    private final GpuBuffer gradientSums;
+    private final GpuRouting[] routings = new GpuRouting[Rounds.MOST_LAYERS];
+    private int kept;
 
     GpuLayer(Group group, EpConfig config) {
         stream = gpu.adoptStream(streams.get(group.rank()).handle());
-        layout = new WindowLayout(config, group.size(), 1, true);
+        layout = new WindowLayout(config, group.size(), 1, Chunks.of(config, 1, Long.MAX_VALUE));
         long most = config.maxTokens();
         // Odd ranks pass memory that is aligned only to its elements.
         int skew = group.rank() % 2 * config.tokenType().bytes();
-        tokens = allocate(most * layout.tokenBytes, skew);
+        tokens = allocate(most * Math.max(layout.tokenBytes, layout.rowBytes), skew);
         scales = allocate(most * layout.scaleBytes, 0);
         ids = allocate(most * config.topK() * layout.idBytes, 0);
         weights = allocate(most * config.topK() * Float.BYTES, 0);
@@ -41,7 +47,11 @@ final class GpuLayer implements Layer {
             results[slot] = allocate(layout.rowCapacity * layout.tokenBytes, skew * slot);
             outputs[slot] = allocate(most * layout.tokenBytes, skew * slot);
         }
+        gradients = allocate(layout.rowCapacity * layout.gradientBytes(), 0);
+        gradientSums = allocate(most * layout.gradientBytes(), group.rank() % 2 * Float.BYTES);
         ep = GpuExpertParallel.open(group, config, gpu, 1 + (group.rank() + 1) % 3);
+        Arrays.setAll(routings, _ -> ep.newRouting());
+        group.barrier();
     }
 
     void upload(Batch batch, boolean quantised) {
@@ -76,6 +86,33 @@ final class GpuLayer implements Layer {
     }
 
     @Override
+    public Object keep(long handle) {
+        GpuRouting routing = routings[kept++ % routings.length];
+        ep.keep(stream, handle, routing);
+        return routing;
+    }
+
+    @Override
+    public long replayKept(Object routing, Batch batch, boolean quantised) {
+        upload(batch, quantised);
+        ids.fill((byte) 0);
+        weights.fill((byte) 0);
+        return quantised
+                ? ep.replay(stream, (GpuRouting) routing, tokens, scales)
+                : ep.replay(stream, (GpuRouting) routing, tokens);
+    }
+
+    @Override
+    public MemorySegment combineWeightGradients(long handle, float[] given) {
+        stream.synchronize();
+        gradients.copyFrom(MemorySegment.ofArray(given));
+        gradientSums.fill((byte) 0x55);
+        ep.combineWeightGradients(stream, handle, gradients, gradientSums);
+        ep.check(stream);
+        return download(gradientSums);
+    }
+
+    @Override
     public void receive(long handle) {
         ep.receive(stream, handle);
     }
@@ -87,6 +124,8 @@ final class GpuLayer implements Layer {
         MemorySegment slot = Arena.ofAuto().allocate(layout.slotBytes, 8);
         CountTable table = new CountTable(layout, slot.asSlice(layout.counts));
         TokenCounts counts = there.readCounts();
+        table.set(WindowLayout.COUNT_REQUESTS, counts.requests());
+        table.setNetworkBytes(counts.networkBytes());
         table.set(WindowLayout.COUNT_TOKENS, counts.tokens());
         table.set(WindowLayout.COUNT_LOST_TOKENS, counts.lostTokens());
         table.set(WindowLayout.COUNT_NETWORK_ROWS, counts.networkRows());
@@ -97,7 +136,10 @@ final class GpuLayer implements Layer {
         long experts = layout.counts + 4 * WindowLayout.COUNT_EXPERTS;
         download(there.receivedRows(), slot, layout.counts + 4 * WindowLayout.COUNT_RECEIVED);
         download(there.expertTokens(), slot, experts);
-        download(there.alignedExpertTokens(), slot, experts + 4L * layout.localExperts);
+        download(there.alignedExpertTokens(), slot, experts + 4L * layout.mostExperts);
+        download(
+                there.firstRows(), slot, layout.counts + 4 * (layout.firstRowsIndex() + layout.firstBucket(ep.rank())));
+        download(there.rowWeights(), slot, layout.rowWeights);
         download(there.rows(), slot, layout.rows);
         download(there.scales(), slot, layout.scales);
         download(there.expertIds(), slot, layout.ids);
@@ -108,7 +150,8 @@ final class GpuLayer implements Layer {
     }
 
     @Override
-    public void combine(long handle, Results where, Consumer<MemorySegment> experts, boolean half) {
+    public void combine(
+            long handle, Results where, Consumer<MemorySegment> experts, MemorySegment given, boolean half) {
         GpuBuffer buffer = switch (where) {
             case OWN_MEMORY -> results[(int) (handle & 1)];
             case COMBINE_BUFFER -> ep.received(handle).combineBuffer();
@@ -120,7 +163,14 @@ final class GpuLayer implements Layer {
         buffer.copyFrom(computed);
         GpuBuffer output = outputs[(int) (handle & 1)];
         output.fill((byte) 0x55);
-        if (half) {
+        if (given != null) {
+            weights.copyFrom(given);
+        }
+        if (given != null && half) {
+            ep.sendCombine(stream, handle, buffer, weights, output);
+        } else if (given != null) {
+            ep.combine(stream, handle, buffer, weights, output);
+        } else if (half) {
             ep.sendCombine(stream, handle, buffer, output);
         } else {
             ep.combine(stream, handle, buffer, output);

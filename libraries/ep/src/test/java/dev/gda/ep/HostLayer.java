@@ -38,6 +38,28 @@ final class HostLayer implements Layer {
     }
 
     @Override
+    public Object keep(long handle) {
+        Routing routing = ep.newRouting();
+        ep.keep(handle, routing);
+        return routing;
+    }
+
+    @Override
+    public long replayKept(Object routing, Batch batch, boolean quantised) {
+        return quantised
+                ? ep.replay((Routing) routing, batch.rows(), batch.scales())
+                : ep.replay((Routing) routing, batch.tokens());
+    }
+
+    @Override
+    public MemorySegment combineWeightGradients(long handle, float[] gradients) {
+        MemorySegment output =
+                Batch.bytes(4L * ep.config().maxTokens() * ep.config().topK()).fill((byte) 0x55);
+        ep.combineWeightGradients(handle, MemorySegment.ofArray(gradients), output);
+        return output;
+    }
+
+    @Override
     public void receive(long handle) {
         ep.receive(handle);
     }
@@ -48,7 +70,8 @@ final class HostLayer implements Layer {
     }
 
     @Override
-    public void combine(long handle, Results where, Consumer<MemorySegment> experts, boolean half) {
+    public void combine(
+            long handle, Results where, Consumer<MemorySegment> experts, MemorySegment weights, boolean half) {
         Received received = ep.received(handle);
         MemorySegment results = switch (where) {
             case OWN_MEMORY -> Batch.bytes(received.combineBuffer().byteSize());
@@ -61,7 +84,12 @@ final class HostLayer implements Layer {
                 * ep.config().tokenType().bytes();
         MemorySegment output = Batch.bytes(bytes).fill((byte) 0x55);
         outputs.put(handle, output);
-        if (half) {
+        if (weights != null && half) {
+            ep.sendCombine(handle, results, weights, output);
+            weights.fill((byte) 0x55);
+        } else if (weights != null) {
+            ep.combine(handle, results, weights, output);
+        } else if (half) {
             ep.sendCombine(handle, results, output);
         } else {
             ep.combine(handle, results, output);

@@ -21,8 +21,20 @@ interface Layer extends AutoCloseable {
 
     Received received(long handle);
 
+    /** Returns the handle's routing, kept. */
+    Object keep(long handle);
+
+    long replayKept(Object routing, Batch batch, boolean quantised);
+
     /** {@code experts} fills the results. */
-    void combine(long handle, Results where, Consumer<MemorySegment> experts, boolean half);
+    default void combine(long handle, Results where, Consumer<MemorySegment> experts, boolean half) {
+        combine(handle, where, experts, null, half);
+    }
+
+    void combine(long handle, Results where, Consumer<MemorySegment> experts, MemorySegment weights, boolean half);
+
+    /** Returns at least a float for each choice. */
+    MemorySegment combineWeightGradients(long handle, float[] gradients);
 
     /** Returns the output of the handle's last combine. */
     MemorySegment output(long handle);

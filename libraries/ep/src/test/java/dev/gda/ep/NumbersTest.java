@@ -42,6 +42,41 @@ class NumbersTest {
     }
 
     @Test
+    void fnuzCodesHaveTheirValuesAndRoundToEven() {
+        Fp8Format fnuz = Fp8Format.E4M3_FNUZ;
+        for (int code = 1; code <= 0x7f; code++) {
+            int exponent = code >> 3;
+            double value = exponent == 0 ? (code & 7) / 8.0 / 128 : (1 + (code & 7) / 8.0) * Math.pow(2, exponent - 8);
+            assertThat(fnuz.decode((byte) code)).isEqualTo((float) value);
+            assertThat(fnuz.encode((float) -value)).isEqualTo((byte) (code | 0x80));
+            float middle = (fnuz.decode((byte) code) + fnuz.decode((byte) (code - 1))) / 2;
+            assertThat(fnuz.encode(middle)).isEqualTo((byte) (code - code % 2));
+            assertThat(fnuz.encode(Math.nextUp(middle))).isEqualTo((byte) code);
+        }
+        assertThat(fnuz.encode(1e9f)).isEqualTo((byte) 0x7f);
+        assertThat(fnuz.encode(-1e-9f)).as("there is no -0").isZero();
+        assertThat(fnuz.encode(Float.NaN)).isEqualTo((byte) 0x80);
+        assertThat(fnuz.decode((byte) 0x80)).isNaN();
+    }
+
+    @Test
+    void powersOfTwoAreRoundedUpAndCanBeBytes() {
+        float[] row = new float[260];
+        row[0] = 448;
+        row[128] = -449;
+        MemorySegment source = MemorySegment.ofArray(row);
+        MemorySegment values = Batch.bytes(row.length);
+        MemorySegment scales = Batch.bytes(12);
+        Fp8.quantize(values, scales, source, TokenType.FLOAT, 260, 1, Fp8Format.E4M3, ScaleType.POWER_OF_TWO);
+        assertThat(scales.toArray(JAVA_FLOAT.withByteAlignment(1))).containsExactly(1, 2, 0x1p-22f);
+        assertThat(Fp8.get(values, scales, 260, 0, 128)).isEqualTo(-448);
+        scales.fill((byte) 1);
+        Fp8.quantize(values, scales, source, TokenType.FLOAT, 260, 1, Fp8Format.E4M3_FNUZ, ScaleType.UE8M0);
+        assertThat(Batch.row(scales, 0, 5)).containsExactly(128, 128, 106, 0, 1);
+        assertThat(Fp8Format.E4M3_FNUZ.decode(values.get(JAVA_BYTE, 0))).isEqualTo(224);
+    }
+
+    @Test
     void eachBlockIsScaledByItsLargestMagnitude() {
         float[] row = new float[260];
         for (int i = 0; i < 256; i++) {

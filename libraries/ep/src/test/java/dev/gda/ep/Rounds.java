@@ -2,11 +2,14 @@ package dev.gda.ep;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import java.lang.foreign.MemorySegment;
 import java.util.Set;
 import java.util.SplittableRandom;
 
 /** One rank's side of checked rounds. All ranks draw the same calls from the seed, and each its own way to make them. */
 final class Rounds {
+    static final int MOST_LAYERS = 3;
+
     private final Layer layer;
     private final EpConfig config;
     private final int rank;
@@ -27,26 +30,56 @@ final class Rounds {
         SplittableRandom random = new SplittableRandom(seed);
         int[] hiddens = {1, 7, 16, 33, 128, 129, 256, 391, 2080};
         int hidden = hiddens[random.nextInt(hiddens.length)];
-        return EpConfig.builder(mode)
-                .experts(ranks * random.nextInt(1, 6))
+        EpConfig.Builder builder = EpConfig.builder(mode)
+                .experts(random.nextBoolean() ? ranks * random.nextInt(1, 6) : random.nextInt(1, 5 * ranks))
                 .topK(random.nextInt(10) == 0 ? EpConfig.MAX_TOP_K : random.nextInt(1, 9))
                 .hidden(hidden)
-                .maxTokens(random.nextInt(1, hidden > 200 ? 6 : 40))
+                .maxTokens(random.nextInt(1, hidden > 200 ? 6 : hidden > 40 ? 40 : 100))
                 .tokenType(random.nextBoolean() ? TokenType.BF16 : TokenType.values()[random.nextInt(3)])
-                .fp8Dispatch(random.nextInt(3) == 0)
                 .longIds(random.nextBoolean())
                 .expertAlignment(random.nextBoolean() ? 1 : random.nextInt(2, 17))
-                .build();
+                .packedByExpert(random.nextInt(3) == 0)
+                .sumWithinHost(random.nextBoolean());
+        int rows = random.nextInt(6);
+        if (rows < 2) {
+            builder.fp8Dispatch(true)
+                    .fp8Format(Fp8Format.values()[random.nextInt(2)])
+                    .scaleType(ScaleType.values()[random.nextInt(3)])
+                    .columnMajorScales(random.nextBoolean());
+        } else if (rows == 2) {
+            int scaleBytes = random.nextInt(10) * (random.nextBoolean() ? 1 : 4);
+            builder.opaqueRows(Math.ceilDiv(hidden, 2), scaleBytes)
+                    .columnMajorScales(scaleBytes > 0 && scaleBytes % 4 == 0 && random.nextBoolean());
+        }
+        return builder.build();
     }
 
-    /** Plain rounds, replays, and two handles interleaved, back to back. */
+    /** Plain rounds, replays, two handles interleaved, and backward passes, back to back. */
     void run(int steps) {
         for (int step = 0; step < steps; step++) {
-            switch (shared.nextInt(3)) {
+            switch (shared.nextInt(4)) {
                 case 0 -> plain(next());
                 case 1 -> replayed();
-                default -> interleaved();
+                case 2 -> interleaved();
+                default -> trained(shared.nextInt(1, MOST_LAYERS + 1));
             }
+        }
+    }
+
+    /** A forward pass through some layers, and a backward pass along their kept routings. */
+    void trained(int layers) {
+        Reference[] rounds = new Reference[layers];
+        Object[] routings = new Object[layers];
+        for (int i = 0; i < layers; i++) {
+            rounds[i] = next();
+            routings[i] = layer.keep(plain(rounds[i]));
+        }
+        for (int i = layers - 1; i >= 0; i--) {
+            Reference back = rounds[i].rerolled(shared.nextLong());
+            long handle = layer.replayKept(routings[i], back.batches().get(rank), quantised());
+            float[] gradients = back.weightGradients(layer.received(handle), rank);
+            finish(back, handle);
+            back.checkWeightGradients(layer.combineWeightGradients(handle, gradients), rank, hostOfRank);
         }
     }
 
@@ -65,8 +98,7 @@ final class Rounds {
     }
 
     void finish(Reference round, long handle) {
-        combine(round, handle, false);
-        round.checkCombined(layer.output(handle), rank);
+        combine(round, handle, false).checkCombined(layer.output(handle), rank, hostOfRank);
     }
 
     private void replayed() {
@@ -92,24 +124,32 @@ final class Rounds {
             if (halves) {
                 layer.receive(handles[i]);
             }
-            combine(rounds[i], handles[i], true);
+            rounds[i] = combine(rounds[i], handles[i], true);
         }
         first = shared.nextInt(2);
         for (int i : new int[] {first, 1 - first}) {
             layer.receive(handles[i]);
-            rounds[i].checkCombined(layer.output(handles[i]), rank);
+            rounds[i].checkCombined(layer.output(handles[i]), rank, hostOfRank);
         }
     }
 
-    private void combine(Reference round, long handle, boolean half) {
+    /** Returns the round with the weights that apply. */
+    private Reference combine(Reference round, long handle, boolean half) {
         Received received = layer.received(handle);
         round.checkReceived(received, rank);
         assertEquals(round.networkRows(rank, hostOfRank), received.counts().networkRows());
-        Layer.Results where = Layer.Results.values()[own.nextInt(config.fp8Dispatch() ? 2 : 3)];
-        layer.combine(handle, where, results -> round.runExperts(received, rank, results), half);
+        boolean tokenRows = !config.fp8Dispatch() && !config.opaqueRows();
+        Layer.Results where = Layer.Results.values()[own.nextInt(tokenRows ? 3 : 2)];
+        Reference weighted =
+                config.rowsByExpert() && shared.nextBoolean() ? round.reweighted(shared.nextLong()) : round;
+        MemorySegment weights = weighted == round
+                ? null
+                : MemorySegment.ofArray(weighted.batches().get(rank).weights().clone());
+        layer.combine(handle, where, results -> round.runExperts(received, rank, results), weights, half);
+        return weighted;
     }
 
     private boolean quantised() {
-        return config.fp8Dispatch() && own.nextBoolean();
+        return config.opaqueRows() || (config.fp8Dispatch() && own.nextBoolean());
     }
 }

@@ -89,7 +89,7 @@ final class Experts implements Family {
                     "ep_combine",
                     this::fillAndDispatch,
                     this::combine,
-                    _ -> work.checkCombined(output, EpMode.THROUGHPUT, ep.rank(), bench.seed()));
+                    _ -> work.checkCombined(output, EpMode.THROUGHPUT, ep.rank(), bench.seed(), _ -> false));
             bench.measure(combine, input.byteSize(), 1, Unit.NS);
         }
 

@@ -5,6 +5,7 @@ import dev.gda.cli.perf.row.Row;
 import dev.gda.cli.perf.timing.Bench;
 import dev.gda.cli.perf.timing.Unit;
 import dev.gda.cli.perf.work.ExpertWork;
+import dev.gda.ep.EpConfig;
 import dev.gda.ep.EpMode;
 import dev.gda.ep.GpuExpertParallel;
 import dev.gda.ep.GpuReceived;
@@ -16,18 +17,70 @@ import dev.gda.gpu.GpuStream;
 import dev.gda.job.Job;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Phaser;
+import java.util.function.IntPredicate;
+import java.util.stream.Stream;
 
 /**
  * The work of {@link Experts} with eight ranks as threads on one GPU, each with an eighth of its multiprocessors. A rate
  * counts the rows that all ranks receive, and the copy moves as many bytes. With a list of providers, such as {@code
- * shm,verbs}, the ranks pretend to be on two hosts.
+ * shm,verbs}, the ranks pretend to be on two hosts. Where ranks are not mapped, a quarter of the GPU is left to whatever
+ * moves the bytes, and a row is followed by a rank's mean requests and network bytes for one call.
  */
 final class GpuExperts implements GpuFamily {
     private static final int RANKS = 8;
     private static final int REPEATS = 7;
+    private static final List<Case> CASES = List.of(
+            new Case(EpMode.THROUGHPUT, ExpertWork.MANY_TOKENS, false),
+            new Case(EpMode.THROUGHPUT, ExpertWork.FEW_TOKENS, false),
+            new Case(EpMode.LOW_LATENCY, ExpertWork.FEW_TOKENS, false),
+            new Case(EpMode.THROUGHPUT, ExpertWork.MANY_TOKENS, true),
+            new Case(EpMode.THROUGHPUT, ExpertWork.FEW_TOKENS, true),
+            new Case(EpMode.LOW_LATENCY, ExpertWork.FEW_TOKENS, true));
+
+    /** A layer to measure. Summing within a host makes a difference only on two. */
+    private record Case(EpMode mode, int tokens, boolean summed) {
+        boolean isSmall() {
+            return tokens == ExpertWork.FEW_TOKENS;
+        }
+
+        String name(String call) {
+            return "ep_gpu_" + (mode == EpMode.LOW_LATENCY ? "ll_" : "") + (summed ? "summed_" : "") + call
+                    + (isSmall() ? "_lat" : "");
+        }
+
+        Stream<String> tests() {
+            return (summed ? Stream.of("dispatch", "combine") : Stream.of("copy", "dispatch", "combine"))
+                    .map(this::name);
+        }
+    }
+
+    /** What one call took. The counts are those of all ranks. */
+    private record Cost(double nanos, long requests, long networkBytes) {}
+
+    /** Where the ranks are. */
+    private record Cluster(Settings settings) {
+        boolean hasTwoHosts() {
+            return settings.get(Settings.PROVIDER).size() > 1;
+        }
+
+        boolean isMapped() {
+            return !hasTwoHosts() && !settings.get(Settings.PROXY);
+        }
+
+        boolean isSimulated() {
+            return settings.get(Settings.PROVIDER).stream().anyMatch(provider -> provider.startsWith("sim-"));
+        }
+
+        String host(int rank) {
+            return hasTwoHosts() && rank >= RANKS / 2 ? "b" : "a";
+        }
+    }
 
     @Override
     public String name() {
@@ -36,32 +89,27 @@ final class GpuExperts implements GpuFamily {
 
     @Override
     public List<String> tests() {
-        return List.of(
-                "ep_gpu_copy",
-                "ep_gpu_dispatch",
-                "ep_gpu_combine",
-                "ep_gpu_dispatch_lat",
-                "ep_gpu_combine_lat",
-                "ep_gpu_ll_dispatch_lat",
-                "ep_gpu_ll_combine_lat");
+        return CASES.stream().flatMap(Case::tests).toList();
     }
 
     @Override
     public void run(List<String> wanted) {
-        Settings settings = Settings.defaults();
-        boolean twoHosts = settings.get(Settings.PROVIDER).size() > 1;
-        boolean mapped = !twoHosts && !settings.get(Settings.PROXY);
+        Cluster cluster = new Cluster(Settings.defaults());
+        List<Case> cases = CASES.stream()
+                .filter(one -> one.tests().anyMatch(wanted::contains) && (cluster.hasTwoHosts() || !one.summed))
+                .toList();
+        if (cases.isEmpty()) {
+            System.err.println("Summing within a host needs two. Give a list of providers, such as shm,sim-mlx5.");
+        }
         Phaser together = new Phaser(RANKS);
         Job.launch(
                 RANKS,
-                rank -> settings.toBuilder()
-                        .set("host", twoHosts && rank >= RANKS / 2 ? "b" : "a")
+                rank -> cluster.settings.toBuilder()
+                        .set("host", cluster.host(rank))
                         .build(),
                 job -> {
                     try {
-                        measure(job, together, wanted, EpMode.THROUGHPUT, ExpertWork.MANY_TOKENS, mapped ? 10 : 1);
-                        measure(job, together, wanted, EpMode.THROUGHPUT, ExpertWork.FEW_TOKENS, mapped ? 100 : 2);
-                        measure(job, together, wanted, EpMode.LOW_LATENCY, ExpertWork.FEW_TOKENS, mapped ? 100 : 2);
+                        cases.forEach(one -> measure(job, together, cluster, one, wanted));
                     } catch (RuntimeException | Error e) {
                         together.forceTermination();
                         throw e;
@@ -69,30 +117,38 @@ final class GpuExperts implements GpuFamily {
                 });
     }
 
-    private static void measure(Job job, Phaser together, List<String> wanted, EpMode mode, int tokens, int calls) {
-        String prefix = mode == EpMode.LOW_LATENCY ? "ep_gpu_ll_" : "ep_gpu_";
-        String suffix = tokens == ExpertWork.FEW_TOKENS ? "_lat" : "";
-        List<String> names =
-                List.of(prefix + "dispatch" + suffix, prefix + "combine" + suffix, prefix + "copy" + suffix);
-        if (names.stream().anyMatch(wanted::contains)) {
-            try (Gpu gpu = Gpu.open(0);
-                    Arena arena = Arena.ofConfined();
-                    Rank rank = new Rank(job, together, gpu, arena, mode, tokens)) {
-                double[] nanos = rank.timeDispatchCombineAndCopy(calls, wanted.contains(names.getLast()));
-                for (int i = 0; i < names.size(); i++) {
-                    if (job.rank() == 0 && wanted.contains(names.get(i))) {
-                        Unit unit = suffix.isEmpty() ? Unit.GBS : Unit.NS;
-                        double work = suffix.isEmpty() ? (double) rank.bytesMoved() : 1;
-                        new Row(
-                                        names.get(i),
-                                        tokens * ExpertWork.ROW,
-                                        unit.value(work, nanos[i]),
-                                        unit.label(),
-                                        Double.NaN)
-                                .print();
-                    }
-                }
+    private static void measure(Job job, Phaser together, Cluster cluster, Case one, List<String> wanted) {
+        try (Gpu gpu = Gpu.open(0);
+                Arena arena = Arena.ofConfined();
+                Rank rank = new Rank(job, together, gpu, arena, cluster, one)) {
+            Map<String, Cost> costs = new LinkedHashMap<>();
+            costs.put(one.name("dispatch"), rank.timeDispatch());
+            costs.put(one.name("combine"), rank.timeCombine());
+            if (wanted.contains(one.name("copy"))) {
+                costs.put(one.name("copy"), new Cost(rank.timeCopy(), 0, 0));
             }
+            costs.keySet().retainAll(job.rank() == 0 ? wanted : List.of());
+            costs.forEach((name, cost) -> print(name, one, cost, rank.bytesMoved(), cluster.isSimulated()));
+        }
+    }
+
+    private static void print(String name, Case one, Cost cost, long bytesMoved, boolean simulated) {
+        long bytes = one.tokens * ExpertWork.ROW;
+        String label = simulated && cost.requests > 0 ? " (simulated)" : "";
+        Unit unit = one.isSmall() ? Unit.NS : Unit.GBS;
+        new Row(
+                        name,
+                        bytes,
+                        unit.value(one.isSmall() ? 1 : (double) bytesMoved, cost.nanos),
+                        unit.label() + label,
+                        Double.NaN)
+                .print();
+        if (cost.requests > 0) {
+            if (!one.isSmall()) {
+                new Row(name + "_time", bytes, cost.nanos, Unit.NS.label() + label, Double.NaN).print();
+            }
+            new Row(name + "_requests", bytes, (double) cost.requests / RANKS, "per rank", Double.NaN).print();
+            new Row(name + "_network", bytes, cost.networkBytes / 1e6 / RANKS, "MB per rank", Double.NaN).print();
         }
     }
 
@@ -108,45 +164,73 @@ final class GpuExperts implements GpuFamily {
         private final GpuBuffer weights;
         private final MemorySegment host;
         private final GpuExpertParallel ep;
+        private final Job job;
+        private final Cluster cluster;
+        private final int calls;
         private long handle;
 
-        Rank(Job job, Phaser together, Gpu gpu, Arena arena, EpMode mode, int tokens) {
+        Rank(Job job, Phaser together, Gpu gpu, Arena arena, Cluster cluster, Case one) {
+            this.job = job;
             this.together = together;
             this.gpu = gpu;
             this.arena = arena;
-            work = new ExpertWork(RANKS, tokens);
+            this.cluster = cluster;
+            calls = one.isSmall() ? 100 : 10;
+            work = new ExpertWork(RANKS, one.tokens);
             stream = gpu.createStream();
-            host = arena.allocate(tokens * ExpertWork.ROW);
+            host = arena.allocate(one.tokens * ExpertWork.ROW);
             input = gpu.allocate(host.byteSize());
             output = gpu.allocate(host.byteSize());
             ids = gpu.allocate(work.weights().byteSize());
             weights = gpu.allocate(ids.size());
             ids.copyFrom(work.ids(job.rank()));
             weights.copyFrom(work.weights());
-            ep = GpuExpertParallel.open(
-                    job.world(), work.config(mode), gpu, Math.max(1, gpu.multiprocessors() / RANKS));
+            int multiprocessors = gpu.multiprocessors() - (cluster.isMapped() ? 0 : gpu.multiprocessors() / 4);
+            EpConfig config =
+                    work.config(one.mode).toBuilder().sumWithinHost(one.summed).build();
+            ep = GpuExpertParallel.open(job.world(), config, gpu, Math.max(1, multiprocessors / RANKS));
         }
 
-        /** The calls are replayed from graphs, as a server would, and the last repeat of each is checked on fresh data. */
-        double[] timeDispatchCombineAndCopy(int calls, boolean copies) {
+        /** The calls are replayed from graphs, as a server would, and the last repeat is checked on fresh data. */
+        Cost timeDispatch() {
             int tokens = ep.config().maxTokens();
-            GpuGraph dispatches = capture(calls, () -> handle = ep.dispatch(stream, input, ids, weights, tokens));
-            GpuReceived received = ep.received(handle);
-            GpuGraph combines = capture(calls, () -> ep.combine(stream, handle, received.rows(), output));
+            GpuGraph graph = capture(() -> handle = ep.dispatch(stream, input, ids, weights, tokens));
             fill(1);
-            double dispatch = median(dispatches, () -> fill(2)) / calls;
-            if (ep.config().mode() == EpMode.THROUGHPUT) {
-                int rows = received.readCounts().receivedRows();
-                MemorySegment got = download(received.rows().slice(0, rows * ExpertWork.ROW));
+            Cost cost = cost(graph, () -> fill(2));
+            GpuReceived received = ep.received(handle);
+            TokenCounts counts = received.readCounts();
+            for (int expert = 0; expert < ep.localExperts() && ep.config().rowsByExpert(); expert++) {
+                int rows = counts.expertTokens(expert);
+                MemorySegment got = download(
+                        received.rows().slice(received.firstRow(expert) * ExpertWork.ROW, rows * ExpertWork.ROW));
+                Bench.verify(work.checkExpertsRows(got, ep.rank(), expert, 2), rows);
+            }
+            if (!ep.config().rowsByExpert()) {
+                MemorySegment got = download(received.rows().slice(0, counts.receivedRows() * ExpertWork.ROW));
                 Bench.verify(
                         work.checkReceived(
                                 got, download(received.expertIds()), download(received.weights()), ep.rank(), 2),
-                        rows);
+                        counts.receivedRows());
             }
-            double combine = median(combines, () -> output.fill((byte) 0)) / calls;
+            return cost;
+        }
+
+        Cost timeCombine() {
+            GpuGraph graph =
+                    capture(() -> ep.combine(stream, handle, ep.received(handle).rows(), output));
+            Cost cost = cost(graph, () -> {
+                fill(3);
+                meet();
+                ep.replay(stream, handle, input);
+                ep.check(stream);
+                meet();
+                output.fill((byte) 0);
+            });
             output.copyTo(host);
-            work.checkCombined(host, ep.config().mode(), ep.rank(), 2);
-            return new double[] {dispatch, combine, copies ? timeCopy(calls) : Double.NaN};
+            IntPredicate summed =
+                    rank -> ep.config().sumWithinHost() && !cluster.host(rank).equals(cluster.host(ep.rank()));
+            work.checkCombined(host, ep.config().mode(), ep.rank(), 3, summed);
+            return cost;
         }
 
         long bytesMoved() {
@@ -164,7 +248,7 @@ final class GpuExperts implements GpuFamily {
         }
 
         /** Rank 0 copies, while the others idle. */
-        private double timeCopy(int calls) {
+        double timeCopy() {
             meet();
             long bytes = ep.rank() == 0 ? bytesMoved() : 0;
             GpuBuffer from = gpu.allocate(bytes);
@@ -185,7 +269,7 @@ final class GpuExperts implements GpuFamily {
             input.copyFrom(host);
         }
 
-        private GpuGraph capture(int calls, Runnable call) {
+        private GpuGraph capture(Runnable call) {
             return stream.capture(() -> {
                 for (int i = 0; i < calls; i++) {
                     call.run();
@@ -193,8 +277,19 @@ final class GpuExperts implements GpuFamily {
             });
         }
 
-        private double median(GpuGraph graph, Runnable beforeLast) {
-            return median(() -> stream.launch(graph), beforeLast);
+        private Cost cost(GpuGraph graph, Runnable beforeLast) {
+            double nanos = median(() -> stream.launch(graph), beforeLast) / calls;
+            TokenCounts own = ep.received(handle).readCounts();
+            return new Cost(nanos, sumOverRanks(own.requests()), sumOverRanks(own.networkBytes()));
+        }
+
+        private long sumOverRanks(long own) {
+            return job
+                    .world()
+                    .allGather(ByteBuffer.allocate(Long.BYTES).putLong(own).array())
+                    .stream()
+                    .mapToLong(bytes -> ByteBuffer.wrap(bytes).getLong())
+                    .sum();
         }
 
         /** Times from when all ranks start until all have ended, after one repeat to warm up. */

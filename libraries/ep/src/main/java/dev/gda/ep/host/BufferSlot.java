@@ -3,7 +3,10 @@ package dev.gda.ep.host;
 import dev.gda.ep.layout.CountTable;
 import dev.gda.ep.layout.RowLabels;
 import dev.gda.ep.layout.WindowLayout;
+import dev.gda.ep.round.CallKind;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.function.IntFunction;
 
 /** The host buffers and the state of one of the two live handles. */
 final class BufferSlot {
@@ -15,38 +18,56 @@ final class BufferSlot {
     final MemorySegment memory;
     final Manifest[] manifests;
     final Manifest own;
-    final RowLabels labels;
+    final Choices ownChoices;
     final CountTable counts;
-
-    /** Staging buffer 0. */
     final MemorySegment stagedRows;
-
     final MemorySegment stagedScales;
 
-    /** The last call that used this slot. */
+    /** Those of each rank that is mapped. */
+    final RowLabels[] labels;
+
+    /** The last call that used this slot, and what it was. */
     long call;
 
-    /** The call that dispatched its handle. */
+    CallKind kind = CallKind.DISPATCH;
+
+    /** The call that first dispatched its handle's routing. */
     long round;
+
+    // Of the dispatch in progress: this rank's tokens as they travel, and whether its links have them already.
+    MemorySegment rows = MemorySegment.NULL;
+    MemorySegment scales = MemorySegment.NULL;
+    boolean packed;
 
     /** Where the combine in progress puts its sums. */
     MemorySegment output = MemorySegment.NULL;
 
-    BufferSlot(int number, WindowLayout layout, MemorySegment window, int me) {
+    BufferSlot(int number, WindowLayout layout, IntFunction<MemorySegment> windows, int me) {
         this.number = number;
         start = number * layout.slotBytes;
+        MemorySegment window = windows.apply(me);
         memory = window.asSlice(start, layout.slotBytes);
         manifests = new Manifest[layout.ranks];
-        int words = layout.config.maxTokens() * layout.config.topK() * WindowLayout.CHOICE_WORDS;
-        int[] othersChoices = new int[words];
-        for (int rank = 0; rank < layout.ranks; rank++) {
-            long offset = start + layout.manifests + rank * layout.manifestBytes;
-            manifests[rank] = new Manifest(layout, window, offset, rank == me ? new int[words] : othersChoices);
-        }
+        Arrays.setAll(
+                manifests,
+                rank -> new Manifest(layout, window, start + layout.manifests + rank * layout.manifestBytes));
         own = manifests[me];
-        labels = new RowLabels(layout, memory);
+        ownChoices = new Choices(layout.config.maxTokens(), layout.config.topK());
+        labels = new RowLabels[layout.ranks];
+        for (int rank = 0; rank < layout.ranks; rank++) {
+            if (windows.apply(rank).byteSize() > 0) {
+                labels[rank] = new RowLabels(layout, windows.apply(rank).asSlice(start));
+            }
+        }
         counts = new CountTable(layout, memory.asSlice(layout.counts));
-        stagedRows = memory.asSlice(layout.stagingRows);
-        stagedScales = memory.asSlice(layout.stagingScales);
+        stagedRows = memory.asSlice(layout.stagedRows);
+        stagedScales = memory.asSlice(layout.stagedScales);
+    }
+
+    /** Lets go of the caller's memory. */
+    void endCall() {
+        rows = MemorySegment.NULL;
+        scales = MemorySegment.NULL;
+        output = MemorySegment.NULL;
     }
 }

@@ -1,243 +1,223 @@
 package dev.gda.ep.host;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+
 import dev.gda.api.os.Memmove;
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.Fp8;
+import dev.gda.ep.layout.Chunks;
+import dev.gda.ep.layout.Link;
+import dev.gda.ep.layout.Links;
 import dev.gda.ep.layout.RankPlacement;
+import dev.gda.ep.layout.RowLabels;
 import dev.gda.ep.layout.WindowLayout;
-import dev.gda.ep.round.CallKind;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Moves tokens to their experts. In throughput mode the counts go first, and whoever holds a token then writes it to
- * its places. In low-latency mode a source only leaves its tokens in a staging buffer on each host, and the receivers fetch them.
+ * Moves tokens to their experts. Whoever holds a token stores it in its rows on the mapped ranks, once the counts have
+ * come, and packs it for the links to the others. That goes span by span, so that the links are busy meanwhile.
  */
 final class Dispatcher {
+    private static final int TO_ROWS = 1;
+    private static final int TO_LINKS = 2;
+
     private final Exchange exchange;
     private final Router router;
     private final Labeller labeller;
     private final WindowLayout layout;
     private final RankPlacement placement;
+    private final Links links;
+    private final Chunks chunks;
+    private final Choices fedChoices;
+    private final MemorySegment window;
+    private final int[] directRanks;
     private final int topK;
 
-    /** The neighbours to whose rows this one writes its relayed sources' tokens with puts. */
-    private final int[] forwardTargets;
-
-    // This rank's tokens as they travel: the caller's memory, or staging buffer 0. Kept only within a call.
-    private MemorySegment rows = MemorySegment.NULL;
-    private MemorySegment scales = MemorySegment.NULL;
-    private int networkRows;
-
-    Dispatcher(Exchange exchange, Router router) {
+    /** {@code fedChoices} is scratch for those of other sources. */
+    Dispatcher(Exchange exchange, Router router, Choices fedChoices) {
         this.exchange = exchange;
         this.router = router;
+        this.fedChoices = fedChoices;
         layout = exchange.layout;
         placement = exchange.placement;
-        labeller = new Labeller(layout, placement, router);
+        links = exchange.links;
+        chunks = layout.chunks;
+        labeller = new Labeller(layout);
+        window = exchange.window(placement.me);
+        directRanks = placement.select(placement::isDirect);
         topK = layout.config.topK();
-        forwardTargets = Arrays.stream(placement.putTargets)
-                .filter(placement::isNeighbour)
-                .toArray();
     }
 
-    /** Needs this rank's manifest. Scales are given if the tokens are FP8 already. */
-    void send(BufferSlot slot, CallKind kind, MemorySegment tokens, @Nullable MemorySegment givenScales) {
-        networkRows = 0;
-        if (layout.lowLatency) {
-            stage(slot, tokens, givenScales);
-            relay(slot);
-            exchange.announce(slot, kind, 0);
-            return;
-        }
-        if (kind == CallKind.REPLAY && !placement.allMapped) {
-            // The slot's last call may have ended with puts from staging buffer 0 on their way: ranks finish without
-            // them.
-            exchange.flush();
-        }
-        exchange.announce(slot, kind, 0);
-        if (!placement.allMapped || (layout.config.fp8Dispatch() && givenScales == null)) {
-            stage(slot, tokens, givenScales);
-            rows = slot.stagedRows;
-            scales = slot.stagedScales;
-        } else {
-            rows = tokens;
-            scales = givenScales == null ? MemorySegment.NULL : givenScales;
-        }
-    }
-
-    void receive(BufferSlot slot, CallKind kind) {
-        try {
-            exchange.awaitAnnounced(slot);
-            if (kind == CallKind.DISPATCH) {
-                router.placeRows(slot);
-            }
-            if (layout.lowLatency) {
-                fetch(slot);
-            } else {
-                deliver(slot);
-            }
-        } finally {
-            rows = MemorySegment.NULL;
-            scales = MemorySegment.NULL;
-        }
-        if (kind == CallKind.DISPATCH) {
-            labeller.label(slot);
-        }
-        exchange.finish(slot.number);
-        if (!layout.lowLatency) {
-            exchange.awaitFinished(slot);
-        }
-    }
-
-    private void stage(BufferSlot slot, MemorySegment tokens, @Nullable MemorySegment givenScales) {
+    /** Needs this rank's manifest. If the call is a {@code half}, the tokens are free on return. */
+    void send(BufferSlot slot, MemorySegment tokens, @Nullable MemorySegment scales, boolean half) {
         EpConfig config = layout.config;
         int count = slot.own.tokens();
-        if (config.fp8Dispatch() && givenScales == null) {
-            Fp8.quantize(slot.stagedRows, slot.stagedScales, tokens, config.tokenType(), config.hidden(), count);
-            return;
+        slot.counts.set(WindowLayout.COUNT_NETWORK_ROWS, 0);
+        exchange.announce(slot, 0);
+        slot.rows = slot.stagedRows;
+        slot.scales = slot.stagedScales;
+        if (config.fp8Dispatch() && scales == null) {
+            Fp8.quantize(
+                    slot.rows,
+                    slot.scales,
+                    tokens,
+                    config.tokenType(),
+                    config.hidden(),
+                    count,
+                    config.fp8Format(),
+                    config.scaleType());
+        } else if (half) {
+            MemorySegment.copy(tokens, 0, slot.rows, 0, count * layout.rowBytes);
+            MemorySegment.copy(scales == null ? tokens : scales, 0, slot.scales, 0, count * layout.scaleBytes);
+        } else {
+            slot.rows = tokens;
+            slot.scales = scales == null ? MemorySegment.NULL : scales;
         }
-        MemorySegment.copy(tokens, 0, slot.stagedRows, 0, count * layout.rowBytes);
-        if (givenScales != null) {
-            MemorySegment.copy(givenScales, 0, slot.stagedScales, 0, count * layout.scaleBytes);
+        slot.packed = links.down.length > 0 && (half || exchange.topology.packsFirst);
+        if (slot.packed) {
+            spread(slot, 0, TO_LINKS);
         }
     }
 
-    /** Sends each staged token once to every other host that wants it. Consecutive ones share a put. */
-    private void relay(BufferSlot slot) {
-        int tokens = slot.own.tokens();
-        for (int gateway : placement.gateways) {
-            for (int first = 0, end = 0; first < tokens; first = ++end) {
-                while (end < tokens && goesToHostOf(slot.own, end, gateway)) {
-                    end++;
-                }
-                long to = layout.stagingRow(placement.ownStagingAt(gateway), first);
-                putRows(slot, gateway, layout.stagingRows, layout.stagingScales, to, first, end - first);
+    void receive(BufferSlot slot) {
+        exchange.awaitAnnounced(slot);
+        if (slot.kind.routes()) {
+            router.placeRows(slot);
+        }
+        spread(slot, 0, slot.packed ? TO_ROWS : TO_ROWS | TO_LINKS);
+        for (int tier = 1; tier < Links.TIERS; tier++) {
+            spread(slot, tier, TO_ROWS | TO_LINKS);
+        }
+        exchange.finish(slot);
+        if (layout.config.packedByExpert()) {
+            zeroGaps(slot);
+        }
+        exchange.awaitFinished(slot, directRanks);
+    }
+
+    private void spread(BufferSlot slot, int tier, int targets) {
+        for (int chunk = 0; chunk < chunks.count(); chunk += chunks.span()) {
+            for (int feed = links.firstFeed(tier); feed < links.firstFeed(tier + 1); feed++) {
+                spreadSpan(slot, feed, chunk, targets);
             }
         }
-        slot.counts.set(WindowLayout.COUNT_NETWORK_ROWS, networkRows);
     }
 
-    private void deliver(BufferSlot slot) {
-        relay(slot);
-        exchange.signalRelayed(slot, placement.gateways);
-        putToPlaces(slot, placement.me, placement.putTargets);
-        slot.counts.set(WindowLayout.COUNT_NETWORK_ROWS, networkRows);
-        storeInPlaces(slot, placement.me, rows, scales);
-        for (int relayed : placement.relayedSources) {
-            exchange.awaitRelayed(slot, relayed);
-            slot.manifests[relayed].loadChoices();
-            putToPlaces(slot, relayed, forwardTargets);
-            storeInPlaces(slot, relayed, slot.stagedRows, slot.stagedScales);
-        }
-    }
-
-    private void putToPlaces(BufferSlot slot, int source, int[] targets) {
+    private void spreadSpan(BufferSlot slot, int feed, int chunk, int targets) {
+        int source = links.sourceOf(feed);
         Manifest manifest = slot.manifests[source];
-        int tokens = manifest.tokens();
-        for (int rank : targets) {
-            int row = slot.counts.rowsBefore(rank, source);
-            for (int first = 0, end = 0; first < tokens; first = ++end) {
-                while (end < tokens && goesTo(manifest, end, rank)) {
-                    end++;
-                }
-                long from = layout.stagingRow(placement.staging(source), first);
-                putRows(slot, rank, layout.rows, layout.scales, row, from, end - first);
-                row += end - first;
+        int first = chunks.firstToken(chunk, manifest.tokens());
+        int end = chunks.firstToken(chunks.endOfSpan(chunk), manifest.tokens());
+        if (feed > 0) {
+            if (rowsInSpan(manifest, links.up[feed - 1], chunk) == 0) {
+                return;
             }
-            exchange.ring();
+            manifest.load(fedChoices, first, end);
+            exchange.awaitRows(slot, links.up[feed - 1], chunk);
+        }
+        for (int token = first; token < end; token++) {
+            spreadToken(slot, feed, token, targets);
+        }
+        for (Link link : links.down) {
+            if (link.source == source && (targets & TO_LINKS) != 0) {
+                post(slot, manifest, link, chunk);
+            }
         }
     }
 
     /** Goes token by token, so that each is read from memory only once. */
-    private void storeInPlaces(BufferSlot slot, int source, MemorySegment fromRows, MemorySegment fromScales) {
-        int tokens = slot.manifests[source].tokens();
-        for (int token = 0; token < tokens; token++) {
-            storeToken(slot, source, token, fromRows, fromScales);
-        }
-    }
-
-    private void storeToken(BufferSlot slot, int source, int token, MemorySegment fromRows, MemorySegment fromScales) {
-        long from = layout.stagingRow(placement.staging(source), token);
-        for (int choices = router.firstChoices(slot.manifests[source], token); choices != 0; choices &= choices - 1) {
-            int k = Integer.numberOfTrailingZeros(choices);
-            int rank = layout.rankOf(slot.manifests[source].expert(token, k));
-            if (placement.isDirect(rank)) {
-                long row = router.row(slot, source, token, k);
-                MemorySegment window = exchange.window(rank);
-                long place = slot.start + layout.rows + row * layout.rowBytes;
-                Memmove.copyOut(fromRows, from * layout.rowBytes, window, place, layout.rowBytes);
-                if (layout.scaleBytes > 0) {
-                    long to = slot.start + layout.scales + row * layout.scaleBytes;
-                    MemorySegment.copy(fromScales, from * layout.scaleBytes, window, to, layout.scaleBytes);
+    private void spreadToken(BufferSlot slot, int feed, int token, int targets) {
+        Choices choices = feed == 0 ? slot.ownChoices : fedChoices;
+        int source = links.sourceOf(feed);
+        for (int rest = choices.having(1 << layout.bucketLevel(), token); rest != 0; rest &= rest - 1) {
+            int choice = token * topK + Integer.numberOfTrailingZeros(rest);
+            int rank = choices.rank(choice);
+            int hop = links.hops[feed][rank];
+            if (hop == Links.DIRECT && (targets & TO_ROWS) != 0) {
+                int row = router.row(slot, source, choices, choice);
+                if (feed == 0 || !links.up[feed - 1].rowsInPlace) {
+                    copyToken(slot, feed, token, choice, rank, row, slot.start + layout.rows + row * layout.rowBytes);
                 }
+                if (slot.kind.routes()) {
+                    labeller.label(slot.labels[rank], row, source, choices, token, choice);
+                }
+            } else if (hop >= 0 && (targets & TO_LINKS) != 0 && choices.isFirstAt(links.down[hop].level, choice)) {
+                copyToken(
+                        slot, feed, token, choice, placement.me, -1, packedAt(slot, links.down[hop], choices, choice));
             }
         }
     }
 
-    private void fetch(BufferSlot slot) {
-        if (placement.gateways.length > 0) {
-            // A source's signal vouches for its rows only at the gateway, so the gateway passes that on.
-            exchange.signalRelayed(slot, placement.neighbours);
-            for (int neighbour : placement.neighbours) {
-                exchange.awaitRelayed(slot, neighbour);
+    /** Copies a token to an offset of a rank's window, and its scales to those of a row, or for -1 behind it. */
+    private void copyToken(BufferSlot slot, int feed, int token, int choice, int rank, int row, long to) {
+        MemorySegment there = exchange.window(rank);
+        long from = feed == 0 ? token * layout.rowBytes : packedAt(slot, links.up[feed - 1], fedChoices, choice);
+        Memmove.copyOut(feed == 0 ? slot.rows : window, from, there, to, layout.rowBytes);
+        if (layout.scaleBytes == 0) {
+            return;
+        }
+        MemorySegment scales = feed == 0 ? slot.scales : window;
+        long scalesFrom = feed == 0 ? token * layout.scaleBytes : from + layout.packedScales;
+        long scalesTo = row < 0 ? to + layout.packedScales : slot.start + layout.scales + layout.scaleOffset(row, 0);
+        if (row < 0 || layout.scaleStride == 0) {
+            MemorySegment.copy(scales, scalesFrom, there, scalesTo, layout.scaleBytes);
+        } else {
+            for (long at = 0; at < layout.scaleBytes; at += Integer.BYTES) {
+                there.set(
+                        JAVA_INT, scalesTo + at * layout.scaleStride, scales.get(JAVA_INT_UNALIGNED, scalesFrom + at));
             }
         }
-        for (int source : placement.alive) {
-            slot.manifests[source].loadChoices();
-            int tokens = slot.manifests[source].tokens();
-            for (int token = 0; token < tokens; token++) {
-                fetchToken(slot, source, token);
+    }
+
+    private long packedAt(BufferSlot slot, Link link, Choices choices, int choice) {
+        return link.rowsAt(placement.me, slot.number) + choices.index(link.level, choice) * layout.packedBytes;
+    }
+
+    private void post(BufferSlot slot, Manifest manifest, Link link, int chunk) {
+        int rows = rowsInSpan(manifest, link, chunk);
+        if (rows == 0) {
+            return;
+        }
+        long skipped = manifest.rowsBefore(chunk, link.group) * layout.packedBytes;
+        long to = link.rowsInPlace
+                ? slot.start + layout.rows + slot.counts.firstRowFrom(link.lower, link.source) * layout.rowBytes
+                : link.rowsAt(link.lower, slot.number);
+        long from = link.rowsAt(placement.me, slot.number);
+        exchange.putRows(slot, link, chunk, to + skipped, from + skipped, rows * layout.packedBytes);
+        slot.counts.add(WindowLayout.COUNT_NETWORK_ROWS, link.crosses ? rows : 0);
+    }
+
+    private int rowsInSpan(Manifest manifest, Link link, int chunk) {
+        return manifest.rowsBefore(chunks.endOfSpan(chunk), link.group) - manifest.rowsBefore(chunk, link.group);
+    }
+
+    /** A grouped GEMM reads the gaps too, and one that sums over rows must find nothing there. */
+    private void zeroGaps(BufferSlot slot) {
+        RowLabels labels = slot.labels[placement.me];
+        int firstExpert = layout.owners.first(placement.me);
+        for (int local = 0; local < layout.owners.count(placement.me); local++) {
+            int first = slot.counts.firstRow(firstExpert + local);
+            int end = first + slot.counts.alignedExpertTokens(local);
+            for (int row = first + slot.counts.filled(firstExpert + local); row < end; row++) {
+                zero(layout.rows + row * layout.rowBytes, layout.rowBytes, slot.memory);
+                for (long at = 0; at < layout.scaleBytes; at += Integer.BYTES) {
+                    zero(
+                            layout.scales + layout.scaleOffset(row, at),
+                            Math.min(Integer.BYTES, layout.scaleBytes - at),
+                            slot.memory);
+                }
+                labels.rowWeights.setAtIndex(JAVA_INT, row, 0);
             }
         }
-        exchange.flush();
     }
 
-    private void fetchToken(BufferSlot slot, int source, int token) {
-        int holder = placement.holder(source);
-        long from = layout.stagingRow(placement.staging(source), token);
-        for (int choices = router.localChoices(slot.manifests[source], token); choices != 0; choices &= choices - 1) {
-            int row = router.row(slot, source, token, Integer.numberOfTrailingZeros(choices));
-            getRow(holder, slot.start + layout.rows, row, slot.start + layout.stagingRows, from, layout.rowBytes);
-            getRow(holder, slot.start + layout.scales, row, slot.start + layout.stagingScales, from, layout.scaleBytes);
+    /** A slice to fill would be garbage. */
+    private static void zero(long offset, long bytes, MemorySegment memory) {
+        for (long at = offset; at < offset + bytes; at++) {
+            memory.set(JAVA_BYTE, at, (byte) 0);
         }
-    }
-
-    private void getRow(int holder, long area, long row, long stagingBuffers, long stagingRow, long bytes) {
-        exchange.get(holder, area + row * bytes, stagingBuffers + stagingRow * bytes, bytes);
-    }
-
-    /** Puts rows of the staging buffers, with their scales, into a rank's areas. */
-    private void putRows(BufferSlot slot, int rank, long rowArea, long scaleArea, long to, long from, int count) {
-        long bytes = layout.rowBytes;
-        exchange.put(
-                rank, slot.start + rowArea + to * bytes, slot.start + layout.stagingRows + from * bytes, count * bytes);
-        bytes = layout.scaleBytes;
-        exchange.put(
-                rank,
-                slot.start + scaleArea + to * bytes,
-                slot.start + layout.stagingScales + from * bytes,
-                count * bytes);
-        networkRows += placement.isNeighbour(rank) ? 0 : count;
-    }
-
-    private boolean goesTo(Manifest manifest, int token, int rank) {
-        for (int k = 0; k < topK; k++) {
-            if (layout.rankOf(manifest.expert(token, k)) == rank) {
-                return true;
-            }
-        }
-        return false;
-    }
-
-    private boolean goesToHostOf(Manifest manifest, int token, int rank) {
-        for (int k = 0; k < topK; k++) {
-            int expert = manifest.expert(token, k);
-            if (expert >= 0 && placement.areNeighbours(layout.rankOf(expert), rank)) {
-                return true;
-            }
-        }
-        return false;
     }
 }

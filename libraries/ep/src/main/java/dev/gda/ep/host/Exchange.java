@@ -3,15 +3,21 @@ package dev.gda.ep.host;
 import static dev.gda.ep.round.RoundSignals.ANNOUNCED;
 import static dev.gda.ep.round.RoundSignals.FINISHED;
 import static dev.gda.ep.round.RoundSignals.RELAYED;
+import static dev.gda.ep.round.RoundSignals.RETURNS;
+import static dev.gda.ep.round.RoundSignals.ROWS;
 import static dev.gda.gin.GinContext.DEFAULT;
 import static dev.gda.gin.GinContext.DEFER_DOORBELL;
+import static dev.gda.gin.GinContext.NONE;
 
-import dev.gda.api.os.Memmove;
 import dev.gda.ep.RoundFailedException;
+import dev.gda.ep.layout.Link;
+import dev.gda.ep.layout.Links;
+import dev.gda.ep.layout.ManifestLayout;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
 import dev.gda.ep.round.RoundSignals;
+import dev.gda.ep.round.Topology;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
@@ -20,32 +26,47 @@ import dev.gda.job.Group;
 import java.lang.foreign.MemorySegment;
 
 /**
- * The window, and the signals that keep ranks in step on it. Ranks number their calls alike, and each signal holds a
- * call's number and has one sender, so nothing is ever reset.
+ * The window, and the signals that keep ranks in step on it. A rank deals only with its neighbours and the far ends of
+ * its links, so all that crosses the network stays on one rail.
  *
- * <p>A call waits until all ranks have finished the last one in its slot, writes, and announces itself to all. A rank
- * that refuses its input announces the call with no manifest, so the others fail it too and all stay in step.
+ * <p>A call waits until those have finished the last one in its slot, writes, and announces itself. A rank that refuses
+ * its input announces the call with no manifest, so the others fail it too and all stay in step.
  */
 final class Exchange {
+    final Topology topology;
     final RankPlacement placement;
     final WindowLayout layout;
+    final Links links;
     private final Window window;
     private final GinContext context;
     private final MemorySegment[] mapped;
-    private final long[] signalled = new long[RoundSignals.KINDS];
+    private final int[] announcedTo;
+    private final long[] signalled = new long[RoundSignals.STOPPED];
+
+    /** For each downward link and slot, and each upward one: what the far end's signal has been raised to. */
+    private final long[][] rowsSignalled;
+
+    private final long[][] returnsSignalled;
     private long calls;
 
-    Exchange(Gin gin, RankPlacement placement, WindowLayout layout) {
-        this.placement = placement;
-        this.layout = layout;
+    Exchange(Gin gin, Topology topology) {
+        this.topology = topology;
+        placement = topology.placement;
+        layout = topology.layout;
+        links = topology.links;
+        announcedTo = placement.select(rank -> placement.sender(placement.me, rank) == placement.me);
+        rowsSignalled = new long[links.down.length][WindowLayout.SLOTS];
+        returnsSignalled = new long[links.up.length][WindowLayout.SLOTS];
 
         context = gin.createContext(ContextOptions.DEFAULT
-                .withSignals(RoundSignals.KINDS * layout.ranks)
+                .withSignals(RoundSignals.count(layout.ranks, links.mostDown))
                 .withSignalDescriber((signal, seen, call) -> describeWait(gin.group(), signal, seen, call)));
-        window = gin.allocate(layout.bytes());
+        window = gin.allocate(links.end);
         mapped = new MemorySegment[layout.ranks];
-        for (int rank : placement.alive) {
-            MemorySegment piece = rank == placement.me ? window.segment() : window.mapped(placement.peer(rank));
+        for (int rank = 0; rank < layout.ranks; rank++) {
+            boolean direct = placement.peer(rank) != RankPlacement.NONE && placement.isDirect(rank);
+            MemorySegment piece =
+                    rank == placement.me ? window.segment() : direct ? window.mapped(placement.peer(rank)) : null;
             mapped[rank] = piece == null ? MemorySegment.NULL : piece;
         }
     }
@@ -56,27 +77,184 @@ final class Exchange {
     }
 
     /** Begins a call. On return, what the slot's last call wrote may be overwritten on every rank. */
-    void begin(BufferSlot slot) {
-        awaitFinished(slot);
+    void begin(BufferSlot slot, CallKind kind) {
+        awaitFinished(slot, links.adjacent);
         slot.call = ++calls;
+        slot.kind = kind;
+        slot.counts.set(WindowLayout.COUNT_REQUESTS, 0);
+        slot.counts.setNetworkBytes(0);
     }
 
-    void announce(BufferSlot slot, CallKind kind, long resultsAt) {
-        Manifest own = slot.own;
-        own.setHeader(kind, slot.call, slot.round, resultsAt);
-        long bytes = kind == CallKind.DISPATCH ? own.usedBytes() : WindowLayout.HEADER_BYTES;
-        for (int rank : placement.alive) {
-            if (rank != placement.me) {
-                put(rank, own.offset, own.offset, bytes);
+    void announce(BufferSlot slot, long resultsAt) {
+        slot.own.setHeader(slot.kind, slot.call, slot.round, resultsAt);
+        long add = raise(ANNOUNCED, calls);
+        for (int rank : announcedTo) {
+            if (rank != placement.me && topology.sendsWeights(slot.kind) && !placement.isNeighbour(rank)) {
+                long weights = slot.own.offset + layout.manifest.weights;
+                put(slot, rank, weights, weights, slot.own.weightBytes(), NONE, 0);
             }
+            sendManifest(slot, slot.own, rank, signalOf(ANNOUNCED, placement.me), add);
         }
-        signal(ANNOUNCED, placement.alive, calls);
+    }
+
+    /** Waits for these first-hand announcements, and returns whether all are of this same call. */
+    boolean awaitFirstHand(BufferSlot slot, int[] ranks) {
+        boolean same = true;
+        for (int rank : ranks) {
+            await(ANNOUNCED, rank, slot.call);
+            same &= isSameCall(slot, slot.manifests[rank]);
+        }
+        return same;
     }
 
     /** Waits for every rank's manifest, and throws {@link RoundFailedException} unless all made this same call. */
     void awaitAnnounced(BufferSlot slot) {
-        for (int rank : placement.alive) {
-            await(ANNOUNCED, rank, slot.call);
+        awaitFirstHand(slot, links.firstHand);
+        // Even what is wrong is passed on, since that is how the neighbours learn of it.
+        if (topology.relays) {
+            relayManifests(slot);
+        }
+        // A neighbour that has refused the call relays nothing.
+        requireSameCall(slot, links.firstHand);
+        if (links.relays.length > 0) {
+            for (int rank : links.relays) {
+                await(RELAYED + slot.number, rank, slot.call);
+            }
+            requireSameCall(slot, placement.alive);
+        }
+    }
+
+    /** Sends a link its packed tokens of the span that starts at this chunk, and the signal behind them. */
+    void putRows(BufferSlot slot, Link link, int chunk, long to, long from, long bytes) {
+        int signal = signalOf(ROWS + slot.number, link.source);
+        put(slot, link.lower, to, from, bytes, signal, raise(rowsSignalled[link.number], slot, chunk));
+    }
+
+    void awaitRows(BufferSlot slot, Link link, int chunk) {
+        context.waitSignal(signalOf(ROWS + slot.number, link.source), progress(slot, chunk));
+    }
+
+    void putReturns(BufferSlot slot, int feed, int chunk, long to, long from, long bytes) {
+        Link link = links.up[feed - 1];
+        int signal = RoundSignals.returns(layout.ranks, link.number, slot.number);
+        put(slot, link.upper, to, from, bytes, signal, raise(returnsSignalled[feed - 1], slot, chunk));
+    }
+
+    void awaitReturns(BufferSlot slot, Link link, int chunk) {
+        context.waitSignal(RoundSignals.returns(layout.ranks, link.number, slot.number), progress(slot, chunk));
+    }
+
+    void finish(BufferSlot slot) {
+        if (topology.relaysByLinks) {
+            context.flush(); // a source may then overwrite the manifest that this rank was passing on
+        }
+        long add = raise(FINISHED + slot.number, calls);
+        for (int rank : links.adjacent) {
+            if (add > 0) {
+                put(slot, rank, 0, 0, 0, signalOf(FINISHED + slot.number, placement.me), add);
+            }
+        }
+    }
+
+    void awaitFinished(BufferSlot slot, int[] ranks) {
+        for (int rank : ranks) {
+            await(FINISHED + slot.number, rank, slot.call);
+        }
+    }
+
+    /** Counts a call that this rank takes no part in. */
+    void skipCall() {
+        long add = raise(ANNOUNCED, ++calls);
+        for (int rank : announcedTo) {
+            if (rank != placement.me) {
+                context.signal(placement.peer(rank), signalOf(ANNOUNCED, placement.me), add, DEFAULT);
+            }
+        }
+    }
+
+    void quiet() {
+        context.quiet();
+    }
+
+    private void relayManifests(BufferSlot slot) {
+        long add = raise(RELAYED + slot.number, slot.call);
+        for (int rank : placement.neighbours) {
+            for (Link link : links.up) {
+                if (link.crosses) {
+                    sendManifest(slot, slot.manifests[link.source], rank, NONE, 0);
+                }
+            }
+            if (rank != placement.me) {
+                put(slot, rank, 0, 0, 0, signalOf(RELAYED + slot.number, placement.me), add);
+            }
+        }
+    }
+
+    private void sendManifest(BufferSlot slot, Manifest manifest, int rank, int signal, long add) {
+        long routed = placement.isDirect(rank) ? layout.manifest.summaryBytes : manifest.usedBytes();
+        if (rank != placement.me) {
+            long bytes = slot.kind.routes() ? routed : ManifestLayout.HEADER_BYTES;
+            put(slot, rank, manifest.offset, manifest.offset, bytes, signal, add);
+        }
+    }
+
+    /** Copies between offsets of the window, if there are bytes. Without a signal it starts with the next that has one. */
+    private void put(BufferSlot slot, int rank, long to, long from, long bytes, int signal, long add) {
+        int peer = placement.peer(rank);
+        if (bytes > 0) {
+            context.put(
+                    peer,
+                    window,
+                    to,
+                    window,
+                    from,
+                    bytes,
+                    signal,
+                    add,
+                    NONE,
+                    signal == NONE ? DEFER_DOORBELL : DEFAULT);
+        } else if (signal != NONE) {
+            context.signal(peer, signal, add, DEFAULT);
+        }
+        if (!placement.isDirect(rank) && (bytes > 0 || signal != NONE)) {
+            slot.counts.add(WindowLayout.COUNT_REQUESTS, 1);
+            slot.counts.setNetworkBytes(slot.counts.networkBytes() + (placement.isNeighbour(rank) ? 0 : bytes));
+        }
+    }
+
+    /** Returns what to add to a kind of signal to make it {@code call}. Each kind always goes to the same ranks. */
+    private long raise(int kind, long call) {
+        long add = call - signalled[kind];
+        signalled[kind] = call;
+        return add;
+    }
+
+    private long raise(long[] signalledInSlot, BufferSlot slot, int chunk) {
+        long add = progress(slot, chunk) - signalledInSlot[slot.number];
+        signalledInSlot[slot.number] += add;
+        return add;
+    }
+
+    private long progress(BufferSlot slot, int chunk) {
+        return slot.call * layout.chunks.count() + chunk;
+    }
+
+    private int signalOf(int kind, int rank) {
+        return kind * layout.ranks + rank;
+    }
+
+    private void await(int kind, int rank, long call) {
+        if (rank != placement.me) {
+            context.waitSignal(signalOf(kind, rank), call);
+        }
+    }
+
+    private static boolean isSameCall(BufferSlot slot, Manifest theirs) {
+        return theirs.call() == slot.call && theirs.kind() == slot.kind.code && theirs.round() == slot.round;
+    }
+
+    private void requireSameCall(BufferSlot slot, int[] ranks) {
+        for (int rank : ranks) {
             Manifest theirs = slot.manifests[rank];
             if (theirs.call() != slot.call) {
                 throw new RoundFailedException(
@@ -85,7 +263,7 @@ final class Exchange {
                                 + ". If it refused its input, its own exception says why, and all ranks can go on."
                                 + " If it made another call, all must call recover.");
             }
-            if (theirs.kind() != slot.own.kind() || theirs.round() != slot.round) {
+            if (!isSameCall(slot, theirs)) {
                 throw new RoundFailedException(
                         rank,
                         "Rank " + rank + " called " + describe(theirs) + ", but rank " + placement.me + " called "
@@ -94,80 +272,18 @@ final class Exchange {
         }
     }
 
-    void signalRelayed(BufferSlot slot, int[] ranks) {
-        signal(RELAYED + slot.number, ranks, slot.call);
-    }
-
-    void awaitRelayed(BufferSlot slot, int rank) {
-        await(RELAYED + slot.number, rank, slot.call);
-    }
-
-    void finish(int slot) {
-        signal(FINISHED + slot, placement.alive, calls);
-    }
-
-    void awaitFinished(BufferSlot slot) {
-        for (int rank : placement.alive) {
-            await(FINISHED + slot.number, rank, slot.call);
+    private String describeWait(Group survivors, int signal, long seen, long wanted) {
+        int kind = Math.min(signal / layout.ranks, RETURNS);
+        int rank = signal % layout.ranks;
+        if (kind == RETURNS) {
+            rank = links.down[(signal - RETURNS * layout.ranks) / WindowLayout.SLOTS].lower;
         }
-    }
-
-    /** Counts a call that this rank takes no part in. */
-    void skipCall() {
-        signal(ANNOUNCED, placement.alive, ++calls);
-    }
-
-    /** Copies between offsets of the window. It starts with the next signal to that rank, or with {@link #ring}. */
-    void put(int rank, long to, long from, long bytes) {
-        if (bytes > 0) {
-            int none = GinContext.NONE;
-            context.put(placement.peer(rank), window, to, window, from, bytes, none, 0, none, DEFER_DOORBELL);
-        }
-    }
-
-    /** Copies from a rank's window. It has landed after {@link #flush}. */
-    void get(int rank, long to, long from, long bytes) {
-        if (placement.isDirect(rank)) {
-            Memmove.copyOut(mapped[rank], from, mapped[placement.me], to, bytes);
-        } else if (bytes > 0) {
-            context.get(placement.peer(rank), window, to, window, from, bytes, DEFER_DOORBELL);
-        }
-    }
-
-    void ring() {
-        context.ringDoorbells();
-    }
-
-    void flush() {
-        context.flush();
-    }
-
-    void quiet() {
-        context.quiet();
-    }
-
-    /** Raises a signal to {@code call}. Each kind always goes to the same ranks. */
-    private void signal(int kind, int[] ranks, long call) {
-        long add = call - signalled[kind];
-        signalled[kind] = call;
-        for (int rank : ranks) {
-            if (rank != placement.me && add > 0) {
-                context.signal(placement.peer(rank), kind * layout.ranks + placement.me, add, DEFAULT);
-            }
-        }
-    }
-
-    private void await(int kind, int rank, long call) {
-        if (rank != placement.me) {
-            context.waitSignal(kind * layout.ranks + rank, call);
-        }
-    }
-
-    private String describeWait(Group survivors, int signal, long seen, long call) {
-        int kind = signal / layout.ranks;
-        String step = kind == ANNOUNCED ? "begin" : kind < FINISHED ? "pass on the rows of" : "finish";
-        return "rank " + survivors.jobRank(placement.peer(signal % layout.ranks)) + " to " + step
-                + " dispatch or combine number " + call + " (the last seen from it is " + seen + ")";
+        String step = kind == ANNOUNCED
+                ? "begin"
+                : kind < FINISHED ? "pass on another host's part in" : kind < ROWS ? "finish" : "send its rows of";
+        int perCall = kind < ROWS ? 1 : layout.chunks.count();
+        return "rank " + survivors.jobRank(placement.peer(rank)) + " to " + step + " dispatch or combine number "
+                + wanted / perCall + " (the last seen from it is " + seen / perCall + ")";
     }
 
     private static String describe(Manifest manifest) {

@@ -2,13 +2,16 @@ package dev.gda.ep.host;
 
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.RoundFailedException;
+import dev.gda.ep.ScaleType;
 import dev.gda.ep.TokenType;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
+import dev.gda.ep.round.EpSettings;
 import dev.gda.ep.round.HandleTable;
 import dev.gda.ep.round.InputChecks;
 import dev.gda.ep.round.LiveRanks;
+import dev.gda.ep.round.Topology;
 import dev.gda.gin.Gin;
 import dev.gda.gin.Window;
 import dev.gda.job.Group;
@@ -24,6 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class HostRounds implements LiveRanks.Rounds {
     public final WindowLayout layout;
+    public final long bufferBytes;
     private final Gin gin;
     private final HandleTable handles;
     private final Exchange exchange;
@@ -37,30 +41,33 @@ public final class HostRounds implements LiveRanks.Rounds {
         this.gin = gin;
         this.handles = handles;
         Window probe = gin.allocate(Long.BYTES);
-        RankPlacement placement =
-                new RankPlacement(opened, alive, gin, config.mode(), peer -> probe.mapped(peer) != null);
+        RankPlacement placement = new RankPlacement(opened, alive, gin, peer -> probe.mapped(peer) != null);
         probe.close();
-        layout = new WindowLayout(config, placement.ranks, placement.stagingBuffers, placement.allMapped);
-        exchange = new Exchange(gin, placement, layout);
+        Topology topology =
+                new Topology(config, placement, opened.job().settings().get(EpSettings.CHUNK));
+        layout = topology.layout;
+        bufferBytes = topology.links.end;
+        exchange = new Exchange(gin, topology);
         router = new Router(layout, placement);
-        dispatcher = new Dispatcher(exchange, router);
-        combiner = new Combiner(exchange, router);
-        Arrays.setAll(slots, number -> new BufferSlot(number, layout, exchange.window(placement.me), placement.me));
+        Choices fedChoices = new Choices(topology.links.up.length > 0 ? config.maxTokens() : 0, config.topK());
+        dispatcher = new Dispatcher(exchange, router, fedChoices);
+        combiner = new Combiner(exchange, router, fedChoices);
+        Arrays.setAll(slots, number -> new BufferSlot(number, layout, exchange::window, placement.me));
     }
 
     public long sendDispatch(
             MemorySegment tokens,
             @Nullable MemorySegment scales,
             MemorySegment ids,
-            MemorySegment weights,
+            @Nullable MemorySegment weights,
             int count,
-            boolean alone) {
+            boolean half) {
         requireInStep();
         EpConfig config = layout.config;
         BufferSlot slot;
         try {
             slot = slots[handles.rotate()];
-            if (alone) {
+            if (half) {
                 InputChecks.checkHalves(config);
             }
             InputChecks.checkTokenCount(config, count);
@@ -70,23 +77,32 @@ public final class HostRounds implements LiveRanks.Rounds {
                     config.longIds() ? Element.INT64 : Element.INT32,
                     "ids",
                     config.longIds() ? "64-bit ids, since longIds is set" : "32-bit ids, since longIds is not set");
-            ArrayTypes.require(weights, Element.FLOAT32, "weights", "floats");
             check(slot, "ids", ids, count, (long) config.topK() * layout.idBytes);
-            check(slot, "weights", weights, count, (long) config.topK() * Float.BYTES);
-            router.readIds(ids, count);
+            if (weights == null) {
+                InputChecks.checkCombineAppliesWeights(config);
+            } else {
+                checkFloats(slot, "weights", weights, count, config.topK());
+            }
+            router.read(ids, weights, count);
         } catch (RuntimeException e) {
             throw refuse(e);
         }
+        return route(slot, null, tokens, scales, count, half);
+    }
+
+    public long sendReplay(HostRouting kept, MemorySegment tokens, @Nullable MemorySegment scales) {
+        requireInStep();
+        BufferSlot slot;
+        int count;
         try {
-            exchange.begin(slot);
-            slot.round = slot.call;
-            router.writeManifest(slot, weights, count);
-            dispatcher.send(slot, CallKind.DISPATCH, tokens, scales);
+            slot = slots[handles.rotate()];
+            count = kept.state.tokens(handles);
+            checkTokens(slot, tokens, scales, count);
+            router.read(kept, count);
         } catch (RuntimeException e) {
-            throw markBroken(e);
+            throw refuse(e);
         }
-        handles.sent(slot.number, CallKind.DISPATCH);
-        return handles.issue(slot.number);
+        return route(slot, kept, tokens, scales, count, false);
     }
 
     public void sendReplay(long handle, MemorySegment tokens, @Nullable MemorySegment scales) {
@@ -99,15 +115,29 @@ public final class HostRounds implements LiveRanks.Rounds {
             throw refuse(e);
         }
         try {
-            exchange.begin(slot);
-            dispatcher.send(slot, CallKind.REPLAY, tokens, scales);
+            exchange.begin(slot, CallKind.REPLAY);
+            dispatcher.send(slot, tokens, scales, false);
         } catch (RuntimeException e) {
             throw markBroken(e);
         }
         handles.sent(slot.number, CallKind.REPLAY);
     }
 
-    public void sendCombine(long handle, MemorySegment results, MemorySegment output) {
+    public HostRouting newRouting() {
+        return new HostRouting(layout.config, handles);
+    }
+
+    public void keep(long handle, HostRouting kept) {
+        BufferSlot slot = slots[slotOf(handle)];
+        kept.state.fill(handles, slot.own.tokens());
+        kept.round = slot.round;
+        for (int choice = slot.own.tokens() * layout.config.topK() - 1; choice >= 0; choice--) {
+            kept.ids[choice] = slot.ownChoices.expert(choice);
+            kept.weightBits[choice] = slot.ownChoices.weightBits(choice);
+        }
+    }
+
+    public void sendCombine(long handle, MemorySegment results, @Nullable MemorySegment weights, MemorySegment output) {
         requireInStep();
         BufferSlot slot;
         try {
@@ -117,21 +147,31 @@ public final class HostRounds implements LiveRanks.Rounds {
             if (!combiner.isInPlace(slot, results)) {
                 check(slot, "results", results, combiner.resultRows(slot), layout.tokenBytes);
             }
-            check(slot, "output", output, slot.own.tokens(), layout.tokenBytes);
-            if (output.isReadOnly()) {
-                throw new IllegalArgumentException("The memory for output is read-only");
+            if (weights != null) {
+                InputChecks.checkCombineAppliesWeights(layout.config);
+                checkFloats(slot, "weights", weights, slot.own.tokens(), layout.config.topK());
             }
+            check(slot, "output", output, slot.own.tokens(), layout.tokenBytes);
+            requireWritable(output);
         } catch (RuntimeException e) {
             throw refuse(e);
         }
+        combine(slot, weights == null ? CallKind.COMBINE : CallKind.COMBINE_WEIGHTED, results, weights, output);
+    }
+
+    public void sendGradients(long handle, MemorySegment gradients, MemorySegment output) {
+        requireInStep();
+        int topK = layout.config.topK();
+        BufferSlot slot;
         try {
-            exchange.begin(slot);
-            combiner.send(slot, results);
+            slot = slots[handles.idleSlot(handle)];
+            checkFloats(slot, "gradients", gradients, combiner.resultRows(slot), layout.byExpert ? 1 : topK);
+            checkFloats(slot, "output", output, slot.own.tokens(), topK);
+            requireWritable(output);
         } catch (RuntimeException e) {
-            throw markBroken(e);
+            throw refuse(e);
         }
-        slot.output = output;
-        handles.sent(slot.number, CallKind.COMBINE);
+        combine(slot, CallKind.COMBINE_GRADIENTS, gradients, null, output);
     }
 
     public void receive(long handle) {
@@ -139,20 +179,20 @@ public final class HostRounds implements LiveRanks.Rounds {
         BufferSlot slot = slots[handles.pendingSlot(handle)];
         CallKind call = handles.receiving(slot.number);
         try {
-            if (call == CallKind.COMBINE) {
-                combiner.receive(slot, slot.output);
+            if (call.combines()) {
+                combiner.receive(slot);
             } else {
-                dispatcher.receive(slot, call);
+                dispatcher.receive(slot);
             }
         } catch (RoundFailedException e) {
-            if (call == CallKind.DISPATCH) {
+            if (call.routes()) {
                 handles.end(slot.number);
             }
             throw abandon(e);
         } catch (RuntimeException e) {
             throw markBroken(e);
         } finally {
-            slot.output = MemorySegment.NULL;
+            slot.endCall();
         }
     }
 
@@ -170,16 +210,71 @@ public final class HostRounds implements LiveRanks.Rounds {
         gin.close();
     }
 
-    private void checkTokens(BufferSlot slot, MemorySegment tokens, @Nullable MemorySegment scales, int count) {
-        if (scales != null) {
-            InputChecks.checkScalesWanted(layout.config);
-            ArrayTypes.require(tokens, Element.INT8, "tokens", "FP8");
-            ArrayTypes.require(scales, Element.FLOAT32, "scales", "floats");
-            check(slot, "scales", scales, count, layout.scaleBytes);
-        } else {
-            requireTokenType(tokens, "tokens");
+    /** Dispatches by the ids that the router has read. */
+    private long route(
+            BufferSlot slot,
+            @Nullable HostRouting kept,
+            MemorySegment tokens,
+            @Nullable MemorySegment scales,
+            int count,
+            boolean half) {
+        try {
+            exchange.begin(slot, kept == null ? CallKind.DISPATCH : CallKind.REPLAY_KEPT);
+            slot.round = kept == null ? slot.call : kept.round;
+            router.writeManifest(slot, count);
+            dispatcher.send(slot, tokens, scales, half);
+        } catch (RuntimeException e) {
+            throw markBroken(e);
         }
-        check(slot, "tokens", tokens, count, scales == null ? layout.tokenBytes : layout.rowBytes);
+        handles.sent(slot.number, slot.kind);
+        return handles.issue(slot.number);
+    }
+
+    private void combine(
+            BufferSlot slot,
+            CallKind kind,
+            MemorySegment results,
+            @Nullable MemorySegment weights,
+            MemorySegment output) {
+        try {
+            exchange.begin(slot, kind);
+            if (weights != null) {
+                slot.own.setWeights(weights);
+            }
+            combiner.send(slot, results);
+        } catch (RuntimeException e) {
+            throw markBroken(e);
+        }
+        slot.output = output;
+        handles.sent(slot.number, kind);
+    }
+
+    private void checkTokens(BufferSlot slot, MemorySegment tokens, @Nullable MemorySegment scales, int count) {
+        EpConfig config = layout.config;
+        boolean areRows = InputChecks.checkScales(config, scales != null);
+        if (!areRows) {
+            requireTokenType(tokens, "tokens");
+        } else if (scales != null && config.fp8Dispatch()) {
+            ArrayTypes.require(tokens, Element.INT8, "tokens", "FP8");
+            if (config.scaleType() != ScaleType.UE8M0) {
+                ArrayTypes.require(scales, Element.FLOAT32, "scales", "floats");
+            }
+        }
+        if (scales != null) {
+            check(slot, "scales", scales, count, layout.scaleBytes);
+        }
+        check(slot, "tokens", tokens, count, areRows ? layout.rowBytes : layout.tokenBytes);
+    }
+
+    private static void checkFloats(BufferSlot slot, String name, MemorySegment memory, long rows, long floats) {
+        ArrayTypes.require(memory, Element.FLOAT32, name, "floats");
+        check(slot, name, memory, rows, floats * Float.BYTES);
+    }
+
+    private static void requireWritable(MemorySegment output) {
+        if (output.isReadOnly()) {
+            throw new IllegalArgumentException("The memory for output is read-only");
+        }
     }
 
     private void requireTokenType(MemorySegment memory, String name) {
@@ -211,8 +306,8 @@ public final class HostRounds implements LiveRanks.Rounds {
     /** Ranks may have used different slots for a call that failed, so this gives up all that are idle. */
     private RuntimeException abandon(RuntimeException reason) {
         try {
-            for (int slot = 0; slot < WindowLayout.SLOTS; slot++) {
-                if (!handles.isPending(slot)) {
+            for (BufferSlot slot : slots) {
+                if (!handles.isPending(slot.number)) {
                     exchange.finish(slot);
                 }
             }

@@ -1,102 +1,62 @@
 package dev.gda.ep.host;
 
-import dev.gda.ep.layout.RankPlacement;
-import dev.gda.ep.layout.WindowLayout;
-import java.util.Arrays;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-/** Writes what goes with the received rows: sources, ids, weights and the experts' counts. */
+import dev.gda.ep.layout.RowLabels;
+import dev.gda.ep.layout.WindowLayout;
+import dev.gda.ep.numeric.NativeSegments;
+import java.lang.foreign.MemorySegment;
+
+/** Writes what goes with a received row: its source, and its ids and weights. */
 final class Labeller {
     private final WindowLayout layout;
-    private final RankPlacement placement;
-    private final Router router;
     private final int topK;
 
-    // Both have an entry for -1 first.
-    private final int[] expertTokens;
-    private final int[] expertsLastRow;
-
-    // One source's labels, gathered here since a segment's checks would cost more than the rest.
-    private final int[] ids;
-    private final int[] weightBits;
-    private final int[] sources;
-
-    Labeller(WindowLayout layout, RankPlacement placement, Router router) {
+    Labeller(WindowLayout layout) {
         this.layout = layout;
-        this.placement = placement;
-        this.router = router;
         topK = layout.config.topK();
-        expertTokens = new int[1 + layout.localExperts];
-        expertsLastRow = new int[1 + layout.localExperts];
-        int rows = layout.lowLatency ? 0 : layout.config.maxTokens();
-        ids = new int[rows * topK];
-        weightBits = new int[rows * topK];
-        sources = new int[rows * 2];
     }
 
-    /** Needs {@link Router#placeRows}. */
-    void label(BufferSlot slot) {
-        Arrays.fill(expertTokens, 0);
-        Arrays.fill(expertsLastRow, -1);
-        for (int source : placement.alive) {
-            slot.manifests[source].loadChoices();
-            if (layout.lowLatency) {
-                labelExpertsRows(slot, source);
-            } else {
-                labelSharedRows(slot, source);
-            }
-        }
-        for (int expert = 0; expert < layout.localExperts; expert++) {
-            slot.counts.setExpertTokens(expert, expertTokens[expert + 1]);
+    void label(RowLabels labels, int row, int source, Choices choices, int token, int choice) {
+        NativeSegments.of(labels.sources).setAtIndex(JAVA_INT, 2L * row, source);
+        NativeSegments.of(labels.sources).setAtIndex(JAVA_INT, 2L * row + 1, token);
+        if (layout.byExpert) {
+            labelExpertsRow(labels, row, choices, token, choices.expert(choice));
+        } else {
+            labelSharedRow(labels, row, choices, token, choices.rank(choice));
         }
     }
 
-    private void labelExpertsRows(BufferSlot slot, int source) {
-        int tokens = slot.manifests[source].tokens();
-        for (int token = 0; token < tokens; token++) {
-            labelExpertsRows(slot, source, token);
-        }
-    }
-
-    private void labelExpertsRows(BufferSlot slot, int source, int token) {
-        Manifest manifest = slot.manifests[source];
-        for (int choices = router.localChoices(manifest, token); choices != 0; choices &= choices - 1) {
-            int k = Integer.numberOfTrailingZeros(choices);
-            int row = router.row(slot, source, token, k);
-            slot.labels.setSource(row, source, token);
-            count(router.localExpert(manifest.expert(token, k)), row);
-        }
-    }
-
-    /** A source's rows are consecutive, and in the order of its tokens. */
-    private void labelSharedRows(BufferSlot slot, int source) {
-        Manifest manifest = slot.manifests[source];
-        int first = slot.counts.rowsBefore(placement.me, source);
-        int tokens = manifest.tokens();
-        int rows = 0;
-        for (int token = 0; token < tokens; token++) {
-            sources[2 * rows] = source;
-            sources[2 * rows + 1] = token;
-            rows += gather(manifest, token, rows, first + rows);
-        }
-        slot.labels.setLabels(first, rows, ids, weightBits, sources);
-    }
-
-    /** Returns 1 if the token has a row here. If not, it returns 0, and the next token overwrites the labels. */
-    private int gather(Manifest manifest, int token, int gathered, int row) {
-        int allElsewhere = -1;
+    /** A token that names an expert twice has one row there, with both weights. */
+    private void labelExpertsRow(RowLabels labels, int row, Choices choices, int token, int expert) {
+        float weight = -0f;
+        int mask = 0;
         for (int k = 0; k < topK; k++) {
-            int local = router.localExpert(manifest.expert(token, k));
-            ids[gathered * topK + k] = local;
-            weightBits[gathered * topK + k] = manifest.weightBits(token, k) & ~(local >> 31);
-            allElsewhere &= local;
-            count(local, row);
+            boolean same = choices.expert(token * topK + k) == expert;
+            weight += same ? Float.intBitsToFloat(choices.weightBits(token * topK + k)) : -0f;
+            mask |= same ? 1 << k : 0;
         }
-        return ~allElsewhere >>> 31;
+        NativeSegments.of(labels.rowWeights).setAtIndex(JAVA_FLOAT, row, weight);
+        NativeSegments.of(labels.rowChoices).setAtIndex(JAVA_INT, row, mask);
     }
 
-    /** An expert's rows come in ascending order, and one that names it twice counts once. */
-    private void count(int localExpert, int row) {
-        expertTokens[localExpert + 1] += (expertsLastRow[localExpert + 1] - row) >>> 31;
-        expertsLastRow[localExpert + 1] = row;
+    private void labelSharedRow(RowLabels labels, int row, Choices choices, int token, int rank) {
+        MemorySegment ids = NativeSegments.of(labels.ids);
+        MemorySegment weights = NativeSegments.of(labels.weights);
+        int first = layout.owners.first(rank);
+        int last = layout.owners.count(rank) - 1;
+        long at = (long) row * topK;
+        for (int k = 0; k < topK; k++) {
+            int local = choices.expert(token * topK + k) - first;
+            int elsewhere = (local | (last - local)) >> 31;
+            if (layout.idBytes == Long.BYTES) {
+                ids.setAtIndex(JAVA_LONG, at + k, local | elsewhere);
+            } else {
+                ids.setAtIndex(JAVA_INT, at + k, local | elsewhere);
+            }
+            weights.setAtIndex(JAVA_INT, at + k, choices.weightBits(token * topK + k) & ~elsewhere);
+        }
     }
 }

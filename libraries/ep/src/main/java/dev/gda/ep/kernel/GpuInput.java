@@ -8,8 +8,15 @@ final class GpuInput {
     long ids;
     long weights;
     long output;
+    long kept;
     int count;
+    boolean longIds;
 
-    /** Whether the tokens are first copied into the window. */
+    /** Whether the tokens are first copied into the window, and whether that quantises them. */
     boolean staged;
+
+    boolean quantised;
+
+    /** Whether the send half gave them to the links. */
+    boolean packed;
 }

@@ -2,7 +2,6 @@ package dev.gda.ep.kernel;
 
 import dev.gda.api.failure.Cleanup;
 import dev.gda.ep.EpConfig;
-import dev.gda.ep.Fp8;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
@@ -11,6 +10,7 @@ import dev.gda.ep.round.HandleTable;
 import dev.gda.ep.round.InputChecks;
 import dev.gda.ep.round.LiveRanks;
 import dev.gda.ep.round.RoundSignals;
+import dev.gda.ep.round.Topology;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GpuContext;
@@ -30,16 +30,13 @@ import org.jspecify.annotations.Nullable;
  * they have queued further calls, so here it stops all rounds until the ranks recover.
  */
 public final class GpuRounds implements LiveRanks.Rounds {
-    /** Besides those of {@link RoundSignals}: the sender makes no more calls. */
-    private static final int STOPPED_SIGNALS = 1;
-
     public final WindowLayout layout;
     private final Gin gin;
     private final HandleTable handles;
-    private final boolean allMapped;
+    private final Gpu gpu;
     private final GpuContext context;
     private final GpuBuffer window;
-    private final GpuBuffer tables;
+    private final KernelTables tables;
     private final PinnedMemory errorRecord;
     private final KernelErrors errors;
     private final StepLauncher launcher;
@@ -50,30 +47,31 @@ public final class GpuRounds implements LiveRanks.Rounds {
 
     public GpuRounds(Group opened, EpConfig config, HandleTable handles, Gin gin, int[] alive, Gpu gpu, int blocks) {
         this.gin = gin;
+        this.gpu = gpu;
         this.handles = handles;
         int threads = opened.job().settings().get(EpSettings.THREADS) & -gpu.warpSize();
         Kernel kernel = gpu.compile(KernelSource.text(threads)).kernel("ep_steps");
         GpuGin kernels = GpuGin.open(gin, gpu);
         GpuWindow probe = kernels.allocate(Long.BYTES);
-        RankPlacement placement = new RankPlacement(opened, alive, gin, config.mode(), probe::isMapped);
+        RankPlacement placement = new RankPlacement(opened, alive, gin, probe::isMapped);
         probe.close();
-        allMapped = placement.allMapped;
-        layout = new WindowLayout(config, placement.ranks, placement.stagingBuffers, allMapped);
+        Topology topology =
+                new Topology(config, placement, opened.job().settings().get(EpSettings.CHUNK));
+        layout = topology.layout;
         context = kernels.createContext(
-                ContextOptions.DEFAULT.withSignals((RoundSignals.KINDS + STOPPED_SIGNALS) * layout.ranks));
-        GpuWindow shared = kernels.allocate(layout.bytes());
+                ContextOptions.DEFAULT.withSignals(RoundSignals.count(layout.ranks, topology.links.mostDown)));
+        GpuWindow shared = kernels.allocate(topology.links.end);
         window = shared.buffer();
-        tables = gpu.allocate(KernelTables.bytes(layout));
+        tables = new KernelTables(gpu, topology);
         try {
-            KernelTables.write(tables, layout, placement);
             errorRecord =
                     gpu.allocatePinned(KernelSource.TYPES.layout("ErrorRecord").byteSize());
         } catch (RuntimeException e) {
-            throw Cleanup.after(e, tables::close);
+            throw Cleanup.after(e, tables.memory::close);
         }
         errors = new KernelErrors(errorRecord.segment(), config);
-        launcher = new StepLauncher(kernel, blocks, threads, context, shared, tables.address(), errorRecord.address());
-        schedules = new Schedules(launcher, layout, placement);
+        launcher = new StepLauncher(kernel, blocks, threads, context, shared, tables, errorRecord.address());
+        schedules = new Schedules(launcher, topology);
         Arrays.setAll(inputs, _ -> new GpuInput());
         try {
             // Where ranks share a GPU, one's allocation would wait for another's kernel, which waits for it.
@@ -83,12 +81,16 @@ public final class GpuRounds implements LiveRanks.Rounds {
         }
     }
 
+    public long bufferBytes() {
+        return window.size() + tables.memory.size();
+    }
+
     public long dispatch(
             GpuStream stream,
             GpuBuffer tokens,
             @Nullable GpuBuffer scales,
             GpuBuffer ids,
-            GpuBuffer weights,
+            @Nullable GpuBuffer weights,
             int count,
             boolean half) {
         requireInStep();
@@ -101,9 +103,13 @@ public final class GpuRounds implements LiveRanks.Rounds {
             }
             InputChecks.checkTokenCount(config, count);
             inputs[slot].count = count;
-            takeTokens(slot, tokens, scales);
+            takeTokens(slot, tokens, scales, half);
             inputs[slot].ids = checked(slot, "ids", ids, count, config.topK(), layout.idBytes);
-            inputs[slot].weights = checked(slot, "weights", weights, count, config.topK(), Float.BYTES);
+            inputs[slot].longIds = config.longIds();
+            if (weights == null) {
+                InputChecks.checkCombineAppliesWeights(config);
+            }
+            takeWeights(slot, weights);
         } catch (RuntimeException e) {
             throw refuse(stream, e);
         }
@@ -116,32 +122,83 @@ public final class GpuRounds implements LiveRanks.Rounds {
         int slot;
         try {
             slot = handles.idleSlot(handle);
-            takeTokens(slot, tokens, scales);
+            takeTokens(slot, tokens, scales, false);
         } catch (RuntimeException e) {
             throw refuse(stream, e);
         }
         run(stream, CallKind.REPLAY, slot, true, true);
     }
 
-    public void combine(GpuStream stream, long handle, GpuBuffer results, GpuBuffer output, boolean half) {
+    public long replay(GpuStream stream, RoutingBuffer kept, GpuBuffer tokens, @Nullable GpuBuffer scales) {
+        requireInStep();
+        int slot;
+        try {
+            slot = handles.rotate();
+            inputs[slot].count = kept.state.tokens(handles);
+            takeTokens(slot, tokens, scales, false);
+            kept.giveTo(inputs[slot]);
+        } catch (RuntimeException e) {
+            throw refuse(stream, e);
+        }
+        run(stream, CallKind.REPLAY_KEPT, slot, true, true);
+        return handles.issue(slot);
+    }
+
+    public RoutingBuffer newRouting() {
+        return new RoutingBuffer(gpu, layout.config, handles);
+    }
+
+    public void keep(GpuStream stream, long handle, RoutingBuffer kept) {
+        requireInStep();
+        int slot = handles.idleSlot(handle);
+        inputs[slot].kept = kept.address();
+        kept.state.fill(handles, inputs[slot].count);
+        launcher.start(stream, CallKind.DISPATCH, slot, inputs[slot]);
+        launcher.grid(Step.KEEP).launch();
+    }
+
+    public void combine(
+            GpuStream stream,
+            long handle,
+            GpuBuffer results,
+            @Nullable GpuBuffer weights,
+            GpuBuffer output,
+            boolean half) {
         requireInStep();
         EpConfig config = layout.config;
         int slot;
         try {
             slot = handles.idleSlot(handle);
-            GpuInput input = inputs[slot];
             int elementBytes = config.tokenType().bytes();
-            input.staged = !layout.holdsResultsAt(results.address() - start(slot));
-            // How many rows arrived only the kernel knows, so it checks the size.
-            input.tokenMemoryBytes = input.staged ? results.size() : Long.MAX_VALUE;
-            input.tokens = input.staged
-                    ? checked(slot, "results", results, results.size() / elementBytes, 1, elementBytes)
-                    : results.address();
-            input.output = checked(slot, "output", output, input.count, config.hidden(), elementBytes);
+            if (layout.holdsResultsAt(results.address() - start(slot))) {
+                inputs[slot].staged = false;
+                inputs[slot].tokens = results.address();
+            } else {
+                takeResults(slot, "results", results, elementBytes);
+            }
+            if (weights != null) {
+                InputChecks.checkCombineAppliesWeights(config);
+            }
+            takeWeights(slot, weights);
+            inputs[slot].output = checked(slot, "output", output, inputs[slot].count, config.hidden(), elementBytes);
         } catch (RuntimeException e) {
             throw refuse(stream, e);
         }
-        run(stream, CallKind.COMBINE, slot, true, !half);
+        run(stream, weights == null ? CallKind.COMBINE : CallKind.COMBINE_WEIGHTED, slot, true, !half);
+    }
+
+    public void combineGradients(GpuStream stream, long handle, GpuBuffer gradients, GpuBuffer output) {
+        requireInStep();
+        int slot;
+        try {
+            slot = handles.idleSlot(handle);
+            takeResults(slot, "gradients", gradients, Float.BYTES);
+            inputs[slot].output =
+                    checked(slot, "output", output, inputs[slot].count, layout.config.topK(), Float.BYTES);
+        } catch (RuntimeException e) {
+            throw refuse(stream, e);
+        }
+        run(stream, CallKind.COMBINE_GRADIENTS, slot, true, true);
     }
 
     public void receive(GpuStream stream, long handle) {
@@ -172,14 +229,14 @@ public final class GpuRounds implements LiveRanks.Rounds {
     }
 
     private void free() {
-        new Cleanup().run(tables::close).run(errorRecord::close).finish();
+        new Cleanup().run(tables.memory::close).run(errorRecord::close).finish();
     }
 
     private void run(GpuStream stream, CallKind kind, int slot, boolean sends, boolean receives) {
         try {
             launcher.start(stream, kind, slot, inputs[slot]);
             if (sends) {
-                schedules.send(kind, inputs[slot]);
+                schedules.send(kind, inputs[slot], !receives);
             }
             if (receives) {
                 schedules.receive(kind, inputs[slot]);
@@ -193,17 +250,38 @@ public final class GpuRounds implements LiveRanks.Rounds {
         }
     }
 
-    private void takeTokens(int slot, GpuBuffer tokens, @Nullable GpuBuffer scales) {
+    private void takeTokens(int slot, GpuBuffer tokens, @Nullable GpuBuffer scales, boolean half) {
         EpConfig config = layout.config;
         GpuInput input = inputs[slot];
-        input.scales = 0;
-        if (scales != null) {
-            InputChecks.checkScalesWanted(config);
-            input.scales = checked(slot, "scales", scales, input.count, Fp8.scalesPerRow(config.hidden()), Float.BYTES);
-        }
-        int elementBytes = scales == null ? config.tokenType().bytes() : 1;
-        input.tokens = checked(slot, "tokens", tokens, input.count, config.hidden(), elementBytes);
-        input.staged = layout.lowLatency || !allMapped || (config.fp8Dispatch() && scales == null);
+        boolean areRows = InputChecks.checkScales(config, scales != null);
+        int scaleUnit = layout.scaleBytes % Integer.BYTES == 0 ? Integer.BYTES : 1;
+        input.scales = scales == null
+                ? 0
+                : checked(slot, "scales", scales, input.count, layout.scaleBytes / scaleUnit, scaleUnit);
+        input.tokens = areRows
+                ? checked(slot, "tokens", tokens, input.count, layout.rowBytes, 1)
+                : checked(
+                        slot,
+                        "tokens",
+                        tokens,
+                        input.count,
+                        config.hidden(),
+                        config.tokenType().bytes());
+        input.quantised = config.fp8Dispatch() && !areRows;
+        input.staged = half || input.quantised;
+    }
+
+    private void takeWeights(int slot, @Nullable GpuBuffer weights) {
+        GpuInput input = inputs[slot];
+        input.weights =
+                weights == null ? 0 : checked(slot, "weights", weights, input.count, layout.config.topK(), Float.BYTES);
+    }
+
+    /** How many rows arrived only the kernel knows, so it checks the size. */
+    private void takeResults(int slot, String name, GpuBuffer results, int elementBytes) {
+        inputs[slot].staged = true;
+        inputs[slot].tokenMemoryBytes = results.size();
+        inputs[slot].tokens = checked(slot, name, results, results.size() / elementBytes, 1, elementBytes);
     }
 
     /** Returns the address. */

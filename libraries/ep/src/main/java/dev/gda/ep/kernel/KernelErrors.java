@@ -62,7 +62,7 @@ final class KernelErrors {
                         + " bytes, which is too few for the rows that were received." + CURE);
             case "OTHER_TOKENS" ->
                 new IllegalArgumentException(
-                        "The handle was for " + (int) third + " tokens, but a graph has since dispatched "
+                        "The handle or routing was for " + (int) third + " tokens, but a graph has since put "
                                 + (third >>> Integer.SIZE) + " into its buffers." + CURE);
             default -> new IllegalStateException("A kernel reported the unknown problem " + problem);
         };

@@ -2,87 +2,177 @@ package dev.gda.ep.kernel;
 
 import static dev.gda.ep.kernel.KernelSource.TYPES;
 
+import dev.gda.api.failure.Cleanup;
 import dev.gda.ep.EpConfig;
+import dev.gda.ep.Fp8Format;
+import dev.gda.ep.layout.Link;
+import dev.gda.ep.layout.Links;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
+import dev.gda.ep.round.Topology;
+import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.layout.CValue;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 
 /** The kernel's private memory, as round.h declares it. */
-public final class KernelTables {
-    private KernelTables() {}
+final class KernelTables {
+    private static final int QUAD = 16;
 
-    public static long bytes(WindowLayout layout) {
-        long scratchPerBucket = 1 + 2L * Math.ceilDiv(layout.config.maxTokens(), Integer.SIZE);
-        return TYPES.layout("KernelTables").byteSize()
-                + layout.ranks * TYPES.layout("PeerRole").byteSize()
-                + WindowLayout.SLOTS * scratchPerBucket * layout.buckets * Integer.BYTES;
+    final GpuBuffer memory;
+    final long listBytes;
+
+    KernelTables(Gpu gpu, Topology topology) {
+        WindowLayout layout = topology.layout;
+        Links links = topology.links;
+        MemorySegment peers = peersOf(topology).memory();
+        MemorySegment ends = linksOf(topology).memory();
+        MemorySegment hops = MemorySegment.ofArray(
+                Stream.of(links.hops).flatMapToInt(Arrays::stream).toArray());
+        listBytes = (peers.byteSize() + ends.byteSize() + hops.byteSize() + QUAD - 1) & -QUAD;
+        CValue head = TYPES.create("KernelTables");
+        setShape(head.field("shape"), topology)
+                .set("linksAt", peers.byteSize())
+                .set("hopsAt", peers.byteSize() + ends.byteSize());
+        long signalled = (long) (links.down.length + links.up.length) * WindowLayout.SLOTS * Long.BYTES;
+        long marks =
+                2L * Math.ceilDiv(layout.config.maxTokens(), Integer.SIZE) * layout.manifest.groups * Integer.BYTES;
+        memory = gpu.allocate(head.memory().byteSize() + listBytes + signalled + marks);
+        try {
+            long at = 0;
+            for (MemorySegment part : List.of(head.memory(), peers, ends, hops)) {
+                memory.slice(at, part.byteSize()).copyFrom(part);
+                at += part.byteSize();
+            }
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, memory::close);
+        }
     }
 
-    /** Fills memory of {@link #bytes} zeros. */
-    static void write(GpuBuffer memory, WindowLayout layout, RankPlacement placement) {
-        CValue tables = TYPES.create("KernelTables");
-        setShape(tables.field("shape").set("me", placement.me), layout);
-        memory.copyFrom(tables.memory());
-        CValue peers = TYPES.createArray("PeerRole", layout.ranks);
-        for (int rank : placement.alive) {
+    private static CValue peersOf(Topology topology) {
+        RankPlacement placement = topology.placement;
+        int[] readers = topology.readersOfResults();
+        CValue peers = TYPES.createArray("PeerRole", placement.ranks);
+        for (int rank = 0; rank < placement.ranks; rank++) {
             peers.element(rank)
-                    .set("roles", roles(placement, rank))
+                    .set("firstExpert", topology.layout.owners.first(rank))
+                    .set("experts", topology.layout.owners.count(rank));
+        }
+        for (int rank : placement.alive) {
+            int sender = placement.sender(rank, placement.me);
+            long roles = flag("ALIVE", true)
+                    | flag("DIRECT", placement.isDirect(rank))
+                    | flag("NEIGHBOUR", placement.isNeighbour(rank))
+                    | flag(sender == rank ? "FIRST_HAND" : "SECOND_HAND", true)
+                    | flag("TOLD", placement.sender(placement.me, rank) == placement.me)
+                    | flag("ADJACENT", Arrays.binarySearch(topology.links.adjacent, rank) >= 0)
+                    | flag("READER", Arrays.binarySearch(readers, rank) >= 0);
+            peers.element(rank)
+                    .set("roles", roles)
                     .set("peer", placement.peer(rank))
                     .set("host", placement.host(rank))
-                    .set("holder", placement.holder(rank))
-                    .set("staging", placement.staging(rank))
-                    .set("ownStaging", placement.ownStagingAt(rank));
+                    .set("sender", sender);
         }
-        memory.slice(tables.memory().byteSize(), peers.memory().byteSize()).copyFrom(peers.memory());
+        return peers;
     }
 
-    private static void setShape(CValue shape, WindowLayout layout) {
+    private static CValue linksOf(Topology topology) {
+        int me = topology.placement.me;
+        List<Link> links = Stream.concat(Stream.of(topology.links.down), Stream.of(topology.links.up))
+                .toList();
+        CValue ends = TYPES.createArray("Link", links.size());
+        for (int i = 0; i < links.size(); i++) {
+            Link link = links.get(i);
+            int far = link.upper == me ? link.lower : link.upper;
+            long traits = flag("CROSSES", link.crosses)
+                    | flag("SUMMED", link.summed)
+                    | flag("RETURNS_BY_ROW", link.returnsByRow)
+                    | flag("ROWS_IN_PLACE", link.rowsInPlace)
+                    | flag("RETURNS_IN_PLACE", link.returnsInPlace);
+            CValue end = ends.element(i)
+                    .set("source", link.source)
+                    .set("far", far)
+                    .set("tier", topology.links.tierOf(link))
+                    .set("level", link.level)
+                    .set("group", link.group)
+                    .set("number", link.number)
+                    .set("mostTerms", link.mostTerms)
+                    .set("traits", traits);
+            for (int slot = 0; slot < WindowLayout.SLOTS; slot++) {
+                end.field("rows").element(slot).set(link.rowsAt(me, slot));
+                end.field("farRows").element(slot).set(link.rowsAt(far, slot));
+                end.field("returns").element(slot).set(link.returnsAt(me, slot));
+                end.field("farReturns").element(slot).set(link.returnsAt(far, slot));
+            }
+        }
+        return ends;
+    }
+
+    private static CValue setShape(CValue shape, Topology topology) {
+        WindowLayout layout = topology.layout;
         EpConfig config = layout.config;
+        for (int tier = 0; tier <= Links.TIERS; tier++) {
+            shape.field("firstFeeds").element(tier).set(topology.links.firstFeed(tier));
+        }
+        shape.set("me", topology.placement.me)
+                .set("allMapped", topology.placement.allMapped)
+                .set("downLinks", topology.links.down.length)
+                .set("flags", topology.flags)
+                .set("chunks", layout.chunks.count())
+                .set("chunkTokens", layout.chunks.tokens())
+                .set("span", layout.chunks.span());
         shape.set("experts", config.experts())
                 .set("topK", config.topK())
                 .set("hidden", config.hidden())
                 .set("maxTokens", config.maxTokens())
                 .set("expertAlignment", config.expertAlignment())
-                .set("longIds", config.longIds())
+                .set("longReceivedIds", config.longIds())
+                .set("packedByExpert", config.packedByExpert())
+                .set("sumWithinHost", config.sumWithinHost())
+                .set("fnuz", config.fp8Format() == Fp8Format.E4M3_FNUZ)
+                .set("scaleType", KernelSource.codeOf(config.scaleType()))
                 .set("type", KernelSource.codeOf(config.tokenType()));
-        shape.set("lowLatency", layout.lowLatency)
+        shape.set("groups", layout.manifest.groups)
+                .set("linkGroups", layout.manifest.linkGroups)
+                .set("summaryBytes", layout.manifest.summaryBytes)
+                .set("chunkRows", layout.manifest.chunkRows)
+                .set("chunkTerms", layout.manifest.chunkTerms)
+                .set("choices", layout.manifest.choices)
+                .set("combineWeights", layout.manifest.weights);
+        return shape.set("byExpert", layout.byExpert)
                 .set("ranks", layout.ranks)
-                .set("localExperts", layout.localExperts)
                 .set("buckets", layout.buckets)
-                .set("localBuckets", layout.localBuckets)
-                .set("rowsPerBucket", layout.rowsPerBucket)
+                .set("bucketLevel", layout.bucketLevel())
+                .set("mostExperts", layout.mostExperts)
+                .set("fixedRows", layout.fixedRows)
                 .set("tokenBytes", layout.tokenBytes)
                 .set("rowBytes", layout.rowBytes)
                 .set("scaleBytes", layout.scaleBytes)
+                .set("packedScales", layout.packedScales)
+                .set("packedBytes", layout.packedBytes)
+                .set("scaleStride", layout.scaleStride)
                 .set("manifestBytes", layout.manifestBytes)
-                .set("choices", layout.choices)
                 .set("slotBytes", layout.slotBytes)
                 .set("rows", layout.rows)
                 .set("scales", layout.scales)
                 .set("results", layout.results)
-                .set("stagingRows", layout.stagingRows)
-                .set("stagingScales", layout.stagingScales)
-                .set("returns", layout.returns)
+                .set("stagedRows", layout.stagedRows)
+                .set("stagedScales", layout.stagedScales)
+                .set("gradients", layout.gradients)
                 .set("manifests", layout.manifests)
                 .set("ids", layout.ids)
                 .set("weights", layout.weights)
+                .set("rowWeights", layout.rowWeights)
+                .set("rowChoices", layout.rowChoices)
                 .set("sources", layout.sources)
                 .set("lost", layout.lost)
                 .set("counts", layout.counts);
     }
 
-    private static long roles(RankPlacement placement, int rank) {
-        return role("ALIVE", true)
-                | role("DIRECT", placement.isDirect(rank))
-                | role("NEIGHBOUR", placement.isNeighbour(rank))
-                | role("GATEWAY", Arrays.binarySearch(placement.gateways, rank) >= 0)
-                | role("RELAYED_SOURCE", Arrays.binarySearch(placement.relayedSources, rank) >= 0)
-                | role("PUT_TARGET", Arrays.binarySearch(placement.putTargets, rank) >= 0);
-    }
-
-    private static long role(String name, boolean holds) {
+    private static long flag(String name, boolean holds) {
         return holds ? TYPES.constant(name) : 0;
     }
 }

@@ -1,113 +1,187 @@
 package dev.gda.ep.kernel;
 
-import static dev.gda.ep.kernel.Step.ANNOUNCE;
-import static dev.gda.ep.kernel.Step.AWAIT_ANNOUNCED;
-import static dev.gda.ep.kernel.Step.AWAIT_FINISHED;
-import static dev.gda.ep.kernel.Step.AWAIT_RELAYED;
-import static dev.gda.ep.kernel.Step.BEGIN;
-import static dev.gda.ep.kernel.Step.CHECK_ANNOUNCED;
-import static dev.gda.ep.kernel.Step.COUNT;
-import static dev.gda.ep.kernel.Step.DESCRIBE;
-import static dev.gda.ep.kernel.Step.FETCH;
-import static dev.gda.ep.kernel.Step.FINISH;
-import static dev.gda.ep.kernel.Step.FLUSH;
-import static dev.gda.ep.kernel.Step.FORWARD;
-import static dev.gda.ep.kernel.Step.INDEX;
-import static dev.gda.ep.kernel.Step.MARK;
-import static dev.gda.ep.kernel.Step.PLACE;
-import static dev.gda.ep.kernel.Step.PUT_ROWS;
-import static dev.gda.ep.kernel.Step.RELAY;
-import static dev.gda.ep.kernel.Step.RETURN_RESULTS;
-import static dev.gda.ep.kernel.Step.SIGNAL_RELAYED;
-import static dev.gda.ep.kernel.Step.STAGE;
-import static dev.gda.ep.kernel.Step.STAGE_RESULTS;
-import static dev.gda.ep.kernel.Step.STORE_ROWS;
-import static dev.gda.ep.kernel.Step.SUM;
+import static dev.gda.ep.kernel.KernelSource.TYPES;
+import static dev.gda.ep.kernel.StepLauncher.task;
 
-import dev.gda.ep.layout.RankPlacement;
+import dev.gda.ep.layout.Chunks;
+import dev.gda.ep.layout.Link;
+import dev.gda.ep.layout.Links;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
+import dev.gda.ep.round.Topology;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 
-/** The kernel's steps for each half of each call: what {@code Dispatcher} and {@code Combiner} do on the CPU. */
+/**
+ * The kernel's steps for each half of each call: what {@code Dispatcher} and {@code Combiner} do on the CPU. Each chunk
+ * has a launch, whose last block posts it and waits for the next.
+ */
 final class Schedules {
-    private final StepLauncher steps;
-    private final WindowLayout layout;
-    private final RankPlacement placement;
+    private static final int AWAIT_NEIGHBOURS = awaiting(Step.AWAIT_ANNOUNCED, "NEIGHBOUR");
+    private static final int AWAIT_FIRST_HAND = awaiting(Step.AWAIT_ANNOUNCED, "FIRST_HAND");
+    private static final int AWAIT_SECOND_HAND = awaiting(Step.AWAIT_ANNOUNCED, "SECOND_HAND");
+    private static final int AWAIT_WRITERS = awaiting(Step.AWAIT_FINISHED, "DIRECT");
+    private static final int AWAIT_READERS = awaiting(Step.AWAIT_FINISHED, "READER");
 
-    Schedules(StepLauncher steps, WindowLayout layout, RankPlacement placement) {
+    /** What the links of one tier need done. */
+    private record Tier(boolean hasFeeds, boolean hasLinksDown, boolean copiesRows, boolean gathers, boolean sums) {}
+
+    private final StepLauncher steps;
+    private final Topology topology;
+    private final WindowLayout layout;
+    private final Chunks chunks;
+    private final Tier[] tiers = new Tier[Links.TIERS];
+
+    Schedules(StepLauncher steps, Topology topology) {
         this.steps = steps;
-        this.layout = layout;
-        this.placement = placement;
+        this.topology = topology;
+        layout = topology.layout;
+        chunks = layout.chunks;
+        Arrays.setAll(tiers, tier -> tierOf(topology.links, tier));
     }
 
-    void send(CallKind kind, GpuInput input) {
-        steps.block(BEGIN);
-        if (kind != CallKind.COMBINE && !layout.lowLatency && !placement.allMapped) {
-            // As in Dispatcher.send, but for dispatches too: a graph can give two in a row the same slot.
-            steps.block(FLUSH);
+    void send(CallKind kind, GpuInput input, boolean half) {
+        steps.block(Step.BEGIN);
+        if (kind.combines()) {
+            sendResults(kind, input);
+            return;
         }
-        if (kind == CallKind.DISPATCH) {
-            long choices = (long) input.count * layout.config.topK();
-            steps.sized(MARK, choices).block(COUNT).sized(INDEX, choices);
+        if (kind.routes()) {
+            route(input.count);
         }
+        steps.block(Step.ANNOUNCE);
         if (input.staged) {
-            steps.grid(kind == CallKind.COMBINE ? STAGE_RESULTS : STAGE);
+            steps.grid(input.quantised ? Step.QUANTIZE : Step.STAGE);
         }
-        if (kind == CallKind.COMBINE && !placement.allMapped) {
-            steps.block(RETURN_RESULTS);
+        input.packed = tiers[0].hasLinksDown && (half || topology.packsFirst);
+        if (input.packed) {
+            steps.launch();
+            spreadOwn(Step.PACK, input.count);
         }
-        if (kind != CallKind.COMBINE && layout.lowLatency && placement.gateways.length > 0) {
-            steps.sized(RELAY, (long) input.count * layout.ranks);
-        }
-        steps.block(ANNOUNCE);
     }
 
     void receive(CallKind kind, GpuInput input) {
-        steps.block(AWAIT_ANNOUNCED).block(CHECK_ANNOUNCED);
-        if (kind == CallKind.COMBINE) {
-            steps.grid(SUM).block(FINISH).block(AWAIT_FINISHED);
-            return;
+        // The first of these find out how many tokens there are, and the last notes it.
+        steps.together(4).block(AWAIT_FIRST_HAND);
+        if (topology.relays) {
+            steps.block(Step.RELAY);
         }
-        if (kind == CallKind.DISPATCH) {
-            steps.block(PLACE);
+        if (topology.links.relays.length > 0) {
+            steps.block(AWAIT_SECOND_HAND);
         }
-        if (layout.lowLatency) {
-            fetch(kind);
+        if (kind.routes()) {
+            steps.block(Step.PLACE);
+        }
+        if (kind.combines()) {
+            for (int chunk = 0; chunk * chunks.tokens() < input.count; chunk++) {
+                awaitReturns(0, chunk).grid(task(Step.SUM, 0, chunk, chunk + 1));
+            }
         } else {
             deliver(kind, input);
         }
+        if (topology.relaysByLinks) {
+            steps.block(Step.FLUSH); // a source may then overwrite the manifest that this rank was passing on
+        }
+        steps.block(Step.FINISH).block(kind.combines() ? AWAIT_READERS : AWAIT_WRITERS);
     }
 
-    private void fetch(CallKind kind) {
-        if (placement.gateways.length > 0) {
-            steps.block(SIGNAL_RELAYED).block(AWAIT_RELAYED);
+    private void route(int tokens) {
+        long markWords = 2L * Math.ceilDiv(tokens, Integer.SIZE) * layout.manifest.groups;
+        if (tokens * layout.config.topK() <= Step.CHOICES_PER_THREAD * steps.threads
+                && markWords <= Step.SHARED_MARK_WORDS) {
+            steps.block(Step.ROUTE);
+        } else {
+            steps.block(Step.CLEAR).grid(Step.MARK).block(Step.COUNT).grid(Step.INDEX);
         }
-        describe(kind);
-        steps.grid(FETCH);
-        if (!placement.allMapped) {
-            steps.block(FLUSH);
-        }
-        steps.block(FINISH);
     }
 
     private void deliver(CallKind kind, GpuInput input) {
-        if (placement.gateways.length > 0) {
-            steps.sized(RELAY, (long) input.count * layout.ranks).block(SIGNAL_RELAYED);
+        if (layout.config.packedByExpert() && layout.config.expertAlignment() > 1) {
+            steps.grid(Step.ZERO_GAPS);
         }
-        if (placement.putTargets.length > 0) {
-            steps.grid(PUT_ROWS);
+        if (tiers[0].hasLinksDown && !input.packed) {
+            spreadOwn(Step.SPREAD, input.count);
+        } else {
+            steps.grid(task(Step.STORE, 0, 0, chunks.count()));
         }
-        describe(kind);
-        steps.grid(STORE_ROWS);
-        if (placement.relayedSources.length > 0) {
-            steps.block(AWAIT_RELAYED).grid(FORWARD);
+        for (int tier = 1; tier < Links.TIERS; tier++) {
+            if (tiers[tier].copiesRows) {
+                forward(tier);
+            } else if (tiers[tier].hasFeeds) {
+                if (kind.routes()) {
+                    steps.grid(task(Step.LABEL, tier, 0, chunks.count()));
+                }
+                steps.block(task(Step.AWAIT_ROWS, tier, 0, chunks.count()));
+            }
         }
-        steps.block(FINISH).block(AWAIT_FINISHED);
     }
 
-    private void describe(CallKind kind) {
-        if (kind == CallKind.DISPATCH) {
-            steps.grid(DESCRIBE);
+    private void spreadOwn(Step step, int tokens) {
+        for (int chunk = 0; chunk * chunks.tokens() < tokens; chunk += chunks.span()) {
+            int end = chunks.endOfSpan(chunk);
+            steps.grid(task(step, 0, chunk, end)).block(task(Step.POST_ROWS, 0, chunk, end));
         }
+    }
+
+    private void forward(int tier) {
+        for (int chunk = 0; chunk < chunks.count(); chunk += chunks.span()) {
+            int end = chunks.endOfSpan(chunk);
+            steps.block(task(Step.AWAIT_ROWS, tier, chunk, end)).grid(task(Step.SPREAD, tier, chunk, end));
+            if (tiers[tier].hasLinksDown) {
+                steps.block(task(Step.POST_ROWS, tier, chunk, end));
+            }
+        }
+    }
+
+    private void sendResults(CallKind kind, GpuInput input) {
+        if (input.staged) {
+            steps.grid(Step.STAGE_RESULTS);
+        }
+        steps.block(Step.ANNOUNCE);
+        returnResults(2);
+        if (topology.sendsWeights(kind)) {
+            steps.block(AWAIT_FIRST_HAND);
+        } else if (topology.relays) {
+            steps.block(AWAIT_NEIGHBOURS);
+        }
+        returnResults(1);
+    }
+
+    private void returnResults(int tier) {
+        Tier needs = tiers[tier];
+        if (needs.hasFeeds && !needs.gathers && !needs.sums) {
+            steps.block(task(Step.POST_RETURNS, tier, 0, chunks.count()));
+            return;
+        }
+        for (int chunk = 0; chunk < chunks.count() && needs.hasFeeds; chunk++) {
+            awaitReturns(tier, chunk);
+            if (needs.gathers) {
+                steps.grid(task(Step.GATHER, tier, chunk, chunk + 1));
+            }
+            if (needs.sums) {
+                steps.grid(task(Step.SUM, tier, chunk, chunk + 1));
+            }
+            steps.block(task(Step.POST_RETURNS, tier, chunk, chunk + 1));
+        }
+    }
+
+    private StepLauncher awaitReturns(int tier, int chunk) {
+        return tiers[tier].hasLinksDown ? steps.block(task(Step.AWAIT_RETURNS, tier, chunk, chunk + 1)) : steps;
+    }
+
+    private static Tier tierOf(Links links, int tier) {
+        List<Link> up =
+                Stream.of(links.up).filter(link -> links.tierOf(link) == tier).toList();
+        return new Tier(
+                !up.isEmpty(),
+                Stream.of(links.down).anyMatch(link -> links.tierOf(link) == tier),
+                up.stream().anyMatch(link -> !link.rowsInPlace),
+                up.stream().anyMatch(link -> !link.returnsByRow),
+                up.stream().anyMatch(link -> link.summed && !link.returnsInPlace));
+    }
+
+    private static int awaiting(Step step, String role) {
+        return task(step, TYPES.constant(role), 0, 0);
     }
 }

@@ -3,29 +3,40 @@ package dev.gda.ep.kernel;
 /** What the kernel can do. */
 enum Step {
     BEGIN,
+    ROUTE,
+    CLEAR,
     MARK,
     COUNT,
     INDEX,
+    KEEP,
+    QUANTIZE,
     STAGE,
-    RELAY,
     ANNOUNCE,
     AWAIT_ANNOUNCED,
-    CHECK_ANNOUNCED,
+    RELAY,
     PLACE,
-    SIGNAL_RELAYED,
-    AWAIT_RELAYED,
-    PUT_ROWS,
-    STORE_ROWS,
-    FORWARD,
-    FETCH,
-    FLUSH,
-    DESCRIBE,
+    ZERO_GAPS,
+    PACK,
+    STORE,
+    SPREAD,
+    LABEL,
+    POST_ROWS,
+    AWAIT_ROWS,
     STAGE_RESULTS,
-    RETURN_RESULTS,
+    GATHER,
     SUM,
+    POST_RETURNS,
+    AWAIT_RETURNS,
+    FLUSH,
     FINISH,
     AWAIT_FINISHED,
     REFUSE;
 
-    static final int BITS = 5;
+    /** The most steps of one launch. */
+    static final int MOST = 12;
+
+    /** What {@link #ROUTE} has room for. */
+    static final int CHOICES_PER_THREAD = 4;
+
+    static final int SHARED_MARK_WORDS = 6 << 10;
 }

@@ -1,11 +1,14 @@
 package dev.gda.ep.layout;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
 /** The counts of one dispatch, as {@link WindowLayout#counts} holds them. */
 public final class CountTable {
+    private static final long NETWORK_BYTES = (long) WindowLayout.COUNT_NETWORK_BYTES * Integer.BYTES;
+
     private final WindowLayout layout;
     private final MemorySegment words;
 
@@ -27,10 +30,44 @@ public final class CountTable {
         set(tableIndex(bucket, source), rows);
     }
 
+    public int filled(int bucket) {
+        return rowsBefore(bucket, layout.ranks);
+    }
+
+    /** Returns the number of a bucket's first row among its owner's rows. */
+    public int firstRow(int bucket) {
+        return get(layout.firstRowsIndex() + bucket);
+    }
+
+    public void setFirstRow(int bucket, int row) {
+        set(layout.firstRowsIndex() + bucket, row);
+    }
+
+    /** Returns the first of the rows that a source has in a bucket. */
+    public int firstRowFrom(int bucket, int source) {
+        return firstRow(bucket) + rowsBefore(bucket, source);
+    }
+
+    public int alignedExpertTokens(int localExpert) {
+        return get((long) WindowLayout.COUNT_EXPERTS + layout.mostExperts + localExpert);
+    }
+
     public void setExpertTokens(int localExpert, int tokens) {
         int multiple = layout.config.expertAlignment();
         set(WindowLayout.COUNT_EXPERTS + localExpert, tokens);
-        set(WindowLayout.COUNT_EXPERTS + layout.localExperts + localExpert, Math.ceilDiv(tokens, multiple) * multiple);
+        set(WindowLayout.COUNT_EXPERTS + layout.mostExperts + localExpert, Math.ceilDiv(tokens, multiple) * multiple);
+    }
+
+    public long networkBytes() {
+        return words.get(JAVA_LONG_UNALIGNED, NETWORK_BYTES);
+    }
+
+    public void setNetworkBytes(long bytes) {
+        words.set(JAVA_LONG_UNALIGNED, NETWORK_BYTES, bytes);
+    }
+
+    public void add(long index, int value) {
+        set(index, get(index) + value);
     }
 
     public void set(long index, int value) {
@@ -42,6 +79,6 @@ public final class CountTable {
     }
 
     private long tableIndex(int bucket, int source) {
-        return WindowLayout.COUNT_EXPERTS + 2L * layout.localExperts + (long) source * layout.buckets + bucket;
+        return layout.firstRowsIndex() + (source + 1L) * layout.buckets + bucket;
     }
 }

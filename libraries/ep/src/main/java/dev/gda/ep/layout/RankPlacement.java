@@ -1,6 +1,5 @@
 package dev.gda.ep.layout;
 
-import dev.gda.ep.EpMode;
 import dev.gda.gin.Gin;
 import dev.gda.job.Group;
 import java.util.Arrays;
@@ -13,8 +12,8 @@ import java.util.stream.IntStream;
  * Who is alive, who maps whose memory, and which way a token takes to another host. Ranks keep the numbers of the group
  * that was opened; the {@link Gin} of the survivors has numbers of its own, called peers here.
  *
- * <p>A token for another host goes once, to a <b>staging buffer</b> of its source's <b>gateway</b> there: the rank with the same
- * place on its host, and so on the same rail. Staging buffer 0 holds a rank's own tokens.
+ * <p>A token for another host goes once, to its source's <b>gateway</b> there: the rank with the same place on its host,
+ * and so on the same rail.
  */
 public final class RankPlacement {
     public static final int NONE = -1;
@@ -28,75 +27,40 @@ public final class RankPlacement {
     /** Those on this host, this one included. */
     public final int[] neighbours;
 
-    /** This rank's gateways. */
-    public final int[] gateways;
-
-    /** The ranks whose gateway this one is. */
-    public final int[] relayedSources;
-
-    /** The ranks to whose rows this one writes with puts, in throughput mode. */
-    public final int[] putTargets;
-
-    /** The most staging buffers that any rank needs. */
-    public final int stagingBuffers;
+    public final int hosts;
 
     /** Whether every rank maps every other. */
     public final boolean allMapped;
 
-    private final boolean lowLatency;
     private final int[] peerOf;
-    private final int[][] hostOf;
-    private final boolean[] mapped;
-    private final int[] holderHere;
-    private final int[] stagingHere;
-    private final int[] ownStagingAt;
+    private final int[] hostOf;
+    private final int[][] ranksOfHost;
+    private final List<BitSet> mappedPeers;
 
     /** Collective over {@code gin}. {@code mapsPeer} tells whether this rank can load and store in a peer's window. */
-    public RankPlacement(Group opened, int[] alive, Gin gin, EpMode mode, IntPredicate mapsPeer) {
+    public RankPlacement(Group opened, int[] alive, Gin gin, IntPredicate mapsPeer) {
         this.me = opened.rank();
         this.ranks = opened.size();
         this.alive = alive;
-        this.lowLatency = mode == EpMode.LOW_LATENCY;
         peerOf = new int[ranks];
         Arrays.setAll(peerOf, rank -> Math.max(NONE, Arrays.binarySearch(alive, rank)));
-        List<String> hosts = IntStream.range(0, ranks)
+        List<String> names = IntStream.range(0, ranks)
                 .mapToObj(rank -> opened.job().host(opened.jobRank(rank)))
                 .toList();
-        hostOf = new int[ranks][];
-        Arrays.setAll(hostOf, rank -> select(other -> hosts.get(other).equals(hosts.get(rank))));
-        neighbours = hostOf[me];
-        gateways = select(rank -> gateway(me, rank) == rank);
-        relayedSources = select(rank -> gateway(rank, me) == me);
-
-        holderHere = new int[ranks];
-        stagingHere = new int[ranks];
-        ownStagingAt = new int[ranks];
-        int most = 0;
-        for (int holder : alive) {
-            int[] hosted = select(rank -> gateway(rank, holder) == holder);
-            most = Math.max(most, hosted.length);
-            ownStagingAt[holder] = Arrays.binarySearch(hosted, me) + 1;
-            if (isNeighbour(holder)) {
-                holderHere[holder] = holder;
-                for (int i = 0; i < hosted.length; i++) {
-                    holderHere[hosted[i]] = holder;
-                    stagingHere[hosted[i]] = i + 1;
-                }
-            }
-        }
-        stagingBuffers = most + 1;
+        List<String> distinct =
+                Arrays.stream(alive).mapToObj(names::get).distinct().toList();
+        hosts = distinct.size();
+        hostOf = names.stream().mapToInt(distinct::indexOf).toArray();
+        ranksOfHost = new int[hosts][];
+        Arrays.setAll(ranksOfHost, host -> select(rank -> hostOf[rank] == host));
+        neighbours = ranksOfHost[hostOf[me]];
 
         BitSet own = new BitSet();
         IntStream.range(0, alive.length).filter(mapsPeer).forEach(own::set);
-        List<BitSet> all = gin.group().allGather(own.toByteArray()).stream()
+        mappedPeers = gin.group().allGather(own.toByteArray()).stream()
                 .map(BitSet::valueOf)
                 .toList();
-        mapped = new boolean[ranks];
-        for (int rank : alive) {
-            mapped[rank] = own.get(peer(rank)) && all.get(peer(rank)).get(peer(me));
-        }
-        allMapped = all.stream().allMatch(peers -> peers.cardinality() == alive.length);
-        putTargets = select(rank -> !isDirect(rank) && gateway(me, rank) == NONE);
+        allMapped = Arrays.stream(alive).allMatch(rank -> select(other -> !areDirect(rank, other)).length == 0);
     }
 
     /** Returns a rank's number in the Gin, or {@link #NONE} if it is masked. */
@@ -104,51 +68,39 @@ public final class RankPlacement {
         return peerOf[rank];
     }
 
-    /** Returns whether loads and stores reach a rank: it is this one, or the two map each other's windows. */
-    public boolean isDirect(int rank) {
-        return rank == me || mapped[rank];
+    /** Returns the number of a rank's host. Here and below, ranks must be alive. */
+    public int host(int rank) {
+        return hostOf[rank];
     }
 
-    /** Returns a number that the ranks of a host share. The rank must be alive. */
-    public int host(int rank) {
-        return hostOf[rank][0];
+    public int ranksOnHostOf(int rank) {
+        return ranksOfHost[hostOf[rank]].length;
     }
 
     public boolean isNeighbour(int rank) {
-        return areNeighbours(me, rank);
+        return hostOf[rank] == hostOf[me];
     }
 
-    /** Both must be alive. */
-    public boolean areNeighbours(int rank, int other) {
-        return host(rank) == host(other);
+    /** Returns whether loads and stores reach a rank: it is this one, or the two map each other's windows. */
+    public boolean isDirect(int rank) {
+        return areDirect(me, rank);
     }
 
-    /** Returns the rank through which the source's tokens reach the destination's host, or {@link #NONE}. */
-    private int gateway(int source, int destination) {
-        int[] there = hostOf[destination];
-        // Where places are known beforehand, a rank alone on its host gets its rows straight in them.
-        if (areNeighbours(source, destination) || (there.length == 1 && !lowLatency)) {
-            return NONE;
-        }
-        return there[Arrays.binarySearch(hostOf[source], source) % there.length];
+    public boolean areDirect(int rank, int other) {
+        return rank == other
+                || (hostOf[rank] == hostOf[other]
+                        && mappedPeers.get(peer(rank)).get(peer(other))
+                        && mappedPeers.get(peer(other)).get(peer(rank)));
     }
 
-    /** Returns the rank on this host that holds a source's tokens. */
-    public int holder(int source) {
-        return holderHere[source];
+    /** Returns the rank that hands a source's tokens to a destination: the source, or its gateway on that host. */
+    public int sender(int source, int destination) {
+        int[] there = ranksOfHost[hostOf[destination]];
+        int gateway = there[Arrays.binarySearch(ranksOfHost[hostOf[source]], source) % there.length];
+        return gateway == destination ? source : gateway;
     }
 
-    /** Returns which of its {@link #holder}'s staging buffers has a source's tokens. */
-    public int staging(int source) {
-        return stagingHere[source];
-    }
-
-    /** Returns which staging buffer of one of the {@link #gateways} is for this rank. */
-    public int ownStagingAt(int gateway) {
-        return ownStagingAt[gateway];
-    }
-
-    private int[] select(IntPredicate wanted) {
+    public int[] select(IntPredicate wanted) {
         return Arrays.stream(alive).filter(wanted).toArray();
     }
 }

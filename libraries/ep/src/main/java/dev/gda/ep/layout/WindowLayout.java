@@ -2,66 +2,56 @@ package dev.gda.ep.layout;
 
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.EpMode;
-import dev.gda.ep.Fp8;
-import java.util.Objects;
-import java.util.stream.IntStream;
 
 /**
- * Where everything lies in a rank's window, which is alike on all ranks, on the CPU and on the GPU. The window has
- * {@link #SLOTS} slots, and the offsets here count from a slot's start.
+ * Where everything lies in a rank's window, which starts alike on all ranks, on the CPU and on the GPU. It has {@link
+ * #SLOTS} slots, and the offsets here count from a slot's start. The buffers of the rank's {@link Links} follow.
  *
- * <p>A <b>bucket</b> is what gets at most one copy of a token: a rank, or in low-latency mode an expert.
+ * <p>A <b>bucket</b> is what gets at most one row of a token: a rank, or if rows go by expert, an expert.
  */
 public final class WindowLayout {
-    // A manifest is what a source tells every rank. Each call sends the header; a dispatch sends the rest too.
-    /** 8 bytes: how many calls the sender has begun, this one included. */
-    public static final long CALL = 0;
-    /** 8 bytes: the call that dispatched the handle. */
-    public static final long ROUND = 8;
-    /** 8 bytes: of a combine, where in the slot the sender's results lie. */
-    public static final long RESULTS_AT = 16;
-    /** 4 bytes: the code of a {@code CallKind}. */
-    public static final long KIND = 24;
-    /** 4 bytes: how many tokens the sender has. */
-    public static final long TOKENS = 28;
-    /** Then 4 bytes for each bucket, which count its rows, and a choice for each of the tokens' ids. */
-    public static final long HEADER_BYTES = 32;
-
-    // Indices of a choice's 4-byte words.
-    /** The chosen expert, or -1. */
-    public static final int CHOICE_EXPERT = 0;
-    /** The token's place among the sender's rows in that expert's bucket. */
-    public static final int CHOICE_INDEX = 1;
-
-    public static final int CHOICE_WEIGHT = 2;
-    public static final int CHOICE_WORDS = 3;
-
-    // Indices of the counts' 4-byte words. After these come the local experts' counts, the same aligned, and then a
-    // table
-    // with a line for each source and one more: how many rows of each bucket came from lower ranks.
+    // Indices of the counts' 4-byte words. After these come the local experts' counts, the same aligned, each bucket's
+    // first row, and a line for each source and one more: how many rows of each bucket came from lower ranks.
     public static final int COUNT_TOKENS = 0;
     public static final int COUNT_RECEIVED = 1;
     public static final int COUNT_LOST_TOKENS = 2;
     public static final int COUNT_NETWORK_ROWS = 3;
-    public static final int COUNT_EXPERTS = 4;
+    /** Two words. */
+    public static final int COUNT_NETWORK_BYTES = 4;
+
+    public static final int COUNT_REQUESTS = 6;
+    public static final int COUNT_EXPERTS = 8;
 
     /** How many dispatches can be live at once. */
     public static final int SLOTS = 2;
 
     private static final long ALIGNMENT = 256;
 
+    /** Of packed rows and their scales, and of columns of scales: what a GPU moves in one access. */
+    private static final int QUAD = 16;
+
     public final EpConfig config;
-    public final boolean lowLatency;
+    public final ExpertOwners owners;
+    public final Chunks chunks;
+    public final ManifestLayout manifest;
+    public final boolean byExpert;
     public final int idBytes;
     public final int ranks;
-    public final int localExperts;
     public final int buckets;
-    public final int localBuckets;
-    public final int rowsPerBucket;
+
+    /** The most experts that a rank has. */
+    public final int mostExperts;
+
+    /** The rows of an expert's fixed slots, or 0 where there are none. */
+    public final int fixedRows;
+
     public final int rowCapacity;
 
     /** How many ids, and weights, can come with the rows. */
     public final long receivedChoices;
+
+    /** How many rows can come with a weight of their own. */
+    public final long expertRows;
 
     /** The bytes of a token, and of a result. */
     public final long tokenBytes;
@@ -70,23 +60,38 @@ public final class WindowLayout {
     public final long rowBytes;
 
     public final long scaleBytes;
-    public final long manifestBytes;
 
-    /** Where a manifest's choices start. */
-    public final long choices;
+    /** On a link: where a row's scales follow it, and the bytes of both. */
+    public final long packedScales;
+
+    public final long packedBytes;
+
+    /** The words from one column of scales to the next, or 0 if they are row-major. */
+    public final long scaleStride;
+
+    public final long allScaleBytes;
+    public final long manifestBytes;
 
     public final long rows;
     public final long scales;
     public final long results;
-    public final long stagingRows;
-    public final long stagingScales;
 
-    /** Where results come back to from ranks that are not mapped, ordered by bucket. */
-    public final long returns;
+    /** This rank's own tokens, if they are quantised or wait for a receive half. */
+    public final long stagedRows;
+
+    public final long stagedScales;
+
+    /** The weights' gradients on their way back: {@code topK} floats for each row. */
+    public final long gradients;
 
     public final long manifests;
     public final long ids;
     public final long weights;
+    public final long rowWeights;
+
+    /** For each of an expert's rows, a mask of the token's choices that name the expert. */
+    public final long rowChoices;
+
     public final long sources;
     public final long lost;
 
@@ -96,105 +101,117 @@ public final class WindowLayout {
     public final long countBytes;
 
     public final long slotBytes;
-    private final int[] rankOfExpert;
     private long end;
 
-    public WindowLayout(EpConfig config, int ranks, int stagingBuffers, boolean allMapped) {
+    public WindowLayout(EpConfig config, int ranks, int hosts, Chunks chunks) {
         this.config = config;
         this.ranks = ranks;
-        lowLatency = config.mode() == EpMode.LOW_LATENCY;
+        this.chunks = chunks;
+        owners = new ExpertOwners(config.experts(), ranks);
+        manifest = new ManifestLayout(config, ranks, hosts, chunks.count());
+        byExpert = config.rowsByExpert();
         idBytes = config.longIds() ? Long.BYTES : Integer.BYTES;
-        localExperts = config.experts() / ranks;
-        localBuckets = lowLatency ? localExperts : 1;
-        buckets = localBuckets * ranks;
-        rankOfExpert = IntStream.range(-1, config.experts())
-                .map(expert -> Math.floorDiv(expert, localExperts))
-                .toArray();
-        rowsPerBucket = (int) rowsPerBucket(config, ranks);
-        rowCapacity = rowsPerBucket * localBuckets;
+        buckets = byExpert ? config.experts() : ranks;
+        mostExperts = owners.count(0);
+        rowCapacity = (int) rowCapacity(config, ranks);
+        fixedRows = byExpert && !config.packedByExpert() ? rowCapacity / mostExperts : 0;
+        receivedChoices = byExpert ? 0 : (long) rowCapacity * config.topK();
+        expertRows = byExpert ? rowCapacity : 0;
         tokenBytes = (long) config.hidden() * config.tokenType().bytes();
-        rowBytes = config.fp8Dispatch() ? config.hidden() : tokenBytes;
-        scaleBytes = config.fp8Dispatch() ? (long) Fp8.scalesPerRow(config.hidden()) * Float.BYTES : 0;
+        rowBytes = config.rowBytes();
+        scaleBytes = config.scaleBytes();
+        packedScales = roundUp(rowBytes, QUAD);
+        packedBytes = scaleBytes == 0 ? rowBytes : roundUp(packedScales + scaleBytes, QUAD);
+        long matrixRows = roundUp(fixedRows > 0 ? fixedRows : rowCapacity, QUAD / Integer.BYTES);
+        scaleStride = config.columnMajorScales() ? matrixRows : 0;
+        allScaleBytes = (scaleStride == 0 ? rowCapacity : matrixRows * (fixedRows > 0 ? mostExperts : 1)) * scaleBytes;
+        manifestBytes = aligned(manifest.bytes);
         long tokens = config.maxTokens();
-        choices = HEADER_BYTES + (long) buckets * Integer.BYTES;
-        manifestBytes = aligned(choices + tokens * config.topK() * CHOICE_WORDS * Integer.BYTES);
-        receivedChoices = lowLatency ? 0 : (long) rowCapacity * config.topK();
+        long staged = config.fp8Dispatch() || config.mode() == EpMode.LOW_LATENCY ? tokens : 0;
 
         rows = take(rowCapacity * rowBytes);
-        scales = take(rowCapacity * scaleBytes);
+        scales = take(allScaleBytes);
         results = take(rowCapacity * tokenBytes);
-        stagingRows = take(stagingBuffers * tokens * rowBytes);
-        stagingScales = take(stagingBuffers * tokens * scaleBytes);
-        returns = take(allMapped ? 0 : tokens * Math.min(config.topK(), buckets) * tokenBytes);
+        stagedRows = take(staged * rowBytes);
+        stagedScales = take(staged * scaleBytes);
+        gradients = take(rowCapacity * gradientBytes());
         manifests = take(ranks * manifestBytes);
         ids = take(receivedChoices * idBytes);
         weights = take(receivedChoices * Float.BYTES);
+        rowWeights = take(expertRows * Float.BYTES);
+        rowChoices = take(expertRows * Integer.BYTES);
         sources = take(rowCapacity * 2L * Integer.BYTES);
         lost = take(tokens * Integer.BYTES);
-        countBytes = (COUNT_EXPERTS + 2L * localExperts + (ranks + 1L) * buckets) * Integer.BYTES;
+        countBytes = (firstRowsIndex() + (ranks + 2L) * buckets) * Integer.BYTES;
         counts = take(countBytes);
         slotBytes = end;
     }
 
     /** Throws unless that many ranks can share this layer. */
     public static void requireFits(EpConfig config, int ranks) {
-        if (config.experts() % ranks != 0) {
-            throw new IllegalArgumentException(config.experts() + " experts cannot be shared evenly by " + ranks
-                    + " ranks. Round the number up to a multiple; experts that no token chooses do no harm.");
-        }
-        long rows = rowsPerBucket(config, ranks) * (config.mode() == EpMode.LOW_LATENCY ? config.experts() / ranks : 1);
+        long rows = rowCapacity(config, ranks);
         if (rows > Integer.MAX_VALUE) {
             throw new IllegalArgumentException("A rank would need room for " + rows + " rows, and can number only "
                     + Integer.MAX_VALUE + ". Lower maxTokens.");
         }
     }
 
-    private static long aligned(long bytes) {
-        return (bytes + ALIGNMENT - 1) & -ALIGNMENT;
+    public static long aligned(long bytes) {
+        return roundUp(bytes, ALIGNMENT);
     }
 
-    public long bytes() {
-        return SLOTS * slotBytes;
+    /** Returns the bytes of one token's or row's gradients of the weights. */
+    public long gradientBytes() {
+        return (long) config.topK() * Float.BYTES;
     }
 
-    /** Returns the rank of an expert, or -1 for none. */
-    public int rankOf(int expert) {
-        return rankOfExpert[expert + 1];
+    /** Returns the level of the groups that are buckets. */
+    public int bucketLevel() {
+        return byExpert ? ManifestLayout.EXPERT_LEVEL : ManifestLayout.RANK_LEVEL;
     }
 
-    public int bucketOf(int expert) {
-        return lowLatency ? expert : rankOf(expert);
+    /** Returns the first of a rank's buckets, which end where the next rank's start. */
+    public int firstBucket(int rank) {
+        return byExpert ? owners.first(rank) : rank;
     }
 
-    public int ownerOf(int bucket) {
-        return bucket / localBuckets;
+    /** Returns the index, among the counts, of the first bucket's first row. */
+    public long firstRowsIndex() {
+        return COUNT_EXPERTS + 2L * mostExperts;
     }
 
-    /** Returns the number of a bucket's first row among its owner's rows. */
-    public int firstRow(int bucket) {
-        return localBuckets == 1 ? 0 : bucket % localBuckets * rowsPerBucket;
-    }
-
-    public int firstRowOfExpert(int localExpert) {
-        if (!lowLatency) {
-            throw new IllegalStateException("Experts have rows of their own only in LOW_LATENCY mode");
+    public void requireRowsByExpert() {
+        if (!byExpert) {
+            throw new IllegalStateException(
+                    "Experts have rows of their own only in LOW_LATENCY mode, or with packedByExpert");
         }
-        return firstRow(Objects.checkIndex(localExpert, localExperts));
     }
 
     /** Returns whether results that start at this offset lie where the other ranks can reach them. */
     public boolean holdsResultsAt(long offset) {
-        return offset == results || (offset == rows && !config.fp8Dispatch());
+        return offset == results || (offset == rows && rowBytes == tokenBytes);
     }
 
-    /** Returns the number of a token's row among all staging buffers' rows. */
-    public long stagingRow(int staging, int token) {
-        return (long) staging * config.maxTokens() + token;
+    /** Returns where a byte of a received row's scales lies among all. Fixed slots have a matrix for each expert. */
+    public long scaleOffset(int row, long scaleByte) {
+        if (scaleStride == 0) {
+            return row * scaleBytes + scaleByte;
+        }
+        int matrix = fixedRows > 0 ? row / fixedRows : 0;
+        long column = (matrix * scaleBytes + scaleByte) / Integer.BYTES;
+        return (column * scaleStride + row - (long) matrix * fixedRows) * Integer.BYTES + scaleByte % Integer.BYTES;
     }
 
-    private static long rowsPerBucket(EpConfig config, int ranks) {
-        int multiple = config.mode() == EpMode.LOW_LATENCY ? config.expertAlignment() : 1;
-        return Math.ceilDiv((long) ranks * config.maxTokens(), multiple) * multiple;
+    private static long rowCapacity(EpConfig config, int ranks) {
+        long tokens = (long) ranks * config.maxTokens();
+        long experts = Math.ceilDiv(config.experts(), ranks);
+        long fixed = experts * roundUp(tokens, config.expertAlignment());
+        long packed = tokens * Math.min(config.topK(), experts) + experts * (config.expertAlignment() - 1);
+        return config.packedByExpert() ? Math.min(packed, fixed) : config.rowsByExpert() ? fixed : tokens;
+    }
+
+    private static long roundUp(long value, long multiple) {
+        return Math.ceilDiv(value, multiple) * multiple;
     }
 
     private long take(long bytes) {

@@ -20,6 +20,7 @@ public final class HandleTable {
     private final @Nullable CallKind[] pending = new CallKind[SLOTS];
     private long dispatches;
     private int next;
+    private long generation;
 
     /**
      * Takes the next slot and ends the handle in it. Every attempt to dispatch does, since the other ranks cannot know
@@ -52,6 +53,12 @@ public final class HandleTable {
         Arrays.fill(live, 0);
         Arrays.fill(pending, null);
         next = 0;
+        generation++;
+    }
+
+    /** Returns a number that changes whenever all handles end. */
+    long generation() {
+        return generation;
     }
 
     /** Returns the slot of a live handle that is not between two halves. */

@@ -21,9 +21,24 @@ public final class InputChecks {
         }
     }
 
-    public static void checkScalesWanted(EpConfig config) {
-        if (!config.fp8Dispatch()) {
-            throw new IllegalArgumentException("Scales go with FP8 rows. Leave them out, or set fp8Dispatch.");
+    /** Returns whether the tokens are rows as they will arrive, and not of the token type. */
+    public static boolean checkScales(EpConfig config, boolean given) {
+        if (given && !config.fp8Dispatch() && !config.opaqueRows()) {
+            throw new IllegalArgumentException(
+                    "Scales go with FP8 rows or opaque ones. Leave them out, or set fp8Dispatch or opaqueRows.");
+        }
+        if (!given && config.opaqueRows() && config.scaleBytes() > 0) {
+            throw new IllegalArgumentException(
+                    "Each opaque row comes with " + config.scaleBytes() + " bytes of scales. Pass them too.");
+        }
+        return given || config.opaqueRows();
+    }
+
+    /** For a dispatch without weights, and a combine with them. */
+    public static void checkCombineAppliesWeights(EpConfig config) {
+        if (!config.rowsByExpert()) {
+            throw new IllegalArgumentException("In THROUGHPUT mode the experts' side applies the weights, so give them"
+                    + " to dispatch and not to combine. Or set packedByExpert.");
         }
     }
 

@@ -41,7 +41,8 @@ public final class LiveRanks<T extends LiveRanks.Rounds> {
     public LiveRanks(Group opened, EpConfig config, String memory, Builder<T> builder) {
         this.opened = opened;
         this.config = config;
-        this.settings = config + ", on " + memory;
+        this.settings = config + ", on " + memory + ", with GDA_EP_CHUNK="
+                + opened.job().settings().get(EpSettings.CHUNK);
         this.builder = builder;
         this.alive = IntStream.range(0, opened.size()).toArray();
         connect(opened, alive);

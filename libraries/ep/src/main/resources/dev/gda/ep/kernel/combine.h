@@ -1,68 +1,54 @@
 // The steps that bring results back and sum them, as in Combiner.java and to the same bits.
 #pragma once
 
-#include "numbers.h"
+#include "links.h"
 #include "pieces.h"
-#include "signals.h"
 
 namespace ep {
 
-GDA_INLINE void stageResults(const Round& r, WarpGroup group) {
-    // Buckets get warp groups of their own while there are enough warps, since each may have only a few rows.
-    u32 groups = u32(smaller(r.localBuckets, group.warps())), size = group.warps() / groups * WARP_SIZE;
-    for (u32 local = group.index / size; local < r.localBuckets && group.index < groups * size; local += groups) {
-        u64 offset = r.firstRow(local) * r.tokenBytes;
-        copyRows({group.index % size, size}, r.own(r.results + offset), r.given.tokens + offset, r.filled(local), r.tokenBytes);
+// An expert's row has one gradient. Among zeros, at the place of its choice, it can be summed like any other.
+GDA_INLINE void widenGradients(const Round& r, WarpGroup group, u64 first, u64 rows) {
+    for (u64 i = first * r.topK + group.index; i < (first + rows) * r.topK; i += group.size) {
+        const bool named = r.own<u32>(r.rowChoices)[i / r.topK] >> i % r.topK & 1;
+        r.own<u32>(r.gradients)[i] = named ? ((const u32*) r.given.tokens)[i / r.topK] : 0;
     }
 }
 
-// One block. Sends the results of ranks that are not mapped, and works out where theirs will lie.
-GDA_COLD void returnResults(const Round& r) {
-    for (u32 source = threadInBlock(); source < r.ranks; source += blockThreads()) {
-        bool sends = r.peers[source].is(PeerRole::ALIVE) && !r.peers[source].is(PeerRole::DIRECT);
-        u64 returned = 0;
-        for (u32 bucket = 0; bucket < r.buckets && (sends || source == r.me); bucket++) {
-            u64 before = r.rowsBefore(bucket, source), rows = r.rowsBefore(bucket, source + 1) - before;
-            if (source == r.me) {
-                r.firstReturns()[bucket] = u32(returned);
-            } else if (bucket / r.localBuckets == r.me) {
-                put(r, source, r.returns + returned * r.tokenBytes,
-                        resultsAt(r) + (r.firstRow(bucket) + before) * r.tokenBytes, rows * r.tokenBytes);
-            }
-            returned += rows;
+GDA_COLD void stageResults(const Round& r, WarpGroup group) {
+    // Buckets get warp groups of their own while there are enough warps, since each may have only a few rows.
+    const u32 buckets = r.localBuckets(), groups = buckets == 0 ? 1 : u32(smaller(buckets, group.warps()));
+    const u32 size = group.warps() / groups * WARP_SIZE;
+    for (u32 local = group.index / size; local < buckets && group.index < groups * size; local += groups) {
+        const u32 first = r.firstRow(r.firstBucket() + local), rows = r.filled(r.firstBucket() + local);
+        const u64 offset = first * r.resultBytes();
+        if (r.given.kind == COMBINE_GRADIENTS && r.byExpert) {
+            widenGradients(r, {group.index % size, size}, first, rows);
+        } else {
+            copyRows({group.index % size, size}, r.own(resultsAt(r) + offset), r.given.tokens + offset, rows, r.resultBytes());
         }
     }
 }
 
 // The rows that add up to one token: lane i has the one that is added i-th.
 struct Terms {
-    u64 ownRow;
-    u32 ownWeight, count;
+    const char* ownRow;
+    float ownWeight;
+    u32 count;
 
-    GDA_INLINE const char* row(u32 term) const { return (const char*) shuffle(ALL_LANES, ownRow, term); }
-    GDA_INLINE float weight(u32 term) const { return bitsAs<float>(u32(shuffle(ALL_LANES, ownWeight, term))); }
+    GDA_INLINE const char* row(u32 term) const { return pointerOfLane(ownRow, term); }
+    GDA_INLINE float weight(u32 term) const { return floatOfLane(ownWeight, term); }
     // Only -0 leaves every first term as it is.
     GDA_INLINE float start() const { return count == 0 ? 0.f : -0.f; }
 };
 
-GDA_INLINE Terms findTerms(const Round& r, u32 token) {
-    const Choice choice = choiceOfLane(r, r.me, token);
-    const u32 rank = r.rankOf(choice.expert), topK = r.topK;
-    const char* row = nullptr;
-    if (choice.expert >= 0 && r.peers[rank].is(PeerRole::DIRECT)) {
-        row = r.at(rank, r.header(rank).resultsAt + r.row(r.me, choice) * r.tokenBytes);
-    } else if (choice.expert >= 0) {
-        row = r.own(r.returns + (u64(r.firstReturns()[r.bucketOf(choice.expert)]) + choice.index) * r.tokenBytes);
-    }
-    int order = choice.expert < 0 ? -1 : int(r.lowLatency ? lane() : rank);
-    LaneMask terms = firstWithKey(order, topK);
+// Sorts the rows of the given lanes by their orders, which differ.
+GDA_INLINE Terms sortTerms(LaneMask lanes, u32 order, const char* row, float weight) {
     u32 from = 0;
-    for (LaneMask rest = terms; rest != 0; rest &= rest - 1) {
-        int theirs = int(shuffle(ALL_LANES, order, lowestLane(rest)));
-        from = countLanes(ballot(ALL_LANES, order < theirs) & terms) == lane() ? lowestLane(rest) : from;
+    GDA_ROLLED for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
+        u32 theirs = u32(shuffle(ALL_LANES, order, lowestLane(rest)));
+        from = countLanes(ballot(ALL_LANES, order < theirs) & lanes) == lane() ? lowestLane(rest) : from;
     }
-    u32 weight = bitsAs<u32>(r.lowLatency ? choice.weight : 1.f);
-    return {shuffle(ALL_LANES, u64(row), from), u32(shuffle(ALL_LANES, weight, from)), countLanes(terms)};
+    return {pointerOfLane(row, from), floatOfLane(weight, from), countLanes(lanes)};
 }
 
 template <class Type> struct QuadOfSums {
@@ -86,15 +72,6 @@ template <class Type> struct QuadOfSums {
         return quad;
     }
 };
-
-GDA_INLINE void loadPiece(Quad (&quads)[QUADS], const char* row, u32 piece, u32 end) {
-#pragma unroll
-    for (u32 i = 0; i < QUADS; i++) {
-        if (quadOffset(piece, i) < end) {
-            quads[i] = loadOnce(row + quadOffset(piece, i));
-        }
-    }
-}
 
 // Two terms are loaded before either is added.
 template <class Type> GDA_INLINE void sumPiece(char* output, const Terms& terms, u32 piece, u32 end) {
@@ -146,22 +123,64 @@ template <class Type> GDA_INLINE void sumElements(char* output, const Terms& ter
     }
 }
 
-template <class Type> GDA_COLD void sumRows(const Round& r, WarpGroup group) {
-    const bool aligned = (u64(r.given.output) | r.tokenBytes) % sizeof(Quad) == 0;
-    sharePieces(group, r.given.count, r.tokenBytes, [&](u32 token, u32 first, u32 end) {
-        const Terms terms = findTerms(r, token);
-        char* output = r.given.output + token * r.tokenBytes;
-        if (!aligned) {
+// Returns where a choice's result lies, for a rank that serves it: on a mapped rank, or back from a link.
+GDA_INLINE const char* resultOf(const Round& r, u32 source, int hop, const Choice& choice, u32 chunk) {
+    return hop >= 0 ? returnAt(r, r.link(hop), choice, chunk)
+                    : r.at(choice.rank(), r.header(choice.rank()).resultsAt + r.row(source, choice) * r.resultBytes());
+}
+
+GDA_INLINE float weightOf(const Round& r, u32 source, u32 token, const Choice& choice) {
+    return r.given.kind == COMBINE_WEIGHTED ? r.own<float>(r.manifest(source) + r.combineWeights)[token * r.topK + lane()]
+            : r.given.kind == COMBINE && r.byExpert ? choice.weight : 1;
+}
+
+// Sums the results of a chunk's tokens: this rank's own into the output, and others' into links that are SUMMED.
+template <class Type> GDA_COLD void sumResults(const Round& r, WarpGroup group, Task task) {
+    const u64 bytes = r.resultBytes();
+    // A token that names an expert twice has both gradients in the one row.
+    const u32 counted = r.byExpert && r.given.kind != COMBINE_GRADIENTS ? CHOSEN : 1 << r.bucketLevel;
+    shareTokens(r, group, task, u32(bytes), [&](u32 feed, u32 token, const Choice& choice, u32 first, u32 end) {
+        const u32 source = r.sourceOf(feed);
+        const int hop = choice.has(CHOSEN) ? r.hop(feed, choice.rank()) : NOT_SERVED;
+        const bool ofHost = hop >= 0 && r.link(hop).is(Link::SUMMED);
+        const bool adds = hop != NOT_SERVED && choice.has(ofHost ? 1 << HOST_LEVEL : counted);
+        const LaneMask lanes = ballot(ALL_LANES, adds);
+        if (feed != 0 && (lanes == 0 || !r.linkOfFeed(feed).is(Link::SUMMED) || r.linkOfFeed(feed).is(Link::RETURNS_IN_PLACE))) {
+            return;
+        }
+        const u32 order = ofHost ? r.ranks + r.topK + r.peer(choice.rank()).host : r.byExpert ? lane() : choice.rank();
+        const char* row = adds ? resultOf(r, source, hop, choice, task.firstChunk()) : nullptr;
+        const Terms terms = sortTerms(lanes, order, row, adds && !ofHost ? weightOf(r, source, token, choice) : 1);
+        char* output = feed == 0 ? r.given.output + token * bytes
+                                 : pointerOfLane(returnAt(r, r.linkOfFeed(feed), choice, task.firstChunk()), lowestLane(lanes));
+        if ((u64(output) | bytes) % sizeof(Quad) != 0) {
             return sumElements<Type>(output, terms, first, end);
         }
-        for (u32 piece = first; piece < end; piece += PIECE_BYTES) {
+        GDA_ROLLED for (u32 piece = first; piece < end; piece += PIECE_BYTES) {
             sumPiece<Type>(output, terms, piece, end);
         }
     });
 }
 
-GDA_INLINE void sum(const Round& r, WarpGroup group) {
-    r.type == BF16 ? sumRows<Bf16>(r, group) : r.type == FP16 ? sumRows<Fp16>(r, group) : sumRows<Fp32>(r, group);
+GDA_INLINE void sum(const Round& r, WarpGroup group, Task task) {
+    r.type == FLOAT || r.given.kind == COMBINE_GRADIENTS ? sumResults<Fp32>(r, group, task)
+            : r.type == BF16                             ? sumResults<Bf16>(r, group, task)
+                                                         : sumResults<Fp16>(r, group, task);
+}
+
+// Packs the results of a chunk's tokens, each by itself, into the links that are not SUMMED.
+GDA_COLD void gather(const Round& r, WarpGroup group, Task task) {
+    const u64 bytes = r.resultBytes();
+    shareTokens(r, group, task, u32(bytes), [&](u32 feed, u32, const Choice& choice, u32 first, u32 end) {
+        const Link& link = r.linkOfFeed(feed);
+        const int hop = choice.has(CHOSEN) ? r.hop(feed, choice.rank()) : NOT_SERVED;
+        const bool goes = hop != NOT_SERVED && !link.is(Link::RETURNS_BY_ROW) && (r.byExpert || choice.isFirstAt(RANK_LEVEL));
+        const char* from = goes ? resultOf(r, link.source, hop, choice, task.firstChunk()) : nullptr;
+        char* to = returnAt(r, link, choice, task.firstChunk());
+        GDA_ROLLED for (LaneMask rest = ballot(ALL_LANES, goes); rest != 0; rest &= rest - 1) {
+            fanOut(pointerOfLane(from, lowestLane(rest)), to, LaneMask(1) << lowestLane(rest), first, end, bytes);
+        }
+    });
 }
 
 }  // namespace ep

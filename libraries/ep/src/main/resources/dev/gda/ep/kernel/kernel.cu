@@ -6,55 +6,61 @@
 
 namespace ep {
 
-GDA_INLINE void run(Step step, const Round& r, WarpGroup group) {
-    switch (step) {
+GDA_INLINE void run(Task task, Round& r, WarpGroup group) {
+    switch (task.step()) {
         case BEGIN: return begin(r);
+        case ROUTE: return route(r);
+        case CLEAR: return clearMarks(r, r.gridMarks(), group);
         case MARK: return markChoices(r, group);
-        case COUNT: return countBuckets(r);
+        case COUNT: return countMarks(r);
         case INDEX: return indexChoices(r, group);
-        case STAGE: return stage(r, group);
-        case RELAY: return putRows(r, group, r.me, PeerRole::GATEWAY);
+        case KEEP: return keep(r, group);
+        case QUANTIZE: return quantizeTokens(r, group);
+        case STAGE: return stageTokens(r, group);
         case ANNOUNCE: return announce(r);
-        case AWAIT_ANNOUNCED: return awaitSignals(r, ANNOUNCED, PeerRole::ALIVE);
-        case CHECK_ANNOUNCED: return checkAnnounced(r);
+        case AWAIT_ANNOUNCED: return awaitAnnounced(r, task.whom());
+        case RELAY: return relay(r);
         case PLACE: return placeRows(r);
-        case SIGNAL_RELAYED:
-            return raiseSignals(r, RELAYED + r.given.slot, r.lowLatency ? PeerRole::NEIGHBOUR : PeerRole::GATEWAY, r.call());
-        case AWAIT_RELAYED: return awaitSignals(r, RELAYED + r.given.slot, r.lowLatency ? PeerRole::NEIGHBOUR : PeerRole::RELAYED_SOURCE);
-        case PUT_ROWS: return putRows(r, group, r.me, PeerRole::PUT_TARGET);
-        case STORE_ROWS: return storeRows(r, group, r.me);
-        case FORWARD: return forwardRows(r, group);
-        case FETCH: return fetchRows(r, group);
-        case FLUSH: return (void) r.gin.block().flush();
-        case DESCRIBE: return describeRows(r, group);
+        case ZERO_GAPS: return zeroGaps(r, group);
+        case PACK: return spread(r, group, task, false, true);
+        case STORE: return spread(r, group, task, true, false);
+        case SPREAD: return spread(r, group, task, true, true);
+        case LABEL: return spread(r, group, task, true, false, true);
+        case POST_ROWS: return postRows(r, task);
+        case AWAIT_ROWS: return awaitRows(r, task);
         case STAGE_RESULTS: return stageResults(r, group);
-        case RETURN_RESULTS: return returnResults(r);
-        case SUM: return sum(r, group);
-        case FINISH: return alignCounts(r), raiseSignals(r, FINISHED + r.given.slot, PeerRole::ALIVE, r.state->calls);
-        case AWAIT_FINISHED: return awaitSignals(r, FINISHED + r.given.slot, PeerRole::ALIVE);
+        case GATHER: return gather(r, group, task);
+        case SUM: return sum(r, group, task);
+        case POST_RETURNS: return postReturns(r, task);
+        case AWAIT_RETURNS: return awaitReturns(r, task);
+        case FLUSH: return flush(r);
+        case FINISH: return raiseSignals(r, FINISHED + r.given.slot, PeerRole::ADJACENT, r.progress.calls);
+        case AWAIT_FINISHED: return awaitFinished(r, task.whom());
         case REFUSE: return refuse(r);
     }
 }
 
-// Waits for the block's threads. They all get the same answer, and see what thread 0 did in the step before.
-GDA_INLINE bool isRunning(const Round& r) {
-    return syncBlock(threadInBlock() != 0 || (r.state->stopped == 0 && !r.gin.knownToHaveFailed()));
-}
+// Waits for the block's threads. They all get the same answer, and see what the others did in the step before.
+GDA_INLINE bool isRunning(const Round& r) { return syncBlock(r.progress.stopped == 0 && r.halted == 0); }
 
 GDA_INLINE bool endsLast(const Round& r) {
     bool last = true;
     syncBlock(true);
     if (threadInBlock() == 0 && gridBlocks() > 1) {
-        // The first fence puts this block's stores before the last block's signals, and the second lets that one read them.
-        fenceSystem();
-        last = atomicAdd(&r.state->blocksDone, u64(1)) == gridBlocks() - 1;
+        // The first fence puts this block's stores before the last block's signals, whose release passes them on to other
+        // GPUs and to NICs. The second lets that block read them.
+        fenceGpu();
+        last = atomicAdd(&r.tables->blocksDone, u64(1)) == gridBlocks() - 1;
         if (last) {
-            r.state->blocksDone = 0;
-            fenceSystem();
+            r.tables->blocksDone = 0;
+            fenceGpu();
         }
     }
     return syncBlock(last);
 }
+
+constexpr u32 SHAPE_QUADS = sizeof(Shape) / sizeof(Quad), PROGRESS_QUADS = sizeof(Progress) / sizeof(Quad);
+constexpr u32 CACHED_LIST_BYTES = 12 << 10;
 
 }  // namespace ep
 
@@ -62,28 +68,39 @@ extern "C" __global__ void __launch_bounds__(EP_THREADS, 1)
         ep_steps(gda::Gin gin, gda::Window window, ep::KernelTables* tables, ep::ErrorRecord* errorRecord, ep::Arguments given) {
     using namespace ep;
     __shared__ Quad shared[sizeof(Round) / sizeof(Quad)];
-    if (threadInBlock() == 0) {
-        Round& round = *(Round*) shared;
-        (Shape&) round = loadConstant(tables->shape);
-        round.gin = gin;
-        round.window = window;
-        round.given = given;
-        round.peers = (const PeerRole*) (tables + 1);
-        round.state = &tables->state;
-        round.errorRecord = errorRecord;
-        round.marks = (u32*) (round.peers + round.ranks) + SLOTS * round.buckets;
+    __shared__ Quad lists[CACHED_LIST_BYTES / sizeof(Quad)];
+    Round& r = *(Round*) shared;
+    const bool cached = given.listBytes <= CACHED_LIST_BYTES;
+    // The shape, the progress and the lists follow each other, so all come with one wait for memory.
+    forEach(SHAPE_QUADS + PROGRESS_QUADS + (cached ? given.listBytes / sizeof(Quad) : 0), [&](u32 i) {
+        Quad* to = i < SHAPE_QUADS                 ? (Quad*) (Shape*) &r + i
+                : i < SHAPE_QUADS + PROGRESS_QUADS ? (Quad*) &r.progress + (i - SHAPE_QUADS)
+                                                   : lists + (i - SHAPE_QUADS - PROGRESS_QUADS);
+        *to = ((const Quad*) &tables->shape)[i];
+    });
+    if (threadInBlock() == blockThreads() - 1) {
+        const bool halted = gin.knownToHaveFailed();
+        r.gin = gin;
+        r.window = window;
+        r.given = given;
+        r.tables = tables;
+        r.lists = cached ? (char*) lists : (char*) (tables + 1);
+        r.errorRecord = errorRecord;
+        r.firstError = r.mostTokens = 0;
+        r.halted = halted;
     }
-    const Round& r = *(const Round*) shared;
+    syncBlock(true);
     // One loop serves both, so that the steps are compiled once.
     WarpGroup group{blockInGrid() * blockThreads() + threadInBlock(), gridBlocks() * blockThreads()};
-    for (u64 steps = given.gridSteps, onGrid = 1;; steps >>= STEP_BITS) {
-        if (steps == 0 && onGrid && endsLast(r)) {
-            steps = given.blockSteps, onGrid = 0;
+    u32 next = 0;
+    for (; isRunning(r) && next < given.allSteps; next++) {
+        if (next == given.gridSteps) {
+            if (!endsLast(r)) {
+                return;
+            }
             group = {threadInBlock(), blockThreads()};
         }
-        if (steps == 0 || !isRunning(r)) {
-            return;
-        }
-        run(Step(steps % (1 << STEP_BITS)), r, group);
+        run(Task{r.given.steps[next]}, r, group);
     }
+    forEach(next > given.gridSteps ? PROGRESS_QUADS : 0, [&](u32 i) { ((Quad*) &tables->progress)[i] = ((const Quad*) &r.progress)[i]; });
 }

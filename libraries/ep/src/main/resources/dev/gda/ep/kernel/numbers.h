@@ -1,4 +1,4 @@
-// Token elements and FP8, with the same rounding as TokenType.java and Fp8.java.
+// Token elements and FP8, with the same rounding as TokenType.java, Fp8Format.java and Fp8.java.
 #pragma once
 
 #include <gda/platform.h>
@@ -68,16 +68,24 @@ GDA_INLINE float magnitudeOf(float value) { return bitsAs<float>(bitsAs<u32>(val
 
 struct Fp8 {
     static constexpr u32 BLOCK = 128;
-    static constexpr float LARGEST = 448, LEAST_MAGNITUDE = 1e-4f, LEAST_NORMAL = 1.f / 64;
+    static constexpr float LEAST_MAGNITUDE = 1e-4f;
 
-    GDA_INLINE static u8 encode(float value) {
-        float magnitude = magnitudeOf(value) < LARGEST ? magnitudeOf(value) : LARGEST;
-        u32 bits = bitsAs<u32>(magnitude);
-        // Beside 2^14 a float's last bit is worth 2^-9, one subnormal step, so the addition does the rounding.
-        u32 code = magnitude < LEAST_NORMAL ? bitsAs<u32>(magnitude + 16384.f) & 0xf
-                                            : ((bits + 0x7ffff + (bits >> 20 & 1)) >> 20) - ((127 - 7) << 3);
-        return value != value ? 0x7f : code | (bitsAs<u32>(value) >> 24 & 0x80);
+    bool fnuz;
+
+    GDA_INLINE float largest() const { return fnuz ? 240 : 448; }
+
+    GDA_INLINE u8 encode(float value) const {
+        float magnitude = magnitudeOf(value) < largest() ? magnitudeOf(value) : largest();
+        u32 bits = bitsAs<u32>(magnitude), nan = fnuz ? 0x80 : 0x7f;
+        // Beside 2^14 a float's last bit is worth 2^-9, one subnormal step, so the addition does the rounding. With the
+        // bias of FNUZ all is half that.
+        u32 code = magnitude < (fnuz ? 1.f / 128 : 1.f / 64) ? bitsAs<u32>(magnitude + (fnuz ? 8192.f : 16384.f)) & 0xf
+                                                             : ((bits + 0x7ffff + (bits >> 20 & 1)) >> 20) - ((127 - 7 - fnuz) << 3);
+        code |= bitsAs<u32>(value) >> 24 & 0x80;
+        return value != value ? nan : code == nan ? 0 : code;
     }
 };
+
+GDA_INLINE float roundUpToPowerOfTwo(float value) { return bitsAs<float>((bitsAs<u32>(value) + 0x7fffff) & ~0x7fffffu); }
 
 }  // namespace ep

@@ -1,6 +1,7 @@
 // How warps share rows. A warp takes one piece of a row at a time, and its lane k looks after the token's choice k.
 #pragma once
 
+#include "numbers.h"
 #include "round.h"
 
 namespace ep {
@@ -11,26 +12,33 @@ constexpr u32 PIECE_BYTES = QUADS * WARP_SIZE * sizeof(Quad);
 constexpr LaneMask ALL_LANES = ~LaneMask(0) >> (64 - WARP_SIZE);
 
 // Gives each warp an equal run of pieces, and calls work(row, first byte, end) for each row's part of it.
-template <class Work> GDA_INLINE void sharePieces(WarpGroup group, u64 rows, u64 rowBytes, Work work) {
-    u64 perRow = (rowBytes + PIECE_BYTES - 1) / PIECE_BYTES, share = (rows * perRow + group.warps() - 1) / group.warps();
-    u64 piece = share * group.warp(), end = smaller(piece + share, rows * perRow);
-    for (u64 row = piece / perRow; piece < end; piece = ++row * perRow) {
-        work(u32(row), u32((piece - row * perRow) * PIECE_BYTES), u32(smaller((end - row * perRow) * PIECE_BYTES, rowBytes)));
+template <class Work> GDA_INLINE void sharePieces(WarpGroup group, u32 rows, u32 rowBytes, Work work) {
+    const u32 perRow = (rowBytes + PIECE_BYTES - 1) / PIECE_BYTES, warps = group.warps();
+    const u32 share = rows * perRow / warps, rest = rows * perRow % warps;
+    u32 piece = share * group.warp() + rest * group.warp() / warps;
+    const u32 end = share * (group.warp() + 1) + rest * (group.warp() + 1) / warps;
+    GDA_ROLLED for (u32 row = piece / perRow; piece < end; piece = ++row * perRow) {
+        work(row, (piece - row * perRow) * PIECE_BYTES, u32(smaller(u64(end - row * perRow) * PIECE_BYTES, rowBytes)));
     }
 }
 
-GDA_INLINE Choice choiceOfLane(const Round& r, u32 source, u32 token) {
-    return lane() < r.topK ? r.choicesOf(source, token)[lane()] : Choice{-1, -1, 0};
+// Shares out the tokens of a task's chunks, of all feeds of its tier: work(feed, token, its lane's choice, first byte, end).
+template <class Work> GDA_INLINE void shareTokens(const Round& r, WarpGroup group, Task task, u32 rowBytes, Work work) {
+    const u32 tier = task.whom(), firstFeed = r.firstFeeds[tier], feeds = r.firstFeeds[tier + 1] - firstFeed;
+    const u32 most = tier == 0 ? r.slot().tokens : r.slot().mostTokens;
+    const u32 firstToken = u32(smaller(task.firstChunk() * r.chunkTokens, most));
+    const u32 tokens = u32(smaller(task.endChunk() * r.chunkTokens, most)) - firstToken;
+    sharePieces(group, tokens * feeds, rowBytes, [&](u32 number, u32 first, u32 end) {
+        const u32 feed = firstFeed + number % feeds, token = firstToken + number / feeds, source = r.sourceOf(feed);
+        const Choice choice = lane() < r.topK ? r.choicesOf(source)[token * r.topK + lane()] : Choice{-1};
+        if (feed == 0 || token < r.header(source).tokens) {
+            work(feed, token, choice, first, end);
+        }
+    });
 }
 
-// Returns the lanes that have a key, which -1 is not, and are the first with it.
-GDA_INLINE LaneMask firstWithKey(int key, u32 topK) {
-    bool first = key >= 0;
-    for (u32 k = 0; k + 1 < topK; k++) {
-        first &= int(shuffle(ALL_LANES, key, k)) != key || k >= lane();
-    }
-    return ballot(ALL_LANES, first);
-}
+template <class T> GDA_INLINE T* pointerOfLane(T* own, u32 from) { return (T*) shuffle(ALL_LANES, u64(own), from); }
+GDA_INLINE float floatOfLane(float own, u32 from) { return bitsAs<float>(u32(shuffle(ALL_LANES, bitsAs<u32>(own), from))); }
 
 GDA_INLINE u32 quadOffset(u32 piece, u32 quad) { return piece + (quad * WARP_SIZE + lane()) * u32(sizeof(Quad)); }
 
@@ -53,26 +61,37 @@ GDA_INLINE void storeOnce(char* at, Quad quad) {
 #endif
 }
 
+GDA_INLINE void loadPiece(Quad (&quads)[QUADS], const char* row, u32 piece, u32 end) {
+#pragma unroll
+    for (u32 i = 0; i < QUADS; i++) {
+        if (quadOffset(piece, i) < end) {
+            quads[i] = loadOnce(row + quadOffset(piece, i));
+        }
+    }
+}
+
 GDA_COLD void copyUnaligned(char* to, const char* from, u64 bytes) { copy(Warp(), to, from, bytes); }
 
 // Reads bytes first to end of a row once, and writes them to the rows that the given lanes have in `to`.
 GDA_INLINE void fanOut(const char* from, char* to, LaneMask lanes, u32 first, u32 end, u64 rowBytes) {
     if ((u64(from) | rowBytes) % sizeof(Quad) != 0) {
         for (; lanes != 0; lanes &= lanes - 1) {
-            copyUnaligned((char*) shuffle(ALL_LANES, u64(to), lowestLane(lanes)) + first, from + first, end - first);
+            copyUnaligned(pointerOfLane(to, lowestLane(lanes)) + first, from + first, end - first);
         }
         return;
     }
-    for (u32 piece = first; piece < end && lanes != 0; piece += PIECE_BYTES) {
-        Quad quads[QUADS] = {};
+    Quad next[QUADS] = {};
+    loadPiece(next, from, first, lanes != 0 ? end : 0);
+    GDA_ROLLED for (u32 piece = first; piece < end; piece += PIECE_BYTES) {
+        Quad quads[QUADS];
 #pragma unroll
         for (u32 i = 0; i < QUADS; i++) {
-            if (quadOffset(piece, i) < end) {
-                quads[i] = loadOnce(from + quadOffset(piece, i));
-            }
+            quads[i] = next[i];
         }
-        for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
-            char* row = (char*) shuffle(ALL_LANES, u64(to), lowestLane(rest));
+        // The next piece is on its way while this one is stored.
+        loadPiece(next, from, piece + PIECE_BYTES, lanes != 0 ? end : 0);
+        GDA_ROLLED for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
+            char* row = pointerOfLane(to, lowestLane(rest));
 #pragma unroll
             for (u32 i = 0; i < QUADS; i++) {
                 if (quadOffset(piece, i) < end) {
@@ -83,9 +102,9 @@ GDA_INLINE void fanOut(const char* from, char* to, LaneMask lanes, u32 first, u3
     }
 }
 
-GDA_COLD void copyRows(WarpGroup group, char* to, const char* from, u64 rows, u64 rowBytes) {
+GDA_COLD void copyRows(WarpGroup group, char* to, const char* from, u32 rows, u64 rowBytes) {
     if (rowBytes != 0) {
-        sharePieces(group, rows, rowBytes, [&](u64 row, u32 first, u32 end) {
+        sharePieces(group, rows, u32(rowBytes), [&](u64 row, u32 first, u32 end) {
             fanOut(from + row * rowBytes, to + row * rowBytes, 1, first, end, rowBytes);
         });
     }

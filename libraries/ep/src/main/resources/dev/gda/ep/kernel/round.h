@@ -1,7 +1,7 @@
-// What the steps of a call work on. WindowLayout.java describes the window.
+// What the steps of a call work on. WindowLayout.java, ManifestLayout.java and Links.java explain the names.
 //
-// KernelSource.java declares the numbers that Java shares: Step, CallKind, TokenType, the kinds of signal and the
-// indices of the counts. A rank sends the signal STOPPED, holding the failing rank plus 1, when it makes no more calls.
+// KernelSource.java declares the numbers that Java shares: Step, CallKind, TokenType, ScaleType, the kinds of signal, the
+// indices of the counts, and the levels and flags of a choice.
 #pragma once
 
 #include <gda/gin.h>
@@ -13,53 +13,76 @@ using namespace gda;
 // KernelErrors.java has the messages. After the first two, rounds go on.
 enum Problem : u32 { BAD_ID = 1, PEER_BAD_ID, REFUSED, PEER_STOPPED, OTHER_CALL, SHORT_RESULTS, OTHER_TOKENS };
 
-struct Header {
+struct alignas(16) Header {
     u64 call, round;
     u64 resultsAt;  // of a dispatch: whether an id was bad
     u32 kind, tokens;
 };
 
-struct Choice {
-    int expert, index;
+struct alignas(16) Choice {
+    int expert;
     float weight;
+    u32 place, inExpert, inRank, inHost, termInRank, termInHost;
+
+    GDA_INLINE u32 rank() const { return place >> FLAG_BITS; }
+    GDA_INLINE bool has(u32 flag) const { return (place & flag) != 0; }
+    GDA_INLINE bool isFirstAt(u32 level) const { return has(1 << level); }
+    GDA_INLINE u32 index(u32 level) const { return level == EXPERT_LEVEL ? inExpert : level == RANK_LEVEL ? inRank : inHost; }
 };
 
-static_assert(sizeof(Header) == HEADER_BYTES && sizeof(Choice) == 4 * CHOICE_WORDS, "as in WindowLayout.java");
+static_assert(sizeof(Header) == HEADER_BYTES && sizeof(Choice) == CHOICE_BYTES, "as in ManifestLayout.java");
 
 struct alignas(16) Shape {
-    u32 me, ranks, experts, localExperts, buckets, localBuckets, rowsPerBucket;
-    u32 topK, hidden, maxTokens, expertAlignment, type, lowLatency, longIds;
-    u64 tokenBytes, rowBytes, scaleBytes, manifestBytes, choices, slotBytes;
-    u64 rows, scales, results, stagingRows, stagingScales, returns, manifests, ids, weights, sources, lost, counts;
+    u32 me, ranks, experts, groups, linkGroups, buckets, bucketLevel, mostExperts, fixedRows;
+    u32 topK, hidden, maxTokens, expertAlignment, type, scaleType, fnuz, byExpert, packedByExpert, sumWithinHost, allMapped, longReceivedIds;
+    u32 chunks, chunkTokens, span, downLinks, linksAt, hopsAt;
+    u32 firstFeeds[4];
+    u64 tokenBytes, rowBytes, scaleBytes, packedScales, packedBytes, scaleStride, slotBytes, flags;
+    u64 manifestBytes, summaryBytes, chunkRows, chunkTerms, choices, combineWeights;
+    u64 rows, scales, results, stagedRows, stagedScales, gradients, manifests;
+    u64 ids, weights, rowWeights, rowChoices, sources, lost, counts;
 };
 
-// What another rank is to this one. See RankPlacement.java.
-struct PeerRole {
-    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, GATEWAY = 8, RELAYED_SOURCE = 16, PUT_TARGET = 32;
+// What a rank is to this one. See Links.java.
+struct alignas(16) PeerRole {
+    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, FIRST_HAND = 8, SECOND_HAND = 16, TOLD = 32, ADJACENT = 64, READER = 128;
 
-    u32 roles;
-    int peer, host, holder, staging, ownStaging;
+    char* window;  // if it is DIRECT, from the first call on
+    u32 roles, peer, host, firstExpert, experts;
+    u32 sender;  // who hands its manifest to this rank
 
-    GDA_INLINE bool is(u32 role) const { return (roles & role) == role; }
+    GDA_INLINE bool is(u32 role) const { return (roles & role) != 0; }
+};
+
+// A Link.java as this end sees it. Offsets count from the start of a window.
+struct alignas(16) Link {
+    static constexpr u32 CROSSES = 1, SUMMED = 2, RETURNS_BY_ROW = 4, ROWS_IN_PLACE = 8, RETURNS_IN_PLACE = 16;
+
+    u32 source, far, tier, level, group, number, mostTerms, traits;
+    u64 rows[SLOTS], farRows[SLOTS], returns[SLOTS], farReturns[SLOTS];
+
+    GDA_INLINE bool is(u32 trait) const { return (traits & trait) != 0; }
 };
 
 struct SlotState {
-    u64 call, round, mostTokens;
+    u64 call, round;
+    u32 tokens, mostTokens;
 };
 
-// Call numbers live on the GPU, so that a graph can be launched again and again.
-struct State {
-    u64 calls, stopped, blocksDone;
+// Call numbers live on the GPU, so that a graph can be launched again and again. A launch's last block writes this back.
+struct alignas(16) Progress {
+    u64 calls, stopped;
     u64 badChoice;  // the complement of the first one's number, or 0
-    u64 firstError;    // what a step's threads found wrong: a Problem, times 2^32, plus a rank
     u64 signalled[STOPPED];
     SlotState slots[SLOTS];
 };
 
-// The kernel's private memory starts with this. A PeerRole for each rank follows, and then scratch.
+// The kernel's private memory starts with this. The lists follow: a PeerRole for each rank, the links downwards and then
+// upwards, and each feed's hops. After those come a word for each link and slot, and the marks.
 struct KernelTables {
+    u64 blocksDone, badChoice;  // for all blocks at once
     Shape shape;
-    alignas(256) State state;  // apart, since the shape is read as a constant
+    Progress progress;
 };
 
 // In pinned host memory.
@@ -67,13 +90,30 @@ struct ErrorRecord {
     u64 problem, details[3];
 };
 
-// StepLauncher.java writes these. Steps are packed from the low bits, and in a combine the tokens are the results.
+// A routing that outlives its handle starts with this. Its 32-bit ids and its weights follow, for maxTokens each.
+struct KeptHeader {
+    u64 round, tokens;
+};
+
+// StepLauncher.java writes these. In a combine the tokens are the results.
 struct Arguments {
-    u64 gridSteps, blockSteps;
     const char *tokens, *scales, *ids, *weights;
     char* output;
+    KeptHeader* kept;
     u64 tokenMemoryBytes;
-    u32 kind, slot, count, staged;
+    u32 kind, slot, count, staged, longIds, listBytes;
+    u32 gridSteps, allSteps;
+    u32 steps[MOST_STEPS];
+};
+
+// A Step with what it works on: a tier or some roles, and chunks.
+struct Task {
+    u32 bits;
+
+    GDA_INLINE Step step() const { return Step(bits & 0xff); }
+    GDA_INLINE u32 whom() const { return bits >> 8 & 0xff; }
+    GDA_INLINE u32 firstChunk() const { return bits >> 16 & 0xff; }
+    GDA_INLINE u32 endChunk() const { return bits >> 24; }
 };
 
 // The threads that share a step: a block or the grid, in whole warps.
@@ -84,75 +124,78 @@ struct WarpGroup {
     GDA_INLINE u32 warps() const { return size / WARP_SIZE; }
 };
 
+// In shared memory, since every load from elsewhere would add half a microsecond to a call.
 struct Round : Shape {
+    Progress progress;
     Gin gin;
     Arguments given;
-    const PeerRole* peers;
-    State* state;
+    KernelTables* tables;
+    char* lists;
     ErrorRecord* errorRecord;
-    u32* marks;  // for each 32 tokens and each bucket: which tokens go there, and then how many did before them
-    Window window;  // last, since its size would leave the others without their 16-byte loads
+    u64 firstError;   // what a step's threads found wrong: a Problem, times 2^32, plus a rank
+    u64 foundTokens;  // for OTHER_TOKENS
+    u64 mostTokens;
+    u32 halted;       // the context has stopped
+    Window window;
 
+    GDA_INLINE PeerRole& peer(u32 rank) const { return ((PeerRole*) lists)[rank]; }
+    GDA_INLINE const Link& link(u32 number) const { return ((const Link*) (lists + linksAt))[number]; }
+    GDA_INLINE const Link& linkOfFeed(u32 feed) const { return link(downLinks + feed - 1); }
+    GDA_INLINE u32 sourceOf(u32 feed) const { return feed == 0 ? me : linkOfFeed(feed).source; }
+    GDA_INLINE int hop(u32 feed, u32 rank) const { return ((const int*) (lists + hopsAt))[feed * ranks + rank]; }
+
+    // What the far end's signal has been raised to.
+    GDA_INLINE u64* signalled(u32 link) const { return (u64*) ((char*) (tables + 1) + given.listBytes) + link * SLOTS + given.slot; }
+    GDA_INLINE u32* gridMarks() const { return (u32*) (signalled(downLinks + firstFeeds[TIERS] - 1) - given.slot); }
+
+    GDA_INLINE bool routes() const { return given.kind < REPLAY; }
+    GDA_INLINE bool combines() const { return given.kind > REPLAY; }
+    GDA_INLINE u64 resultBytes() const { return given.kind == COMBINE_GRADIENTS ? topK * sizeof(float) : tokenBytes; }
     GDA_INLINE u64 start() const { return given.slot * slotBytes; }
-    GDA_INLINE u64 call() const { return state->slots[given.slot].call; }
+    GDA_INLINE const SlotState& slot() const { return progress.slots[given.slot]; }
     template <class T = char> GDA_INLINE T* own(u64 offset) const { return (T*) (window.local() + start() + offset); }
 
     // The rank must be DIRECT.
-    GDA_INLINE char* at(u32 rank, u64 offset) const {
-        return (rank == me ? window.local() : window.mapped(peers[rank].peer)) + start() + offset;
-    }
+    template <class T = char> GDA_INLINE T* at(u32 rank, u64 offset) const { return (T*) (peer(rank).window + start() + offset); }
 
     GDA_INLINE u64 manifest(u32 source) const { return manifests + source * manifestBytes; }
-    GDA_INLINE Header& header(u32 source) const { return *own<Header>(manifest(source)); }
-    GDA_INLINE u32* bucketRows(u32 source) const { return own<u32>(manifest(source) + sizeof(Header)); }
+    GDA_INLINE const Header& header(u32 source) const { return *own<Header>(manifest(source)); }
+    GDA_INLINE u32 total(u32 source, u32 group) const { return own<u32>(manifest(source) + sizeof(Header))[group]; }
+    GDA_INLINE Choice* choicesOf(u32 source) const { return own<Choice>(manifest(source) + choices); }
 
-    GDA_INLINE Choice* choicesOf(u32 source, u32 token) const {
-        return own<Choice>(manifest(source) + choices) + u64(token) * topK;
+    GDA_INLINE u32& rowsBeforeChunk(u32 source, u32 chunk, u32 linkGroup) const {
+        return own<u32>(manifest(source) + chunkRows)[chunk * linkGroups + linkGroup];
     }
 
-    GDA_INLINE u32& count(u32 index) const { return own<u32>(counts)[index]; }
-
-    GDA_INLINE u32& rowsBefore(u32 bucket, u32 source) const {
-        return own<u32>(counts)[EXPERTS + 2 * localExperts + u64(source) * buckets + bucket];
+    GDA_INLINE u32& termsInChunk(u32 source, u32 chunk, u32 linkGroup) const {
+        return own<u32>(manifest(source) + chunkTerms)[chunk * linkGroups + linkGroup];
     }
 
-    GDA_INLINE u32 filled(u32 localBucket) const { return rowsBefore(me * localBuckets + localBucket, ranks); }
-    GDA_INLINE u32 rankOf(int expert) const { return u32(expert) / localExperts; }
-    GDA_INLINE u32 bucketOf(int expert) const { return lowLatency ? expert : rankOf(expert); }
-    GDA_INLINE u64 firstRow(u32 bucket) const { return u64(bucket % localBuckets) * rowsPerBucket; }
-    GDA_INLINE u64 stagingRow(u32 staging, u32 token) const { return u64(staging) * maxTokens + token; }
+    GDA_INLINE u32& count(u64 index) const { return own<u32>(counts)[index]; }
+    GDA_INLINE u32& firstRow(u32 bucket) const { return count(EXPERTS + 2 * mostExperts + bucket); }
+    GDA_INLINE u32& rowsBefore(u32 bucket, u32 source) const { return (&firstRow(bucket))[u64(source + 1) * buckets]; }
+    GDA_INLINE u32 firstRowFrom(u32 bucket, u32 source) const { return firstRow(bucket) + rowsBefore(bucket, source); }
+    GDA_INLINE u32 filled(u32 bucket) const { return rowsBefore(bucket, ranks); }
+    GDA_INLINE u32 firstBucket() const { return byExpert ? peer(me).firstExpert : me; }
+    GDA_INLINE u32 localBuckets() const { return byExpert ? peer(me).experts : 1; }
+    GDA_INLINE u32 aligned(u32 rows) const { return (rows + expertAlignment - 1) / expertAlignment * expertAlignment; }
 
-    // Returns an expert's number on this rank, or -1.
-    GDA_INLINE int local(int expert) const {
-        u32 number = expert - me * localExperts;
-        return expert >= 0 && number < localExperts ? int(number) : -1;
+    // As ExpertOwners.java.
+    GDA_INLINE u32 rankOf(u32 expert) const {
+        u32 larger = experts - (mostExperts - 1) * ranks;
+        return expert < larger * mostExperts ? expert / mostExperts : (expert - larger) / (mostExperts - 1);
     }
 
     // Returns the row, on its expert's rank, of a source's choice that has an expert.
     GDA_INLINE u64 row(u32 source, const Choice& choice) const {
-        u32 bucket = bucketOf(choice.expert);
-        return firstRow(bucket) + rowsBefore(bucket, source) + choice.index;
+        return byExpert ? firstRowFrom(choice.expert, source) + choice.inExpert : rowsBefore(choice.rank(), source) + choice.inRank;
     }
 
-    GDA_INLINE u32* marksOf(u32 word, u32 bucket) const {
-        return marks + 2 * ((u64(given.slot) * ((maxTokens + 31) / 32) + word) * buckets + bucket);
+    // Returns where a row's scales start. In columns, each further word lies scaleStride words on.
+    GDA_INLINE u64 scalesOf(u64 row) const {
+        u32 matrix = fixedRows > 0 ? u32(row) / fixedRows : 0;
+        return scales + (scaleStride == 0 ? row * scaleBytes : matrix * scaleBytes * scaleStride + (row - u64(matrix) * fixedRows) * sizeof(u32));
     }
-
-    // For each bucket, where its rows start among the returns. It lies before the marks.
-    GDA_INLINE u32* firstReturns() const { return marks - (given.slot + 1) * u64(buckets); }
 };
-
-// Offsets count from the slot's start. Kept out of line, since they bring the code of every kind of queue.
-GDA_COLD void put(const Round& r, u32 rank, u64 to, u64 from, u64 bytes) {
-    if (bytes != 0) {
-        r.gin.put(r.peers[rank].peer, r.window, r.start() + to, r.window, r.start() + from, bytes);
-    }
-}
-
-GDA_COLD void get(const Round& r, u32 rank, u64 to, u64 from, u64 bytes) {
-    if (bytes != 0) {
-        r.gin.get(r.peers[rank].peer, r.window, r.start() + to, r.window, r.start() + from, bytes);
-    }
-}
 
 }  // namespace ep

@@ -10,6 +10,10 @@ import dev.gda.ep.EpMode;
 import dev.gda.ep.TokenType;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 
 /** The tokens and routing that {@code benchmarks/peers/mpi_peer.c} defines, and the checks of what they become. */
@@ -53,7 +57,7 @@ public final class ExpertWork {
     }
 
     public void fill(MemorySegment input, int rank, int seed) {
-        MemorySegment cycle = cycle(1);
+        MemorySegment cycle = cycle(1, 0);
         for (int token = 0; token < tokens; token++) {
             MemorySegment.copy(row(cycle, rank, token, seed), 0, input, token * ROW, ROW);
         }
@@ -61,7 +65,7 @@ public final class ExpertWork {
 
     /** Checks what a throughput dispatch brought, and returns the number of rows. */
     public int checkReceived(MemorySegment rows, MemorySegment ids, MemorySegment weights, int rank, int seed) {
-        MemorySegment cycle = cycle(1);
+        MemorySegment cycle = cycle(1, 0);
         int row = 0;
         for (int source = 0; source < ranks; source++) {
             for (int token = 0; token < tokens; token++) {
@@ -82,17 +86,34 @@ public final class ExpertWork {
         return row;
     }
 
-    /** Checks the output of identity experts: in low-latency mode the weights add up to 1. */
-    public void checkCombined(MemorySegment output, EpMode mode, int rank, int seed) {
-        MemorySegment[] cycles =
-                IntStream.rangeClosed(0, TOP).mapToObj(ExpertWork::cycle).toArray(MemorySegment[]::new);
-        for (int token = 0; token < tokens; token++) {
-            int copies = 0;
-            for (int other = 0; other < ranks; other++) {
-                copies += goesTo(rank, token, other) ? 1 : 0;
+    /** Checks what a dispatch brought to one expert of a rank, and returns the number of rows. */
+    public int checkExpertsRows(MemorySegment rows, int rank, int localExpert, int seed) {
+        MemorySegment cycle = cycle(1, 0);
+        int row = 0;
+        for (int source = 0; source < ranks; source++) {
+            for (int choice = 0; choice < tokens * TOP; choice++) {
+                if (routes[source][choice] == rank * (EXPERTS / ranks) + localExpert) {
+                    Bench.verify(rows.asSlice(row++ * ROW, ROW).mismatch(row(cycle, source, choice / TOP, seed)), -1);
+                }
             }
-            MemorySegment expected = row(cycles[mode == EpMode.THROUGHPUT ? copies : 1], rank, token, seed);
-            Bench.verify(output.asSlice(token * ROW, ROW).mismatch(expected), -1);
+        }
+        return row;
+    }
+
+    /** Checks the output of identity experts. The results of ranks that are {@code summed} were added up first. */
+    public void checkCombined(MemorySegment output, EpMode mode, int rank, int seed, IntPredicate summed) {
+        Map<List<Float>, MemorySegment> cycles = new HashMap<>();
+        for (int token = 0; token < tokens; token++) {
+            float[] factors = new float[2];
+            for (int other = 0; other < ranks && mode == EpMode.THROUGHPUT; other++) {
+                factors[summed.test(other) ? 1 : 0] += goesTo(rank, token, other) ? 1 : 0;
+            }
+            for (int k = 0; k < TOP && mode == EpMode.LOW_LATENCY; k++) {
+                factors[summed.test(rankOf(routes[rank][token * TOP + k])) ? 1 : 0] += 1f / TOP;
+            }
+            MemorySegment cycle =
+                    cycles.computeIfAbsent(List.of(factors[0], factors[1]), _ -> cycle(factors[0], factors[1]));
+            Bench.verify(output.asSlice(token * ROW, ROW).mismatch(row(cycle, rank, token, seed)), -1);
         }
     }
 
@@ -110,11 +131,13 @@ public final class ExpertWork {
     }
 
     /** Element i of a row is {@code 0x3000 + (first + 3 i) mod VALUES}, so every row is a piece of this one sequence. */
-    private static MemorySegment cycle(int factor) {
+    private static MemorySegment cycle(float factor, float roundedFactor) {
         MemorySegment cycle = MemorySegment.ofArray(new short[VALUES + HIDDEN]);
         for (int i = 0; i < VALUES + HIDDEN; i++) {
             cycle.setAtIndex(JAVA_SHORT, i, (short) (0x3000 + 3 * i % VALUES));
-            TokenType.BF16.set(cycle, i, factor * TokenType.BF16.get(cycle, i));
+            float value = TokenType.BF16.get(cycle, i);
+            TokenType.BF16.set(cycle, i, roundedFactor * value);
+            TokenType.BF16.set(cycle, i, factor * value + TokenType.BF16.get(cycle, i));
         }
         return cycle;
     }
