@@ -24,6 +24,11 @@
     </dependency>
     <dependency>
       <groupId>dev.gda</groupId>
+      <artifactId>gda-gpu</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>dev.gda</groupId>
       <artifactId>gda-shm</artifactId>
       <scope>test</scope>
     </dependency>

@@ -6,6 +6,8 @@ module dev.gda.server {
     requires transitive dev.gda.api;
     requires dev.gda.link;
     requires dev.gda.mux;
+    requires static dev.gda.gpu;
+    requires static java.management;
     requires org.slf4j;
 
     exports dev.gda.server;

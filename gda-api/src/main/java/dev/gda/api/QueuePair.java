@@ -117,6 +117,19 @@ public interface QueuePair extends AutoCloseable {
     }
 
     /**
+     * A short cut for many puts or gets between two regions, for a provider that copies in software. Carries out as many
+     * of the leading pieces as it can finish during the call, behind all earlier posts, and returns how many: none by
+     * default. The caller posts the rest, and at least one more request to learn of a failure. Not for a queue pair that
+     * threads post to at once.
+     *
+     * @param pieces three numbers for each: its offset in the destination, its offset in the source, and its length
+     */
+    default int tryCopyPieces(
+            Operation operation, long localAddress, int lkey, long remoteAddress, int rkey, long[] pieces) {
+        return 0;
+    }
+
+    /**
      * For a caller that splits a transfer over {@link Capabilities#largestMessage()}: returns the status with which it
      * would fail for starting in its regions and running off the end of one, or null if it is not known to. Without
      * this, the pieces before the end take effect first. Any thread may call it.

@@ -17,6 +17,7 @@ public final class Failures {
         String message = String.valueOf(stored.getMessage());
         Throwable cause = stored.getCause();
         return switch (stored) {
+            case PeerFailedException.Closed _ -> new PeerFailedException.Closed(message);
             case PeerFailedException peer -> new PeerFailedException(peer.rank(), message, cause);
             case PostFailedException post -> new PostFailedException(post, cause);
             case GdaTimeoutException _ -> new GdaTimeoutException(message);

@@ -65,13 +65,18 @@ public final class HostLimits {
         }
     }
 
-    private static long freeDescriptors() {
+    /** Returns {@code ulimit -n}. */
+    public static long mostDescriptors() {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment limits = arena.allocate(JAVA_LONG, 2);
             Libc.call("getrlimit", RLIMIT_NOFILE, limits.address());
-            String[] open = new File("/proc/self/fd").list();
-            return open == null ? UNKNOWN : limits.get(JAVA_LONG, 0) - open.length;
+            return limits.get(JAVA_LONG, 0);
         }
+    }
+
+    private static long freeDescriptors() {
+        String[] open = new File("/proc/self/fd").list();
+        return open == null ? UNKNOWN : mostDescriptors() - open.length;
     }
 
     /** Counting takes time in proportion to what is in use, so between counts this goes by what it has granted. */

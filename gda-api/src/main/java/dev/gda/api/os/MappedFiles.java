@@ -16,7 +16,7 @@ public final class MappedFiles {
      * Returns false if a page is gone. An aligned word moves whole. This form of the copy runs the JVM's
      * own routine, which has a way out for a fault. A plain load is whatever instruction the JIT picks.
      */
-    static boolean copy(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long bytes) {
+    public static boolean copy(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long bytes) {
         try {
             MemorySegment.copy(from, JAVA_BYTE, fromOffset, to, JAVA_BYTE, toOffset, bytes);
             raiseFault();

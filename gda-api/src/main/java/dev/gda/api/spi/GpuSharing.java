@@ -32,5 +32,14 @@ public interface GpuSharing extends GpuCopier {
 
         /** As {@link #fetchAdd}, but sets the word if it holds {@code expected}. */
         long compareSwap(long offset, long expected, long value);
+
+        /**
+         * Copies the pieces whose numbers lie in {@code pieces} from index {@code start} up to {@code end}, all at once.
+         * Each has an offset behind {@code offset}, one behind {@code sourceOffset}, and a length; the caller has checked
+         * them. Returns true when that is complete, or false at once if it cannot be done faster than one by one.
+         */
+        default boolean copyPieces(long offset, Shared source, long sourceOffset, long[] pieces, int start, int end) {
+            return false;
+        }
     }
 }

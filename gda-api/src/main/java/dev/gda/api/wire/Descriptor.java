@@ -7,7 +7,7 @@ public enum Descriptor {
     ENDPOINT(0x47444145, "endpoint descriptor"),
     REGION(0x47444152, "region descriptor");
 
-    private static final int VERSION = 1;
+    private static final int VERSION = 2;
     private static final int MAX_BYTES = 64 * 1024;
 
     private final int magic;

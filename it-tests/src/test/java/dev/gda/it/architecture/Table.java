@@ -35,7 +35,7 @@ final class Table {
             entry("proxy", Set.of("api")),
             entry("gpu", Set.of("api", "ring", "job", "proxy")),
             entry("job", Set.of("api", "link", "mux", "proxy")),
-            entry("server", Set.of("api", "link", "mux")),
+            entry("server", Set.of("api", "link", "mux", "gpu")),
             entry("shmem", Set.of("api", "job", "gpu")),
             entry("gin", Set.of("api", "job", "gpu")),
             entry("ep", Set.of("api", "job", "gin", "gpu")));

@@ -13,7 +13,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
-import dev.gda.api.PostFailedException;
+import dev.gda.server.BufferClosedException;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
@@ -130,7 +130,7 @@ class ConnectionTest {
     }
 
     @Test
-    void aFailedTransferEndsItsConnectionAlone() {
+    void aGetOfAClosedBufferFailsAlone() {
         LocalBuffer kept = server.allocate(SIZE, Access.ALL);
         LocalBuffer withdrawn = server.allocate(SIZE, Access.ALL);
         RemoteBuffer remote = pair.share(withdrawn);
@@ -138,10 +138,9 @@ class ConnectionTest {
         RemoteBuffer othersRemote = other.share(kept);
         withdrawn.close();
         assertThat(failureOf(connection.get(local, 0, remote, 0, SIZE)))
-                .isInstanceOf(PostFailedException.class)
+                .isInstanceOf(BufferClosedException.class)
                 .hasMessageContaining(connection.peer());
-        assertThat(failureOf(connection.closed())).isInstanceOf(PostFailedException.class);
-        assertThat(failureOf(pair.toClient().closed())).hasMessageContaining("the client at 127.0.0.1");
+        await(connection.get(local, 0, pair.share(kept), 0, SIZE));
         assertThat(await(other.toServer().atomicFetchAdd(othersRemote, 0, 1))).isZero();
     }
 
@@ -182,11 +181,12 @@ class ConnectionTest {
         pair.toClient().send(new byte[4 << 20]);
         assertThat(failureOf(connection.get(local, 0, remote, 0, 8))).isNotNull();
         assertThat(await(last).length).isEqualTo(4 << 20);
+        pair.toClient().close();
         assertThat(failureOf(connection.receive())).isInstanceOf(GdaException.class);
     }
 
     @Test
-    void aFileIsServedAndOneThatShrinksCostsOnlyTheConnection(@TempDir Path folder) throws IOException {
+    void aFileIsServedAndOneThatShrinksCostsOnlyItsReads(@TempDir Path folder) throws IOException {
         byte[] contents = fill(MemorySegment.ofArray(new byte[SIZE]), 3).toArray(JAVA_BYTE);
         Path path = Files.write(folder.resolve("file"), contents);
         LocalBuffer file = server.map(path);
@@ -201,6 +201,7 @@ class ConnectionTest {
         if (!provider.equals("verbs")) {
             assertThat(failure).isInstanceOf(GdaException.class).hasMessageContaining(connection.peer());
         }
+        await(connection.get(local, 0, remote, 0, 8));
         Nodes.Pair next = nodes.connect(address, on(provider));
         await(next.toServer().get(next.client().allocate(8, Access.NONE), 0, next.share(file), 0, 8));
     }

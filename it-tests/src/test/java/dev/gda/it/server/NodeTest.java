@@ -215,6 +215,7 @@ class NodeTest {
         InetSocketAddress address = nodes.listen(server);
         Nodes.Pair early = nodes.connect(address, on("shm"));
         RemoteBuffer counter = early.share(server.allocate(8, Access.ALL));
+        await(early.toServer().atomicFetchAdd(counter, 0, 0)); // the first use maps it
         Resources before = Resources.settled();
         List<Socket> flood = new ArrayList<>();
         Random random = new Random(1);
@@ -267,7 +268,7 @@ class NodeTest {
     }
 
     @Test
-    void aPutFromAFileThatShrankEndsItsConnection(@TempDir Path folder) throws IOException {
+    void aPutFromAFileThatShrankFailsAlone(@TempDir Path folder) throws IOException {
         Node server = nodes.open(on("shm"));
         Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
         RemoteBuffer remote = pair.share(server.allocate(1 << 20, Access.ALL));
@@ -276,7 +277,7 @@ class NodeTest {
         Files.write(path, new byte[1]);
         assertThat(failureOf(pair.toServer().put(remote, 0, file, 0, 1 << 20)))
                 .hasMessageContainingAll("cut short", pair.toServer().peer());
-        assertThat(failureOf(pair.toServer().closed())).hasMessageContaining("cut short");
+        await(pair.toServer().put(remote, 0, file, 0, 1));
     }
 
     @Test

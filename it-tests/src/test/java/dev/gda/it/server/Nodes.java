@@ -15,13 +15,16 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Random;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.stream.IntStream;
 
 /** What the tests of nodes share. Everything listens on loopback. */
 final class Nodes implements AutoCloseable {
@@ -95,6 +98,21 @@ final class Nodes implements AutoCloseable {
             memory.setAtIndex(JAVA_LONG_UNALIGNED, i, seed + i);
         }
         return memory;
+    }
+
+    static int[] shuffled(int count, long seed) {
+        List<Integer> numbers =
+                new ArrayList<>(IntStream.range(0, count).boxed().toList());
+        Collections.shuffle(numbers, new Random(seed));
+        return numbers.stream().mapToInt(Integer::intValue).toArray();
+    }
+
+    static void assertPages(long bytes, MemorySegment one, int[] pages, MemorySegment other, int[] otherPages) {
+        for (int i = 0; i < pages.length; i++) {
+            if (one.asSlice(pages[i] * bytes, bytes).mismatch(other.asSlice(otherPages[i] * bytes, bytes)) != -1) {
+                throw new AssertionError("Piece " + i + " of " + bytes + " bytes differs");
+            }
+        }
     }
 
     @Override

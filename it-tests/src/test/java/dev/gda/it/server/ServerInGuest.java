@@ -24,12 +24,12 @@ class ServerInGuest {
 
     @Test
     void aFileIsServed(@TempDir Path folder) throws IOException {
-        cases.aFileIsServedAndOneThatShrinksCostsOnlyTheConnection(folder);
+        cases.aFileIsServedAndOneThatShrinksCostsOnlyItsReads(folder);
     }
 
     @Test
-    void aFailedTransferEndsItsConnectionAlone() {
-        cases.aFailedTransferEndsItsConnectionAlone();
+    void aGetOfAClosedBufferFailsAlone() {
+        cases.aGetOfAClosedBufferFailsAlone();
     }
 
     @Test

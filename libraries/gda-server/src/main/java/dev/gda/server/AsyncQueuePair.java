@@ -7,6 +7,7 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.server.poll.Pipeline;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -26,16 +27,14 @@ public final class AsyncQueuePair implements AutoCloseable {
     /** Reads the peer's memory. */
     public CompletableFuture<@Nullable Void> get(
             Region dest, long destOffset, RemoteRegion source, long sourceOffset, long bytes) {
-        if (dest.size() > 0 && isReadOnly(dest)) {
-            throw new IllegalArgumentException("A get cannot land in read-only memory. Give it a writable buffer.");
-        }
-        return transfer(Operation.GET, Access.READ, dest, destOffset, source, sourceOffset, bytes);
+        requireWritable(dest.size() == 0 || !isReadOnly(dest));
+        return transfer(Operation.GET, dest, destOffset, source, sourceOffset, bytes);
     }
 
     /** Writes the peer's memory. When the future completes, the data is there. */
     public CompletableFuture<@Nullable Void> put(
             RemoteRegion dest, long destOffset, Region source, long sourceOffset, long bytes) {
-        return transfer(Operation.PUT, Access.WRITE, source, sourceOffset, dest, destOffset, bytes);
+        return transfer(Operation.PUT, source, sourceOffset, dest, destOffset, bytes);
     }
 
     /** Adds to an aligned 64-bit word, and gives what it held before. */
@@ -60,25 +59,16 @@ public final class AsyncQueuePair implements AutoCloseable {
     }
 
     private CompletableFuture<@Nullable Void> transfer(
-            Operation operation,
-            Access right,
-            Region local,
-            long localOffset,
-            RemoteRegion remote,
-            long remoteOffset,
-            long bytes) {
-        long there = checkedAddress(operation, remote, remoteOffset, bytes, right);
+            Operation operation, Region local, long localOffset, RemoteRegion remote, long remoteOffset, long bytes) {
+        long there = checkedAddress(operation, remote, remoteOffset, bytes);
         long here = local.address() + Objects.checkFromIndexSize(localOffset, bytes, local.size());
         return pipeline.transfer(operation, here, local.key(), there, remote.key(), bytes);
     }
 
     private CompletableFuture<Long> atomic(
             Operation operation, RemoteRegion region, long offset, long expected, long value) {
-        long address = checkedAddress(operation, region, offset, Long.BYTES, Access.ATOMIC);
-        if (address % Long.BYTES != 0) {
-            throw new IllegalArgumentException(
-                    "Misaligned atomic: the address at offset " + offset + " must be a multiple of 8");
-        }
+        long address = checkedAddress(operation, region, offset, Long.BYTES);
+        requireAligned(address, offset);
         if (!pipeline.queuePair().capabilities().nativeAtomics()) {
             return CompletableFuture.failedFuture(
                     new GdaException("This device has no working atomics. Use another provider for them."));
@@ -87,17 +77,38 @@ public final class AsyncQueuePair implements AutoCloseable {
     }
 
     /** What the provider would fail the queue pair for is refused here, where it harms nothing. */
-    private static long checkedAddress(
-            Operation operation, RemoteRegion remote, long offset, long bytes, Access right) {
+    private static long checkedAddress(Operation operation, RemoteRegion remote, long offset, long bytes) {
         Objects.checkFromIndexSize(offset, bytes, remote.size());
-        if (!remote.rights().contains(right)) {
+        requireRight(operation, remote.rights());
+        return remote.address() + offset;
+    }
+
+    static void requireRight(Operation operation, Set<Access> given) {
+        Access right = switch (operation) {
+            case GET -> Access.READ;
+            case PUT -> Access.WRITE;
+            default -> Access.ATOMIC;
+        };
+        if (!given.contains(right)) {
             throw new IllegalArgumentException(operation + " needs the right " + right + ", but the peer gave only "
-                    + remote.rights() + ". Have the peer register the memory with it."
+                    + given + ". Have the peer register the memory with it."
                     + (right == Access.ATOMIC
                             ? " A node gives it only through devices that share an atomicity domain, and a mapped file never has it."
                             : ""));
         }
-        return remote.address() + offset;
+    }
+
+    static void requireAligned(long address, long offset) {
+        if (address % Long.BYTES != 0) {
+            throw new IllegalArgumentException(
+                    "Misaligned atomic: the address at offset " + offset + " must be a multiple of 8");
+        }
+    }
+
+    static void requireWritable(boolean writable) {
+        if (!writable) {
+            throw new IllegalArgumentException("A get cannot land in read-only memory. Give it a writable buffer.");
+        }
     }
 
     private static boolean isReadOnly(Region region) {

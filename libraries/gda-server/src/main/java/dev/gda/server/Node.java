@@ -7,7 +7,6 @@ import dev.gda.api.SharedMemory;
 import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.Failures;
-import dev.gda.api.os.Arenas;
 import dev.gda.api.os.Threads;
 import dev.gda.link.Addresses;
 import dev.gda.link.EventLoop;
@@ -18,6 +17,17 @@ import dev.gda.server.control.ControlChannel;
 import dev.gda.server.control.Devices;
 import dev.gda.server.control.Negotiation;
 import dev.gda.server.control.ServerSettings;
+import dev.gda.server.memory.BufferPool;
+import dev.gda.server.memory.BufferTable;
+import dev.gda.server.memory.FileMemory;
+import dev.gda.server.memory.OpenFiles;
+import dev.gda.server.memory.PooledMemory;
+import dev.gda.server.memory.SegmentMemory;
+import dev.gda.server.memory.ServedMemory;
+import dev.gda.server.observe.Beans;
+import dev.gda.server.observe.Tally;
+import dev.gda.server.poll.PollLoop;
+import dev.gda.server.transfer.NodeParts;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -48,10 +58,20 @@ public final class Node implements AutoCloseable {
     private final int mostPeers;
     private final Devices devices;
     private final EventLoop loop;
-    private final Poller poller;
+    private final PollLoop poller;
+    private final Tally tally = new Tally(null);
+    private final BufferPool pool;
+    private final OpenFiles files;
+    private final NodeParts parts;
+    private final Beans beans;
+    private final Runnable withdrawBean;
+    private final Map<InetSocketAddress, CompletableFuture<Connection>> shared = new ConcurrentHashMap<>();
     private final Map<Link, ControlChannel> controls = new HashMap<>();
-    private final Set<Connection> connections = ConcurrentHashMap.newKeySet();
-    private final Set<LocalBuffer> buffers = ConcurrentHashMap.newKeySet();
+
+    /** Each with what withdraws its MBean. */
+    private final Map<Connection, Runnable> connections = new ConcurrentHashMap<>();
+
+    private final BufferTable<ServedMemory> buffers = new BufferTable<>(id, tally);
     private @Nullable Consumer<Connection> onConnection;
     private volatile boolean onOneAddress;
     private boolean closed;
@@ -59,6 +79,9 @@ public final class Node implements AutoCloseable {
     private Node(Secret secret, Settings settings) {
         this.settings = settings;
         this.mostPeers = settings.get(ServerSettings.PEERS);
+        int openFiles = ServerSettings.openFiles(settings);
+        this.pool = new BufferPool(settings.get(ServerSettings.POOL), tally);
+        this.files = new OpenFiles(openFiles, tally);
         this.devices = new Devices(settings);
         try {
             loop = new EventLoop("gda-node", secret, settings.get(Settings.LIVENESS), new Events());
@@ -66,7 +89,10 @@ public final class Node implements AutoCloseable {
             devices.close();
             throw e;
         }
-        this.poller = Poller.start(settings);
+        this.poller = new PollLoop();
+        this.parts = new NodeParts(poller, buffers, pool, openFiles, settings.get(Settings.TIMEOUT));
+        this.beans = new Beans(id, parts.threads);
+        this.withdrawBean = beans.publishNode(tally);
     }
 
     /** Opens a node with {@link Settings#defaults()}, and the secret in {@code GDA_SECRET_FILE} or {@code GDA_SECRET}. */
@@ -124,6 +150,7 @@ public final class Node implements AutoCloseable {
             try {
                 ControlChannel control = dial(resolved(address));
                 Connection connection = establish(control, Negotiation::asClient);
+                connection.openRails();
                 if (!result.complete(connection)) {
                     connection.close();
                 }
@@ -134,27 +161,50 @@ public final class Node implements AutoCloseable {
         return result;
     }
 
-    /** Allocates zeroed memory. With {@link Access#ALL}, peers on this host map it, which is the fastest for them. */
-    public LocalBuffer allocate(long bytes, Set<Access> rights) {
-        SharedMemory memory = SharedMemory.allocate(bytes);
-        return add(new LocalBuffer(id, memory.segment(), rights, memory, buffers::remove));
+    /**
+     * Gives the one connection to this address that all callers of this method share. It connects if there is none, or if
+     * the last has ended, as after a server's restart.
+     */
+    public CompletableFuture<Connection> connectShared(InetSocketAddress address) {
+        return shared.compute(address, (_, last) -> last == null || hasEnded(last) ? connect(address) : last)
+                .copy();
     }
 
-    /** Maps a whole file of any size for peers to read; see {@link SharedMemory#map}. */
+    /**
+     * Allocates zeroed memory; up to 1 MiB, from a pool. With {@link Access#ALL}, peers on this host map it, which is the
+     * fastest for them.
+     */
+    public LocalBuffer allocate(long bytes, Set<Access> rights) {
+        if (bytes >= 0 && bytes <= BufferPool.LARGEST) {
+            return add(table -> new PooledMemory(table, pool, bytes, rights));
+        }
+        SharedMemory memory = SharedMemory.allocate(bytes);
+        return add(table -> new SegmentMemory(table, memory.segment(), rights, memory));
+    }
+
+    /**
+     * Maps a whole file of any size for peers to read; see {@link SharedMemory#map}. Any number may be mapped. Past
+     * {@code GDA_SERVER_FILES}, a file is open only while it is in use; one that is changed, replaced or deleted in
+     * between counts as closed.
+     */
     public LocalBuffer map(Path file) {
-        SharedMemory memory = SharedMemory.map(file);
-        return add(new LocalBuffer(id, memory.segment(), Set.of(Access.READ), memory, buffers::remove));
+        return add(table -> FileMemory.of(table, files, file));
     }
 
     /** Registers the caller's native memory, of any size. Closing its arena, which must be shared, withdraws it too. */
     public LocalBuffer register(MemorySegment memory, Set<Access> rights) {
         AbstractDevice.checkRegistrable(memory, rights);
-        return add(new LocalBuffer(id, memory, rights, null, buffers::remove));
+        return add(table -> new SegmentMemory(table, memory, rights, null));
     }
 
     /** Registers a direct buffer, from its position to its limit. */
     public LocalBuffer register(ByteBuffer direct, Set<Access> rights) {
         return register(MemorySegment.ofBuffer(direct), rights);
+    }
+
+    /** Returns what the node has done so far, over all its connections. */
+    public Map<NodeCounter, Long> counters() {
+        return tally.snapshot();
     }
 
     /** Closes the connections, which completes their futures, and then the buffers and devices. */
@@ -170,19 +220,27 @@ public final class Node implements AutoCloseable {
         }
         Cleanup cleanup = new Cleanup();
         open.forEach(ControlChannel::close);
-        connections.forEach(connection -> cleanup.run(connection::close));
+        connections.keySet().forEach(connection -> cleanup.run(connection::close));
         cleanup.run(loop::close).run(poller::close);
-        buffers.forEach(buffer -> cleanup.run(() -> Arenas.closeEventually(buffer::close)));
-        cleanup.run(devices::close).finish();
+        cleanup.run(buffers::closeAll).run(pool::close);
+        cleanup.run(devices::close).run(withdrawBean).finish();
     }
 
-    private synchronized LocalBuffer add(LocalBuffer buffer) {
-        if (closed) {
-            buffer.close();
+    LocalBuffer add(Function<BufferTable<ServedMemory>, ServedMemory> maker) {
+        ServedMemory memory = maker.apply(buffers);
+        synchronized (this) {
+            if (!closed) {
+                buffers.add(memory, memory::close);
+                return new LocalBuffer(memory);
+            }
         }
-        requireOpen();
-        buffers.add(buffer);
-        return buffer;
+        memory.close();
+        throw new IllegalStateException("This node is closed");
+    }
+
+    private static boolean hasEnded(CompletableFuture<Connection> attempt) {
+        return attempt.isDone()
+                && (attempt.isCompletedExceptionally() || attempt.join().hasEnded());
     }
 
     private synchronized ControlChannel dial(InetSocketAddress address) {
@@ -190,7 +248,7 @@ public final class Node implements AutoCloseable {
             throw new GdaException("Cannot connect to " + Addresses.format(address) + ": this node has closed");
         }
         Link link = loop.connect(address);
-        ControlChannel control = new ControlChannel(link, "server", settings);
+        ControlChannel control = new ControlChannel(link, "server", settings, tally);
         controls.put(link, control);
         return control;
     }
@@ -199,12 +257,8 @@ public final class Node implements AutoCloseable {
     private Connection establish(ControlChannel control, Function<Negotiation, Negotiation.Agreed> side) {
         Connection connection;
         try {
-            connection = new Connection(
-                    id,
-                    control,
-                    side.apply(new Negotiation(control, devices, settings, id)),
-                    poller,
-                    connections::remove);
+            Negotiation.Agreed agreed = side.apply(new Negotiation(control, devices, settings, id));
+            connection = new Connection(parts, control, agreed, this::forget);
         } catch (RuntimeException e) {
             control.end(
                     e instanceof GdaException failure
@@ -215,10 +269,20 @@ public final class Node implements AutoCloseable {
                     ? e
                     : Failures.here(control.ended.join().cause());
         }
-        connections.add(connection);
+        tally.add(NodeCounter.CONNECTIONS, 1);
+        connections.put(connection, beans.publishConnection(control.tally, Addresses.format(control.address())));
         var _ = control.ended.thenRun(() -> Threads.startDaemon("gda-disconnect", connection::release));
         LOG.debug("Opened a {}", connection);
         return connection;
+    }
+
+    private void forget(Connection connection) {
+        Runnable withdraw = connections.remove(connection);
+        if (withdraw != null) {
+            tally.add(NodeCounter.CONNECTIONS, -1);
+            withdraw.run();
+            shared.values().removeIf(Node::hasEnded);
+        }
     }
 
     private void admit(ControlChannel control, Consumer<Connection> handler) {
@@ -258,12 +322,13 @@ public final class Node implements AutoCloseable {
     private final class Events implements Link.Listener {
         @Override
         public void opened(Link link) {
+            PollLoop.enterPoller(); // it runs the handlers of requests
             synchronized (Node.this) {
                 Consumer<Connection> handler = onConnection;
                 if (controls.containsKey(link) || handler == null) {
                     return;
                 }
-                ControlChannel control = new ControlChannel(link, "client", settings);
+                ControlChannel control = new ControlChannel(link, "client", settings, tally);
                 if (closed || controls.size() >= mostPeers) {
                     new Negotiation(control, devices, settings, id)
                             .refuse(

@@ -2,14 +2,12 @@ package dev.gda.server;
 
 import dev.gda.api.CompletionHandler;
 import dev.gda.api.Device;
-import dev.gda.api.GdaException;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Settings;
 import dev.gda.server.poll.Pipeline;
 import dev.gda.server.poll.PollLoop;
 import java.time.Duration;
-import java.util.function.Consumer;
 
 /**
  * One thread that serves any number of queue pairs. It looks only at those that have posts outstanding, and with none it
@@ -31,7 +29,8 @@ public final class Poller implements AutoCloseable {
 
     /** Takes over a connected queue pair of {@code device}, to post on it with futures. */
     public AsyncQueuePair futures(Device device, QueuePair queuePair) {
-        return futures(device, queuePair, "a peer of " + device.name(), _ -> {});
+        return new AsyncQueuePair(
+                loop.add(new Pipeline(loop, device, queuePair, "a peer of " + device.name(), timeout, _ -> {})));
     }
 
     /** Takes over a connected queue pair, on which the caller posts with tags and nothing allocates. */
@@ -53,9 +52,5 @@ public final class Poller implements AutoCloseable {
     @Override
     public void close() {
         loop.close();
-    }
-
-    AsyncQueuePair futures(Device device, QueuePair queuePair, String peer, Consumer<GdaException> onFailure) {
-        return new AsyncQueuePair(loop.add(new Pipeline(loop, device, queuePair, peer, timeout, onFailure)));
     }
 }

@@ -1,43 +1,42 @@
 package dev.gda.server;
 
 import dev.gda.api.Access;
-import dev.gda.api.RemoteRegion;
 import dev.gda.server.control.ControlChannel;
+import dev.gda.server.memory.BufferName;
 import java.util.Set;
-import java.util.function.Consumer;
 
-/** A peer's {@link LocalBuffer}, as one connection reaches it. It closes with the connection. Thread-safe. */
+/** A peer's {@link LocalBuffer}, as one connection reaches it. It holds no resource itself. Thread-safe. */
 public final class RemoteBuffer implements AutoCloseable {
     private final ControlChannel channel;
-    private final RemoteRegion region;
-    private final Consumer<RemoteBuffer> onClose;
+    private final BufferName name;
+    private volatile boolean closed;
 
-    RemoteBuffer(ControlChannel channel, RemoteRegion region, Consumer<RemoteBuffer> onClose) {
+    RemoteBuffer(ControlChannel channel, BufferName name) {
         this.channel = channel;
-        this.region = region;
-        this.onClose = onClose;
+        this.name = name;
     }
 
     public long size() {
-        return region.size();
+        return name.size();
     }
 
     public Set<Access> rights() {
-        return region.rights();
+        return name.rights();
     }
 
-    /** Forgets the buffer. Let its transfers complete first. */
+    /** Refuses further transfers. Those that have been started go on. */
     @Override
     public void close() {
-        onClose.accept(this);
-        region.close();
+        closed = true;
     }
 
-    RemoteRegion through(ControlChannel user) {
+    BufferName through(ControlChannel user) {
         if (!user.equals(channel)) {
             throw new IllegalArgumentException("This buffer was imported from " + channel.peer + ", not from "
-                    + user.peer + ". After connecting again, import a new descriptor.");
+                    + user.peer + ". After connecting again, import its descriptor again.");
+        } else if (closed) {
+            throw new IllegalStateException("This remote buffer is closed. Import it again to use it.");
         }
-        return region;
+        return name;
     }
 }

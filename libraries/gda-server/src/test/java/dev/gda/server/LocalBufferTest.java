@@ -10,6 +10,9 @@ import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
 import dev.gda.mux.Providers;
+import dev.gda.server.memory.BufferTable;
+import dev.gda.server.memory.SegmentMemory;
+import dev.gda.server.observe.Tally;
 import dev.gda.testing.Eventually;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
@@ -29,9 +32,9 @@ class LocalBufferTest {
         try (Device shm = Providers.load().open(SHM);
                 LocalBuffer buffer = allocate()) {
             Device nic = nicThatRefusesOnce(shm);
-            assertThatThrownBy(() -> buffer.on(NODE, nic)).hasMessage("Cannot pin");
-            assertThat(buffer.on(NODE, nic).rights()).isEqualTo(Access.ALL);
-            assertThat(buffer.on(NODE, shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
+            assertThatThrownBy(() -> buffer.memory.on(nic)).hasMessage("Cannot pin");
+            assertThat(buffer.memory.on(nic).rights()).isEqualTo(Access.ALL);
+            assertThat(buffer.memory.on(shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
         }
     }
 
@@ -42,7 +45,7 @@ class LocalBufferTest {
                 Pipe.SourceChannel source = pipe.source();
                 Pipe.SinkChannel sink = pipe.sink()) {
             LocalBuffer buffer = allocate();
-            int key = buffer.on(NODE, shm).key();
+            int key = buffer.memory.on(shm).key();
             FutureTask<Integer> read =
                     new FutureTask<>(() -> source.read(buffer.segment().asByteBuffer()));
             Thread reader = Thread.ofPlatform().start(read);
@@ -51,7 +54,7 @@ class LocalBufferTest {
                     () -> Stream.of(reader.getStackTrace())
                             .anyMatch(frame -> frame.getMethodName().equals("read0")));
             assertThatThrownBy(buffer::close).isInstanceOf(IllegalStateException.class);
-            assertThat(buffer.on(NODE, shm).key()).isEqualTo(key);
+            assertThat(buffer.memory.on(shm).key()).isEqualTo(key);
 
             sink.write(ByteBuffer.allocate(1));
             read.get();
@@ -62,7 +65,8 @@ class LocalBufferTest {
 
     private static LocalBuffer allocate() {
         SharedMemory memory = SharedMemory.allocate(4096);
-        return new LocalBuffer(NODE, memory.segment(), Access.ALL, memory, _ -> {});
+        return new LocalBuffer(
+                new SegmentMemory(new BufferTable<>(NODE, new Tally(null)), memory.segment(), Access.ALL, memory));
     }
 
     private static Device nicThatRefusesOnce(Device real) {

@@ -216,7 +216,7 @@ public final class EventLoop implements AutoCloseable {
                 return;
             }
             wantWrite.add(link);
-            link.read(listener);
+            link.read(listener, scratch);
             if (link.isTrusted()) {
                 strangers.remove(link);
             }

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 public final class Link {
     public static final int MAX_MESSAGE = 64 << 20;
 
-    private static final int FRAMES_PER_TURN = 64;
+    private static final int READS_PER_TURN = 16;
 
     /** Called on the event loop's thread, so none of these may wait. An exception drops the link. */
     public interface Listener {
@@ -48,8 +48,7 @@ public final class Link {
     private final Handshake handshake;
     private final Queue<byte[]> messages = new ConcurrentLinkedQueue<>();
     private final Queue<byte[]> frames = new ArrayDeque<>();
-    private final ByteBuffer header = ByteBuffer.allocate(Integer.BYTES);
-    private @Nullable ByteBuffer body;
+    private final FrameReader reader = new FrameReader();
     private int sentOfFirst;
     private boolean inputEnded;
     private boolean outputEnded;
@@ -114,16 +113,18 @@ public final class Link {
         }
     }
 
-    void read(Listener listener) throws IOException {
-        for (int turn = 0; turn < FRAMES_PER_TURN; turn++) {
-            byte[] frame = nextFrame();
-            if (frame == null) {
-                return;
+    /** Reads through {@code scratch}, so that a burst of short frames takes one system call. */
+    void read(Listener listener, ByteBuffer scratch) throws IOException {
+        for (int turn = 0; turn < READS_PER_TURN && fill(scratch); turn++) {
+            for (byte[] frame; (frame = reader.next(scratch, trusted ? MAX_MESSAGE : Handshake.MAX_FRAME)) != null; ) {
+                if (!trusted) {
+                    greet(frame, listener);
+                } else if (frame.length > 0) {
+                    listener.received(this, frame);
+                }
             }
-            if (!trusted) {
-                greet(frame, listener);
-            } else if (frame.length > 0) {
-                listener.received(this, frame);
+            if (scratch.limit() < scratch.capacity()) {
+                return;
             }
         }
     }
@@ -174,27 +175,9 @@ public final class Link {
         }
     }
 
-    @SuppressWarnings("ByteBufferBackingArray") // allocated here, at its exact size
-    private byte @Nullable [] nextFrame() throws IOException {
-        ByteBuffer current = body;
-        if (current == null) {
-            if (!fill(header)) {
-                return null;
-            }
-            int length = header.getInt(0);
-            header.clear();
-            if (length < 0 || length > (trusted ? MAX_MESSAGE : Handshake.MAX_FRAME)) {
-                throw new IOException("it sent something that is not GDA's protocol");
-            }
-            current = ByteBuffer.allocate(length);
-        }
-        boolean whole = fill(current);
-        body = whole ? null : current;
-        return whole ? current.array() : null;
-    }
-
-    private boolean fill(ByteBuffer buffer) throws IOException {
-        int count = buffer.hasRemaining() ? channel.read(buffer) : 0;
+    /** Returns whether anything came. */
+    private boolean fill(ByteBuffer scratch) throws IOException {
+        int count = channel.read(scratch.clear());
         if (count < 0 && trusted && !outputEnded && !(frames.isEmpty() && messages.isEmpty())) {
             inputEnded = true; // the peer still reads, so what is queued goes out first
         } else if (count < 0) {
@@ -203,7 +186,7 @@ public final class Link {
         if (count > 0) {
             lastHeard = System.nanoTime();
         }
-        return !buffer.hasRemaining();
+        return scratch.flip().hasRemaining();
     }
 
     /** Copies the next bytes of the stream. {@code sentOfFirst} counts the first frame's header too. */

@@ -10,9 +10,15 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.link.Addresses;
 import dev.gda.link.Link;
+import dev.gda.server.NodeCounter;
 import dev.gda.server.message.FlowControl;
 import dev.gda.server.message.InboundQueue;
 import dev.gda.server.message.Receive;
+import dev.gda.server.observe.Tally;
+import dev.gda.server.request.PipeReader;
+import dev.gda.server.request.Replies;
+import dev.gda.server.request.RequestFrame;
+import dev.gda.server.request.Requests;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -23,12 +29,17 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** The socket beside a queue pair: it carries the set-up, the user's messages and their credit, and the close. Thread-safe. */
+/**
+ * The socket beside the queue pairs. It carries the set-up, the user's messages and their credit, the library's own calls,
+ * the close, and the user's requests unless they have a shared pipe. Thread-safe.
+ */
 public final class ControlChannel {
     private static final byte SET_UP = 1;
     private static final byte MESSAGE = 2;
     private static final byte CLOSE = 3;
     private static final byte CREDIT = 4;
+    private static final byte REQUESTS = 5;
+    private static final byte CALLS = 6;
 
     /** The steps of the set-up alternate, so few are ever waiting. */
     private static final int MOST_STEPS = 16;
@@ -41,12 +52,23 @@ public final class ControlChannel {
     /** Completes with why the connection is over. Its callbacks must not wait. */
     public final CompletableFuture<End> ended = new CompletableFuture<>();
 
+    public final Tally tally;
+    public final Requests requests;
+    public final Replies replies;
+
+    /** The requests that the two ends make of each other for transfers, and the answers to the peer's. */
+    public final Requests calls;
+
+    public final Replies returns;
+
     private final Link link;
     private final FlowControl flow;
     private final InboundQueue messages;
     private final BlockingQueue<byte[]> setUp = new ArrayBlockingQueue<>(MOST_STEPS);
+    private volatile PipeReader.@Nullable End pipe;
+    private CompletableFuture<@Nullable Void> lastNotification = CompletableFuture.completedFuture(null);
 
-    public ControlChannel(Link link, String role, Settings settings) {
+    public ControlChannel(Link link, String role, Settings settings, Tally whole) {
         this.link = link;
         this.peer = "the " + role + " at " + Addresses.format(link.remoteAddress());
         this.flow = new FlowControl(
@@ -54,6 +76,12 @@ public final class ControlChannel {
                 settings,
                 limit -> send(CREDIT, new WireWriter().putLong(limit).toBytes()));
         this.messages = new InboundQueue(flow);
+        this.tally = new Tally(whole);
+        this.requests = new Requests(peer, REQUESTS, true, tally, this::sendRequestFrame);
+        this.replies = new Replies(REQUESTS, tally, this::sendRequestFrame);
+        Tally unseen = new Tally(null);
+        this.calls = new Requests(peer, CALLS, false, unseen, link::send);
+        this.returns = new Replies(CALLS, unseen, link::send);
     }
 
     public InetSocketAddress address() {
@@ -66,15 +94,26 @@ public final class ControlChannel {
 
     public void send(byte[] message, boolean mayWait) {
         flow.acquire(checked(message), mayWait);
-        send(MESSAGE, message);
+        sendMessage(message);
     }
 
     public boolean trySend(byte[] message) {
         boolean hasCredit = flow.tryAcquire(checked(message));
         if (hasCredit) {
-            send(MESSAGE, message);
+            sendMessage(message);
         }
         return hasCredit;
+    }
+
+    /** Sends a message as soon as there is credit, behind the earlier ones of this call. */
+    public synchronized CompletableFuture<@Nullable Void> notifyPeer(byte[] message) {
+        // Off the stack of the one before, since a long line of them may get credit at once.
+        lastNotification = lastNotification.isDone()
+                ? sendWhenWritable(message)
+                : lastNotification
+                        .handle((_, _) -> message)
+                        .thenComposeAsync(this::sendWhenWritable, Thread::startVirtualThread);
+        return lastNotification;
     }
 
     public CompletableFuture<@Nullable Void> whenWritable() {
@@ -83,6 +122,14 @@ public final class ControlChannel {
 
     public CompletableFuture<byte[]> receive() {
         return Receive.from(messages);
+    }
+
+    /** Moves the requests off the socket. */
+    void use(PipeReader.End shared) {
+        pipe = shared;
+        if (ended.isDone()) {
+            endRequests();
+        }
     }
 
     void sendStep(WireWriter step) {
@@ -105,12 +152,16 @@ public final class ControlChannel {
     }
 
     public void received(byte[] frame) {
-        byte[] body = Arrays.copyOfRange(frame, 1, frame.length);
         switch (frame[0]) {
-            case SET_UP -> setUp.add(body);
-            case MESSAGE -> messages.add(body);
-            case CREDIT -> flow.onGrant(new WireReader(body, "credit").getLong());
-            case CLOSE -> end(peerFailure("Lost " + peer + ": it closed the connection"), true);
+            case SET_UP -> setUp.add(body(frame));
+            case MESSAGE -> {
+                tally.add(NodeCounter.MESSAGES_RECEIVED, 1);
+                messages.add(body(frame));
+            }
+            case CREDIT -> flow.onGrant(new WireReader(body(frame), "credit").getLong());
+            case REQUESTS -> route(frame, requests, replies);
+            case CALLS -> route(frame, calls, returns);
+            case CLOSE -> end(new PeerFailedException.Closed("Lost " + peer + ": it closed the connection"), true);
             default -> throw new GdaException("it does not speak a node's protocol");
         }
     }
@@ -138,6 +189,8 @@ public final class ControlChannel {
         if (ended.complete(new End(cause, orderly))) {
             flow.end(cause);
             link.close();
+            calls.end(cause);
+            endRequests();
             var _ = setUp.offer(new byte[0]); // wakes the set-up
             if (!orderly) {
                 CompletableFuture.delayedExecutor(LAST_MESSAGES_SECONDS, TimeUnit.SECONDS)
@@ -153,6 +206,53 @@ public final class ControlChannel {
         if (ended.isDone()) {
             throw Failures.here(ended.join().cause());
         }
+    }
+
+    /** Fails the requests in flight, after the replies that are in the pipe. It may run more than once. */
+    public void endRequests() {
+        Runnable last = () -> requests.end(ended.join().cause());
+        PipeReader.End shared = pipe;
+        if (shared == null) {
+            last.run();
+        } else {
+            shared.finish(last);
+        }
+    }
+
+    private CompletableFuture<@Nullable Void> sendWhenWritable(byte[] message) {
+        try {
+            return trySend(message)
+                    ? CompletableFuture.completedFuture(null)
+                    : whenWritable().thenCompose(_ -> sendWhenWritable(message));
+        } catch (GdaException e) {
+            return CompletableFuture.failedFuture(e);
+        }
+    }
+
+    private void sendMessage(byte[] message) {
+        tally.add(NodeCounter.MESSAGES_SENT, 1);
+        send(MESSAGE, message);
+    }
+
+    private void sendRequestFrame(byte[] frame) {
+        PipeReader.End shared = pipe;
+        if (shared == null) {
+            link.send(frame);
+        } else {
+            shared.send(frame);
+        }
+    }
+
+    private static void route(byte[] frame, Requests asked, Replies answered) {
+        if (RequestFrame.isRequest(frame)) {
+            answered.onRequest(frame);
+        } else {
+            asked.onAnswer(frame);
+        }
+    }
+
+    private static byte[] body(byte[] frame) {
+        return Arrays.copyOfRange(frame, 1, frame.length);
     }
 
     private void endMessages() {

@@ -7,6 +7,7 @@ import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Networks;
 import dev.gda.api.spi.Provider;
 import dev.gda.mux.Providers;
+import dev.gda.server.request.PipeReader;
 import java.net.InetAddress;
 import java.util.HashMap;
 import java.util.List;
@@ -16,8 +17,9 @@ import java.util.Map;
 public final class Devices implements AutoCloseable {
     private final Settings settings;
     private final List<Provider> candidates;
-    private final Map<Place, Device> byPlace = new HashMap<>();
+    private final Map<Place, List<Device>> byPlace = new HashMap<>();
     private final Map<List<String>, Device> byName = new HashMap<>();
+    private final Map<Device, PipeReader> readers = new HashMap<>();
     private boolean closed;
 
     /** Fails at once if no provider has a device. Which network to open it on is not known yet. */
@@ -34,30 +36,49 @@ public final class Devices implements AutoCloseable {
         return candidates;
     }
 
-    /** With {@code onlyThere}, the device must not listen on any other address than {@code local}. */
-    synchronized Device of(Provider provider, InetAddress local, boolean onlyThere) {
-        if (closed) {
-            throw new IllegalStateException("This node is closed");
-        }
+    /** Returns the provider's devices, best first. With {@code onlyThere}, they must not listen on any other address than {@code local}. */
+    synchronized List<Device> of(Provider provider, InetAddress local, boolean onlyThere) {
+        requireOpen();
         return byPlace.computeIfAbsent(new Place(provider.name(), local, onlyThere), _ -> {
             Settings bound = Networks.on(settings, local).toBuilder()
                     .set(Networks.BIND_ONLY.name(), Boolean.toString(onlyThere))
                     .build();
-            List<Device> all = Providers.openAll(provider, bound);
-            // A NIC serves all addresses alike, and a buffer is to be registered with it once.
-            Device kept = byName.computeIfAbsent(
-                    List.of(provider.name(), all.getFirst().name()), _ -> all.getFirst());
-            all.stream().filter(device -> !device.equals(kept)).forEach(Device::close);
-            return kept;
+            return Providers.openAll(provider, bound).stream().map(this::kept).toList();
         });
     }
 
+    /** Returns the reader of the pipes to peers on this host, whose memory the device maps. */
+    synchronized PipeReader pipes(Device device) {
+        requireOpen();
+        return readers.computeIfAbsent(device, PipeReader::new);
+    }
+
     @Override
-    public synchronized void close() {
-        closed = true;
+    public void close() {
+        synchronized (this) {
+            closed = true;
+        }
+        // Nothing changes from here on, and a reader's callbacks may need the lock.
         Cleanup cleanup = new Cleanup();
+        readers.values().forEach(reader -> cleanup.run(reader::close));
         byName.values().forEach(device -> cleanup.run(device::close));
         cleanup.finish();
+    }
+
+    /** A NIC serves all addresses alike, and a buffer is to be registered with it once. */
+    private Device kept(Device opened) {
+        Device earlier = byName.putIfAbsent(List.of(opened.provider(), opened.name()), opened);
+        if (earlier == null) {
+            return opened;
+        }
+        opened.close();
+        return earlier;
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw new IllegalStateException("This node is closed");
+        }
     }
 
     private boolean hasDevices(Provider provider) {

@@ -4,18 +4,21 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
-import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Region;
 import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Deadline;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.link.HostIdentity;
+import dev.gda.server.request.PipeReader;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,12 +27,14 @@ import org.jspecify.annotations.Nullable;
  * shares one {@link Settings#STARTUP}.
  */
 public final class Negotiation {
-    private static final int VERSION = 0x47444e02;
+    private static final int VERSION = 0x47444e03;
+
+    /** Each rail that does not answer takes seconds, and hosts that share no fabric must get to the next provider. */
+    private static final int MOST_RAILS_TRIED = 3;
 
     private final ControlChannel control;
     private final Devices devices;
     private final Deadline deadline;
-    private final QueuePairOptions options;
     private final long node;
     private final String host;
     private long peerNode;
@@ -39,7 +44,6 @@ public final class Negotiation {
         this.control = control;
         this.devices = devices;
         this.deadline = new Deadline(settings.get(Settings.STARTUP));
-        this.options = QueuePairOptions.DEFAULT.withReceiveDepth(1).withPeer(control.peer);
         this.node = node;
         this.host = HostIdentity.of(settings);
     }
@@ -50,7 +54,7 @@ public final class Negotiation {
         List<Provider> candidates = devices.candidates();
         for (Provider provider : candidates) {
             try {
-                return propose(provider, provider.equals(candidates.getLast()));
+                return withPipe(propose(provider, provider.equals(candidates.getLast())), true);
             } catch (GdaException e) {
                 control.throwIfEnded();
                 if (deadline.hasPassed()) {
@@ -70,7 +74,7 @@ public final class Negotiation {
         while (true) {
             Agreed agreed = consider(control.awaitStep(deadline).getString(), listensOnOneAddress);
             if (agreed != null) {
-                return agreed;
+                return withPipe(agreed, false);
             }
         }
     }
@@ -103,38 +107,76 @@ public final class Negotiation {
             throw new GdaException("It does not reach other hosts.");
         }
         control.sendStep(new WireWriter().putString(provider.name()));
-        byte[] endpoint = answer().getBytes();
-        QueuePair queuePair = null;
+        List<String> peerNames = names(answer());
         try {
-            Device device = devices.of(provider, control.localAddress(), false);
-            queuePair = device.createQueuePair(options);
-            queuePair.connect(endpoint);
-            control.sendStep(yes().putBytes(queuePair.endpoint()));
-            answer();
-            // A fabric that swallows the put must leave time for the next provider.
-            prove(queuePair, deadline.remainingNanos() / (isLast ? 1 : 2));
-            control.sendStep(yes());
-            return new Agreed(device, queuePair, peerNode);
+            Rails rails = new Rails(devices.of(provider, control.localAddress(), false), peerNames, control.peer);
+            int tries = Math.min(rails.pairs().size(), MOST_RAILS_TRIED);
+            for (int rail = 0; ; rail++) {
+                try {
+                    return offer(rails, rails.pairs().get(rail), isLast && rail == tries - 1);
+                } catch (GdaException e) {
+                    if (rail == tries - 1 || control.ended.isDone() || deadline.hasPassed()) {
+                        throw e;
+                    }
+                }
+            }
         } catch (RuntimeException e) {
             control.sendStep(no(e));
-            if (queuePair != null) {
-                queuePair.close();
-            }
             throw e;
         }
     }
 
-    /** Returns null if this provider does not work. Each proposal ends with the client's verdict, or our refusal. */
+    private Agreed offer(Rails rails, Rails.Pair pair, boolean isLast) {
+        QueuePair queuePair = rails.createActive(pair.here());
+        boolean verdictOwed = false;
+        try {
+            control.sendStep(withNames(yes(), rails.devices())
+                    .putInt(pair.there())
+                    .putInt(pair.here())
+                    .putBytes(queuePair.endpoint()));
+            byte[] endpoint = answer().getBytes();
+            verdictOwed = true;
+            queuePair.connect(endpoint);
+            // A fabric that swallows the put must leave time for the next.
+            prove(queuePair, deadline.remainingNanos() / (isLast ? 1 : 2));
+            control.sendStep(yes());
+            return new Agreed(rails, pair, queuePair, true, peerNode);
+        } catch (RuntimeException e) {
+            if (verdictOwed) {
+                control.sendStep(no(e));
+            }
+            throw Cleanup.after(e, queuePair::close);
+        }
+    }
+
+    /** Returns null if this provider does not work. The client offers rail after rail, until it says no more. */
     private @Nullable Agreed consider(String name, boolean listensOnOneAddress) {
-        Device device;
-        QueuePair queuePair;
+        List<Device> own;
         try {
             Provider proposed = devices.candidates().stream()
                     .filter(provider -> provider.name().equals(name))
                     .findFirst()
                     .orElseThrow(() -> new GdaException("It is not on the path, or the settings leave it out."));
-            device = devices.of(proposed, control.localAddress(), listensOnOneAddress);
-            queuePair = device.createQueuePair(options);
+            own = devices.of(proposed, control.localAddress(), listensOnOneAddress);
+        } catch (GdaException e) {
+            control.sendStep(no(e));
+            return null;
+        }
+        control.sendStep(withNames(yes(), own));
+        for (WireReader offer = control.awaitStep(deadline); offer.getBoolean(); offer = control.awaitStep(deadline)) {
+            Rails rails = new Rails(own, names(offer), control.peer);
+            Agreed agreed = accept(rails, rails.readPair(offer), offer.getBytes());
+            if (agreed != null) {
+                return agreed;
+            }
+        }
+        return null;
+    }
+
+    private @Nullable Agreed accept(Rails rails, Rails.Pair pair, byte[] endpoint) {
+        QueuePair queuePair;
+        try {
+            queuePair = rails.createPassive(pair.here(), endpoint);
         } catch (GdaException e) {
             control.sendStep(no(e));
             return null;
@@ -142,12 +184,8 @@ public final class Negotiation {
         boolean works = false;
         try {
             control.sendStep(yes().putBytes(queuePair.endpoint()));
-            WireReader in = control.awaitStep(deadline);
-            if (in.getBoolean()) {
-                control.sendStep(connect(queuePair, in.getBytes()));
-                works = control.awaitStep(deadline).getBoolean();
-            }
-            return works ? new Agreed(device, queuePair, peerNode) : null;
+            works = control.awaitStep(deadline).getBoolean();
+            return works ? new Agreed(rails, pair, queuePair, false, peerNode) : null;
         } finally {
             if (!works) {
                 queuePair.close();
@@ -155,13 +193,48 @@ public final class Negotiation {
         }
     }
 
-    private static WireWriter connect(QueuePair queuePair, byte[] endpoint) {
+    /** Where the device maps its peers, requests go through shared memory. A failure here ends the connection. */
+    private Agreed withPipe(Agreed agreed, boolean isClient) {
+        Device device = agreed.rails().devices().getFirst();
         try {
-            queuePair.connect(endpoint);
-            return yes();
-        } catch (GdaException e) {
-            return no(e);
+            if (device.capabilities().mapsPeers()) {
+                PipeReader reader = devices.pipes(device);
+                control.use(isClient ? offerPipe(reader) : acceptPipe(reader));
+                if (!isClient) {
+                    control.sendStep(new WireWriter().putBytes(reader.describeBell()));
+                }
+            }
+            return agreed;
+        } catch (RuntimeException e) {
+            control.end(new GdaException("Cannot connect to " + control.peer + ": " + e.getMessage(), e), false);
+            throw Cleanup.after(e, agreed.queuePair()::close);
         }
+    }
+
+    private PipeReader.End offerPipe(PipeReader reader) {
+        Region memory = reader.allocatePipe();
+        try {
+            control.sendStep(new WireWriter().putBytes(memory.descriptor()).putBytes(reader.describeBell()));
+            return reader.openAsClient(
+                    memory, control.awaitStep(deadline).getBytes(), control::received, control::lost);
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, memory::close);
+        }
+    }
+
+    private PipeReader.End acceptPipe(PipeReader reader) {
+        WireReader in = control.awaitStep(deadline);
+        return reader.openAsServer(in.getBytes(), in.getBytes(), control::received, control::lost);
+    }
+
+    private static WireWriter withNames(WireWriter out, List<Device> devices) {
+        out.putInt(devices.size());
+        devices.forEach(device -> out.putString(device.name()));
+        return out;
+    }
+
+    private static List<String> names(WireReader in) {
+        return Stream.generate(in::getString).limit(in.getInt(1, Long.SIZE)).toList();
     }
 
     private void prove(QueuePair queuePair, long limitNanos) {
@@ -193,6 +266,10 @@ public final class Negotiation {
         return new WireWriter().putBoolean(false).putString(String.valueOf(why.getMessage()));
     }
 
-    /** {@code peerNode} differs each time the peer is opened. */
-    public record Agreed(Device device, QueuePair queuePair, long peerNode) {}
+    /**
+     * The queue pair that was proved, on which only the client posts.
+     *
+     * @param peerNode differs each time the peer is opened
+     */
+    public record Agreed(Rails rails, Rails.Pair pair, QueuePair queuePair, boolean isClient, long peerNode) {}
 }

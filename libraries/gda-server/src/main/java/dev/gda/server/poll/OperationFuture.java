@@ -3,32 +3,28 @@ package dev.gda.server.poll;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.failure.Failures;
-import java.util.concurrent.CancellationException;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One operation and its future. It cannot be cancelled, since its buffer would not be free.
+ * One operation on one queue pair, and its future.
  *
  * @param <T> {@code Long} for atomics, otherwise {@code Void}
  */
-final class OperationFuture<T extends @Nullable Object> extends CompletableFuture<T> {
+final class OperationFuture<T extends @Nullable Object> extends PendingFuture<T> {
     private final BiConsumer<OperationFuture<?>, Throwable> onGiveUp;
-    private final Thread caller = Thread.currentThread();
+    private final long bytes;
     final Operation operation;
     final long remoteAddress;
     final int remoteKey;
+
+    /** What has yet to be posted, as offsets from the two addresses. */
+    final PieceCursor pieces;
+
     long localAddress;
     int localKey;
-    long bytes;
     long expected;
     long value;
-
-    /** How many bytes have been posted, and how many of those pieces have yet to end. */
-    long posted;
-
-    int pieces;
     boolean whollyPosted;
     int resultSlot;
     long result;
@@ -40,11 +36,14 @@ final class OperationFuture<T extends @Nullable Object> extends CompletableFutur
             BiConsumer<OperationFuture<?>, Throwable> onGiveUp,
             Operation operation,
             long remoteAddress,
-            int remoteKey) {
+            int remoteKey,
+            PieceCursor pieces) {
         this.onGiveUp = onGiveUp;
         this.operation = operation;
         this.remoteAddress = remoteAddress;
         this.remoteKey = remoteKey;
+        this.pieces = pieces;
+        this.bytes = pieces.left();
     }
 
     boolean isAtomic() {
@@ -52,23 +51,8 @@ final class OperationFuture<T extends @Nullable Object> extends CompletableFutur
     }
 
     @Override
-    public boolean cancel(boolean mayInterrupt) {
-        return false;
-    }
-
-    /** This is how orTimeout arrives. The future fails a moment later, once the buffer is free. */
-    @Override
-    public boolean completeExceptionally(Throwable why) {
-        if (!isDone()) {
-            onGiveUp.accept(this, why);
-        }
-        return false;
-    }
-
-    /** This is how completeOnTimeout arrives. It must not pass for a transfer that is over. */
-    @Override
-    public boolean complete(T substitute) {
-        return completeExceptionally(new CancellationException("Its future was completed from outside"));
+    protected void giveUp(Throwable why) {
+        onGiveUp.accept(this, why);
     }
 
     /** Says what this is, for errors. */
@@ -76,16 +60,7 @@ final class OperationFuture<T extends @Nullable Object> extends CompletableFutur
         return operation + " of " + bytes + " bytes";
     }
 
-    String caller() {
-        return "thread " + (caller.getName().isEmpty() ? "#" + caller.threadId() : caller.getName());
-    }
-
-    @SuppressWarnings({"unchecked", "NullAway"}) // T follows the operation
     void finish() {
-        if (failure != null) {
-            super.completeExceptionally(Failures.here(failure));
-        } else {
-            super.complete(isAtomic() ? (T) Long.valueOf(result) : null);
-        }
+        finish(isAtomic() ? Long.valueOf(result) : null, failure == null ? null : Failures.here(failure));
     }
 }

@@ -26,17 +26,17 @@ import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Feeds {@link OperationFuture}s to a queue pair as it has room, and ends each exactly once. Posts complete in order, so the
- * oldest request is the one that a completion is for. Futures complete outside the lock. Thread-safe.
+ * Feeds {@link OperationFuture}s to a queue pair as it has room, and ends each exactly once. Only an operation's last post
+ * asks for a completion, and posts complete in order, so a completion is for the oldest. Futures complete outside the lock. Thread-safe.
  */
 public final class Pipeline extends Polled {
     private static final int BATCH = 64;
+    private static final int POSTS_PER_DOORBELL = 256;
     private static final int RESULT_SLOTS = 64;
     private static final int POSTS_PER_STACK_CHECK = 128;
     private static final int DEEP_STACK_FRAMES = 500;
@@ -46,16 +46,17 @@ public final class Pipeline extends Polled {
     private final QueuePair queuePair;
     private final String name;
     private final long timeoutNanos;
+    private final long largestMessage;
     private final Consumer<GdaException> onFailure;
-    private final CompletionHandler onCompletion = (_, failure) -> pieceEnded(failure);
+    private final CompletionHandler onCompletion = (_, failure) -> oldestEnded(failure);
     private final BiConsumer<OperationFuture<?>, Throwable> onGiveUp = this::giveUp;
 
-    /** A request whose first pieces are posted is the last of the one and the first of the other. */
+    /** Those that are wholly posted. The first of the waiting may be posted in part. */
     private final Deque<OperationFuture<?>> started = new ArrayDeque<>();
 
     private final Deque<OperationFuture<?>> waiting = new ArrayDeque<>();
     private final Queue<OperationFuture<?>> finished = new ConcurrentLinkedQueue<>();
-    private final MemorySegment resultWords = Arenas.allocate(RESULT_SLOTS * JAVA_LONG.byteSize(), Long.BYTES);
+    private final MemorySegment resultWords = Arenas.allocate((RESULT_SLOTS + 1) * JAVA_LONG.byteSize(), Long.BYTES);
     private @Nullable Region results;
     private long atomicsPosted;
     private long atomicsEnded;
@@ -77,26 +78,58 @@ public final class Pipeline extends Polled {
         this.device = device;
         this.queuePair = queuePair;
         this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : Waiter.nanos(timeout);
+        this.largestMessage = queuePair.capabilities().largestMessage();
         this.onFailure = onFailure;
     }
 
     /** Starts a put or a get whose ranges and rights have been checked. */
     public CompletableFuture<@Nullable Void> transfer(
             Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long bytes) {
-        OperationFuture<@Nullable Void> request = new OperationFuture<>(onGiveUp, operation, remoteAddress, remoteKey);
+        return transfer(operation, localAddress, localKey, remoteAddress, remoteKey, onePiece(bytes));
+    }
+
+    /** As the other form, with the offsets of the pieces counted from the two addresses. */
+    public CompletableFuture<@Nullable Void> transfer(
+            Operation operation,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            PieceCursor pieces) {
+        OperationFuture<@Nullable Void> request =
+                new OperationFuture<>(onGiveUp, operation, remoteAddress, remoteKey, pieces);
         request.localAddress = localAddress;
         request.localKey = localKey;
-        request.bytes = bytes;
         return submit(request);
+    }
+
+    /** Reads one byte and drops it. That pushes earlier puts from the peer's NIC through to its GPU. */
+    public CompletableFuture<@Nullable Void> readBack(long remoteAddress, int remoteKey) {
+        Region slots = results();
+        long spare = slots.address() + (long) RESULT_SLOTS * Long.BYTES;
+        return transfer(Operation.GET, spare, slots.key(), remoteAddress, remoteKey, 1);
     }
 
     public CompletableFuture<Long> atomic(
             Operation operation, long remoteAddress, int remoteKey, long expected, long value) {
-        OperationFuture<Long> request = new OperationFuture<>(onGiveUp, operation, remoteAddress, remoteKey);
-        request.bytes = Long.BYTES;
+        OperationFuture<Long> request =
+                new OperationFuture<>(onGiveUp, operation, remoteAddress, remoteKey, onePiece(Long.BYTES));
         request.expected = expected;
         request.value = value;
         return submit(request);
+    }
+
+    private static PieceCursor onePiece(long bytes) {
+        return new PieceCursor(new long[] {0, 0, bytes}, bytes);
+    }
+
+    private synchronized Region results() {
+        if (closed) {
+            throw new GdaException("The queue pair to " + name + " is closed");
+        } else if (results == null) {
+            results = device.register(resultWords, Access.NONE);
+        }
+        return results;
     }
 
     private <T extends @Nullable Object> CompletableFuture<T> submit(OperationFuture<T> request) {
@@ -105,8 +138,8 @@ public final class Pipeline extends Polled {
             if (end != null) {
                 return CompletableFuture.failedFuture(Failures.here(end));
             }
-            if (request.isAtomic() && results == null) {
-                results = device.register(resultWords, Access.NONE);
+            if (request.isAtomic()) {
+                results();
             }
             boolean alone = unfinished == 0;
             count(1);
@@ -134,11 +167,7 @@ public final class Pipeline extends Polled {
 
     /** Only the end of the queue pair frees the buffer of a transfer that is under way. */
     private void giveUp(OperationFuture<?> request, Throwable why) {
-        String what = " " + stateOf(request) + " That ends the connection.";
-        queuePair.abort(
-                why instanceof TimeoutException
-                        ? new GdaTimeoutException("Timed out waiting for" + what)
-                        : new GdaException("The caller gave up on" + what, why));
+        queuePair.abort(PendingFuture.abandoned(stateOf(request), why));
     }
 
     public QueuePair queuePair() {
@@ -149,8 +178,7 @@ public final class Pipeline extends Polled {
     public int step() {
         int work;
         synchronized (this) {
-            work = reap();
-            postWaiting();
+            work = reap() + postWaiting();
             if (timeoutNanos != Long.MAX_VALUE) {
                 checkTimeout(work);
             }
@@ -204,15 +232,13 @@ public final class Pipeline extends Polled {
         return closed;
     }
 
-    private void postWaiting() {
+    /** Returns how many posts found room. */
+    private int postWaiting() {
+        int posts = 0;
         try {
-            for (OperationFuture<?> next = waiting.peek(); next != null && postPiece(next); next = waiting.peek()) {
-                if (started.peekLast() != next) {
-                    started.add(next);
-                }
-                next.pieces++;
+            for (OperationFuture<?> next; (next = waiting.peek()) != null && post(next, posts + 1); posts++) {
                 if (next.whollyPosted) {
-                    waiting.remove();
+                    started.add(waiting.remove());
                 }
             }
         } catch (GdaException failure) {
@@ -220,29 +246,41 @@ public final class Pipeline extends Polled {
         } catch (RuntimeException e) {
             queuePair.abort(new GdaException(String.valueOf(e.getMessage()), e));
         }
+        return posts;
     }
 
-    private boolean postPiece(OperationFuture<?> request) {
+    /** A post that finds the queue full rings the doorbell for those before it. */
+    private boolean post(OperationFuture<?> request, int number) {
         if (request.isAtomic()) {
             request.whollyPosted = postAtomic(request);
             return request.whollyPosted;
         }
+        Operation operation = request.operation;
+        PieceCursor pieces = request.pieces;
+        long[] list = pieces.wholeList();
+        if (list != null) {
+            pieces.skipPieces(queuePair.tryCopyPieces(
+                    operation, request.localAddress, request.localKey, request.remoteAddress, request.remoteKey, list));
+        }
+        boolean isGet = operation == Operation.GET;
+        long bytes = pieces.length();
+        boolean last = bytes == pieces.left() && bytes <= largestMessage;
         long posted = Pieces.tryNext(
                 queuePair,
-                request.operation,
-                request.localAddress,
+                operation,
+                request.localAddress + (isGet ? pieces.dest() : pieces.source()),
                 request.localKey,
-                request.remoteAddress,
+                request.remoteAddress + (isGet ? pieces.source() : pieces.dest()),
                 request.remoteKey,
-                request.bytes,
-                request.posted,
-                Post.COMPLETION,
+                Math.min(bytes, largestMessage),
+                0,
+                last ? Post.COMPLETION : number % POSTS_PER_DOORBELL == 0 ? Post.DEFAULT : Post.DEFER_DOORBELL,
                 0);
         if (posted == Pieces.NO_ROOM) {
             return false;
         }
-        request.posted = posted;
-        request.whollyPosted = posted == request.bytes;
+        pieces.advance(posted);
+        request.whollyPosted = last;
         return true;
     }
 
@@ -270,58 +308,51 @@ public final class Pipeline extends Polled {
         try {
             return queuePair.poll(BATCH, onCompletion);
         } catch (GdaException failure) {
-            endAll(failure);
             onFailure.accept(failure);
+            endAll(failure);
         } catch (IllegalStateException isClosed) {
             endAll(new GdaException(String.valueOf(isClosed.getMessage()), isClosed));
         }
         return 1;
     }
 
-    private void pieceEnded(@Nullable GdaException failure) {
-        OperationFuture<?> request = started.element();
-        request.failure = request.failure == null ? failure : request.failure;
+    private void oldestEnded(@Nullable GdaException failure) {
+        OperationFuture<?> request = started.remove();
+        request.failure = failure;
         if (request.isAtomic()) {
             atomicsEnded++;
-            if (failure == null) {
-                request.result = resultWords.getAtIndex(JAVA_LONG, request.resultSlot);
-            }
-        }
-        if (--request.pieces == 0 && request.whollyPosted) {
-            finished.add(started.remove());
+            request.result = resultWords.getAtIndex(JAVA_LONG, request.resultSlot);
         }
         if (failure != null) {
             onFailure.accept(failure);
         }
+        finished.add(request);
     }
 
-    /** A request that is posted in part is in both queues, and ends once. */
     private void endAll(GdaException cause) {
         end = cause;
-        if (started.peekLast() == waiting.peek()) {
-            waiting.poll();
-        }
         started.addAll(waiting);
         waiting.clear();
         for (OperationFuture<?> request = started.poll(); request != null; request = started.poll()) {
-            request.failure = request.failure == null ? cause : request.failure;
+            request.failure = cause;
             finished.add(request);
         }
     }
 
     private void checkTimeout(int work) {
         long now = RunningClock.nanos();
+        OperationFuture<?> oldest = started.isEmpty() ? waiting.peek() : started.peek();
         if (work > 0) {
             lastProgress = now;
-        } else if (!started.isEmpty() && now - lastProgress > timeoutNanos) {
+        } else if (oldest != null && now - lastProgress > timeoutNanos) {
             queuePair.abort(new GdaTimeoutException("Timed out after " + TimeUnit.NANOSECONDS.toMillis(timeoutNanos)
-                    + " ms waiting for " + stateOf(started.element()) + " If it is merely slow, raise GDA_TIMEOUT."));
+                    + " ms waiting for " + stateOf(oldest) + " If it is merely slow, raise GDA_TIMEOUT."));
         }
     }
 
     private String stateOf(OperationFuture<?> request) {
-        return "the " + request.describe() + " with " + name + "; unfinished operations: " + unfinished
-                + ". The caller is " + request.caller() + ".";
+        return "the " + request.describe() + " with " + name + "; unfinished operations: " + unfinished + ". "
+                + request.caller();
     }
 
     /** Takes a batch at most, so that callbacks which post again cannot starve other queue pairs. */

@@ -34,6 +34,11 @@ public final class PollLoop {
         thread = Threads.startDaemon("gda-poller", this::run);
     }
 
+    /** Notes that this thread serves many connections, as a poller does. */
+    public static void enterPoller() {
+        IS_POLLER.set(true);
+    }
+
     /** Tells whether this thread is any poller's, and so must not wait. */
     public static boolean isOnPoller() {
         return IS_POLLER.get();
@@ -88,7 +93,7 @@ public final class PollLoop {
     }
 
     private void run() {
-        IS_POLLER.set(true);
+        enterPoller();
         long wait = Waiter.BEGIN;
         long lastWork = System.nanoTime();
         while (!closed) {

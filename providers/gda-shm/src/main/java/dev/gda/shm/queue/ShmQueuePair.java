@@ -1,6 +1,7 @@
 package dev.gda.shm.queue;
 
 import dev.gda.api.MessageHandler;
+import dev.gda.api.Operation;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.base.AbstractDevice;
@@ -179,6 +180,14 @@ public final class ShmQueuePair extends AbstractQueuePair {
         } catch (RequestError | MemoryFaultException | IllegalStateException e) {
             refuse(e, localKey);
         }
+    }
+
+    @Override
+    public int tryCopyPieces(
+            Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long[] pieces) {
+        return connected && worker.isIdle()
+                ? ListCopy.carryOut(path, operation, localAddress, localKey, remoteAddress, remoteKey, pieces)
+                : 0;
     }
 
     @Override

@@ -6,8 +6,8 @@ import java.lang.foreign.MemorySegment;
 
 /**
  * The layout of one active message, and the one that is being built. Its UCX header is a head and a list of records,
- * each followed by its data. One record may have its data in the UCX payload instead, which is sent from where it lies.
- * Numbers are in host order, as UCX's own are.
+ * each followed by its data. Records may have their data in the UCX payload instead, in their order: one is sent from
+ * where it lies, and several are gathered. Numbers are in host order, as UCX's own are.
  */
 public final class AmPacket {
     // The head.
@@ -50,7 +50,7 @@ public final class AmPacket {
     public static final int INLINE_LIMIT = 128;
 
     /** The most gets and fetching atomics that may be unanswered on one queue pair. */
-    static final int MAX_READS = 128;
+    static final int MAX_READS = 1024;
 
     public static final int MAX_HEADER_BYTES = 32 * 1024;
 
@@ -63,13 +63,16 @@ public final class AmPacket {
     /** Up to here, a copy costs less than the send that it may save. */
     static final int COPY_LIMIT = 8 * 1024;
 
+    /** The same for joining others in the payload, which holds many more. */
+    private static final int GATHER_LIMIT = 32 * 1024;
+
     // What addData returns in place of a count.
     static final long FULL = -1;
     static final long FAULT = -2;
 
     private final MemorySegment header;
     private final long start;
-    private MemorySegment filePayload = MemorySegment.NULL;
+    private MemorySegment gathered = MemorySegment.NULL;
     private long end;
     private long payload;
     private long payloadBytes;
@@ -126,27 +129,31 @@ public final class AmPacket {
      * {@link #FAULT} if the region is a file that ends too early; the last two add nothing.
      */
     long addData(int kind, int key, long address, long first, LocalMemory region, long source, long bytes) {
-        if (bytes <= COPY_LIMIT && hasRoom(bytes)) {
+        // Half of the header is kept for the records of gathered data.
+        boolean mayGather =
+                bytes > Long.BYTES && bytes <= GATHER_LIMIT && (isGathered() || payloadBytes <= GATHER_LIMIT);
+        if (bytes <= COPY_LIMIT && hasRoom(bytes + (mayGather ? header.byteSize() / 2 : 0))) {
             if (!RawMemory.load(region, source, end + RECORD_BYTES, bytes)) {
                 return FAULT;
             }
             add(kind, key, address, first, bytes, bytes);
             return bytes;
         }
-        if (bytes <= Long.BYTES || payloadBytes != 0 || !hasRoom(0)) {
+        long piece = Math.min(bytes, MAX_PAYLOAD_BYTES);
+        if (bytes <= Long.BYTES || !hasRoom(0) || payloadBytes + piece > (mayGather ? MAX_PAYLOAD_BYTES : piece)) {
             return FULL;
         }
-        long piece = Math.min(bytes, MAX_PAYLOAD_BYTES);
         // UCX's own copy from a file that has shrunk would raise SIGBUS.
-        if (region.mayShrink() && !RawMemory.load(region, source, filePayload(), piece)) {
+        if (payloadBytes == 0 && !region.mayShrink()) {
+            payload = source;
+        } else if (!gather(region, source, piece)) {
             return FAULT;
         }
-        payload = region.mayShrink() ? filePayload() : source;
-        payloadBytes = piece;
+        payloadBytes += piece;
         long record = end;
-        add(kind, key, address, first, payloadBytes, 0);
+        add(kind, key, address, first, piece, 0);
         RawMemory.setByte(record + IN_PAYLOAD, 1);
-        return payloadBytes;
+        return piece;
     }
 
     public long header() {
@@ -165,10 +172,18 @@ public final class AmPacket {
         return payloadBytes;
     }
 
-    private long filePayload() {
-        if (filePayload.byteSize() == 0) {
-            filePayload = Arena.ofAuto().allocate(MAX_PAYLOAD_BYTES, Long.BYTES);
+    private boolean isGathered() {
+        return payload == gathered.address();
+    }
+
+    private boolean gather(LocalMemory region, long source, long bytes) {
+        if (gathered.byteSize() == 0) {
+            gathered = Arena.ofAuto().allocate(MAX_PAYLOAD_BYTES, Long.BYTES);
         }
-        return filePayload.address();
+        if (!isGathered()) {
+            RawMemory.copy(payload, gathered.address(), payloadBytes);
+            payload = gathered.address();
+        }
+        return RawMemory.load(region, source, payload + payloadBytes, bytes);
     }
 }

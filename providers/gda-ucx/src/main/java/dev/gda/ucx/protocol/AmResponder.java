@@ -1,5 +1,6 @@
 package dev.gda.ucx.protocol;
 
+import dev.gda.api.QueuePairOptions;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.concurrent.MessageQueue;
 
@@ -17,7 +18,10 @@ public final class AmResponder {
 
     private final AccessControl regions;
     private final MessageQueue inbox;
-    private final long[] replies = new long[AmPacket.MAX_READS * WORDS];
+
+    /** A ring. It grows, once, only for a peer whose queue is deeper than usual. */
+    private long[] replies = new long[QueuePairOptions.DEFAULT.depth() * WORDS];
+
     private long repliesQueued;
     private long repliesSent;
     private long sentOfNext;
@@ -140,7 +144,15 @@ public final class AmResponder {
     }
 
     private void queueReply(int key, long source, long bytes) {
-        int at = (int) (repliesQueued++ % AmPacket.MAX_READS) * WORDS;
+        if ((repliesQueued - repliesSent) * WORDS == replies.length) {
+            // Both lengths are powers of two, so with the old ring repeated each reply is where it belongs.
+            long[] longer = new long[AmPacket.MAX_READS * WORDS];
+            for (int start = 0; start < longer.length; start += replies.length) {
+                System.arraycopy(replies, 0, longer, start, replies.length);
+            }
+            replies = longer;
+        }
+        int at = placeOf(repliesQueued++);
         replies[at + REQUEST] = executed;
         replies[at + KEY] = key;
         replies[at + SOURCE] = source;
@@ -190,6 +202,10 @@ public final class AmResponder {
     }
 
     private int nextReply() {
-        return (int) (repliesSent % AmPacket.MAX_READS) * WORDS;
+        return placeOf(repliesSent);
+    }
+
+    private int placeOf(long reply) {
+        return (int) reply * WORDS & (replies.length - 1);
     }
 }

@@ -79,6 +79,7 @@ public class QpContext {
 
     private boolean takeRecords(long first, long end, long payload, long payloadBytes) {
         long record = first;
+        long taken = 0;
         while (end - record >= AmPacket.RECORD_BYTES) {
             int kind = RawMemory.getByte(record + AmPacket.KIND);
             long second = RawMemory.getLong(record + AmPacket.SECOND);
@@ -86,10 +87,11 @@ public class QpContext {
             long data = next;
             if (AmPacket.carriesData(kind)) {
                 boolean inPayload = RawMemory.getByte(record + AmPacket.IN_PAYLOAD) != 0;
-                if (inPayload ? second != payloadBytes : (second < 0 || second > end - next)) {
+                if (second < 0 || second > (inPayload ? payloadBytes - taken : end - next)) {
                     return false;
                 }
-                data = inPayload ? payload : next;
+                data = inPayload ? payload + taken : next;
+                taken += inPayload ? second : 0;
                 next += inPayload ? 0 : second;
             }
             long address = RawMemory.getLong(record + AmPacket.ADDRESS);
@@ -101,6 +103,6 @@ public class QpContext {
             }
             record = next;
         }
-        return record == end;
+        return record == end && taken == payloadBytes;
     }
 }

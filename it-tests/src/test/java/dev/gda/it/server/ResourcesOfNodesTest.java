@@ -1,0 +1,181 @@
+package dev.gda.it.server;
+
+import static dev.gda.it.server.Nodes.await;
+import static dev.gda.it.server.Nodes.failureOf;
+import static dev.gda.it.server.Nodes.on;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gda.api.Access;
+import dev.gda.server.Connection;
+import dev.gda.server.LocalBuffer;
+import dev.gda.server.Node;
+import dev.gda.server.NodeCounter;
+import dev.gda.server.RemoteBuffer;
+import dev.gda.testing.ChildJvm;
+import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Resources;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.net.InetSocketAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import javax.management.MBeanServer;
+import javax.management.ObjectName;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What a node holds, and what it tells of itself. */
+class ResourcesOfNodesTest {
+    private final Nodes nodes = new Nodes();
+
+    @AfterEach
+    void close() {
+        nodes.close();
+    }
+
+    @Test
+    void smallBuffersShareDescriptorsAndTheFullPoolRefuses() {
+        Node node = nodes.open(on("shm").set("server.pool", "64m"));
+        int descriptors = Resources.now().descriptors().size();
+
+        List<LocalBuffer> buffers = IntStream.range(0, 16_384)
+                .mapToObj(_ -> node.allocate(4096, Access.ALL))
+                .toList();
+
+        assertThat(Resources.now().descriptors()).hasSizeLessThan(descriptors + 20);
+        assertThatThrownBy(() -> node.allocate(4096, Access.ALL)).hasMessageContaining("GDA_SERVER_POOL");
+        buffers.forEach(LocalBuffer::close);
+        assertThat(node.counters().get(NodeCounter.POOL_BYTES)).isLessThanOrEqualTo(32 << 20);
+        assertThat(node.allocate(1 << 20, Access.NONE).size()).isEqualTo(1 << 20);
+    }
+
+    @Test
+    void aClosedBufferLeavesNoMappingAtItsReader() {
+        Node server = nodes.open(on("shm"));
+        Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
+        await(pair.toServer().get(new byte[8], pair.share(server.allocate(8, Access.ALL)), 0));
+        Resources before = Resources.settled();
+
+        try (LocalBuffer entry = server.allocate(2 << 20, Access.ALL)) {
+            await(pair.toServer().get(new byte[8], pair.share(entry), 0));
+        }
+
+        before.assertRestored();
+    }
+
+    @Test
+    void countersAreInTheApiAndInMBeans() throws Exception {
+        Node server = nodes.open(on("shm"));
+        InetSocketAddress address = nodes.listen(server);
+        Nodes.Pair pair = nodes.connect(address, on("shm"));
+        Connection connection = pair.toServer();
+        LocalBuffer exposed = server.allocate(4096, Access.ALL);
+        RemoteBuffer remote = pair.share(exposed);
+        pair.toClient().onRequest(CompletableFuture::completedFuture);
+
+        await(connection.get(new byte[100], remote, 0));
+        await(connection.put(remote, 0, pair.client().allocate(30, Access.NONE), 0, 30));
+        await(connection.atomicFetchAdd(remote, 0, 1));
+        connection.send(new byte[1]);
+        await(pair.toClient().receive());
+        await(connection.request(new byte[1], Eventually.PATIENCE));
+        exposed.close();
+        failureOf(connection.get(new byte[1], remote, 0));
+
+        assertThat(connection.counters())
+                .containsAllEntriesOf(Map.of(
+                        NodeCounter.GETS, 1L,
+                        NodeCounter.PUTS, 1L,
+                        NodeCounter.ATOMICS, 1L,
+                        NodeCounter.BYTES_READ, 100L,
+                        NodeCounter.BYTES_WRITTEN, 30L,
+                        NodeCounter.FAILED_TRANSFERS, 1L,
+                        NodeCounter.CLOSED_BUFFER_TRANSFERS, 1L,
+                        NodeCounter.MESSAGES_SENT, 1L,
+                        NodeCounter.REQUESTS_SENT, 1L,
+                        NodeCounter.TRANSFERS_IN_FLIGHT, 0L));
+        assertThat(server.counters())
+                .containsAllEntriesOf(Map.of(
+                        NodeCounter.CONNECTIONS, 1L,
+                        NodeCounter.BUFFERS, 0L,
+                        NodeCounter.MESSAGES_RECEIVED, 1L,
+                        NodeCounter.REQUESTS_RECEIVED, 1L));
+
+        MBeanServer beans = ManagementFactory.getPlatformMBeanServer();
+        ObjectName pattern = new ObjectName("dev.gda:type=Connection,peer=\"127.0.0.1:" + address.getPort() + "\",*");
+        Eventually.await("the MBean", () -> !beans.queryNames(pattern, null).isEmpty());
+        ObjectName bean = beans.queryNames(pattern, null).iterator().next();
+        ObjectName nodeBean = new ObjectName("dev.gda:type=Node,node=" + bean.getKeyProperty("node"));
+        Eventually.await("the node's", () -> beans.isRegistered(nodeBean));
+        assertThat(beans.getAttribute(bean, "BytesRead")).isEqualTo(100L);
+
+        connection.close();
+        assertThat(beans.getAttribute(nodeBean, "BytesRead")).isEqualTo(100L);
+        assertThat(pair.client().counters())
+                .containsAllEntriesOf(Map.of(NodeCounter.CONNECTIONS, 0L, NodeCounter.RAILS, 0L));
+        pair.client().close();
+        Eventually.await("their end", () -> !beans.isRegistered(bean) && !beans.isRegistered(nodeBean));
+    }
+
+    @Test
+    void aSharedConnectionIsMadeOnceAndAgainAfterItsEnd() {
+        InetSocketAddress address = nodes.listen(nodes.open(on("shm")));
+        Node client = nodes.open(on("shm"));
+        client.connectShared(address).cancel(true);
+
+        Connection first = await(client.connectShared(address));
+        assertThat(await(client.connectShared(address))).isSameAs(first);
+        first.close();
+
+        assertThat(await(client.connectShared(address))).isNotSameAs(first);
+        assertThat(client.counters()).containsEntry(NodeCounter.CONNECTIONS, 1L);
+    }
+
+    @Test
+    @FullMatrixOnly
+    void aHundredThousandFilesAreServedWithFewDescriptors(@TempDir Path folder) {
+        List<String> limited = List.of("sh", "-c", "ulimit -n 4096 && exec \"$@\"", "sh");
+        try (ChildJvm jvm =
+                ChildJvm.startUnder(limited, List.of(), Map.of(), ManyFiles.class.getName(), folder.toString())) {
+            assertThat(jvm.awaitSuccess()).contains("all read");
+        }
+    }
+
+    /** {@code -Dgda.test.stride=1} reads every file, and not only more of them than there are descriptors. */
+    static final class ManyFiles {
+        public static void main(String[] arguments) throws IOException {
+            int stride = Integer.getInteger("gda.test.stride", 20);
+            try (Nodes nodes = new Nodes()) {
+                Node server = nodes.open(on("shm"));
+                List<byte[]> catalogue = new ArrayList<>();
+                for (int i = 0; i < 100_000; i++) {
+                    Path file = Path.of(arguments[0], "f" + i);
+                    catalogue.add(server.map(i % stride == 0 ? Files.writeString(file, "" + i) : Files.createFile(file))
+                            .descriptor());
+                }
+                Connection connection =
+                        nodes.connect(nodes.listen(server), on("shm")).toServer();
+                List<CompletableFuture<Void>> reads = new ArrayList<>();
+                for (int i = 0; i < catalogue.size(); i += stride) {
+                    RemoteBuffer file = connection.importBuffer(catalogue.get(i));
+                    byte[] text = new byte[(int) file.size()];
+                    String expected = "" + i;
+                    reads.add(connection
+                            .get(text, file, 0)
+                            .thenRun(() -> assertThat(new String(text)).isEqualTo(expected)));
+                }
+                reads.forEach(Nodes::await);
+                assertThat(connection.counters()).containsEntry(NodeCounter.QUEUE_PAIR_FAILURES, 0L);
+            }
+            System.out.println("all read");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+package dev.gda.server.poll;
+
+import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The future of an operation that holds memory. It cannot be cancelled or completed from outside, since the memory would
+ * not be free.
+ *
+ * @param <T> {@code Long} for atomics, otherwise {@code Void}
+ */
+public abstract class PendingFuture<T extends @Nullable Object> extends CompletableFuture<T> {
+    private final Thread caller = Thread.currentThread();
+
+    /** Stops the operation by whatever means there are, so that the future fails a moment later. */
+    protected abstract void giveUp(Throwable why);
+
+    @Override
+    public final boolean cancel(boolean mayInterrupt) {
+        return false;
+    }
+
+    /** This is how orTimeout arrives. */
+    @Override
+    public final boolean completeExceptionally(Throwable why) {
+        if (!isDone()) {
+            giveUp(why);
+        }
+        return false;
+    }
+
+    /** This is how completeOnTimeout arrives. It must not pass for a transfer that is over. */
+    @Override
+    public final boolean complete(T substitute) {
+        return completeExceptionally(new CancellationException("Its future was completed from outside"));
+    }
+
+    /** Returns a sentence for errors. */
+    public final String caller() {
+        return "The caller is thread " + (caller.getName().isEmpty() ? "#" + caller.threadId() : caller.getName())
+                + ".";
+    }
+
+    /** Returns why the connection ends when a caller gives up on {@code what}. */
+    public static GdaException abandoned(String what, Throwable why) {
+        String text = what + " That ends the connection.";
+        return why instanceof TimeoutException
+                ? new GdaTimeoutException("Timed out waiting for " + text)
+                : new GdaException("The caller gave up on " + text, why);
+    }
+
+    @SuppressWarnings({"unchecked", "NullAway"}) // T follows the operation
+    protected final void finish(@Nullable Long result, @Nullable Throwable failure) {
+        if (failure != null) {
+            super.completeExceptionally(failure);
+        } else {
+            super.complete((T) result);
+        }
+    }
+}
