@@ -10,6 +10,9 @@ module dev.gda.job {
     requires org.slf4j;
 
     exports dev.gda.job;
+    exports dev.gda.job.check to
+            dev.gda.gin,
+            dev.gda.shmem;
     exports dev.gda.job.control to
             dev.gda.gin,
             dev.gda.gpu,
@@ -27,6 +30,7 @@ module dev.gda.job {
             dev.gda.shmem;
 
     provides dev.gda.api.spi.SettingSource with
+            dev.gda.job.check.CheckSettings,
             dev.gda.job.control.ControlSettings,
             dev.gda.job.fabric.FabricSettings,
             dev.gda.job.launch.LaunchSettings;

@@ -33,8 +33,12 @@ public final class Settings {
     /** Whether operations go through the CPU proxy. */
     public static final Setting<Boolean> PROXY = Setting.flag("proxy", false);
 
+    /** Whether {@code shmem} and {@code gin} deliver as late as they may, and report races. It is for testing. */
+    public static final Setting<Boolean> CHECK = Setting.flag("check", false);
+
     private static final String PREFIX = "gda.";
-    private static final List<Setting<?>> CORE = List.of(PROVIDER, DEVICES, HEAP, TIMEOUT, STARTUP, LIVENESS, PROXY);
+    private static final List<Setting<?>> CORE =
+            List.of(PROVIDER, DEVICES, HEAP, TIMEOUT, STARTUP, LIVENESS, PROXY, CHECK);
     private static final SettingNames NAMES = new SettingNames(CORE);
 
     private final Map<String, String> explicit;
@@ -123,6 +127,10 @@ public final class Settings {
 
         public Builder proxy(boolean on) {
             return set(PROXY.name(), Boolean.toString(on));
+        }
+
+        public Builder check(boolean on) {
+            return set(CHECK.name(), Boolean.toString(on));
         }
 
         /**

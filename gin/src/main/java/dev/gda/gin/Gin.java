@@ -4,10 +4,12 @@ import dev.gda.api.GpuMemory;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.gin.internal.CheckedWindows;
 import dev.gda.gin.internal.GinEngine;
 import dev.gda.gin.internal.WindowMemory;
 import dev.gda.job.Group;
 import dev.gda.job.Job;
+import dev.gda.job.check.Checker;
 import dev.gda.job.control.ThreadRanks;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.MemorySegment;
@@ -33,6 +35,7 @@ public final class Gin implements AutoCloseable {
 
     final Fabric fabric;
     private final GinEngine engine;
+    private final @Nullable CheckedWindows check;
     private final int rank;
     private final @Nullable Job ownJob;
     private final GinTeam world;
@@ -45,6 +48,8 @@ public final class Gin implements AutoCloseable {
     private Gin(Group group, @Nullable Job ownJob) {
         this.engine = new GinEngine(group);
         this.fabric = engine.fabric;
+        Checker checker = Checker.of(fabric);
+        this.check = checker == null ? null : new CheckedWindows(checker, fabric);
         this.rank = group.rank();
         this.ownJob = ownJob;
         List<String> hosts = IntStream.range(0, size())
@@ -127,7 +132,7 @@ public final class Gin implements AutoCloseable {
 
     /** Makes a window of zeroed memory, which neighbours map. Collective; the ranks' sizes may differ. */
     public Window allocate(long bytes) {
-        return new Window(engine, WindowMemory.allocate(fabric, nextWindow(), "Gin.allocate", bytes));
+        return new Window(engine, WindowMemory.allocate(fabric, nextWindow(), "Gin.allocate", bytes), check);
     }
 
     /**
@@ -135,12 +140,12 @@ public final class Gin implements AutoCloseable {
      * such memory, so they reach it more slowly. Once its arena has closed, operations on this rank's piece fail.
      */
     public Window register(MemorySegment memory) {
-        return new Window(engine, WindowMemory.register(fabric, nextWindow(), memory));
+        return new Window(engine, WindowMemory.register(fabric, nextWindow(), memory), check);
     }
 
     /** Makes a window of the caller's GPU memory, which must outlive it. Collective. */
     public Window register(GpuMemory memory) {
-        return new Window(engine, WindowMemory.register(fabric, nextWindow(), memory));
+        return new Window(engine, WindowMemory.register(fabric, nextWindow(), memory), check);
     }
 
     public GinContext createContext() {
@@ -152,7 +157,7 @@ public final class Gin implements AutoCloseable {
         String call = "Gin.createContext(" + options.signals() + " signals, " + options.barriers() + " barriers)";
         WindowMemory words =
                 WindowMemory.allocate(fabric, "a context's signals", call, GinContext.bytesFor(options, size()));
-        return new GinContext(engine, world, contextsMade++, options, words);
+        return new GinContext(engine, world, contextsMade++, options, words, check);
     }
 
     /** A barrier of all ranks that completes all these contexts. It uses barrier 0 of the first. */
@@ -174,7 +179,11 @@ public final class Gin implements AutoCloseable {
         if (closed.getAndSet(true)) {
             return;
         }
-        Cleanup cleanup = new Cleanup().run(engine::leave).run(fabric::close);
+        Cleanup cleanup = new Cleanup();
+        if (check != null) {
+            cleanup.run(check::beforeLeaving);
+        }
+        cleanup.run(engine::leave).run(fabric::close);
         if (ownJob != null) {
             cleanup.run(ownJob::close);
         }

@@ -2,6 +2,8 @@ package dev.gda.gin;
 
 import dev.gda.api.Post;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.gin.internal.CheckedGinOps;
+import dev.gda.gin.internal.CheckedWindows;
 import dev.gda.gin.internal.GinEngine;
 import dev.gda.gin.internal.GinOps;
 import dev.gda.gin.internal.SignalWaits;
@@ -13,6 +15,7 @@ import dev.gda.job.fabric.PeerMemory;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An independent channel to every rank, this one included, with its own signals, counters and barriers. No order holds
@@ -55,7 +58,16 @@ public final class GinContext implements AutoCloseable {
     private final SignalWaits waits;
     private final TeamBarriers barriers;
 
-    GinContext(GinEngine engine, GinTeam world, int number, ContextOptions options, WindowMemory words) {
+    /** Null unless the check is on. It then takes the place of {@link #operations}. */
+    private final @Nullable CheckedGinOps check;
+
+    GinContext(
+            GinEngine engine,
+            GinTeam world,
+            int number,
+            ContextOptions options,
+            WindowMemory words,
+            @Nullable CheckedWindows windows) {
         this.engine = engine;
         this.fabric = engine.fabric;
         this.failure = fabric.failure();
@@ -64,9 +76,19 @@ public final class GinContext implements AutoCloseable {
         this.options = options;
         this.words = words;
         this.ownWords = words.segment();
-        this.operations = new GinOps(
-                engine.endpoints, world.size(), options.queuePairs(), options.counters(), options.threadSafe());
-        this.waits = new SignalWaits(engine, operations, options.describer());
+        // Under the check, a get is carried out by whichever thread completes it.
+        boolean threadSafe = options.threadSafe() || windows != null;
+        this.operations =
+                new GinOps(engine.endpoints, world.size(), options.queuePairs(), options.counters(), threadSafe);
+        this.check = windows == null
+                ? null
+                : new CheckedGinOps(
+                        windows,
+                        words,
+                        "the signals (64 bytes each) of context " + number,
+                        operations,
+                        options.threadSafe());
+        this.waits = new SignalWaits(engine, operations, options.describer(), check);
         this.barriers = new TeamBarriers(
                 fabric, words, options.signals() * SIGNAL_STRIDE, options.barriers(), operations, waits);
         engine.adopt(operations, words);
@@ -104,7 +126,18 @@ public final class GinContext implements AutoCloseable {
             int options) {
         long signalOffset = signal == NONE ? 0 : offsetOf(signal);
         PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
-        if (signal == NONE) {
+        if (check != null) {
+            check.put(
+                    peer,
+                    dest.memory,
+                    destOffset,
+                    source.memory,
+                    sourceOffset,
+                    bytes,
+                    counter,
+                    options,
+                    signal == NONE ? null : signalAt(words, signalOffset, add, options));
+        } else if (signal == NONE) {
             operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, options & DEFER_DOORBELL);
         } else {
             PeerMemory word = words.piece(fabric, peer);
@@ -129,6 +162,19 @@ public final class GinContext implements AutoCloseable {
             int options) {
         PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
         PeerMemory word = signals.memory.signalWord(fabric, peer, signalOffset);
+        if (check != null) {
+            check.put(
+                    peer,
+                    dest.memory,
+                    destOffset,
+                    source.memory,
+                    sourceOffset,
+                    bytes,
+                    counter,
+                    options,
+                    signalAt(signals.memory, signalOffset, add, options));
+            return;
+        }
         operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, DEFER_DOORBELL);
         operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
         posted(options);
@@ -146,7 +192,16 @@ public final class GinContext implements AutoCloseable {
             throw new IllegalArgumentException("A value has from 1 to 8 bytes, not " + bytes + ". Use put for more.");
         }
         PeerMemory to = dest.memory.writable(fabric, peer, destOffset, bytes);
-        if (signal == NONE) {
+        if (check != null) {
+            check.putValue(
+                    peer,
+                    dest.memory,
+                    destOffset,
+                    value,
+                    bytes,
+                    options,
+                    signal == NONE ? null : signalAt(words, offsetOf(signal), add, options));
+        } else if (signal == NONE) {
             operations.putValue(peer, to, destOffset, value, bytes, options & DEFER_DOORBELL);
         } else {
             long offset = offsetOf(signal);
@@ -170,6 +225,10 @@ public final class GinContext implements AutoCloseable {
         into.checkOwn(fabric, destOffset, bytes);
         if (into.host != null && into.host.isReadOnly()) {
             throw into.readOnly(world.rank());
+        }
+        if (check != null) {
+            check.get(peer, into, destOffset, source.memory, sourceOffset, bytes, options);
+            return;
         }
         operations.get(peer, into, destOffset, from, sourceOffset, bytes, options & DEFER_DOORBELL);
         posted(options);
@@ -223,17 +282,21 @@ public final class GinContext implements AutoCloseable {
 
     /** Sets the signal to 0. No update may be on its way to it. */
     public void resetSignal(int signal) {
-        GinOps.WORD.setVolatile(ownWords, offsetOf(signal), 0L);
+        reset(ownWords, offsetOf(signal));
     }
 
     public void resetSignal(Window signals, long offset) {
-        GinOps.WORD.setVolatile(ownSignal(signals, offset), offset, 0L);
+        reset(ownSignal(signals, offset), offset);
     }
 
     /** Returns the counter's 56 bits. */
     public long readCounter(int counter) {
         begin(DEFAULT);
-        return waits.readCounter(checkCounter(counter));
+        long value = waits.readCounter(checkCounter(counter));
+        if (check != null) {
+            check.stepCounter(counter); // for the next reading
+        }
+        return value;
     }
 
     public long waitCounter(int counter, long least) {
@@ -262,35 +325,42 @@ public final class GinContext implements AutoCloseable {
     /** Starts the operations whose doorbell was deferred. */
     public void ringDoorbells() {
         begin(DEFAULT);
+        if (check != null) {
+            check.ringDoorbells();
+        }
         operations.ringDoorbells();
     }
 
     /** Waits until the sources of earlier puts are free and earlier gets have landed. Puts need not have arrived. */
     public void flush() {
         begin(DEFAULT);
+        if (check != null) {
+            check.flush();
+        }
         operations.complete(false);
     }
 
     /** Starts a flush of one peer, and returns the ticket for {@link #isFlushed} and {@link #waitFlush}. */
     public long flushAsync(int peer) {
         long ticket = operations.mark(beginWith(peer));
-        isFlushed(peer, ticket);
+        if (check != null) {
+            check.ringDoorbells();
+        }
+        operations.hasCompleted(peer, ticket);
         return ticket;
     }
 
     public boolean isFlushed(int peer, long ticket) {
-        return operations.hasCompleted(beginWith(peer), ticket);
+        return operations.hasCompleted(flushHeld(peer), ticket);
     }
 
     public void waitFlush(int peer, long ticket) {
-        waits.awaitFlush(beginWith(peer), ticket);
+        waits.awaitFlush(flushHeld(peer), ticket);
     }
 
     /** As {@link #flush}, and also waits until earlier puts and signals have arrived. */
     public void quiet() {
-        begin(DEFAULT);
-        operations.complete(true);
-        VarHandle.fullFence(); // for those that went by stores
+        quiet(false);
     }
 
     /** Barrier 0 of all ranks, at {@link BarrierLevel#PUT_AND_GET}. */
@@ -306,9 +376,13 @@ public final class GinContext implements AutoCloseable {
             throw new IllegalArgumentException("Team " + team + " belongs to another Gin");
         }
         if (level == BarrierLevel.PUT_AND_GET) {
-            quiet();
+            quiet(true);
         }
-        barriers.await(team.ranks, team.rank(), index);
+        if (check == null) {
+            barriers.await(team.ranks, team.rank(), index);
+        } else {
+            check.barrier(team.ranks, index, () -> barriers.await(team.ranks, team.rank(), index));
+        }
     }
 
     /**
@@ -317,7 +391,11 @@ public final class GinContext implements AutoCloseable {
      */
     @Override
     public void close() {
-        engine.close(operations, toString());
+        if (check == null) {
+            engine.close(operations, toString());
+        } else {
+            check.close(() -> engine.close(operations, toString()));
+        }
     }
 
     @Override
@@ -340,9 +418,41 @@ public final class GinContext implements AutoCloseable {
         return peer;
     }
 
+    private int flushHeld(int peer) {
+        beginWith(peer);
+        if (check != null) {
+            check.flush(peer);
+        }
+        return peer;
+    }
+
+    private void quiet(boolean beforeBarrier) {
+        begin(DEFAULT);
+        if (check != null) {
+            check.quiet(beforeBarrier);
+        }
+        operations.complete(true);
+        VarHandle.fullFence(); // for those that went by stores
+    }
+
+    private void reset(MemorySegment signals, long offset) {
+        if (check != null) {
+            check.signalReset(signals, offset);
+        }
+        GinOps.WORD.setVolatile(signals, offset, 0L);
+    }
+
+    private static CheckedGinOps.Signal signalAt(WindowMemory window, long offset, long add, int options) {
+        return new CheckedGinOps.Signal(window, offset, add, (options & WEAK) != 0);
+    }
+
     private void signal(int peer, WindowMemory signals, long offset, long add, int options) {
         begin(options);
         PeerMemory word = signals.signalWord(fabric, peer, offset);
+        if (check != null) {
+            check.signal(peer, signalAt(signals, offset, add, options), options);
+            return;
+        }
         operations.signal(peer, word, offset, add, (options & WEAK) != 0, false, options & DEFER_DOORBELL);
         posted(options);
     }

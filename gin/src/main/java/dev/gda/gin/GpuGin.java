@@ -49,6 +49,7 @@ public final class GpuGin {
                     return GpuFabric.requirePinnable(window.segment());
                 },
                 _ -> {});
+        window.leaveUnchecked();
         return new GpuWindow(fabric, window, null, fabric.share(call, window.regionSet, memory));
     }
 

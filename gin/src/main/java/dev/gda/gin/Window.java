@@ -1,5 +1,6 @@
 package dev.gda.gin;
 
+import dev.gda.gin.internal.CheckedWindows;
 import dev.gda.gin.internal.GinEngine;
 import dev.gda.gin.internal.WindowMemory;
 import dev.gda.job.fabric.RegionSet;
@@ -15,10 +16,16 @@ public final class Window implements AutoCloseable {
     final RegionSet regionSet;
     private final GinEngine engine;
 
-    Window(GinEngine engine, WindowMemory memory) {
+    private final @Nullable CheckedWindows check;
+
+    Window(GinEngine engine, WindowMemory memory, @Nullable CheckedWindows check) {
         this.engine = engine;
+        this.check = check;
         this.memory = engine.adopt(memory);
         this.regionSet = memory.regions;
+        if (check != null) {
+            check.add(memory, memory.toString());
+        }
     }
 
     /** Returns the length of this rank's piece. */
@@ -54,7 +61,11 @@ public final class Window implements AutoCloseable {
      */
     @Override
     public void close() {
-        engine.close(memory);
+        if (check == null) {
+            engine.close(memory);
+        } else {
+            check.close(memory, () -> engine.close(memory));
+        }
     }
 
     @Override
@@ -62,7 +73,17 @@ public final class Window implements AutoCloseable {
         return memory.toString();
     }
 
+    /** Collective. */
+    void leaveUnchecked() {
+        if (check != null) {
+            check.exempt(memory);
+        }
+    }
+
     void free() {
+        if (check != null) {
+            check.remove(memory);
+        }
         memory.free();
     }
 }

@@ -52,14 +52,15 @@ class LifecycleTest {
     @Test
     void closingAContextBesideItsPosterRefusesThatThreadAndHarmsNothingElse() {
         Mode.PROXIED.launch(1, gin -> {
-            Window window = gin.allocate(8);
             for (int round = 0; round < 50; round++) {
+                Window window = gin.allocate(8);
                 GinContext context = gin.createContext();
                 AtomicInteger posts = new AtomicInteger();
                 CompletableFuture<Void> poster = CompletableFuture.runAsync(
                         () -> {
                             while (true) {
-                                context.putValue(0, window, 0, posts.incrementAndGet(), Long.BYTES);
+                                posts.incrementAndGet();
+                                context.signal(0, window, 0, 1, DEFAULT);
                             }
                         },
                         task -> Thread.ofPlatform().daemon().start(task));

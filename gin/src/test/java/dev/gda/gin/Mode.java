@@ -17,6 +17,11 @@ enum Mode {
                 .set("atomics", this == EMULATED ? "emulated" : "auto");
     }
 
+    /** For a test of the transport itself, which the checking mode replaces. */
+    void launchUnchecked(int ranks, Gin.Task task) {
+        Gin.launch(ranks, settings().check(false).build(), task);
+    }
+
     void launch(int ranks, Gin.Task task) {
         Gin.launch(ranks, settings().build(), task);
     }

@@ -138,7 +138,7 @@ class OperationsTest {
             context.resetSignal(signals, 0);
             context.resetCounter(2);
             for (int put = 0; put < 50; put++) { // more than the queue holds, with nobody looking at the counter
-                context.put(peer, dest, 0, source, 0, 256, NONE, 0, 2, DEFAULT);
+                context.put(peer, dest, 256L * put, source, 0, 256, NONE, 0, 2, DEFAULT);
             }
             context.waitFlush(peer, context.flushAsync(peer));
             assertThat(List.of(context.readCounter(2), context.readCounter(1), context.readSignal(signals, 0)))
@@ -206,7 +206,7 @@ class OperationsTest {
 
     @Test
     void aFlushThatIsCutShortSaysWhatWasOutstanding() {
-        Mode.PROXIED.launch(1, gin -> {
+        Mode.PROXIED.launchUnchecked(1, gin -> {
             GinContext context = gin.createContext();
             int bytes = 16 << 20;
             Window window = gin.allocate(2 * bytes);
@@ -230,11 +230,12 @@ class OperationsTest {
             GinContext context = gin.createContext(
                     ContextOptions.DEFAULT.withThreadSafe(true).withDepth(8));
             Window source = gin.allocate(64);
-            Window dest = gin.allocate(64);
+            Window dest = gin.allocate(9 * 64);
             inThreads(3, thread -> {
                 for (int round = 1; round <= 30; round++) {
                     for (int peer = 0; peer < 3; peer++) {
-                        context.put(peer, dest, 0, source, 0, 64, thread, 1, thread, DEFAULT);
+                        context.put(
+                                peer, dest, 64L * (3 * gin.rank() + thread), source, 0, 64, thread, 1, thread, DEFAULT);
                     }
                     context.barrier(gin.world(), thread, BarrierLevel.PUT_AND_GET);
                     assertThat(context.readSignal(thread)).isBetween(3L * round, 3L * round + 2);
@@ -270,7 +271,7 @@ class OperationsTest {
     @ParameterizedTest
     @EnumSource
     void allocatesNothing(Mode mode) {
-        mode.launch(1, gin -> {
+        mode.launchUnchecked(1, gin -> {
             GinContext context = gin.createContext();
             Window window = gin.allocate(4096);
             Allocations.assertNone(() -> {

@@ -4,6 +4,9 @@ import dev.gda.shmem.collective.Collectives;
 import dev.gda.shmem.core.ShmemEngine;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.transport.Atomics;
+import dev.gda.shmem.transport.CheckedAtomics;
+import dev.gda.shmem.transport.CheckedHeap;
+import dev.gda.shmem.transport.CheckedTransfers;
 import dev.gda.shmem.transport.RemoteOps;
 import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
@@ -30,12 +33,18 @@ public sealed class Context implements AutoCloseable permits Shmem {
     private final Team team;
 
     Context(ShmemEngine engine, Team team, Collectives teamsCollectives, boolean threadSafe) {
-        RemoteOps remote = engine.newRemoteOps(threadSafe);
+        CheckedHeap check = engine.check;
+        // Under the check, a get is carried out by whichever thread completes it.
+        RemoteOps remote = engine.newRemoteOps(threadSafe || check != null);
         this.engine = engine;
         this.heap = engine.heap;
         this.team = team;
-        this.transfers = new Transfers(engine.fabric, heap, engine.keys, remote, team.worldPes());
-        this.atomics = new Atomics(heap, transfers, remote, engine.lockedInts);
+        this.transfers = check == null
+                ? new Transfers(engine.fabric, heap, engine.keys, remote, team.worldPes())
+                : CheckedTransfers.of(check, engine.keys, remote, team.worldPes(), threadSafe);
+        this.atomics = check == null
+                ? new Atomics(heap, transfers, remote, engine.lockedInts)
+                : CheckedAtomics.of(heap, transfers, remote);
         engine.adopt(transfers, teamsCollectives);
     }
 
@@ -175,8 +184,8 @@ public sealed class Context implements AutoCloseable permits Shmem {
             SignalOp op,
             int pe) {
         long at = locateSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
-        transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.MORE_FOLLOWS);
-        transfers.signal(signal, at, value, op == SignalOp.ADD, pe);
+        transfers.putSignal(
+                dest, destOffset, source, sourceOffset, bytes, signal, at, value, op == SignalOp.ADD, pe, 0);
     }
 
     /** As above, with all of {@code source}, and the first word of {@code signal}. */
@@ -197,9 +206,9 @@ public sealed class Context implements AutoCloseable permits Shmem {
             SignalOp op,
             int pe) {
         long at = locateSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
-        transfers.put(
-                dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.MORE_FOLLOWS | RemoteOps.NON_BLOCKING);
-        transfers.signal(signal, at, value, op == SignalOp.ADD, pe);
+        boolean add = op == SignalOp.ADD;
+        transfers.putSignal(
+                dest, destOffset, source, sourceOffset, bytes, signal, at, value, add, pe, RemoteOps.NON_BLOCKING);
     }
 
     public final void putSignalNbi(
@@ -273,11 +282,11 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     /** Over a network, an update of a floating-point number is a loop of compare-swaps, which the call waits for. */
     public final void atomicUpdateDouble(MemorySegment dest, long offset, AtomicOp op, double value, int pe) {
-        atomicFetchUpdateDouble(dest, offset, op, value, pe);
+        atomics.updateFloating(dest, offset, Double.BYTES, op, Double.doubleToRawLongBits(value), pe);
     }
 
     public final void atomicUpdateFloat(MemorySegment dest, long offset, AtomicOp op, float value, int pe) {
-        atomicFetchUpdateFloat(dest, offset, op, value, pe);
+        atomics.updateFloating(dest, offset, Float.BYTES, op, Float.floatToRawIntBits(value), pe);
     }
 
     public final double atomicFetchUpdateDouble(MemorySegment dest, long offset, AtomicOp op, double value, int pe) {

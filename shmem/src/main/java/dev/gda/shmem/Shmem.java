@@ -106,7 +106,7 @@ public final class Shmem extends Context {
         }
     }
 
-    /** ContiguousRuns {@code pes} PEs as threads of this JVM, waits for them, and rethrows the first failure. */
+    /** Runs {@code pes} PEs as threads of this JVM, waits for them, and rethrows the first failure. */
     public static void launch(int pes, Task task) {
         launch(pes, Settings.defaults(), task);
     }
@@ -161,7 +161,7 @@ public final class Shmem extends Context {
         }
         barrier(CollectiveCall.Kind.MALLOC);
         String call = "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")";
-        MemorySegment block = heap.allocate(bytes, alignment, call);
+        MemorySegment block = allocate(bytes, alignment, call);
         world.collectives().sync(CollectiveCall.Kind.MALLOC, 0);
         return block;
     }
@@ -195,11 +195,12 @@ public final class Shmem extends Context {
         }
         Heap.Block old = heap.blockOf(block);
         String call = "realloc(the block at " + old.start + ", " + bytes + ")";
+        engine.completeHeld();
         barrier(CollectiveCall.Kind.REALLOC);
         heap.prepareFree(old, call, engine::drain);
-        MemorySegment moved = heap.allocate(bytes, 1, call);
+        MemorySegment moved = allocate(bytes, 1, call);
         MemorySegment.copy(block, 0, moved, 0, Math.min(bytes, block.byteSize()));
-        heap.free(old, call, engine::drain);
+        free(old, block, call);
         return moved;
     }
 
@@ -215,9 +216,10 @@ public final class Shmem extends Context {
         }
         Heap.Block old = heap.blockOf(block);
         String call = "free(the block at " + old.start + ")";
+        engine.completeHeld();
         barrier(CollectiveCall.Kind.FREE);
         heap.prepareFree(old, call, engine::drain);
-        heap.free(old, call, engine::drain);
+        free(old, block, call);
     }
 
     /** Returns whether the segment is a live block of this PE's heap, or a slice of one. */
@@ -230,7 +232,11 @@ public final class Shmem extends Context {
      * NIC or the proxy. It lives as long as the block.
      */
     public @Nullable MemorySegment mapped(MemorySegment symmetric, int pe) {
-        return heap.peerView(symmetric, transfers.worldPe(pe));
+        MemorySegment view = heap.peerView(symmetric, transfers.worldPe(pe));
+        if (view != null && engine.check != null) {
+            engine.check.noteMapped(pe);
+        }
+        return view;
     }
 
     /**
@@ -390,6 +396,21 @@ public final class Shmem extends Context {
             aggregators = new Aggregators(engine.fabric, world, world.collectives(), waits, calls);
         }
         return aggregators;
+    }
+
+    private MemorySegment allocate(long bytes, long alignment, String call) {
+        MemorySegment block = heap.allocate(bytes, alignment, call);
+        if (engine.check != null) {
+            engine.check.add(block);
+        }
+        return block;
+    }
+
+    private void free(Heap.Block old, MemorySegment block, String call) {
+        if (engine.check != null) {
+            engine.check.remove(block);
+        }
+        heap.free(old, call, engine::drain);
     }
 
     private void barrier(CollectiveCall.Kind kind) {

@@ -45,6 +45,8 @@ public final class Team implements AutoCloseable {
         }
     }
 
+    private static final MemorySegment NOTHING = MemorySegment.NULL;
+
     private final ShmemEngine engine;
     private final int[] worldPes;
     private final boolean predefined;
@@ -164,11 +166,14 @@ public final class Team implements AutoCloseable {
 
     /** Copies the root's {@code source} to {@code dest} on all members, the root too. Only the root's source is read. */
     public void broadcast(MemorySegment dest, MemorySegment source, int root) {
+        uses(NOTHING, myPe() == root ? source : NOTHING);
         collectives().broadcast(dest, source, checkPe(root));
+        uses(dest, NOTHING);
     }
 
     /** Fills {@code dest} with every member's {@code source}, in order. In place, the source is this PE's part of dest. */
     public void allGather(MemorySegment dest, MemorySegment source) {
+        uses(dest, source);
         collectives().allGather(dest, source);
     }
 
@@ -178,11 +183,13 @@ public final class Team implements AutoCloseable {
      * @throws IllegalArgumentException on all members, if a {@code dest} is too small; the team stays usable
      */
     public long collect(MemorySegment dest, MemorySegment source) {
+        uses(NOTHING, source);
         return collectives().collect(dest, source);
     }
 
     /** Sends part {@code i} of {@code source} to member {@code i}, where it becomes this PE's part of {@code dest}. */
     public void allToAll(MemorySegment dest, MemorySegment source) {
+        uses(dest, source);
         collectives().allToAll(dest, source);
     }
 
@@ -214,6 +221,7 @@ public final class Team implements AutoCloseable {
      * does every run with the same sizes and the same placement of PEs on hosts.
      */
     public void allReduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        uses(dest, source);
         collectives().reduce(CollectiveCall.Kind.ALL_REDUCE, dest, source, type, op);
     }
 
@@ -236,6 +244,7 @@ public final class Team implements AutoCloseable {
 
     /** Starts an {@code allReduce}, in order as {@link #syncAsync} is. Leave both buffers alone until it is complete. */
     public PendingCollective allReduceAsync(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        uses(NOTHING, source);
         return collectives().allReduceAsync(dest, source, type, op);
     }
 
@@ -258,26 +267,32 @@ public final class Team implements AutoCloseable {
 
     /** The same element by element and in place, for ints, longs, floats or doubles with a long location each. */
     public void allReduceWithLocation(MemorySegment values, MemorySegment locations, DataType type, ReduceOp op) {
+        uses(values, NOTHING);
+        uses(locations, NOTHING);
         collectives().allReduceWithLocation(values, locations, type, op);
     }
 
     /** As {@code allReduce}, but only the root gets the result. The other members' {@code dest} is ignored. */
     public void reduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op, int root) {
+        uses(myPe() == root ? dest : NOTHING, source);
         collectives().reduce(dest, source, type, op, checkPe(root));
     }
 
     /** Combines part {@code i} of all sources into member {@code i}'s {@code dest}. In place, dest is that part. */
     public void reduceScatter(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        uses(dest, source);
         collectives().reduceScatter(dest, source, type, op);
     }
 
     /** As {@code allReduce}, over the members up to and including this one. */
     public void inclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        uses(dest, source);
         collectives().reduce(CollectiveCall.Kind.INCLUSIVE_SCAN, dest, source, type, op);
     }
 
     /** As {@code allReduce}, over the members before this one. PE 0 gets zeros, whatever the operation. */
     public void exclusiveScan(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+        uses(dest, source);
         collectives().reduce(CollectiveCall.Kind.EXCLUSIVE_SCAN, dest, source, type, op);
     }
 
@@ -333,6 +348,14 @@ public final class Team implements AutoCloseable {
         Collectives made =
                 new TeamSetup(engine.forTeams, members, inWorld).open(step -> parent.agree(kind, argument, step), true);
         return made == null ? null : new Team(engine, inWorld, made, false);
+    }
+
+    /** Tells the check of buffers that a collective uses whole. */
+    private void uses(MemorySegment written, MemorySegment read) {
+        if (engine.check != null) {
+            engine.check.checker.use(read, false);
+            engine.check.checker.use(written, true);
+        }
     }
 
     private int checkPe(int pe) {

@@ -3,7 +3,6 @@ package dev.gda.shmem;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.shmem.core.ShmemEngine;
 import dev.gda.shmem.core.WordWaits;
-import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Arrays;
@@ -145,7 +144,7 @@ public final class WaitSet {
     }
 
     private long word(int index) {
-        return WordAccess.loadAcquire(words, (long) index * type.bytes(), type.bytes());
+        return waits.peek(words, (long) index * type.bytes(), type.bytes());
     }
 
     private long pause(long wait, String howMany) {

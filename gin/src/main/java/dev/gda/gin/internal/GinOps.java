@@ -143,6 +143,10 @@ public final class GinOps {
         }
     }
 
+    void stepCounter(int counter) {
+        counters.values.incrementAndGet(counter);
+    }
+
     public void resetCounter(int counter) {
         readCounter(counter);
         counters.values.set(counter, 0);

@@ -20,13 +20,16 @@ public final class SignalWaits {
     private final EndpointRegistry endpoints;
     private final GinOps ops;
     private final @Nullable SignalDescriber describer;
+    private final @Nullable CheckedGinOps check;
 
-    public SignalWaits(GinEngine engine, GinOps ops, @Nullable SignalDescriber describer) {
+    public SignalWaits(
+            GinEngine engine, GinOps ops, @Nullable SignalDescriber describer, @Nullable CheckedGinOps check) {
         this.group = engine.fabric.group();
         this.failure = engine.fabric.failure();
         this.waiter = engine.fabric.waiter();
         this.endpoints = engine.endpoints;
         this.ops = ops;
+        this.check = check;
         this.describer = describer;
     }
 
@@ -45,19 +48,32 @@ public final class SignalWaits {
         ops.ringOwnDeferred();
         endpoints.pollForLoss();
         waiter.poll();
-        return (long) GinOps.WORD.getAcquire(words, offset);
+        long value = (long) GinOps.WORD.getAcquire(words, offset);
+        if (check != null) {
+            check.signalRead(words, offset);
+        }
+        return value;
     }
 
     /** {@code kind} and {@code which} name the word in errors. */
     public long await(
             MemorySegment words, long offset, long target, int bits, long limitNanos, String kind, long which) {
         ops.ringOwnDeferred();
+        CheckedGinOps checked = check != null && !kind.equals(BARRIER) ? check : null;
+        if (checked != null) {
+            checked.beginWait();
+        }
         long wait = Waiter.BEGIN;
         while (true) {
             // Acquire, paired with the sender's atomic or the NIC's ordered write: the data is read after this.
             long value = (long) GinOps.WORD.getAcquire(words, offset);
             if (hasReached(value, target, bits)) {
+                if (checked != null) {
+                    checked.endWait(words, offset);
+                }
                 return low(value, bits);
+            } else if (checked != null && checked.landOne(words, offset)) {
+                continue;
             }
             failure.check();
             if (Waiter.isSlow(wait) && kind.equals(BARRIER)) {
@@ -79,11 +95,16 @@ public final class SignalWaits {
 
     public long awaitCounter(int counter, long target, int bits) {
         ops.ringDeferred();
+        if (check != null) {
+            check.ringDoorbells();
+        }
         long wait = Waiter.BEGIN;
         while (true) {
             long value = readCounter(counter);
             if (hasReached(value, target, bits)) {
                 return low(value, bits);
+            } else if (check != null && check.stepCounter(counter)) {
+                continue;
             }
             wait = waiter.pause(wait);
             if (Waiter.needsReport(wait)) {

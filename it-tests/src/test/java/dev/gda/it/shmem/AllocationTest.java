@@ -15,7 +15,7 @@ import java.lang.foreign.MemorySegment;
 class AllocationTest {
     @Setup.OnEachPath
     void theDataPathAllocatesNothing(Setup setup) {
-        setup.launch(2, shmem -> {
+        setup.unchecked().launch(2, shmem -> {
             MemorySegment block = shmem.malloc(8192);
             MemorySegment array = Data.zeros(4096);
             int pe = Data.next(shmem);
@@ -38,7 +38,7 @@ class AllocationTest {
 
     @Setup.OnEachPath
     void collectivesAllocateNothing(Setup setup) {
-        setup.launch(2, shmem -> {
+        setup.unchecked().launch(2, shmem -> {
             MemorySegment dest = shmem.malloc(8192);
             MemorySegment source = shmem.malloc(8192);
             MemorySegment part = source.asSlice(0, 4096);

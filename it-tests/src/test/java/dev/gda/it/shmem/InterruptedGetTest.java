@@ -22,7 +22,7 @@ class InterruptedGetTest {
     @ValueSource(booleans = {false, true})
     void nothingLandsAfterwardsAndOtherGetsDo(boolean proxied) {
         Setup slow = Setup.MLX5.with("sim.delay", "5ms");
-        (proxied ? slow.proxied() : slow).launch(2, shmem -> {
+        (proxied ? slow.proxied() : slow).unchecked().launch(2, shmem -> {
             MemorySegment block = shmem.malloc(BYTES).fill(THEIRS);
             MemorySegment registered = shmem.malloc(BYTES);
             shmem.barrierAll();

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.PostFailedException;
+import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
@@ -27,11 +28,14 @@ class LostPostTest {
     /** More than any queue pair here carries but the one that is to fail, and too few to fill that. */
     private static final int GOOD_POSTS = 200;
 
-    private static final Simulation LOSSY = Simulation.of(Family.MLX5).failAfter(GOOD_POSTS, Status.REMOTE_ACCESS);
+    private static final Settings LOSSY =
+            Simulation.of(Family.MLX5).failAfter(GOOD_POSTS, Status.REMOTE_ACCESS).settings().toBuilder()
+                    .check(false)
+                    .build();
 
     @Test
     void everyWaitAndPollOfAnotherThreadEndsAndCloseThrowsOnce() {
-        Shmem.launch(2, LOSSY.settings(), shmem -> {
+        Shmem.launch(2, LOSSY, shmem -> {
             MemorySegment words = shmem.malloc(16);
             if (shmem.myPe() == 1) {
                 shmem.lock(words, 8);
@@ -62,7 +66,7 @@ class LostPostTest {
 
     @Test
     void inGinTooAndTheCloseThrowsOnAllRanks() {
-        Gin.launch(2, LOSSY.settings(), gin -> {
+        Gin.launch(2, LOSSY, gin -> {
             Window window = gin.allocate(8);
             GinContext context = gin.createContext();
             try (ExecutorService poster = Executors.newSingleThreadExecutor()) {

@@ -50,7 +50,7 @@ record Setup(String name, IntFunction<Settings> settingsOfPe) {
             Ucx.require();
             return of("ucx").settingsOfPe.apply(pe);
         });
-        return List.of(SHM, SHM.proxied(), MLX5, MLX5.proxied(), ionic, MIXED, RAILS, ucx);
+        return List.of(SHM, SHM.proxied(), MLX5, MLX5.proxied(), ionic, MIXED, MIXED.checked(), RAILS, ucx);
     }
 
     static List<Setup> eachPath() {
@@ -67,6 +67,15 @@ record Setup(String name, IntFunction<Settings> settingsOfPe) {
 
     Setup proxied() {
         return new Setup(name + ", proxied", with("proxy", "on").settingsOfPe);
+    }
+
+    Setup checked() {
+        return new Setup(name + ", checked", with("check", "on").settingsOfPe);
+    }
+
+    /** For a test of the transport itself, which the checking mode replaces. */
+    Setup unchecked() {
+        return with("check", "off");
     }
 
     Setup onHosts(IntUnaryOperator hostOfPe) {

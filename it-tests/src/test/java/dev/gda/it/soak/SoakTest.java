@@ -43,6 +43,9 @@ class SoakTest {
     @FullMatrixOnly
     @ParameterizedTest(name = "{0} on {1}")
     @CsvSource({
+        "TRAFFIC, shm+check, 1",
+        "TRAFFIC, mixed-sim-mlx5+check, 2",
+        "TRAFFIC, ucx+proxy+check, 3",
         "BYSTANDER, shm+proxy, 1",
         "BYSTANDER, mixed-ucx, 2",
         "INTERRUPT, shm, 3",

@@ -8,16 +8,22 @@ import java.util.Map;
 import java.util.SplittableRandom;
 
 /** How the ranks of a trial reach each other: a provider's name, {@code mixed-} and one, or {@code rails}. */
-record Topology(String network, boolean proxied) {
+record Topology(String network, boolean proxied, boolean checked) {
     /** Those that need no hardware. */
     static final List<String> EVERYWHERE =
             List.of("shm", "ucx", "sim-mlx5", "sim-bnxt", "sim-ionic", "mixed-ucx", "mixed-sim-mlx5", "rails");
 
     private static final String MIXED = "mixed-";
     private static final String PROXIED = "+proxy";
+    private static final String CHECKED = "+check";
+
+    Topology(String network, boolean proxied) {
+        this(network, proxied, false);
+    }
 
     static Topology parse(String name) {
-        return new Topology(name.replace(PROXIED, ""), name.endsWith(PROXIED));
+        return new Topology(
+                name.replace(PROXIED, "").replace(CHECKED, ""), name.contains(PROXIED), name.contains(CHECKED));
     }
 
     static List<Topology> withAndWithoutProxy(List<String> networks) {
@@ -43,6 +49,9 @@ record Topology(String network, boolean proxied) {
         SplittableRandom random = new SplittableRandom(seed);
         Map<String, String> variables = new HashMap<>();
         variables.put("GDA_PROXY", Boolean.toString(proxied));
+        if (checked) {
+            variables.put("GDA_CHECK", "on");
+        }
         variables.put("GDA_ATOMICS", random.nextInt(5) == 0 ? "emulated" : "auto");
         variables.put("GDA_STARTUP", 120 * Plan.SLOWNESS + "s");
         variables.put("GDA_LIVENESS", 30 * Plan.SLOWNESS + "s");
@@ -74,6 +83,6 @@ record Topology(String network, boolean proxied) {
 
     @Override
     public String toString() {
-        return network + (proxied ? PROXIED : "");
+        return network + (proxied ? PROXIED : "") + (checked ? CHECKED : "");
     }
 }

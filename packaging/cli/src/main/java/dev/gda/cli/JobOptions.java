@@ -32,6 +32,9 @@ final class JobOptions {
     @Option(names = "--proxy", description = "Send operations through the CPU proxy.")
     boolean proxy;
 
+    @Option(names = "--check", description = "Deliver data as late as the rules allow, and report races. Slow.")
+    boolean check;
+
     @Option(
             names = "--log",
             paramLabel = "LEVEL",
@@ -49,6 +52,7 @@ final class JobOptions {
         put(variables, Settings.HEAP, heap);
         put(variables, Settings.TIMEOUT, timeout);
         put(variables, Settings.PROXY, proxy ? "on" : null);
+        put(variables, Settings.CHECK, check ? "on" : null);
         put(variables, LogLevel.SETTING, log);
         return jvm.settings(variables);
     }

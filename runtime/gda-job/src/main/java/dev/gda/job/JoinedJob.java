@@ -2,6 +2,7 @@ package dev.gda.job;
 
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.job.check.Checker;
 import dev.gda.job.control.Member;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.proxy.ProxyCounters;
@@ -18,6 +19,9 @@ final class JoinedJob implements Job {
     JoinedJob(MeshGroup world) {
         this.member = world.member();
         this.world = new JoinedGroup(this, world);
+        if (member.settings.get(Settings.CHECK)) {
+            Checker.start(member);
+        }
     }
 
     @Override

@@ -1,19 +1,14 @@
 package dev.gda.shmem.aggregate;
 
-import dev.gda.shmem.Compare;
 import dev.gda.shmem.Context;
-import dev.gda.shmem.DataType;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.core.WordWaits;
-import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
 
 /** An aggregator's symmetric block, and the context on which it writes to the other PEs' copies. */
 record Mailboxes(MemorySegment block, Context context, WordWaits waits) {
     boolean hasReached(long word, long count) {
-        // A test that fails polls the devices, which is too slow to do for every link.
-        return WordAccess.loadAcquire(block, word, Long.BYTES) >= count
-                && waits.test(block, word, DataType.LONG, Compare.GE, count);
+        return waits.peek(block, word, Long.BYTES) >= count;
     }
 
     void send(MemorySegment message, int bytes, long to, long word, long count, int pe) {

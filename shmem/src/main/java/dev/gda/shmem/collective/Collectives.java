@@ -62,6 +62,7 @@ public final class Collectives {
     private final AllToAll allToAll;
     private final PiecewiseReduction piecewise;
     private final AtomicBoolean busy = new AtomicBoolean();
+    private final @Nullable TeamCheck check;
     private @Nullable Background background;
 
     // For trading sizes before the data.
@@ -72,7 +73,7 @@ public final class Collectives {
     private final MemorySegment narrow = pair.asSlice(0, Integer.BYTES);
     private final MemorySegment wide = pair.asSlice(0, Long.BYTES);
 
-    Collectives(CollectiveResources shared, int[] worldPes, int me, TeamScratch scratch) {
+    Collectives(CollectiveResources shared, int[] worldPes, int me, TeamScratch scratch, @Nullable TeamCheck check) {
         HostLayout hosts = new HostLayout(shared.fabric().group().job(), worldPes, me);
         this.fabric = shared.fabric();
         this.failure = fabric.failure();
@@ -81,6 +82,7 @@ public final class Collectives {
         this.me = me;
         this.remote = shared.remote();
         this.scratch = scratch;
+        this.check = check;
         this.steps = new StepBuffer(shared, worldPes, me, scratch);
         this.sendRecv = new SendRecv(steps, shared.heap(), scratch, remote, me);
         this.barrier = new Barrier(steps, hosts);
@@ -130,6 +132,8 @@ public final class Collectives {
             remote.quiet();
         } catch (RuntimeException | Error e) {
             throw abandon(e);
+        } finally {
+            leaveCheck();
         }
         scratch.release();
     }
@@ -150,6 +154,7 @@ public final class Collectives {
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
+            leaveCheck();
             busy.setRelease(false);
         }
     }
@@ -364,13 +369,15 @@ public final class Collectives {
     public PendingCollective allReduceAsync(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
         var _ = checkReduction(dest, source, type, op);
         Kind kind = Kind.ALL_REDUCE_ASYNC;
-        if (!Arenas.isConfined(dest) && !Arenas.isConfined(source)) {
+        if (check == null && !Arenas.isConfined(dest) && !Arenas.isConfined(source)) {
             return start(kind, () -> reduce(kind, dest, source, type, op), () -> {});
         }
-        // The other thread may not touch these.
+        // The other thread may not touch these; and under the check, the result comes as late as it may.
         MemorySegment copy =
                 Arena.ofAuto().allocate(source.byteSize(), Long.BYTES).copyFrom(source);
-        return start(kind, () -> reduce(kind, copy, copy, type, op), () -> dest.copyFrom(copy));
+        Runnable finish = () -> dest.copyFrom(copy);
+        return start(
+                kind, () -> reduce(kind, copy, copy, type, op), check == null ? finish : check.poison(dest, finish));
     }
 
     /**
@@ -403,7 +410,8 @@ public final class Collectives {
         if (background == null) {
             background = new Background(fabric.waiter(), steps);
         }
-        return background.start(kind.text, call, finish);
+        PendingCollective pending = background.start(kind.text, call, finish);
+        return check == null ? pending : check.started(pending);
     }
 
     /** For the calls that can afford a lambda. */
@@ -456,11 +464,29 @@ public final class Collectives {
                             + " one. Give each thread a team of its own, and call no collective from a handler.");
         }
         steps.begin(kind, detail, amount);
+        if (check != null && kind != Kind.SYNC_ASYNC && kind != Kind.ALL_REDUCE_ASYNC) {
+            stepOfCheck(check::enter);
+        }
     }
 
     private void end() {
         sendRecv.forget();
+        leaveCheck();
         busy.setRelease(false);
+    }
+
+    private void leaveCheck() {
+        if (check != null) {
+            stepOfCheck(check::leave);
+        }
+    }
+
+    private void stepOfCheck(Runnable step) {
+        try {
+            step.run();
+        } catch (RuntimeException e) {
+            throw abandon(e);
+        }
     }
 
     /** A collective that one member has left cannot be finished or repeated, so the others must not wait for it. */

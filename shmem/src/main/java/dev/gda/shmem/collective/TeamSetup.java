@@ -4,6 +4,7 @@ import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.HostLimits;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.job.check.Checker;
 import dev.gda.job.fabric.Fabric;
 import java.util.Arrays;
 import java.util.List;
@@ -28,6 +29,7 @@ public final class TeamSetup {
     private final int[] worldPes;
     private final int me;
     private final int[] unmapped;
+    private final @Nullable Checker checker;
     private @Nullable TeamScratch scratch;
 
     /** {@code parentPes} are the members' numbers in the parent, and {@code worldPes} those in the world. */
@@ -35,6 +37,7 @@ public final class TeamSetup {
         Fabric fabric = shared.fabric();
         int own = fabric.group().rank();
         this.shared = shared;
+        this.checker = Checker.of(fabric);
         this.parentPes = parentPes;
         this.worldPes = worldPes;
         this.me = IntStream.range(0, worldPes.length)
@@ -55,8 +58,18 @@ public final class TeamSetup {
     public @Nullable Collectives open(Function<Supplier<WireWriter>, List<WireReader>> agree, boolean connect) {
         try {
             List<WireReader> slots = agree.apply(() -> takeScratch(connect));
-            var _ = agree.apply(() -> reachMembers(slots, connect));
-            return scratch == null ? null : new Collectives(shared, worldPes, me, scratch);
+            List<WireReader> numbers = agree.apply(() -> reachMembers(slots, connect));
+            if (scratch == null) {
+                return null;
+            }
+            TeamCheck check = checker == null
+                    ? null
+                    : new TeamCheck(
+                            checker,
+                            shared.fabric(),
+                            worldPes,
+                            numbers.get(parentPes[0]).getInt());
+            return new Collectives(shared, worldPes, me, scratch, check);
         } catch (RuntimeException e) {
             throw scratch == null ? e : Cleanup.after(e, scratch::release);
         }
@@ -86,7 +99,7 @@ public final class TeamSetup {
                 Arrays.stream(missing()).forEach(shared.remote()::connect);
             }
         }
-        return new WireWriter();
+        return checker == null ? new WireWriter() : new WireWriter().putInt(checker.newNumber());
     }
 
     private int[] missing() {

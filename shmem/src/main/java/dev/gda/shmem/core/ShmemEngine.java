@@ -6,7 +6,9 @@ import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.FileBacking;
+import dev.gda.job.CheckFailedException;
 import dev.gda.job.Job;
+import dev.gda.job.check.Checker;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.endpoint.Threading;
 import dev.gda.job.fabric.AtomicMode;
@@ -17,6 +19,7 @@ import dev.gda.shmem.collective.Collectives;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.memory.LocalKeys;
 import dev.gda.shmem.memory.ScratchPool;
+import dev.gda.shmem.transport.CheckedHeap;
 import dev.gda.shmem.transport.LockedInts;
 import dev.gda.shmem.transport.RemoteOps;
 import dev.gda.shmem.transport.Transfers;
@@ -36,6 +39,9 @@ public final class ShmemEngine {
     public final EndpointRegistry endpoints;
     public final CollectiveResources forTeams;
     public final @Nullable LockedInts lockedInts;
+
+    /** Null unless the check is on. */
+    public final @Nullable CheckedHeap check;
 
     public final LocalKeys keys = new LocalKeys();
     private final ResourceStack resources = new ResourceStack();
@@ -58,6 +64,9 @@ public final class ShmemEngine {
         try {
             this.heap = new Heap(fabric, keys);
             resources.add(heap.space()::close);
+            Checker checker = Checker.of(fabric);
+            this.check =
+                    checker == null ? null : resources.add(new CheckedHeap(checker, fabric, heap), CheckedHeap::close);
             this.lockedInts = fabric.routes().atomicMode() == AtomicMode.ONE_NIC
                     ? resources.add(new LockedInts(fabric, keys), LockedInts::close)
                     : null;
@@ -112,6 +121,13 @@ public final class ShmemEngine {
         }
     }
 
+    /** Under the check, operations are held where {@link #drain} does not reach, so this completes them ahead of it. */
+    public void completeHeld() {
+        if (check != null) {
+            contexts.keySet().forEach(Transfers::quietBeforeClose);
+        }
+    }
+
     /** Registers the caller's memory, and returns what deregisters it. That changes nothing if it throws. */
     public Runnable register(MemorySegment memory) {
         fabric.failure().check();
@@ -147,6 +163,7 @@ public final class ShmemEngine {
 
     public void close() {
         closing = true;
+        Cleanup cleanup = new Cleanup();
         try {
             fabric.failure().check();
             // Peers take the news of this close to mean that all this PE sent has landed.
@@ -156,10 +173,17 @@ public final class ShmemEngine {
                 }
             }
             forTeams.remote().quiet();
+        } catch (CheckFailedException found) {
+            cleanup.run(() -> {
+                throw found;
+            });
         } catch (RuntimeException e) {
             job.abort("it closed after " + e);
         }
-        Cleanup cleanup = new Cleanup().run(job::close);
+        cleanup.run(job::close);
+        if (check != null) {
+            cleanup.run(check.checker::throwIfUnseen);
+        }
         closing = false;
         fabric.failure().markClosed();
         contexts.keySet().forEach(context -> cleanup.run(() -> close(context)));

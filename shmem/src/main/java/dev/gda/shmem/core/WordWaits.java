@@ -1,6 +1,7 @@
 package dev.gda.shmem.core;
 
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.job.check.Checker;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.Compare;
@@ -16,6 +17,7 @@ public final class WordWaits {
     private final Heap heap;
     private final FailureState failure;
     private final EndpointRegistry endpoints;
+    private final @Nullable Checker checker;
     private final int myPe;
     private final Waiter untimed;
 
@@ -26,6 +28,7 @@ public final class WordWaits {
         this.heap = engine.heap;
         this.failure = engine.fabric.failure();
         this.endpoints = engine.endpoints;
+        this.checker = Checker.of(engine.fabric);
         this.myPe = engine.job.rank();
         this.untimed = engine.fabric.waiter();
         this.timed = untimed.another();
@@ -44,6 +47,9 @@ public final class WordWaits {
 
     /** Throws if something has failed that the wait may depend on. */
     public void check(long wait) {
+        if (checker != null) {
+            checker.idle();
+        }
         failure.check();
         if (Waiter.isSlow(wait)) {
             endpoints.pollForLoss();
@@ -70,11 +76,19 @@ public final class WordWaits {
         Waiter waiter = waiter(limit);
         long limitNanos = limitNanos(limit);
         long wait = Waiter.BEGIN;
+        if (checker != null) {
+            checker.beforeLearning();
+        }
         while (true) {
             // Acquire, paired with the release of a signal, so that its payload is visible on return.
             long seen = WordAccess.loadAcquire(words, offset, bytes);
             if (holds(seen, type, compare, value)) {
+                if (checker != null) {
+                    checker.observe(words, offset, bytes);
+                }
                 return seen;
+            } else if (checker != null && checker.landOne(words, offset, bytes)) {
+                continue;
             }
             check(wait);
             wait = waiter.pause(wait, limitNanos);
@@ -90,11 +104,23 @@ public final class WordWaits {
 
     public long read(MemorySegment words, long offset, int bytes) {
         heap.locateWord(words, offset, bytes);
-        return WordAccess.loadAcquire(words, offset, bytes);
+        return peek(words, offset, bytes);
+    }
+
+    /** As {@link #read}, for a word that is known to be symmetric and aligned. */
+    public long peek(MemorySegment words, long offset, int bytes) {
+        long word = WordAccess.loadAcquire(words, offset, bytes);
+        if (checker != null) {
+            checker.tested(words, offset, bytes);
+        }
+        return word;
     }
 
     /** The caller of a test may be looping on it, so a test too must notice a failure and help messages along. */
     public boolean notYet() {
+        if (checker != null) {
+            checker.idle();
+        }
         failure.check();
         endpoints.pollForLoss();
         untimed.poll();

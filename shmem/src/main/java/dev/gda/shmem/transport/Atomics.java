@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * loops of compare-swap on the enclosing 64-bit word. That keeps its other half only where the target's CPU carries it
  * out; elsewhere ints take {@link LockedInts}.
  */
-public final class Atomics {
+public class Atomics {
     private static final boolean LITTLE_ENDIAN = ByteOrder.nativeOrder().equals(ByteOrder.LITTLE_ENDIAN);
 
     private final Heap heap;
@@ -57,15 +57,14 @@ public final class Atomics {
 
     /** As {@link #fetchUpdate}, with the bits of a float or a double. */
     public long fetchUpdateFloating(MemorySegment dest, long offset, int bytes, AtomicOp op, long bits, int pe) {
-        if (op == AtomicOp.AND || op == AtomicOp.OR || op == AtomicOp.XOR) {
-            throw new IllegalArgumentException(
-                    "There is no atomic " + op + " of floating-point numbers: they have SET, ADD, MIN and MAX");
-        }
-        return fetchUpdate(dest, offset, bytes, op, true, bits, pe);
+        return fetchUpdate(dest, offset, bytes, requireFloating(op), true, bits, pe);
     }
 
-    private long fetchUpdate(
-            MemorySegment dest, long offset, int bytes, AtomicOp op, boolean floating, long value, int pe) {
+    public void updateFloating(MemorySegment dest, long offset, int bytes, AtomicOp op, long bits, int pe) {
+        fetchUpdateFloating(dest, offset, bytes, op, bits, pe);
+    }
+
+    long fetchUpdate(MemorySegment dest, long offset, int bytes, AtomicOp op, boolean floating, long value, int pe) {
         long at = heap.locateWord(dest, offset, bytes);
         MemorySegment mapped = transfers.atomicMapping(dest, pe);
         if (mapped == null) {
@@ -137,7 +136,15 @@ public final class Atomics {
         }
     }
 
-    private static void checkResult(MemorySegment result, long to, int bytes) {
+    static AtomicOp requireFloating(AtomicOp op) {
+        if (op == AtomicOp.AND || op == AtomicOp.OR || op == AtomicOp.XOR) {
+            throw new IllegalArgumentException(
+                    "There is no atomic " + op + " of floating-point numbers: they have SET, ADD, MIN and MAX");
+        }
+        return op;
+    }
+
+    static void checkResult(MemorySegment result, long to, int bytes) {
         Segments.checkLocal(result, to, bytes, true);
         boolean wide = bytes == Long.BYTES;
         ArrayTypes.require(result, wide ? Element.BITS64 : Element.BITS32, "The result", wide ? "long" : "int");
@@ -218,7 +225,7 @@ public final class Atomics {
         return (at % Long.BYTES == 0) == LITTLE_ENDIAN ? 0 : Integer.SIZE;
     }
 
-    private static long apply(AtomicOp op, boolean floating, int bytes, long old, long value) {
+    static long apply(AtomicOp op, boolean floating, int bytes, long old, long value) {
         if (!floating || op == AtomicOp.SET) {
             return apply(op, old, value);
         } else if (bytes == Long.BYTES) {

@@ -18,9 +18,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * One context's puts and gets: plain loads and stores where the PE is mapped, and its {@link RemoteOps} elsewhere. Plain
  * accesses let the JIT lift the checks out of a caller's loop; {@link #fence} and {@link #quiet} supply the order. PEs
- * are numbered as in the context's team.
+ * are numbered as in the context's team. The checking mode has a subclass, which is not loaded otherwise, so that the JIT
+ * still knows each method.
  */
-public final class Transfers {
+public class Transfers {
     private static final int WAY_BITS = 5;
 
     private final FailureState failure;
@@ -116,7 +117,7 @@ public final class Transfers {
         long at = put ? heap.locate(dest, 0, destSpan) : heap.locate(source, 0, sourceSpan);
         Segments.checkLocal(put ? source : dest, 0, put ? sourceSpan : destSpan, !put);
         long blocks = bytes > 0 ? count : 0;
-        if (readable(pe) == null && !put) {
+        if (readsStridedAtOnce(pe) && !put) {
             remote.getStrided(dest, destStride, heap.space(), at, sourceStride, bytes, blocks, worldPes[pe]);
         } else {
             for (long i = 0; i < blocks; i++) {
@@ -146,6 +147,23 @@ public final class Transfers {
         }
     }
 
+    /** Puts, and then does as {@link #signal}. */
+    public void putSignal(
+            MemorySegment dest,
+            long to,
+            MemorySegment source,
+            long from,
+            long bytes,
+            MemorySegment signal,
+            long at,
+            long value,
+            boolean add,
+            int pe,
+            int mode) {
+        put(dest, to, source, from, bytes, pe, mode | RemoteOps.MORE_FOLLOWS);
+        signal(signal, at, value, add, pe);
+    }
+
     public void fence() {
         requireOpen();
         VarHandle.releaseFence();
@@ -161,7 +179,7 @@ public final class Transfers {
     /** See {@link RemoteOps#quietBeforeClose}. After a PE's failure there is nothing to wait for. */
     public boolean quietBeforeClose() {
         VarHandle.fullFence();
-        return closed || failure.hasEnded() || remote.quietBeforeClose();
+        return hasEnded() || remote.quietBeforeClose();
     }
 
     /** As {@link #quiet()}, for a caller whose next step is itself a full fence. */
@@ -201,6 +219,15 @@ public final class Transfers {
     @Nullable
     MemorySegment atomicMapping(MemorySegment symmetric, int pe) {
         return writable(forAtomics, symmetric, pe);
+    }
+
+    /** Returns whether a strided get is one operation, and not one for each block. */
+    boolean readsStridedAtOnce(int pe) {
+        return readable(pe) == null;
+    }
+
+    final boolean hasEnded() {
+        return closed || failure.hasEnded();
     }
 
     private int checkPe(int pe) {
@@ -261,7 +288,7 @@ public final class Transfers {
      * A load or store past the end of a registered file could crash the JVM or give zeros. So the kernel copies to or from
      * a mapped PE, and for any other this only checks the size, which spares the queue pair a failure.
      */
-    private boolean copiedAsFile(
+    final boolean copiedAsFile(
             boolean into, MemorySegment local, long offset, @Nullable MemorySegment mapped, long at, long bytes) {
         FileBacking file = keys.fileAt(local, offset);
         if (file == null) {
@@ -276,7 +303,7 @@ public final class Transfers {
         return mapped != null;
     }
 
-    private void requireOpen() {
+    final void requireOpen() {
         if (closed) {
             throw new IllegalStateException("This context is closed");
         }

@@ -56,6 +56,7 @@ public final class Member implements AutoCloseable {
     private final @Nullable IntConsumer threadExit;
     private List<String> hosts;
     private Settings providerSettings;
+    private volatile @Nullable CollectiveObserver observer;
 
     /** A rank that is a thread gives {@code threadExit}, which takes the place of ending the process. */
     Member(int rank, int size, Settings settings, @Nullable IntConsumer threadExit) {
@@ -103,6 +104,20 @@ public final class Member implements AutoCloseable {
         return providerSettings;
     }
 
+    /** Has {@code given} take part in all later collectives, as it must on every rank. */
+    public void observe(CollectiveObserver given) {
+        observer = given;
+    }
+
+    public @Nullable CollectiveObserver observer() {
+        return observer;
+    }
+
+    CollectiveObserver.@Nullable Stay enterCollective() {
+        CollectiveObserver present = observer;
+        return present == null ? null : present.enter();
+    }
+
     public void abort(String reason) {
         declareFailed(rank, "Rank " + rank + " failed: " + reason);
     }
@@ -137,7 +152,8 @@ public final class Member implements AutoCloseable {
             return;
         }
         long start = System.nanoTime();
-        try (var _ = wholeJob.closing(() -> breakDeadlock(System.nanoTime() - start))) {
+        try (var _ = enterCollective();
+                var _ = wholeJob.closing(() -> breakDeadlock(System.nanoTime() - start))) {
             membership.markClosing(rank);
             messenger.gossip();
             waits.await(
@@ -154,6 +170,9 @@ public final class Member implements AutoCloseable {
                 declareFailed(rank, "Rank " + rank + " left the job before the others had finished");
             }
             deadlocks.close();
+            if (observer != null) {
+                observer.stop();
+            }
             messenger.close();
         }
     }

@@ -92,7 +92,6 @@ public final class MeshGroup {
         return Agreement.run(call, step, this::jobRank, own -> allGatherOrFail(call, own));
     }
 
-    /** Bruck's algorithm: each step doubles the entries held, which start with this rank's and count upwards. */
     synchronized List<byte[]> exchange(String call, byte[] mine, Duration limit) {
         member.messenger.requireOpen();
         member.membership.requireAlive(members::contains);
@@ -100,9 +99,18 @@ public final class MeshGroup {
             throw new IllegalStateException(
                     "An earlier collective of this group did not finish. Make a new group.", broken);
         }
+        try (CollectiveObserver.Stay stay = member.enterCollective()) {
+            byte[] note = stay == null ? new byte[0] : stay.note();
+            WireWriter own = new WireWriter().putString(call).putBytes(mine).putBytes(note);
+            return unwrap(call, gather(call, own.toBytes(), limit), stay);
+        }
+    }
+
+    /** Bruck's algorithm: each step doubles the entries held, which start with this rank's and count upwards. */
+    private List<byte[]> gather(String call, byte[] own, Duration limit) {
         int size = size();
         List<byte[]> entries = new ArrayList<>();
-        entries.add(new WireWriter().putString(call).putBytes(mine).toBytes());
+        entries.add(own);
         try {
             for (int distance = 1; distance < size; distance *= 2) {
                 int count = Math.min(distance, size - distance);
@@ -120,7 +128,7 @@ public final class MeshGroup {
             throw e;
         }
         Collections.rotate(entries, rank);
-        return unwrap(call, entries);
+        return entries;
     }
 
     private synchronized List<byte[]> allGatherOrFail(String call, byte[] mine) {
@@ -135,7 +143,7 @@ public final class MeshGroup {
         }
     }
 
-    private List<byte[]> unwrap(String call, List<byte[]> entries) {
+    private List<byte[]> unwrap(String call, List<byte[]> entries, CollectiveObserver.@Nullable Stay stay) {
         List<byte[]> values = new ArrayList<>();
         for (byte[] entry : entries) {
             WireReader in = new WireReader(entry, "control message");
@@ -146,6 +154,13 @@ public final class MeshGroup {
                                 + theirs + ". Every rank must make the same collective calls, with the same sizes.");
             }
             values.add(in.getBytes());
+            byte[] note = in.getBytes();
+            if ((stay == null) != (note.length == 0)) {
+                throw new GdaException("GDA_CHECK differs between rank " + member.rank + " and rank "
+                        + jobRank(values.size() - 1) + ". Turn it on for all ranks, or for none.");
+            } else if (stay != null) {
+                stay.met(note);
+            }
         }
         return values;
     }
