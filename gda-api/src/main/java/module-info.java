@@ -20,7 +20,8 @@ module dev.gda.api {
     exports dev.gda.api.failure;
     exports dev.gda.api.wire;
     exports dev.gda.api.discovery to
-            dev.gda.mux;
+            dev.gda.mux,
+            dev.gda.rdmacore;
     exports dev.gda.api.trace to
             dev.gda.job;
     exports dev.gda.api.os to

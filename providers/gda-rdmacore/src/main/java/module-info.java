@@ -9,4 +9,6 @@ module dev.gda.rdmacore {
     requires org.slf4j;
 
     exports dev.gda.rdmacore;
+
+    uses dev.gda.api.spi.Provider;
 }

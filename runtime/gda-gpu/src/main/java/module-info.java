@@ -18,6 +18,8 @@ module dev.gda.gpu {
 
     provides dev.gda.api.spi.GpuCopier with
             dev.gda.gpu.driver.DriverCopier;
+    provides dev.gda.api.spi.GpuFinder with
+            dev.gda.gpu.fabric.DriverGpus;
     provides dev.gda.api.spi.GpuSharing with
             dev.gda.gpu.driver.DriverCopier;
     provides dev.gda.api.spi.SettingSource with

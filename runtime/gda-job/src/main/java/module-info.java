@@ -29,6 +29,8 @@ module dev.gda.job {
             dev.gda.perf,
             dev.gda.shmem;
 
+    uses dev.gda.api.spi.GpuFinder;
+
     provides dev.gda.api.spi.SettingSource with
             dev.gda.job.check.CheckSettings,
             dev.gda.job.control.ControlSettings,

@@ -18,6 +18,7 @@ public final class Capabilities {
     private final boolean mapsPeers;
     private final boolean gpuMemory;
     private final boolean copiesWithinHost;
+    private final boolean ordersAtomics;
 
     private Capabilities(
             int inlineLimit,
@@ -25,7 +26,8 @@ public final class Capabilities {
             Atomics atomics,
             boolean mapsPeers,
             boolean gpuMemory,
-            boolean copiesWithinHost) {
+            boolean copiesWithinHost,
+            boolean ordersAtomics) {
         if (inlineLimit < Long.BYTES || largestMessage < inlineLimit) {
             throw new IllegalArgumentException("A device must take 8 bytes inline and as much in a message, not "
                     + inlineLimit + " and " + largestMessage);
@@ -36,11 +38,12 @@ public final class Capabilities {
         this.mapsPeers = mapsPeers;
         this.gpuMemory = gpuMemory;
         this.copiesWithinHost = copiesWithinHost;
+        this.ordersAtomics = ordersAtomics;
     }
 
     /** Describes a device that maps no peers and takes no GPU memory. */
     public static Capabilities of(int inlineLimit, long largestMessage, Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, false, false, false);
+        return new Capabilities(inlineLimit, largestMessage, atomics, false, false, false, false);
     }
 
     /** Returns the most bytes that {@link QueuePair#putInline} takes, which is at least 8. */
@@ -77,20 +80,29 @@ public final class Capabilities {
         return copiesWithinHost;
     }
 
+    /** Returns whether the atomics of one queue pair take effect in the order of their posting, with no fence. */
+    public boolean ordersAtomics() {
+        return ordersAtomics;
+    }
+
+    public Capabilities withOrdersAtomics(boolean ordersAtomics) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+    }
+
     public Capabilities withAtomics(Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withMapsPeers(boolean mapsPeers) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withGpuMemory(boolean gpuMemory) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withCopiesWithinHost(boolean copiesWithinHost) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost);
+        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     @Override

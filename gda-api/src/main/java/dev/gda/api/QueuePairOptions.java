@@ -6,18 +6,20 @@ import org.jspecify.annotations.Nullable;
 /** The sizes and the name of a queue pair. Immutable; start from {@link #DEFAULT}. */
 public final class QueuePairOptions {
     public static final int MAX_DEPTH = 4096;
-    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer", null);
+    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer", null, false);
 
     private final int depth;
     private final int receiveDepth;
     private final String peer;
     private final @Nullable WaitWatcher watcher;
+    private final boolean forKernels;
 
-    private QueuePairOptions(int depth, int receiveDepth, String peer, @Nullable WaitWatcher watcher) {
+    private QueuePairOptions(int depth, int receiveDepth, String peer, @Nullable WaitWatcher watcher, boolean forKernels) {
         this.depth = checked(depth);
         this.receiveDepth = checked(receiveDepth);
         this.peer = peer;
         this.watcher = watcher;
+        this.forKernels = forKernels;
     }
 
     /** Returns how many posts can be outstanding. */
@@ -40,20 +42,33 @@ public final class QueuePairOptions {
         return watcher;
     }
 
+    /** See {@link #forKernels}. */
+    public boolean isForKernels() {
+        return forKernels;
+    }
+
+    /**
+     * Says that GPU kernels will write the send ring, and that the CPU will neither post nor receive. The queue pair then
+     * gets a doorbell register of its own where the NIC has those. A provider without rings ignores this.
+     */
+    public QueuePairOptions forKernels() {
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, true);
+    }
+
     public QueuePairOptions withDepth(int depth) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
     }
 
     public QueuePairOptions withReceiveDepth(int receiveDepth) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
     }
 
     public QueuePairOptions withPeer(String peer) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
     }
 
     public QueuePairOptions withWatcher(WaitWatcher watcher) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
     }
 
     private static int checked(int depth) {

@@ -35,6 +35,7 @@ final class BnxtDv {
         static final Field MAX_INLINE_DATA = new Field(20, 4);
         static final Field SEND_CQ = new Field(24, 8);
         static final Field RECV_CQ = new Field(32, 8);
+        static final Field DBR_HANDLE = new Field(56, 8);
         static final Field SQ_UMEM_HANDLE = new Field(64, 8);
         static final Field SQ_LEN = new Field(80, 4);
         static final Field SQ_SLOTS = new Field(84, 4);

@@ -97,7 +97,8 @@ final class BnxtSource extends VendorSource {
 
     private record Maker(RdmaContext context, RdmaLibrary vendor, RingBuilder builder) {
         Rings make(RingSizes sizes) {
-            MemorySegment doorbell = doorbell();
+            long region = sizes.forKernels() ? ownDoorbellRegion() : defaultDoorbellRegion();
+            MemorySegment doorbell = builder.view(BnxtDv.DbRegionAttr.DBR.read(region), Long.BYTES);
             Completions sendCompletions = completions(entriesFor(sizes.requests()), doorbell);
             Completions receiveCompletions = completions(entriesFor(sizes.receives()), doorbell);
 
@@ -112,6 +113,7 @@ final class BnxtSource extends VendorSource {
 
             MemorySegment attributes = builder.struct();
             QpInitAttr.QP_TYPE.set(attributes, Ibv.QPT_RC);
+            QpInitAttr.DBR_HANDLE.set(attributes, sizes.forKernels() ? region : 0);
             QpInitAttr.SEND_CQ.set(attributes, sendCompletions.queue());
             QpInitAttr.MAX_SEND_WR.set(attributes, requests);
             // The inline limit follows from the number of scatter entries.
@@ -150,13 +152,20 @@ final class BnxtSource extends VendorSource {
                     Map.of());
         }
 
-        /** The context's own page serves all its queues. */
-        private MemorySegment doorbell() {
+        /** The context's own page serves all queues that the CPU posts to. */
+        private long defaultDoorbellRegion() {
             MemorySegment region = builder.struct();
             RingBuilder.require(
                     call("get_default_db_region", context.context(), region.address()),
                     "find the doorbell of " + context.name());
-            return builder.view(BnxtDv.DbRegionAttr.DBR.get(region), Long.BYTES);
+            return region.address();
+        }
+
+        /** Warps that store to one page at once can lose a doorbell. */
+        private long ownDoorbellRegion() {
+            return builder.add(
+                    builder.ownDoorbell(call("alloc_db_region", context.context())),
+                    region -> context.destroyed(call("free_db_region", context.context(), region), "a doorbell page"));
         }
 
         private Completions completions(int entries, MemorySegment doorbell) {

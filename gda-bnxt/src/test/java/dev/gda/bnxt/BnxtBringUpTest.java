@@ -23,6 +23,11 @@ class BnxtBringUpTest extends BringUpCases {
     }
 
     @Test
+    void kernelsGetDoorbellRegistersOfTheirOwn() {
+        assertKernelsGetTheirOwnDoorbells();
+    }
+
+    @Test
     void eachDoorbellNamesTheQueueThatTheLibraryMade() {
         try (Device device = open()) {
             QueuePair queuePair = connected(device);

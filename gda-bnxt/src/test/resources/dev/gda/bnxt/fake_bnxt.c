@@ -11,7 +11,8 @@ struct qp_attr {
     enum ibv_qp_type type;
     struct ibv_qp_cap cap;
     struct ibv_cq *send_cq, *recv_cq;
-    void *srq, *handle, *doorbell;
+    void *srq, *handle;
+    struct own_doorbell *doorbell;
     struct umem *sq;
     uint64_t sq_offset;
     uint32_t sq_bytes, sq_slots;
@@ -27,10 +28,11 @@ struct request {
     uint64_t first, second, third;
     struct { uint64_t address; uint32_t key, bytes; } data;
 };
-struct table { uint64_t *entries; uint32_t packets; struct umem *sq, *rq; };
+struct table { uint64_t *entries; uint32_t packets; struct umem *sq, *rq; struct own_doorbell *doorbell; };
 
 /* All queues share the doorbell, so a poller would miss stores. The NIC follows the MSN table, and tests read this. */
 long doorbell, last_queue_pair, completion_queues;
+struct own_doorbell { struct doorbell_attr attr; uint64_t page; int users; };
 
 __attribute__((constructor)) static void be_thor2(void) { part_id = 0x1760; }
 
@@ -85,6 +87,20 @@ int bnxt_re_dv_get_default_db_region(struct ibv_context *context, struct doorbel
     return 0;
 }
 
+struct doorbell_attr *bnxt_re_dv_alloc_db_region(struct ibv_context *context) {
+    LOCKED;
+    STEP(NULL);
+    if (own_doorbells == most_doorbells) return errno = ENOMEM, NULL;
+    struct own_doorbell *region = fake_make(sizeof *region);
+    region->attr.mapped = &region->page, own_doorbells++;
+    return &region->attr;
+}
+
+int bnxt_re_dv_free_db_region(struct ibv_context *context, struct own_doorbell *region) {
+    LOCKED;
+    return region->users ? misuse() : (own_doorbells--, fake_free(region));
+}
+
 /* The NIC looks for the MSN table behind the ring, and other users of the library at the buffer's end. */
 static int fits(struct qp_attr *attr) {
     uint32_t table = attr->table_entries;
@@ -98,11 +114,12 @@ static int fits(struct qp_attr *attr) {
 
 struct ibv_qp *bnxt_re_dv_create_qp(struct ibv_pd *pd, struct qp_attr *attr) {
     LOCKED;
-    if (!fits(attr) || attr->doorbell || attr->sq_offset || attr->rq_offset || attr->mask) return misuse(), NULL;
+    if (!fits(attr) || (attr->doorbell && attr->doorbell->users) || attr->sq_offset || attr->rq_offset || attr->mask) return misuse(), NULL;
     struct ibv_qp *qp = ibv_create_qp(pd, &(struct ibv_qp_init_attr) {NULL, attr->send_cq, attr->recv_cq, attr->srq, attr->cap, attr->type});
     if (!qp) return NULL;
     struct table *table = malloc(sizeof *table);
-    *table = (struct table) {(uint64_t *) (attr->sq->memory + attr->sq_slots * 16), 0, attr->sq, attr->rq};
+    *table = (struct table) {(uint64_t *) (attr->sq->memory + attr->sq_slots * 16), 0, attr->sq, attr->rq, attr->doorbell};
+    if (attr->doorbell) attr->doorbell->users++, doorbells_in_use++;
     attr->sq->users++, attr->rq->users++, last_queue_pair = qp->qp_num;
     serve(qp, (struct ring) {attr->sq->memory, attr->sq_slots, 16},
           (struct ring) {attr->rq->memory, attr->cap.max_recv_wr, attr->rq_entry}, table);
@@ -113,6 +130,7 @@ int bnxt_re_dv_destroy_qp(struct ibv_qp *qp) {
     LOCKED;
     struct table *table = ((struct direct *) qp->qp_context)->extra;
     table->sq->users--, table->rq->users--;
+    if (table->doorbell) table->doorbell->users--;
     return ibv_destroy_qp(qp);
 }
 

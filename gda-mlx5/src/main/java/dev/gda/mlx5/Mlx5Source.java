@@ -61,7 +61,7 @@ final class Mlx5Source extends VendorSource {
                     entries(found, Qp.SQ__BUF, Qp.SQ__WQE_CNT, Qp.SQ__STRIDE),
                     Qp.SQ__STRIDE.getInt(found),
                     connection.number(),
-                    // Queue pairs may share this register, which is harmless while each stores just 8 bytes to it.
+                    // The CPU's queue pairs may share this register, which is harmless while each stores just 8 bytes to it.
                     builder.view(Qp.BF__REG.get(found), Long.BYTES),
                     records.asSlice((long) Mlx5Dv.MLX5_SND_DBR * Integer.BYTES, Integer.BYTES),
                     0);
@@ -91,7 +91,7 @@ final class Mlx5Source extends VendorSource {
                     sizes.receives() + 1,
                     sizes.inlineBytes());
             VerbsInitAttr.COMP_MASK.set(verbs, Mlx5Dv.IBV_QP_INIT_ATTR_PD);
-            VerbsInitAttr.PD.set(verbs, context.domain());
+            VerbsInitAttr.PD.set(verbs, sizes.forKernels() ? builder.domainWithOwnDoorbell() : context.domain());
             // Results must land where the WQE says, which may be GPU memory that the CPU cannot copy to.
             MemorySegment own = builder.struct();
             InitAttr.COMP_MASK.set(own, Mlx5Dv.MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS);

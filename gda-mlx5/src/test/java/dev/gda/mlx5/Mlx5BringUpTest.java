@@ -17,6 +17,11 @@ class Mlx5BringUpTest extends BringUpCases {
     }
 
     @Test
+    void kernelsGetDoorbellRegistersOfTheirOwn() {
+        assertKernelsGetTheirOwnDoorbells();
+    }
+
+    @Test
     void everyNumberMatchesTheInstalledHeader(@TempDir Path folder) {
         HeaderCheck check = new HeaderCheck("infiniband/mlx5dv.h", "libibverbs-dev")
                 .constants(Mlx5Dv.class, "")

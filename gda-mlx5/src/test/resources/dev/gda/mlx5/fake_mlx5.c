@@ -5,7 +5,7 @@ long cqe_size = 64, inline_shortfall;
 
 struct signals { __be32 records[2]; uint64_t doorbell; };
 
-bool mlx5dv_is_supported(struct ibv_device *device) { return true; }
+bool mlx5dv_is_supported(struct ibv_device *device) { return !unit_vendor[device - fake_devices]; }
 
 struct ibv_qp *mlx5dv_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr, struct mlx5dv_qp_init_attr *own) {
     LOCKED;
@@ -14,6 +14,7 @@ struct ibv_qp *mlx5dv_create_qp(struct ibv_context *context, struct ibv_qp_init_
         || own->create_flags != MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE) return misuse(), NULL;
     struct ibv_qp *qp = ibv_create_qp(attr->pd, (struct ibv_qp_init_attr *) attr);
     if (!qp) return NULL;
+    doorbells_in_use += ((struct fake_pd *) attr->pd)->td != NULL;
     unsigned blocks = (36 + attr->cap.max_inline_data + 63) / 64;
     serve(qp, new_ring(attr->cap.max_send_wr * blocks, MLX5_SEND_WQE_BB, 0), new_ring(attr->cap.max_recv_wr, 16, 0),
           pages(sizeof(struct signals)));

@@ -1,5 +1,9 @@
 package dev.gda.mux;
 
+import java.util.function.ToLongFunction;
+import java.util.Map;
+import java.util.Iterator;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
@@ -84,8 +88,12 @@ public final class Providers {
         for (String name : wanted) {
             candidates.add(named(name));
         }
+        boolean pretended = providers.stream().anyMatch(provider -> provider.replacesNetwork(settings));
         for (Provider provider : providers) {
-            if (wanted.isEmpty() && provider.priority() != Provider.ONLY_BY_NAME) {
+            boolean automatic = pretended && provider.crossesHosts()
+                    ? provider.replacesNetwork(settings)
+                    : provider.priority() != Provider.ONLY_BY_NAME;
+            if (wanted.isEmpty() && automatic) {
                 candidates.add(provider);
             }
         }
@@ -95,6 +103,33 @@ public final class Providers {
                     "Add dev.gda:gda-shm, or another provider, to the dependencies.");
         }
         return candidates;
+    }
+
+    /**
+     * Returns the {@link #candidates}, with the RDMA providers among them ordered by the bandwidth that they drive: eight
+     * NICs through {@code verbs} come before one front-end NIC that could be driven directly. This lists the host's ports.
+     */
+    public List<Provider> ranked(Settings settings) {
+        return widestFirst(candidates(settings), provider -> bandwidth(provider, settings));
+    }
+
+    /** Returns the Gb/s by which {@link #ranked} orders a provider: 0 if it has no ports, or if the user has chosen. */
+    public static long bandwidth(Provider provider, Settings settings) {
+        boolean chosen = !settings.get(Settings.PROVIDER).isEmpty()
+                || !settings.get(Settings.DEVICES).isEmpty();
+        return chosen ? 0 : NicPort.bandwidth(provider.ports(settings));
+    }
+
+    /** Sorts the providers that have a bandwidth within the places that they hold. Equals keep their order. */
+    public static List<Provider> widestFirst(List<Provider> candidates, ToLongFunction<Provider> bandwidth) {
+        Map<Provider, Long> gigabits = candidates.stream().distinct().collect(Collectors.toMap(one -> one, bandwidth::applyAsLong));
+        Iterator<Provider> widest = candidates.stream()
+                .filter(provider -> gigabits.getOrDefault(provider, 0L) > 0)
+                .sorted(Comparator.comparing(provider -> -gigabits.getOrDefault(provider, 0L)))
+                .iterator();
+        return candidates.stream()
+                .map(provider -> gigabits.getOrDefault(provider, 0L) > 0 ? widest.next() : provider)
+                .toList();
     }
 
     /** Tries every provider by really opening its devices, and keeps the reason for each that fails. */
@@ -115,13 +150,20 @@ public final class Providers {
     }
 
     /**
-     * Opens the best device of the first of the {@link #candidates} that works.
+     * Opens the best device of the first of the {@link #ranked} candidates that works.
      *
      * @throws ProviderUnavailableException with each candidate's reason, if none does
      */
     public Device open(Settings settings) {
         List<String> reasons = new ArrayList<>();
-        for (Provider provider : candidates(settings)) {
+        List<Provider> order = candidates(settings);
+        boolean isRanked = false;
+        for (int next = 0; next < order.size(); next++) {
+            if (!isRanked && order.get(next).crossesHosts()) { // only now, since it loads the NICs' libraries
+                order = ranked(settings);
+                isRanked = true;
+            }
+            Provider provider = order.get(next);
             try {
                 Device device = open(provider, settings, 1).getFirst();
                 LOG.info(
@@ -171,6 +213,7 @@ public final class Providers {
                         ? new ProviderUnavailableException("It has no devices.", "Use another provider.")
                         : problems.getFirst();
             }
+            problems.forEach(e -> LOG.warn("{} goes without one of its devices. {}", provider.name(), e.getMessage()));
             return opened;
         } catch (RuntimeException | LinkageError e) {
             opened.forEach(Device::close);

@@ -1,5 +1,8 @@
 package dev.gda.proxy;
 
+import java.util.stream.Collectors;
+import dev.gda.api.failure.Cleanup;
+import dev.gda.api.Access;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
@@ -14,7 +17,6 @@ import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
 import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
-import dev.gda.api.base.RegionTable;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.concurrent.Waiter;
@@ -101,7 +103,12 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
     protected Registration registerMemory(LocalMemory memory) {
         Region region = registerWrapped(memory);
         int key = region.key();
-        long token = targets.add(memory);
+        long token;
+        try {
+            token = targets.add(memory, emulates);
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, region::close);
+        }
         return new Registration() {
             @Override
             public int key() {
@@ -120,7 +127,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
             @Override
             public void release() {
-                targets.byToken.remove(RegionTable.LOCAL, token, memory);
+                targets.remove(token, memory);
                 region.close();
             }
         };
@@ -200,7 +207,12 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
 
     private Region registerWrapped(LocalMemory memory) {
         if (memory.gpu() != null) {
-            return wrapped.register(memory.gpu(), memory.rights());
+            // A NIC whose atomics fail may refuse GPU memory that asks for them.
+            return wrapped.register(
+                    memory.gpu(),
+                    memory.rights().stream()
+                            .filter(right -> !emulates || right != Access.ATOMIC)
+                            .collect(Collectors.toSet()));
         }
         if (memory.shared() != null) {
             long offset = memory.address() - memory.shared().segment().address();
@@ -214,7 +226,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
                         (int) Math.min(RingLayout.INLINE_BYTES, wrapped.largestMessage()),
                         wrapped.largestMessage(),
                         emulates ? Capabilities.Atomics.CPU : wrapped.atomics())
-                .withGpuMemory(wrapped.gpuMemory())
+                .withGpuMemory(wrapped.gpuMemory()).withOrdersAtomics(emulates || wrapped.ordersAtomics())
                 .withCopiesWithinHost(wrapped.copiesWithinHost());
     }
 }

@@ -248,6 +248,10 @@ public abstract class AbstractDevice implements Device {
     private Region add(LocalMemory memory, boolean owned) {
         RegisteredRegion region;
         try {
+            if (memory.rights().contains(Access.RELAXED) && memory.rights().contains(Access.ATOMIC)) {
+                throw new IllegalArgumentException("A signal must not overtake its data, so RELAXED cannot go with"
+                        + " ATOMIC. Register the memory twice, once with each.");
+            }
             region = whileOpen(regions, () -> {
                 Registration registration = registerMemory(memory);
                 int key = registration.key();

@@ -231,7 +231,7 @@ public final class LocalMemory {
 
     /** No system call does an atomic, and a CPU's own on a page that the file has lost ends the JVM. */
     private static Set<Access> withoutAtomic(Set<Access> rights) {
-        Set<Access> kept = EnumSet.of(Access.READ, Access.WRITE);
+        Set<Access> kept = EnumSet.complementOf(EnumSet.of(Access.ATOMIC));
         kept.retainAll(rights);
         return Set.copyOf(kept);
     }

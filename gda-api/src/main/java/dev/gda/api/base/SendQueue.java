@@ -160,7 +160,13 @@ public abstract class SendQueue extends PosterFlag implements QueuePair {
 
     /** Adds to the detail of a failure what the provider knows beyond its completion. */
     protected String explain(String detail) {
-        return detail;
+        String diagnosis = diagnosis();
+        return diagnosis.isEmpty() ? detail : detail + "; " + diagnosis;
+    }
+
+    /** Returns what the NIC has said of a failure outside its completion. Nothing by default. */
+    protected String diagnosis() {
+        return "";
     }
 
     /** Makes all posts throw, for a queue pair whose send ring goes to someone else before its first post. */

@@ -42,6 +42,22 @@ public interface Provider extends SettingSource {
         return List.of();
     }
 
+    /**
+     * Returns the RDMA ports from which {@link #devices} picks, those that are down too, anew on each call. From them a
+     * job learns its rails and which is near which GPU. None by default, and none if the provider cannot be used here.
+     */
+    default List<NicPort> ports(Settings settings) {
+        return List.of();
+    }
+
+    /**
+     * Returns whether the settings describe a pretended host whose NICs this provider drives. {@code auto} then takes such
+     * providers in place of all others that cross hosts.
+     */
+    default boolean replacesNetwork(Settings settings) {
+        return false;
+    }
+
     /** Returns the providers that run this one's code over other hardware, such as a simulated NIC. */
     default List<Provider> variants() {
         return List.of();

@@ -1,5 +1,8 @@
 package dev.gda.proxy.atomics;
 
+import org.slf4j.LoggerFactory;
+import dev.gda.api.spi.GpuSharing;
+import dev.gda.api.GdaException;
 import static dev.gda.proxy.atomics.AtomicMessages.slot;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
@@ -37,10 +40,12 @@ final class AtomicResponder {
 
     void apply(int kind, MemorySegment message, long offset) {
         long address = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.ADDRESS);
-        LocalMemory target = targets.byToken.find(message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.TOKEN));
+        long token = message.get(JAVA_LONG_UNALIGNED, offset + AtomicMessages.TOKEN);
+        LocalMemory target = targets.byToken.find(token);
+        GpuSharing.Shared gpu = target == null || target.gpu() == null ? null : targets.onGpu.find(token);
         if (target == null || !target.covers(address, Long.BYTES)) {
             refuse(AtomicMessages.OUTSIDE_REGIONS);
-        } else if (target.gpu() != null) {
+        } else if (target.gpu() != null && gpu == null) {
             refuse(AtomicMessages.GPU_MEMORY);
         } else if (address % Long.BYTES != 0) {
             refuse(AtomicMessages.MISALIGNED);
@@ -50,13 +55,21 @@ final class AtomicResponder {
             try {
                 // The message came after the data of earlier puts, and these full fences pass that order on to whoever
                 // waits.
-                oldValues[slot(applied)] = kind == AtomicMessages.ADD || kind == AtomicMessages.FETCH_ADD
-                        ? target.fetchAdd(address, operand)
-                        : target.compareSwap(address, compare, operand);
+                boolean adds = kind == AtomicMessages.ADD || kind == AtomicMessages.FETCH_ADD;
+                if (gpu == null) {
+                    oldValues[slot(applied)] =
+                            adds ? target.fetchAdd(address, operand) : target.compareSwap(address, compare, operand);
+                } else {
+                    long at = address - target.address();
+                    oldValues[slot(applied)] = adds ? gpu.fetchAdd(at, operand) : gpu.compareSwap(at, compare, operand);
+                }
                 fetches[slot(applied++)] = AtomicMessages.fetches(kind);
                 counts.emulatedAtomics++;
-            } catch (MemoryFaultException gone) {
+            } catch (MemoryFaultException | IllegalStateException gone) {
                 refuse(AtomicMessages.OUTSIDE_REGIONS);
+            } catch (GdaException e) {
+                LoggerFactory.getLogger(AtomicResponder.class).warn("An atomic on GPU memory failed: {}", e.getMessage());
+                refuse(AtomicMessages.GPU_MEMORY);
             }
         }
     }

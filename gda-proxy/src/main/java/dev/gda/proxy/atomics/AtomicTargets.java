@@ -1,5 +1,8 @@
 package dev.gda.proxy.atomics;
 
+import java.util.ServiceLoader;
+import dev.gda.api.spi.GpuSharing;
+import dev.gda.api.GpuMemory;
 import dev.gda.api.Access;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.RegionTable;
@@ -25,6 +28,9 @@ public final class AtomicTargets {
     /** Finds a region of this device by its lkey. */
     final IntFunction<@Nullable LocalMemory> byLocalKey;
 
+    /** The GPU's driver changes the words of GPU memory among {@link #byToken}. */
+    final RegionTable<GpuSharing.Shared> onGpu = new RegionTable<>();
+
     private final SecureRandom random = new SecureRandom();
 
     public AtomicTargets(IntFunction<@Nullable LocalMemory> byLocalKey) {
@@ -32,11 +38,28 @@ public final class AtomicTargets {
     }
 
     /** Returns the region's token. */
-    public long add(LocalMemory memory) {
+    public long add(LocalMemory memory, boolean emulates) {
         long token = random.nextLong();
         if (memory.rights().contains(Access.ATOMIC)) {
+            GpuMemory gpu = emulates ? memory.gpu() : null;
+            if (gpu != null) {
+                ServiceLoader.load(GpuSharing.class, AtomicTargets.class.getClassLoader())
+                        .findFirst()
+                        .filter(driver -> driver.serves(gpu.kind()))
+                        .ifPresent(driver -> onGpu.add(RegionTable.LOCAL, token, driver.open(gpu)));
+            }
             byToken.add(RegionTable.LOCAL, token, memory);
         }
         return token;
+    }
+
+    /** Once this returns, no atomic touches GPU memory with this token. Host memory refuses them by itself. */
+    public void remove(long token, LocalMemory memory) {
+        byToken.remove(RegionTable.LOCAL, token, memory);
+        GpuSharing.Shared words = onGpu.find(token);
+        if (words != null) {
+            onGpu.remove(RegionTable.LOCAL, token, words);
+            words.close();
+        }
     }
 }

@@ -15,7 +15,7 @@ class ProxyInGuest {
     @ParameterizedTest
     @CsvSource({"native, ONE_NIC", "emulated, EMULATED"})
     void bothKindsOfAtomicsWorkOverIsolatedRails(String atomics, AtomicMode mode) {
-        // Data takes the second rail. Native atomics take the first, and emulated ones go with the data.
+        // Data takes the second rail, and so do both kinds of atomics.
         var settings = Guest.settings().proxy(true).set("rails", "1").set("atomics", atomics);
         RailsTest.launch(2, Guest.twoHosts(1, settings), rails -> {
             assertThat(rails.rails()).containsOnly(1);

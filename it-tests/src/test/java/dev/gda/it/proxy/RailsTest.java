@@ -30,20 +30,24 @@ class RailsTest {
     @ParameterizedTest
     @CsvSource({
         "MLX5, auto, false",
-        "BNXT, auto, true",
-        "IONIC, auto, false",
+        "BNXT, emulated, true",
+        "IONIC, emulated, false",
         "MLX5, native, true",
         "BNXT, native, false",
         "IONIC, native, true"
     })
     @FullMatrixOnly
-    void bothEndsTakeTheRailOfTheLargerLocalIndex(Family family, String atomics, boolean proxy) {
+    void isolatedRailsAreFoundAndBothEndsKeepToOne(Family family, String atomics, boolean proxy) {
         Settings.Builder settings = isolated(family, 2).proxy(proxy).set("atomics", atomics);
         launch(4, twoHosts(2, settings), rails -> {
             int me = rails.fabric.group().rank();
-            assertThat(rails.rails()).isEqualTo(me % 2 == 0 ? List.of(0, 1, 0, 1) : List.of(1, 1, 1, 1));
-            rails.exercise(atomics.equals("auto") ? EMULATED : ONE_NIC, ROUNDS);
-            assertThat(rails.sum(ProxyCounters::commands) > 0).isEqualTo(proxy || atomics.equals("auto"));
+            boolean emulated = atomics.equals("emulated");
+            // Native atomics take the target's rail. Otherwise the ends take turns to have their own.
+            List<List<Integer>> inTurn = List.of(List.of(0, 1, 0, 1), List.of(1, 1, 0, 1), List.of(0, 0, 0, 1), List.of(1, 1, 1, 1));
+            assertThat(rails.fabric.routes().railsAreIsolated()).isTrue();
+            assertThat(rails.rails()).isEqualTo(emulated ? inTurn.get(me) : List.of(0, 1, 0, 1));
+            rails.exercise(emulated ? EMULATED : ONE_NIC, ROUNDS);
+            assertThat(rails.sum(ProxyCounters::commands) > 0).isEqualTo(proxy || emulated);
             rails.railsCannotReachEachOther();
         });
     }
@@ -54,18 +58,17 @@ class RailsTest {
         IntFunction<Settings> two = twoHosts(3, isolated(Family.MLX5, 2));
         launch(6, rank -> (rank < 3 ? three : two).apply(rank), rails -> {
             if (rails.fabric.group().rank() == 0) {
-                assertThat(rails.rails()).containsExactly(0, 1, 2, 0, 1, 0);
+                assertThat(rails.rails()).containsExactly(0, 1, 0, 0, 1, 0);
             }
-            rails.exercise(EMULATED, 2);
+            rails.exercise(ONE_NIC, 2);
         });
     }
 
     @ParameterizedTest
-    @CsvSource({"'1,0', 1, 0, EMULATED", "'0,0', 0, 0, ONE_NIC"})
+    @CsvSource({"'1,0', 1, 0, ONE_NIC", "'0,0', 0, 0, ONE_NIC"})
     void aManualMapPicksTheRails(String map, int first, int second, AtomicMode mode) {
         launch(4, twoHosts(2, isolated(Family.BNXT, 2).set("rails", map)), rails -> {
-            boolean even = rails.fabric.group().rank() % 2 == 0;
-            assertThat(rails.rails()).containsExactly(even ? first : second, second, even ? first : second, second);
+            assertThat(rails.rails()).containsExactly(first, second, first, second);
             rails.exercise(mode, ROUNDS);
         });
     }

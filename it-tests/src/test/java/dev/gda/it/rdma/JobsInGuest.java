@@ -64,7 +64,7 @@ class JobsInGuest {
 
     @Test
     void aMixedJobMapsNeighboursAndKeepsOneAtomicityDomain() {
-        // With all ranks on one rail the NICs do the atomics, for neighbours too; on two rails the targets' CPUs do.
+        // The NICs do the atomics, for neighbours too.
         var settings = Guest.twoHosts(2, Guest.settings().provider("shm,verbs").set("rails", "0"));
         Job.launch(
                 4,

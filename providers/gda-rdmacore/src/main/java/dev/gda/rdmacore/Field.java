@@ -26,7 +26,7 @@ public record Field(int offset, int bytes) {
     }
 
     /** Reads from a struct that a library owns. */
-    long read(long struct) {
+    public long read(long struct) {
         return get(Libc.memoryAt(struct, offset + bytes));
     }
 

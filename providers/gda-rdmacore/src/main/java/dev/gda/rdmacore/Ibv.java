@@ -21,6 +21,18 @@ public final class Ibv {
     static final int ACCESS_REMOTE_WRITE = 2;
     static final int ACCESS_REMOTE_READ = 4;
     static final int ACCESS_REMOTE_ATOMIC = 8;
+    static final int ACCESS_RELAXED_ORDERING = 1 << 20;
+
+    static final int EVENT_CQ_ERR = 0;
+    static final int EVENT_QP_FATAL = 1;
+    static final int EVENT_QP_REQ_ERR = 2;
+    static final int EVENT_QP_ACCESS_ERR = 3;
+    static final int EVENT_DEVICE_FATAL = 8;
+    static final int EVENT_PORT_ACTIVE = 9;
+    static final int EVENT_PORT_ERR = 10;
+    static final int EVENT_LID_CHANGE = 11;
+    static final int EVENT_PKEY_CHANGE = 12;
+    static final int EVENT_GID_CHANGE = 18;
 
     public static final int QPT_RC = 2;
     static final int QPS_INIT = 1;
@@ -60,8 +72,27 @@ public final class Ibv {
         public static final Field OPS__POLL_CQ = new Field(96, 8);
         public static final Field OPS__POST_SEND = new Field(208, 8);
         public static final Field OPS__POST_RECV = new Field(216, 8);
+        static final Field ASYNC_FD = new Field(268, 4);
 
         private Context() {}
+    }
+
+    /** {@code ibv_parent_domain_init_attr}. */
+    static final class ParentDomainInitAttr {
+        static final Field PD = new Field(0, 8);
+        static final Field TD = new Field(8, 8);
+
+        private ParentDomainInitAttr() {}
+    }
+
+    /** {@code ibv_async_event}. */
+    static final class AsyncEvent {
+        static final int SIZE = 16;
+        static final Field ELEMENT__QP = new Field(0, 8);
+        static final Field ELEMENT__PORT_NUM = new Field(0, 4);
+        static final Field EVENT_TYPE = new Field(8, 4);
+
+        private AsyncEvent() {}
     }
 
     /** {@code ibv_device_attr}. */

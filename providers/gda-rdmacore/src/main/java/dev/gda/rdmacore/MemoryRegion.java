@@ -16,10 +16,12 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** An {@code ibv_mr}. It never has relaxed ordering, which would let a flag overtake the data before it. */
+/** An {@code ibv_mr}. Only with {@link Access#RELAXED} does it have relaxed ordering, which lets a flag overtake its data. */
 final class MemoryRegion implements Registration {
     /** Stands for an empty region, which drivers refuse and no request looks at. */
     private static final long NONE = 0;
+
+    private static final String PEER_MEMORY = "the GPU driver's peer-memory module (nvidia-peermem, or amdgpu's)";
 
     private static final Logger LOG = LoggerFactory.getLogger(MemoryRegion.class);
 
@@ -137,7 +139,7 @@ final class MemoryRegion implements Registration {
         if (gpu != null && gpu.dmaBuf() != GpuMemory.NO_DMA_BUF) {
             return registerDmaBuf(gpu);
         }
-        RdmaLibrary.Result result = verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access());
+        RdmaLibrary.Result result = registerByAddress();
         if (result.value() == 0
                 && result.errno() == RdmaErrors.Linux.EFAULT
                 && !memory.writable()
@@ -145,7 +147,7 @@ final class MemoryRegion implements Registration {
             return registerCopy();
         }
         String cure = gpu != null
-                ? "Load the GPU driver's peer-memory module (nvidia-peermem, or amdgpu's), or pass a dma-buf."
+                ? "Load " + PEER_MEMORY + ", or pass a dma-buf."
                 : "Check that all of it is mapped and fits in RAM. Linux does not pin a writable mapping of a file on"
                         + " disk: map it read-only.";
         return checked(result, cure);
@@ -157,10 +159,29 @@ final class MemoryRegion implements Registration {
             throw new IllegalArgumentException("Address 0x" + Long.toHexString(gpu.address()) + " cannot lie at offset "
                     + gpu.dmaBufOffset() + " of a dma-buf: both must be equally far into a page of " + page + " bytes");
         }
-        RdmaLibrary.Result result = verbs.call(
-                "ibv_reg_dmabuf_mr", domain, gpu.dmaBufOffset(), gpu.size(), gpu.address(), gpu.dmaBuf(), access());
-        String cure = "A dma-buf needs Linux 5.12 and a driver that takes one; without, register it as peer memory.";
-        return checked(result, cure);
+        String refusal = "libibverbs has no ibv_reg_dmabuf_mr";
+        if (verbs.has("ibv_reg_dmabuf_mr")) {
+            RdmaLibrary.Result result = verbs.call(
+                    "ibv_reg_dmabuf_mr", domain, gpu.dmaBufOffset(), gpu.size(), gpu.address(), gpu.dmaBuf(), access());
+            if (result.value() != 0) {
+                return result.value();
+            }
+            refusal = Libc.describe(result.errno());
+        }
+        // The GPU's driver may export a dma-buf that the NIC's cannot take.
+        long registered = checked(
+                registerByAddress(),
+                "That was as peer memory, after its dma-buf failed: " + refusal + ". Load " + PEER_MEMORY
+                        + "; or use Linux 5.12 and a NIC driver that takes a dma-buf.");
+        LOG.debug("{} takes GPU memory as peer memory, since its dma-buf fails: {}", port.name(), refusal);
+        return registered;
+    }
+
+    /** Only the later call passes optional flags on, and drops them where the kernel has none. */
+    private RdmaLibrary.Result registerByAddress() {
+        return (access() & Ibv.ACCESS_RELAXED_ORDERING) != 0
+                ? verbs.call("ibv_reg_mr_iova2", domain, memory.address(), bytes, memory.address(), access())
+                : verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access());
     }
 
     /**
@@ -209,6 +230,7 @@ final class MemoryRegion implements Registration {
                 case READ -> Ibv.ACCESS_REMOTE_READ;
                 case WRITE -> Ibv.ACCESS_REMOTE_WRITE;
                 case ATOMIC -> port.nic.atomicAccess();
+                case RELAXED -> verbs.has("ibv_reg_mr_iova2") ? Ibv.ACCESS_RELAXED_ORDERING : 0;
             };
         }
         return flags;

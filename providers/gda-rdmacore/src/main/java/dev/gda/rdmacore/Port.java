@@ -1,5 +1,7 @@
 package dev.gda.rdmacore;
 
+import org.jspecify.annotations.Nullable;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.rdmacore.Ibv.GidEntry;
@@ -10,7 +12,7 @@ import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
 
-/** A port that is up and has an address. */
+/** A port of a NIC. Only one without a {@link #problem} can be used. */
 final class Port {
     // A length of 2 GiB has a meaning of its own to some NICs.
     private static final long LARGEST_MESSAGE = 1 << 30;
@@ -27,8 +29,8 @@ final class Port {
     final long largestMessage;
     final int gigabits;
     final List<Gid> gids;
+    final @Nullable ProviderUnavailableException problem;
 
-    /** Queries a port, and refuses one that cannot be used. */
     Port(RdmaLibrary verbs, long context, Nic nic, int number, Settings settings) {
         this.nic = nic;
         this.number = number;
@@ -36,7 +38,6 @@ final class Port {
             MemorySegment attributes = arena.allocate(Ibv.PortAttr.ROOM, Long.BYTES);
             RdmaErrors.requireQuery(verbs.call("ibv_query_port", context, number, attributes.address()), toString());
             ethernet = Ibv.PortAttr.LINK_LAYER.get(attributes) == Ibv.LINK_LAYER_ETHERNET;
-            requireActive(Ibv.PortAttr.STATE.getInt(attributes));
             lid = Ibv.PortAttr.LID.getInt(attributes);
             needsGlobalRoute = ethernet || lid == 0 || (Ibv.PortAttr.FLAGS.get(attributes) & Ibv.QPF_GRH_REQUIRED) != 0;
             mtu = Math.clamp(Ibv.PortAttr.ACTIVE_MTU.get(attributes), Ibv.MTU_256, Ibv.MTU_4096);
@@ -45,15 +46,35 @@ final class Port {
             gigabits = lanes(Ibv.PortAttr.ACTIVE_WIDTH.getInt(attributes))
                     * gigabitsPerLane(Ibv.PortAttr.ACTIVE_SPEED.getInt(attributes));
 
-            List<Gid> table = queryGids(verbs, context, Ibv.PortAttr.GID_TBL_LEN.getInt(attributes), arena);
-            table.removeIf(gid -> gid.isEmpty() || gid.index() >= MOST_GIDS);
-            gids = offer(table, settings.get(RdmaSettings.GID_INDEX));
+            List<Gid> offered = List.of();
+            ProviderUnavailableException found = null;
+            try {
+                requireActive(Ibv.PortAttr.STATE.getInt(attributes));
+                List<Gid> table = queryGids(verbs, context, Ibv.PortAttr.GID_TBL_LEN.getInt(attributes), arena);
+                table.removeIf(gid -> gid.isEmpty() || gid.index() >= MOST_GIDS);
+                offered = offer(table, settings.get(RdmaSettings.GID_INDEX));
+            } catch (ProviderUnavailableException e) {
+                found = e;
+            }
+            gids = offered;
+            problem = found;
         }
     }
 
     /** Returns the name that settings use. */
     String name() {
         return nic.ports() == 1 ? nic.name() : nic.name() + ":" + number;
+    }
+
+    NicPort describe() {
+        return new NicPort(
+                name(),
+                "%04x:%04x".formatted(nic.vendorId(), nic.partId()),
+                ethernet,
+                problem == null ? gigabits : 0,
+                nic.sysfs().resolve("../../..").normalize(), // from class/infiniband/NAME
+                nic.pciAddress(),
+                problem == null ? null : problem.getMessage());
     }
 
     @Override

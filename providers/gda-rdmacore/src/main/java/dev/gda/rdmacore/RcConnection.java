@@ -42,6 +42,8 @@ public final class RcConnection {
     private final long queuePair;
     private final Modifier modifier;
     private final RcAddress local;
+    private final AsyncEvents events;
+    private final long eventsBefore;
     private volatile int mtu;
     private @Nullable RdmaLibrary queries;
     private long nextQuery = System.nanoTime();
@@ -53,7 +55,9 @@ public final class RcConnection {
         RdmaLibrary.Result modify(long queuePair, long attributes, int mask);
     }
 
-    RcConnection(Port port, Settings settings, long queuePair, Modifier modifier, @Nullable RdmaLibrary queries) {
+    RcConnection(Port port, AsyncEvents events, Settings settings, long queuePair, Modifier modifier, @Nullable RdmaLibrary queries) {
+        this.events = events;
+        this.eventsBefore = events.mark();
         this.queries = queries;
         this.port = port;
         this.settings = settings;
@@ -153,6 +157,11 @@ public final class RcConnection {
             }
         }
         return failed;
+    }
+
+    /** After a failure: what the NIC has reported of this queue pair or its port, or nothing. Any thread. */
+    public String diagnosis() {
+        return events.since(eventsBefore, queuePair);
     }
 
     private void address(MemorySegment attributes, RcAddress remote, GidChoice gids) {

@@ -22,6 +22,7 @@ public final class RdmaContext implements AutoCloseable {
     private final Port port;
     private final Settings settings;
     private final long domain;
+    private final AsyncEvents events;
     private final FileWatcher files = new FileWatcher();
 
     RdmaContext(RdmaLibrary verbs, long context, Port port, Settings settings) {
@@ -29,6 +30,7 @@ public final class RdmaContext implements AutoCloseable {
         this.context = context;
         this.port = port;
         this.settings = settings;
+        this.events = new AsyncEvents(verbs, context, port);
         try {
             domain = created(verbs.call("ibv_alloc_pd", context), "a protection domain");
         } catch (GdaException e) {
@@ -74,7 +76,7 @@ public final class RdmaContext implements AutoCloseable {
     /** Returns what the NIC advertises. Whether it reaches a GPU shows only when such memory is registered. */
     public Capabilities capabilities(int inlineLimit) {
         return Capabilities.of(inlineLimit, port.largestMessage, port.nic.atomics())
-                .withGpuMemory(true);
+                .withGpuMemory(true).withOrdersAtomics(true);
     }
 
     /**
@@ -143,6 +145,7 @@ public final class RdmaContext implements AutoCloseable {
     public RcConnection prepare(long queuePair) {
         return new RcConnection(
                 port,
+                events,
                 settings,
                 queuePair,
                 (qp, attributes, mask) -> verbs.call("ibv_modify_qp", qp, attributes, mask),
@@ -151,7 +154,7 @@ public final class RdmaContext implements AutoCloseable {
 
     /** As {@link #prepare(long)}, for a vendor that has its own {@code ibv_modify_qp}. Its state is never queried. */
     public RcConnection prepare(long queuePair, RcConnection.Modifier modifier) {
-        return new RcConnection(port, settings, queuePair, modifier, null);
+        return new RcConnection(port, events, settings, queuePair, modifier, null);
     }
 
     /** Returns the pointer that a call made, or explains why it is null. */
@@ -174,7 +177,7 @@ public final class RdmaContext implements AutoCloseable {
     @Override
     public void close() {
         new Cleanup()
-                .run(files::close)
+                .run(files::close).run(events::close)
                 .run(() -> destroyed(verbs.call("ibv_dealloc_pd", domain), "the protection domain"))
                 .run(() -> destroyed(verbs.call("ibv_close_device", context), "the device context"))
                 .finish();

@@ -38,13 +38,17 @@ public final class RdmaLibrary {
      * @throws dev.gda.api.spi.ProviderUnavailableException if the library lacks it
      */
     public Result call(String function, long... arguments) {
+        return call(library.function(function), arguments);
+    }
+
+    static Result call(MemorySegment function, long... arguments) {
         if (arguments.length > MAX_ARGUMENTS) {
-            throw new IllegalArgumentException(function + " cannot be given over " + MAX_ARGUMENTS + " arguments");
+            throw new IllegalArgumentException("A function cannot be given over " + MAX_ARGUMENTS + " arguments");
         }
         long[] a = Arrays.copyOf(arguments, MAX_ARGUMENTS);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment state = Libc.newCallState(arena);
-            long value = Libc.invoke(library.function(function), state, a[0], a[1], a[2], a[3], a[4], a[5]);
+            long value = Libc.invoke(function, state, a[0], a[1], a[2], a[3], a[4], a[5]);
             return new Result(value, Libc.errno(state));
         }
     }

@@ -1,5 +1,9 @@
 package dev.gda.rdmacore;
 
+import java.util.function.Consumer;
+import java.util.Objects;
+import dev.gda.api.GdaException;
+import dev.gda.api.spi.NicPort;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -107,32 +111,41 @@ public final class RdmaPorts implements AutoCloseable {
     }
 
     /**
-     * Returns the names of the ports that are worth using together, best first. Much slower ones and those on another
-     * kind of link are left out: they tend to be a management network, which the fast ports cannot reach.
+     * Returns the names of the usable ports of the {@linkplain NicPort#widestNetwork widest network}, best first.
      *
      * @throws ProviderUnavailableException with every port's reason, if there are none
      */
     public List<String> best() {
-        List<Port> usable = new ArrayList<>();
         List<ProviderUnavailableException> problems = new ArrayList<>();
-        for (long device : devices) {
-            try {
-                long context = openDevice(device);
-                try {
-                    usable.addAll(usablePorts(context, query(device, context), problems));
-                } finally {
-                    verbs.call("ibv_close_device", context);
-                }
-            } catch (ProviderUnavailableException e) {
-                problems.add(e);
-            }
-        }
-        Port best = fastest(usable, problems);
-        return usable.stream()
-                .filter(port -> port.ethernet == best.ethernet && 2 * port.gigabits >= best.gigabits)
+        List<Port> all = queryAll(problems);
+        var _ = fastest(all, problems);
+        List<String> network = NicPort.widestNetwork(all.stream().map(Port::describe).toList()).stream()
+                .filter(NicPort::isUp)
+                .map(NicPort::name)
+                .toList();
+        return all.stream()
                 .sorted(FASTEST_FIRST)
                 .map(Port::name)
+                .filter(network::contains)
                 .toList();
+    }
+
+    /** As {@link dev.gda.api.spi.Provider#ports}. {@code narrow} may {@link #keep} a family's devices. */
+    public static List<NicPort> describe(MethodHandles.Lookup caller, Settings settings, Consumer<RdmaPorts> narrow) {
+        try (RdmaPorts ports = new RdmaPorts(caller, settings)) {
+            narrow.accept(ports);
+            return ports.queryAll(new ArrayList<>()).stream()
+                    .sorted(BY_NAME)
+                    .map(Port::describe)
+                    .toList();
+        } catch (GdaException cannotBeUsed) {
+            return List.of(); // opening says why
+        }
+    }
+
+    /** Returns whether a device has been kept. */
+    boolean has(String device) {
+        return deviceNames().contains(device);
     }
 
     /**
@@ -151,8 +164,8 @@ public final class RdmaPorts implements AutoCloseable {
             Nic nic = query(device, context);
             List<ProviderUnavailableException> problems = new ArrayList<>();
             Port port = parts.length == 1
-                    ? fastest(usablePorts(context, nic, problems), problems)
-                    : new Port(verbs, context, nic, portNumber(nic, parts[1]), settings);
+                    ? fastest(portsOf(context, nic, problems), problems)
+                    : fastest(List.of(new Port(verbs, context, nic, portNumber(nic, parts[1]), settings)), problems);
             return new RdmaContext(verbs, context, port, settings);
         } catch (RuntimeException e) {
             verbs.call("ibv_close_device", context);
@@ -200,20 +213,40 @@ public final class RdmaPorts implements AutoCloseable {
         }
     }
 
-    private List<Port> usablePorts(long context, Nic nic, List<ProviderUnavailableException> problems) {
-        List<Port> usable = new ArrayList<>();
-        for (int number = 1; number <= Math.max(1, nic.ports()); number++) {
+    private List<Port> queryAll(List<ProviderUnavailableException> problems) {
+        List<Port> all = new ArrayList<>();
+        for (long device : devices) {
             try {
-                usable.add(new Port(verbs, context, nic, number, settings));
+                long context = openDevice(device);
+                try {
+                    all.addAll(portsOf(context, query(device, context), problems));
+                } finally {
+                    verbs.call("ibv_close_device", context);
+                }
             } catch (ProviderUnavailableException e) {
                 problems.add(e);
             }
         }
-        return usable;
+        return all;
     }
 
-    private static Port fastest(List<Port> usable, List<ProviderUnavailableException> problems) {
-        return usable.stream()
+    private List<Port> portsOf(long context, Nic nic, List<ProviderUnavailableException> problems) {
+        List<Port> ports = new ArrayList<>();
+        for (int number = 1; number <= Math.max(1, nic.ports()); number++) {
+            try {
+                ports.add(new Port(verbs, context, nic, number, settings));
+            } catch (ProviderUnavailableException e) {
+                problems.add(e);
+            }
+        }
+        return ports;
+    }
+
+    /** Throws the ports' problems and the others, if no port is usable. */
+    private static Port fastest(List<Port> ports, List<ProviderUnavailableException> problems) {
+        ports.stream().map(port -> port.problem).filter(Objects::nonNull).forEach(problems::add);
+        return ports.stream()
+                .filter(port -> port.problem == null)
                 .min(FASTEST_FIRST)
                 .orElseThrow(() -> new ProviderUnavailableException(
                         problems.stream()

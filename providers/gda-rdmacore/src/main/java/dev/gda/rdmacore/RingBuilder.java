@@ -55,6 +55,32 @@ public final class RingBuilder {
         return add(context.createCompletionQueue(entries), context::destroyCompletionQueue);
     }
 
+    /**
+     * Returns a domain that has the device's keys, and whose one queue pair shares no doorbell register: a parent domain
+     * with a thread domain of its own.
+     */
+    public long domainWithOwnDoorbell() {
+        long verbs = context.context();
+        long thread = add(
+                ownDoorbell(ExtendedCall.ALLOC_TD.call(verbs, verbs, struct().address())),
+                domain -> context.destroyed(ExtendedCall.DEALLOC_TD.call(verbs, domain), "a thread domain"));
+        MemorySegment attributes = struct();
+        Ibv.ParentDomainInitAttr.PD.set(attributes, context.domain());
+        Ibv.ParentDomainInitAttr.TD.set(attributes, thread);
+        return add(
+                ownDoorbell(ExtendedCall.ALLOC_PARENT_DOMAIN.call(verbs, verbs, attributes.address())),
+                domain -> context.destroyed(context.library().call("ibv_dealloc_pd", domain), "a parent domain"));
+    }
+
+    /** Returns what a call made to give a queue pair a doorbell register of its own, or explains why it is null. */
+    public long ownDoorbell(RdmaLibrary.Result result) {
+        if (result.value() == 0) {
+            throw new GdaException("Cannot get another doorbell register of " + context.name() + " for kernels: "
+                    + Libc.describe(result.errno()) + ". Use fewer GPU contexts, or set GDA_GPU_POSTING=proxy.");
+        }
+        return result.value();
+    }
+
     /** Returns zeroed pages. They are not from the heap, where a NIC that failed to let go could corrupt others' data. */
     public long allocate(long bytes) {
         long address = Libc.callLong("mmap", 0, bytes, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0);

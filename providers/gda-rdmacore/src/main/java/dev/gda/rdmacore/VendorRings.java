@@ -44,6 +44,11 @@ record VendorRings(
     }
 
     @Override
+    public String diagnosis() {
+        return connection.diagnosis();
+    }
+
+    @Override
     public void halt() {
         connection.halt();
     }

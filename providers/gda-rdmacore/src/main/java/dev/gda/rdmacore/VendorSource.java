@@ -1,5 +1,10 @@
 package dev.gda.rdmacore;
 
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.RingDevice;
+import dev.gda.api.base.AbstractDevice;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
@@ -71,15 +76,35 @@ public abstract class VendorSource implements RingSource {
 
     @Override
     public final List<String> devices(Settings settings) {
-        try (RdmaPorts ports = ports(settings)) {
+        try (RdmaPorts ports = list(settings)) {
             select(ports, settings);
             return ports.best();
         }
     }
 
     @Override
+    public final List<NicPort> ports(Settings settings) {
+        return RdmaPorts.describe(caller, settings, ports -> {
+            Barriers.requireStrongEnough();
+            select(ports, settings);
+        });
+    }
+
+    /** Makes a queue pair on a NIC that another provider has opened. See {@link KernelRings}. */
+    final RingQueuePair queuePairOn(AbstractDevice device, RdmaContext context, QueuePairOptions options) {
+        try (RdmaPorts ports = new RdmaPorts(caller, device.settings())) {
+            RdmaLibrary vendor = select(ports, device.settings());
+            if (!ports.has(context.nic().name())) {
+                throw new ProviderUnavailableException("It is of another family.", "Use that one's provider.");
+            }
+            BackEnd backEnd = new BackEnd(context, device.capabilities(), prepare(context, vendor, device.settings()));
+            return RingDevice.assemble(device, format, backEnd::createRings, options);
+        }
+    }
+
+    @Override
     public final RingBackEnd open(String device, Settings settings) {
-        try (RdmaPorts ports = ports(settings)) {
+        try (RdmaPorts ports = list(settings)) {
             RdmaLibrary vendor = select(ports, settings);
             RdmaContext context = ports.open(device);
             try {
@@ -120,8 +145,8 @@ public abstract class VendorSource implements RingSource {
         throw new ProviderUnavailableException(first.reason(), first.cure() + " Until then auto uses verbs.");
     }
 
-    private RdmaPorts ports(Settings settings) {
-        Barriers.requireStrongEnough(System.getProperty("os.arch", "an unknown processor"));
+    private RdmaPorts list(Settings settings) {
+        Barriers.requireStrongEnough();
         return new RdmaPorts(caller, settings);
     }
 

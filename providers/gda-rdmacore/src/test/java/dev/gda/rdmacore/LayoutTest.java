@@ -1,5 +1,6 @@
 package dev.gda.rdmacore;
 
+import java.util.Locale;
 import dev.gda.testing.HeaderCheck;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
@@ -8,7 +9,14 @@ import org.junit.jupiter.api.io.TempDir;
 class LayoutTest {
     @Test
     void everyNumberMatchesTheInstalledHeaders(@TempDir Path folder) {
-        new HeaderCheck("infiniband/verbs.h", "libibverbs-dev")
+        HeaderCheck check = new HeaderCheck("infiniband/verbs.h", "libibverbs-dev");
+        String before = "offsetof(struct verbs_context, context) - offsetof(struct verbs_context, %s)";
+        for (ExtendedCall call : ExtendedCall.values()) {
+            check.value(before.formatted(call.name().toLowerCase(Locale.ROOT)), call.before);
+        }
+        check.value(before.formatted("sz"), ExtendedCall.SIZE_BEFORE)
+                .size("struct ibv_context", ExtendedCall.CONTEXT_BYTES)
+                .offset("struct ibv_context", "abi_compat", ExtendedCall.ABI_COMPAT)
                 .include("sys/resource.h")
                 .include("linux/capability.h")
                 .constants(Ibv.class, "IBV_")

@@ -1,5 +1,6 @@
 package dev.gda.rdmacore;
 
+import dev.gda.api.spi.NicPort;
 import static java.lang.invoke.MethodHandles.lookup;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -91,6 +92,21 @@ class RdmaPortsTest extends WithFakeVerbs {
         try (RdmaContext slow = RdmaPorts.open(lookup(), "fake_0", settings())) {
             assertThat(slow.name()).isEqualTo("fake_0");
         }
+    }
+
+    @Test
+    void eightNicsOfOneMakeBeatAFasterFrontEndOfAnother() {
+        fake.set("devices", 9).setDevice(0, "unit_vendor", 0x14e4).setPort(0, 1, "speed", 64);
+        assertThat(best()).hasSize(8).doesNotContain("fake_0");
+    }
+
+    @Test
+    void aPortThatIsDownKeepsItsPlaceInTheNetwork() {
+        fake.set("devices", 3).setPort(1, 1, "port_state", DOWN);
+        List<NicPort> network = NicPort.widestNetwork(RdmaPorts.describe(lookup(), settings(), _ -> {}));
+        assertThat(network).map(NicPort::name).containsExactly("fake_0", "fake_1", "fake_2");
+        assertThat(network).map(NicPort::gigabits).containsExactly(100, 0, 100);
+        assertThat(network.get(1).problem()).contains("port 1 of fake_1 is down", "cable");
     }
 
     @Test

@@ -18,13 +18,22 @@ public final class Barriers {
 
     private Barriers() {}
 
-    /** Declines a processor, named as in {@code os.arch}, on which a doorbell could overtake its WQE. */
-    public static void requireStrongEnough(String processor) {
-        if (!processor.equals("amd64") && !processor.equals("x86_64")) {
+    /** Returns whether Java can order a WQE before its doorbell on this processor. */
+    public static boolean areStrongEnough() {
+        return processor().equals("amd64") || processor().equals("x86_64");
+    }
+
+    /** Declines a processor on which a doorbell could overtake its WQE. */
+    public static void requireStrongEnough() {
+        if (!areStrongEnough()) {
             throw new ProviderUnavailableException(
-                    "On " + processor + ", Java has no fence strong enough to order a request before its doorbell.",
-                    "Use the verbs provider, which auto then chooses.");
+                    "On " + processor() + ", Java has no fence strong enough to order a request before its doorbell.",
+                    "Use the verbs provider, which auto then chooses. Kernels can still post directly there.");
         }
+    }
+
+    private static String processor() {
+        return System.getProperty("os.arch", "an unknown processor");
     }
 
     /** Earlier loads and stores of ordinary memory come before later stores. */

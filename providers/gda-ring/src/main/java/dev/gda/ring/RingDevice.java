@@ -1,5 +1,6 @@
 package dev.gda.ring;
 
+import java.util.function.Function;
 import dev.gda.api.Capabilities;
 import dev.gda.api.GdaException;
 import dev.gda.api.QueuePairOptions;
@@ -51,25 +52,33 @@ public final class RingDevice extends AbstractDevice {
 
     @Override
     protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
+        return assemble(this, format, backEnd::createRings, options);
+    }
+
+    /** Makes a family's queue pair for a device, on rings from {@code maker}. */
+    public static RingQueuePair assemble(
+            AbstractDevice device, RingFormat format, Function<RingSizes, Rings> maker, QueuePairOptions options) {
         int requests = SendQueue.requestsInFlight(options);
-        int inlineBytes = capabilities().inlineLimit();
+        int inlineBytes = Math.min(device.capabilities().inlineLimit(), format.inlineLimit());
         RingSizes sizes =
-                new RingSizes(requests, inlineBytes, format.sendEntries(requests, inlineBytes), options.receiveDepth());
-        Rings rings = backEnd.createRings(sizes);
+                new RingSizes(requests, inlineBytes, format.sendEntries(requests, inlineBytes), options.receiveDepth(), options.isForKernels());
+        Rings rings = maker.apply(sizes);
         RingQueuePair queuePair;
         try {
-            requireDepth("send", rings.send(), sizes.sendEntries());
-            requireDepth("receive", rings.receive(), sizes.receives() + 1);
-            requireDepth("receive completion", rings.receiveCompletions(), sizes.receives() + 1);
+            requireDepth(device, "send", rings.send(), sizes.sendEntries());
+            requireDepth(device, "receive", rings.receive(), sizes.receives() + 1);
+            requireDepth(device, "receive completion", rings.receiveCompletions(), sizes.receives() + 1);
             if (rings.sendCompletions().depth() > 1) {
-                requireDepth("send completion", rings.sendCompletions(), requests + 1);
+                requireDepth(device, "send completion", rings.sendCompletions(), requests + 1);
             }
-            queuePair = format.newQueuePair(this, rings, options);
+            queuePair = format.newQueuePair(device, rings, options);
         } catch (RuntimeException e) {
             throw Cleanup.after(e, rings::release);
         }
         try {
-            queuePair.postReceives();
+            if (!options.isForKernels()) {
+                queuePair.postReceives();
+            }
             return queuePair;
         } catch (RuntimeException e) {
             throw Cleanup.after(e, queuePair::close);
@@ -87,9 +96,9 @@ public final class RingDevice extends AbstractDevice {
         ownsBackEnd = true;
     }
 
-    private void requireDepth(String kind, Ring ring, int entries) {
+    private static void requireDepth(AbstractDevice device, String kind, Ring ring, int entries) {
         if (ring.depth() < entries) {
-            throw new GdaException(this + " made a " + kind + " ring of " + ring.depth() + " entries, where " + entries
+            throw new GdaException(device + " made a " + kind + " ring of " + ring.depth() + " entries, where " + entries
                     + " are needed. Ask for a smaller queue depth, or use the verbs provider.");
         }
     }

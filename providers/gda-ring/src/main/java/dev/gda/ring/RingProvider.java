@@ -1,5 +1,6 @@
 package dev.gda.ring;
 
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.Setting;
@@ -48,6 +49,21 @@ public class RingProvider implements Provider {
         return format;
     }
 
+    /** Returns where its rings come from. */
+    public final RingSource source() {
+        return source;
+    }
+
+    @Override
+    public final List<NicPort> ports(Settings settings) {
+        return source.ports(settings);
+    }
+
+    @Override
+    public final boolean replacesNetwork(Settings settings) {
+        return source.replacesNetwork(settings);
+    }
+
     @Override
     public final String name() {
         return source.name();
@@ -82,7 +98,7 @@ public class RingProvider implements Provider {
                             Math.min(advertised.inlineLimit(), format.inlineLimit()),
                             Math.min(advertised.largestMessage(), RingFormat.LARGEST_MESSAGE),
                             advertised.atomics())
-                    .withGpuMemory(advertised.gpuMemory());
+                    .withGpuMemory(advertised.gpuMemory()).withOrdersAtomics(advertised.ordersAtomics());
             // The self-test may close a device and open another, so only the one that passes owns the back end.
             RingDevice proven = (RingDevice) SelfTest.open(
                     offered, claimed -> new RingDevice(name(), device, claimed, settings, format, backEnd));

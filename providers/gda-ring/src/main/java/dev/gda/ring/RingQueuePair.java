@@ -157,9 +157,8 @@ public abstract class RingQueuePair extends AbstractQueuePair {
     }
 
     @Override
-    protected final String explain(String detail) {
-        String diagnosis = rings.diagnosis();
-        return diagnosis.isEmpty() ? detail : detail + "; " + diagnosis;
+    protected final String diagnosis() {
+        return rings.diagnosis();
     }
 
     @Override

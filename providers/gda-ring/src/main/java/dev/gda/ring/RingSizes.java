@@ -7,5 +7,11 @@ package dev.gda.ring;
  * @param inlineBytes the most inline bytes in one WQE
  * @param sendEntries the send ring's least depth, with the family's reserve
  * @param receives the most receives posted; their ring and their completion queue both need more entries than this
+ * @param forKernels whether GPU kernels will ring the doorbell, which should then be no other queue pair's
  */
-public record RingSizes(int requests, int inlineBytes, int sendEntries, int receives) {}
+public record RingSizes(int requests, int inlineBytes, int sendEntries, int receives, boolean forKernels) {
+    /** Sizes rings for the CPU. */
+    public RingSizes(int requests, int inlineBytes, int sendEntries, int receives) {
+        this(requests, inlineBytes, sendEntries, receives, false);
+    }
+}

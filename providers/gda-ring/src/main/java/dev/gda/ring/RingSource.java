@@ -1,5 +1,6 @@
 package dev.gda.ring;
 
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
@@ -27,6 +28,16 @@ public interface RingSource {
     /** Returns the settings that the source reads. None by default. */
     default List<Setting<?>> settings() {
         return List.of();
+    }
+
+    /** See {@link dev.gda.api.spi.Provider#ports}. */
+    default List<NicPort> ports(Settings settings) {
+        return List.of();
+    }
+
+    /** See {@link dev.gda.api.spi.Provider#replacesNetwork}. */
+    default boolean replacesNetwork(Settings settings) {
+        return false;
     }
 
     /**

@@ -1,5 +1,6 @@
 package dev.gda.verbs;
 
+import java.util.function.UnaryOperator;
 import static dev.gda.api.QueuePair.MESSAGE_LIMIT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -22,6 +23,7 @@ final class PostedReceives {
     private static final long STRIDE = SGE + Sge.SIZE;
 
     private final String peer;
+    private final UnaryOperator<String> explain;
     private final QueueResources.Call post;
     private final Completions arrived;
     private final MemorySegment messages;
@@ -32,7 +34,8 @@ final class PostedReceives {
     private int count;
     private @Nullable PostFailedException failure;
 
-    PostedReceives(QueueResources queues, int depth, String peer) {
+    PostedReceives(QueueResources queues, int depth, String peer, UnaryOperator<String> explain) {
+        this.explain = explain;
         this.peer = peer;
         post = queues.bind(Ibv.Context.OPS__POST_RECV, queues.queuePair);
         arrived = new Completions(queues, queues.receiveCompletions);
@@ -121,7 +124,7 @@ final class PostedReceives {
 
     private void fail(Status status, String detail) {
         if (failure == null) {
-            failure = new PostFailedException(status, Operation.RECEIVE, peer, detail);
+            failure = new PostFailedException(status, Operation.RECEIVE, peer, explain.apply(detail));
         }
     }
 }

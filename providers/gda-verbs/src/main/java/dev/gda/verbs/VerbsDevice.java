@@ -1,5 +1,7 @@
 package dev.gda.verbs;
 
+import dev.gda.ring.Barriers;
+import dev.gda.rdmacore.KernelRings;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
@@ -82,6 +84,12 @@ final class VerbsDevice extends AbstractDevice {
 
     @Override
     protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
+        AbstractQueuePair direct = options.isForKernels() && !Barriers.areStrongEnough()
+                ? KernelRings.create(this, context, options)
+                : null;
+        if (direct != null) {
+            return direct;
+        }
         QueueResources queues = new QueueResources(
                 context,
                 AbstractQueuePair.requestsInFlight(options),

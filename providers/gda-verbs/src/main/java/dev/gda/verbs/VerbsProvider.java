@@ -1,5 +1,6 @@
 package dev.gda.verbs;
 
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Device;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
@@ -42,6 +43,11 @@ public final class VerbsProvider implements Provider {
         try (RdmaPorts ports = new RdmaPorts(MethodHandles.lookup(), settings)) {
             return ports.best();
         }
+    }
+
+    @Override
+    public List<NicPort> ports(Settings settings) {
+        return RdmaPorts.describe(MethodHandles.lookup(), settings, _ -> {});
     }
 
     @Override

@@ -31,7 +31,7 @@ final class VerbsQueuePair extends AbstractQueuePair {
         chain = new RequestChain(
                 queues, requestsInFlight(options), device.capabilities().inlineLimit());
         completions = new Completions(queues, queues.sendCompletions);
-        receives = new PostedReceives(queues, options.receiveDepth(), options.peer());
+        receives = new PostedReceives(queues, options.receiveDepth(), options.peer(), this::explain);
     }
 
     @Override
@@ -131,6 +131,11 @@ final class VerbsQueuePair extends AbstractQueuePair {
             throw Failures.here(failure);
         }
         return delivered;
+    }
+
+    @Override
+    protected String diagnosis() {
+        return queues.connection.diagnosis();
     }
 
     @Override

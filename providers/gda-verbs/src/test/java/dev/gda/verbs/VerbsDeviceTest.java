@@ -1,5 +1,7 @@
 package dev.gda.verbs;
 
+import dev.gda.api.QueuePair;
+import java.util.List;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -139,6 +141,57 @@ class VerbsDeviceTest extends WithFakeNic {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> device.register(new GpuMemory(GpuMemory.Kind.HIP, onGpu, 64, 99, 0), Access.ALL))
                 .withMessageContaining("equally far into a page");
+    }
+
+    @Test
+    void aDmaBufThatTheNicRefusesIsTriedAsPeerMemory() {
+        GpuMemory memory = new GpuMemory(GpuMemory.Kind.CUDA, 0x7000_0000_0000L, 64, 99, 0);
+        open();
+        fake.set("refuse_dmabuf", 95);
+        device.register(memory, Access.ALL);
+        assertThat(fake.get("last_address")).isEqualTo(memory.address());
+        fake.set("refuse_by_address", 14);
+        assertThatThrownBy(() -> device.register(memory, Access.ALL))
+                .hasMessageContainingAll("errno 14", "its dma-buf failed", "errno 95", "nvidia-peermem");
+    }
+
+    @Test
+    void orderingIsRelaxedOnlyWhereItIsAskedForAndNeverForSignals() {
+        int relaxed = 1 << 20;
+        Set<Access> data = Set.of(Access.WRITE, Access.RELAXED);
+        GpuMemory peerMemory = new GpuMemory(GpuMemory.Kind.CUDA, 0x7000_0000_0000L, 64);
+        open();
+        for (GpuMemory memory : List.of(peerMemory, new GpuMemory(peerMemory.kind(), peerMemory.address(), 64, 99, 0))) {
+            device.register(memory, data);
+            assertThat(fake.get("last_access")).isEqualTo(1 | 2 | relaxed);
+            device.register(memory, Access.ALL);
+            assertThat(fake.get("last_access") & relaxed).isZero();
+        }
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> device.register(peerMemory, Set.of(Access.ATOMIC, Access.RELAXED)))
+                .withMessageContaining("Register the memory twice");
+    }
+
+    @Test
+    void anEventTellsTheTargetWhyItsQueuePairStopped() {
+        connect();
+        QueuePair bystander = device.createQueuePair();
+        bystander.connect(device.createQueuePair().endpoint());
+        origin.putLong(1, remote.address(), remote.key() + 99, Post.DEFAULT);
+        assertThatThrownBy(origin::quiet).hasMessageNotContaining("reported");
+        assertThatThrownBy(() -> target.receive(1, (_, _, _, _) -> {}))
+                .hasMessageContaining("port 1 of fake_0 reported that it refused a request from the peer");
+        bystander.putLong(1, remote.address(), remote.key(), Post.DEFAULT);
+        assertThatThrownBy(bystander::quiet).hasMessageContaining("RETRIES").hasMessageNotContaining("reported");
+    }
+
+    @Test
+    void anEventTellsThatTheLinkWentDown() {
+        connect();
+        fake.setPort(0, 1, "port_state", 1);
+        origin.putLong(1, remote.address(), remote.key(), Post.DEFAULT);
+        assertThatThrownBy(origin::quiet)
+                .hasMessageContainingAll("RETRIES_EXCEEDED", "port 1 of fake_0 reported that its link went down");
     }
 
     @Test

@@ -81,6 +81,11 @@ public final class FakeVerbs implements BeforeEachCallback, AfterEachCallback {
         return set(variable, 0, value);
     }
 
+    /** Sets a property of one device. */
+    public FakeVerbs setDevice(int device, String variable, long value) {
+        return set(variable, device, value);
+    }
+
     /** Sets a property of one port. Devices count from 0, and ports from 1. */
     public FakeVerbs setPort(int device, int port, String variable, long value) {
         return set(variable, device * PORTS_PER_DEVICE + port - 1, value);

@@ -31,6 +31,7 @@ public final class AccessControl {
                 case READ -> READ;
                 case WRITE -> WRITE;
                 case ATOMIC -> ATOMIC;
+                case RELAXED -> 0;
             };
         }
         return table.add(RegionTable.LOCAL, new Entry(memory, rights));

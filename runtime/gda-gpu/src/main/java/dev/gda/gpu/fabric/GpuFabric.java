@@ -50,7 +50,7 @@ public final class GpuFabric {
             made.add(new GpuFabric(fabric, gpu, neighbours));
             return made.getFirst().routes.probeDevices();
         });
-        made.getFirst().routes.chooseRoutes(all);
+        made.getFirst().routes.chooseRoutes(call, all);
         return made.getFirst();
     }
 

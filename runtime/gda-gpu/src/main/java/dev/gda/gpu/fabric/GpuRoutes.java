@@ -14,7 +14,6 @@ import dev.gda.gpu.driver.GpuExport;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
-import dev.gda.job.fabric.FabricSettings;
 import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
@@ -213,26 +212,15 @@ public final class GpuRoutes {
         return out;
     }
 
-    void chooseRoutes(List<WireReader> all) {
-        NearestNic nearest = new NearestNic(
-                fabric.routes().devices().stream().map(Device::provider).toList(),
-                fabric.routes().devices().stream()
-                        .map(device -> PciTree.OF_THIS_HOST.closeness(gpu.pciAddress(), device.pciAddress()))
-                        .toList(),
-                gpu.index());
-        boolean railsGiven = FabricSettings.railsAreGiven(fabric.settings());
+    /** Collective. */
+    void chooseRoutes(String call, List<WireReader> all) {
+        routes.addAll(fabric.routesBetweenGpus(call, gpu.pciAddress()));
         for (WireReader in : all) {
             List<Boolean> reached = new ArrayList<>();
             for (int count = in.getCount(); count > 0; count--) {
                 reached.add(in.getBoolean());
             }
-            Route usual = fabric.routes().to(routes.size());
             peersReached.add(reached);
-            routes.add(
-                    railsGiven
-                            ? usual
-                            : nearest.apply(
-                                    usual, reached.size(), fabric.routes().atomicMode() == AtomicMode.ONE_NIC));
         }
     }
 

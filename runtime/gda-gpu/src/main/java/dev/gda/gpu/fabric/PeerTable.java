@@ -60,7 +60,8 @@ final class PeerTable {
     PeerTable(GpuRoutes routes, GpuResources resources, QueuePairOptions options, int counters, Shared shared) {
         this.routes = routes;
         this.resources = resources;
-        this.options = options.withDepth(Math.max(2, options.depth())); // a put and its signal go together
+        QueuePairOptions sized = options.withDepth(Math.max(2, options.depth())); // a put and its signal go together
+        this.options = wantsDirect() ? sized.forKernels() : sized;
         this.shared = shared;
         for (int peer = 0; peer < routes.size(); peer++) {
             Endpoint endpoint = Endpoint.connect(routes.fabric, peer, routes.route(peer), this.options);

@@ -4,7 +4,7 @@ package dev.gda.job.fabric;
 public enum AtomicMode {
     /** Every device's atomics are atomic against the target's CPUs. */
     CPU,
-    /** All atomics reach a target through its first NIC: those of its neighbours, and its own, too. */
+    /** All atomics reach a target through its own NIC: those of its neighbours, and its own, too. */
     ONE_NIC,
     /** Atomics from the network are messages, which the target's proxy applies with the CPU. */
     EMULATED

@@ -1,5 +1,6 @@
 package dev.gda.job.fabric;
 
+import java.util.List;
 import dev.gda.api.Device;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePair;
@@ -29,18 +30,18 @@ public final class Connections implements Member.CounterSource {
     private final MeshGroup group;
     private final Member member;
     private final String service;
-    private final Routes routes;
+    private final List<Device> devices;
     private final Runnable stopServing;
     private final AtomicLong numbers = new AtomicLong();
     private final Map<QueuePair, End> initiated = new ConcurrentHashMap<>();
     private final Map<End, QueuePair> responding = new ConcurrentHashMap<>();
     private volatile boolean used;
 
-    Connections(MeshGroup group, Routes routes) {
+    Connections(MeshGroup group, List<Device> devices) {
         this.group = group;
         this.member = group.member();
         this.service = "queue pairs " + group.newName();
-        this.routes = routes;
+        this.devices = devices;
         this.stopServing = member.messenger.serve(service, this::answer);
         member.counterSources.add(this);
     }
@@ -48,7 +49,7 @@ public final class Connections implements Member.CounterSource {
     /** Makes a new queue pair to a member, this rank included. Not collective. It fails when that member does. */
     public QueuePair connect(int peer, Rail rail, QueuePairOptions options) {
         int jobRank = group.jobRank(peer);
-        QueuePair queuePair = routes.device(rail)
+        QueuePair queuePair = devices.get(rail.device())
                 .createQueuePair(options.withPeer("rank " + jobRank).withWatcher(member.stalls));
         End end = new End(jobRank, numbers.incrementAndGet());
         initiated.put(queuePair, end);
@@ -93,10 +94,15 @@ public final class Connections implements Member.CounterSource {
         member.counterSources.remove(this);
     }
 
+    /** For devices that stay open: a peer's word that it has disconnected may come too late. */
+    void closeResponders() {
+        responding.values().forEach(QueuePair::close);
+    }
+
     @Override
     public void report(BiConsumer<Integer, QueuePairCounters> queuePairToRank, Consumer<ProxyCounters> proxy) {
         initiated.forEach((queuePair, end) -> queuePairToRank.accept(end.jobRank(), queuePair.counters()));
-        for (Device device : routes.devices()) {
+        for (Device device : devices) {
             if (device instanceof ProxyDevice proxied) {
                 proxy.accept(proxied.counters());
             }
@@ -113,7 +119,7 @@ public final class Connections implements Member.CounterSource {
             }
             return new WireWriter();
         }
-        Device device = routes.devices().get(in.getInt(0, routes.devices().size() - 1));
+        Device device = devices.get(in.getInt(0, devices.size() - 1));
         QueuePair queuePair =
                 device.createQueuePair(QueuePairOptions.DEFAULT.withDepth(64).withPeer("rank " + caller));
         responding.put(end, queuePair);

@@ -14,11 +14,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import org.slf4j.LoggerFactory;
 
 /** The data plane of a {@link Group}, on devices that all members agreed on. Ranks are the group's. Thread-safe. */
 public final class Fabric implements AutoCloseable {
     private final Group group;
+    private final RoutePlan plan;
     private final Routes routes;
     private final FailureState failure;
     private final CollectiveSetup setup;
@@ -26,10 +26,11 @@ public final class Fabric implements AutoCloseable {
     private final Waiter waiter;
     private final ResourceStack resources;
 
-    private Fabric(Group group, Routes routes, ResourceStack resources) {
+    private Fabric(Group group, RoutePlan plan, Routes routes, ResourceStack resources) {
         MeshGroup control = group.control();
         Member member = control.member();
         this.group = group;
+        this.plan = plan;
         this.routes = routes;
         this.resources = resources;
         this.failure = new FailureState(control);
@@ -44,7 +45,7 @@ public final class Fabric implements AutoCloseable {
                 member.deadlocks.scope(control.newName(), control.jobRanks(), waiter::stalledNanos);
         resources.add(closes::close);
         this.setup = new CollectiveSetup(control, routes, failure, closes);
-        this.connections = new Connections(control, routes);
+        this.connections = new Connections(control, routes.devices());
         resources.add(member.membership.watch(failed -> {
             if (control.rankOf(failed.rank()) >= 0) {
                 failure.endWith(failed);
@@ -64,18 +65,14 @@ public final class Fabric implements AutoCloseable {
         });
         Fabric fabric = null;
         try {
-            ProviderChoice choice = new ProviderChoice(group.control(), opened);
+            RoutePlan plan = new RoutePlan(group.control(), opened);
             Routes routes = new Routes(
                     opened,
-                    choice.choose(),
+                    plan.topology,
                     group.rank(),
                     group.size(),
                     group.job().settings());
-            fabric = new Fabric(group, routes, resources);
-            if (group.rank() == 0) {
-                LoggerFactory.getLogger(Fabric.class)
-                        .info("Using {} Atomics: {}.", choice.summary(), routes.atomicMode());
-            }
+            fabric = new Fabric(group, plan, routes, resources);
             // Nobody may ask for a queue pair before all serve.
             group.control().barrier("opening the fabric");
             return fabric;
@@ -94,6 +91,15 @@ public final class Fabric implements AutoCloseable {
 
     public Routes routes() {
         return routes;
+    }
+
+    /**
+     * Returns the route to each member for data between GPUs: by the NIC nearest to each end's. They are the {@link
+     * #routes} unless a rank has opened another GPU than the one with its local index. Collective.
+     */
+    public List<Route> routesBetweenGpus(String call, String ownPciAddress) {
+        failure.check();
+        return plan.betweenGpus(call, ownPciAddress);
     }
 
     public FailureState failure() {

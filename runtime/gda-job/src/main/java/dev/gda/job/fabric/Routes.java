@@ -10,14 +10,14 @@ import java.util.stream.IntStream;
 public final class Routes {
     private final List<Device> devices;
     private final List<Route> routes;
-    private final AtomicMode atomicMode;
+    private final Topology topology;
     private final boolean pinsMemory;
 
     /** Wraps {@code opened} in place, so that whoever closes these after a failure stops the proxies too. */
     Routes(List<Device> opened, Topology topology, int rank, int size, Settings settings) {
         this.pinsMemory =
                 opened.stream().anyMatch(device -> !device.capabilities().mapsPeers());
-        this.atomicMode = topology.mode();
+        this.topology = topology;
         opened.replaceAll(device -> ProxyDevice.wrapIfNeeded(
                 device, settings, topology.emulates(device.capabilities().mapsPeers())));
         this.devices = List.copyOf(opened);
@@ -39,7 +39,22 @@ public final class Routes {
     }
 
     public AtomicMode atomicMode() {
-        return atomicMode;
+        return topology.mode();
+    }
+
+    /** Returns the number of a member's host. They count from 0, in the order of their first members. */
+    public int hostOf(int rank) {
+        return topology.placement().hostOf(rank);
+    }
+
+    /** Returns the rail of a member's own NIC, which is the nearest to its GPU. */
+    public int railOf(int rank) {
+        return topology.railOf(rank);
+    }
+
+    /** Returns whether a connection keeps to one rail, so that only members on the same rail both use their own NICs. */
+    public boolean railsAreIsolated() {
+        return topology.network().isolated();
     }
 
     /** Returns whether registering may pin pages, so that they are taken at once and cannot be discarded. */

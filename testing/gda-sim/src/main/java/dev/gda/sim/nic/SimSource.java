@@ -1,5 +1,7 @@
 package dev.gda.sim.nic;
 
+import java.nio.file.Path;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
 import dev.gda.api.spi.ProviderUnavailableException;
@@ -43,6 +45,13 @@ public abstract class SimSource implements RingSource {
         SimSettings.check(settings);
         return IntStream.range(0, settings.get(SimSettings.NICS))
                 .mapToObj(rail -> "sim" + rail)
+                .toList();
+    }
+
+    @Override
+    public final List<NicPort> ports(Settings settings) {
+        return devices(settings).stream()
+                .map(name -> new NicPort(name, family, true, 1, Path.of("/sys"), null, null))
                 .toList();
     }
 

@@ -197,7 +197,7 @@ public abstract class FaultCases extends Cases {
     }
 
     private void assertOnlyAllowed(Access given) {
-        for (Access tried : Access.values()) {
+        for (Access tried : List.of(Access.READ, Access.WRITE, Access.ATOMIC)) {
             if (tried == Access.ATOMIC && !origin.capabilities().nativeAtomics()) {
                 continue;
             }
@@ -207,7 +207,7 @@ public abstract class FaultCases extends Cases {
             Runnable post = switch (tried) {
                 case READ -> () -> get(0, 0, 8, Post.DEFAULT);
                 case WRITE -> () -> put(0, 0, 8, Post.DEFAULT);
-                case ATOMIC -> () -> queue.atomicAdd(remote.address(), remote.key(), 1, Post.DEFAULT);
+                default -> () -> queue.atomicAdd(remote.address(), remote.key(), 1, Post.DEFAULT);
             };
             if (tried == given) {
                 post.run();

@@ -1,5 +1,6 @@
 package dev.gda.testing.ring;
 
+import dev.gda.ring.RingQueuePair;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -38,6 +39,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 public abstract class BringUpCases {
     private static final int EIO = 5;
+    private static final int PORT_DOWN = 1;
     private static final int MTU_1024 = 3;
     private static final int WR_RDMA_WRITE = 0;
     private static final int WR_SEND_WITH_IMMEDIATE = 3;
@@ -96,6 +98,16 @@ public abstract class BringUpCases {
     }
 
     @Test
+    protected void aLinkThatGoesDownIsNamedAsTheCause() {
+        try (Device device = open()) {
+            QueuePair queuePair = connected(device);
+            fake.setPort(0, 1, "port_state", PORT_DOWN);
+            queuePair.put(0, 0, 0, 0, 0, Post.COMPLETION);
+            assertThatThrownBy(queuePair::quiet).hasMessageContaining("reported that its link went down");
+        }
+    }
+
+    @Test
     protected void aLibraryThatRevealsNoDoorbellIsDeclined() {
         fake.set("hide_doorbell", 1);
         assertDeclined().hasMessageContaining("does not reveal");
@@ -109,6 +121,34 @@ public abstract class BringUpCases {
                         "lib" + provider.name(),
                         "GDA_" + provider.name().toUpperCase(Locale.ROOT) + "_LIBRARY",
                         "auto uses verbs");
+    }
+
+    /** For a family that has doorbell registers to give. */
+    protected final void assertKernelsGetTheirOwnDoorbells() {
+        QueuePairOptions forKernels = QueuePairOptions.DEFAULT.forKernels();
+        fake.set("most_doorbells", 2);
+        try (Device device = open()) {
+            connected(device);
+            assertThat(fake.get("own_doorbells")).as("for the CPU").isZero();
+            QueuePair first = device.createQueuePair(forKernels);
+            QueuePair second = device.createQueuePair(forKernels);
+            connect(first, second);
+            assertThat(fake.get("doorbells_in_use")).isEqualTo(2);
+            assertThat(((RingQueuePair) first).detachSendSide().send().doorbell().address())
+                    .isNotEqualTo(((RingQueuePair) second).detachSendSide().send().doorbell().address());
+            assertThatThrownBy(() -> device.createQueuePair(forKernels))
+                    .hasMessageContainingAll("doorbell register", "errno 12", "GDA_GPU_POSTING=proxy");
+            first.close();
+            assertThat(fake.get("own_doorbells")).isEqualTo(1);
+            fake.set("most_doorbells", 3);
+            long before = fake.get("steps");
+            device.createQueuePair(forKernels).close();
+            for (long step = fake.get("steps") - before - 1; step >= 0; step--) {
+                fake.failAfter(step, EIO);
+                assertThatThrownBy(() -> device.createQueuePair(forKernels)).hasMessageContaining("errno " + EIO);
+                assertThat(fake.get("own_doorbells")).isEqualTo(1);
+            }
+        }
     }
 
     /** Returns the refusal. */

@@ -5,6 +5,7 @@
  */
 #include <sys/mman.h>
 
+long doorbells_in_use; /* how many queue pairs have been created on a register of their own */
 long hide_doorbell; /* the vendor's library reveals a null pointer */
 
 /* A completion queue keeps its ring in cq_context, and a queue pair its struct direct in qp_context. */
