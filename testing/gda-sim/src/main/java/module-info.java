@@ -10,7 +10,10 @@ module dev.gda.sim {
     exports dev.gda.sim;
 
     uses dev.gda.api.spi.GpuCopier;
+    uses dev.gda.api.spi.Provider;
 
+    provides dev.gda.api.spi.Provider with
+            dev.gda.sim.nic.SimVerbs;
     provides dev.gda.api.spi.SettingSource with
             dev.gda.sim.nic.SimSettings;
     provides dev.gda.ring.RingSource with

@@ -1,5 +1,9 @@
 package dev.gda.cli;
 
+import java.util.stream.Stream;
+import java.util.stream.Collectors;
+import dev.gda.api.spi.NicPort;
+import dev.gda.api.spi.GpuFinder;
 import dev.gda.api.Settings;
 import dev.gda.api.os.HostMemory;
 import dev.gda.api.spi.Provider;
@@ -19,13 +23,14 @@ import org.jspecify.annotations.Nullable;
  */
 record HostReport(
         List<Availability> providers,
+        HostDevices devices,
         @Nullable String withinHost,
         @Nullable String betweenHosts) {
     private static final String INDENT = " ".repeat(15);
     private static final int WIDTH = 100;
 
     static HostReport probe(Providers providers, Settings settings) {
-        List<Provider> candidates = providers.candidates(settings);
+        List<Provider> candidates = providers.ranked(settings);
         List<Availability> found = providers.probe(settings);
         List<Provider> usable = candidates.stream()
                 .filter(provider -> found.stream()
@@ -33,6 +38,7 @@ record HostReport(
                 .toList();
         return new HostReport(
                 found,
+                HostDevices.find(candidates, settings),
                 usable.stream().map(Provider::name).findFirst().orElse(null),
                 usable.stream()
                         .filter(Provider::crossesHosts)
@@ -58,7 +64,7 @@ record HostReport(
                 text.append(wrapped(problem.reason())).append(INDENT).append(wrapped("To do: " + problem.cure()));
             }
         }
-        return text.append("\nRanks on this host would use ")
+        return text.append(devices.text()).append("\nRanks on this host would use ")
                 .append(withinHost == null ? "nothing" : withinHost)
                 .append(betweenHosts == null ? "; other hosts are out of reach" : ", and between hosts " + betweenHosts)
                 .append(".\n")
@@ -87,6 +93,8 @@ record HostReport(
                   "freeMemoryBytes": %d,
                   "withinHost": %s,
                   "betweenHosts": %s,
+                  "gpus": %s,
+                  "nics": %s,
                   "providers": [
                 %s
                   ]
@@ -98,7 +106,34 @@ record HostReport(
                 HostMemory.available(),
                 quoted(withinHost),
                 quoted(betweenHosts),
+                array(devices.gpus().stream().map(this::json)),
+                array(devices.ports().stream().map(this::json)),
                 String.join(",\n", entries));
+    }
+
+    private String json(GpuFinder.Found gpu) {
+        return String.format(
+                "{\"pciAddress\": %s, \"name\": %s, \"nearestNics\": %s}",
+                quoted(gpu.pciAddress()),
+                quoted(gpu.name()),
+                devices.nearest(gpu).stream().map(port -> quoted(port.name())).toList());
+    }
+
+    private String json(NicPort port) {
+        return String.format(
+                Locale.ROOT,
+                "{\"name\": %s, \"pciAddress\": %s, \"gigabits\": %d, \"ethernet\": %b, \"used\": %b, \"problem\": %s}",
+                quoted(port.name()),
+                quoted(port.pciAddress()),
+                port.gigabits(),
+                port.ethernet(),
+                devices.isUsed(port),
+                quoted(port.problem()));
+    }
+
+    private static String array(Stream<String> entries) {
+        String lines = entries.collect(Collectors.joining(",\n    "));
+        return lines.isEmpty() ? "[]" : "[\n    " + lines + "\n  ]";
     }
 
     private static String wrapped(String words) {

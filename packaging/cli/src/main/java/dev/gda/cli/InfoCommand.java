@@ -9,7 +9,7 @@ import picocli.CommandLine.Option;
         name = "info",
         description = {
             "Say what this host can use, why not the rest, and what to do about it.",
-            "Opens every device of every provider, with the settings in the GDA_* variables.%n"
+            "Opens every device of every provider, with the settings in the GDA_* variables, and shows which NICs are nearest to each GPU.%n"
         })
 final class InfoCommand implements Runnable {
     @Option(names = "--json", description = "Print one JSON object.")

@@ -1,5 +1,10 @@
 package dev.gda.cli;
 
+import java.util.stream.IntStream;
+import dev.gda.cli.verify.LinkMatrix;
+import dev.gda.job.fabric.NetworkCheck;
+import dev.gda.job.Job;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.cli.run.ClassPaths;
@@ -33,10 +38,13 @@ import picocli.CommandLine.Spec;
         description = {
             "Check that providers keep the contract on this host's devices.",
             "Prints a line for each group of cases, writes a report to attach to a bug, and exits with 1 on a failure."
-                    + " The cases run on a provider's best device, or on the first that GDA_DEVICES names.%n"
+                    + " The cases run on a provider's best device, or on the first that GDA_DEVICES names.",
+            "Started by a launcher on several hosts, it tries every rail between every two of them instead, with"
+                    + " atomics and GPU memory.%n"
         })
 final class VerifyCommand implements Callable<Integer> {
     private static final Setting<Duration> LIMIT = Setting.duration("limit", Duration.ZERO);
+    private static final Setting<String> HOST = Setting.text("host", "");
 
     @Option(
             names = "--provider",
@@ -83,11 +91,41 @@ final class VerifyCommand implements Callable<Integer> {
             flags.addAll(List.of("-Dgda.contract.sample=true", "-Dgda.contract.scale=0.1"));
         }
         flags.addAll(jvm.flags());
+        try (Job job = Job.join(settings.toBuilder().provider(String.join(",", named)).build())) {
+            if (IntStream.range(0, job.size()).mapToObj(job::host).distinct().count() > 1) {
+                return verifyLinks(job, flags);
+            } else if (job.rank() > 0) {
+                return 0;
+            }
+        }
         String path = suiteClassPath();
+        return withReport(flags, report -> new Verifier(path, flags, settings, caseLimit, report).verify(named, cases));
+    }
+
+    /** Rank 0 has the verdict, and the others stay until it is printed: a launcher may end all tasks with the first. */
+    private int verifyLinks(Job job, List<String> flags) throws IOException, InterruptedException {
+        if (!cases.isEmpty() || !classPath.isEmpty()) {
+            throw new IllegalArgumentException("On several hosts gda verify tries their links, and takes neither cases"
+                    + " nor a class path. Run it without the launcher for those.");
+        }
+        String host = job.settings().get(HOST);
+        String name = host.isEmpty() ? Files.readString(Path.of("/proc/sys/kernel/hostname")).strip() : host;
+        List<String> names = job.world().allGather(name.getBytes(UTF_8)).stream()
+                .map(bytes -> new String(bytes, UTF_8))
+                .toList();
+        NetworkCheck check = NetworkCheck.run(job.world());
+        return job.rank() > 0 ? 0 : withReport(flags, new LinkMatrix(check, names)::show);
+    }
+
+    private interface Trial {
+        boolean passes(Report report) throws IOException, InterruptedException;
+    }
+
+    private int withReport(List<String> flags, Trial trial) throws IOException, InterruptedException {
         Path target = file == null ? datedName() : file;
         try (Report report = new Report(target, System.getenv(), flags)) {
             report.describeHost(Objects.requireNonNull(command).root().version()[0]);
-            boolean good = new Verifier(path, flags, settings, caseLimit, report).verify(named, cases);
+            boolean good = trial.passes(report);
             report.show((good ? "Passed" : "FAILED") + ". The report is " + target.toAbsolutePath());
             return good ? 0 : 1;
         }

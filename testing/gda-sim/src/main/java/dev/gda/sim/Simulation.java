@@ -1,5 +1,11 @@
 package dev.gda.sim;
 
+import java.util.stream.IntStream;
+import java.util.stream.Collectors;
+import java.util.concurrent.atomic.AtomicBoolean;
+import dev.gda.sim.shape.ShapeSettings;
+import dev.gda.sim.shape.HostShape;
+import dev.gda.sim.nic.Cables;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
@@ -47,7 +53,17 @@ public final class Simulation {
         /** They are advertised and complete without an error, but change nothing and fetch 0. */
         IGNORED,
         /** They work within a host, so they pass a self-test, and complete with an error between hosts. */
-        LOCAL
+        LOCAL,
+        /** They work in host memory, and complete with an error in a GPU's. */
+        FAILING_ON_GPU,
+        /** They work in host memory, and GPU memory cannot be registered for them. */
+        REFUSED_ON_GPU
+    }
+
+    /** A cable that is cut until this is closed. */
+    public interface Cut extends AutoCloseable {
+        @Override
+        void close();
     }
 
     private final Map<Setting<?>, String> values;
@@ -59,6 +75,26 @@ public final class Simulation {
     /** Returns one well-behaved NIC for each rank. */
     public static Simulation of(Family family) {
         return new Simulation(Map.of(Settings.PROVIDER, family.provider()));
+    }
+
+    /**
+     * Returns a GPU server: 8 GPUs and 8 NICs, in pairs on PCIe switches over two sockets, and rails that reach each other.
+     * The provider stays {@code auto}, and the library finds its way as on a real one. GPUs count from one end of the board
+     * and NICs from the other, so GPU 0 is beside {@code sim7}.
+     */
+    public static Simulation server(Family family) {
+        return new Simulation(Map.of(ShapeSettings.SERVER, family.name()));
+    }
+
+    /** Fails the requests that this process sends to or from a NIC of the host with this {@link #onHost name}. */
+    public static Cut cutCable(String host, int nic) {
+        Runnable mend = Cables.cut(host, nic);
+        AtomicBoolean mended = new AtomicBoolean();
+        return () -> {
+            if (!mended.getAndSet(true)) {
+                mend.run();
+            }
+        };
     }
 
     /** Returns what the simulated NICs of this process have sent since it started, for each path that has been used. */
@@ -78,12 +114,62 @@ public final class Simulation {
 
     /** Gives each rank 1 to 64 NICs, named {@code sim0}, {@code sim1} and so on. */
     public Simulation nics(int count) {
-        return with(SimSettings.NICS, count);
+        return with(ShapeSettings.NICS, count);
     }
 
     /** Lets a NIC reach only those with its own number. A request to another ends as retries exceeded. */
     public Simulation isolatedRails() {
-        return with(SimSettings.ISOLATED, true);
+        return with(ShapeSettings.ISOLATED, true);
+    }
+
+    /** Puts the ranks that get these settings on a pretended host. */
+    public Simulation onHost(String name) {
+        return with(SimSettings.HOST, name);
+    }
+
+    /** Gives a server 0 to 64 GPUs. They are places on its board: kernels run on the GPUs that the driver has. */
+    public Simulation gpus(int count) {
+        return with(ShapeSettings.GPUS, count);
+    }
+
+    /** Deals a server's GPUs and NICs out to so many PCIe switches; by default, to as many as can have one of each. */
+    public Simulation switches(int count) {
+        return with(ShapeSettings.SWITCHES, count);
+    }
+
+    /** Deals a server's switches out to 1 to 8 sockets. */
+    public Simulation sockets(int count) {
+        return with(ShapeSettings.SOCKETS, count);
+    }
+
+    /** Gives a server one more NIC, named {@code front}, which reaches only its like on other servers. */
+    public Simulation frontEnd(Family family) {
+        return with(ShapeSettings.FRONT_END, family.name());
+    }
+
+    /** Gives a server stock rdma-core, with which bnxt and ionic NICs work only through {@code sim-verbs}. */
+    public Simulation stockLibraries() {
+        return with(ShapeSettings.STOCK, true);
+    }
+
+    /** Makes the NICs refuse GPU memory, as on a host with neither dma-buf nor a peer-memory module. */
+    public Simulation withoutGpuDirect() {
+        return with(ShapeSettings.GPU_DIRECT, false);
+    }
+
+    /** Takes these NICs' links down, which their ports report. */
+    public Simulation portsDown(int... nics) {
+        return with(ShapeSettings.DOWN, list(nics));
+    }
+
+    /** Leaves these NICs' ports up, but lets nothing through: requests end as retries exceeded. */
+    public Simulation cablesCut(int... nics) {
+        return with(ShapeSettings.CUT, list(nics));
+    }
+
+    /** Returns the PCI addresses of a server's GPUs, in order, for a stand-in driver to report. */
+    public List<String> gpuAddresses() {
+        return new HostShape(settings()).gpuAddresses();
     }
 
     /** Seeds delays, reordering and random faults. The same requests then meet the same choices. */
@@ -119,8 +205,14 @@ public final class Simulation {
         return with(SimSettings.FAULT_ONE_IN, odds).with(SimSettings.FAULT, status);
     }
 
+    /** Gives all NICs such atomics. */
     public Simulation atomics(Atomics atomics) {
-        return with(SimSettings.ATOMICS, atomics);
+        return atomics(atomics, new int[0]);
+    }
+
+    /** Gives these NICs such atomics, and the others working ones. */
+    public Simulation atomics(Atomics atomics, int... nics) {
+        return with(SimSettings.ATOMICS, atomics).with(ShapeSettings.ATOMICS_ON, list(nics));
     }
 
     /** Makes the NICs acknowledge writes and lose their data, so that the provider's self-test fails. */
@@ -193,9 +285,14 @@ public final class Simulation {
         return environment().toString();
     }
 
+    private static String list(int[] nics) {
+        return IntStream.of(nics).mapToObj(Integer::toString).collect(Collectors.joining(","));
+    }
+
     private Simulation with(Setting<?> setting, Object value) {
         Map<Setting<?>, String> more = new HashMap<>(values);
         more.put(setting, value.toString());
+        more.values().remove("");
         Simulation simulation = new Simulation(more);
         SimSettings.check(simulation.settings());
         return simulation;

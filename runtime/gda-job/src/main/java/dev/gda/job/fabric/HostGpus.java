@@ -1,5 +1,7 @@
 package dev.gda.job.fabric;
 
+import java.util.stream.IntStream;
+import java.util.Comparator;
 import dev.gda.api.GdaException;
 import dev.gda.api.os.PciTree;
 import dev.gda.api.spi.GpuFinder;
@@ -34,11 +36,23 @@ public final class HostGpus {
                 : shown;
     }
 
-    /** Returns memory on the GPU that a rank with this local index would take, or null if there is none to be had. */
-    static GpuFinder.@Nullable Sample sample(int localIndex, long bytes) {
-        int count = visible().size();
+    /** Returns the index of the visible GPU that is nearest to a port, or 0 if none is. */
+    static int nearestTo(List<NicPort> ports, String name) {
+        List<GpuFinder.Found> gpus = visible();
+        return ports.stream()
+                .filter(port -> port.name().equals(name))
+                .findFirst()
+                .flatMap(port -> IntStream.range(0, gpus.size())
+                        .boxed()
+                        .max(Comparator.comparingInt(
+                                index -> port.closenessTo(gpus.get(index).pciAddress()))))
+                .orElse(0);
+    }
+
+    /** Returns memory on a visible GPU, or null if there is none to be had. */
+    static GpuFinder.@Nullable Sample sample(int index, long bytes) {
         try {
-            return count == 0 ? null : finder().orElseThrow().sample(localIndex % count, bytes);
+            return visible().isEmpty() ? null : finder().orElseThrow().sample(index, bytes);
         } catch (GdaException e) {
             LoggerFactory.getLogger(HostGpus.class).info("The NICs are not tried on GPU memory: {}", e.getMessage());
             return null;

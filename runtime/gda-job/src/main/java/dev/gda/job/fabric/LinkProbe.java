@@ -1,5 +1,9 @@
 package dev.gda.job.fabric;
 
+import org.jspecify.annotations.Nullable;
+import java.util.function.IntUnaryOperator;
+import java.util.HashMap;
+import java.util.Map;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
@@ -32,6 +36,8 @@ import java.util.stream.IntStream;
 
 /** Tries links between ranks: a write and a read, then atomics. A loop-back proves neither for another host or a GPU. */
 final class LinkProbe implements AutoCloseable {
+    static final int NO_GPU = -1;
+
     private static final int AT_ONCE = 16;
     private static final long POLL_NANOS = 200_000;
     private static final QueuePairOptions OPTIONS =
@@ -52,8 +58,8 @@ final class LinkProbe implements AutoCloseable {
     /** A NIC's words in host memory and on a GPU. An empty descriptor means none, and {@code refusal} may say why. */
     private record Target(byte[] onHost, byte[] onGpu, String refusal) {}
 
-    /** Collective. {@code offersGpu} says whether this rank lends memory of the GPU with its local index. */
-    LinkProbe(MeshGroup group, Placement placement, RailTable table, List<Device> devices, boolean offersGpu) {
+    /** Collective. {@code gpuOfRail} gives the visible GPU whose memory this rank lends to a rail, or {@link #NO_GPU}. */
+    LinkProbe(MeshGroup group, RailTable table, List<Device> devices, IntUnaryOperator gpuOfRail) {
         this.group = group;
         this.table = table;
         this.devices = devices;
@@ -61,7 +67,7 @@ final class LinkProbe implements AutoCloseable {
         this.connections = new Connections(group, devices);
         resources.add(connections::closeResponders);
         try {
-            for (WireReader in : group.agree("trying the network", () -> offer(placement, offersGpu))) {
+            for (WireReader in : group.agree("trying the network", () -> offer(gpuOfRail))) {
                 targets.add(IntStream.range(0, table.count())
                         .mapToObj(_ -> new Target(in.getBytes(), in.getBytes(), in.getString()))
                         .toList());
@@ -103,13 +109,10 @@ final class LinkProbe implements AutoCloseable {
         resources.close();
     }
 
-    private WireWriter offer(Placement placement, boolean offersGpu) {
+    private WireWriter offer(IntUnaryOperator gpuOfRail) {
         long bytes = (long) group.size() * AT_ONCE * Long.BYTES;
         MemorySegment words = Arenas.allocate(bytes, Long.BYTES);
-        GpuFinder.Sample gpu = offersGpu ? HostGpus.sample(placement.localIndex(group.rank()), bytes) : null;
-        if (gpu != null) {
-            resources.add(gpu::close);
-        }
+        Map<Integer, GpuFinder.Sample> samples = new HashMap<>();
         WireWriter out = new WireWriter();
         for (int rail = 0; rail < table.count(); rail++) {
             Target target = new Target(new byte[0], new byte[0], "");
@@ -117,11 +120,18 @@ final class LinkProbe implements AutoCloseable {
                 Device device = devices.get(table.get(group.rank(), rail).device());
                 resultKeys[rail] = keep(device.register(results, Access.NONE)).key();
                 byte[] onHost = keep(device.register(words, Access.ALL)).descriptor();
+                int index = device.capabilities().gpuMemory() ? gpuOfRail.applyAsInt(rail) : NO_GPU;
+                GpuFinder.Sample gpu = index == NO_GPU ? null : samples.computeIfAbsent(index, _ -> sample(index, bytes));
                 target = gpu == null ? new Target(onHost, new byte[0], "") : withGpu(onHost, device, gpu);
             }
             out.putBytes(target.onHost).putBytes(target.onGpu).putString(target.refusal);
         }
         return out;
+    }
+
+    private GpuFinder.@Nullable Sample sample(int index, long bytes) {
+        GpuFinder.Sample sample = HostGpus.sample(index, bytes);
+        return sample == null ? null : resources.add(sample, GpuFinder.Sample::close);
     }
 
     /** A driver may take GPU memory only if no atomics are asked for. */

@@ -1,5 +1,6 @@
 package dev.gda.job.fabric;
 
+import java.util.function.IntUnaryOperator;
 import dev.gda.api.Device;
 import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.failure.ResourceStack;
@@ -48,7 +49,10 @@ public record NetworkCheck(String provider, List<Integer> hostOf, List<List<End>
         List<Link> along = new ArrayList<>();
         List<Link> across = new ArrayList<>();
         List<LinkOutcome> outcomes = new ArrayList<>();
-        try (LinkProbe probe = new LinkProbe(group, placement, table, devices, placement.localIndex(me) < table.count())) {
+        IntUnaryOperator gpuOfRail = rail -> placement.rankAt(home, rail) == me
+                ? HostGpus.nearestTo(opened.ports(), table.get(me, rail).name())
+                : LinkProbe.NO_GPU;
+        try (LinkProbe probe = new LinkProbe(group, table, devices, gpuOfRail)) {
             for (int rail : table.up(me)) {
                 for (int host = 0; host < placement.hosts() && placement.rankAt(home, rail) == me; host++) {
                     for (int other = 0; other < table.count() && host != home; other++) {

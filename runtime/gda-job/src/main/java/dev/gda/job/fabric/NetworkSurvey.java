@@ -63,8 +63,9 @@ final class NetworkSurvey {
         }
         boolean atomics = settings.get(FabricSettings.ATOMICS) != FabricSettings.Wanted.EMULATED
                 && opened.nodes().stream().noneMatch(node -> node.far().atomics() == Capabilities.Atomics.NONE);
-        boolean offersGpu = atomics && placement.localIndex(group.rank()) == 0;
-        try (LinkProbe probe = new LinkProbe(group, placement, table, devices, offersGpu)) {
+        // One GPU of each host will do, and that is the one which its first rank is about to open.
+        int gpu = atomics && placement.localIndex(group.rank()) == 0 ? 0 : LinkProbe.NO_GPU;
+        try (LinkProbe probe = new LinkProbe(group, table, devices, _ -> gpu)) {
             return new NetworkSurvey(group, placement, table).run(probe, atomics, settings.get(FabricSettings.ISOLATED));
         }
     }

@@ -15,7 +15,6 @@ import java.util.SplittableRandom;
 final class FaultInjector {
     private static final int LONGEST_HOLD_NANOS = 300_000;
 
-    final boolean isolated;
     final boolean losesWrites;
     final boolean reorders;
     final AtomicsMode atomics;
@@ -28,10 +27,9 @@ final class FaultInjector {
     private long requests;
 
     FaultInjector(Settings settings, int rail, int queuePair) {
-        isolated = settings.get(SimSettings.ISOLATED);
         losesWrites = settings.get(SimSettings.BROKEN);
         reorders = settings.get(SimSettings.REORDER);
-        atomics = settings.get(SimSettings.ATOMICS);
+        atomics = SimSettings.atomicsOf(settings, rail);
         long patience = Waiter.nanos(settings.get(SimSettings.PATIENCE));
         patienceNanos = patience == 0 ? Long.MAX_VALUE : patience;
         delayNanos = settings.get(SimSettings.DELAY).toNanos();
@@ -56,8 +54,11 @@ final class FaultInjector {
             transfer.pauseAtCut = random.nextInt(8) == 0 ? hold() : 0;
         }
         boolean injected = requests++ == faultAfter || (faultOneIn > 0 && random.nextInt(faultOneIn) == 0);
+        String unreachable = Cables.whyUnreachable(from, to);
         if (request.fault != null) {
             transfer.plannedFault = request.fault;
+        } else if (unreachable != null) {
+            transfer.plannedFault = new Fault(Status.RETRIES_EXCEEDED, unreachable);
         } else if (injected && from.nic() != to.nic()) {
             transfer.plannedFault =
                     new Fault(status, "injected after " + (requests - 1) + " requests, as gda.sim.fault asks");

@@ -119,11 +119,6 @@ final class Requester {
             }
             return link;
         }
-        if (owner.faults.isolated && peer.rail() != owner.address.rail()) {
-            throw new Fault(
-                    Status.RETRIES_EXCEEDED,
-                    "the rails are isolated, so NIC " + owner.address.rail() + " does not reach NIC " + peer.rail());
-        }
         link = dialler.dialNeighbour(peer, cycle);
         if (link != null) {
             return link;

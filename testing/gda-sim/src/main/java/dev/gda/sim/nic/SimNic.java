@@ -1,5 +1,11 @@
 package dev.gda.sim.nic;
 
+import org.jspecify.annotations.Nullable;
+import java.util.stream.Collectors;
+import java.util.Set;
+import dev.gda.sim.shape.ShapeSettings;
+import dev.gda.sim.shape.Card;
+import dev.gda.api.Access;
 import dev.gda.api.Capabilities;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
@@ -30,6 +36,9 @@ final class SimNic implements RingBackEnd {
     private static final int NUMBERS = 0x10000;
     private static final int NUMBERS_PER_QUEUE_PAIR = 3;
 
+    private final Card card;
+    private final boolean revealsRings;
+    private final AtomicsMode atomics;
     private final int rail;
     private final BiFunction<Arena, QueueConfig, Queues> family;
     private final Settings settings;
@@ -41,8 +50,11 @@ final class SimNic implements RingBackEnd {
     private final MemoryTable memory;
     private final NicThread thread;
 
-    SimNic(String name, int rail, int inlineLimit, BiFunction<Arena, QueueConfig, Queues> family, Settings settings) {
-        this.rail = rail;
+    SimNic(String name, Card card, boolean revealsRings, int inlineLimit, BiFunction<Arena, QueueConfig, Queues> family, Settings settings) {
+        this.card = card;
+        this.revealsRings = revealsRings;
+        this.rail = card.number();
+        this.atomics = SimSettings.atomicsOf(settings, rail);
         this.family = family;
         this.settings = settings;
         ServiceLoader.load(GpuCopier.class, SimNic.class.getClassLoader()).forEach(copiers::add);
@@ -50,10 +62,10 @@ final class SimNic implements RingBackEnd {
         this.capabilities = Capabilities.of(
                         (int) Math.min(Math.min(inlineLimit, settings.get(SimSettings.INLINE)), largestMessage),
                         largestMessage,
-                        settings.get(SimSettings.ATOMICS) == AtomicsMode.ABSENT
+                        atomics == AtomicsMode.ABSENT
                                 ? Capabilities.Atomics.NONE
                                 : Capabilities.Atomics.DEVICE)
-                .withGpuMemory(!copiers.isEmpty());
+                .withGpuMemory(!copiers.isEmpty()).withOrdersAtomics(!settings.get(SimSettings.REORDER));
         this.memory = new MemoryTable(random.nextInt(), settings.get(SimSettings.GPU_HELD));
         this.thread = SimSettings.areTimed(settings) ? NicThread.ofRail(rail) : NicThread.start("gda-" + name, false);
     }
@@ -64,8 +76,14 @@ final class SimNic implements RingBackEnd {
     }
 
     @Override
-    public Registration register(LocalMemory local) {
-        GpuMemory gpu = local.gpu();
+    public @Nullable String pciAddress() {
+        return card.pciAddress();
+    }
+
+    @Override
+    public Registration register(LocalMemory given) {
+        GpuMemory gpu = given.gpu();
+        LocalMemory local = gpu == null ? given : new LocalMemory(gpu, rightsOnGpu(given.rights()));
         GpuCopier.Window window = gpu == null ? null : open(gpu);
         MemoryTable.Entry entry = thread.get(() -> memory.add(local, window));
         return new Registration() {
@@ -96,6 +114,10 @@ final class SimNic implements RingBackEnd {
             throw new GdaException("Cannot create a queue pair for " + sizes.inlineBytes() + " inline bytes. Ask for "
                     + capabilities.inlineLimit() + " at most.");
         }
+        if (sizes.forKernels() && !revealsRings) {
+            throw new GdaException("GDA_GPU_POSTING is direct, but kernels cannot write the rings of " + card.name()
+                    + " through verbs. That takes the vendor's own library.");
+        }
         int ordinal = created.getAndIncrement();
         QueueConfig config = new QueueConfig(
                 FIRST_NUMBER + Math.floorMod(ordinal, NUMBERS) * NUMBERS_PER_QUEUE_PAIR,
@@ -112,7 +134,7 @@ final class SimNic implements RingBackEnd {
                     new SimQpContext(
                             memory,
                             family.apply(arena, config),
-                            new SimAddress(thread.port(), random.nextLong(), rail, id, settings.get(SimSettings.HOST)),
+                            new SimAddress(thread.port(), random.nextLong(), rail, id, settings.get(SimSettings.HOST), card.network()),
                             new FaultInjector(settings, rail, ordinal),
                             settings));
             thread.add(queuePair);
@@ -126,6 +148,19 @@ final class SimNic implements RingBackEnd {
     @Override
     public void close() {
         thread.close();
+    }
+
+    private Set<Access> rightsOnGpu(Set<Access> asked) {
+        if (!settings.get(ShapeSettings.GPU_DIRECT)) {
+            throw new GdaException("Cannot register GPU memory with " + card.name()
+                    + ": the simulated host has neither dma-buf nor a peer-memory module. Leave GDA_SIM_GPUDIRECT on.");
+        } else if (atomics == AtomicsMode.REFUSED_ON_GPU && asked.contains(Access.ATOMIC)) {
+            throw new GdaException(
+                    "Cannot register GPU memory for atomics with " + card.name() + ", as gda.sim.atomics asks.");
+        }
+        return asked.stream()
+                .filter(right -> right != Access.ATOMIC || atomics != AtomicsMode.FAILING_ON_GPU)
+                .collect(Collectors.toSet());
     }
 
     private GpuCopier.Window open(GpuMemory gpu) {

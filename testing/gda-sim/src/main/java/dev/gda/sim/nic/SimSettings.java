@@ -1,5 +1,8 @@
 package dev.gda.sim.nic;
 
+import java.util.stream.Stream;
+import dev.gda.sim.shape.ShapeSettings;
+import dev.gda.sim.shape.HostShape;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
@@ -16,14 +19,14 @@ public final class SimSettings implements SettingSource {
         ABSENT,
         FAILING,
         IGNORED,
-        LOCAL
+        LOCAL,
+        FAILING_ON_GPU,
+        REFUSED_ON_GPU
     }
 
     private static final long MOST_MESSAGE_BYTES = 1L << 30;
     private static final Duration LONGEST_DELAY = Duration.ofHours(1);
 
-    public static final Setting<Integer> NICS = Setting.integer("sim.nics", 1, 1, 64);
-    public static final Setting<Boolean> ISOLATED = Setting.flag("sim.isolated", false);
     public static final Setting<Long> SEED = Setting.wholeNumber("sim.seed", 0, Long.MIN_VALUE, Long.MAX_VALUE);
     public static final Setting<Long> START = Setting.wholeNumber("sim.start", 0, 0, 1L << 62);
     public static final Setting<Duration> DELAY = Setting.duration("sim.delay", Duration.ZERO);
@@ -45,11 +48,9 @@ public final class SimSettings implements SettingSource {
     public static final Setting<String> LABEL = Setting.text("sim.label", "");
 
     /** The job's own setting, by which ranks pretend to be on several hosts. */
-    static final Setting<String> HOST = Setting.text("host", "");
+    public static final Setting<String> HOST = Setting.text("host", "");
 
-    private static final List<Setting<?>> ALL = List.of(
-            NICS,
-            ISOLATED,
+    private static final List<Setting<?>> OWN = List.of(
             SEED,
             START,
             DELAY,
@@ -71,12 +72,13 @@ public final class SimSettings implements SettingSource {
 
     @Override
     public List<Setting<?>> settings() {
-        return ALL;
+        return Stream.concat(ShapeSettings.ALL.stream(), OWN.stream()).toList();
     }
 
     /** Throws {@link IllegalArgumentException} if one of these settings is not valid. */
     public static void check(Settings settings) {
-        ALL.forEach(settings::get);
+        new SimSettings().settings().forEach(settings::get);
+        var _ = new HostShape(settings);
         long message = settings.get(MESSAGE);
         if (message < QueuePair.MESSAGE_LIMIT || message > MOST_MESSAGE_BYTES) {
             throw new IllegalArgumentException(message + " is not valid for " + MESSAGE.name() + ": give a size from "
@@ -88,6 +90,11 @@ public final class SimSettings implements SettingSource {
                         settings.get(wait) + " is not valid for " + wait.name() + ": give at most 1h");
             }
         }
+    }
+
+    static AtomicsMode atomicsOf(Settings settings, int nic) {
+        List<Integer> named = settings.get(ShapeSettings.ATOMICS_ON);
+        return named.isEmpty() || named.contains(nic) ? settings.get(ATOMICS) : AtomicsMode.WORKING;
     }
 
     /** Returns whether the NICs keep time. */
