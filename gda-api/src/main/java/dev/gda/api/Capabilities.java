@@ -86,23 +86,28 @@ public final class Capabilities {
     }
 
     public Capabilities withOrdersAtomics(boolean ordersAtomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+        return new Capabilities(
+                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withAtomics(Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+        return new Capabilities(
+                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withMapsPeers(boolean mapsPeers) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+        return new Capabilities(
+                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withGpuMemory(boolean gpuMemory) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+        return new Capabilities(
+                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     public Capabilities withCopiesWithinHost(boolean copiesWithinHost) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+        return new Capabilities(
+                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
     }
 
     @Override

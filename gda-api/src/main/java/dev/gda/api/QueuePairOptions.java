@@ -14,7 +14,8 @@ public final class QueuePairOptions {
     private final @Nullable WaitWatcher watcher;
     private final boolean forKernels;
 
-    private QueuePairOptions(int depth, int receiveDepth, String peer, @Nullable WaitWatcher watcher, boolean forKernels) {
+    private QueuePairOptions(
+            int depth, int receiveDepth, String peer, @Nullable WaitWatcher watcher, boolean forKernels) {
         this.depth = checked(depth);
         this.receiveDepth = checked(receiveDepth);
         this.peer = peer;

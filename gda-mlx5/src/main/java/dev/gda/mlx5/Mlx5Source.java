@@ -61,7 +61,8 @@ final class Mlx5Source extends VendorSource {
                     entries(found, Qp.SQ__BUF, Qp.SQ__WQE_CNT, Qp.SQ__STRIDE),
                     Qp.SQ__STRIDE.getInt(found),
                     connection.number(),
-                    // The CPU's queue pairs may share this register, which is harmless while each stores just 8 bytes to it.
+                    // The CPU's queue pairs may share this register, which is harmless while each stores just 8 bytes
+                    // to it.
                     builder.view(Qp.BF__REG.get(found), Long.BYTES),
                     records.asSlice((long) Mlx5Dv.MLX5_SND_DBR * Integer.BYTES, Integer.BYTES),
                     0);

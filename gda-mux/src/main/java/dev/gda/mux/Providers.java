@@ -1,22 +1,22 @@
 package dev.gda.mux;
 
-import java.util.function.ToLongFunction;
-import java.util.Map;
-import java.util.Iterator;
-import dev.gda.api.spi.NicPort;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
 import dev.gda.api.discovery.Services;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -90,7 +90,7 @@ public final class Providers {
         }
         boolean pretended = providers.stream().anyMatch(provider -> provider.replacesNetwork(settings));
         for (Provider provider : providers) {
-            boolean automatic = pretended && provider.crossesHosts()
+            boolean automatic = (pretended && provider.crossesHosts())
                     ? provider.replacesNetwork(settings)
                     : provider.priority() != Provider.ONLY_BY_NAME;
             if (wanted.isEmpty() && automatic) {
@@ -122,10 +122,11 @@ public final class Providers {
 
     /** Sorts the providers that have a bandwidth within the places that they hold. Equals keep their order. */
     public static List<Provider> widestFirst(List<Provider> candidates, ToLongFunction<Provider> bandwidth) {
-        Map<Provider, Long> gigabits = candidates.stream().distinct().collect(Collectors.toMap(one -> one, bandwidth::applyAsLong));
+        Map<Provider, Long> gigabits =
+                candidates.stream().distinct().collect(Collectors.toMap(one -> one, bandwidth::applyAsLong));
         Iterator<Provider> widest = candidates.stream()
                 .filter(provider -> gigabits.getOrDefault(provider, 0L) > 0)
-                .sorted(Comparator.comparing(provider -> -gigabits.getOrDefault(provider, 0L)))
+                .sorted(Comparator.comparingLong(provider -> -gigabits.getOrDefault(provider, 0L)))
                 .iterator();
         return candidates.stream()
                 .map(provider -> gigabits.getOrDefault(provider, 0L) > 0 ? widest.next() : provider)

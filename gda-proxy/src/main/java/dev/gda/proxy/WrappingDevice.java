@@ -1,7 +1,5 @@
 package dev.gda.proxy;
 
-import java.util.stream.Collectors;
-import dev.gda.api.failure.Cleanup;
 import dev.gda.api.Access;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
@@ -20,6 +18,7 @@ import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.wire.WireReader;
@@ -36,6 +35,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** The one {@link ProxyDevice}. */
@@ -226,7 +226,8 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
                         (int) Math.min(RingLayout.INLINE_BYTES, wrapped.largestMessage()),
                         wrapped.largestMessage(),
                         emulates ? Capabilities.Atomics.CPU : wrapped.atomics())
-                .withGpuMemory(wrapped.gpuMemory()).withOrdersAtomics(emulates || wrapped.ordersAtomics())
+                .withGpuMemory(wrapped.gpuMemory())
+                .withOrdersAtomics(emulates || wrapped.ordersAtomics())
                 .withCopiesWithinHost(wrapped.copiesWithinHost());
     }
 }

@@ -244,7 +244,10 @@ public final class AtomicEmulator implements MessageHandler {
             case AtomicMessages.OUTSIDE_REGIONS -> failure(Status.REMOTE_ACCESS, next, "");
             case AtomicMessages.MISALIGNED -> failure(Status.REMOTE_INVALID_REQUEST, next, "");
             case AtomicMessages.GPU_MEMORY ->
-                failure(Status.REMOTE_INVALID_REQUEST, next, "an emulated atomic's target must be in host memory, unless the peer has gda-gpu and a working GPU");
+                failure(
+                        Status.REMOTE_INVALID_REQUEST,
+                        next,
+                        "an emulated atomic's target must be in host memory, unless the peer has gda-gpu and a working GPU");
             default -> null;
         };
     }

@@ -1,16 +1,16 @@
 package dev.gda.proxy.atomics;
 
-import org.slf4j.LoggerFactory;
-import dev.gda.api.spi.GpuSharing;
-import dev.gda.api.GdaException;
 import static dev.gda.proxy.atomics.AtomicMessages.slot;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.GdaException;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.MemoryFaultException;
+import dev.gda.api.spi.GpuSharing;
 import dev.gda.proxy.posting.LiveCounters;
 import java.lang.foreign.MemorySegment;
+import org.slf4j.LoggerFactory;
 
 /** The target's half of emulation on one queue pair: checks and applies atomics, and builds the replies. */
 final class AtomicResponder {
@@ -68,7 +68,8 @@ final class AtomicResponder {
             } catch (MemoryFaultException | IllegalStateException gone) {
                 refuse(AtomicMessages.OUTSIDE_REGIONS);
             } catch (GdaException e) {
-                LoggerFactory.getLogger(AtomicResponder.class).warn("An atomic on GPU memory failed: {}", e.getMessage());
+                LoggerFactory.getLogger(AtomicResponder.class)
+                        .warn("An atomic on GPU memory failed: {}", e.getMessage());
                 refuse(AtomicMessages.GPU_MEMORY);
             }
         }

@@ -1,13 +1,13 @@
 package dev.gda.proxy.atomics;
 
-import java.util.ServiceLoader;
-import dev.gda.api.spi.GpuSharing;
-import dev.gda.api.GpuMemory;
 import dev.gda.api.Access;
+import dev.gda.api.GpuMemory;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.base.RemoteMemory;
+import dev.gda.api.spi.GpuSharing;
 import java.security.SecureRandom;
+import java.util.ServiceLoader;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 

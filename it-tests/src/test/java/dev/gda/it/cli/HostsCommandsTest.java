@@ -24,7 +24,8 @@ import org.junit.jupiter.api.io.TempDir;
 /** {@code gda info} and {@code gda verify} on simulated servers. */
 @FullMatrixOnly
 class HostsCommandsTest {
-    private static final Simulation SERVER = Simulation.server(Family.BNXT).gpus(4).nics(4);
+    private static final Simulation SERVER =
+            Simulation.server(Family.BNXT).gpus(4).nics(4);
 
     record Listing(String betweenHosts, List<ListedGpu> gpus, List<ListedNic> nics) {}
 
@@ -51,7 +52,10 @@ class HostsCommandsTest {
                 .create()
                 .fromJson(with(gda("info", "--json"), server).run().succeeded().out(), Listing.class);
         assertThat(listing.gpus()).flatMap(ListedGpu::nearestNics).containsExactly("sim3", "sim2", "sim0", "sim0");
-        assertThat(listing.nics()).filteredOn(ListedNic::used).map(ListedNic::name).containsExactly("sim0", "sim2", "sim3");
+        assertThat(listing.nics())
+                .filteredOn(ListedNic::used)
+                .map(ListedNic::name)
+                .containsExactly("sim0", "sim2", "sim3");
     }
 
     @Test
@@ -97,11 +101,15 @@ class HostsCommandsTest {
                         .env("WORLD_SIZE", servers.length)
                         .env("GDA_RENDEZVOUS", "127.0.0.1:" + port)
                         .env("GDA_SECRET", "a secret of this test alone");
-                tasks.add(with(with(task, driver.environment()), server.onHost("h" + tasks.size()).environment())
+                tasks.add(with(
+                                with(task, driver.environment()),
+                                server.onHost("h" + tasks.size()).environment())
                         .start());
             }
             Result first = tasks.getFirst().await();
-            tasks.stream().skip(1).forEach(task -> assertThat(task.await().succeeded().out()).isEmpty());
+            tasks.stream()
+                    .skip(1)
+                    .forEach(task -> assertThat(task.await().succeeded().out()).isEmpty());
             return first;
         } finally {
             tasks.forEach(Command.Running::close);

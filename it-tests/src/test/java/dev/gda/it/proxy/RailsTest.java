@@ -43,7 +43,8 @@ class RailsTest {
             int me = rails.fabric.group().rank();
             boolean emulated = atomics.equals("emulated");
             // Native atomics take the target's rail. Otherwise the ends take turns to have their own.
-            List<List<Integer>> inTurn = List.of(List.of(0, 1, 0, 1), List.of(1, 1, 0, 1), List.of(0, 0, 0, 1), List.of(1, 1, 1, 1));
+            List<List<Integer>> inTurn =
+                    List.of(List.of(0, 1, 0, 1), List.of(1, 1, 0, 1), List.of(0, 0, 0, 1), List.of(1, 1, 1, 1));
             assertThat(rails.fabric.routes().railsAreIsolated()).isTrue();
             assertThat(rails.rails()).isEqualTo(emulated ? inTurn.get(me) : List.of(0, 1, 0, 1));
             rails.exercise(emulated ? EMULATED : ONE_NIC, ROUNDS);

@@ -65,7 +65,8 @@ class RealProvidersTest {
     @Test
     void onArmTheCpuUsesVerbsAndKernelsStillGetRings() {
         String real = System.setProperty("os.arch", "aarch64");
-        try (Device device = Providers.load().open(settings().provider("mlx5,verbs").build())) {
+        try (Device device =
+                Providers.load().open(settings().provider("mlx5,verbs").build())) {
             assertThat(device.provider()).isEqualTo("verbs");
             QueuePair responder = device.createQueuePair();
             QueuePair direct = device.createQueuePair(QueuePairOptions.DEFAULT.forKernels());
@@ -85,29 +86,34 @@ class RealProvidersTest {
 
     /** Each rank puts a block to its like on the other host, and all count on one word. */
     private void twoHosts(int perHost, Consumer<Routes> check) {
-        Job.launch(2 * perHost, rank -> settings().set("host", "h" + rank / perHost).build(), job -> {
-            try (Fabric fabric = Fabric.open(job.world())) {
-                check.accept(fabric.routes());
-                fabric.setup().leave("the check");
-            }
-            Shmem.run(job, shmem -> {
-                MemorySegment block = shmem.malloc(BLOCK);
-                MemorySegment inbox = shmem.malloc(BLOCK);
-                MemorySegment word = shmem.malloc(Long.BYTES).fill((byte) 0);
-                shmem.barrierAll();
-                int partner = (shmem.myPe() + perHost) % shmem.nPes();
-                block.fill((byte) (shmem.myPe() + 1));
-                shmem.put(inbox, block, partner);
-                shmem.atomicAddLong(word, 0, 1, 0);
-                shmem.barrierAll();
-                assertThat(inbox.mismatch(block.fill((byte) (partner + 1)))).isNegative();
-                assertThat(word.get(JAVA_LONG, 0)).isEqualTo(shmem.myPe() == 0 ? shmem.nPes() : 0);
-            });
-        });
+        Job.launch(
+                2 * perHost,
+                rank -> settings().set("host", "h" + rank / perHost).build(),
+                job -> {
+                    try (Fabric fabric = Fabric.open(job.world())) {
+                        check.accept(fabric.routes());
+                        fabric.setup().leave("the check");
+                    }
+                    Shmem.run(job, shmem -> {
+                        MemorySegment block = shmem.malloc(BLOCK);
+                        MemorySegment inbox = shmem.malloc(BLOCK);
+                        MemorySegment word = shmem.malloc(Long.BYTES).fill((byte) 0);
+                        shmem.barrierAll();
+                        int partner = (shmem.myPe() + perHost) % shmem.nPes();
+                        block.fill((byte) (shmem.myPe() + 1));
+                        shmem.put(inbox, block, partner);
+                        shmem.atomicAddLong(word, 0, 1, 0);
+                        shmem.barrierAll();
+                        assertThat(inbox.mismatch(block.fill((byte) (partner + 1))))
+                                .isNegative();
+                        assertThat(word.get(JAVA_LONG, 0)).isEqualTo(shmem.myPe() == 0 ? shmem.nPes() : 0);
+                    });
+                });
     }
 
     private Settings.Builder settings() {
-        Settings.Builder builder = Settings.builder().environment(Map.of()).heap(1 << 22).timeout(Eventually.PATIENCE);
+        Settings.Builder builder =
+                Settings.builder().environment(Map.of()).heap(1 << 22).timeout(Eventually.PATIENCE);
         for (String library : new String[] {"rdma", "mlx5", "bnxt", "ionic"}) {
             builder.set(library + ".library", fake.path());
         }
@@ -117,7 +123,8 @@ class RealProvidersTest {
     private static String standIns() {
         Path root = Path.of(System.getProperty("gda.test.root"));
         try {
-            return Files.readString(root.resolve("testing/test-support/src/main/resources/dev/gda/testing/ring/fake_rings.c"))
+            return Files.readString(
+                            root.resolve("testing/test-support/src/main/resources/dev/gda/testing/ring/fake_rings.c"))
                     + Files.readString(root.resolve("gda-mlx5/src/test/resources/dev/gda/mlx5/fake_mlx5.c"));
         } catch (IOException e) {
             throw new AssertionError(e);

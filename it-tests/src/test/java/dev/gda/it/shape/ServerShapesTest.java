@@ -79,7 +79,9 @@ class ServerShapesTest {
         assertThat(run.loadOf(1, 4)).containsOnly(16);
         long[] load = run.loadOf(0, 4);
         assertThat(load[1]).isZero();
-        assertThat(Math.min(load[0], Math.min(load[2], load[3]))).as("all others help").isGreaterThan(16);
+        assertThat(Math.min(load[0], Math.min(load[2], load[3])))
+                .as("all others help")
+                .isGreaterThan(16);
     }
 
     @Test

@@ -107,10 +107,14 @@ final class TwoServers {
                     words[at] = word(at / BLOCK_WORDS % size, me, at % BLOCK_WORDS);
                 }
                 words[words.length - 1] = size * (size + 1L) / 2;
-                assertThat(Arrays.mismatch(read(window.buffer()), words)).as("the first wrong word").isNegative();
+                assertThat(Arrays.mismatch(read(window.buffer()), words))
+                        .as("the first wrong word")
+                        .isNegative();
                 assertThat(read(seen))
                         .as("the last words, as the signals arrived")
-                        .isEqualTo(LongStream.range(0, size).map(from -> word(from, me, BLOCK_WORDS - 1)).toArray());
+                        .isEqualTo(LongStream.range(0, size)
+                                .map(from -> word(from, me, BLOCK_WORDS - 1))
+                                .toArray());
             }
         });
         flows.clear();
@@ -144,7 +148,9 @@ final class TwoServers {
             int at = 2 * pe;
             assertThat(all.stream().mapToLong(tickets -> tickets[at]).sorted().toArray())
                     .isEqualTo(LongStream.range(0, size).toArray());
-            assertThat(all.stream().filter(tickets -> tickets[at + 1] == 0)).as("winners").hasSize(1);
+            assertThat(all.stream().filter(tickets -> tickets[at + 1] == 0))
+                    .as("winners")
+                    .hasSize(1);
         }
         return this;
     }
@@ -218,7 +224,10 @@ final class TwoServers {
             });
         } finally {
             System.setErr(err);
-            warnings = log.toString(StandardCharsets.UTF_8).lines().filter(line -> line.contains("WARN")).toList();
+            warnings = log.toString(StandardCharsets.UTF_8)
+                    .lines()
+                    .filter(line -> line.contains("WARN"))
+                    .toList();
         }
         return label;
     }

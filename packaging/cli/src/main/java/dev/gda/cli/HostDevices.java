@@ -30,7 +30,8 @@ record HostDevices(List<GpuFinder.Found> gpus, List<NicPort> ports, List<NicPort
                 named.isEmpty()
                         ? NicPort.widestNetwork(ports)
                         : ports.stream()
-                                .filter(port -> named.contains(port.name()) || named.contains(port.name().split(":", 2)[0]))
+                                .filter(port -> named.contains(port.name())
+                                        || named.contains(port.name().split(":", 2)[0]))
                                 .toList());
     }
 
@@ -52,7 +53,10 @@ record HostDevices(List<GpuFinder.Found> gpus, List<NicPort> ports, List<NicPort
         for (int index = 0; index < gpus.size(); index++) {
             GpuFinder.Found gpu = gpus.get(index);
             String nics = nearest(gpu).stream().map(NicPort::name).collect(Collectors.joining(", "));
-            text.append(line("GPU " + index, gpu.pciAddress(), gpu.name() + (nics.isEmpty() ? "" : "; " + where(gpu) + " " + nics)));
+            text.append(line(
+                    "GPU " + index,
+                    gpu.pciAddress(),
+                    gpu.name() + (nics.isEmpty() ? "" : "; " + where(gpu) + " " + nics)));
         }
         for (NicPort port : ports) {
             String link = port.gigabits() + " Gb/s " + (port.ethernet() ? "Ethernet" : "InfiniBand");

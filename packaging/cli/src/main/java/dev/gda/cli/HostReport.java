@@ -1,11 +1,9 @@
 package dev.gda.cli;
 
-import java.util.stream.Stream;
-import java.util.stream.Collectors;
-import dev.gda.api.spi.NicPort;
-import dev.gda.api.spi.GpuFinder;
 import dev.gda.api.Settings;
 import dev.gda.api.os.HostMemory;
+import dev.gda.api.spi.GpuFinder;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.mux.Availability;
@@ -13,6 +11,8 @@ import dev.gda.mux.Providers;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -64,7 +64,8 @@ record HostReport(
                 text.append(wrapped(problem.reason())).append(INDENT).append(wrapped("To do: " + problem.cure()));
             }
         }
-        return text.append(devices.text()).append("\nRanks on this host would use ")
+        return text.append(devices.text())
+                .append("\nRanks on this host would use ")
                 .append(withinHost == null ? "nothing" : withinHost)
                 .append(betweenHosts == null ? "; other hosts are out of reach" : ", and between hosts " + betweenHosts)
                 .append(".\n")

@@ -1,16 +1,16 @@
 package dev.gda.cli;
 
-import java.util.stream.IntStream;
-import dev.gda.cli.verify.LinkMatrix;
-import dev.gda.job.fabric.NetworkCheck;
-import dev.gda.job.Job;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.cli.run.ClassPaths;
 import dev.gda.cli.run.Jdk;
+import dev.gda.cli.verify.LinkMatrix;
 import dev.gda.cli.verify.Report;
 import dev.gda.cli.verify.Verifier;
+import dev.gda.job.Job;
+import dev.gda.job.fabric.NetworkCheck;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -91,7 +92,8 @@ final class VerifyCommand implements Callable<Integer> {
             flags.addAll(List.of("-Dgda.contract.sample=true", "-Dgda.contract.scale=0.1"));
         }
         flags.addAll(jvm.flags());
-        try (Job job = Job.join(settings.toBuilder().provider(String.join(",", named)).build())) {
+        try (Job job =
+                Job.join(settings.toBuilder().provider(String.join(",", named)).build())) {
             if (IntStream.range(0, job.size()).mapToObj(job::host).distinct().count() > 1) {
                 return verifyLinks(job, flags);
             } else if (job.rank() > 0) {
@@ -109,7 +111,9 @@ final class VerifyCommand implements Callable<Integer> {
                     + " nor a class path. Run it without the launcher for those.");
         }
         String host = job.settings().get(HOST);
-        String name = host.isEmpty() ? Files.readString(Path.of("/proc/sys/kernel/hostname")).strip() : host;
+        String name = host.isEmpty()
+                ? Files.readString(Path.of("/proc/sys/kernel/hostname")).strip()
+                : host;
         List<String> names = job.world().allGather(name.getBytes(UTF_8)).stream()
                 .map(bytes -> new String(bytes, UTF_8))
                 .toList();

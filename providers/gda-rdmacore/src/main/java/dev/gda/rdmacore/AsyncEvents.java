@@ -90,7 +90,8 @@ final class AsyncEvents {
     private void keep(MemorySegment event) {
         int type = Ibv.AsyncEvent.EVENT_TYPE.getInt(event);
         boolean ownPort = Ibv.AsyncEvent.ELEMENT__PORT_NUM.get(event) == port.number;
-        String text = OF_QUEUE_PAIR.getOrDefault(type, ownPort && OF_PORT.containsKey(type) ? OF_PORT.get(type) : OF_DEVICE.get(type));
+        String text = OF_QUEUE_PAIR.getOrDefault(
+                type, ownPort && OF_PORT.containsKey(type) ? OF_PORT.get(type) : OF_DEVICE.get(type));
         if (text != null) {
             LoggerFactory.getLogger(AsyncEvents.class).debug("{} reports {}", port, text);
             long queuePair = OF_QUEUE_PAIR.containsKey(type) ? Ibv.AsyncEvent.ELEMENT__QP.get(event) : 0;

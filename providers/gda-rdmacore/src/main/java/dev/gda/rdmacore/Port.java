@@ -1,8 +1,7 @@
 package dev.gda.rdmacore;
 
-import org.jspecify.annotations.Nullable;
-import dev.gda.api.spi.NicPort;
 import dev.gda.api.Settings;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.rdmacore.Ibv.GidEntry;
 import java.io.IOException;
@@ -11,6 +10,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A port of a NIC. Only one without a {@link #problem} can be used. */
 final class Port {

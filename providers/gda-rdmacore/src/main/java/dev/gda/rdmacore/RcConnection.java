@@ -55,7 +55,13 @@ public final class RcConnection {
         RdmaLibrary.Result modify(long queuePair, long attributes, int mask);
     }
 
-    RcConnection(Port port, AsyncEvents events, Settings settings, long queuePair, Modifier modifier, @Nullable RdmaLibrary queries) {
+    RcConnection(
+            Port port,
+            AsyncEvents events,
+            Settings settings,
+            long queuePair,
+            Modifier modifier,
+            @Nullable RdmaLibrary queries) {
         this.events = events;
         this.eventsBefore = events.mark();
         this.queries = queries;

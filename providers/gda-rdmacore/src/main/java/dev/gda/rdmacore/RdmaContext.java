@@ -76,7 +76,8 @@ public final class RdmaContext implements AutoCloseable {
     /** Returns what the NIC advertises. Whether it reaches a GPU shows only when such memory is registered. */
     public Capabilities capabilities(int inlineLimit) {
         return Capabilities.of(inlineLimit, port.largestMessage, port.nic.atomics())
-                .withGpuMemory(true).withOrdersAtomics(true);
+                .withGpuMemory(true)
+                .withOrdersAtomics(true);
     }
 
     /**
@@ -177,7 +178,8 @@ public final class RdmaContext implements AutoCloseable {
     @Override
     public void close() {
         new Cleanup()
-                .run(files::close).run(events::close)
+                .run(files::close)
+                .run(events::close)
                 .run(() -> destroyed(verbs.call("ibv_dealloc_pd", domain), "the protection domain"))
                 .run(() -> destroyed(verbs.call("ibv_close_device", context), "the device context"))
                 .finish();

@@ -1,14 +1,12 @@
 package dev.gda.rdmacore;
 
-import java.util.function.Consumer;
-import java.util.Objects;
-import dev.gda.api.GdaException;
-import dev.gda.api.spi.NicPort;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.GdaException;
 import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.ring.Unchecked;
 import java.io.IOException;
@@ -20,6 +18,8 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 
@@ -119,7 +119,9 @@ public final class RdmaPorts implements AutoCloseable {
         List<ProviderUnavailableException> problems = new ArrayList<>();
         List<Port> all = queryAll(problems);
         var _ = fastest(all, problems);
-        List<String> network = NicPort.widestNetwork(all.stream().map(Port::describe).toList()).stream()
+        List<String> network = NicPort.widestNetwork(
+                        all.stream().map(Port::describe).toList())
+                .stream()
                 .filter(NicPort::isUp)
                 .map(NicPort::name)
                 .toList();

@@ -1,20 +1,20 @@
 package dev.gda.rdmacore;
 
-import dev.gda.ring.RingQueuePair;
-import dev.gda.ring.RingDevice;
-import dev.gda.api.base.AbstractDevice;
-import dev.gda.api.QueuePairOptions;
-import dev.gda.api.spi.NicPort;
 import dev.gda.api.Capabilities;
+import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.ring.Barriers;
 import dev.gda.ring.RingBackEnd;
+import dev.gda.ring.RingDevice;
 import dev.gda.ring.RingFormat;
+import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.RingSizes;
 import dev.gda.ring.RingSource;
 import dev.gda.ring.Rings;

@@ -1,8 +1,8 @@
 package dev.gda.rdmacore;
 
-import java.util.Locale;
 import dev.gda.testing.HeaderCheck;
 import java.nio.file.Path;
+import java.util.Locale;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 

@@ -1,11 +1,11 @@
 package dev.gda.rdmacore;
 
-import dev.gda.api.spi.NicPort;
 import static java.lang.invoke.MethodHandles.lookup;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,6 +1,5 @@
 package dev.gda.ring;
 
-import java.util.function.Function;
 import dev.gda.api.Capabilities;
 import dev.gda.api.GdaException;
 import dev.gda.api.QueuePairOptions;
@@ -14,6 +13,7 @@ import dev.gda.api.base.RemoteMemory;
 import dev.gda.api.base.SendQueue;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.wire.WireReader;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** The device of every direct provider: one family's queue pairs over one back end. Thread-safe. */
@@ -60,8 +60,12 @@ public final class RingDevice extends AbstractDevice {
             AbstractDevice device, RingFormat format, Function<RingSizes, Rings> maker, QueuePairOptions options) {
         int requests = SendQueue.requestsInFlight(options);
         int inlineBytes = Math.min(device.capabilities().inlineLimit(), format.inlineLimit());
-        RingSizes sizes =
-                new RingSizes(requests, inlineBytes, format.sendEntries(requests, inlineBytes), options.receiveDepth(), options.isForKernels());
+        RingSizes sizes = new RingSizes(
+                requests,
+                inlineBytes,
+                format.sendEntries(requests, inlineBytes),
+                options.receiveDepth(),
+                options.isForKernels());
         Rings rings = maker.apply(sizes);
         RingQueuePair queuePair;
         try {
@@ -98,8 +102,8 @@ public final class RingDevice extends AbstractDevice {
 
     private static void requireDepth(AbstractDevice device, String kind, Ring ring, int entries) {
         if (ring.depth() < entries) {
-            throw new GdaException(device + " made a " + kind + " ring of " + ring.depth() + " entries, where " + entries
-                    + " are needed. Ask for a smaller queue depth, or use the verbs provider.");
+            throw new GdaException(device + " made a " + kind + " ring of " + ring.depth() + " entries, where "
+                    + entries + " are needed. Ask for a smaller queue depth, or use the verbs provider.");
         }
     }
 }

@@ -1,12 +1,12 @@
 package dev.gda.ring;
 
-import dev.gda.api.spi.NicPort;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.base.SelfTest;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.Provider;
 import java.util.List;
 import java.util.ServiceLoader;
@@ -98,7 +98,8 @@ public class RingProvider implements Provider {
                             Math.min(advertised.inlineLimit(), format.inlineLimit()),
                             Math.min(advertised.largestMessage(), RingFormat.LARGEST_MESSAGE),
                             advertised.atomics())
-                    .withGpuMemory(advertised.gpuMemory()).withOrdersAtomics(advertised.ordersAtomics());
+                    .withGpuMemory(advertised.gpuMemory())
+                    .withOrdersAtomics(advertised.ordersAtomics());
             // The self-test may close a device and open another, so only the one that passes owns the back end.
             RingDevice proven = (RingDevice) SelfTest.open(
                     offered, claimed -> new RingDevice(name(), device, claimed, settings, format, backEnd));

@@ -1,8 +1,8 @@
 package dev.gda.ring;
 
-import dev.gda.api.spi.NicPort;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.List;
 

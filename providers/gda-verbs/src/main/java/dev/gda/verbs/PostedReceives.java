@@ -1,6 +1,5 @@
 package dev.gda.verbs;
 
-import java.util.function.UnaryOperator;
 import static dev.gda.api.QueuePair.MESSAGE_LIMIT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -15,6 +14,7 @@ import dev.gda.rdmacore.Ibv;
 import dev.gda.verbs.IbvWork.RecvWr;
 import dev.gda.verbs.IbvWork.Sge;
 import java.lang.foreign.MemorySegment;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps a receive posted for each message buffer that no handler is reading. For one thread at a time. */

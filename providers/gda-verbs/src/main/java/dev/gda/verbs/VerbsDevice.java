@@ -1,7 +1,5 @@
 package dev.gda.verbs;
 
-import dev.gda.ring.Barriers;
-import dev.gda.rdmacore.KernelRings;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
@@ -19,8 +17,10 @@ import dev.gda.api.base.SelfTest;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.api.wire.WireReader;
+import dev.gda.rdmacore.KernelRings;
 import dev.gda.rdmacore.RdmaContext;
 import dev.gda.rdmacore.RdmaPorts;
+import dev.gda.ring.Barriers;
 import java.lang.invoke.MethodHandles;
 import org.jspecify.annotations.Nullable;
 

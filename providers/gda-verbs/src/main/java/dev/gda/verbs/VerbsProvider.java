@@ -1,9 +1,9 @@
 package dev.gda.verbs;
 
-import dev.gda.api.spi.NicPort;
 import dev.gda.api.Device;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.Provider;
 import dev.gda.rdmacore.RdmaPorts;
 import dev.gda.rdmacore.RdmaSettings;

@@ -1,7 +1,5 @@
 package dev.gda.verbs;
 
-import dev.gda.api.QueuePair;
-import java.util.List;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -13,10 +11,12 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GpuMemory;
 import dev.gda.api.Post;
+import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -161,7 +161,8 @@ class VerbsDeviceTest extends WithFakeNic {
         Set<Access> data = Set.of(Access.WRITE, Access.RELAXED);
         GpuMemory peerMemory = new GpuMemory(GpuMemory.Kind.CUDA, 0x7000_0000_0000L, 64);
         open();
-        for (GpuMemory memory : List.of(peerMemory, new GpuMemory(peerMemory.kind(), peerMemory.address(), 64, 99, 0))) {
+        for (GpuMemory memory :
+                List.of(peerMemory, new GpuMemory(peerMemory.kind(), peerMemory.address(), 64, 99, 0))) {
             device.register(memory, data);
             assertThat(fake.get("last_access")).isEqualTo(1 | 2 | relaxed);
             device.register(memory, Access.ALL);

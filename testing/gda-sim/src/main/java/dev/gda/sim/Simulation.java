@@ -1,22 +1,22 @@
 package dev.gda.sim;
 
-import java.util.stream.IntStream;
-import java.util.stream.Collectors;
-import java.util.concurrent.atomic.AtomicBoolean;
-import dev.gda.sim.shape.ShapeSettings;
-import dev.gda.sim.shape.HostShape;
-import dev.gda.sim.nic.Cables;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
+import dev.gda.sim.nic.Cables;
 import dev.gda.sim.nic.SimSettings;
 import dev.gda.sim.nic.TrafficMeter;
+import dev.gda.sim.shape.HostShape;
+import dev.gda.sim.shape.ShapeSettings;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * The simulated NICs of a test. The provider of the same family must be on the path too.

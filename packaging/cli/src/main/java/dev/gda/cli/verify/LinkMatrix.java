@@ -92,9 +92,10 @@ public final class LinkMatrix {
             int from = host;
             report.show(row(from + " " + hosts.get(from), label, width, to -> cell(from, to)));
         }
-        report.show(". works" + broken.keySet().stream()
-                .map(fault -> ", " + fault.mark + " " + fault.meaning)
-                .collect(Collectors.joining()));
+        report.show(". works"
+                + broken.keySet().stream()
+                        .map(fault -> ", " + fault.mark + " " + fault.meaning)
+                        .collect(Collectors.joining()));
         if (along(true).isEmpty()) {
             report.show("GPU memory was not tried: no rank found a GPU that this provider takes.");
         }
@@ -126,12 +127,18 @@ public final class LinkMatrix {
     private String crossings() {
         List<LinkOutcome> across = check.outcomes().stream()
                 .filter(outcome -> outcome.link().fromRail() != outcome.link().toRail())
-                .filter(outcome -> marks.get(cellOf(outcome.link(), outcome.link().fromRail())) != Fault.CUT
+                .filter(outcome -> marks.get(
+                                        cellOf(outcome.link(), outcome.link().fromRail()))
+                                != Fault.CUT
                         && marks.get(cellOf(outcome.link(), outcome.link().toRail())) != Fault.CUT)
                 .toList();
         long working = across.stream().filter(LinkOutcome::carriesData).count();
         return working + " of " + across.size() + " links from one rail to another work"
-                + (across.isEmpty() ? "." : working == across.size() ? ": the rails are routable." : ": a job treats the rails as isolated.");
+                + (across.isEmpty()
+                        ? "."
+                        : working == across.size()
+                                ? ": the rails are routable."
+                                : ": a job treats the rails as isolated.");
     }
 
     private List<LinkOutcome> along(boolean gpu) {
@@ -150,8 +157,9 @@ public final class LinkMatrix {
             marks.putIfAbsent(cell, fault);
             note(
                     fault,
-                    "rail " + cell.rail + ", " + nameOf(cell.fromHost, cell.rail) + " to " + nameOf(cell.toHost, cell.rail)
-                            + (link.gpu() ? ", in GPU memory: " : ": ") + outcome.detail());
+                    "rail " + cell.rail + ", " + nameOf(cell.fromHost, cell.rail) + " to "
+                            + nameOf(cell.toHost, cell.rail) + (link.gpu() ? ", in GPU memory: " : ": ")
+                            + outcome.detail());
         }
     }
 

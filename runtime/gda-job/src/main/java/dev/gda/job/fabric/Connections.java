@@ -1,6 +1,5 @@
 package dev.gda.job.fabric;
 
-import java.util.List;
 import dev.gda.api.Device;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.QueuePair;
@@ -13,6 +12,7 @@ import dev.gda.job.control.Member;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.proxy.ProxyCounters;
 import dev.gda.proxy.ProxyDevice;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;

@@ -1,14 +1,14 @@
 package dev.gda.job.fabric;
 
-import java.util.stream.IntStream;
-import java.util.Comparator;
 import dev.gda.api.GdaException;
 import dev.gda.api.os.PciTree;
 import dev.gda.api.spi.GpuFinder;
 import dev.gda.api.spi.NicPort;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.ServiceLoader;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 

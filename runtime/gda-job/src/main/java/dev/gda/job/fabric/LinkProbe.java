@@ -1,9 +1,5 @@
 package dev.gda.job.fabric;
 
-import org.jspecify.annotations.Nullable;
-import java.util.function.IntUnaryOperator;
-import java.util.HashMap;
-import java.util.Map;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
@@ -26,13 +22,17 @@ import dev.gda.job.control.MeshGroup;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Tries links between ranks: a write and a read, then atomics. A loop-back proves neither for another host or a GPU. */
 final class LinkProbe implements AutoCloseable {
@@ -56,6 +56,7 @@ final class LinkProbe implements AutoCloseable {
     private final List<List<Target>> targets = new ArrayList<>();
 
     /** A NIC's words in host memory and on a GPU. An empty descriptor means none, and {@code refusal} may say why. */
+    @SuppressWarnings("ArrayRecordComponent") // never compared
     private record Target(byte[] onHost, byte[] onGpu, String refusal) {}
 
     /** Collective. {@code gpuOfRail} gives the visible GPU whose memory this rank lends to a rail, or {@link #NO_GPU}. */
@@ -121,7 +122,8 @@ final class LinkProbe implements AutoCloseable {
                 resultKeys[rail] = keep(device.register(results, Access.NONE)).key();
                 byte[] onHost = keep(device.register(words, Access.ALL)).descriptor();
                 int index = device.capabilities().gpuMemory() ? gpuOfRail.applyAsInt(rail) : NO_GPU;
-                GpuFinder.Sample gpu = index == NO_GPU ? null : samples.computeIfAbsent(index, _ -> sample(index, bytes));
+                GpuFinder.Sample gpu =
+                        index == NO_GPU ? null : samples.computeIfAbsent(index, _ -> sample(index, bytes));
                 target = gpu == null ? new Target(onHost, new byte[0], "") : withGpu(onHost, device, gpu);
             }
             out.putBytes(target.onHost).putBytes(target.onGpu).putString(target.refusal);

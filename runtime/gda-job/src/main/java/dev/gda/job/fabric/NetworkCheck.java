@@ -1,6 +1,5 @@
 package dev.gda.job.fabric;
 
-import java.util.function.IntUnaryOperator;
 import dev.gda.api.Device;
 import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.failure.ResourceStack;
@@ -9,6 +8,7 @@ import dev.gda.job.control.MeshGroup;
 import dev.gda.job.fabric.LinkOutcome.Link;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /**

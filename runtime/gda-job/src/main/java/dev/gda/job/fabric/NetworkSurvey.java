@@ -55,7 +55,8 @@ final class NetworkSurvey {
      *
      * @throws NoRail on all ranks, if a host is left without a rail
      */
-    static Topology.Network of(MeshGroup group, Placement placement, ProviderChoice.Opened opened, List<Device> devices) throws NoRail {
+    static Topology.Network of(MeshGroup group, Placement placement, ProviderChoice.Opened opened, List<Device> devices)
+            throws NoRail {
         Settings settings = group.member().providerSettings();
         RailTable table = opened.table();
         if (!opened.hasPorts() || (placement.hosts() == 1 && table.count() == 1)) {
@@ -66,7 +67,8 @@ final class NetworkSurvey {
         // One GPU of each host will do, and that is the one which its first rank is about to open.
         int gpu = atomics && placement.localIndex(group.rank()) == 0 ? 0 : LinkProbe.NO_GPU;
         try (LinkProbe probe = new LinkProbe(group, table, devices, _ -> gpu)) {
-            return new NetworkSurvey(group, placement, table).run(probe, atomics, settings.get(FabricSettings.ISOLATED));
+            return new NetworkSurvey(group, placement, table)
+                    .run(probe, atomics, settings.get(FabricSettings.ISOLATED));
         }
     }
 
@@ -142,8 +144,9 @@ final class NetworkSurvey {
                     List<Integer> ranks = placement.ranksOn(end.getFirst());
                     table = table.without(ranks, end.getLast(), problem + " 'gda verify' tries every link.");
                     if (ranks.stream().anyMatch(rank -> table.up(rank).isEmpty())) {
-                        throw new NoRail(problem + " Connect the hosts' NICs, or list those of one network, in the same order on every"
-                                        + " host, in GDA_DEVICES. 'gda verify' tries every link.");
+                        throw new NoRail(problem
+                                + " Connect the hosts' NICs, or list those of one network, in the same order on every"
+                                + " host, in GDA_DEVICES. 'gda verify' tries every link.");
                     }
                 }
             }

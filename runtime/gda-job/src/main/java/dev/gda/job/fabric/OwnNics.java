@@ -60,7 +60,9 @@ final class OwnNics {
     }
 
     private static List<Integer> nearest(List<Integer> rails, List<Integer> closeness) {
-        int best = closeness.isEmpty() ? 0 : rails.stream().mapToInt(closeness::get).max().orElseThrow();
+        int best = closeness.isEmpty()
+                ? 0
+                : rails.stream().mapToInt(closeness::get).max().orElseThrow();
         return rails.stream()
                 .filter(rail -> closeness.isEmpty() || closeness.get(rail) == best)
                 .toList();

@@ -126,7 +126,8 @@ final class ProviderChoice {
         Map<String, Provider> common = new LinkedHashMap<>();
         List<WireReader> offers = group.agree("choosing a provider", () -> {
             Providers.load().candidates(settings).forEach(provider -> common.put(provider.name(), provider));
-            WireWriter out = new WireWriter().putString(FabricSettings.shared(settings)).putInt(common.size());
+            WireWriter out =
+                    new WireWriter().putString(FabricSettings.shared(settings)).putInt(common.size());
             // A job on one host does not load the NICs' libraries.
             common.forEach((name, provider) ->
                     out.putString(name).putLong(placement.hosts() == 1 ? 0 : Providers.bandwidth(provider, settings)));

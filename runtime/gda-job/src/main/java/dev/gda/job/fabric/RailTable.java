@@ -93,7 +93,10 @@ final class RailTable {
     }
 
     List<Integer> up(int rank) {
-        return IntStream.range(0, count).filter(rail -> isUp(rank, rail)).boxed().toList();
+        return IntStream.range(0, count)
+                .filter(rail -> isUp(rank, rail))
+                .boxed()
+                .toList();
     }
 
     List<Integer> upEverywhere() {

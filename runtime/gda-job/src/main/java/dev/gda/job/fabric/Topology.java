@@ -179,8 +179,9 @@ final class Topology {
                 return rail;
             }
         }
-        List<Integer> common =
-                table.up(lower).stream().filter(rail -> table.isUp(higher, rail)).toList();
+        List<Integer> common = table.up(lower).stream()
+                .filter(rail -> table.isUp(higher, rail))
+                .toList();
         return common.get(turn % common.size());
     }
 
@@ -192,14 +193,17 @@ final class Topology {
                         + table.count() + " NICs. Number them from 0 to " + (table.count() - 1) + ".");
             } else if (!table.isUp(rank, rail)) {
                 RailTable.Slot slot = table.find(rank, rail);
-                throw new IllegalArgumentException("GDA_RAILS puts rank " + jobRank.applyAsInt(rank) + " on rail " + rail
+                throw new IllegalArgumentException("GDA_RAILS puts rank " + jobRank.applyAsInt(rank) + " on rail "
+                        + rail
                         + ", but it has only the rails " + table.up(rank) + ". "
                         + (slot == null ? "" : slot.problem() + " ") + "Without GDA_RAILS the job takes the others.");
             }
         }
         if (network.isolated && everywhere.isEmpty()) {
-            List<List<Integer>> kinds =
-                    IntStream.range(0, nodes.size()).mapToObj(table::up).distinct().toList();
+            List<List<Integer>> kinds = IntStream.range(0, nodes.size())
+                    .mapToObj(table::up)
+                    .distinct()
+                    .toList();
             for (List<Integer> one : kinds) {
                 for (List<Integer> other : kinds) {
                     if (one.stream().noneMatch(other::contains)) {

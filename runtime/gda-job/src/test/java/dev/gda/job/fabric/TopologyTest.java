@@ -29,9 +29,8 @@ class TopologyTest {
     private String brokenAtomics;
 
     private Topology hosts(String a, String b) {
-        List<List<Slot>> ports = IntStream.range(0, 8)
-                .mapToObj(rank -> ports(rank < 4 ? a : b))
-                .toList();
+        List<List<Slot>> ports =
+                IntStream.range(0, 8).mapToObj(rank -> ports(rank < 4 ? a : b)).toList();
         return new Topology(
                 new Placement(List.of("a", "a", "a", "a", "b", "b", "b", "b")),
                 Collections.nCopies(8, new Node(SHM, new Devices(1, atomics, false))),
@@ -109,7 +108,10 @@ class TopologyTest {
             assertThat(topology.route(0, 7).data()).as("rail 3").isEqualTo(new Rail(3, 4));
             assertThat(topology.railOf(5)).as("the other host cannot reach it").isNotEqualTo(1);
         }
-        assertThat(hosts("uduu", "uuuu").slowPaths()).singleElement().asString().contains("rank 0", "rail 1, nic1", "down");
+        assertThat(hosts("uduu", "uuuu").slowPaths())
+                .singleElement()
+                .asString()
+                .contains("rank 0", "rail 1, nic1", "down");
     }
 
     @Test
@@ -117,7 +119,8 @@ class TopologyTest {
         Topology topology = hosts("uduu", "uuuu");
         assertThat(IntStream.range(4, 8).map(to -> topology.route(1, to).data().device()))
                 .contains(1, 2, 3);
-        assertThat(IntStream.range(0, 8).map(from -> topology.route(from, 1).atomics().peerDevice()))
+        assertThat(IntStream.range(0, 8)
+                        .map(from -> topology.route(from, 1).atomics().peerDevice()))
                 .containsOnly(1);
         assertThat(topology.railOf(5)).isEqualTo(1);
     }

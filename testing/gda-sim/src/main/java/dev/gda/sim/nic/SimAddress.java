@@ -17,7 +17,12 @@ import java.util.UUID;
 record SimAddress(UUID port, long token, int rail, long nic, String host, int network) {
     static SimAddress read(WireReader in) {
         return new SimAddress(
-                new UUID(in.getLong(), in.getLong()), in.getLong(), in.getInt(), in.getLong(), in.getString(), in.getInt());
+                new UUID(in.getLong(), in.getLong()),
+                in.getLong(),
+                in.getInt(),
+                in.getLong(),
+                in.getString(),
+                in.getInt());
     }
 
     void write(WireWriter out) {

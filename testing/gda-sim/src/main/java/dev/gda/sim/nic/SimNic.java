@@ -1,10 +1,5 @@
 package dev.gda.sim.nic;
 
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Collectors;
-import java.util.Set;
-import dev.gda.sim.shape.ShapeSettings;
-import dev.gda.sim.shape.Card;
 import dev.gda.api.Access;
 import dev.gda.api.Capabilities;
 import dev.gda.api.GdaException;
@@ -21,13 +16,18 @@ import dev.gda.ring.Rings;
 import dev.gda.sim.nic.SimSettings.AtomicsMode;
 import dev.gda.sim.queue.QueueConfig;
 import dev.gda.sim.queue.Queues;
+import dev.gda.sim.shape.Card;
+import dev.gda.sim.shape.ShapeSettings;
 import java.lang.foreign.Arena;
 import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.ServiceLoader;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiFunction;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** One simulated NIC, as a provider sees it. */
 final class SimNic implements RingBackEnd {
@@ -50,7 +50,13 @@ final class SimNic implements RingBackEnd {
     private final MemoryTable memory;
     private final NicThread thread;
 
-    SimNic(String name, Card card, boolean revealsRings, int inlineLimit, BiFunction<Arena, QueueConfig, Queues> family, Settings settings) {
+    SimNic(
+            String name,
+            Card card,
+            boolean revealsRings,
+            int inlineLimit,
+            BiFunction<Arena, QueueConfig, Queues> family,
+            Settings settings) {
         this.card = card;
         this.revealsRings = revealsRings;
         this.rail = card.number();
@@ -62,10 +68,9 @@ final class SimNic implements RingBackEnd {
         this.capabilities = Capabilities.of(
                         (int) Math.min(Math.min(inlineLimit, settings.get(SimSettings.INLINE)), largestMessage),
                         largestMessage,
-                        atomics == AtomicsMode.ABSENT
-                                ? Capabilities.Atomics.NONE
-                                : Capabilities.Atomics.DEVICE)
-                .withGpuMemory(!copiers.isEmpty()).withOrdersAtomics(!settings.get(SimSettings.REORDER));
+                        atomics == AtomicsMode.ABSENT ? Capabilities.Atomics.NONE : Capabilities.Atomics.DEVICE)
+                .withGpuMemory(!copiers.isEmpty())
+                .withOrdersAtomics(!settings.get(SimSettings.REORDER));
         this.memory = new MemoryTable(random.nextInt(), settings.get(SimSettings.GPU_HELD));
         this.thread = SimSettings.areTimed(settings) ? NicThread.ofRail(rail) : NicThread.start("gda-" + name, false);
     }
@@ -134,7 +139,13 @@ final class SimNic implements RingBackEnd {
                     new SimQpContext(
                             memory,
                             family.apply(arena, config),
-                            new SimAddress(thread.port(), random.nextLong(), rail, id, settings.get(SimSettings.HOST), card.network()),
+                            new SimAddress(
+                                    thread.port(),
+                                    random.nextLong(),
+                                    rail,
+                                    id,
+                                    settings.get(SimSettings.HOST),
+                                    card.network()),
                             new FaultInjector(settings, rail, ordinal),
                             settings));
             thread.add(queuePair);

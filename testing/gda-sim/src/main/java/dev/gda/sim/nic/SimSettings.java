@@ -1,15 +1,15 @@
 package dev.gda.sim.nic;
 
-import java.util.stream.Stream;
-import dev.gda.sim.shape.ShapeSettings;
-import dev.gda.sim.shape.HostShape;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Setting;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
 import dev.gda.api.spi.SettingSource;
+import dev.gda.sim.shape.HostShape;
+import dev.gda.sim.shape.ShapeSettings;
 import java.time.Duration;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The {@code gda.sim.*} settings, which {@code Simulation} describes. */
 public final class SimSettings implements SettingSource {

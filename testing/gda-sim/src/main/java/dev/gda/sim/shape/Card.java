@@ -11,12 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param down whether its port says that it has no link
  */
 public record Card(
-        String name,
-        int number,
-        String family,
-        @Nullable String pciAddress,
-        int network,
-        boolean down) {
+        String name, int number, String family, @Nullable String pciAddress, int network, boolean down) {
     /** Its port is up, but nothing gets through. */
     public static final int NO_NETWORK = -1;
 

@@ -36,7 +36,8 @@ record ServerBoard(int gpus, int nics, int switches, int sockets) {
                 return write();
             } catch (IOException e) {
                 throw new GdaException(
-                        "Cannot write a simulated server's sysfs: " + e + ". Give java.io.tmpdir a writable folder.", e);
+                        "Cannot write a simulated server's sysfs: " + e + ". Give java.io.tmpdir a writable folder.",
+                        e);
             }
         });
     }
@@ -77,7 +78,8 @@ record ServerBoard(int gpus, int nics, int switches, int sockets) {
         temporary(Files.writeString(device.resolve("numa_node"), socket + "\n"));
         temporary(Files.writeString(device.resolve("class"), kind + "\n"));
         temporary(Files.writeString(device.resolve("vendor"), vendor + "\n"));
-        temporary(Files.createSymbolicLink(folder(root.resolve("bus/pci/devices")).resolve(way.getFileName()), device));
+        temporary(
+                Files.createSymbolicLink(folder(root.resolve("bus/pci/devices")).resolve(way.getFileName()), device));
     }
 
     private static Path folder(Path path) throws IOException {

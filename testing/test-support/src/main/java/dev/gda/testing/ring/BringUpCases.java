@@ -1,6 +1,5 @@
 package dev.gda.testing.ring;
 
-import dev.gda.ring.RingQueuePair;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -16,6 +15,7 @@ import dev.gda.api.Region;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
+import dev.gda.ring.RingQueuePair;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FakeVerbs;
 import dev.gda.testing.Resources;
@@ -134,8 +134,16 @@ public abstract class BringUpCases {
             QueuePair second = device.createQueuePair(forKernels);
             connect(first, second);
             assertThat(fake.get("doorbells_in_use")).isEqualTo(2);
-            assertThat(((RingQueuePair) first).detachSendSide().send().doorbell().address())
-                    .isNotEqualTo(((RingQueuePair) second).detachSendSide().send().doorbell().address());
+            assertThat(((RingQueuePair) first)
+                            .detachSendSide()
+                            .send()
+                            .doorbell()
+                            .address())
+                    .isNotEqualTo(((RingQueuePair) second)
+                            .detachSendSide()
+                            .send()
+                            .doorbell()
+                            .address());
             assertThatThrownBy(() -> device.createQueuePair(forKernels))
                     .hasMessageContainingAll("doorbell register", "errno 12", "GDA_GPU_POSTING=proxy");
             first.close();
