@@ -89,7 +89,7 @@ class RailsTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = "WORKING", mode = EnumSource.Mode.EXCLUDE)
+    @EnumSource(names = {"ABSENT", "FAILING", "IGNORED"})
     @FullMatrixOnly
     void oneRankWithoutAtomicsStartsEmulationEverywhere(Atomics atomics) {
         Settings.Builder faulty = Simulation.of(Family.IONIC).atomics(atomics).settings().toBuilder();
