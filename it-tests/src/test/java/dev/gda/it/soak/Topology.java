@@ -60,6 +60,7 @@ record Topology(String network, boolean proxied, boolean checked) {
         variables.put("GDA_PROVIDER", network.replace(MIXED, "shm,"));
         if (network.equals("rails")) {
             variables.putAll(Map.of("GDA_PROVIDER", "shm,sim-bnxt", "GDA_SIM_NICS", "2", "GDA_SIM_ISOLATED", "on"));
+            variables.put("GDA_SIM_ATOMICS", "local");
         }
         if (network.endsWith("ucx")) {
             variables.put("GDA_DEVICES", "lo");
