@@ -117,7 +117,16 @@ public final class Providers {
     public static long bandwidth(Provider provider, Settings settings) {
         boolean chosen = !settings.get(Settings.PROVIDER).isEmpty()
                 || !settings.get(Settings.DEVICES).isEmpty();
-        return chosen ? 0 : NicPort.bandwidth(provider.ports(settings));
+        return chosen ? 0 : NicPort.bandwidth(portsOf(provider, settings));
+    }
+
+    /** Returns {@link Provider#ports}, or none if the provider lacks a dependency; opening it then says so. */
+    public static List<NicPort> portsOf(Provider provider, Settings settings) {
+        try {
+            return provider.ports(settings);
+        } catch (LinkageError e) {
+            return List.of();
+        }
     }
 
     /** Sorts the providers that have a bandwidth within the places that they hold. Equals keep their order. */

@@ -33,7 +33,9 @@ record Setup(String name, IntFunction<Settings> settingsOfPe) {
     static final Setup SHM = of("shm");
     static final Setup MLX5 = of(Simulation.of(Family.MLX5).reorder().seed(1), "sim-mlx5, reordering");
     static final Setup MIXED = of("shm,sim-mlx5").onHosts(pe -> pe % 2);
-    static final Setup RAILS = of(Simulation.of(Family.BNXT).nics(2).isolatedRails().atomics(Simulation.Atomics.LOCAL), "sim-bnxt, isolated rails")
+    static final Setup RAILS = of(
+                    Simulation.of(Family.BNXT).nics(2).isolatedRails().atomics(Simulation.Atomics.LOCAL),
+                    "sim-bnxt, isolated rails")
             .with("provider", "shm,sim-bnxt")
             .onHosts(pe -> pe / 2);
 

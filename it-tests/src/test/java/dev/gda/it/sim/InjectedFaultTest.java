@@ -85,8 +85,10 @@ class InjectedFaultTest {
             try (Pair pair = new Pair(Simulation.of(family).atomics(atomics))) {
                 assertThat(pair.origin.capabilities().atomics())
                         .isEqualTo(
-                                List.of(Atomics.ABSENT, Atomics.FAILING, Atomics.IGNORED).contains(atomics)
- ? Capabilities.Atomics.NONE : Capabilities.Atomics.DEVICE);
+                                List.of(Atomics.ABSENT, Atomics.FAILING, Atomics.IGNORED)
+                                                .contains(atomics)
+                                        ? Capabilities.Atomics.NONE
+                                        : Capabilities.Atomics.DEVICE);
                 pair.putLong(0, 5, Post.DEFAULT);
                 pair.queue.quiet();
                 assertThat(pair.landed(0)).isEqualTo(5);

@@ -6,6 +6,7 @@ import dev.gda.api.spi.GpuFinder;
 import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.Provider;
 import dev.gda.job.fabric.HostGpus;
+import dev.gda.mux.Providers;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
@@ -19,7 +20,7 @@ import java.util.stream.Collectors;
 record HostDevices(List<GpuFinder.Found> gpus, List<NicPort> ports, List<NicPort> network) {
     static HostDevices find(List<Provider> candidates, Settings settings) {
         List<NicPort> ports = candidates.stream()
-                .map(provider -> provider.ports(settings))
+                .map(provider -> Providers.portsOf(provider, settings))
                 .max(Comparator.comparingInt(List::size))
                 .orElse(List.of());
         List<String> named = settings.get(Settings.DEVICES);
