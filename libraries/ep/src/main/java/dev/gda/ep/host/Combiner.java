@@ -6,9 +6,9 @@ import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import dev.gda.api.os.Memmove;
 import dev.gda.ep.TokenType;
 import dev.gda.ep.layout.Chunks;
-import dev.gda.ep.layout.Link;
 import dev.gda.ep.layout.Links;
 import dev.gda.ep.layout.ManifestLayout;
+import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.numeric.RowSum;
@@ -19,7 +19,7 @@ import java.lang.foreign.MemorySegment;
 
 /**
  * Brings results back the way that their tokens came, and sums them. Whoever handed a token out reads the mapped ranks'
- * results where they lie. A gateway packs them for its link, each by itself unless the link is {@link Link#summed}.
+ * results where they lie. A gateway packs them for its link, each by itself unless the link is {@link PackedLink#summed}.
  */
 final class Combiner {
     private final Exchange exchange;
@@ -48,7 +48,7 @@ final class Combiner {
         links = exchange.links;
         chunks = layout.chunks;
         window = exchange.window(placement.me);
-        readers = exchange.topology.readersOfResults();
+        readers = exchange.plan.readersOfResults();
         topK = layout.config.topK();
         terms = new SumTerms(layout.byExpert ? topK : Math.min(topK, layout.ranks));
         tokenSum = RowSums.of(layout.config.tokenType());
@@ -74,8 +74,8 @@ final class Combiner {
         exchange.announce(slot, stage(slot, results));
         collect(slot, 2);
         // If a rank has made another call, the receive half finds that on all, before any waits for these results.
-        boolean weightsNeeded = exchange.topology.sendsWeights(slot.kind);
-        if (!(weightsNeeded || exchange.topology.relays)
+        boolean weightsNeeded = exchange.plan.sendsWeights(slot.kind);
+        if (!(weightsNeeded || exchange.plan.relays)
                 || exchange.awaitFirstHand(slot, weightsNeeded ? links.firstHand : placement.neighbours)) {
             collect(slot, 1);
         }
@@ -132,7 +132,7 @@ final class Combiner {
         Manifest manifest = slot.manifests[source];
         int first = chunks.firstToken(chunk, manifest.tokens());
         int end = chunks.firstToken(chunk + 1, manifest.tokens());
-        for (Link link : links.down) {
+        for (PackedLink link : links.down) {
             if (link.source == source && returnsIn(manifest, link, chunk) > 0) {
                 exchange.awaitReturns(slot, link, chunk);
             }
@@ -143,7 +143,7 @@ final class Combiner {
             }
             return;
         }
-        Link link = links.up[feed - 1];
+        PackedLink link = links.up[feed - 1];
         long bytes = resultBytes(slot);
         long skipped =
                 bytes * (link.returnsByRow ? manifest.rowsBefore(chunk, link.group) : (long) first * link.mostTerms);
@@ -212,14 +212,14 @@ final class Combiner {
         return slot.kind == CallKind.COMBINE && layout.byExpert ? Float.intBitsToFloat(choices.weightBits(choice)) : 1;
     }
 
-    private long returnAt(BufferSlot slot, Link link, Choices choices, int choice, int firstOfChunk) {
+    private long returnAt(BufferSlot slot, PackedLink link, Choices choices, int choice, int firstOfChunk) {
         long place = link.returnsByRow
                 ? choices.index(link.level, choice)
                 : (long) firstOfChunk * link.mostTerms + choices.term(link.level, choice);
         return link.returnsAt(placement.me, slot.number) + place * resultBytes(slot);
     }
 
-    private static int returnsIn(Manifest manifest, Link link, int chunk) {
+    private static int returnsIn(Manifest manifest, PackedLink link, int chunk) {
         return link.returnsByRow
                 ? manifest.rowsBefore(chunk + 1, link.group) - manifest.rowsBefore(chunk, link.group)
                 : manifest.terms(chunk, link.group);

@@ -8,8 +8,8 @@ import dev.gda.api.os.Memmove;
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.Fp8;
 import dev.gda.ep.layout.Chunks;
-import dev.gda.ep.layout.Link;
 import dev.gda.ep.layout.Links;
+import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.RowLabels;
 import dev.gda.ep.layout.WindowLayout;
@@ -76,7 +76,7 @@ final class Dispatcher {
             slot.rows = tokens;
             slot.scales = scales == null ? MemorySegment.NULL : scales;
         }
-        slot.packed = links.down.length > 0 && (half || exchange.topology.packsFirst);
+        slot.packed = links.down.length > 0 && (half || exchange.plan.packsFirst);
         if (slot.packed) {
             spread(slot, 0, TO_LINKS);
         }
@@ -121,7 +121,7 @@ final class Dispatcher {
         for (int token = first; token < end; token++) {
             spreadToken(slot, feed, token, targets);
         }
-        for (Link link : links.down) {
+        for (PackedLink link : links.down) {
             if (link.source == source && (targets & TO_LINKS) != 0) {
                 post(slot, manifest, link, chunk);
             }
@@ -172,11 +172,11 @@ final class Dispatcher {
         }
     }
 
-    private long packedAt(BufferSlot slot, Link link, Choices choices, int choice) {
+    private long packedAt(BufferSlot slot, PackedLink link, Choices choices, int choice) {
         return link.rowsAt(placement.me, slot.number) + choices.index(link.level, choice) * layout.packedBytes;
     }
 
-    private void post(BufferSlot slot, Manifest manifest, Link link, int chunk) {
+    private void post(BufferSlot slot, Manifest manifest, PackedLink link, int chunk) {
         int rows = rowsInSpan(manifest, link, chunk);
         if (rows == 0) {
             return;
@@ -190,7 +190,7 @@ final class Dispatcher {
         slot.counts.add(WindowLayout.COUNT_NETWORK_ROWS, link.crosses ? rows : 0);
     }
 
-    private int rowsInSpan(Manifest manifest, Link link, int chunk) {
+    private int rowsInSpan(Manifest manifest, PackedLink link, int chunk) {
         return manifest.rowsBefore(chunks.endOfSpan(chunk), link.group) - manifest.rowsBefore(chunk, link.group);
     }
 

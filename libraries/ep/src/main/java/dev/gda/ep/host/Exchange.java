@@ -10,14 +10,14 @@ import static dev.gda.gin.GinContext.DEFER_DOORBELL;
 import static dev.gda.gin.GinContext.NONE;
 
 import dev.gda.ep.RoundFailedException;
-import dev.gda.ep.layout.Link;
 import dev.gda.ep.layout.Links;
 import dev.gda.ep.layout.ManifestLayout;
+import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
+import dev.gda.ep.round.RoundPlan;
 import dev.gda.ep.round.RoundSignals;
-import dev.gda.ep.round.Topology;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
@@ -33,7 +33,7 @@ import java.lang.foreign.MemorySegment;
  * its input announces the call with no manifest, so the others fail it too and all stay in step.
  */
 final class Exchange {
-    final Topology topology;
+    final RoundPlan plan;
     final RankPlacement placement;
     final WindowLayout layout;
     final Links links;
@@ -49,11 +49,11 @@ final class Exchange {
     private final long[][] returnsSignalled;
     private long calls;
 
-    Exchange(Gin gin, Topology topology) {
-        this.topology = topology;
-        placement = topology.placement;
-        layout = topology.layout;
-        links = topology.links;
+    Exchange(Gin gin, RoundPlan plan) {
+        this.plan = plan;
+        placement = plan.placement;
+        layout = plan.layout;
+        links = plan.links;
         announcedTo = placement.select(rank -> placement.sender(placement.me, rank) == placement.me);
         rowsSignalled = new long[links.down.length][WindowLayout.SLOTS];
         returnsSignalled = new long[links.up.length][WindowLayout.SLOTS];
@@ -89,7 +89,7 @@ final class Exchange {
         slot.own.setHeader(slot.kind, slot.call, slot.round, resultsAt);
         long add = raise(ANNOUNCED, calls);
         for (int rank : announcedTo) {
-            if (rank != placement.me && topology.sendsWeights(slot.kind) && !placement.isNeighbour(rank)) {
+            if (rank != placement.me && plan.sendsWeights(slot.kind) && !placement.isNeighbour(rank)) {
                 long weights = slot.own.offset + layout.manifest.weights;
                 put(slot, rank, weights, weights, slot.own.weightBytes(), NONE, 0);
             }
@@ -111,7 +111,7 @@ final class Exchange {
     void awaitAnnounced(BufferSlot slot) {
         awaitFirstHand(slot, links.firstHand);
         // Even what is wrong is passed on, since that is how the neighbours learn of it.
-        if (topology.relays) {
+        if (plan.relays) {
             relayManifests(slot);
         }
         // A neighbour that has refused the call relays nothing.
@@ -125,27 +125,27 @@ final class Exchange {
     }
 
     /** Sends a link its packed tokens of the span that starts at this chunk, and the signal behind them. */
-    void putRows(BufferSlot slot, Link link, int chunk, long to, long from, long bytes) {
+    void putRows(BufferSlot slot, PackedLink link, int chunk, long to, long from, long bytes) {
         int signal = signalOf(ROWS + slot.number, link.source);
         put(slot, link.lower, to, from, bytes, signal, raise(rowsSignalled[link.number], slot, chunk));
     }
 
-    void awaitRows(BufferSlot slot, Link link, int chunk) {
+    void awaitRows(BufferSlot slot, PackedLink link, int chunk) {
         context.waitSignal(signalOf(ROWS + slot.number, link.source), progress(slot, chunk));
     }
 
     void putReturns(BufferSlot slot, int feed, int chunk, long to, long from, long bytes) {
-        Link link = links.up[feed - 1];
+        PackedLink link = links.up[feed - 1];
         int signal = RoundSignals.returns(layout.ranks, link.number, slot.number);
         put(slot, link.upper, to, from, bytes, signal, raise(returnsSignalled[feed - 1], slot, chunk));
     }
 
-    void awaitReturns(BufferSlot slot, Link link, int chunk) {
+    void awaitReturns(BufferSlot slot, PackedLink link, int chunk) {
         context.waitSignal(RoundSignals.returns(layout.ranks, link.number, slot.number), progress(slot, chunk));
     }
 
     void finish(BufferSlot slot) {
-        if (topology.relaysByLinks) {
+        if (plan.relaysByLinks) {
             context.flush(); // a source may then overwrite the manifest that this rank was passing on
         }
         long add = raise(FINISHED + slot.number, calls);
@@ -179,7 +179,7 @@ final class Exchange {
     private void relayManifests(BufferSlot slot) {
         long add = raise(RELAYED + slot.number, slot.call);
         for (int rank : placement.neighbours) {
-            for (Link link : links.up) {
+            for (PackedLink link : links.up) {
                 if (link.crosses) {
                     sendManifest(slot, slot.manifests[link.source], rank, NONE, 0);
                 }

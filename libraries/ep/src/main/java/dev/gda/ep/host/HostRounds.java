@@ -11,7 +11,7 @@ import dev.gda.ep.round.EpSettings;
 import dev.gda.ep.round.HandleTable;
 import dev.gda.ep.round.InputChecks;
 import dev.gda.ep.round.LiveRanks;
-import dev.gda.ep.round.Topology;
+import dev.gda.ep.round.RoundPlan;
 import dev.gda.gin.Gin;
 import dev.gda.gin.Window;
 import dev.gda.job.Group;
@@ -43,13 +43,13 @@ public final class HostRounds implements LiveRanks.Rounds {
         Window probe = gin.allocate(Long.BYTES);
         RankPlacement placement = new RankPlacement(opened, alive, gin, peer -> probe.mapped(peer) != null);
         probe.close();
-        Topology topology =
-                new Topology(config, placement, opened.job().settings().get(EpSettings.CHUNK));
-        layout = topology.layout;
-        bufferBytes = topology.links.end;
-        exchange = new Exchange(gin, topology);
+        RoundPlan plan =
+                new RoundPlan(config, placement, opened.job().settings().get(EpSettings.CHUNK));
+        layout = plan.layout;
+        bufferBytes = plan.links.end;
+        exchange = new Exchange(gin, plan);
         router = new Router(layout, placement);
-        Choices fedChoices = new Choices(topology.links.up.length > 0 ? config.maxTokens() : 0, config.topK());
+        Choices fedChoices = new Choices(plan.links.up.length > 0 ? config.maxTokens() : 0, config.topK());
         dispatcher = new Dispatcher(exchange, router, fedChoices);
         combiner = new Combiner(exchange, router, fedChoices);
         Arrays.setAll(slots, number -> new BufferSlot(number, layout, exchange::window, placement.me));

@@ -9,8 +9,8 @@ import dev.gda.ep.round.EpSettings;
 import dev.gda.ep.round.HandleTable;
 import dev.gda.ep.round.InputChecks;
 import dev.gda.ep.round.LiveRanks;
+import dev.gda.ep.round.RoundPlan;
 import dev.gda.ep.round.RoundSignals;
-import dev.gda.ep.round.Topology;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GpuContext;
@@ -55,14 +55,14 @@ public final class GpuRounds implements LiveRanks.Rounds {
         GpuWindow probe = kernels.allocate(Long.BYTES);
         RankPlacement placement = new RankPlacement(opened, alive, gin, probe::isMapped);
         probe.close();
-        Topology topology =
-                new Topology(config, placement, opened.job().settings().get(EpSettings.CHUNK));
-        layout = topology.layout;
+        RoundPlan plan =
+                new RoundPlan(config, placement, opened.job().settings().get(EpSettings.CHUNK));
+        layout = plan.layout;
         context = kernels.createContext(
-                ContextOptions.DEFAULT.withSignals(RoundSignals.count(layout.ranks, topology.links.mostDown)));
-        GpuWindow shared = kernels.allocate(topology.links.end);
+                ContextOptions.DEFAULT.withSignals(RoundSignals.count(layout.ranks, plan.links.mostDown)));
+        GpuWindow shared = kernels.allocate(plan.links.end);
         window = shared.buffer();
-        tables = new KernelTables(gpu, topology);
+        tables = new KernelTables(gpu, plan);
         try {
             errorRecord =
                     gpu.allocatePinned(KernelSource.TYPES.layout("ErrorRecord").byteSize());
@@ -71,7 +71,7 @@ public final class GpuRounds implements LiveRanks.Rounds {
         }
         errors = new KernelErrors(errorRecord.segment(), config);
         launcher = new StepLauncher(kernel, blocks, threads, context, shared, tables, errorRecord.address());
-        schedules = new Schedules(launcher, topology);
+        schedules = new Schedules(launcher, plan);
         Arrays.setAll(inputs, _ -> new GpuInput());
         try {
             // Where ranks share a GPU, one's allocation would wait for another's kernel, which waits for it.

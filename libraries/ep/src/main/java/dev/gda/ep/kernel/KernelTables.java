@@ -5,11 +5,11 @@ import static dev.gda.ep.kernel.KernelSource.TYPES;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.Fp8Format;
-import dev.gda.ep.layout.Link;
 import dev.gda.ep.layout.Links;
+import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
-import dev.gda.ep.round.Topology;
+import dev.gda.ep.round.RoundPlan;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.layout.CValue;
@@ -25,16 +25,16 @@ final class KernelTables {
     final GpuBuffer memory;
     final long listBytes;
 
-    KernelTables(Gpu gpu, Topology topology) {
-        WindowLayout layout = topology.layout;
-        Links links = topology.links;
-        MemorySegment peers = peersOf(topology).memory();
-        MemorySegment ends = linksOf(topology).memory();
+    KernelTables(Gpu gpu, RoundPlan plan) {
+        WindowLayout layout = plan.layout;
+        Links links = plan.links;
+        MemorySegment peers = peersOf(plan).memory();
+        MemorySegment ends = linksOf(plan).memory();
         MemorySegment hops = MemorySegment.ofArray(
                 Stream.of(links.hops).flatMapToInt(Arrays::stream).toArray());
         listBytes = (peers.byteSize() + ends.byteSize() + hops.byteSize() + QUAD - 1) & -QUAD;
         CValue head = TYPES.create("KernelTables");
-        setShape(head.field("shape"), topology)
+        setShape(head.field("shape"), plan)
                 .set("linksAt", peers.byteSize())
                 .set("hopsAt", peers.byteSize() + ends.byteSize());
         long signalled = (long) (links.down.length + links.up.length) * WindowLayout.SLOTS * Long.BYTES;
@@ -52,14 +52,14 @@ final class KernelTables {
         }
     }
 
-    private static CValue peersOf(Topology topology) {
-        RankPlacement placement = topology.placement;
-        int[] readers = topology.readersOfResults();
+    private static CValue peersOf(RoundPlan plan) {
+        RankPlacement placement = plan.placement;
+        int[] readers = plan.readersOfResults();
         CValue peers = TYPES.createArray("PeerRole", placement.ranks);
         for (int rank = 0; rank < placement.ranks; rank++) {
             peers.element(rank)
-                    .set("firstExpert", topology.layout.owners.first(rank))
-                    .set("experts", topology.layout.owners.count(rank));
+                    .set("firstExpert", plan.layout.owners.first(rank))
+                    .set("experts", plan.layout.owners.count(rank));
         }
         for (int rank : placement.alive) {
             int sender = placement.sender(rank, placement.me);
@@ -68,7 +68,7 @@ final class KernelTables {
                     | flag("NEIGHBOUR", placement.isNeighbour(rank))
                     | flag(sender == rank ? "FIRST_HAND" : "SECOND_HAND", true)
                     | flag("TOLD", placement.sender(placement.me, rank) == placement.me)
-                    | flag("ADJACENT", Arrays.binarySearch(topology.links.adjacent, rank) >= 0)
+                    | flag("ADJACENT", Arrays.binarySearch(plan.links.adjacent, rank) >= 0)
                     | flag("READER", Arrays.binarySearch(readers, rank) >= 0);
             peers.element(rank)
                     .set("roles", roles)
@@ -79,13 +79,13 @@ final class KernelTables {
         return peers;
     }
 
-    private static CValue linksOf(Topology topology) {
-        int me = topology.placement.me;
-        List<Link> links = Stream.concat(Stream.of(topology.links.down), Stream.of(topology.links.up))
+    private static CValue linksOf(RoundPlan plan) {
+        int me = plan.placement.me;
+        List<PackedLink> links = Stream.concat(Stream.of(plan.links.down), Stream.of(plan.links.up))
                 .toList();
         CValue ends = TYPES.createArray("Link", links.size());
         for (int i = 0; i < links.size(); i++) {
-            Link link = links.get(i);
+            PackedLink link = links.get(i);
             int far = link.upper == me ? link.lower : link.upper;
             long traits = flag("CROSSES", link.crosses)
                     | flag("SUMMED", link.summed)
@@ -95,7 +95,7 @@ final class KernelTables {
             CValue end = ends.element(i)
                     .set("source", link.source)
                     .set("far", far)
-                    .set("tier", topology.links.tierOf(link))
+                    .set("tier", plan.links.tierOf(link))
                     .set("level", link.level)
                     .set("group", link.group)
                     .set("number", link.number)
@@ -111,16 +111,16 @@ final class KernelTables {
         return ends;
     }
 
-    private static CValue setShape(CValue shape, Topology topology) {
-        WindowLayout layout = topology.layout;
+    private static CValue setShape(CValue shape, RoundPlan plan) {
+        WindowLayout layout = plan.layout;
         EpConfig config = layout.config;
         for (int tier = 0; tier <= Links.TIERS; tier++) {
-            shape.field("firstFeeds").element(tier).set(topology.links.firstFeed(tier));
+            shape.field("firstFeeds").element(tier).set(plan.links.firstFeed(tier));
         }
-        shape.set("me", topology.placement.me)
-                .set("allMapped", topology.placement.allMapped)
-                .set("downLinks", topology.links.down.length)
-                .set("flags", topology.flags)
+        shape.set("me", plan.placement.me)
+                .set("allMapped", plan.placement.allMapped)
+                .set("downLinks", plan.links.down.length)
+                .set("flags", plan.flags)
                 .set("chunks", layout.chunks.count())
                 .set("chunkTokens", layout.chunks.tokens())
                 .set("span", layout.chunks.span());

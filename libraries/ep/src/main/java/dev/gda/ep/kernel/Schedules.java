@@ -4,11 +4,11 @@ import static dev.gda.ep.kernel.KernelSource.TYPES;
 import static dev.gda.ep.kernel.StepLauncher.task;
 
 import dev.gda.ep.layout.Chunks;
-import dev.gda.ep.layout.Link;
 import dev.gda.ep.layout.Links;
+import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.WindowLayout;
 import dev.gda.ep.round.CallKind;
-import dev.gda.ep.round.Topology;
+import dev.gda.ep.round.RoundPlan;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
@@ -28,17 +28,17 @@ final class Schedules {
     private record Tier(boolean hasFeeds, boolean hasLinksDown, boolean copiesRows, boolean gathers, boolean sums) {}
 
     private final StepLauncher steps;
-    private final Topology topology;
+    private final RoundPlan plan;
     private final WindowLayout layout;
     private final Chunks chunks;
     private final Tier[] tiers = new Tier[Links.TIERS];
 
-    Schedules(StepLauncher steps, Topology topology) {
+    Schedules(StepLauncher steps, RoundPlan plan) {
         this.steps = steps;
-        this.topology = topology;
-        layout = topology.layout;
+        this.plan = plan;
+        layout = plan.layout;
         chunks = layout.chunks;
-        Arrays.setAll(tiers, tier -> tierOf(topology.links, tier));
+        Arrays.setAll(tiers, tier -> tierOf(plan.links, tier));
     }
 
     void send(CallKind kind, GpuInput input, boolean half) {
@@ -54,7 +54,7 @@ final class Schedules {
         if (input.staged) {
             steps.grid(input.quantised ? Step.QUANTIZE : Step.STAGE);
         }
-        input.packed = tiers[0].hasLinksDown && (half || topology.packsFirst);
+        input.packed = tiers[0].hasLinksDown && (half || plan.packsFirst);
         if (input.packed) {
             steps.launch();
             spreadOwn(Step.PACK, input.count);
@@ -64,10 +64,10 @@ final class Schedules {
     void receive(CallKind kind, GpuInput input) {
         // The first of these find out how many tokens there are, and the last notes it.
         steps.together(4).block(AWAIT_FIRST_HAND);
-        if (topology.relays) {
+        if (plan.relays) {
             steps.block(Step.RELAY);
         }
-        if (topology.links.relays.length > 0) {
+        if (plan.links.relays.length > 0) {
             steps.block(AWAIT_SECOND_HAND);
         }
         if (kind.routes()) {
@@ -80,7 +80,7 @@ final class Schedules {
         } else {
             deliver(kind, input);
         }
-        if (topology.relaysByLinks) {
+        if (plan.relaysByLinks) {
             steps.block(Step.FLUSH); // a source may then overwrite the manifest that this rank was passing on
         }
         steps.block(Step.FINISH).block(kind.combines() ? AWAIT_READERS : AWAIT_WRITERS);
@@ -140,9 +140,9 @@ final class Schedules {
         }
         steps.block(Step.ANNOUNCE);
         returnResults(2);
-        if (topology.sendsWeights(kind)) {
+        if (plan.sendsWeights(kind)) {
             steps.block(AWAIT_FIRST_HAND);
-        } else if (topology.relays) {
+        } else if (plan.relays) {
             steps.block(AWAIT_NEIGHBOURS);
         }
         returnResults(1);
@@ -171,7 +171,7 @@ final class Schedules {
     }
 
     private static Tier tierOf(Links links, int tier) {
-        List<Link> up =
+        List<PackedLink> up =
                 Stream.of(links.up).filter(link -> links.tierOf(link) == tier).toList();
         return new Tier(
                 !up.isEmpty(),

@@ -8,7 +8,7 @@ import java.util.stream.Stream;
 
 /**
  * This rank's part in every source's tree: from the source to its neighbours and gateways, and from those to their
- * neighbours. Each edge is loads and stores, or a {@link Link}.
+ * neighbours. Each edge is loads and stores, or a {@link PackedLink}.
  *
  * <p>A <b>feed</b> is a source whose tokens this rank hands out: feed 0 is its own, and feed n + 1 comes by upward link n.
  * A feed's <b>tier</b> counts the links behind it. Work goes tier by tier, so that no ranks wait for each other.
@@ -22,10 +22,10 @@ public final class Links {
 
     public static final int TIERS = 3;
 
-    public final Link[] down;
+    public final PackedLink[] down;
 
     /** In the order of their tiers. */
-    public final Link[] up;
+    public final PackedLink[] up;
 
     /** For each feed and rank, the next hop. */
     public final int[][] hops;
@@ -54,12 +54,12 @@ public final class Links {
         long[] ends = new long[layout.ranks];
         Arrays.fill(ends, start);
         int[] numbers = new int[layout.ranks];
-        List<Link> own = new ArrayList<>();
+        List<PackedLink> own = new ArrayList<>();
         for (int source : placement.alive) {
             for (int lower : placement.alive) {
                 int upper = placement.sender(source, lower);
                 if (!placement.areDirect(upper, lower)) {
-                    Link link = new Link(layout, placement, source, lower, numbers[upper]++, ends);
+                    PackedLink link = new PackedLink(layout, placement, source, lower, numbers[upper]++, ends);
                     if (upper == me || lower == me) {
                         own.add(link);
                     }
@@ -68,11 +68,11 @@ public final class Links {
         }
         end = ends[me];
         mostDown = Arrays.stream(numbers).max().orElseThrow();
-        down = own.stream().filter(link -> link.upper == me).toArray(Link[]::new);
+        down = own.stream().filter(link -> link.upper == me).toArray(PackedLink[]::new);
         up = own.stream()
                 .filter(link -> link.lower == me)
                 .sorted(Comparator.comparingInt(this::tierOf))
-                .toArray(Link[]::new);
+                .toArray(PackedLink[]::new);
         Arrays.setAll(
                 firstFeeds,
                 tier -> tier == 0
@@ -105,7 +105,7 @@ public final class Links {
     }
 
     /** Returns the tier, on this rank, of the feed that a link brings or takes. */
-    public int tierOf(Link link) {
+    public int tierOf(PackedLink link) {
         return (link.upper == link.source ? 0 : 1) + (link.lower == me ? 1 : 0);
     }
 
@@ -117,7 +117,7 @@ public final class Links {
                 next[rank] = DIRECT;
             }
         }
-        for (Link link : down) {
+        for (PackedLink link : down) {
             if (link.source == source) {
                 for (int rank : placement.alive) {
                     boolean served =

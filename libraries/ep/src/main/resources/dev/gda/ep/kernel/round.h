@@ -54,7 +54,7 @@ struct alignas(16) PeerRole {
     GDA_INLINE bool is(u32 role) const { return (roles & role) != 0; }
 };
 
-// A Link.java as this end sees it. Offsets count from the start of a window.
+// A PackedLink.java as this end sees it. Offsets count from the start of a window.
 struct alignas(16) Link {
     static constexpr u32 CROSSES = 1, SUMMED = 2, RETURNS_BY_ROW = 4, ROWS_IN_PLACE = 8, RETURNS_IN_PLACE = 16;
 

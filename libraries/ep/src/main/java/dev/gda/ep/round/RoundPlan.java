@@ -2,14 +2,14 @@ package dev.gda.ep.round;
 
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.layout.Chunks;
-import dev.gda.ep.layout.Link;
 import dev.gda.ep.layout.Links;
+import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
 import java.util.stream.Stream;
 
 /** All that follows from a layer's shape and the places of its ranks, for the CPU and the GPU alike. */
-public final class Topology {
+public final class RoundPlan {
     public final RankPlacement placement;
     public final WindowLayout layout;
     public final Links links;
@@ -26,7 +26,7 @@ public final class Topology {
     /** Whether it passes on what it got by a link, by links. */
     public final boolean relaysByLinks;
 
-    public Topology(EpConfig config, RankPlacement placement, long chunkBytes) {
+    public RoundPlan(EpConfig config, RankPlacement placement, long chunkBytes) {
         this.placement = placement;
         Chunks chunks =
                 Chunks.of(config, placement.ranks, placement.allMapped ? Long.MAX_VALUE : Math.max(1, chunkBytes));
@@ -52,7 +52,7 @@ public final class Topology {
                 && (placement.isDirect(rank) || Stream.of(links.up).anyMatch(link -> readsInPlace(link, rank))));
     }
 
-    private static boolean readsInPlace(Link link, int rank) {
+    private static boolean readsInPlace(PackedLink link, int rank) {
         return link.upper == rank && link.returnsInPlace;
     }
 }

@@ -7,7 +7,7 @@ import dev.gda.ep.EpConfig;
  * results come back up. Both ends work out the same description. Offsets count from the start of a window, and each
  * buffer is there once for each slot.
  */
-public final class Link {
+public final class PackedLink {
     public final int source;
     public final int upper;
     public final int lower;
@@ -45,7 +45,7 @@ public final class Link {
     private final long lowerReturns;
 
     /** Takes its buffers from {@code ends}, which has the end of each rank's window so far. */
-    Link(WindowLayout layout, RankPlacement placement, int source, int lower, int number, long[] ends) {
+    PackedLink(WindowLayout layout, RankPlacement placement, int source, int lower, int number, long[] ends) {
         EpConfig config = layout.config;
         this.source = source;
         this.upper = placement.sender(source, lower);
