@@ -112,7 +112,7 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
             moved |= replies.receive(replyUnpacker, stamp, inCollective);
             moved |= finishing && parts.items.awaitedSender() == HopPlan.NOBODY && replies.sendLast(stamp);
         }
-        return moved || parts.mailboxes.waits().notYet();
+        return moved;
     }
 
     @Override

@@ -51,7 +51,7 @@ public final class Aggregators {
         this.world = world;
         this.waits = waits;
         this.calls = calls;
-        this.pump = new Pump(world, fabric.failure());
+        this.pump = new Pump(world, fabric.failure(), waits);
         this.plan = new HopPlan(team.nPes(), team.myPe(), fabric.group().job()::host);
     }
 

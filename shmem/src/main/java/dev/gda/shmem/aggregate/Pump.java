@@ -2,6 +2,7 @@ package dev.gda.shmem.aggregate;
 
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.collective.Collectives;
+import dev.gda.shmem.core.WordWaits;
 import java.util.Arrays;
 import java.util.stream.Stream;
 
@@ -30,11 +31,13 @@ final class Pump {
 
     private final Collectives world;
     private final FailureState failure;
+    private final WordWaits waits;
 
     // Changed only in collectives of the world.
     private volatile Client[] clients = {};
 
-    Pump(Collectives world, FailureState failure) {
+    Pump(Collectives world, FailureState failure, WordWaits waits) {
+        this.waits = waits;
         this.world = world;
         this.failure = failure;
     }
@@ -67,6 +70,8 @@ final class Pump {
                 return false; // a handler has called a collective
             }
         }
+        // Drives the devices even when there is work, or a provider's thread would wake and take the core.
+        var _ = waits.notYet();
         boolean moved = false;
         allowCalls(all, false);
         try {
