@@ -12,6 +12,9 @@ import java.util.stream.IntStream;
  * has two vertex numbers, from and to. Vertex v, in the order in which they appear, is element v / pes of PE v % pes.
  */
 public class PageRank {
+    static final String COMMENT = "(#(?!N/A|[A-Z/0]+[!?])|%|//).*"; // but not a spreadsheet's #N/A or #REF!
+    static final String HEADER = "(?i)(?!to\\b|target|dst|dest|.*\\b\\d).*"; // no number, and the target is not first
+
     record Edge(int from, int to) {}
 
     record Share(int index, double rank) {}
@@ -57,16 +60,17 @@ public class PageRank {
         });
     }
 
-    /** Returns the file's numbers for the vertices. It skips comments, empty lines, and a header that has no number. */
+    /** Returns the file's numbers for the vertices. */
     static List<Long> read(String file, Consumer<Edge> sink) throws IOException {
         Map<Long, Integer> ids = new LinkedHashMap<>();
         try (LineNumberReader in = new LineNumberReader(new FileReader(file, UTF_8))) {
             int rows = 0;
             for (String line; (line = in.readLine()) != null; ) {
-                String row = line.replaceAll("(#|%|//).*|[\\h,;\"\uFEFF]+", " ").strip();
-                if (row.isEmpty() || (rows++ == 0 && !row.matches(".*\\b\\d.*"))) continue;
+                String row = line.replaceAll(COMMENT + "|[\\h,;\"\uFEFF]+", " ").strip();
+                if (row.isEmpty() || (rows++ == 0 && row.matches(HEADER))) continue;
                 if (!row.matches("\\d{1,18} \\d{1,18}")) {
-                    throw new IOException(file + ", line " + in.getLineNumber() + ": not two vertex numbers: " + line);
+                    throw new IOException(file + ", line " + in.getLineNumber()
+                            + ": expected two vertex numbers, from and then to, but found: " + line);
                 }
                 int[] ends = Arrays.stream(row.split(" "))
                         .mapToInt(name -> ids.computeIfAbsent(Long.valueOf(name), _ -> ids.size()))

@@ -1,4 +1,4 @@
 package dev.gda.shmem;
 
-/** The least or greatest of the members' values, and the location that came with it. */
+/** The least or greatest of the members' values, and the location that came with it. Immutable. */
 public record LocatedLong(long value, long location) {}

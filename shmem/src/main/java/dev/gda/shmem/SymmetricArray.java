@@ -9,7 +9,8 @@ import java.util.Objects;
  *
  * <p>A method whose first argument is a {@code pe} is the {@link Context} call of that name on that PE's copy, with the
  * same rules: {@code set} is a put. The others are plain loads and stores on this PE's copy. In Kotlin, {@code array[pe,
- * i]} and {@code array[i]} can be read and assigned; {@code +=} on them is not atomic.
+ * i]} and {@code array[i]} can be read and assigned; {@code +=} on them is not atomic. Threads use it as they do its
+ * context: any may share one from {@link Shmem}.
  */
 public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLongs, SymmetricFloats, SymmetricDoubles {
     final Context context;

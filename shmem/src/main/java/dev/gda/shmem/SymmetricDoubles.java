@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_DOUBLE_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
-/** A {@link SymmetricArray} of {@code double}s, from {@link Shmem#mallocDoubles}. */
+/** A {@link SymmetricArray} of {@code double}s, from {@link Shmem#mallocDoubles}. Threads use it as they do its context. */
 public final class SymmetricDoubles extends SymmetricArray {
     SymmetricDoubles(Context context, MemorySegment segment) {
         super(context, segment, DataType.DOUBLE);

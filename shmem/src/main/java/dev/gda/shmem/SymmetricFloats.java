@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
 
-/** A {@link SymmetricArray} of {@code float}s, from {@link Shmem#mallocFloats}. */
+/** A {@link SymmetricArray} of {@code float}s, from {@link Shmem#mallocFloats}. Threads use it as they do its context. */
 public final class SymmetricFloats extends SymmetricArray {
     SymmetricFloats(Context context, MemorySegment segment) {
         super(context, segment, DataType.FLOAT);

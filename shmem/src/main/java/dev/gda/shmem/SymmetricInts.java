@@ -6,7 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import dev.gda.shmem.core.WordWaits;
 import java.lang.foreign.MemorySegment;
 
-/** A {@link SymmetricArray} of {@code int}s, from {@link Shmem#mallocInts}. */
+/** A {@link SymmetricArray} of {@code int}s, from {@link Shmem#mallocInts}. Threads use it as they do its context. */
 public final class SymmetricInts extends SymmetricArray {
     private final WordWaits waits;
 

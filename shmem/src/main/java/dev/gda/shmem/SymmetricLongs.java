@@ -6,7 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import dev.gda.shmem.core.WordWaits;
 import java.lang.foreign.MemorySegment;
 
-/** A {@link SymmetricArray} of {@code long}s, from {@link Shmem#mallocLongs}. */
+/** A {@link SymmetricArray} of {@code long}s, from {@link Shmem#mallocLongs}. Threads use it as they do its context. */
 public final class SymmetricLongs extends SymmetricArray {
     private final WordWaits waits;
 

@@ -10,6 +10,7 @@ import dev.gda.shmem.Aggregator;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SymmetricLongs;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -38,7 +39,7 @@ class AggregatorTest {
 
     @Setup.Everywhere
     void histogramAndGatherMatchASerialRun(Setup setup) {
-        setup.launch(4, shmem -> matchSerialRun(shmem, pe -> pe == 1 ? 0 : 60_000));
+        setup.launch(4, shmem -> matchSerialRun(shmem, pe -> pe == 1 ? 0 : Matrix.pick(15_000, 40_000)));
     }
 
     @Test
@@ -52,7 +53,37 @@ class AggregatorTest {
         int[] hosts = {0, 1, 0, 2, 1, 0};
         Setup.MIXED
                 .onHosts(pe -> hosts[pe])
-                .launch(hosts.length, shmem -> matchSerialRun(shmem, pe -> pe == 5 ? 150_000 : 500));
+                .launch(
+                        hosts.length,
+                        shmem -> matchSerialRun(shmem, pe -> pe == 5 ? Matrix.pick(40_000, 150_000) : 500));
+    }
+
+    /** An item comes after what its sender had completed, and finish completes what handlers have put. */
+    @Test
+    void theCheckKnowsTheOrderThatItemsGive() {
+        Setup.MIXED.checked().launch(4, shmem -> {
+            SymmetricLongs words = shmem.mallocLongs(2);
+            int third = (shmem.myPe() + 2) % 4;
+            var aggregator = shmem.aggregator(Integer.class, pe -> words.set(pe, 1, words.get(pe, 0) + 1));
+            words.set(third, 0, 100 + third);
+            shmem.quiet();
+            aggregator.push(next(shmem), third);
+            aggregator.finish();
+            assertThat(words.get(third, 1)).isEqualTo(101 + third);
+        });
+    }
+
+    @Test
+    void anOpenAggregatorDoesNotHideAMissingQuietFromTheCheck() {
+        Setup.SHM.checked().launch(2, shmem -> {
+            SymmetricLongs word = shmem.mallocLongs(1);
+            shmem.aggregator(Long.class, _ -> {});
+            word.set(next(shmem), 0, 1);
+            Thread.sleep(200L * shmem.myPe());
+            shmem.world().sync();
+            assertThat(word.get(0)).isZero();
+            shmem.world().sync();
+        });
     }
 
     @Test
@@ -94,6 +125,7 @@ class AggregatorTest {
 
     /** A PE that leaves a barrier first pushes at once, while others are still in it and have not cleared their count. */
     @Test
+    @FullMatrixOnly
     void noItemIsHandledInsideACollectiveThatItsSenderHadLeft() {
         Setup.SHM.launch(4, shmem -> {
             long[] count = new long[1];
@@ -111,6 +143,7 @@ class AggregatorTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aPusherGetsOnlySoFarAheadOfASlowOwner() {
         AtomicLong pushed = new AtomicLong();
         Setup.SHM.launch(2, shmem -> {

@@ -52,7 +52,7 @@ class PageRankTest {
 
     /** Vertex numbers are sparse and large, and the graph has loops, repeated edges and vertices with no way out. */
     @ParameterizedTest
-    @CsvSource({"--provider=shm, 3, 500, 6000", "--provider=sim-mlx5, 2, 9, 14"})
+    @CsvSource({"--check, 3, 500, 6000", "--provider=sim-mlx5, 2, 9, 14"})
     void equalsASerialRun(String option, int pes, int vertices, int count) throws Exception {
         SplittableRandom random = new SplittableRandom(vertices);
         List<long[]> edges = Stream.generate(() -> new long[] {
@@ -99,8 +99,10 @@ class PageRankTest {
 
     static Stream<Arguments> badFiles() {
         return Stream.of(
-                Arguments.of("1 2\n\n3\n", "line 3: not two vertex numbers: 3"),
+                Arguments.of("1 2\n\n3\n", "line 3: expected two vertex numbers, from and then to, but found: 3"),
                 Arguments.of("# weighted\n1 2 0.5\n", "line 2:"),
+                Arguments.of("Target,Source\n1,2\n", "line 1:"),
+                Arguments.of("1,2\n#DIV/0!,2\n", "line 2:"),
                 Arguments.of("x 2\n1 2\n", "line 1:"),
                 Arguments.of("1.5 2.5\n1 2\n", "line 1:"),
                 Arguments.of("1 2\r\n-1 2\r\n", "line 2:"),
