@@ -10,6 +10,7 @@ module dev.gda.proxy {
     exports dev.gda.proxy.layout to
             dev.gda.gpu;
 
+    uses dev.gda.api.spi.GpuDirect;
     uses dev.gda.api.spi.GpuSharing;
 
     provides dev.gda.api.spi.SettingSource with

@@ -20,6 +20,8 @@ module dev.gda.gpu {
             dev.gda.gpu.driver.DriverCopier;
     provides dev.gda.api.spi.GpuFinder with
             dev.gda.gpu.fabric.DriverGpus;
+    provides dev.gda.api.spi.GpuDirect with
+            dev.gda.gpu.fabric.DriverGpuDirect;
     provides dev.gda.api.spi.GpuSharing with
             dev.gda.gpu.driver.DriverCopier;
     provides dev.gda.api.spi.SettingSource with

@@ -139,6 +139,16 @@ public abstract class AbstractDevice implements Device {
         return wrapped instanceof RegisteredRegion region ? region.suspend() : () -> {};
     }
 
+    /** Returns what {@link #registerMemory} made for a region of a device of this class. */
+    protected static Registration registrationOf(Region own) {
+        return ((RegisteredRegion) own).registration;
+    }
+
+    /** Returns what {@link #importMemory} made for a region that a device of this class has imported. */
+    protected static Import importOf(RemoteRegion own) {
+        return ((ImportedRegion) own).imported;
+    }
+
     @Override
     public final Region allocate(long bytes) {
         SharedMemory memory = SharedMemory.allocate(bytes);

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 /** The {@link RemoteRegion} of every provider. */
 final class ImportedRegion implements RemoteRegion {
     private final RemoteMemory memory;
-    private final Import imported;
+    final Import imported;
     private final Consumer<ImportedRegion> onClosed;
     private volatile boolean closed;
 

@@ -3,7 +3,9 @@ package dev.gda.api.base;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
+import dev.gda.api.Device;
 import dev.gda.api.GpuMemory;
+import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.FileBacking;
@@ -93,6 +95,16 @@ public final class LocalMemory {
     /** Returns the GPU memory, or null for host memory. */
     public @Nullable GpuMemory gpu() {
         return gpu;
+    }
+
+    /** For a device that wraps another: registers the same memory with that one. */
+    public Region registerWith(Device wrapped) {
+        if (gpu != null) {
+            return wrapped.register(gpu, rights);
+        }
+        return shared != null
+                ? wrapped.register(shared, address - shared.segment().address(), size, rights)
+                : wrapped.register(Objects.requireNonNull(segment), rights);
     }
 
     /** Returns whether gets may land in this memory. */

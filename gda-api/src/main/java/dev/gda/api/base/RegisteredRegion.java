@@ -20,7 +20,7 @@ final class RegisteredRegion implements Region {
     private final long owner;
     private final String dialect;
     private final LocalMemory memory;
-    private final Registration registration;
+    final Registration registration;
     private final boolean ownsMemory;
     private final Consumer<RegisteredRegion> onClosed;
     private Runnable stopWatching = () -> {};

@@ -20,6 +20,15 @@ import org.slf4j.LoggerFactory;
 
 /** The one thread of a device: drains its rings in turn, and answers peers' atomics. Nothing in a pass waits. */
 public final class ProxyThread {
+    /** Something more that each pass does. */
+    public interface Work {
+        /** Returns whether there was anything to do. It neither waits nor throws. */
+        boolean step();
+
+        /** Returns whether something is under way. */
+        boolean isBusy();
+    }
+
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long BUSY_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long IDLE_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(4);
@@ -46,6 +55,7 @@ public final class ProxyThread {
 
     private volatile RingConsumer[] consumers = {};
     private volatile AtomicEmulator[] emulators = {};
+    private volatile Work[] others = {};
     private volatile boolean running = true;
     private volatile boolean workExpected;
 
@@ -77,6 +87,14 @@ public final class ProxyThread {
 
     public synchronized void remove(AtomicEmulator emulator) {
         emulators = Arrays.stream(emulators).filter(other -> other != emulator).toArray(AtomicEmulator[]::new);
+    }
+
+    public synchronized void add(Work work) {
+        others = Stream.concat(Arrays.stream(others), Stream.of(work)).toArray(Work[]::new);
+    }
+
+    public synchronized void remove(Work work) {
+        others = Arrays.stream(others).filter(other -> !other.equals(work)).toArray(Work[]::new);
     }
 
     public void wake() {
@@ -172,6 +190,9 @@ public final class ProxyThread {
                 }
                 worked |= consumer.step();
             }
+            for (Work work : others) {
+                worked |= work.step();
+            }
             return worked;
         } finally {
             passes.setRelease(pass + 1);
@@ -208,6 +229,11 @@ public final class ProxyThread {
     }
 
     private boolean isBusy() {
+        for (Work work : others) {
+            if (work.isBusy()) {
+                return true;
+            }
+        }
         for (RingConsumer consumer : consumers) {
             if (consumer.isBusy()) {
                 return true;

@@ -53,6 +53,10 @@ public final class CopyStreams {
 
     public void write(long address, MemorySegment source) {
         onStream(copier -> {
+            if (PinnedStages.hold(source)) {
+                complete(copier, DriverCall.COPY_IN, address, source.address(), source.byteSize());
+                return;
+            }
             for (long done = 0; done < source.byteSize(); done += STAGE_BYTES) {
                 long bytes = Math.min(STAGE_BYTES, source.byteSize() - done);
                 MemorySegment.copy(source, done, copier.stage, 0, bytes);
@@ -63,6 +67,10 @@ public final class CopyStreams {
 
     public void read(long address, MemorySegment dest) {
         onStream(copier -> {
+            if (PinnedStages.hold(dest)) {
+                complete(copier, DriverCall.COPY_OUT, dest.address(), address, dest.byteSize());
+                return;
+            }
             for (long done = 0; done < dest.byteSize(); done += STAGE_BYTES) {
                 long bytes = Math.min(STAGE_BYTES, dest.byteSize() - done);
                 complete(copier, DriverCall.COPY_OUT, copier.stage.address(), address + done, bytes);

@@ -1,0 +1,216 @@
+package dev.gda.proxy;
+
+import dev.gda.api.Capabilities;
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.GpuMemory;
+import dev.gda.api.Progress;
+import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.Region;
+import dev.gda.api.RemoteRegion;
+import dev.gda.api.Settings;
+import dev.gda.api.base.AbstractDevice;
+import dev.gda.api.base.Import;
+import dev.gda.api.base.LocalMemory;
+import dev.gda.api.base.Registration;
+import dev.gda.api.base.RemoteMemory;
+import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.spi.GpuDirect;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
+import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.staging.StagedMemory;
+import dev.gda.proxy.staging.StagedQueuePair;
+import dev.gda.proxy.staging.StagedRegions;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A device beside another, which takes GPU memory whether or not the other can. Where it can, the keys are its own, and
+ * serve its queue pairs too. Where it cannot, the memory is {@linkplain GpuReach#STAGED staged}: a thread at each end
+ * copies it through pinned memory, piece by piece, while the other device moves the pieces before.
+ *
+ * <p>These queue pairs also take the other device's keys, and connect only to their like. Thread-safe.
+ */
+public final class StagingDevice extends AbstractDevice {
+    private final Device plain;
+    private final StagedRegions regions;
+    private final AtomicBoolean warned = new AtomicBoolean();
+    private @Nullable ProxyThread thread;
+
+    private StagingDevice(Device plain, Settings settings, StagedRegions regions) {
+        super(plain.provider(), plain.name(), capabilitiesOver(plain.capabilities(), regions.hasDriver()), settings);
+        this.plain = plain;
+        this.regions = regions;
+    }
+
+    /** The device stays the caller's, and must outlive the result. Nothing starts before the first queue pair. */
+    public static StagingDevice beside(Device device, Settings settings) {
+        return new StagingDevice(device, settings, new StagedRegions());
+    }
+
+    /** Takes a region that a staging device has registered. */
+    public static GpuReach reachOf(Region region) {
+        return ((Registered) registrationOf(region)).reach;
+    }
+
+    /** Takes a region that a staging device has imported. */
+    public static GpuReach reachOf(RemoteRegion region) {
+        return ((Imported) importOf(region)).reach;
+    }
+
+    /** Returns whether only this device's queue pairs can move a region of it. */
+    public boolean isStaged(Region region) {
+        return reachOf(region) == GpuReach.STAGED;
+    }
+
+    public boolean isStaged(RemoteRegion region) {
+        return reachOf(region) == GpuReach.STAGED;
+    }
+
+    @Override
+    public @Nullable Progress progress() {
+        return plain.progress();
+    }
+
+    @Override
+    public @Nullable String pciAddress() {
+        return plain.pciAddress();
+    }
+
+    @Override
+    protected String dialect() {
+        return provider() + " with staging";
+    }
+
+    @Override
+    protected Registration registerMemory(LocalMemory memory) {
+        GpuMemory gpu = memory.gpu();
+        if (gpu == null || !regions.serves(gpu)) {
+            return new Registered(gpu == null ? GpuReach.HOST : reachByPlain(false), memory.registerWith(plain), null);
+        }
+        if (!plain.capabilities().gpuMemory()) {
+            return staged(memory, "that takes only host memory. An RDMA NIC with GPUDirect is faster.");
+        }
+        GpuDirect driver = regions.direct();
+        GpuReach reach = reachByPlain(gpu.size() == 0 || driver.ordersWrites(gpu));
+        Function<GpuMemory, Region> register = form -> plain.register(form, memory.rights());
+        boolean wantsDmaBuf = plain.pciAddress() != null && gpu.size() > 0 && gpu.dmaBuf() == GpuMemory.NO_DMA_BUF;
+        Region direct;
+        try {
+            direct = wantsDmaBuf ? driver.withDmaBuf(gpu, register) : register.apply(gpu);
+        } catch (GdaException refused) {
+            return staged(memory, "there is no GPUDirect. " + refused.getMessage());
+        }
+        return new Registered(reach, direct, regions.add(memory, false));
+    }
+
+    @Override
+    protected Import importMemory(RemoteMemory memory, WireReader in) {
+        GpuReach reach = in.getEnum(GpuReach.class);
+        int token = in.getInt();
+        byte[] descriptor = in.getBytes();
+        if (reach != GpuReach.STAGED) {
+            try {
+                RemoteRegion region = plain.importRegion(descriptor);
+                return new Imported(reach, region.key(), region::close);
+            } catch (GdaException refused) {
+                if (reach != GpuReach.COPIED || token == 0 || refused.getClass() != GdaException.class) {
+                    throw refused;
+                }
+                warnOnce("a neighbour's does not open. " + refused.getMessage());
+            }
+        }
+        return new Imported(GpuReach.STAGED, token, regions.addRemote(token, memory));
+    }
+
+    @Override
+    protected synchronized QueuePair newQueuePair(QueuePairOptions options) {
+        if (thread == null) {
+            long spin = Waiter.nanos(settings().get(ProxyDevice.SPIN));
+            thread = new ProxyThread("staging-" + name(), spin, plain.progress(), regions::failLanes);
+            thread.thread.start();
+        }
+        return new StagedQueuePair(this, options, plain, regions, thread);
+    }
+
+    @Override
+    protected synchronized void release() {
+        if (thread != null) {
+            thread.stop();
+        }
+    }
+
+    private GpuReach reachByPlain(boolean ordered) {
+        return plain.capabilities().copiesWithinHost()
+                ? GpuReach.COPIED
+                : ordered ? GpuReach.DIRECT : GpuReach.UNORDERED;
+    }
+
+    private Registered staged(LocalMemory memory, String reason) {
+        Registered registered = new Registered(GpuReach.STAGED, null, regions.add(memory, true));
+        warnOnce(reason);
+        return registered;
+    }
+
+    private void warnOnce(String reason) {
+        if (!warned.getAndSet(true)) {
+            LoggerFactory.getLogger(StagingDevice.class)
+                    .warn("GPU memory is staged through pinned memory on {}, since {}", this, reason);
+        }
+    }
+
+    private static Capabilities capabilitiesOver(Capabilities plain, boolean hasDriver) {
+        return Capabilities.of(
+                        Math.min(QueuePair.MESSAGE_LIMIT, plain.inlineLimit()),
+                        Math.min(StagedQueuePair.PIECE_BYTES, plain.largestMessage()),
+                        plain.atomics())
+                .withGpuMemory(hasDriver || plain.gpuMemory())
+                .withCopiesWithinHost(plain.copiesWithinHost());
+    }
+
+    /** Memory that the other device has is offered for staging too, for the peers that fail to import it. */
+    private record Registered(
+            GpuReach reach,
+            @Nullable Region direct,
+            @Nullable StagedMemory staged) implements Registration {
+        @Override
+        public int key() {
+            return direct != null ? direct.key() : token();
+        }
+
+        @Override
+        public void describe(WireWriter out) {
+            out.putEnum(reach).putInt(token()).putBytes(direct == null ? new byte[0] : direct.descriptor());
+        }
+
+        @Override
+        public Runnable suspend() {
+            return direct == null ? () -> {} : AbstractDevice.suspend(direct);
+        }
+
+        @Override
+        public void release() {
+            if (staged != null) {
+                staged.close();
+            }
+            if (direct != null) {
+                direct.close();
+            }
+        }
+
+        private int token() {
+            return staged == null ? 0 : staged.token;
+        }
+    }
+
+    private record Imported(GpuReach reach, int key, Runnable onRelease) implements Import {
+        @Override
+        public void release() {
+            onRelease.run();
+        }
+    }
+}
