@@ -96,7 +96,7 @@ public final class StagingDevice extends AbstractDevice {
             return staged(memory, "that takes only host memory. An RDMA NIC with GPUDirect is faster.");
         }
         GpuDirect driver = regions.direct();
-        GpuReach reach = reachByPlain(gpu.size() == 0 || driver.ordersWrites(gpu));
+        GpuReach reach = reachByPlain(gpu.size() == 0 || driver.ordersWrites(gpu, settings()));
         Function<GpuMemory, Region> register = form -> plain.register(form, memory.rights());
         boolean wantsDmaBuf = plain.pciAddress() != null && gpu.size() > 0 && gpu.dmaBuf() == GpuMemory.NO_DMA_BUF;
         Region direct;
@@ -169,6 +169,7 @@ public final class StagingDevice extends AbstractDevice {
                         Math.min(StagedQueuePair.PIECE_BYTES, plain.largestMessage()),
                         plain.atomics())
                 .withGpuMemory(hasDriver || plain.gpuMemory())
+                .withOrdersAtomics(plain.ordersAtomics())
                 .withCopiesWithinHost(plain.copiesWithinHost());
     }
 

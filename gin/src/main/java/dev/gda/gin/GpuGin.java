@@ -68,7 +68,7 @@ public final class GpuGin {
         GpuBuffer buffer = fabric.routes.together(call, memory, GpuBuffer::close);
         Window window = null;
         try {
-            window = fabric.routes.forNics(buffer, gin::register);
+            window = gin.register(buffer.memory());
             return new GpuWindow(
                     fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.regionSet, buffer));
         } catch (RuntimeException e) {

@@ -1,6 +1,7 @@
 package dev.gda.api.spi;
 
 import dev.gda.api.GpuMemory;
+import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
 import java.util.function.Function;
 
@@ -16,7 +17,7 @@ public interface GpuDirect {
     String pciAddress(GpuMemory memory);
 
     /** Returns whether running kernels see a NIC's writes in order. If not, a read by that NIC flushes them. */
-    boolean ordersWrites(GpuMemory memory);
+    boolean ordersWrites(GpuMemory memory, Settings settings);
 
     /**
      * Lets copies between GPUs and {@code stage} go with no other copy. The result takes the place of closing the

@@ -44,6 +44,10 @@ public final class GinEngine {
                         || window.isCallersHostMemory())) {
             window.free();
             windows.remove(window);
+            if (window.host == null) {
+                // GPU memory must not be freed while a neighbour has it open.
+                var _ = fabric.setup().closeOnAll("the end of the close of " + window, () -> {});
+            }
         }
     }
 

@@ -8,6 +8,7 @@ import dev.gda.api.SharedMemory;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.FileBacking;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.GpuDevices;
 import dev.gda.job.fabric.PeerMemory;
 import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
@@ -16,6 +17,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -88,10 +90,10 @@ public final class WindowMemory {
     }
 
     public static WindowMemory register(Fabric fabric, String name, GpuMemory memory) {
-        RegionSet regions = fabric.setup()
-                .expose(
-                        "Gin.register of GPU memory",
-                        device -> device.capabilities().gpuMemory() ? device.register(memory, Access.ALL) : null);
+        String call = "Gin.register of GPU memory";
+        GpuDevices devices = fabric.openGpuDevices(call);
+        RegionSet regions = devices.expose(call, memory);
+        devices.noteOwn(regions);
         return new WindowMemory(fabric, name, regions, memory.address(), memory.size(), null, null);
     }
 
@@ -213,6 +215,9 @@ public final class WindowMemory {
             requireGpuSupport(route.atomics());
         }
         PeerMemory piece = regions.of(peer).resolve();
+        if (host == null) {
+            gpuDevices().note(regions, peer);
+        }
         if (peer == rank && owned != null && route.mapped()) {
             piece = piece.mappedAt(owned.segment(), route.cpuAtomics());
         }
@@ -226,11 +231,15 @@ public final class WindowMemory {
         }
     }
 
+    private GpuDevices gpuDevices() {
+        return Objects.requireNonNull(fabric.gpuDevices());
+    }
+
     private void requireGpuSupport(Rail rail) {
-        Device device = fabric.routes().device(rail);
+        Device device = gpuDevices().routes.device(rail);
         if (!device.capabilities().gpuMemory()) {
-            throw new GdaException(
-                    this + " is GPU memory, which " + device + " cannot reach. Use an RDMA provider for this peer.");
+            throw new GdaException(this + " is GPU memory, which " + device
+                    + " cannot reach. Put gda-gpu on the path, or use an RDMA provider.");
         }
     }
 

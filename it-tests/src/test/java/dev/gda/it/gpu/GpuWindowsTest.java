@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.api.os.NativeLibrary;
 import dev.gda.gin.ContextOptions;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
@@ -24,6 +25,7 @@ import dev.gda.it.cli.Command;
 import dev.gda.shmem.GpuShmem;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FakeGpu;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.lang.foreign.Arena;
@@ -31,7 +33,6 @@ import java.lang.foreign.MemorySegment;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** Bad input, lifetimes and the host's side of GPU windows, on the stand-in driver. {@code gda gpu} has the data paths. */
 class GpuWindowsTest extends WithGpu {
@@ -139,14 +140,14 @@ class GpuWindowsTest extends WithGpu {
             words[1]++;
             GpuStream stream = gpu.createStream();
             stream.launch(program.kernel("await"), 1, 1, (KernelArgument) () -> words);
-            assertThatThrownBy(stream::synchronize).hasMessageContaining("version 2, and this library has 3");
+            assertThatThrownBy(stream::synchronize).hasMessageContaining("version 3, and this library has 4");
         });
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"shm", "sim-mlx5"})
-    void theHostMovesDataBetweenGpuAndHostWindows(String provider) {
-        Gin.launch(2, settings(provider).build(), gin -> {
+    @CsvSource({"shm,on", "sim-mlx5,on", "sim-mlx5,off"})
+    void theHostMovesDataBetweenGpuAndHostWindows(String provider, String gpuDirect) {
+        Gin.launch(2, settings(provider).set("sim.gpudirect", gpuDirect).build(), gin -> {
             int peer = 1 - gin.rank();
             GpuWindow gpuWindow = GpuGin.open(gin, gpu).allocate(64);
             Window onGpu = gpuWindow.window();
@@ -239,7 +240,7 @@ class GpuWindowsTest extends WithGpu {
 
     @Test
     @FullMatrixOnly
-    void aProviderWithoutGpuMemoryServesHostWindowsAndRefusesTheRest() {
+    void aProviderWithoutGpuMemoryServesBothKindsOfWindow() {
         Ucx.require();
         Gin.launch(2, settings("ucx").set("devices", "lo").build(), gin -> {
             GpuGin kernels = GpuGin.open(gin, gpu);
@@ -247,13 +248,37 @@ class GpuWindowsTest extends WithGpu {
             GpuWindow onGpu = kernels.allocate(8);
             GpuContext context = kernels.createContext();
             GpuStream stream = gpu.createStream();
+            host.window().segment().set(JAVA_LONG, 0, 42);
+            gin.group().barrier();
             stream.launch(program.kernel("send"), 1, 1, context, host, host, 1 - gin.rank());
             stream.launch(program.kernel("await"), 1, 1, context);
             stream.synchronize();
             gin.group().barrier();
             stream.launch(program.kernel("send"), 1, 1, context, onGpu, host, 1 - gin.rank());
-            assertThatThrownBy(stream::synchronize).hasMessageContaining("cannot register GPU memory");
+            stream.synchronize();
+            Eventually.await("the second signal", () -> context.readSignal(0) == 2);
+            assertThat(wordsOf(onGpu.buffer())).containsOnly(42);
         });
+    }
+
+    @Test
+    void coarseGrainedMemoryIsRefused() {
+        gpu.close();
+        try (FakeGpu hip = FakeGpu.installAsHip();
+                Gpu amd = Gpu.open(0);
+                Arena arena = Arena.ofConfined()) {
+            NativeLibrary library = NativeLibrary.load(hip.environment().get("GDA_GPU_DRIVER"), "");
+            MemorySegment address = arena.allocate(JAVA_LONG);
+            library.call("hipMalloc", address.address(), 8);
+            GpuBuffer coarse = amd.adoptMemory(address.get(JAVA_LONG, 0), 8);
+            Gin.launch(2, settings("shm").build(), gin -> {
+                GpuGin kernels = GpuGin.open(gin, amd);
+                assertThatThrownBy(() -> kernels.register(coarse)).hasMessageContaining("coarse-grained");
+                assertThat(kernels.register(amd.allocate(8)).isMapped(1 - gin.rank()))
+                        .isTrue();
+            });
+            library.call("hipFree", coarse.address());
+        }
     }
 
     @Test

@@ -1,5 +1,7 @@
 package dev.gda.it.shape;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Settings;
@@ -29,8 +31,10 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BiFunction;
 import java.util.function.IntUnaryOperator;
+import java.util.function.ObjIntConsumer;
 import java.util.stream.LongStream;
 
 /** Runs kernels on two simulated servers, a and b, with a rank for each GPU, and checks their results. */
@@ -74,6 +78,14 @@ final class TwoServers {
     /** From a rank's local index. A machine with fewer GPUs shares them. */
     IntUnaryOperator gpuOf = index -> index;
 
+    BiFunction<GpuGin, Long, GpuWindow> windowOf = GpuGin::allocate;
+
+    /** Looks at the window of {@link #transfers} on each rank. */
+    ObjIntConsumer<GpuWindow> checkWindow = (_, _) -> {};
+
+    /** In a job of processes, the rank that this one is. */
+    Integer ownRank;
+
     private final List<Simulation> servers;
     private final int perHost;
     private final String[] settings;
@@ -95,7 +107,8 @@ final class TwoServers {
                 GpuGin kernels = GpuGin.open(gin, gpu);
                 long[] words = new long[3 * size * BLOCK_WORDS + 1];
                 Arrays.setAll(words, at -> at < size * BLOCK_WORDS ? word(me, at / BLOCK_WORDS, at % BLOCK_WORDS) : 0);
-                GpuWindow window = kernels.allocate((long) words.length * Long.BYTES);
+                GpuWindow window = windowOf.apply(kernels, (long) words.length * Long.BYTES);
+                checkWindow.accept(window, me);
                 window.buffer().copyFrom(MemorySegment.ofArray(words));
                 GpuContext context = kernels.createContext();
                 GpuBuffer seen = gpu.allocate((long) size * Long.BYTES);
@@ -131,7 +144,7 @@ final class TwoServers {
     /** All ranks, neighbours too, race for two words of every rank's GPU. */
     TwoServers atomics() {
         int size = 2 * perHost;
-        ConcurrentLinkedQueue<long[]> all = new ConcurrentLinkedQueue<>();
+        AtomicReference<List<long[]>> gathered = new AtomicReference<>();
         launch((job, gpu, stream) -> Shmem.run(job, shmem -> {
             GpuProgram program = gpu.compile(SOURCE);
             GpuShmem kernels = GpuShmem.open(shmem, gpu, 1 << 16);
@@ -141,9 +154,13 @@ final class TwoServers {
             stream.launch(program.kernel("count"), 1, 1, kernels, words, tickets);
             stream.synchronize();
             job.world().barrier();
-            all.add(read(tickets));
+            gathered.set(
+                    job.world().allGather(MemorySegment.ofArray(read(tickets)).toArray(JAVA_BYTE)).stream()
+                            .map(bytes -> MemorySegment.ofArray(bytes).toArray(JAVA_LONG_UNALIGNED))
+                            .toList());
             assertThat(read(words)[0]).isEqualTo(size);
         }));
+        List<long[]> all = gathered.get();
         for (int pe = 0; pe < size; pe++) {
             int at = 2 * pe;
             assertThat(all.stream().mapToLong(tickets -> tickets[at]).sorted().toArray())
@@ -217,11 +234,20 @@ final class TwoServers {
         ByteArrayOutputStream log = new ByteArrayOutputStream();
         System.setErr(new PrintStream(log, true, StandardCharsets.UTF_8));
         try {
-            Job.launch(2 * perHost, rank -> settingsOf(rank, label), job -> {
+            Job.Task task = job -> {
                 try (Gpu gpu = Gpu.open(gpuOf.applyAsInt(job.rank() % perHost) % Gpu.count())) {
                     work.run(job, gpu, gpu.createStream());
                 }
-            });
+            };
+            if (ownRank == null) {
+                Job.launch(2 * perHost, rank -> settingsOf(rank, label), task);
+            } else {
+                try (Job job = Job.join(settingsOf(ownRank, label))) {
+                    task.run(job);
+                } catch (Exception e) {
+                    throw new AssertionError(e);
+                }
+            }
         } finally {
             System.setErr(err);
             warnings = log.toString(StandardCharsets.UTF_8)

@@ -1,10 +1,12 @@
 package dev.gda.gpu;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.gda.gpu.layout.Headers;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.testing.CCompiler;
+import dev.gda.testing.FakeGpu;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Prerequisites;
 import java.lang.foreign.MemoryLayout;
@@ -43,6 +45,20 @@ class HeadersTest {
         assertThat(cubin).isNotEmptyFile();
     }
 
+    @Test
+    @FullMatrixOnly
+    void compileWithHipRtcForMi300() throws Exception {
+        try (FakeGpu _ = FakeGpu.installAsHip().withRealCompiler();
+                Gpu gpu = Gpu.open(0)) {
+            assertThat(gpu.compile(Files.readString(Path.of(OnCpu.extract("every_call.cu"))))
+                            .kernel("everyCall"))
+                    .isNotNull();
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> gpu.compile("#if __gfx942__\n#error the real compiler\n#endif\n"))
+                    .withMessageContaining("the real compiler");
+        }
+    }
+
     /** Wavefronts of 64 lanes, and of 32. */
     @ParameterizedTest
     @ValueSource(strings = {"gfx90a", "gfx1030 -fsyntax-only"})
@@ -64,8 +80,8 @@ class HeadersTest {
         Gpu.writeHeaders(folder);
         StringBuilder source = new StringBuilder(
                 "#include <gda/gin.h>\n#include <cstddef>\nusing namespace gda; using namespace gda::detail;\n");
-        for (String struct :
-                "Tables Piece Peer Nic Claims ResultClaims ContextState RingAddresses PinnedWords".split(" ")) {
+        for (String struct : "Tables Piece Peer Nic Register Claims ResultClaims ContextState RingAddresses PinnedWords"
+                .split(" ")) {
             source.append("static_assert(sizeof(%s) == %d);\n"
                     .formatted(struct, Headers.TYPES.layout(struct).byteSize()));
             assertOffsets(source, struct, "", (StructLayout) Headers.TYPES.layout(struct), 0);

@@ -17,6 +17,9 @@ extern "C" __global__ void everyCall(gda::Gin gin, gda::Window w, gda::Shmem shm
     gin.resetSignal(w, 0);
     gin.resetCounter(0);
     gin.waitUntil([&] { return gda::loadAcquire(words) != 0; });
+    gin.with<gda::DEFER_DOORBELL | gda::NOT_THREAD_SAFE | gda::SKIP_SLOT_CHECK | gda::COMPLETION_FOR_EACH>().putValue(
+            peer, w, 0, gda::freeSlots(gin.queuePair(peer)));
+    gin.ringDoorbells();
     gin.flush();
     gin.barrier();
 
@@ -41,7 +44,7 @@ template <class Queue> __device__ void putAndWait(gda::QueuePair& queuePair, gda
 extern "C" __global__ void chosenAtCompileTime(gda::BasicGin<gda::MappedQueue> gin, gda::Window w) {
     gin.putValue(0, w, 0, 1);
     putAndWait<gda::ProxyQueue>(gin.queuePair(0), w);
-    putAndWait<gda::Mlx5Queue>(gin.queuePair(0), w);
+    putAndWait<gda::With<gda::Mlx5Queue, gda::DEFER_DOORBELL>>(gin.queuePair(0), w);
     putAndWait<gda::BnxtQueue>(gin.queuePair(0), w);
     putAndWait<gda::IonicQueue>(gin.queuePair(0), w);
 }

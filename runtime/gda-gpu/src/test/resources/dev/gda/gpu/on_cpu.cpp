@@ -1,5 +1,5 @@
 // The headers, compiled for the CPU. Tests pass the structs as arrays of words.
-#include <gda/any_queue.h>
+#include <gda/channel.h>
 
 #include <sched.h>
 #include <time.h>
@@ -37,3 +37,25 @@ extern "C" void readAndAcknowledge(const Nic* nic, u64 position, u64 done, u64* 
 
 extern "C" u64 post(QueuePair* queuePair, const u64* in) { return AnyQueue::post(*queuePair, requestOf(in)); }
 extern "C" u64 quiet(QueuePair* queuePair) { return AnyQueue::await(*queuePair, queuePair->mark()); }
+
+// Takes a Peer, and posts two values to it at once.
+template <u32 OPTIONS> static u64 postTwo(detail::Peer* peer) {
+    return With<AnyQueue, OPTIONS>::post(peer->data, Request::putValue(1, {}), Request::putValue(2, {}));
+}
+
+extern "C" u64 postWith(detail::Peer* peer, u64 options) {
+    switch (options) {
+        case DEFER_DOORBELL: return postTwo<DEFER_DOORBELL>(peer);
+        case NOT_THREAD_SAFE: return postTwo<NOT_THREAD_SAFE>(peer);
+        case SKIP_SLOT_CHECK: return postTwo<SKIP_SLOT_CHECK>(peer);
+        case COMPLETION_FOR_EACH: return postTwo<COMPLETION_FOR_EACH>(peer);
+        default: return postTwo<0>(peer);
+    }
+}
+
+extern "C" void ringDeferred(detail::Peer* peer) { ringDoorbell(peer->data); }
+extern "C" u64 slotsFree(detail::Peer* peer) { return freeSlots(peer->data); }
+
+extern "C" u64 putAndSignal(detail::Peer* peer, u64 byNic) {
+    return detail::Channel<AnyQueue>::postThenAtomic(*peer, Request::put({}, {}, 64), Request::atomicAdd({}, 1), byNic != 0);
+}

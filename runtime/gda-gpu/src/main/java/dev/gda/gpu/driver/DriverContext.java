@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.Settings;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Locale;
@@ -81,9 +80,6 @@ public class DriverContext {
 
     /** Returns whether running kernels see a NIC's writes in the order in which they came, with no flush. */
     public boolean ordersNicWrites() {
-        if (Settings.defaults().get(GpuSettings.FLUSH)) {
-            return false;
-        }
         if (driver.isHip()) {
             // HIP has no such attribute. Before gfx94 a NIC's writes can linger in the host data path's cache.
             return driver.attribute(device, Constant.MAJOR) == 9 && driver.attribute(device, Constant.MINOR) >= 4;

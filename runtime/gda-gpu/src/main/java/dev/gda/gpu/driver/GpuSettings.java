@@ -22,7 +22,7 @@ public final class GpuSettings implements SettingSource {
     static final Setting<Integer> COPY_BLOCKS = Setting.integer("gpu.copy.blocks", -1, 0, 1024);
 
     /** Flushes a NIC's writes even where the GPU says that they need none. */
-    static final Setting<Boolean> FLUSH = Setting.flag("gpu.flush", false);
+    public static final Setting<Boolean> FLUSH = Setting.flag("gpu.flush", false);
 
     /** The driver's library, in place of the usual names. */
     static final Setting<String> DRIVER = Setting.text("gpu.driver", "");

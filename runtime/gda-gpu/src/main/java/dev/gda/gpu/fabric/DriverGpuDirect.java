@@ -1,9 +1,11 @@
 package dev.gda.gpu.fabric;
 
 import dev.gda.api.GpuMemory;
+import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.GpuDirect;
+import dev.gda.gpu.driver.GpuSettings;
 import dev.gda.gpu.driver.PinnedStages;
 import dev.gda.gpu.driver.SharedContext;
 import java.util.function.Function;
@@ -24,8 +26,8 @@ public final class DriverGpuDirect implements GpuDirect {
     }
 
     @Override
-    public boolean ordersWrites(GpuMemory memory) {
-        return withOwner(memory, SharedContext::ordersNicWrites);
+    public boolean ordersWrites(GpuMemory memory, Settings settings) {
+        return !settings.get(GpuSettings.FLUSH) && withOwner(memory, SharedContext::ordersNicWrites);
     }
 
     @Override

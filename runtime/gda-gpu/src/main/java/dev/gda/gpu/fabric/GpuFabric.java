@@ -4,10 +4,10 @@ import dev.gda.api.GdaException;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.ArenaWatch;
 import dev.gda.api.os.FileBacking;
-import dev.gda.api.wire.WireReader;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.GpuDevices;
 import dev.gda.job.fabric.RegionSet;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -33,9 +33,9 @@ public final class GpuFabric {
     /** Numbers the windows, alike on all ranks. */
     private long windowsMade;
 
-    private GpuFabric(Fabric fabric, Gpu gpu, NeighbourKernels neighbours) {
+    private GpuFabric(Fabric fabric, GpuDevices devices, Gpu gpu, NeighbourKernels neighbours) {
         this.fabric = fabric;
-        this.routes = new GpuRoutes(fabric, gpu);
+        this.routes = new GpuRoutes(fabric, devices, gpu);
         this.neighbours = neighbours;
         this.stopServing = neighbours.serve(this::kernelsMayUse);
         fabric.beforeClose(this::close);
@@ -45,12 +45,10 @@ public final class GpuFabric {
     /** Collective. */
     public static GpuFabric open(Fabric fabric, Gpu gpu, String call) {
         NeighbourKernels neighbours = new NeighbourKernels(fabric);
+        GpuDevices devices = fabric.openGpuDevices(call);
         List<GpuFabric> made = new ArrayList<>();
-        List<WireReader> all = fabric.setup().agree(call, () -> {
-            made.add(new GpuFabric(fabric, gpu, neighbours));
-            return made.getFirst().routes.probeDevices();
-        });
-        made.getFirst().routes.chooseRoutes(call, all);
+        fabric.setup().runOnAll(call, () -> made.add(new GpuFabric(fabric, devices, gpu, neighbours)));
+        made.getFirst().routes.chooseRoutes(call);
         return made.getFirst();
     }
 
@@ -74,7 +72,7 @@ public final class GpuFabric {
 
     /** Lets kernels use a window in host memory. The result ends when the regions do. */
     public WindowTable share(String call, RegionSet regions, MemorySegment memory) {
-        WindowTable window = track(WindowTable.onHost(routes, call, regions, memory, true));
+        WindowTable window = track(WindowTable.onHost(routes, call, regions, memory));
         window.onClose(ArenaWatch.beforeFree(memory, () -> {
             GdaException cause = new GdaException(
                     "The arena of a window was closed while kernels could use it. Close the window first.");

@@ -10,7 +10,7 @@ import java.lang.foreign.MemorySegment;
 
 /** The GPU memory, pins and queue pairs of one window or context. Thread-safe. */
 final class GpuResources {
-    private final Gpu gpu;
+    final Gpu gpu;
     private final SharedContext context;
     private final ResourceStack stack = new ResourceStack();
 

@@ -1,40 +1,41 @@
 package dev.gda.gpu.fabric;
 
-import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
-import dev.gda.api.GpuMemory;
 import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.wire.WireReader;
-import dev.gda.api.wire.WireWriter;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.GpuExport;
 import dev.gda.gpu.driver.SharedContext;
-import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.GpuDevices;
 import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
+import dev.gda.proxy.GpuReach;
 import dev.gda.proxy.ProxyDevice;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.slf4j.LoggerFactory;
 
 /** A fabric as one GPU reaches it: the route to each peer, and the devices and proxies on the way. Thread-safe. */
 public final class GpuRoutes {
+    private record Way(int peer, Rail rail) {}
+
     private static final AtomicLong IDS = new AtomicLong();
     private static final long LEASE_NANOS = TimeUnit.SECONDS.toNanos(10);
     private static final long LEASE_POLL_NANOS = TimeUnit.MICROSECONDS.toNanos(100);
@@ -46,18 +47,18 @@ public final class GpuRoutes {
     final long id = IDS.incrementAndGet();
 
     final Fabric fabric;
+    final GpuDevices devices;
     final SharedContext context;
 
-    /** Why a device cannot reach the GPU, by its index. */
-    private final Map<Integer, String> unavailableReasons = new HashMap<>();
-
-    private final List<List<Boolean>> peersReached = new ArrayList<>();
     private final List<Route> routes = new ArrayList<>();
+    private final Set<Way> staged = new HashSet<>();
+    private final Queue<Way> plainInUse = new ConcurrentLinkedQueue<>();
     private final Map<Device, ProxyDevice> borrowed = new HashMap<>();
     private final Map<String, Boolean> atomicsByGpu = new ConcurrentHashMap<>();
     private final Set<String> slowPaths = ConcurrentHashMap.newKeySet();
 
-    GpuRoutes(Fabric fabric, Gpu callers) {
+    GpuRoutes(Fabric fabric, GpuDevices devices, Gpu callers) {
+        this.devices = devices;
         this.fabric = fabric;
         this.gpu = Gpu.adopt(callers.handle());
         this.context = SharedContext.adopt(gpu.handle());
@@ -74,25 +75,9 @@ public final class GpuRoutes {
         }
     }
 
-    /** Gives {@code register} the buffer in the best form for this fabric's NICs. */
-    public <T> T forNics(GpuBuffer buffer, Function<GpuMemory, T> register) {
-        boolean hardware = fabric.routes().devices().stream().anyMatch(device -> device.pciAddress() != null);
-        return hardware && buffer.size() > 0
-                ? DmaBuf.with(context, buffer.memory(), register)
-                : register.apply(buffer.memory());
-    }
-
-    /** Registers a buffer with the devices that reach the GPU. */
+    /** Registers a buffer with all devices. */
     public RegionSet expose(String call, GpuBuffer buffer) {
-        return forNics(
-                buffer,
-                memory -> fabric.setup()
-                        .expose(
-                                call,
-                                device -> unavailableReasons.containsKey(
-                                                fabric.routes().devices().indexOf(device))
-                                        ? null
-                                        : device.register(memory, Access.ALL)));
+        return devices.expose(call, buffer.memory());
     }
 
     /** Returns the caller's memory as a buffer for a window, unless running kernels would not see writes to it. */
@@ -155,33 +140,36 @@ public final class GpuRoutes {
         return routes.get(peer);
     }
 
-    Device device(Rail rail) {
-        return fabric.routes().device(rail);
+    /** Notes on which ways a window is staged, and throws if a context has plain queue pairs there. */
+    synchronized void noteStaging(RegionSet window) {
+        for (int peer = 0; peer < size(); peer++) {
+            Route route = route(peer);
+            boolean ownIsStaged = GpuDevices.own(window, route.data()).reach() == GpuReach.STAGED;
+            for (Rail rail : List.of(route.data(), route.atomics())) {
+                Way way = new Way(peer, rail);
+                if (GpuDevices.of(window, peer, rail).reach() == GpuReach.STAGED
+                        || (ownIsStaged && rail.equals(route.data()))) {
+                    if (plainInUse.contains(way)) {
+                        throw new GdaException(
+                                "This memory must be staged on its way to rank "
+                                        + fabric.group().jobRank(peer)
+                                        + ", as the log explains, and the contexts so far cannot do that. Register it before you create them.");
+                    }
+                    staged.add(way);
+                }
+            }
+        }
     }
 
-    /** Returns whether both ends of the rail can reach their GPU. */
-    boolean reachesGpus(int peer, Rail rail) {
-        return !unavailableReasons.containsKey(rail.device())
-                && peersReached.get(peer).get(rail.peerDevice());
-    }
-
-    /** Returns whether a device is a NIC that writes to this GPU by itself, and so acknowledges before the bytes land. */
-    boolean isNicToGpu(int peer, Rail rail) {
-        return reachesGpus(peer, rail) && !device(rail).capabilities().copiesWithinHost();
-    }
-
-    /** Returns whether all atomics from queue pairs can land in this GPU's memory. */
-    boolean takesAtomicsOnGpu() {
-        return fabric.routes().atomicMode() == AtomicMode.ONE_NIC && unavailableReasons.isEmpty();
-    }
-
-    boolean reachesGpuOnAllDevices(int peer) {
-        return !peersReached.get(peer).contains(false);
-    }
-
-    String whyUnreachable(int peer) {
-        String own = unavailableReasons.get(route(peer).data().device());
-        return own != null ? own : "A device of that rank cannot register GPU memory.";
+    /** Returns whether a context's queue pair must stage, until the context's resources close. */
+    synchronized boolean stages(int peer, Rail rail, GpuResources user) {
+        Way way = new Way(peer, rail);
+        if (staged.contains(way)) {
+            return true;
+        }
+        plainInUse.add(way);
+        user.add(() -> plainInUse.remove(way));
+        return false;
     }
 
     synchronized ProxyDevice proxyOf(Device device) {
@@ -194,34 +182,9 @@ public final class GpuRoutes {
         return new GpuResources(gpu, context);
     }
 
-    /** A NIC may say that it registers GPU memory on a host that has neither dma-buf nor a peer-memory module. */
-    WireWriter probeDevices() {
-        WireWriter out = new WireWriter().putInt(fabric.routes().devices().size());
-        try (GpuBuffer sample = gpu.allocate(Long.BYTES)) {
-            for (int index = 0; index < fabric.routes().devices().size(); index++) {
-                Device device = fabric.routes().devices().get(index);
-                try {
-                    forNics(sample, memory -> device.register(memory, Access.ALL))
-                            .close();
-                } catch (GdaException e) {
-                    unavailableReasons.put(index, String.valueOf(e.getMessage()));
-                }
-                out.putBoolean(!unavailableReasons.containsKey(index));
-            }
-        }
-        return out;
-    }
-
     /** Collective. */
-    void chooseRoutes(String call, List<WireReader> all) {
+    void chooseRoutes(String call) {
         routes.addAll(fabric.routesBetweenGpus(call, gpu.pciAddress()));
-        for (WireReader in : all) {
-            List<Boolean> reached = new ArrayList<>();
-            for (int count = in.getCount(); count > 0; count--) {
-                reached.add(in.getBoolean());
-            }
-            peersReached.add(reached);
-        }
     }
 
     void close() {

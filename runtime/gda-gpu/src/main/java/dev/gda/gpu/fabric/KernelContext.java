@@ -21,7 +21,10 @@ import dev.gda.gpu.driver.KernelMonitor;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.gpu.driver.Streams;
 import dev.gda.gpu.layout.CValue;
+import dev.gda.job.fabric.AtomicMode;
+import dev.gda.job.fabric.GpuDevices;
 import dev.gda.job.fabric.LocalRegions;
+import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.proxy.CommandRing;
 import java.lang.foreign.MemorySegment;
@@ -58,9 +61,9 @@ public final class KernelContext implements KernelArgument {
     private final KernelFaults faults;
     private final GpuBuffer nearWords;
     private final GpuBuffer farWordsOnGpu;
-    private final @Nullable SharedMemory farWordsOnHost;
 
-    // Set by connect, before the context is published.
+    // Set by create, before the context is published.
+    private @Nullable SharedMemory farWordsOnHost;
     private @Nullable PeerTable peerTable;
     private List<CommandRing> rings = List.of();
     private long[] words = {};
@@ -78,15 +81,11 @@ public final class KernelContext implements KernelArgument {
         resources.add(pinned::close);
         pinnedWords = TYPES.view("PinnedWords", pinned.segment());
         report = pinnedWords.field("report");
-        faults = new KernelFaults(report, routes.fabric.group(), routes::whyUnreachable);
+        faults = new KernelFaults(report, routes.fabric.group());
         // The signals, then the barriers' words, then the locks.
         long bytes = sizes.signals * SIGNAL_STRIDE + (barrierWords() + TYPES.constant("ATOMIC_LOCKS")) * Long.BYTES;
         nearWords = resources.allocateUncached(bytes);
-        farWordsOnGpu = resources.allocateUncached(routes.takesAtomicsOnGpu() ? bytes : 0);
-        farWordsOnHost = routes.takesAtomicsOnGpu() ? null : SharedMemory.allocate(bytes);
-        if (farWordsOnHost != null) {
-            resources.add(farWordsOnHost::close);
-        }
+        farWordsOnGpu = resources.allocateUncached(bytes);
     }
 
     /** Collective. */
@@ -96,7 +95,7 @@ public final class KernelContext implements KernelArgument {
             KernelContext context =
                     routes.together(call, () -> new KernelContext(routes, sizes, windowsNeedProxy, resources), _ -> {});
             WindowTable near = context.shareNearWords(call);
-            WindowTable far = context.shareFarWords(call);
+            WindowTable far = context.shareFarWords(call, near.regions());
             routes.together(call, () -> context.connect(near, far), _ -> {});
             return context;
         } catch (RuntimeException e) {
@@ -244,19 +243,26 @@ public final class KernelContext implements KernelArgument {
     }
 
     /** These take the atomics of queue pairs: on the GPU if a NIC applies them, and on the host if a CPU does. */
-    private WindowTable shareFarWords(String call) {
+    private WindowTable shareFarWords(String call, RegionSet near) {
+        long bytes = farWordsOnGpu.size();
+        Rail own = routes.route(routes.rank()).atomics();
+        boolean onGpu = routes.fabric.routes().atomicMode() == AtomicMode.ONE_NIC
+                && GpuDevices.of(near, routes.rank(), own).reach().isByNic();
+        routes.fabric.setup().runOnAll(call, () -> {
+            if (!onGpu) {
+                farWordsOnHost = SharedMemory.allocate(bytes);
+                resources.add(farWordsOnHost::close);
+            }
+        });
         SharedMemory memory = farWordsOnHost;
-        if (memory == null) {
-            RegionSet regions = routes.expose(call, farWordsOnGpu);
-            resources.add(regions::close);
-            return WindowTable.forQueuePairs(routes, call, regions, farWordsOnGpu);
-        }
-        MemorySegment segment = memory.segment();
-        RegionSet regions = routes.fabric
-                .setup()
-                .expose(call, device -> device.register(memory, 0, segment.byteSize(), Access.ALL));
+        RegionSet regions = routes.devices.setup.expose(
+                call,
+                device -> memory == null
+                        ? device.register(farWordsOnGpu.memory(), Access.ALL)
+                        : device.register(memory, 0, bytes, Access.ALL));
         resources.add(regions::close);
-        return WindowTable.onHost(routes, call, regions, segment, false);
+        return WindowTable.forQueuePairs(
+                routes, call, regions, memory == null ? null : memory.segment(), farWordsOnGpu);
     }
 
     private KernelContext connect(WindowTable near, WindowTable far) {

@@ -9,7 +9,6 @@ import dev.gda.gpu.layout.Headers;
 import dev.gda.job.Group;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
-import java.util.function.IntFunction;
 
 /** Turns what kernels write in their {@code HostReport} of wait.h into messages. Ranks are numbered as the job does. */
 final class KernelFaults {
@@ -20,13 +19,11 @@ final class KernelFaults {
     private final CValue report;
     private final CValue fault;
     private final Group group;
-    private final IntFunction<String> whyUnreachable;
 
-    KernelFaults(CValue report, Group group, IntFunction<String> whyUnreachable) {
+    KernelFaults(CValue report, Group group) {
         this.report = report;
         this.fault = report.field("fault");
         this.group = group;
-        this.whyUnreachable = whyUnreachable;
     }
 
     boolean exists() {
@@ -61,9 +58,6 @@ final class KernelFaults {
                         "A kernel named a word at offset " + first + ", which is not aligned to its size");
             case "READ_ONLY" ->
                 new IllegalArgumentException("A kernel wrote to a window that is read-only on rank " + first);
-            case "UNREACHABLE" ->
-                new GdaException("A kernel named GPU memory that the route to rank " + first + " cannot reach. "
-                        + whyUnreachable.apply((int) first));
             case "WRONG_QUEUE" ->
                 new GdaException("A kernel was compiled for " + queueKind(third) + " queues, but the one to rank "
                         + first + " is " + queueKind(second)

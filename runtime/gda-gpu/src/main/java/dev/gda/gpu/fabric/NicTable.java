@@ -29,6 +29,9 @@ final class NicTable {
                 .set(
                         "counterOfRequest",
                         resources.allocate((long) depth * Long.BYTES).address())
+                .set(
+                        "doorbellOfRequest",
+                        resources.allocate((long) depth * Long.BYTES).address())
                 .set("table", resources.pin(side.table()))
                 .set("tableBytes", side.table().byteSize());
         setRing(nic.field("send"), side.send(), resources);
@@ -46,6 +49,11 @@ final class NicTable {
                 .set("id", Integer.toUnsignedLong(ring.id()))
                 .set("doorbell", resources.pin(ring.doorbell()))
                 .set("record", resources.pin(ring.record()))
-                .set("start", ring.start());
+                .set("start", ring.start())
+                .set(
+                        "shared",
+                        ring.doorbell().byteSize() == 0
+                                ? 0
+                                : DoorbellRegisters.lockOf(ring.doorbell().address(), resources));
     }
 }

@@ -7,18 +7,19 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.api.RemoteRegion;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.GpuSettings;
 import dev.gda.gpu.layout.CValue;
 import dev.gda.gpu.layout.Headers;
-import dev.gda.job.endpoint.Endpoint;
+import dev.gda.job.fabric.Connections;
+import dev.gda.job.fabric.GpuDevices;
 import dev.gda.job.fabric.LocalRegions;
 import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import dev.gda.proxy.CommandRing;
+import dev.gda.proxy.GpuReach;
 import dev.gda.proxy.layout.RingLayout;
 import dev.gda.ring.RingQueuePair;
 import dev.gda.ring.SendSide;
@@ -53,6 +54,9 @@ final class PeerTable {
     /** Two to a peer: for data, and for atomics where those go another way. */
     private final List<@Nullable QueuePair> connected = new ArrayList<>();
 
+    /** Whose they are. */
+    private final List<Device> devices = new ArrayList<>();
+
     private final Map<Device, Pinned> rings = new HashMap<>();
     private final GpuBuffer peers;
     private boolean hasDirect;
@@ -64,12 +68,16 @@ final class PeerTable {
         this.options = wantsDirect() ? sized.forKernels() : sized;
         this.shared = shared;
         for (int peer = 0; peer < routes.size(); peer++) {
-            Endpoint endpoint = Endpoint.connect(routes.fabric, peer, routes.route(peer), this.options);
-            resources.add(endpoint::close);
-            add(endpoint.data());
-            add(endpoint.atomicsApart() ? endpoint.atomics() : null);
+            Route route = routes.route(peer);
+            connect(peer, route.data());
+            if (route.atomics().equals(route.data())) {
+                connected.add(null);
+                devices.add(devices.getLast());
+            } else {
+                connect(peer, route.atomics());
+            }
         }
-        routes.fabric.routes().devices().forEach(device -> attachRing(device, counters));
+        devices.stream().distinct().forEach(device -> attachRing(device, counters));
         CValue table = TYPES.createArray("Peer", routes.size());
         for (int peer = 0; peer < routes.size(); peer++) {
             setPeer(table.element(peer), peer);
@@ -146,16 +154,28 @@ final class PeerTable {
         return table.element(index / 2).field(index % 2 == 0 ? "data" : "atomics");
     }
 
-    private void add(@Nullable QueuePair queuePair) {
-        Device device = deviceOf(connected.size());
-        if (queuePair != null
-                && wantsDirect()
-                && !isDirect(queuePair)
-                && !device.capabilities().copiesWithinHost()) {
-            throw new GdaException("GDA_GPU_POSTING is direct, but kernels cannot write the rings of " + device
-                    + ". That takes a provider that drives its NIC directly, with the proxy off and native atomics.");
+    private void connect(int peer, Rail rail) {
+        boolean stages = routes.stages(peer, rail, resources);
+        Device device = (stages ? routes.devices.routes : routes.fabric.routes()).device(rail);
+        Connections connections = stages ? routes.devices.connections : routes.fabric.connections();
+        QueuePair queuePair;
+        try {
+            queuePair = connections.connect(peer, rail, options);
+        } catch (RuntimeException e) {
+            throw routes.fabric.failure().explain(e);
+        }
+        resources.add(() -> connections.disconnect(queuePair));
+        if (wantsDirect() && !isDirect(queuePair) && !device.capabilities().copiesWithinHost()) {
+            throw new GdaException(
+                    "GDA_GPU_POSTING is direct, but kernels cannot write the rings of " + device
+                            + (stages
+                                    ? ", since GPU memory is staged on the way to rank "
+                                            + routes.fabric.group().jobRank(peer)
+                                            + ". Install GPUDirect, or set it to proxy."
+                                    : ". That takes a provider that drives its NIC directly, with the proxy off and native atomics."));
         }
         connected.add(queuePair);
+        devices.add(device);
     }
 
     private boolean wantsDirect() {
@@ -172,7 +192,7 @@ final class PeerTable {
     }
 
     private Device deviceOf(int index) {
-        return routes.device(railOf(index));
+        return devices.get(index);
     }
 
     private void attachRing(Device device, int counters) {
@@ -204,10 +224,22 @@ final class PeerTable {
                 .set("discard", discard(route.data()))
                 .set("resultKey", shared.results.key(route.data()))
                 .set("atomicResultKey", shared.results.key(route.atomics()));
-        if (routes.isNicToGpu(peer, route.data())) {
-            RemoteRegion word = shared.flushWords.of(peer).on(route.data());
-            paths.field("flushWord").set("address", word.address()).set("key", word.key());
+        GpuDevices.Place theirs = GpuDevices.of(shared.flushWords, peer, route.data());
+        GpuDevices.Place own = GpuDevices.own(shared.flushWords, route.data());
+        long flags = deviceOf(2 * peer + 1).capabilities().ordersAtomics() ? 0 : TYPES.constant("FENCES_SIGNALS");
+        if (theirs.reach().isByNic()) {
+            paths.set("flushWord", keyed(theirs));
+            flags |= theirs.reach() == GpuReach.UNORDERED ? TYPES.constant("UNORDERED") : 0;
         }
+        if (own.reach() == GpuReach.UNORDERED) {
+            struct.set("ownWord", keyed(own)).set("sink", keyed(routes.devices.scratchOf(peer, route.data())));
+            flags |= TYPES.constant("FLUSHES_GETS");
+        }
+        paths.set("flags", flags);
+    }
+
+    private static CValue keyed(GpuDevices.Place place) {
+        return TYPES.create("KeyedAddress").set("address", place.address()).set("key", place.key());
     }
 
     private void setQueuePair(CValue struct, int index) {

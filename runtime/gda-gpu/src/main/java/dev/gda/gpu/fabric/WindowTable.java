@@ -16,6 +16,8 @@ import dev.gda.gpu.driver.GpuExport;
 import dev.gda.gpu.driver.HostAtomics;
 import dev.gda.gpu.driver.SharedContext;
 import dev.gda.gpu.layout.CValue;
+import dev.gda.job.fabric.AtomicMode;
+import dev.gda.job.fabric.GpuDevices;
 import dev.gda.job.fabric.RegionSet;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
@@ -28,9 +30,8 @@ import org.jspecify.annotations.Nullable;
 /** A window as kernels see it: a {@code gda::Window} of window.h, with a piece for each rank. Thread-safe. */
 public final class WindowTable implements KernelArgument {
     private static final long READ_ONLY = TYPES.constant("READ_ONLY");
-    private static final long ON_HOST = TYPES.constant("ON_HOST");
+    private static final long ATOMICS_BY_NIC = TYPES.constant("ATOMICS_BY_NIC");
     private static final long ATOMICS_MAPPED = TYPES.constant("ATOMICS_MAPPED");
-    private static final long UNREACHABLE = TYPES.constant("UNREACHABLE");
 
     private final GpuRoutes routes;
     private final RegionSet regions;
@@ -76,16 +77,20 @@ public final class WindowTable implements KernelArgument {
         }
     }
 
-    /** GPU memory that no kernel maps. Its one collective step matches that of {@link #onHost}, which other ranks may call. */
-    static WindowTable forQueuePairs(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer) {
+    /** Memory that no other rank's kernels map, which may be on the GPU on some ranks and on the host on others. */
+    static WindowTable forQueuePairs(
+            GpuRoutes routes, String call, RegionSet regions, @Nullable MemorySegment onHost, GpuBuffer onGpu) {
         WindowTable table = new WindowTable(routes, regions);
-
-        return table.describe(call, () -> table.describeUnmapped(buffer));
+        return table.describe(
+                call,
+                () -> onHost == null
+                        ? table.describeUnmapped(onGpu.address(), onGpu.size(), onGpu.address())
+                        : table.describeUnmapped(table.resources.pin(onHost), onHost.byteSize(), onHost.address()));
     }
 
-    static WindowTable onHost(GpuRoutes routes, String call, RegionSet regions, MemorySegment memory, boolean maps) {
+    static WindowTable onHost(GpuRoutes routes, String call, RegionSet regions, MemorySegment memory) {
         WindowTable table = new WindowTable(routes, regions);
-        return table.describe(call, () -> table.describeHost(memory, maps));
+        return table.describe(call, () -> table.describeHost(memory));
     }
 
     /** Returns whether kernels reach this peer's piece with loads and stores. */
@@ -166,13 +171,12 @@ public final class WindowTable implements KernelArgument {
         }
     }
 
-    /** A peer with a device that cannot reach its GPU keeps its piece on the host. */
-    private WindowTable describeUnmapped(GpuBuffer buffer) {
+    private WindowTable describeUnmapped(long memory, long size, long address) {
         CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
-            setPiece(pieces.element(peer), peer, routes.reachesGpuOnAllDevices(peer) ? 0 : ON_HOST);
+            setPiece(pieces.element(peer), peer, flagsOfAtomics(peer));
         }
-        return publish(pieces, buffer.address(), buffer.size(), buffer.address());
+        return publish(pieces, memory, size, address);
     }
 
     /** Returns whether this rank's kernels have atomics on every piece. */
@@ -210,9 +214,9 @@ public final class WindowTable implements KernelArgument {
     }
 
     private WindowTable describeGpu(GpuBuffer buffer, List<GpuExport> exports, boolean ownAtomics) {
+        routes.noteStaging(regions);
         CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
-            Route route = routes.route(peer);
             long flags = hasAtomics[peer] && (ownAtomics || atomicsEverywhere) ? ATOMICS_MAPPED : 0;
             if (flags != 0 && !ownAtomics) {
                 resources.add(SharedContext.ATOMICS.add(
@@ -221,52 +225,47 @@ public final class WindowTable implements KernelArgument {
                         routes.context.copies,
                         HostAtomics.load(routes.context.modules)));
             }
-            if (routes.reachesGpus(peer, route.data()) && routes.reachesGpus(peer, route.atomics())) {
-                setPiece(pieces.element(peer), peer, flags);
-            } else {
-                GpuExport export = exports.get(peer);
-                setRange(pieces.element(peer), peer, export.address, export.size, flags | UNREACHABLE);
-            }
+            setPiece(pieces.element(peer), peer, flags | flagsOfAtomics(peer));
         }
         return publish(pieces, buffer.address(), buffer.size(), buffer.address());
     }
 
     /** A GPU has no atomics on host memory, so those always go through a queue pair. */
-    private WindowTable describeHost(MemorySegment memory, boolean maps) {
-        needsProxy = maps;
+    private WindowTable describeHost(MemorySegment memory) {
+        needsProxy = true;
         long local = resources.pin(memory);
         CValue pieces = TYPES.createArray("Piece", mapped.length);
         for (int peer = 0; peer < mapped.length; peer++) {
             Route route = routes.route(peer);
-            if (maps && route.mapped()) {
+            if (route.mapped()) {
                 MemorySegment theirs = regions.of(peer).on(route.data()).mapped();
                 mapped[peer] = peer == routes.rank() ? local : theirs == null ? 0 : resources.pin(theirs);
             }
-            setPiece(pieces.element(peer), peer, ON_HOST);
+            setPiece(pieces.element(peer), peer, 0);
         }
         return publish(pieces, local, memory.byteSize(), memory.address());
+    }
+
+    private long flagsOfAtomics(int peer) {
+        boolean byNic = routes.fabric.routes().atomicMode() == AtomicMode.ONE_NIC
+                && GpuDevices.of(regions, peer, routes.route(peer).atomics())
+                        .reach()
+                        .isByNic();
+        return byNic ? ATOMICS_BY_NIC : 0;
     }
 
     private void setPiece(CValue piece, int peer, long flags) {
         Route route = routes.route(peer);
         RemoteRegion data = regions.of(peer).on(route.data());
-        setRange(
-                piece,
-                peer,
-                data.address(),
-                data.size(),
-                flags | (data.rights().contains(Access.WRITE) ? 0 : READ_ONLY));
-        piece.set("key", data.key())
+        boolean writable = data.rights().contains(Access.WRITE);
+        piece.set("mapped", mapped[peer])
+                .set("storable", mapped[peer] != 0 && writable ? data.size() : 0)
+                .set("size", data.size())
+                .set("address", data.address())
+                .set("flags", flags | (writable ? 0 : READ_ONLY))
+                .set("key", data.key())
                 .set("atomicKey", regions.of(peer).on(route.atomics()).key())
                 .set("localKey", regions.local().key(route.data()));
-    }
-
-    private void setRange(CValue piece, int peer, long address, long size, long flags) {
-        piece.set("mapped", mapped[peer])
-                .set("storable", mapped[peer] != 0 && (flags & READ_ONLY) == 0 ? size : 0)
-                .set("size", size)
-                .set("address", address)
-                .set("flags", flags);
     }
 
     /** Kernels find this rank's own piece at {@code memory}, and queue pairs at {@code address}. */

@@ -15,8 +15,12 @@ import dev.gda.job.fabric.Rail;
 import dev.gda.job.fabric.Route;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
+import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,11 +42,13 @@ public final class Endpoint implements AutoCloseable {
     /** Whether a call on this endpoint has thrown because a queue pair failed. */
     volatile boolean lossReported;
 
+    private final Fabric fabric;
     private final Connections connections;
     private final QueuePairOptions sizes;
     private final ContextLock lock;
     private final int locking;
     private final boolean atomicsApart;
+    private final boolean ordersAtomics;
 
     /** Whether the layer above may write to this peer by plain stores, which no queue pair orders. */
     private final boolean bypassed;
@@ -50,6 +56,7 @@ public final class Endpoint implements AutoCloseable {
     private final MemorySegment word = MemorySegment.ofArray(new long[1]);
     private volatile @Nullable QueuePair data;
     private volatile @Nullable QueuePair atomics;
+    private volatile @Nullable GpuTransfers gpu;
     private volatile boolean closed;
     private boolean atomicsInFlight;
     private boolean fenceNext;
@@ -57,6 +64,7 @@ public final class Endpoint implements AutoCloseable {
     private boolean destLent;
 
     Endpoint(Fabric fabric, int peer, Route route, QueuePairOptions sizes, ContextLock lock) {
+        this.fabric = fabric;
         this.connections = fabric.connections();
         this.peer = peer;
         this.route = route;
@@ -64,19 +72,9 @@ public final class Endpoint implements AutoCloseable {
         this.lock = lock;
         this.locking = lock.postOption;
         this.atomicsApart = !route.atomics().equals(route.data());
+        this.ordersAtomics =
+                fabric.routes().device(route.atomics()).capabilities().ordersAtomics();
         this.bypassed = route.mapped() || peer == fabric.group().rank();
-    }
-
-    /** Connects an endpoint of no {@link Endpoints}, for a GPU or a proxy that posts to its queue pairs itself. */
-    public static Endpoint connect(Fabric fabric, int peer, Route route, QueuePairOptions sizes) {
-        Endpoint endpoint = new Endpoint(fabric, peer, route, sizes, new ContextLock(fabric, Threading.CONCURRENT));
-        try {
-            endpoint.data();
-            endpoint.atomics();
-            return endpoint;
-        } catch (RuntimeException e) {
-            throw Cleanup.after(e, endpoint::close);
-        }
     }
 
     /** Returns the queue pair for puts and gets. */
@@ -107,7 +105,8 @@ public final class Endpoint implements AutoCloseable {
 
     public void put(long address, int key, long remote, int remoteKey, long bytes, int options) {
         try {
-            forData().put(address, key, remote, remoteKey, bytes, next(options));
+            forTransfer(key, remoteKey).put(address, key, remote, remoteKey, bytes, next(options));
+            afterPut(remoteKey);
         } catch (RuntimeException e) {
             throw failed(e);
         }
@@ -116,7 +115,8 @@ public final class Endpoint implements AutoCloseable {
     /** Puts host memory: inline if it is small enough, and then {@code key} is not looked at. */
     public void put(MemorySegment source, long offset, int key, long remote, int remoteKey, long bytes, int options) {
         try {
-            forData().put(source, offset, key, remote, remoteKey, bytes, next(options));
+            forTarget(remoteKey).put(source, offset, key, remote, remoteKey, bytes, next(options));
+            afterPut(remoteKey);
         } catch (RuntimeException e) {
             throw failed(e);
         }
@@ -124,7 +124,8 @@ public final class Endpoint implements AutoCloseable {
 
     public void putInline(MemorySegment source, long offset, long remote, int remoteKey, int bytes, int options) {
         try {
-            forData().putInline(source, offset, remote, remoteKey, bytes, next(options));
+            forTarget(remoteKey).putInline(source, offset, remote, remoteKey, bytes, next(options));
+            afterPut(remoteKey);
         } catch (RuntimeException e) {
             throw failed(e);
         }
@@ -134,10 +135,11 @@ public final class Endpoint implements AutoCloseable {
     public void putValue(long value, int bytes, long remote, int remoteKey, int options) {
         try {
             if (bytes == Long.BYTES) {
-                forData().putLong(value, remote, remoteKey, next(options));
+                forTarget(remoteKey).putLong(value, remote, remoteKey, next(options));
             } else {
-                putPartOfWord(forData(), value, bytes, remote, remoteKey, next(options));
+                putPartOfWord(forTarget(remoteKey), value, bytes, remote, remoteKey, next(options));
             }
+            afterPut(remoteKey);
         } catch (RuntimeException e) {
             throw failed(e);
         }
@@ -145,7 +147,10 @@ public final class Endpoint implements AutoCloseable {
 
     public void get(long address, int key, long remote, int remoteKey, long bytes, int options) {
         try {
-            forData().get(address, key, remote, remoteKey, bytes, next(options));
+            forTransfer(key, remoteKey).get(address, key, remote, remoteKey, bytes, next(options));
+            if (hasGpuMemory()) {
+                gpu().afterGet(key);
+            }
         } catch (RuntimeException e) {
             throw failed(e);
         }
@@ -154,22 +159,36 @@ public final class Endpoint implements AutoCloseable {
     /** Adds to a word without waiting. It may overtake earlier puts. */
     public void add(long remote, int remoteKey, long value, int options) {
         try {
-            forAtomics().atomicAdd(remote, remoteKey, value, next(options));
+            (isStagedWord(remoteKey) ? gpu().stagedOn(route.atomics()) : forAtomics())
+                    .atomicAdd(remote, remoteKey, value, next(options));
             atomicsInFlight = true;
         } catch (RuntimeException e) {
             throw failed(e);
         }
     }
 
-    /** As {@link #add}, behind this thread's earlier puts and plain stores to the peer. */
+    /**
+     * As {@link #add}, behind this thread's earlier puts and plain stores to the peer. With {@link Post#FENCE} it also
+     * follows earlier atomics, which on most devices takes no fence.
+     */
     public void signal(long remote, int remoteKey, long value, int options) {
         if (bypassed) {
             VarHandle.fullFence(); // the NIC's atomic must not overtake the stores
         }
-        if (atomicsApart) {
-            flush(); // nothing orders two queue pairs
+        int fence = ordersAtomics ? 0 : options & Post.FENCE;
+        // Nothing orders two queue pairs.
+        if (isStagedWord(remoteKey)) {
+            quiet();
+        } else if (atomicsApart) {
+            flush();
+        } else if (hasGpuMemory()) {
+            try {
+                fence |= gpu().beforeSignal(remoteKey) ? Post.FENCE : 0;
+            } catch (RuntimeException e) {
+                throw failed(e);
+            }
         }
-        add(remote, remoteKey, value, options);
+        add(remote, remoteKey, value, (options & ~Post.FENCE) | fence);
     }
 
     /** Waits for a fetch-add, or with {@code swap} a compare-swap, and returns the old value. */
@@ -211,7 +230,9 @@ public final class Endpoint implements AutoCloseable {
 
     /** Waits until earlier puts and gets have completed. */
     public void flush() {
+        withGpu(GpuTransfers::beforeFlush);
         quiet(data);
+        withGpu(GpuTransfers::afterFlush);
         destLent = false;
     }
 
@@ -244,6 +265,9 @@ public final class Endpoint implements AutoCloseable {
             if (updates != null && atomicsApart) {
                 updates.ringDoorbell(locking);
             }
+            for (int i = 0; i < staged().size(); i++) {
+                staged().get(i).ringDoorbell(locking);
+            }
         } catch (RuntimeException e) {
             throw failed(e);
         }
@@ -251,6 +275,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** Returns a mark that stands for the puts and gets so far. */
     public long mark() {
+        withGpu(GpuTransfers::beforeMark);
         QueuePair puts = data;
         return puts == null ? 0 : puts.mark(locking);
     }
@@ -328,18 +353,22 @@ public final class Endpoint implements AutoCloseable {
                 cleanup.run(() -> connections.disconnect(queuePair));
             }
         }
+        staged().forEach(queuePair -> cleanup.run(() -> gpu().disconnect(queuePair)));
         cleanup.finish();
     }
 
     /** As {@link #isIdle}, for a thread that looks at another's posts: its error does not count as reported. */
     boolean poll() {
+        GpuTransfers transfers = gpu;
         boolean putsDone = poll(data);
+        putsDone &= transfers == null || transfers.isIdle();
         return (!atomicsApart || poll(atomics)) && putsDone;
     }
 
     /** Waits until nothing can land any more. A failed queue pair is at rest, and its error is left for its user. */
     void drain() {
-        for (QueuePair queuePair : new QueuePair[] {data, atomics}) {
+        for (QueuePair queuePair :
+                Stream.concat(Stream.of(data, atomics), staged().stream()).toList()) {
             try {
                 if (queuePair != null) {
                     queuePair.quiet(locking);
@@ -349,6 +378,58 @@ public final class Endpoint implements AutoCloseable {
                     throw lock.failed(e);
                 }
             }
+        }
+    }
+
+    private boolean hasGpuMemory() {
+        return fabric.gpuDevices() != null;
+    }
+
+    private GpuTransfers gpu() {
+        GpuTransfers known = gpu;
+        return known != null ? known : makeGpuTransfers();
+    }
+
+    private synchronized GpuTransfers makeGpuTransfers() {
+        GpuTransfers made = gpu != null
+                ? gpu
+                : new GpuTransfers(
+                        Objects.requireNonNull(fabric.gpuDevices()), peer, route, sizes, locking, this::forData);
+        gpu = made;
+        return made;
+    }
+
+    private void withGpu(Consumer<GpuTransfers> step) {
+        GpuTransfers transfers = gpu;
+        try {
+            if (transfers != null) {
+                step.accept(transfers);
+            }
+        } catch (RuntimeException e) {
+            throw failed(e);
+        }
+    }
+
+    private List<QueuePair> staged() {
+        GpuTransfers transfers = gpu;
+        return transfers == null ? List.of() : transfers.staged;
+    }
+
+    private boolean isStagedWord(int remoteKey) {
+        return hasGpuMemory() && gpu().isStaged(route.atomics(), remoteKey);
+    }
+
+    private QueuePair forTransfer(int key, int remoteKey) {
+        return hasGpuMemory() && gpu().isOwnStaged(key) ? gpu().stagedOn(route.data()) : forTarget(remoteKey);
+    }
+
+    private QueuePair forTarget(int remoteKey) {
+        return hasGpuMemory() && gpu().isStaged(route.data(), remoteKey) ? gpu().stagedOn(route.data()) : forData();
+    }
+
+    private void afterPut(int remoteKey) {
+        if (hasGpuMemory()) {
+            gpu().afterPut(remoteKey);
         }
     }
 
@@ -427,7 +508,7 @@ public final class Endpoint implements AutoCloseable {
     }
 
     private RuntimeException failed(RuntimeException error) {
-        if (hasFailed(data) || hasFailed(atomics)) {
+        if (hasFailed(data) || hasFailed(atomics) || staged().stream().anyMatch(Endpoint::hasFailed)) {
             lossReported = true;
         }
         return lock.failed(error);

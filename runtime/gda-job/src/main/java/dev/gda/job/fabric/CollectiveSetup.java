@@ -39,6 +39,10 @@ public final class CollectiveSetup {
         this.closes = closes;
     }
 
+    CollectiveSetup over(Routes others) {
+        return new CollectiveSetup(group, others, failure, closes);
+    }
+
     /** Runs a step on every member, and gathers the results. */
     public List<WireReader> agree(String call, Supplier<WireWriter> step) {
         failure.check();

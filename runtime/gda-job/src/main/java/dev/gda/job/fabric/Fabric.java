@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** The data plane of a {@link Group}, on devices that all members agreed on. Ranks are the group's. Thread-safe. */
 public final class Fabric implements AutoCloseable {
@@ -25,6 +26,9 @@ public final class Fabric implements AutoCloseable {
     private final Connections connections;
     private final Waiter waiter;
     private final ResourceStack resources;
+
+    /** Plain, since whoever has a window in GPU memory has seen this set. */
+    private @Nullable GpuDevices gpuDevices;
 
     private Fabric(Group group, RoutePlan plan, Routes routes, ResourceStack resources) {
         MeshGroup control = group.control();
@@ -112,6 +116,20 @@ public final class Fabric implements AutoCloseable {
 
     public Connections connections() {
         return connections;
+    }
+
+    /** Returns the devices for GPU memory. Collective, as the calls of {@link #setup} are. */
+    public GpuDevices openGpuDevices(String call) {
+        if (gpuDevices == null) {
+            gpuDevices =
+                    resources.add(GpuDevices.open(call, group.control(), routes, setup, settings()), GpuDevices::close);
+        }
+        return gpuDevices;
+    }
+
+    /** Returns null as long as the fabric has had no GPU memory. */
+    public @Nullable GpuDevices gpuDevices() {
+        return gpuDevices;
     }
 
     /** Returns the waiter for waits on peers that have no time limit of their own. */

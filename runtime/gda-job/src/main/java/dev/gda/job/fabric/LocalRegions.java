@@ -33,6 +33,11 @@ public final class LocalRegions implements AutoCloseable {
         return keys[rail.device()];
     }
 
+    @Nullable
+    Region on(Rail rail) {
+        return regions[rail.device()];
+    }
+
     @Override
     public void close() {
         Cleanup cleanup = new Cleanup();

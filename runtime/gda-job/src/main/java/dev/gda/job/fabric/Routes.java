@@ -26,6 +26,14 @@ public final class Routes {
                 .toList();
     }
 
+    /** The same routes, over devices that stand for those of {@code plain}. */
+    Routes(Routes plain, List<Device> devices) {
+        this.devices = devices;
+        this.routes = plain.routes;
+        this.topology = plain.topology;
+        this.pinsMemory = plain.pinsMemory;
+    }
+
     public Route to(int peer) {
         return routes.get(peer);
     }

@@ -34,7 +34,7 @@ struct AnyFormat {
 
 }  // namespace detail
 
-struct AnyQueue {
+template <u32 OPTIONS> struct BasicAnyQueue {
     static constexpr bool IS_MAPPED = false;
 
     GDA_INLINE static bool post(QueuePair& queuePair, const Request& request, const Request& then = {}) {
@@ -63,7 +63,7 @@ struct AnyQueue {
     GDA_INLINE static void poll(QueuePair& queuePair) { Direct::poll(queuePair); }
 
 private:
-    using Direct = NicQueue<detail::AnyFormat>;
+    using Direct = NicQueue<detail::AnyFormat, OPTIONS>;
 
     // For a kind that is not the proxy's.
     GDA_INLINE static bool isMapped(QueueKind kind) {
@@ -77,5 +77,25 @@ private:
         return MappedQueue::post(queuePair, requests.both[0], requests.both[1]);
     }
 };
+
+using AnyQueue = BasicAnyQueue<0>;
+
+template <u32 BEFORE, u32 OPTIONS> struct detail::WithOptions<BasicAnyQueue<BEFORE>, OPTIONS> {
+    using Type = BasicAnyQueue<BEFORE | OPTIONS>;
+};
+
+// Starts the posts whose doorbell was deferred. Any thread may call it.
+GDA_INLINE void ringDoorbell(QueuePair& queuePair) {
+    if (detail::AnyFormat::serves(queuePair.route.kind)) {
+        detail::NicState<detail::AnyFormat>::ringDeferred(queuePair.route);
+    }
+}
+
+// Returns how many requests are sure to find room. A put with its signal takes two, or three with a read between.
+GDA_INLINE u64 freeSlots(QueuePair& queuePair) {
+    AnyQueue::poll(queuePair);
+    u64 done = loadAcquire(&queuePair.completed.known), used = queuePair.mark() - done;
+    return detail::AnyFormat::serves(queuePair.route.kind) ? queuePair.route.depth - smaller(used, queuePair.route.depth) : ~u64(0);
+}
 
 }  // namespace gda

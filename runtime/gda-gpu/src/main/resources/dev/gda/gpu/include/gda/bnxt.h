@@ -100,7 +100,7 @@ private:
     }
 
     GDA_INLINE static void doorbell(const NicRing& ring, u64 kind, u64 position) {
-        storeRelease(ring.doorbell,
+        storeDoorbell(ring.doorbell,
                 kind << 60 | VALID | (ring.id & 0xfffff) << 32 | u64(ring.lap(position)) << 24 | ring.slot(position));
     }
 

@@ -22,32 +22,55 @@ struct alignas(128) Peer {
     QueuePair data;
     QueuePair atomics;
     struct Paths {
-        u64 atomicsApart;  // if not, they go with the data
-        KeyedAddress flushWord;     // a word of the peer's GPU, if a NIC writes there: reading it pushes earlier writes ahead of it
+        // The device lets atomics overtake each other; the peer's GPU does not order a NIC's writes; nor does this one.
+        static constexpr u32 FENCES_SIGNALS = 1, UNORDERED = 2, FLUSHES_GETS = 4;
+
+        u32 atomicsApart;  // if not, they go with the data
+        u32 flags;
+        KeyedAddress flushWord;  // a word of the peer's GPU, if a NIC writes there: reading it pushes earlier writes ahead of it
         KeyedAddress discard;
         u32 resultKey, atomicResultKey;
+
+        GDA_INLINE bool has(u32 flag) const { return (flags & flag) != 0; }
     } paths;
-    u64 flushed;      // the mark up to which that has been done
+    u64 flushed;     // the mark up to which that has been done
     u64 lastAtomic;  // the mark of the latest atomic that went with the data
+
+    // With FLUSHES_GETS: to send a word of this GPU to the peer's sink, the NIC must read here, which does the same.
+    KeyedAddress ownWord, sink;
+    u64 lastGet, getsFlushed;
 };
 
 // The steps that one thread takes on a peer's queue pairs.
 template <class Queue> struct Channel {
+    using Paths = Peer::Paths;
+
     // With arrival, a NIC's acknowledgement is not enough, since it comes before the GPU behind the NIC has the bytes.
     GDA_INLINE static bool complete(Peer& peer, bool arrival) {
-        const Peer::Paths paths = loadConstant<true>(peer.paths);
-        bool apart = paths.atomicsApart | (arrival & (paths.flushWord.address != 0));
+        const Paths paths = loadConstant<true>(peer.paths);
+        bool apart = paths.atomicsApart | paths.has(Paths::FLUSHES_GETS) | (arrival & (paths.flushWord.address != 0));
         return Queue::flush(peer.data) && (!apart || completeApart(peer, arrival));
     }
 
-    // Posts a payload, if there is one, and then an atomic that takes effect after everything before it.
-    GDA_INLINE static bool postThenAtomic(Peer& peer, const Request& payload, const Request& atomic, bool onHost) {
-        const Peer::Paths paths = loadConstant(peer.paths);
-        if (paths.atomicsApart || (onHost && paths.flushWord.address != 0)) {
+    // Posts a payload, if there is one, and then an atomic that takes effect after the puts and atomics before it. Where
+    // the NIC that writes a GPU applies the atomic there too, and both keep their order, that takes nothing more.
+    GDA_INLINE static bool postThenAtomic(Peer& peer, const Request& payload, Request atomic, bool byNic) {
+        const Paths paths = loadConstant(peer.paths);
+        atomic.fenced = paths.has(Paths::FENCES_SIGNALS);
+        if (paths.atomicsApart || (paths.flushWord.address != 0 && (!byNic || paths.has(Paths::UNORDERED)))) {
             Requests requests{{payload, atomic}};
             return postApart(peer, requests);
         }
         return Queue::post(peer.data, payload.exists() ? payload : atomic, payload.exists() ? atomic : Request());
+    }
+
+    // Has later puts land after earlier ones, which a queue pair sees to by itself unless the GPU undoes it.
+    GDA_INLINE static bool orderPuts(Peer& peer) { return !loadConstant(peer.paths).has(Paths::UNORDERED) || flushWrites(peer); }
+
+    GDA_INLINE static void noteGet(Peer& peer) {
+        if (!Queue::IS_MAPPED && loadConstant(peer.paths).has(Paths::FLUSHES_GETS)) {
+            raise(&peer.lastGet, peer.data.mark());
+        }
     }
 
     GDA_INLINE static bool postCold(QueuePair& queuePair, const Request& request, const Request& then = {}) {
@@ -57,8 +80,19 @@ template <class Queue> struct Channel {
 
     GDA_COLD static bool flushCold(QueuePair& queuePair) { return Queue::flush(queuePair); }
 
+    // Waits until sources are free, and this GPU sees what the gets have brought.
+    GDA_COLD static bool completeData(Peer& peer) {
+        u64 last = peer.paths.has(Paths::FLUSHES_GETS) ? loadRelaxed(&peer.lastGet) : 0;
+        if (last == 0 || last <= loadAcquire(&peer.getsFlushed)) {
+            return flushCold(peer.data);
+        }
+        Request read = Request::put(peer.ownWord, peer.sink, 8);
+        read.fenced = true;
+        return postCold(peer.data, read) && flushCold(peer.data) && (raise(&peer.getsFlushed, last), true);
+    }
+
     GDA_COLD static bool completeApart(Peer& peer, bool arrival) {
-        return (!arrival || peer.paths.flushWord.address == 0 || flushWrites(peer)) && flushCold(peer.data)
+        return (!arrival || peer.paths.flushWord.address == 0 || flushWrites(peer)) && completeData(peer)
                 && (!peer.paths.atomicsApart || flushCold(peer.atomics));
     }
 
@@ -117,12 +151,16 @@ private:
     }
 
     // Nothing orders two queue pairs, nor a NIC's writes to the GPU and to the host.
-    GDA_COLD static bool postApart(Peer& peer, const Requests& requests) {
-        const Request &payload = requests.both[0], &atomic = requests.both[1];
+    GDA_COLD static bool postApart(Peer& peer, Requests& requests) {
+        Request &payload = requests.both[0], &atomic = requests.both[1];
         if (payload.exists() && !postCold(peer.data, payload)) {
             return false;
         }
         if (!peer.paths.atomicsApart) {
+            if (peer.data.mark() <= loadAcquire(&peer.flushed)) {
+                return postCold(peer.data, atomic);
+            }
+            atomic.fenced = true;  // or it could overtake the read
             return postCold(peer.data, flushRead(peer), atomic);
         }
         return (peer.paths.flushWord.address == 0 || flushWrites(peer)) && flushCold(peer.data) && postCold(peer.atomics, atomic);

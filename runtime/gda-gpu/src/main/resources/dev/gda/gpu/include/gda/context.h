@@ -14,7 +14,7 @@ struct Team {
 namespace detail {
 
 // Of every table that the host writes for kernels.
-constexpr u32 TABLES_VERSION = 2;
+constexpr u32 TABLES_VERSION = 3;
 constexpr u64 SIGNAL_STRIDE = 64;
 
 // What a kernel gets by value. The host writes it; the first two fields keep their place in every version.
@@ -81,6 +81,11 @@ public:
     // Waits until the sources of earlier puts are free, earlier gets have landed, and earlier puts and atomics have arrived.
     GDA_INLINE bool quiet() const {
         return onAllPeers([](Peer& peer) { return Channel<Queue>::complete(peer, true); });
+    }
+
+    // Starts the posts whose doorbell was deferred. Any wait that lasts does that too.
+    GDA_INLINE void ringDoorbells() const {
+        onAllPeers([](Peer& peer) { return ringDoorbell(peer.data), ringDoorbell(peer.atomics), true; });
     }
 
     // The queue pair that carries this rank's data to a peer that is not mapped.
@@ -156,15 +161,10 @@ protected:
         return !piece.is(Piece::READ_ONLY) || fail(tables.state, Fault::READ_ONLY, peer);
     }
 
-    GDA_INLINE bool checkReachable(const Piece& piece, int peer) const {
-        return !piece.is(Piece::UNREACHABLE) || fail(tables.state, Fault::UNREACHABLE, peer);
-    }
-
     // The peer has been checked.
     GDA_INLINE bool checkSignal(const Signal& signal, int peer) const {
         return !signal.wanted
-                || (checkWord(signal.piece.address, signal.offset, signal.piece.size) && checkWritable(signal.piece, peer)
-                        && (signal.piece.is(Piece::ATOMICS_MAPPED) || checkReachable(signal.piece, peer)));
+                || (checkWord(signal.piece.address, signal.offset, signal.piece.size) && checkWritable(signal.piece, peer));
     }
 
     // The context's own word at this offset, on a checked peer.
@@ -194,7 +194,6 @@ protected:
             if (valid && !byStores) {
                 request = Request::put(source.here(peer, sourceOffset), {to.address + destOffset, to.key}, bytes);
                 request.counter = counter;
-                valid = checkReachable(to, peer) && checkReachable(source.piece(peer), peer);
             } else if (valid && counter != NONE) {
                 fenceGpu();  // the source has been read
                 fetchAdd(tables.counterWords + counter, 1);
@@ -219,7 +218,7 @@ protected:
                 MappedQueue::storeValue(to.mapped + offset, value, bytes);
                 return send(peer, Request(), signal);
             }
-            return checkReachable(to, peer) && send(peer, Request::putValue(value, {to.address + offset, to.key}, bytes), signal);
+            return send(peer, Request::putValue(value, {to.address + offset, to.key}, bytes), signal);
         });
     }
 
@@ -233,8 +232,11 @@ protected:
             copy(Scope(), dest.local() + destOffset, from.mapped + sourceOffset, bytes);
         }
         return once([&] {
-            return valid && (byLoads || (checkReachable(from, peer) && checkReachable(dest.piece(peer), peer)
-                    && send(peer, Request::get(dest.here(peer, destOffset), {from.address + sourceOffset, from.key}, bytes), {})));
+            if (!valid || byLoads) {
+                return valid;
+            }
+            Request request = Request::get(dest.here(peer, destOffset), {from.address + sourceOffset, from.key}, bytes);
+            return send(peer, request, {}) && (Channel<Queue>::noteGet(tables.peers[peer]), true);
         });
     }
 
@@ -252,8 +254,7 @@ protected:
         }
         if (!signal.piece.is(Piece::ATOMICS_MAPPED)) {
             Request add = Request::atomicAdd({signal.piece.address + signal.offset, signal.piece.atomicKey}, signal.add);
-            add.fenced = true;
-            return Channel<Queue>::postThenAtomic(channel, request, add, signal.piece.is(Piece::ON_HOST));
+            return Channel<Queue>::postThenAtomic(channel, request, add, signal.piece.is(Piece::ATOMICS_BY_NIC));
         }
         // A mapped peer can have windows that are not, and what was posted to those comes first.
         bool hasPosted = !Queue::IS_MAPPED && loadRelaxed(&tables.state->hasPosted) != 0

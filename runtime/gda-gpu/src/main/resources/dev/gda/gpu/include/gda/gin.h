@@ -20,6 +20,11 @@ public:
     GDA_INLINE BasicGin<Queue, Block> block() const { return BasicGin<Queue, Block>(tables); }
     GDA_INLINE BasicGin<Queue, EachLane> lanes() const { return BasicGin<Queue, EachLane>(tables); }
 
+    // The same context, for calls that post with these options of queue_pair.h.
+    template <u32 OPTIONS> GDA_INLINE BasicGin<With<Queue, OPTIONS>, Scope> with() const {
+        return BasicGin<With<Queue, OPTIONS>, Scope>(tables);
+    }
+
     GDA_INLINE int rank() const { return tables.rank; }
     GDA_INLINE int size() const { return tables.size; }
     GDA_INLINE Team world() const { return {0, 1, tables.size}; }

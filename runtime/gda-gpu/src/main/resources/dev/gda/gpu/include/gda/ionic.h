@@ -75,7 +75,7 @@ private:
     GDA_INLINE static Quad swapped(u64 first, u64 second) { return {bigEndian64(first), bigEndian64(second)}; }
 
     GDA_INLINE static void doorbell(const NicRing& ring, u64 position) {
-        storeRelease(ring.doorbell, ring.id << 24 | ring.slot(position));
+        storeDoorbell(ring.doorbell, ring.id << 24 | ring.slot(position));
     }
 
     GDA_INLINE static u32 opcode(Operation operation, bool firstVersion) {

@@ -44,7 +44,7 @@ struct Mlx5Format {
 
     GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastWqe) {
         storeRelease(nic.send.record, bigEndian32(end & 0xffff));
-        storeRelease(nic.send.doorbell, lastWqe);  // the NIC may look at the record as soon as it is rung
+        storeDoorbell(nic.send.doorbell, lastWqe);  // the NIC may look at the record as soon as it is rung
     }
 
     GDA_INLINE static Completion read(const Nic& nic, u64 position, u64 done) {

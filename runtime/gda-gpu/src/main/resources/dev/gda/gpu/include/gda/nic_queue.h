@@ -6,6 +6,26 @@
 
 namespace gda {
 
+// In GPU memory, one for each doorbell register. Stores from two warps to one register can merge, which loses a doorbell.
+struct Register {
+    u64 isShared;  // whether several rings have it. The host sets that before the second is used.
+    u64 taken;
+
+    // The step must not wait. It runs inside the loop, or lanes in lock step would wait for each other.
+    template <class Step> GDA_INLINE void locked(Step step) {
+        GDA_ROLLED for (bool done = false; !done;) {
+            if (compareSwap(&taken, 0, 1) == 0) {
+                fenceGpu();
+                step();
+                storeRelease(&taken, u64(0));  // the doorbell has left before the next one is stored
+                done = true;
+            } else {
+                backOff();
+            }
+        }
+    }
+};
+
 // As dev.gda.ring.Ring, mapped for the GPU.
 struct NicRing {
     char* entries;
@@ -15,6 +35,7 @@ struct NicRing {
     u64* doorbell;
     u32* record;
     u64 start;
+    Register* shared;  // null without a doorbell
 
     // Positions count entries and do not wrap.
     GDA_INLINE u32 slot(u64 position) const { return u32(position - position / depth * depth); }
@@ -31,7 +52,7 @@ struct NicRing {
     }
 };
 
-// In GPU memory. The host writes all before rung.
+// In GPU memory. The host writes all before turn.
 struct Nic {
     QueueKind kind;
     NicRing send;
@@ -39,11 +60,13 @@ struct Nic {
     u64 largestMessage;
     KeyedAddress discard;  // where unwanted results of atomics go
     u64* counterOfRequest;
+    u64* doorbellOfRequest;  // what write returned, for the last request of a deferred batch
     u64* table;  // this and the next two: as in dev.gda.ring.SendSide, for the family's own use
     u64 tableBytes;
     u64 parameters[6];
 
-    u64 rung;      // how many requests the doorbell has announced
+    u64 turn;      // twice the count of requests that are written, plus 1 if the doorbell of the last was deferred
+    u64 rung;      // how many the latest doorbell under the register's lock announced
     u64 done;      // how many have completed
     u64 consumed;  // how many completion entries have been passed
 };
@@ -68,7 +91,109 @@ struct Completion {
     static constexpr u32 CARRIES_PAYLOAD = 0x101;
 };
 
-template <class Format> struct NicQueue {
+namespace detail {
+
+// What does not depend on a post's options, so that a kernel has one copy of it.
+template <class Format> struct NicState {
+    GDA_COLD static bool await(QueuePair& queuePair, u64 mark) {
+        Wait wait(queuePair.route.state, WaitKind::COMPLETION, queuePair.route.peer);
+        return queuePair.completed.await(mark, wait, [&] { return reap(queuePair); });
+    }
+
+    GDA_INLINE static bool flush(QueuePair& queuePair) { return await(queuePair, queuePair.mark()); }
+
+    GDA_COLD static void poll(QueuePair& queuePair) {
+        if (Format::serves(queuePair.route.kind) && loadRelaxed(&queuePair.completed.known) < queuePair.mark()
+                && queuePair.completed.tryLock()) {
+            raise(&queuePair.completed.known, reap(queuePair));
+            queuePair.completed.unlock();
+        }
+    }
+
+    // A poster that follows a deferred one takes the lock too, so no older doorbell can come after its own.
+    GDA_COLD static void ringDeferred(const QueuePair::Route& route) {
+        Nic& nic = *route.nic;
+        u64 seen = loadRelaxed(&nic.turn);
+        if (seen % 2 == 0 || loadRelaxed(&nic.rung) >= seen / 2) {
+            return;
+        }
+        nic.send.shared->locked([&] {
+            u64 turn = loadAcquire(&nic.turn), end = turn / 2;
+            if (turn % 2 != 0 && loadRelaxed(&nic.rung) < end) {
+                ring(nic, end, loadRelaxed(nic.doorbellOfRequest + (end - 1) % route.depth));
+                storeRelaxed(&nic.rung, end);
+            }
+        });
+    }
+
+protected:
+    GDA_INLINE static void ring(const Nic& nic, u64 end, u64 lastWqe) {
+        Format::ring(nic, nic.send.start + end * Format::entries(nic), lastWqe);
+    }
+
+    GDA_COLD static void ringLocked(Nic& nic, u64 end, u64 lastWqe) {
+        nic.send.shared->locked([&] {
+            ring(nic, end, lastWqe);
+            storeRelaxed(&nic.rung, end);
+        });
+    }
+
+    GDA_COLD static u64 write(const QueuePair::Route& route, u64 number, const Request& request, bool signalled) {
+        const Nic& nic = *route.nic;
+        storeRelaxed(nic.counterOfRequest + number % route.depth, u64(request.counter + 1));
+        Wqe entry{request, signalled};
+        if (request.isAtomic() && request.local.address == 0) {
+            entry.request.local = nic.discard;
+        }
+        return Format::write(nic, nic.send.start + number * Format::entries(nic), entry);
+    }
+
+private:
+    // With the cached count locked: reads new completions, and returns how many requests are done.
+    GDA_COLD static u64 reap(QueuePair& queuePair) {
+        const QueuePair::Route& route = queuePair.route;
+        Nic& nic = *route.nic;
+        ringDeferred(route);
+        fenceGpu();  // pairs with the last fence of the reaper before
+        const u64 before = loadRelaxed(&nic.done), passed = loadRelaxed(&nic.consumed);
+        u64 done = before, consumed = passed;
+        do {
+            Completion found = Format::read(nic, nic.completions.start + consumed, done);
+            bool fits = found.done <= smaller(queuePair.mark(), before + route.depth);
+            if (found.state == Completion::FAILURE
+                    || (found.state == Completion::SUCCESS && !fits && !nic.completions.isCollapsed())) {
+                u32 code = found.state == Completion::FAILURE ? found.code : Completion::UNEXPECTED;
+                fail(route.state, Fault::NIC, route.peer, u64(route.kind), code);
+            }
+            if (found.state != Completion::SUCCESS || !fits) {
+                break;
+            }
+            done = found.done;
+        } while (!nic.completions.isCollapsed() && ++consumed != 0);
+        if (done == before && consumed == passed) {
+            return done;
+        }
+        GDA_ROLLED for (u64 number = before; number < done; number++) {
+            if (u64 counter = loadRelaxed(nic.counterOfRequest + number % route.depth)) {
+                fetchAdd(route.counters + counter - 1, 1);
+            }
+        }
+        if (consumed != passed) {
+            auto acknowledge = [&] { Format::acknowledge(nic, nic.completions.start + consumed); };
+            Register* shared = nic.completions.shared;
+            shared != nullptr && loadRelaxed(&shared->isShared) != 0 ? shared->locked(acknowledge) : acknowledge();
+        }
+        storeRelaxed(&nic.done, done);
+        storeRelaxed(&nic.consumed, consumed);
+        fenceSystem();  // the NIC learns of the free completion entries before any request that may need them
+        return done;
+    }
+};
+
+}  // namespace detail
+
+template <class Format, u32 OPTIONS = 0> struct NicQueue : detail::NicState<Format> {
+    static_assert(OPTIONS < 2 * COMPLETION_FOR_EACH, "combine the options of queue_pair.h");
     static constexpr bool IS_MAPPED = false;
 
     GDA_INLINE static bool post(QueuePair& queuePair, const Request& request, const Request& then = {}) {
@@ -96,22 +221,11 @@ template <class Format> struct NicQueue {
         }
     }
 
-    GDA_COLD static bool await(QueuePair& queuePair, u64 mark) {
-        Wait wait(queuePair.route.state, WaitKind::COMPLETION, queuePair.route.peer);
-        return queuePair.completed.await(mark, wait, [&] { return reap(queuePair); });
-    }
-
-    GDA_INLINE static bool flush(QueuePair& queuePair) { return await(queuePair, queuePair.mark()); }
-
-    GDA_COLD static void poll(QueuePair& queuePair) {
-        if (Format::serves(queuePair.route.kind) && loadRelaxed(&queuePair.completed.known) < queuePair.mark()
-                && queuePair.completed.tryLock()) {
-            raise(&queuePair.completed.known, reap(queuePair));
-            queuePair.completed.unlock();
-        }
-    }
-
 private:
+    using State = detail::NicState<Format>;
+
+    GDA_INLINE static constexpr bool has(u32 option) { return (OPTIONS & option) != 0; }
+
     GDA_INLINE static bool postBatch(QueuePair& queuePair, const Requests& requests, bool two) {
         const QueuePair::Route& route = queuePair.route;
         Nic& nic = *route.nic;
@@ -123,87 +237,60 @@ private:
             }
             u64 first = end - sequencer.count, number = first + sequencer.before, lastWqe = 0;
             GDA_ROLLED for (u32 i = 0; i <= u32(two); i++) {
-                // Only a batch's last request is reported: completions come in order.
-                lastWqe = write(route, number + i, requests.both[i], number + i + 1 == end);
+                // Completions come in order, so that of a batch's last request stands for all.
+                lastWqe = State::write(route, number + i, requests.both[i], has(COMPLETION_FOR_EACH) || number + i + 1 == end);
             }
-            fenceSystem();  // the entries, and the data that they send, come before the doorbell
+            // The entries, and the data that they send, come before the doorbell. Whoever rings later fences for the NIC.
+            has(DEFER_DOORBELL) ? fenceGpu() : fenceSystem();
             syncLanes(batch.lanes);
-            if (!batch.fromLast(batch.isLast() && awaitTurn(route, first))) {
+            bool locks = false;
+            if (!batch.fromLast(batch.isLast() && awaitTurn(route, first, locks))) {
                 return false;
             }
             Format::beforeDoorbell(nic, batch, number, requests.both[0].bytes, two ? requests.both[1].bytes : 0);
-            if (batch.isLast()) {
-                Format::ring(nic, nic.send.start + end * Format::entries(nic), lastWqe);
+            if (batch.isLast() && has(DEFER_DOORBELL)) {
+                storeRelaxed(nic.doorbellOfRequest + (end - 1) % route.depth, lastWqe);
+                fenceGpu();
+                storeRelaxed(&nic.turn, 2 * end + 1);
+            } else if (batch.isLast()) {
+                locks ? State::ringLocked(nic, end, lastWqe) : State::ring(nic, end, lastWqe);
                 // Release, or the next batch's doorbell could be overtaken by this older one.
-                storeRelease(&nic.rung, end);
+                storeRelease(&nic.turn, 2 * end);
             }
             return true;
         });
     }
 
-    GDA_COLD static u64 write(const QueuePair::Route& route, u64 number, const Request& request, bool signalled) {
-        const Nic& nic = *route.nic;
-        storeRelaxed(nic.counterOfRequest + number % route.depth, u64(request.counter + 1));
-        Wqe entry{request, signalled};
-        if (request.isAtomic() && request.local.address == 0) {
-            entry.request.local = nic.discard;
-        }
-        return Format::write(nic, nic.send.start + number * Format::entries(nic), entry);
-    }
-
     // Returns the count of requests up to these, once there is room for them, or 0.
     GDA_INLINE static u64 claim(QueuePair& queuePair, u32 count) {
         storeRelaxed(&queuePair.route.state->hasPosted, u64(1));
-        u64 end = fetchAdd(&queuePair.last, count) + count;
-        return end <= queuePair.route.depth || await(queuePair, end - queuePair.route.depth) ? end : 0;
+        u64 end = (has(NOT_THREAD_SAFE) ? queuePair.mark() : fetchAdd(&queuePair.last, count)) + count;
+        if (has(NOT_THREAD_SAFE)) {
+            storeRelaxed(&queuePair.last, end);
+        }
+        u64 depth = queuePair.route.depth;
+        return has(SKIP_SLOT_CHECK) || end <= depth || State::await(queuePair, end - depth) ? end : 0;
     }
 
-    // A doorbell announces everything before it too, so batches ring in the order of their claims.
-    GDA_INLINE static bool awaitTurn(const QueuePair::Route& route, u64 first) {
-        GDA_ROLLED for (Wait wait(route.state, WaitKind::ROOM, route.peer); loadAcquire(&route.nic->rung) != first;) {
+    // A doorbell announces everything before it too, so batches take turns in the order of their claims.
+    GDA_INLINE static bool awaitTurn(const QueuePair::Route& route, u64 first, bool& locks) {
+        if (has(NOT_THREAD_SAFE) && has(DEFER_DOORBELL)) {
+            return true;
+        }
+        u64 isShared = loadRelaxed(&route.nic->send.shared->isShared), turn = loadAcquire(&route.nic->turn);
+        GDA_ROLLED for (Wait wait(route.state, WaitKind::ROOM, route.peer); !has(NOT_THREAD_SAFE) && turn / 2 != first;) {
             if (!wait.keepWaiting()) {
                 return false;
             }
+            turn = loadAcquire(&route.nic->turn);
         }
+        locks = isShared != 0 || turn % 2 != 0;
         return true;
     }
+};
 
-    // With the cached count locked: reads new completions, and returns how many requests are done.
-    GDA_COLD static u64 reap(QueuePair& queuePair) {
-        const QueuePair::Route& route = queuePair.route;
-        Nic& nic = *route.nic;
-        fenceGpu();  // pairs with the last fence of the reaper before
-        const u64 before = loadRelaxed(&nic.done), passed = loadRelaxed(&nic.consumed);
-        u64 done = before, consumed = passed;
-        do {
-            Completion found = Format::read(nic, nic.completions.start + consumed, done);
-            bool fits = found.done <= smaller(queuePair.mark(), before + route.depth);
-            if (found.state == Completion::FAILURE
-                    || (found.state == Completion::SUCCESS && !fits && !nic.completions.isCollapsed())) {
-                u32 code = found.state == Completion::FAILURE ? found.code : Completion::UNEXPECTED;
-                fail(route.state, Fault::NIC, route.peer, u64(route.kind), code);
-            }
-            if (found.state != Completion::SUCCESS || !fits) {
-                break;
-            }
-            done = found.done;
-        } while (!nic.completions.isCollapsed() && ++consumed != 0);
-        if (done == before && consumed == passed) {
-            return done;
-        }
-        GDA_ROLLED for (u64 number = before; number < done; number++) {
-            if (u64 counter = loadRelaxed(nic.counterOfRequest + number % route.depth)) {
-                fetchAdd(route.counters + counter - 1, 1);
-            }
-        }
-        if (consumed != passed) {
-            Format::acknowledge(nic, nic.completions.start + consumed);
-        }
-        storeRelaxed(&nic.done, done);
-        storeRelaxed(&nic.consumed, consumed);
-        fenceSystem();  // the NIC learns of the free completion entries before any request that may need them
-        return done;
-    }
+template <class Format, u32 BEFORE, u32 OPTIONS> struct detail::WithOptions<NicQueue<Format, BEFORE>, OPTIONS> {
+    using Type = NicQueue<Format, BEFORE | OPTIONS>;
 };
 
 }  // namespace gda

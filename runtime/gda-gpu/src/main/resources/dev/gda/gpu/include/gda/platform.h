@@ -130,6 +130,16 @@ GDA_INLINE void fenceRelease() { fenceSystem(); }
 
 #endif
 
+// Stores to a device's register after all that came before. No cache may hold it back, or merge it with the next.
+GDA_INLINE void storeDoorbell(u64* at, u64 value) {
+#if defined(GDA_CUDA) && __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1202
+    fenceRelease();
+    asm volatile("st.mmio.relaxed.sys.global.u64 [%0], %1;" : : "l"(at), "l"(value) : "memory");
+#else
+    storeRelease(at, value);
+#endif
+}
+
 // Stores a word and a stamp into 16 aligned bytes, so that whoever sees the stamp sees the word, with no fence.
 #if defined(GDA_CUDA) && __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
 constexpr bool HAS_STAMPS = true;

@@ -5,7 +5,8 @@
 //   bool flush(QueuePair&)                              the same for all that has been posted
 //   void poll(QueuePair&)                               takes in completions, where only a kernel can
 //
-// False means that the context has stopped. The rules of order are those of dev.gda.api.QueuePair.
+// With<Queue, OPTIONS> is a queue with the same functions, whose posts have those options. False means that the context has
+// stopped. The rules of order are those of dev.gda.api.QueuePair.
 #pragma once
 
 #include <gda/scope.h>
@@ -15,6 +16,16 @@ namespace gda {
 
 // In place of a signal or a counter.
 constexpr int NONE = -1;
+
+// Options of a post, combined with |. They count only where the kernel writes a NIC's ring, and other queues ignore them.
+// Leave the doorbell to a later post, to ringDoorbell, or to a wait.
+constexpr u32 DEFER_DOORBELL = 1;
+// No other warp posts to this queue pair meanwhile, so the post needs no atomic and waits for no turn.
+constexpr u32 NOT_THREAD_SAFE = 2;
+// The caller has counted freeSlots. If the count was wrong, the post overwrites a request that is in use.
+constexpr u32 SKIP_SLOT_CHECK = 4;
+// Have the NIC report each request, so that counters step and slots come free one by one. Else only a batch's last is.
+constexpr u32 COMPLETION_FOR_EACH = 8;
 
 enum class Operation : u32 {
     NOTHING = 0,
@@ -100,6 +111,10 @@ struct QueuePair {
 
 namespace detail {
 
+template <class Queue, u32 OPTIONS> struct WithOptions {
+    using Type = Queue;
+};
+
 // Shares out consecutive numbers among the requests of a batch.
 struct Sequencer {
     u32 before, count;
@@ -116,4 +131,7 @@ GDA_INLINE bool wrongQueue(const QueuePair::Route& route, QueueKind compiled) {
 }
 
 }  // namespace detail
+
+template <class Queue, u32 OPTIONS> using With = typename detail::WithOptions<Queue, OPTIONS>::Type;
+
 }  // namespace gda

@@ -115,6 +115,9 @@ template <class Post> GDA_INLINE bool inBatches(LaneMask present, const void* qu
             posted = post(batch);
         }
         waiting &= ~batch.lanes;
+        if (waiting != 0) {
+            syncLanes(present);  // the next batch sees what this one has stored
+        }
     }
     return posted;
 }

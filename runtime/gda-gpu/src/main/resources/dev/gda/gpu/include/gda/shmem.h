@@ -50,6 +50,9 @@ public:
     GDA_INLINE BasicShmem<Queue, Block> block() const { return {tables, heap}; }
     GDA_INLINE BasicShmem<Queue, EachLane> lanes() const { return {tables, heap}; }
 
+    // The same context, for calls that post with these options of queue_pair.h.
+    template <u32 OPTIONS> GDA_INLINE BasicShmem<With<Queue, OPTIONS>, Scope> with() const { return {tables, heap}; }
+
     GDA_INLINE int myPe() const { return tables.rank; }
     GDA_INLINE int nPes() const { return tables.size; }
 
@@ -86,8 +89,9 @@ public:
             if (valid && word.wanted) {
                 noteAtomic(pe);
             } else if (valid) {
-                fenceSystem();  // a queue pair keeps its puts in order by itself
-                valid = !this->knownToHaveFailed() && BasicShmem<Queue>(tables, heap).putValue(signal, value, pe);
+                fenceSystem();
+                valid = (heap.mapped(pe) != nullptr || Channel::orderPuts(tables.peers[pe])) && !this->knownToHaveFailed()
+                        && BasicShmem<Queue>(tables, heap).putValue(signal, value, pe);
             }
             return valid;
         });
@@ -115,7 +119,7 @@ public:
             return *(const volatile T*) (theirs + offsetOf(source));
         }
         Request request = Request::get({}, heap.there(pe, offsetOf(source)), sizeof(T));
-        return this->checkReachable(heap.piece(pe), pe) ? detail::Bits<T>{fetch(pe, request)}.value : T();
+        return detail::Bits<T>{fetch(pe, request)}.value;
     }
 
     // Atomics take integers of 4 or 8 bytes. What a NIC lacks is done by compare-swap, or for 4 bytes under a lock.
@@ -181,7 +185,8 @@ public:
     GDA_INLINE bool fence() const {
         bool mixed = !heap.piece(myPe()).is(Piece::ATOMICS_MAPPED) && tables.mapsPeers;
         return fenceOwnStores() && this->onAllPeers([&](detail::Peer& peer) {
-            bool inOrder = !mixed && !loadConstant(peer.paths).atomicsApart
+            const detail::Peer::Paths paths = loadConstant(peer.paths);
+            bool inOrder = !mixed && !paths.atomicsApart && !paths.has(paths.UNORDERED)
                     && loadRelaxed(&peer.lastAtomic) <= loadRelaxed(&peer.data.completed.known);
             return inOrder || Channel::completeApart(peer, true);
         }) && this->once([&] { return !this->knownToHaveFailed(); });
@@ -227,11 +232,11 @@ private:
 
     template <class T> GDA_INLINE bool checkAtomic(const T* word, int pe) const {
         static_assert((sizeof(T) == 4 || sizeof(T) == 8) && T(1) / 2 == 0, "atomics take integers of 4 or 8 bytes");
-        return checkAligned(word, pe) && (heap.piece(pe).is(Piece::ATOMICS_MAPPED) || this->checkReachable(heap.piece(pe), pe));
+        return checkAligned(word, pe);
     }
 
     GDA_INLINE bool complete(bool started, int pe) const {
-        return this->once([&] { return started && (heap.mapped(pe) != nullptr || Channel::flushCold(tables.peers[pe].data)); });
+        return this->once([&] { return started && (heap.mapped(pe) != nullptr || Channel::completeData(tables.peers[pe])); });
     }
 
     GDA_INLINE QueuePair& atomicsTo(int pe) const {

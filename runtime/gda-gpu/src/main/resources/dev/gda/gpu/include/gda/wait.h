@@ -12,7 +12,6 @@ enum class Fault : u32 {
     OUT_OF_RANGE,
     MISALIGNED,
     READ_ONLY,
-    UNREACHABLE,
     WRONG_QUEUE,
     NIC,
     NOT_SYMMETRIC,

@@ -7,7 +7,8 @@ namespace gda {
 
 // One rank's part of a window, as this rank reaches it.
 struct Piece {
-    static constexpr u32 READ_ONLY = 1, ON_HOST = 2, ATOMICS_MAPPED = 4, UNREACHABLE = 8;
+    // With ATOMICS_BY_NIC, a NIC applies them to the GPU's memory, and so behind its writes there.
+    static constexpr u32 READ_ONLY = 1, ATOMICS_BY_NIC = 2, ATOMICS_MAPPED = 4;
 
     char* mapped;
     u64 storable;  // the size if it is mapped and writable, else 0

@@ -1,0 +1,132 @@
+package dev.gda.it.shape;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.NativeLibrary;
+import dev.gda.ep.EpMode;
+import dev.gda.gin.GpuGin;
+import dev.gda.gin.GpuWindow;
+import dev.gda.gpu.Gpu;
+import dev.gda.sim.Simulation;
+import dev.gda.sim.Simulation.Family;
+import dev.gda.testing.FakeGpu;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.function.BiConsumer;
+
+/**
+ * What must happen, with no setting, on two servers whose GPUs are hidden, kept apart, out of the NICs' reach or slow to
+ * show writes. {@link #main} is one rank of a job of processes, on the stand-in driver or a real one.
+ */
+public final class GpuShapes {
+    private static final long GRANULE = 2 << 20;
+    private static final String STAGED = "staged through pinned memory";
+
+    private final int gpus;
+    private final Integer ownRank;
+
+    /** {@code ownRank} is null where the ranks are threads. */
+    GpuShapes(int gpus, Integer ownRank) {
+        this.gpus = gpus;
+        this.ownRank = ownRank;
+    }
+
+    /** Takes the shape. Half of the job's ranks are on each server. */
+    public static void main(String[] arguments) {
+        int rank = Integer.parseInt(System.getenv("GDA_RANK"));
+        GpuShapes shapes = new GpuShapes(Integer.parseInt(System.getenv("GDA_SIZE")) / 2, rank);
+        if (List.of("hidden", "cgroups").contains(arguments[0])) {
+            Libc.setEnvironment("CUDA_VISIBLE_DEVICES", String.valueOf(rank % shapes.gpus), true);
+        }
+        shapes.run(arguments[0]);
+        if (System.getenv("FAKE_GPU_MACHINE") != null) {
+            assertThat(FakeGpu.gpusUsed())
+                    .as("GPUs with a context of this process")
+                    .isOne();
+        }
+        System.out.println("ok " + arguments[0]);
+    }
+
+    Simulation server() {
+        return Simulation.server(Family.MLX5).gpus(gpus).nics(gpus);
+    }
+
+    void run(String shape) {
+        switch (shape) {
+            case "hidden" -> check(on(server()), true);
+            case "pcie" -> check(on(server()), true, "reports no atomics between the two GPUs");
+            case "virtual" -> {
+                TwoServers run = on(server());
+                run.windowOf = GpuShapes::virtualWindow;
+                check(run, true);
+            }
+            case "cgroups" ->
+                check(
+                        on(server()),
+                        false,
+                        "does not map the GPU memory of rank .* --gpus-per-task",
+                        STAGED + " on shm");
+            case "no-gpudirect" -> check(on(server().withoutGpuDirect()), true, STAGED + ".* no GPUDirect");
+            case "ethernet" -> check(on(server(), "provider", "shm,ucx", "devices", "lo"), true, STAGED + " on ucx");
+            case "unordered" -> check(on(server().heldGpuWrites()), true);
+            default -> throw new IllegalArgumentException(shape);
+        }
+    }
+
+    private TwoServers on(Simulation server, String... settings) {
+        TwoServers run = new TwoServers(server, server, settings);
+        run.ownRank = ownRank;
+        return run;
+    }
+
+    /** Each rank logs each of the slow paths once, and no others. */
+    private void check(TwoServers run, boolean mapsNeighbours, String... slowPaths) {
+        run.checkWindow = (window, rank) -> {
+            for (int peer = 0; peer < 2 * gpus; peer++) {
+                assertThat(window.isMapped(peer))
+                        .isEqualTo(peer == rank || (mapsNeighbours && peer / gpus == rank / gpus));
+            }
+        };
+        run.transfers();
+        int ranksHere = ownRank == null ? 2 * gpus : 1;
+        for (String slowPath : slowPaths) {
+            assertThat(run.warnings)
+                    .filteredOn(line -> line.matches(".*" + slowPath + ".*"))
+                    .hasSize(ranksHere);
+        }
+        if (System.getProperty("gda.gpu.driver", System.getenv("GDA_GPU_DRIVER")) != null) {
+            assertThat(run.warnings).hasSize(slowPaths.length * ranksHere);
+        }
+        run.atomics().experts(EpMode.LOW_LATENCY);
+    }
+
+    /** As PyTorch allocates: two handles side by side, and the window lies across both. They last as long as the process. */
+    private static GpuWindow virtualWindow(GpuGin kernels, long bytes) {
+        Gpu gpu = Gpu.open(Integer.parseInt(System.getenv("GDA_RANK"))
+                % (Integer.parseInt(System.getenv("GDA_SIZE")) / 2)
+                % Gpu.count());
+        NativeLibrary cuda = NativeLibrary.load(System.getenv().getOrDefault("GDA_GPU_DRIVER", "libcuda.so.1"), "");
+        BiConsumer<String, long[]> call = (name, words) ->
+                assertThat((int) cuda.call(name, words)).as(name).isZero();
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment out = arena.allocate(JAVA_LONG);
+            long properties = arena.allocateFrom(JAVA_INT, 1, 1, 1, gpu.index(), 0, 0, 0, 0)
+                    .address();
+            call.accept("cuCtxPushCurrent_v2", new long[] {gpu.handle()});
+            call.accept("cuMemAddressReserve", new long[] {out.address(), 2 * GRANULE, 0, 0, 0});
+            long start = out.get(JAVA_LONG, 0);
+            for (long at = start; at < start + 2 * GRANULE; at += GRANULE) {
+                call.accept("cuMemCreate", new long[] {out.address(), GRANULE, properties, 0});
+                call.accept("cuMemMap", new long[] {at, GRANULE, 0, out.get(JAVA_LONG, 0), 0});
+            }
+            long access = arena.allocateFrom(JAVA_INT, 1, gpu.index(), 3).address();
+            call.accept("cuMemSetAccess", new long[] {start, 2 * GRANULE, access, 1});
+            call.accept("cuCtxPopCurrent_v2", new long[] {0});
+            return kernels.register(gpu.adoptMemory(start + GRANULE - (bytes / 2 & -256), bytes));
+        }
+    }
+}

@@ -1,0 +1,152 @@
+package dev.gda.job.fabric;
+
+import dev.gda.api.Access;
+import dev.gda.api.Device;
+import dev.gda.api.GpuMemory;
+import dev.gda.api.Region;
+import dev.gda.api.RemoteRegion;
+import dev.gda.api.Settings;
+import dev.gda.api.SharedMemory;
+import dev.gda.api.base.RegionTable;
+import dev.gda.api.failure.Cleanup;
+import dev.gda.api.failure.ResourceStack;
+import dev.gda.job.control.MeshGroup;
+import dev.gda.proxy.GpuReach;
+import dev.gda.proxy.StagingDevice;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A {@link StagingDevice} beside each of a fabric's devices, with which GPU memory is registered. Their rails are the
+ * fabric's, and so are their keys unless the memory is staged. Thread-safe.
+ */
+public final class GpuDevices {
+    /** GPU memory, as one rail names it. */
+    public record Place(GpuReach reach, long address, long size, int key) {}
+
+    public final Routes routes;
+
+    /** Its region sets are those of these devices. */
+    public final CollectiveSetup setup;
+
+    /** Makes the queue pairs that take staged memory. */
+    public final Connections connections;
+
+    private final SharedMemory scratch;
+    private final RegionSet scratchRegions;
+    private final RegionTable<Place> places = new RegionTable<>();
+    private final ResourceStack resources = new ResourceStack();
+
+    private GpuDevices(
+            MeshGroup group,
+            Routes routes,
+            CollectiveSetup plainSetup,
+            SharedMemory scratch,
+            RegionSet scratchRegions) {
+        this.routes = routes;
+        this.setup = plainSetup.over(routes);
+        this.scratch = scratch;
+        this.scratchRegions = scratchRegions;
+        this.connections = new Connections(group, routes.devices());
+        resources.add(() -> scratchRegions.close(scratch));
+        routes.devices().forEach(device -> resources.add(device::close));
+        resources.add(connections::stopServing);
+        resources.add(group.member()
+                .membership
+                .watch(failed -> connections.abort(failed, failed.rank() == group.member().rank)));
+    }
+
+    /** Collective. Members ask for queue pairs only after the next collective, which exposes some memory. */
+    static GpuDevices open(String call, MeshGroup group, Routes plain, CollectiveSetup setup, Settings settings) {
+        SharedMemory scratch = SharedMemory.reserve(Long.BYTES);
+        try {
+            RegionSet regions =
+                    setup.expose(call, device -> device.register(scratch, 0, Long.BYTES, Set.of(Access.WRITE)));
+            List<Device> staging = plain.devices().stream()
+                    .<Device>map(device -> StagingDevice.beside(device, settings))
+                    .toList();
+            return new GpuDevices(group, new Routes(plain, staging), setup, scratch, regions);
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, scratch::close);
+        }
+    }
+
+    /** Registers memory with every device that can take it, and tells all members. Collective. */
+    public RegionSet expose(String call, GpuMemory memory) {
+        return setup.expose(
+                call, device -> device.capabilities().gpuMemory() ? device.register(memory, Access.ALL) : null);
+    }
+
+    /** Returns this rank's part of a set from {@link #setup}. */
+    public static Place own(RegionSet regions, Rail rail) {
+        Region region = Objects.requireNonNull(regions.local().on(rail));
+        return new Place(StagingDevice.reachOf(region), region.address(), region.size(), region.key());
+    }
+
+    /** Returns a peer's part of a set from {@link #setup}. */
+    public static Place of(RegionSet regions, int peer, Rail rail) {
+        RemoteRegion region = regions.of(peer).on(rail);
+        return new Place(StagingDevice.reachOf(region), region.address(), region.size(), region.key());
+    }
+
+    /** Returns a word of host memory for reads that only serve to flush. */
+    public Place ownScratch(Rail rail) {
+        return new Place(
+                GpuReach.HOST,
+                scratch.segment().address(),
+                Long.BYTES,
+                scratchRegions.local().key(rail));
+    }
+
+    /** Returns a word of a peer's host memory for writes that only serve to flush. */
+    public Place scratchOf(int peer, Rail rail) {
+        RemoteRegion region = scratchRegions.of(peer).on(rail);
+        return new Place(GpuReach.HOST, region.address(), Long.BYTES, region.key());
+    }
+
+    /** Lets {@link #findOwn} find this rank's part of a set, until that closes. */
+    public void noteOwn(RegionSet regions) {
+        for (int device = 0; device < routes.devices().size(); device++) {
+            Rail rail = new Rail(device, device);
+            if (regions.local().on(rail) != null) {
+                note(regions, ownerOf(-1, rail), own(regions, rail));
+            }
+        }
+    }
+
+    /** Lets {@link #find} find a peer's part of a set, until that closes. */
+    public void note(RegionSet regions, int peer) {
+        Route route = routes.to(peer);
+        Stream.of(route.data(), route.atomics())
+                .distinct()
+                .forEach(rail -> note(regions, ownerOf(peer, rail), of(regions, peer, rail)));
+    }
+
+    /** Returns null for host memory. It neither locks nor allocates. */
+    public @Nullable Place findOwn(Rail rail, int key) {
+        return places.find(ownerOf(-1, rail), key);
+    }
+
+    /** As {@link #findOwn}, for a peer's memory. */
+    public @Nullable Place find(int peer, Rail rail, int key) {
+        return places.find(ownerOf(peer, rail), key);
+    }
+
+    void close() {
+        resources.close();
+    }
+
+    private void note(RegionSet regions, long owner, Place place) {
+        if (place.size > 0) {
+            places.add(owner, place.key, place);
+            regions.beforeClose(() -> places.remove(owner, place.key, place));
+        }
+    }
+
+    private static long ownerOf(int peer, Rail rail) {
+        return (long) peer << Integer.SIZE | rail.device() << Short.SIZE | (peer < 0 ? 0 : rail.peerDevice());
+    }
+}
