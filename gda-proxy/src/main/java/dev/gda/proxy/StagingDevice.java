@@ -23,7 +23,9 @@ import dev.gda.proxy.consumer.ProxyThread;
 import dev.gda.proxy.staging.StagedMemory;
 import dev.gda.proxy.staging.StagedQueuePair;
 import dev.gda.proxy.staging.StagedRegions;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -38,18 +40,27 @@ import org.slf4j.LoggerFactory;
 public final class StagingDevice extends AbstractDevice {
     private final Device plain;
     private final StagedRegions regions;
-    private final AtomicBoolean warned = new AtomicBoolean();
+    private final Set<String> warnedProviders;
     private @Nullable ProxyThread thread;
 
-    private StagingDevice(Device plain, Settings settings, StagedRegions regions) {
+    private StagingDevice(Device plain, Settings settings, StagedRegions regions, Set<String> warnedProviders) {
         super(plain.provider(), plain.name(), capabilitiesOver(plain.capabilities(), regions.hasDriver()), settings);
         this.plain = plain;
         this.regions = regions;
+        this.warnedProviders = warnedProviders;
     }
 
     /** The device stays the caller's, and must outlive the result. Nothing starts before the first queue pair. */
     public static StagingDevice beside(Device device, Settings settings) {
-        return new StagingDevice(device, settings, new StagedRegions());
+        return beside(List.of(device), settings).getFirst();
+    }
+
+    /** As {@link #beside(Device, Settings)}, for devices that warn of staging only once for each provider. */
+    public static List<StagingDevice> beside(List<Device> devices, Settings settings) {
+        Set<String> warned = ConcurrentHashMap.newKeySet();
+        return devices.stream()
+                .map(device -> new StagingDevice(device, settings, new StagedRegions(), warned))
+                .toList();
     }
 
     /** Takes a region that a staging device has registered. */
@@ -157,7 +168,7 @@ public final class StagingDevice extends AbstractDevice {
     }
 
     private void warnOnce(String reason) {
-        if (!warned.getAndSet(true)) {
+        if (warnedProviders.add(provider())) {
             LoggerFactory.getLogger(StagingDevice.class)
                     .warn("GPU memory is staged through pinned memory on {}, since {}", this, reason);
         }

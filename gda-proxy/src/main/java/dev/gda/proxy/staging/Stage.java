@@ -11,7 +11,6 @@ import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.GpuSharing;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,7 +30,7 @@ final class Stage {
     Stage(Device plain, StagedRegions regions) {
         this.regions = regions;
         try {
-            this.region = plain.register(memory, 0, 2L * RING_BYTES, Set.of(Access.READ, Access.WRITE));
+            this.region = plain.register(memory, 0, 2L * RING_BYTES, Access.ALL); // or no neighbour maps it
         } catch (RuntimeException e) {
             throw Cleanup.after(e, memory::close);
         }

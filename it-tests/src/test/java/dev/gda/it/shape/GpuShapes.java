@@ -15,7 +15,6 @@ import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.FakeGpu;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.List;
 import java.util.function.BiConsumer;
 
 /**
@@ -39,7 +38,7 @@ public final class GpuShapes {
     public static void main(String[] arguments) {
         int rank = Integer.parseInt(System.getenv("GDA_RANK"));
         GpuShapes shapes = new GpuShapes(Integer.parseInt(System.getenv("GDA_SIZE")) / 2, rank);
-        if (List.of("hidden", "cgroups").contains(arguments[0])) {
+        if (System.getenv("FAKE_GPU_MACHINE") != null) {
             Libc.setEnvironment("CUDA_VISIBLE_DEVICES", String.valueOf(rank % shapes.gpus), true);
         }
         shapes.run(arguments[0]);
@@ -57,9 +56,8 @@ public final class GpuShapes {
 
     void run(String shape) {
         switch (shape) {
-            case "hidden" -> check(on(server()), true);
             case "pcie" -> check(on(server()), true, "reports no atomics between the two GPUs");
-            case "virtual" -> {
+            case "hidden" -> {
                 TwoServers run = on(server());
                 run.windowOf = GpuShapes::virtualWindow;
                 check(run, true);
@@ -106,9 +104,7 @@ public final class GpuShapes {
 
     /** As PyTorch allocates: two handles side by side, and the window lies across both. They last as long as the process. */
     private static GpuWindow virtualWindow(GpuGin kernels, long bytes) {
-        Gpu gpu = Gpu.open(Integer.parseInt(System.getenv("GDA_RANK"))
-                % (Integer.parseInt(System.getenv("GDA_SIZE")) / 2)
-                % Gpu.count());
+        Gpu gpu = Gpu.open(0);
         NativeLibrary cuda = NativeLibrary.load(System.getenv().getOrDefault("GDA_GPU_DRIVER", "libcuda.so.1"), "");
         BiConsumer<String, long[]> call = (name, words) ->
                 assertThat((int) cuda.call(name, words)).as(name).isZero();

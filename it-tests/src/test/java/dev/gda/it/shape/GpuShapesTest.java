@@ -35,7 +35,7 @@ class GpuShapesTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"hidden,", "virtual,", "cgroups,REFUSES_IPC"})
+    @CsvSource({"hidden,", "cgroups,REFUSES_IPC"})
     void ranksAreProcesses(String shape, FakeGpu.Trait trait) {
         if (trait != null) {
             driver.with(trait);

@@ -65,9 +65,7 @@ public final class GpuDevices {
         try {
             RegionSet regions =
                     setup.expose(call, device -> device.register(scratch, 0, Long.BYTES, Set.of(Access.WRITE)));
-            List<Device> staging = plain.devices().stream()
-                    .<Device>map(device -> StagingDevice.beside(device, settings))
-                    .toList();
+            List<Device> staging = List.copyOf(StagingDevice.beside(plain.devices(), settings));
             return new GpuDevices(group, new Routes(plain, staging), setup, scratch, regions);
         } catch (RuntimeException e) {
             throw Cleanup.after(e, scratch::close);
