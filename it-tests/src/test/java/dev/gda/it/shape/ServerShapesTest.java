@@ -37,7 +37,8 @@ class ServerShapesTest {
     @ValueSource(strings = {"connectx", "direct", "pollara", "thor2", "port-down", "half-the-nics"})
     @FullMatrixOnly
     void eightGpusEach(String shape) {
-        servers(8, true);
+        Simulation server = servers(8, true);
+        driver.withGpus(server.nics(shape.equals("half-the-nics") ? 4 : 8).gpuAddresses());
         shapes.byName().get(shape).run();
     }
 
