@@ -74,7 +74,9 @@ final class RoutePlan {
                     nic,
                     table.get(me, topology.railOf(me)).name());
         }
-        if (me == 0 && topology.network().isolated() && near.stream().distinct().count() > 1) {
+        if (me == 0
+                && topology.network().isolated()
+                && !closeness.expected.getFirst().isEmpty()) {
             LOG.warn(
                     "The rails are isolated, so between GPUs on different rails one end uses a NIC that is far from its GPU, which is slower. Where you can, send to the rank on your own rail.");
         }
