@@ -14,14 +14,16 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
  * This rank's control links. It keeps one to each rank a power of two away, which carries {@link Membership} to all in
- * a logarithmic number of hops whichever rank dies, and opens others when a message needs them. Thread-safe.
+ * a logarithmic number of hops whichever rank dies, and opens others when a message needs them. Ranks that are threads
+ * of one process open no others, which would take two descriptors for each pair of them. Thread-safe.
  */
 final class Mesh implements Link.Listener, AutoCloseable {
-    /** Takes the messages that are not the mesh's own, on the event loop's thread. */
+    /** Takes the messages that are not the mesh's own, on the event loop's thread or a sender's. It must not wait. */
     interface Receiver {
         void receive(int sender, WireReader message);
 
@@ -32,11 +34,16 @@ final class Mesh implements Link.Listener, AutoCloseable {
     private static final int STATE = 1;
     private static final int PAYLOAD = 2;
 
+    /** The ranks of this process that have started. */
+    private static final Map<JobRank, Receiver> IN_PROCESS = new ConcurrentHashMap<>();
+
+    private record JobRank(long job, int rank) {}
+
     private final int rank;
     private final int size;
     private final Membership membership;
     private final Receiver receiver;
-    private final EventLoop board;
+    private final EventLoop loop;
     private final Map<Integer, Link> linkTo = new HashMap<>();
     private final Map<Link, Integer> peerOf = new HashMap<>();
     private final List<Runnable> beforeStart = new ArrayList<>();
@@ -48,15 +55,16 @@ final class Mesh implements Link.Listener, AutoCloseable {
         this.size = size;
         this.membership = membership;
         this.receiver = receiver;
-        this.board = new EventLoop("gda-control-" + rank, secret, settings.get(Settings.LIVENESS), this);
+        this.loop = new EventLoop("gda-control-" + rank, secret, settings.get(Settings.LIVENESS), this);
     }
 
     InetSocketAddress listen(InetAddress address) {
-        return board.listen(new InetSocketAddress(address, 0));
+        return loop.listen(new InetSocketAddress(address, 0));
     }
 
     synchronized void start(Roster joined) {
         roster = joined;
+        IN_PROCESS.put(new JobRank(joined.id(), rank), receiver);
         // Peers that got the roster sooner may have called already.
         beforeStart.forEach(Runnable::run);
         beforeStart.clear();
@@ -71,12 +79,28 @@ final class Mesh implements Link.Listener, AutoCloseable {
 
     /** Sends a {@link #payload}. Messages to one peer arrive in order. */
     synchronized void send(int peer, WireWriter payload) {
-        link(peer).send(payload.toBytes());
+        // Once there is a link all messages take it, so none overtakes one that is still on it.
+        Receiver direct = linkTo.containsKey(peer) ? null : inProcess(peer);
+        if (direct == null) {
+            link(peer).send(payload.toBytes());
+        } else {
+            WireReader in = new WireReader(payload.toBytes(), "control message");
+            var _ = in.getByte();
+            direct.receive(rank, in);
+        }
+    }
+
+    synchronized boolean sharesProcessWith(int peer) {
+        return inProcess(peer) != null;
+    }
+
+    synchronized boolean needsLinkTo(int peer) {
+        return !linkTo.containsKey(peer) && !sharesProcessWith(peer);
     }
 
     /** Has a change that this rank made to the membership passed on. */
     void gossip() {
-        board.wake();
+        loop.wake();
     }
 
     @Override
@@ -134,7 +158,16 @@ final class Mesh implements Link.Listener, AutoCloseable {
 
     @Override
     public void close() {
-        board.close();
+        synchronized (this) {
+            if (roster != null) {
+                IN_PROCESS.remove(new JobRank(roster.id(), rank));
+            }
+        }
+        loop.close();
+    }
+
+    private @Nullable Receiver inProcess(int peer) {
+        return IN_PROCESS.get(new JobRank(Objects.requireNonNull(roster).id(), peer));
     }
 
     private static String hint(Link link) {
@@ -161,7 +194,7 @@ final class Mesh implements Link.Listener, AutoCloseable {
         Link link = linkTo.get(peer);
         if (link == null) {
             Roster joined = Objects.requireNonNull(roster);
-            link = board.connect(joined.contacts().get(peer).address());
+            link = loop.connect(joined.contacts().get(peer).address());
             link.send(new WireWriter()
                     .putByte(HELLO)
                     .putLong(joined.id())

@@ -56,6 +56,16 @@ public final class Messenger implements Mesh.Receiver, AutoCloseable {
         return () -> services.remove(name);
     }
 
+    /** Returns whether a rank is a thread of this process. */
+    public boolean sharesProcessWith(int peer) {
+        return mesh == null || mesh.sharesProcessWith(peer);
+    }
+
+    /** Returns whether the next message to a rank would open a connection. */
+    public boolean needsLinkTo(int peer) {
+        return mesh != null && mesh.needsLinkTo(peer);
+    }
+
     /** Sends a request to a rank's service, and wants no answer. */
     public void tell(int peer, String service, WireWriter request) {
         if (peer == rank) {

@@ -80,9 +80,9 @@ class DecoderPropertiesTest {
             }
         };
         try (RendezvousServer server = new RendezvousServer(2, secret, LOOPBACK, Duration.ZERO);
-                EventLoop board = new EventLoop("test", secret, Duration.ZERO, listener)) {
+                EventLoop loop = new EventLoop("test", secret, Duration.ZERO, listener)) {
             byte[] damaged = Damage.to(join.toBytes(), seed);
-            Link link = board.connect(server.address());
+            Link link = loop.connect(server.address());
             link.send(damaged.length == 0 ? new byte[1] : damaged);
             link.close();
             ended.take();
