@@ -27,13 +27,20 @@ public final class GinEngine {
         fabric.beforeClose(this::freeAll);
     }
 
+    /** Collective. If it throws, the window has been released. */
     public WindowMemory adopt(WindowMemory window) {
         windows.add(window);
+        requireDescriptors("make " + window, () -> {
+            window.free();
+            windows.remove(window);
+        });
         return window;
     }
 
+    /** Collective. If it throws, the context has been released. */
     public void adopt(GinOps context, WindowMemory words) {
         contexts.put(context, words);
+        requireDescriptors("make a context", () -> free(context));
     }
 
     /** Collective. After a rank's failure the library's memory stays until the fabric closes. */
@@ -73,6 +80,15 @@ public final class GinEngine {
             }
         }
         fabric.setup().leave("Gin.close");
+    }
+
+    private void requireDescriptors(String action, Runnable undo) {
+        try {
+            DescriptorCheck.require(
+                    fabric, action, contexts.size(), windows.stream().allMatch(WindowMemory::isShared));
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, undo);
+        }
     }
 
     private void quietBeforeClose() {

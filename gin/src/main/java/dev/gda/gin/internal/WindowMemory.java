@@ -176,6 +176,11 @@ public final class WindowMemory {
         return regions.local().key(rail);
     }
 
+    /** Returns whether it is the library's memory, which neighbours can map. It is the same on all ranks. */
+    boolean isShared() {
+        return owned != null;
+    }
+
     boolean isCallersHostMemory() {
         return owned == null && host != null;
     }

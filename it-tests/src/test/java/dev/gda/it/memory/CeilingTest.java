@@ -5,13 +5,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
+import dev.gda.api.PeerFailedException;
 import dev.gda.api.Region;
+import dev.gda.api.Settings;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Mapping;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
+import dev.gda.job.Rendezvous;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -19,8 +23,12 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -53,10 +61,12 @@ class CeilingTest {
 
     @Test
     void threadRanksReachRegisteredWindowsWithoutASocketForEachPair() {
-        int ranks = 12;
+        int ranks = 16;
         Gin.launch(ranks, Transport.SHM.settings(), gin -> {
             GinContext context = gin.createContext();
             Window window = gin.register(Arena.ofAuto().allocate(JAVA_LONG, ranks));
+            int descriptors = Resources.now().descriptors().size();
+            gin.group().barrier();
             for (int peer = 0; peer < ranks; peer++) {
                 context.putValue(peer, window, gin.rank() * 8L, gin.rank(), Long.BYTES);
             }
@@ -64,6 +74,7 @@ class CeilingTest {
             assertThat(window.segment().toArray(JAVA_LONG))
                     .containsExactly(LongStream.range(0, ranks).toArray());
             assertThat(Resources.now().threads()).doesNotContain("gda-shm-agent");
+            assertThat(Resources.now().descriptors().size()).isLessThanOrEqualTo(descriptors + 2 * ranks);
             context.barrier();
         });
     }
@@ -76,6 +87,19 @@ class CeilingTest {
         try (ChildJvm child =
                 ChildJvm.startUnder(wrapper, List.of(), Map.of(), getClass().getName(), limit)) {
             assertThat(child.awaitSuccess()).contains("refused: Cannot", limit, "goes on");
+        }
+    }
+
+    @ParameterizedTest
+    @FullMatrixOnly
+    @ValueSource(strings = {"shm", "sim-mlx5"})
+    void everyContextAndWindowThatGinGrantsCanBeUsed(String provider) {
+        List<String> limited = List.of("sh", "-c", "ulimit -n 256; exec \"$@\"", "sh");
+        try (Rendezvous rendezvous = Rendezvous.open(2, Settings.defaults());
+                ChildJvm first = GinAtTheLimit.start(limited, rendezvous, 0, provider);
+                ChildJvm second = GinAtTheLimit.start(List.of(), rendezvous, 1, provider)) {
+            first.awaitSuccess();
+            second.awaitSuccess();
         }
     }
 
@@ -98,6 +122,49 @@ class CeilingTest {
                 System.out.println("goes on");
             });
             user.join();
+        }
+    }
+
+    /** A rank that sets up until it is refused, and only then uses what it has. */
+    static final class GinAtTheLimit {
+        static ChildJvm start(List<String> wrapper, Rendezvous rendezvous, int rank, String provider) {
+            Map<String, String> variables = new HashMap<>(rendezvous.environment(rank));
+            variables.put("GDA_PROVIDER", provider);
+            return ChildJvm.startUnder(wrapper, List.of(), variables, GinAtTheLimit.class.getName());
+        }
+
+        public static void main(String[] arguments) {
+            Gin.run(gin -> {
+                Supplier<Window> register = () -> gin.register(Arena.ofAuto().allocate(JAVA_LONG));
+                List<GinContext> contexts = untilRefused(gin::createContext);
+                // On shm, only a registered window makes the contexts need connections.
+                Window window;
+                while ((window = orRefused(register)) == null) {
+                    contexts.removeLast().close();
+                }
+                untilRefused(() -> gin.allocate(1));
+                assertThat(contexts).hasSizeGreaterThan(16);
+                for (GinContext context : contexts) {
+                    context.signal(1 - gin.rank(), window, 0, 1, GinContext.DEFAULT);
+                }
+                gin.barrier(contexts);
+                assertThat(window.segment().get(JAVA_LONG, 0)).isEqualTo(contexts.size());
+            });
+        }
+
+        private static <T> List<T> untilRefused(Supplier<T> make) {
+            return Stream.generate(() -> orRefused(make))
+                    .takeWhile(Objects::nonNull)
+                    .collect(Collectors.toCollection(ArrayList::new));
+        }
+
+        private static <T> T orRefused(Supplier<T> make) {
+            try {
+                return make.get();
+            } catch (GdaException e) {
+                assertThat(e).isNotInstanceOf(PeerFailedException.class).hasMessageContaining("ulimit -n");
+                return null;
+            }
         }
     }
 
