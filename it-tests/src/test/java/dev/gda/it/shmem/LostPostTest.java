@@ -18,6 +18,7 @@ import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.Eventually;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.BooleanSupplier;
@@ -61,6 +62,34 @@ class LostPostTest {
             }
             shmem.job().world().barrier();
             shmem.barrierAll();
+        });
+    }
+
+    @Test
+    void aWaitEndsEvenIfThePosterClosesItsContextAtOnce() {
+        // Any other failure is thrown only after a wait for news of the peer, in which the poll would notice it too.
+        Simulation lossy = Simulation.of(Family.MLX5).failAfter(GOOD_POSTS, Status.LOCAL_PROTECTION);
+        Shmem.launch(2, lossy.settings(), shmem -> {
+            MemorySegment words = shmem.malloc(8);
+            if (shmem.myPe() == 0) {
+                try (ExecutorService poller = Executors.newSingleThreadExecutor()) {
+                    Callable<Boolean> poll = () -> shmem.testLong(words, 0, Compare.NE, 0);
+                    try (Context context = shmem.createContext()) {
+                        context.putLong(words, 0, 0, 1);
+                        assertThat(poller.submit(poll).get()).isFalse();
+                        assertThatThrownBy(() -> {
+                                    lose(() -> context.putLong(words, 0, 0, 1));
+                                    context.quiet();
+                                })
+                                .isInstanceOf(PostFailedException.class);
+                    }
+                    assertThatThrownBy(poller.submit(poll)::get).hasCauseInstanceOf(PostFailedException.class);
+                    // Both threads have been told, and go on.
+                    assertThat(poller.submit(poll).get()).isFalse();
+                    assertThat(poll.call()).isFalse();
+                }
+            }
+            shmem.job().world().barrier();
         });
     }
 

@@ -42,6 +42,9 @@ public final class Endpoint implements AutoCloseable {
     /** Whether a call on this endpoint has thrown because a queue pair failed. */
     volatile boolean lossReported;
 
+    /** What such a call threw, unless this rank gave the queue pair up itself. */
+    volatile @Nullable RuntimeException loss;
+
     private final Fabric fabric;
     private final Connections connections;
     private final QueuePairOptions sizes;
@@ -509,6 +512,9 @@ public final class Endpoint implements AutoCloseable {
 
     private RuntimeException failed(RuntimeException error) {
         if (hasFailed(data) || hasFailed(atomics) || staged().stream().anyMatch(Endpoint::hasFailed)) {
+            if (!lossReported) {
+                loss = error;
+            }
             lossReported = true;
         }
         return lock.failed(error);

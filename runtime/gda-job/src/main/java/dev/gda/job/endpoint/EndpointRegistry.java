@@ -12,6 +12,7 @@ public final class EndpointRegistry {
 
     private final Fabric fabric;
     private final List<Endpoints> contexts = new CopyOnWriteArrayList<>();
+    private final ClosedLosses closedLosses = new ClosedLosses();
 
     // Two clocks, so that the one kind of check cannot keep the other from its turn.
     private volatile long lastCheck = System.nanoTime();
@@ -23,18 +24,28 @@ public final class EndpointRegistry {
 
     /** Returns a new context's endpoints. */
     public Endpoints open(Threading threading, QueuePairOptions sizes) {
-        Endpoints endpoints = new Endpoints(fabric, threading, sizes, contexts::remove);
+        Endpoints endpoints = new Endpoints(fabric, threading, sizes, this::remove);
         contexts.add(endpoints);
         return endpoints;
     }
 
     /**
-     * Throws if a post of an open context has failed, since its answer will never come. Every wait and poll on memory
+     * Throws if a post of any context has failed, since its answer will never come. Every wait and poll on memory
      * calls it, outside any context's lock. It looks only a few times a second.
      */
     public void pollForLoss() {
-        if (fabric.connections().isUsed() && System.nanoTime() - lastCheck >= LOSS_CHECK_NANOS) {
-            contexts.forEach(endpoints -> endpoints.requireNoLoss(true));
+        if (!fabric.connections().isUsed()) {
+            return;
+        }
+        long now = System.nanoTime();
+        closedLosses.poll(now);
+        if (now - lastCheck >= LOSS_CHECK_NANOS) {
+            try {
+                contexts.forEach(endpoints -> endpoints.requireNoLoss(true));
+            } catch (RuntimeException loss) {
+                closedLosses.endWait();
+                throw loss;
+            }
             lastCheck = System.nanoTime(); // not after a loss, of which every other waiting thread must learn too
         }
     }
@@ -50,5 +61,12 @@ public final class EndpointRegistry {
     /** Waits until nothing that any thread has posted, or is just posting, can still land or read local memory. */
     public void drain() {
         contexts.forEach(Endpoints::drain);
+    }
+
+    private void remove(Endpoints endpoints) {
+        RuntimeException loss = endpoints.loss();
+        if (contexts.remove(endpoints) && loss != null) {
+            closedLosses.add(loss);
+        }
     }
 }

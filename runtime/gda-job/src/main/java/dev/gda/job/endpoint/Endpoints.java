@@ -146,6 +146,18 @@ public final class Endpoints implements AutoCloseable {
         cleanup.finish();
     }
 
+    /** Returns the error of a failed queue pair, if a call has thrown one. */
+    @Nullable
+    RuntimeException loss() {
+        for (int peer = 0; peer < byPeer.length(); peer++) {
+            Endpoint endpoint = byPeer.get(peer);
+            if (endpoint != null && endpoint.loss != null) {
+                return endpoint.loss;
+            }
+        }
+        return null;
+    }
+
     void drain() {
         takeOver(() -> {
             forEachActive(Endpoint::drain);
