@@ -4,6 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.os.ArenaWatch;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.os.FileBacking;
 import dev.gda.job.CheckFailedException;
@@ -26,7 +27,6 @@ import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -45,7 +45,10 @@ public final class ShmemEngine {
 
     public final LocalKeys keys = new LocalKeys();
     private final ResourceStack resources = new ResourceStack();
-    private final Set<FileBacking> files = ConcurrentHashMap.newKeySet();
+
+    /** Each registered file, with what ends the watch on its arena. */
+    private final Map<FileBacking, Runnable> files = new ConcurrentHashMap<>();
+
     private final boolean allMapped;
 
     /** Each open context, with its team. */
@@ -59,7 +62,7 @@ public final class ShmemEngine {
         this.job = job;
         this.fabric = resources.add(Fabric.open(job.world()), Fabric::close);
         this.endpoints = new EndpointRegistry(fabric);
-        resources.add(() -> files.forEach(this::closeFile));
+        resources.add(() -> files.keySet().forEach(this::closeFile));
         this.allMapped = fabric.routes().allMapped();
         try {
             this.heap = new Heap(fabric, keys);
@@ -136,12 +139,20 @@ public final class ShmemEngine {
             return () -> {};
         }
         LocalRegions regions = fabric.setup().register(device -> device.register(memory, Access.NONE));
-        FileBacking file = FileBacking.find(memory);
-        LocalKeys.Range range = new LocalKeys.Range(memory, regions, file);
-        if (file != null) {
-            files.add(file);
+        FileBacking file;
+        try {
+            file = FileBacking.find(memory);
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, regions::close);
         }
+        LocalKeys.Range range = new LocalKeys.Range(memory, regions, file);
         add(range);
+        if (file != null) {
+            files.put(file, ArenaWatch.beforeFree(memory, () -> {
+                keys.remove(range);
+                closeFile(file);
+            }));
+        }
         return () -> {
             if (!keys.remove(range)) {
                 return;
@@ -213,7 +224,9 @@ public final class ShmemEngine {
     }
 
     private void closeFile(FileBacking file) {
-        if (files.remove(file)) {
+        Runnable stopWatching = files.remove(file);
+        if (stopWatching != null) {
+            stopWatching.run();
             file.close();
         }
     }

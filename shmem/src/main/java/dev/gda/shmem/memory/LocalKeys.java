@@ -39,22 +39,24 @@ public final class LocalKeys {
         }
     }
 
-    private volatile List<Range> ranges = List.of();
+    /** A range, and the furthest end of it and of all that start before it. */
+    private record Entry(Range range, long reach) {}
+
+    private final List<Range> ranges = new ArrayList<>();
+    private volatile Entry[] sorted = {};
     private volatile boolean hasFiles;
 
     public synchronized void add(Range range) {
-        List<Range> next = new ArrayList<>(ranges);
-        next.removeIf(other -> !other.isAlive());
-        next.add(range);
-        next.sort(Comparator.comparingLong(Range::start));
-        publish(next);
+        ranges.removeIf(other -> !other.isAlive());
+        ranges.add(range);
+        ranges.sort(Comparator.comparingLong(Range::start));
+        publish();
     }
 
     /** Returns whether it was there. */
     public synchronized boolean remove(Range range) {
-        List<Range> next = new ArrayList<>(ranges);
-        boolean found = next.remove(range);
-        publish(next);
+        boolean found = ranges.remove(range);
+        publish();
         return found;
     }
 
@@ -68,25 +70,36 @@ public final class LocalKeys {
         return range == null ? null : range.file;
     }
 
-    /** Returns a range that holds {@code address}. Where ranges overlap it may miss one, which only costs a copy. */
+    /** Returns a range that holds {@code address}, if there is one. Ranges may overlap. */
     public @Nullable Range find(long address) {
-        List<Range> sorted = ranges;
+        Entry[] entries = sorted;
         int low = 0;
-        int high = sorted.size();
+        int high = entries.length;
         while (low < high) {
             int middle = (low + high) >>> 1;
-            if (sorted.get(middle).start() <= address) {
+            if (entries[middle].range.start() <= address) {
                 low = middle + 1;
             } else {
                 high = middle;
             }
         }
-        Range range = low > 0 ? sorted.get(low - 1) : null;
-        return range != null && address < range.end() && range.isAlive() ? range : null;
+        for (int i = low - 1; i >= 0 && address < entries[i].reach; i--) {
+            Range range = entries[i].range;
+            if (address < range.end() && range.isAlive()) {
+                return range;
+            }
+        }
+        return null;
     }
 
-    private void publish(List<Range> next) {
-        ranges = next;
-        hasFiles = next.stream().anyMatch(range -> range.file != null);
+    private void publish() {
+        Entry[] entries = new Entry[ranges.size()];
+        long reach = 0;
+        for (int i = 0; i < entries.length; i++) {
+            reach = Math.max(reach, ranges.get(i).end());
+            entries[i] = new Entry(ranges.get(i), reach);
+        }
+        sorted = entries;
+        hasFiles = ranges.stream().anyMatch(range -> range.file != null);
     }
 }
