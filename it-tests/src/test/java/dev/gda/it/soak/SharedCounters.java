@@ -71,7 +71,7 @@ final class SharedCounters {
         same(totals[TICKET_SUM], tickets * (tickets - 1) / 2, "the sum of the tickets drawn");
         same(shmem.getLong(words, offset(SUM), home), totals[SUM], "a counters sum");
         int wrapped = (int) totals[INT_SUM];
-        same(shmem.getInt(words, offset(INT_SUM), home), wrapped, "a counters 32-bit sum");
+        same(shmem.getInt(words, offset(INT_SUM), home), wrapped, "a contested 32-bit sum");
         same(shmem.getLong(words, offset(LOCKED_COUNT), home), totals[LOCKED_COUNT], "a count under a lock");
     }
 
