@@ -1,26 +1,34 @@
 package dev.gda.api;
 
 import dev.gda.api.concurrent.WaitWatcher;
+import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The sizes and the name of a queue pair. Immutable; start from {@link #DEFAULT}. */
 public final class QueuePairOptions {
     public static final int MAX_DEPTH = 4096;
-    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer", null, false);
+    public static final QueuePairOptions DEFAULT = new QueuePairOptions(256, 64, "the peer", null, false, null);
 
     private final int depth;
     private final int receiveDepth;
     private final String peer;
     private final @Nullable WaitWatcher watcher;
     private final boolean forKernels;
+    private final @Nullable LongFunction<GpuMemory> gpuRings;
 
     private QueuePairOptions(
-            int depth, int receiveDepth, String peer, @Nullable WaitWatcher watcher, boolean forKernels) {
+            int depth,
+            int receiveDepth,
+            String peer,
+            @Nullable WaitWatcher watcher,
+            boolean forKernels,
+            @Nullable LongFunction<GpuMemory> gpuRings) {
         this.depth = checked(depth);
         this.receiveDepth = checked(receiveDepth);
         this.peer = peer;
         this.watcher = watcher;
         this.forKernels = forKernels;
+        this.gpuRings = gpuRings;
     }
 
     /** Returns how many posts can be outstanding. */
@@ -53,23 +61,37 @@ public final class QueuePairOptions {
      * gets a doorbell register of its own where the NIC has those. A provider without rings ignores this.
      */
     public QueuePairOptions forKernels() {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher, true);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, true, gpuRings);
+    }
+
+    /** See {@link #withGpuRings}. */
+    public @Nullable LongFunction<GpuMemory> gpuRings() {
+        return gpuRings;
+    }
+
+    /**
+     * As {@link #forKernels}, and has the send ring and its completions put in GPU memory, where the NIC allows that.
+     *
+     * @param allocator gives so many zeroed bytes, which start on a page and outlive the queue pair
+     */
+    public QueuePairOptions withGpuRings(LongFunction<GpuMemory> allocator) {
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, true, allocator);
     }
 
     public QueuePairOptions withDepth(int depth) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels, gpuRings);
     }
 
     public QueuePairOptions withReceiveDepth(int receiveDepth) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels, gpuRings);
     }
 
     public QueuePairOptions withPeer(String peer) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels, gpuRings);
     }
 
     public QueuePairOptions withWatcher(WaitWatcher watcher) {
-        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels);
+        return new QueuePairOptions(depth, receiveDepth, peer, watcher, forKernels, gpuRings);
     }
 
     private static int checked(int depth) {

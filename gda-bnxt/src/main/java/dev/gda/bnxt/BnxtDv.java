@@ -5,6 +5,7 @@ import dev.gda.rdmacore.Field;
 /** The constants and structs of Broadcom's {@code bnxt_re_dv.h}, under their C names. No distribution ships it. */
 final class BnxtDv {
     static final int OBJ_CQ = 2;
+    static final int UMEM_FLAGS_DMABUF = 1;
 
     private BnxtDv() {}
 
@@ -13,6 +14,8 @@ final class BnxtDv {
         static final Field ADDR = new Field(0, 8);
         static final Field SIZE = new Field(8, 8);
         static final Field ACCESS_FLAGS = new Field(16, 4);
+        static final Field COMP_MASK = new Field(32, 8);
+        static final Field DMABUF_FD = new Field(40, 4);
 
         private UmemRegAttr() {}
     }

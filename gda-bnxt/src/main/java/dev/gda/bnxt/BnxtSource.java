@@ -1,5 +1,6 @@
 package dev.gda.bnxt;
 
+import dev.gda.api.GpuMemory;
 import dev.gda.api.Settings;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.bnxt.BnxtDv.CqInitAttr;
@@ -21,7 +22,9 @@ import java.lang.invoke.MethodHandles;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.LongFunction;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Real Thor2 NICs. This side allocates the rings, and Broadcom's library builds queues on them. */
 final class BnxtSource extends VendorSource {
@@ -90,8 +93,12 @@ final class BnxtSource extends VendorSource {
         return Math.max(FEWEST_ENTRIES, Integer.highestOneBit(most) * 2);
     }
 
-    /** A ring's memory, and the handle under which the NIC knows it. */
-    private record Buffer(MemorySegment memory, long handle) {}
+    /** A ring's memory, its address if it lies on a GPU instead, and the handle under which the NIC knows it. */
+    private record Buffer(MemorySegment memory, long gpuAddress, long handle) {
+        Ring ring(long bytes, int stride, int id, MemorySegment doorbell) {
+            return new Ring(memory.asSlice(0, bytes), stride, id, doorbell, MemorySegment.NULL, 0, gpuAddress);
+        }
+    }
 
     private record Completions(long queue, Ring ring) {}
 
@@ -99,17 +106,17 @@ final class BnxtSource extends VendorSource {
         Rings make(RingSizes sizes) {
             long region = sizes.forKernels() ? ownDoorbellRegion() : defaultDoorbellRegion();
             MemorySegment doorbell = builder.view(BnxtDv.DbRegionAttr.DBR.read(region), Long.BYTES);
-            Completions sendCompletions = completions(entriesFor(sizes.requests()), doorbell);
-            Completions receiveCompletions = completions(entriesFor(sizes.receives()), doorbell);
+            Completions sendCompletions = completions(entriesFor(sizes.requests()), doorbell, sizes.gpuRings());
+            Completions receiveCompletions = completions(entriesFor(sizes.receives()), doorbell, null);
 
             int slotsEach = BnxtQueuePair.slotsOfInline(sizes.inlineBytes());
             int requests = entriesFor(Math.ceilDiv(sizes.sendEntries(), slotsEach) - 1);
             int slots = requests * slotsEach;
             int tableEntries = Integer.highestOneBit(slots - 1);
             long ringBytes = (long) slots * BnxtQueuePair.SLOT;
-            Buffer send = buffer(ringBytes + (long) tableEntries * Long.BYTES);
+            Buffer send = buffer(ringBytes + (long) tableEntries * Long.BYTES, sizes.gpuRings());
             int receives = entriesFor(sizes.receives());
-            Buffer receive = buffer((long) receives * BnxtReceives.ENTRY);
+            Buffer receive = buffer((long) receives * BnxtReceives.ENTRY, null);
 
             MemorySegment attributes = builder.struct();
             QpInitAttr.QP_TYPE.set(attributes, Ibv.QPT_RC);
@@ -144,9 +151,9 @@ final class BnxtSource extends VendorSource {
             int number = connection.number();
             return builder.build(
                     connection,
-                    ring(send.memory().asSlice(0, ringBytes), BnxtQueuePair.SLOT, number, doorbell),
+                    send.ring(ringBytes, BnxtQueuePair.SLOT, number, doorbell),
                     sendCompletions.ring(),
-                    ring(receive.memory(), BnxtReceives.ENTRY, number, doorbell),
+                    receive.ring(receive.memory().byteSize(), BnxtReceives.ENTRY, number, doorbell),
                     receiveCompletions.ring(),
                     send.memory().asSlice(ringBytes),
                     Map.of());
@@ -168,8 +175,8 @@ final class BnxtSource extends VendorSource {
                     region -> context.destroyed(call("free_db_region", context.context(), region), "a doorbell page"));
         }
 
-        private Completions completions(int entries, MemorySegment doorbell) {
-            Buffer buffer = buffer((long) entries * BnxtCompletions.ENTRY);
+        private Completions completions(int entries, MemorySegment doorbell, @Nullable LongFunction<GpuMemory> onGpu) {
+            Buffer buffer = buffer((long) entries * BnxtCompletions.ENTRY, onGpu);
             MemorySegment attributes = builder.struct();
             CqInitAttr.UMEM_HANDLE.set(attributes, buffer.handle());
             CqInitAttr.NCQE.set(attributes, entries);
@@ -187,18 +194,26 @@ final class BnxtSource extends VendorSource {
                     call("init_obj", request.address(), BnxtDv.OBJ_CQ),
                     "find a completion queue's number on " + context.name());
             return new Completions(
-                    queue, ring(buffer.memory(), BnxtCompletions.ENTRY, BnxtDv.Cq.CQN.getInt(found), doorbell));
+                    queue,
+                    buffer.ring(
+                            buffer.memory().byteSize(), BnxtCompletions.ENTRY, BnxtDv.Cq.CQN.getInt(found), doorbell));
         }
 
-        private Buffer buffer(long bytes) {
+        private Buffer buffer(long bytes, @Nullable LongFunction<GpuMemory> onGpu) {
             long address = builder.allocate(bytes);
+            GpuMemory gpu = onGpu == null ? null : onGpu.apply(bytes);
             MemorySegment attributes = builder.struct();
-            UmemRegAttr.ADDR.set(attributes, address);
+            UmemRegAttr.ADDR.set(attributes, gpu == null ? address : gpu.address());
+            if (gpu != null && gpu.dmaBuf() != GpuMemory.NO_DMA_BUF) {
+                UmemRegAttr.ADDR.set(attributes, gpu.dmaBufOffset()); // the kernel takes it as the offset
+                UmemRegAttr.COMP_MASK.set(attributes, BnxtDv.UMEM_FLAGS_DMABUF);
+                UmemRegAttr.DMABUF_FD.set(attributes, gpu.dmaBuf());
+            }
             UmemRegAttr.SIZE.set(attributes, bytes);
             UmemRegAttr.ACCESS_FLAGS.set(attributes, Ibv.ACCESS_LOCAL_WRITE);
             long handle =
                     create("umem_reg", "umem_dereg", context.context(), attributes, "a ring of " + bytes + " bytes");
-            return new Buffer(builder.view(address, bytes), handle);
+            return new Buffer(builder.view(address, bytes), gpu == null ? 0 : gpu.address(), handle);
         }
 
         private long create(String function, String opposite, long owner, MemorySegment attributes, String what) {
@@ -208,10 +223,6 @@ final class BnxtSource extends VendorSource {
 
         private RdmaLibrary.Result call(String function, long... arguments) {
             return vendor.call(PREFIX + function, arguments);
-        }
-
-        private static Ring ring(MemorySegment entries, int stride, int id, MemorySegment doorbell) {
-            return new Ring(entries, stride, id, doorbell, MemorySegment.NULL, 0);
         }
     }
 }

@@ -3,13 +3,21 @@ package dev.gda.bnxt;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Device;
+import dev.gda.api.GpuMemory;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.Mapping;
+import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.SendSide;
 import dev.gda.testing.Prerequisites;
 import dev.gda.testing.ring.BringUpCases;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -25,6 +33,31 @@ class BnxtBringUpTest extends BringUpCases {
     @Test
     void kernelsGetDoorbellRegistersOfTheirOwn() {
         assertKernelsGetTheirOwnDoorbells();
+    }
+
+    @Test
+    void theSendSideCanLieInDmaBufs() {
+        long page = Mapping.pageSize();
+        List<Integer> files = new ArrayList<>();
+        QueuePairOptions options = QueuePairOptions.DEFAULT.withGpuRings(bytes -> {
+            int file =
+                    Libc.call("memfd_create", Arena.ofAuto().allocateFrom("gpu").address(), 0);
+            files.add(file);
+            Libc.call("ftruncate", file, page + bytes);
+            Libc.call("write", file, Arena.ofAuto().allocateFrom("a neighbour").address(), 8);
+            return new GpuMemory(GpuMemory.Kind.HIP, (long) files.size() << 32, bytes, file, page);
+        });
+        fake.set("most_doorbells", 1);
+        try (Device device = open()) {
+            QueuePair direct = device.createQueuePair(options);
+            direct.connect(device.createQueuePair().endpoint());
+            SendSide side = ((RingQueuePair) direct).detachSendSide();
+            assertThat(side.completions().gpuAddress()).isEqualTo(1L << 32);
+            assertThat(side.send().gpuAddress()).isEqualTo(2L << 32);
+            assertThat(fake.get("dma_buf_rings")).isEqualTo(2);
+        } finally {
+            files.forEach(file -> Libc.call("close", file));
+        }
     }
 
     @Test

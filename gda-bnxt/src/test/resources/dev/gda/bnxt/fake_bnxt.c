@@ -3,7 +3,7 @@
  * in their order, and the compiler finds the offsets.
  */
 struct umem_attr { void *address; size_t bytes; uint32_t access; uint64_t page_sizes, mask; int fd; };
-struct umem { char *memory; size_t bytes; int users; };
+struct umem { char *memory; size_t bytes; int mapped, users; };
 struct cq_attr { uint64_t handle; struct umem *umem; uint64_t offset; uint32_t entries; uint64_t mask; };
 struct doorbell_attr { uint32_t handle, index; uint64_t physical, *mapped; };
 struct objects { struct { void *in; uint32_t *out; } qp, cq, srq, ah, pd; };
@@ -31,27 +31,31 @@ struct request {
 struct table { uint64_t *entries; uint32_t packets; struct umem *sq, *rq; struct own_doorbell *doorbell; };
 
 /* All queues share the doorbell, so a poller would miss stores. The NIC follows the MSN table, and tests read this. */
-long doorbell, last_queue_pair, completion_queues;
+long doorbell, last_queue_pair, completion_queues, dma_buf_rings;
 struct own_doorbell { struct doorbell_attr attr; uint64_t page; int users; };
 
 __attribute__((constructor)) static void be_thor2(void) { part_id = 0x1760; }
 
 struct umem *bnxt_re_dv_umem_reg(struct ibv_context *context, struct umem_attr *attr) {
     LOCKED;
-    char *memory = attr->address;
-    if ((uint64_t) memory % getpagesize() || attr->access != IBV_ACCESS_LOCAL_WRITE || attr->mask
+    /* With a dma-buf, the address is the offset. */
+    char *memory = attr->mask == 1 ? mmap(0, attr->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, attr->fd, (off_t) attr->address) : attr->address;
+    dma_buf_rings += attr->mask == 1;
+    if ((uint64_t) memory % getpagesize() || attr->access != IBV_ACCESS_LOCAL_WRITE || attr->mask > 1
         || *memory || memcmp(memory, memory + 1, attr->bytes - 1)) return misuse(), NULL;
     /* As a shared mapping it shows among the process's resources, should it never be unmapped. */
-    mmap(memory, attr->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    if (!attr->mask) mmap(memory, attr->bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     STEP(NULL);
     struct umem *umem = fake_make(sizeof *umem);
-    *umem = (struct umem) {memory, attr->bytes};
+    *umem = (struct umem) {memory, attr->bytes, attr->mask};
     return umem;
 }
 
 int bnxt_re_dv_umem_dereg(struct umem *umem) {
     LOCKED;
-    return umem->users || msync(umem->memory, umem->bytes, MS_ASYNC) ? misuse() : fake_free(umem);
+    if (umem->users || msync(umem->memory, umem->bytes, MS_ASYNC)) return misuse();
+    if (umem->mapped) munmap(umem->memory, umem->bytes);
+    return fake_free(umem);
 }
 
 /* The queue's channel field remembers its buffer. */

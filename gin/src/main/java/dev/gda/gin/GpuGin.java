@@ -5,6 +5,7 @@ import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.fabric.GpuFabric;
 import dev.gda.gpu.fabric.KernelContext;
+import dev.gda.gpu.fabric.WindowTable;
 import java.util.function.Supplier;
 
 /**
@@ -70,7 +71,10 @@ public final class GpuGin {
         try {
             window = gin.register(buffer.memory());
             return new GpuWindow(
-                    fabric, window, buffer.slice(0, buffer.size()), fabric.share(call, window.regionSet, buffer));
+                    fabric,
+                    window,
+                    buffer.slice(0, buffer.size()),
+                    fabric.share(call, window.regionSet, buffer, WindowTable.Use.UNORDERED_PUTS));
         } catch (RuntimeException e) {
             if (window != null) {
                 Cleanup.after(e, window::free);

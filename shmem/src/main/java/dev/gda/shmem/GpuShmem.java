@@ -37,7 +37,7 @@ public final class GpuShmem implements KernelArgument {
         this.fabric = fabric;
         this.heap = fabric.routes.together(
                 call, () -> fabric.routes.gpu.allocateUncached(rounded(heapBytes)), GpuBuffer::close);
-        this.table = fabric.share(call, fabric.routes.expose(call, heap), heap);
+        this.table = fabric.share(call, fabric.routes.expose(call, heap), heap, WindowTable.Use.ORDERED_PUTS);
         this.kernels = fabric.createContext(call, new KernelContext.Sizes(0, 0, 1, QueuePairOptions.DEFAULT.depth()));
         this.allocator = new Allocator(heap.size());
     }

@@ -13,9 +13,22 @@ import java.lang.foreign.MemorySegment;
  * @param doorbell the 8 aligned bytes to store doorbells to, never read; several queues may share them
  * @param record the 4 aligned bytes of this queue's doorbell record
  * @param start how many entries have been produced and consumed before, not wrapped; 0 on a real NIC
+ * @param gpuAddress where the ring lies if that is GPU memory, and else 0. Then {@code entries} only gives its shape,
+ *     and a send ring's table lies right behind it.
  */
 public record Ring(
-        MemorySegment entries, int stride, int id, MemorySegment doorbell, MemorySegment record, long start) {
+        MemorySegment entries,
+        int stride,
+        int id,
+        MemorySegment doorbell,
+        MemorySegment record,
+        long start,
+        long gpuAddress) {
+    /** Describes a ring in host memory. */
+    public Ring(MemorySegment entries, int stride, int id, MemorySegment doorbell, MemorySegment record, long start) {
+        this(entries, stride, id, doorbell, record, start, 0);
+    }
+
     public Ring {
         if (stride <= 0 || entries.byteSize() == 0 || entries.byteSize() % stride != 0 || start < 0) {
             throw new IllegalArgumentException("A ring of " + entries.byteSize() + " bytes cannot have entries of "

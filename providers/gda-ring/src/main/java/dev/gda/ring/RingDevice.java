@@ -65,7 +65,8 @@ public final class RingDevice extends AbstractDevice {
                 inlineBytes,
                 format.sendEntries(requests, inlineBytes),
                 options.receiveDepth(),
-                options.isForKernels());
+                options.isForKernels(),
+                options.gpuRings());
         Rings rings = maker.apply(sizes);
         RingQueuePair queuePair;
         try {

@@ -48,6 +48,8 @@ public final class Checks {
         exchange("proxy-host-windows", 4, true, false, true, _ -> settings("provider=shm proxy=on"));
         exchange("proxy-nic", 2, false, false, true, _ -> settings("provider=sim-ionic sim.reorder=on"));
         exchange("proxy-emulated-atomics", 2, false, false, false, _ -> settings("provider=sim-bnxt atomics=emulated"));
+        exchange("staged", 2, false, false, true, _ -> settings("provider=sim-mlx5 sim.gpudirect=off"));
+        exchange("flushed", 2, false, false, true, _ -> settings("provider=sim-mlx5 sim.gpu.held=on gpu.flush=on"));
         exchange(
                 "two-hosts",
                 4,
@@ -63,6 +65,7 @@ public final class Checks {
                     + (family.equals("mlx5") ? "" : " sim.collapsed=on");
             exchange("direct-" + family, 2, false, false, true, _ -> settings(direct));
             exchange("direct-" + family + "-unruly", 2, false, false, true, _ -> settings(unruly));
+            exchange("rings-on-gpu-" + family, 2, false, false, true, _ -> settings(unruly + " gpu.direct.rings=gpu"));
             add("small-ring-" + family, direct, rank -> rank.crowd(Math.min(8, gpu.multiprocessors()), 128));
             add(
                     "failed-request-" + family,

@@ -15,6 +15,14 @@ public final class GpuSettings implements SettingSource {
 
     public static final Setting<Posting> POSTING = Setting.choice("gpu.posting", Posting.PROXY);
 
+    /** Where the rings lie that kernels write themselves. */
+    public enum RingPlace {
+        HOST,
+        GPU
+    }
+
+    public static final Setting<RingPlace> RINGS = Setting.choice("gpu.direct.rings", RingPlace.HOST);
+
     /** How many commands a ring holds. It is rounded up to a power of two. */
     public static final Setting<Integer> RING = Setting.integer("gpu.ring", 4096, 2, RingLayout.MAX_SLOTS);
 
@@ -35,6 +43,6 @@ public final class GpuSettings implements SettingSource {
 
     @Override
     public List<Setting<?>> settings() {
-        return List.of(POSTING, RING, FLUSH, COPY_BLOCKS, DRIVER, COMPILER);
+        return List.of(POSTING, RINGS, RING, FLUSH, COPY_BLOCKS, DRIVER, COMPILER);
     }
 }

@@ -40,8 +40,9 @@ final class DmaBuf {
         }
     }
 
-    /** CUDA's starts at the page that is asked for. ROCr's is a whole block, which may hold other allocations too. */
-    private static GpuMemory export(DriverContext context, GpuMemory memory) {
+    /** CUDA's starts at the page that is asked for. ROCr's is a whole block, which may hold other allocations too.
+     * The caller closes the descriptor, if the result has one. */
+    static GpuMemory export(DriverContext context, GpuMemory memory) {
         Driver driver = context.driver;
         long page = Mapping.pageSize();
         long start = memory.address() & -page;

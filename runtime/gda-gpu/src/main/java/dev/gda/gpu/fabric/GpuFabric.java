@@ -64,8 +64,8 @@ public final class GpuFabric {
     }
 
     /** Lets kernels use a window in GPU memory. The result takes the buffer over, and ends when the regions do. */
-    public WindowTable share(String call, RegionSet regions, GpuBuffer buffer) {
-        WindowTable window = track(WindowTable.onGpu(routes, call, regions, buffer, false));
+    public WindowTable share(String call, RegionSet regions, GpuBuffer buffer, WindowTable.Use use) {
+        WindowTable window = track(WindowTable.onGpu(routes, call, regions, buffer, use));
         window.onClose(buffer::close);
         return window;
     }

@@ -1,6 +1,9 @@
 package dev.gda.gpu.fabric;
 
+import dev.gda.api.GpuMemory;
 import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.Mapping;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.driver.Attachment;
@@ -30,6 +33,18 @@ final class GpuResources {
     /** For memory that peers write. */
     GpuBuffer allocateUncached(long bytes) {
         return stack.add(gpu.allocateUncached(bytes), GpuBuffer::close);
+    }
+
+    /** Returns whole pages for a ring that a NIC uses, with a dma-buf if the driver exports one. */
+    GpuMemory allocateRing(long bytes) {
+        long page = Mapping.pageSize();
+        GpuBuffer buffer = allocateUncached(bytes + 2 * page);
+        GpuMemory ring = DmaBuf.export(
+                context, buffer.slice(-buffer.address() & (page - 1), bytes).memory());
+        if (ring.dmaBuf() != GpuMemory.NO_DMA_BUF) {
+            add(() -> Libc.call("close", ring.dmaBuf()));
+        }
+        return ring;
     }
 
     /** Returns a copy on the GPU. */

@@ -239,7 +239,7 @@ public final class KernelContext implements KernelArgument {
     private WindowTable shareNearWords(String call) {
         RegionSet regions = routes.expose(call, nearWords);
         resources.add(regions::close);
-        return WindowTable.onGpu(routes, call, regions, nearWords, true);
+        return WindowTable.onGpu(routes, call, regions, nearWords, WindowTable.Use.OWN_WORDS);
     }
 
     /** These take the atomics of queue pairs: on the GPU if a NIC applies them, and on the host if a CPU does. */

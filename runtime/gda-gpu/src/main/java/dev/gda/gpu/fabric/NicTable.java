@@ -32,7 +32,12 @@ final class NicTable {
                 .set(
                         "doorbellOfRequest",
                         resources.allocate((long) depth * Long.BYTES).address())
-                .set("table", resources.pin(side.table()))
+                .set(
+                        "table",
+                        side.send().gpuAddress() == 0
+                                ? resources.pin(side.table())
+                                : side.send().gpuAddress()
+                                        + side.send().entries().byteSize())
                 .set("tableBytes", side.table().byteSize());
         setRing(nic.field("send"), side.send(), resources);
         setRing(nic.field("completions"), side.completions(), resources);
@@ -43,7 +48,7 @@ final class NicTable {
     }
 
     private static void setRing(CValue struct, Ring ring, GpuResources resources) {
-        struct.set("entries", resources.pin(ring.entries()))
+        struct.set("entries", ring.gpuAddress() == 0 ? resources.pin(ring.entries()) : ring.gpuAddress())
                 .set("depth", ring.depth())
                 .set("stride", ring.stride())
                 .set("id", Integer.toUnsignedLong(ring.id()))

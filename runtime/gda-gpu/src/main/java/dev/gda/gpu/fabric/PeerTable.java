@@ -65,7 +65,13 @@ final class PeerTable {
         this.routes = routes;
         this.resources = resources;
         QueuePairOptions sized = options.withDepth(Math.max(2, options.depth())); // a put and its signal go together
-        this.options = wantsDirect() ? sized.forKernels() : sized;
+        boolean ringsOnGpu = routes.fabric.settings().get(GpuSettings.RINGS) == GpuSettings.RingPlace.GPU;
+        if (ringsOnGpu && !wantsDirect()) {
+            throw new IllegalArgumentException(
+                    "GDA_GPU_DIRECT_RINGS is gpu, but the proxy posts. Set GDA_GPU_POSTING=direct too.");
+        }
+        this.options =
+                ringsOnGpu ? sized.withGpuRings(resources::allocateRing) : wantsDirect() ? sized.forKernels() : sized;
         this.shared = shared;
         for (int peer = 0; peer < routes.size(); peer++) {
             Route route = routes.route(peer);
@@ -251,6 +257,10 @@ final class PeerTable {
         if (queuePair instanceof RingQueuePair direct && isDirect(direct)) {
             hasDirect = true;
             SendSide side = direct.detachSendSide();
+            if (options.gpuRings() != null && side.send().gpuAddress() == 0) {
+                throw new GdaException("GDA_GPU_DIRECT_RINGS is gpu, but the library of " + deviceOf(index)
+                        + " keeps its rings in host memory. Set it to host.");
+            }
             CValue nic = NicTable.describe(resources, side, options.depth())
                     .set("largestMessage", direct.capabilities().largestMessage())
                     .set("discard", discard(railOf(index)));

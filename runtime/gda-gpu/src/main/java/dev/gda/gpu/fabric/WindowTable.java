@@ -41,6 +41,7 @@ public final class WindowTable implements KernelArgument {
     private final CValue struct = TYPES.create("Window");
     private long[] words = {};
     private @Nullable GpuExport export;
+    private @Nullable RegionSet relaxed;
     private boolean atomicsEverywhere;
     private volatile boolean needsProxy;
     private volatile Runnable awaitKernels = () -> {};
@@ -55,8 +56,17 @@ public final class WindowTable implements KernelArgument {
         regions.beforeClose(this::closeWithRegions);
     }
 
-    /** With {@code ownAtomics}, only kernels that map a piece use atomics on it, so they need not mind any others. */
-    static WindowTable onGpu(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer, boolean ownAtomics) {
+    /** What a window in GPU memory is for. */
+    public enum Use {
+        /** Only kernels that map a piece use atomics on it, so they need not mind any others. */
+        OWN_WORDS,
+        /** Puts land in order, as a fence of OpenSHMEM needs. */
+        ORDERED_PUTS,
+        /** Only signals order its puts, so NICs may write those with relaxed ordering. */
+        UNORDERED_PUTS
+    }
+
+    static WindowTable onGpu(GpuRoutes routes, String call, RegionSet regions, GpuBuffer buffer, Use use) {
         WindowTable table = new WindowTable(routes, regions);
         GpuExport own = routes.context.export(buffer.address(), buffer.size());
         table.export = own;
@@ -71,7 +81,9 @@ public final class WindowTable implements KernelArgument {
             table.atomicsEverywhere = routes.fabric.setup().agree(call, () -> table.attach(exports)).stream()
                     .allMatch(WireReader::getBoolean);
             table.needsProxy = !table.atomicsEverywhere;
-            return routes.together(call, () -> table.describeGpu(buffer, exports, ownAtomics), _ -> {});
+            table.relaxed =
+                    use == Use.UNORDERED_PUTS ? routes.devices.exposeRelaxed(call, regions, buffer.memory()) : null;
+            return routes.together(call, () -> table.describeGpu(buffer, exports, use == Use.OWN_WORDS), _ -> {});
         } catch (RuntimeException e) {
             throw Cleanup.after(e, table::close);
         }
@@ -147,7 +159,11 @@ public final class WindowTable implements KernelArgument {
             return;
         }
         // Every rank lets go of its neighbours' memory before it waits for them to let go of its own.
-        Cleanup cleanup = new Cleanup().run(resources::close);
+        Cleanup cleanup = new Cleanup();
+        if (relaxed != null) {
+            cleanup.run(relaxed::close);
+        }
+        cleanup.run(resources::close);
         IntStream.range(0, mapped.length).forEach(peer -> cleanup.run(regions.of(peer)::close));
         cleanup.run(routes.context::finishDetaching).run(own::close).finish();
         routes.awaitSafeToFree(own);
@@ -264,6 +280,9 @@ public final class WindowTable implements KernelArgument {
                 .set("address", data.address())
                 .set("flags", flags | (writable ? 0 : READ_ONLY))
                 .set("key", data.key())
+                .set(
+                        "bulkKey",
+                        relaxed == null ? data.key() : GpuDevices.relaxedKey(regions, relaxed, peer, route.data()))
                 .set("atomicKey", regions.of(peer).on(route.atomics()).key())
                 .set("localKey", regions.local().key(route.data()));
     }

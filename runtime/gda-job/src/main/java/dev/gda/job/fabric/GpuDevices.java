@@ -78,6 +78,23 @@ public final class GpuDevices {
                 call, device -> device.capabilities().gpuMemory() ? device.register(memory, Access.ALL) : null);
     }
 
+    /** Registers exposed memory once more with the NICs that reach it, for writes with relaxed ordering. Collective. */
+    public RegionSet exposeRelaxed(String call, RegionSet strict, GpuMemory memory) {
+        return setup.expose(call, device -> {
+            int index = routes.devices().indexOf(device);
+            return own(strict, new Rail(index, index)).reach.isByNic()
+                    ? device.register(memory, Set.of(Access.WRITE, Access.RELAXED))
+                    : null;
+        });
+    }
+
+    /** Returns the key for puts that need no order among themselves, which is the strict one where no NIC writes. */
+    public static int relaxedKey(RegionSet strict, RegionSet relaxed, int peer, Rail rail) {
+        Place usual = of(strict, peer, rail);
+        Place faster = usual.reach.isByNic() ? of(relaxed, peer, rail) : usual;
+        return faster.reach.isByNic() ? faster.key : usual.key;
+    }
+
     /** Returns this rank's part of a set from {@link #setup}. */
     public static Place own(RegionSet regions, Rail rail) {
         Region region = Objects.requireNonNull(regions.local().on(rail));

@@ -7,6 +7,7 @@ import dev.gda.api.GpuMemory;
 import dev.gda.api.Settings;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
+import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.api.wire.WireWriter;
@@ -132,13 +133,20 @@ final class SimNic implements RingBackEnd {
                 settings.get(SimSettings.COLLAPSED),
                 settings.get(SimSettings.FIRMWARE));
         Arena arena = Arena.ofShared();
+        ResourceStack ringMemory = new ResourceStack();
+        ringMemory.add(() -> Arenas.close(arena));
         try {
+            Queues queues = family.apply(arena, config);
+            if (sizes.gpuRings() != null) {
+                queues.moveToGpu(sizes.gpuRings(), gpu -> ringMemory.add(open(gpu), GpuCopier.Window::close));
+            }
             SimQueuePair queuePair = new SimQueuePair(
                     thread,
                     arena,
+                    ringMemory,
                     new SimQpContext(
                             memory,
-                            family.apply(arena, config),
+                            queues,
                             new SimAddress(
                                     thread.port(),
                                     random.nextLong(),
@@ -151,8 +159,7 @@ final class SimNic implements RingBackEnd {
             thread.add(queuePair);
             return queuePair;
         } catch (RuntimeException e) {
-            Arenas.close(arena);
-            throw e;
+            throw ringMemory.closeAfter(e);
         }
     }
 

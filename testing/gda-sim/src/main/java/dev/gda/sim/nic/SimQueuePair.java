@@ -1,7 +1,7 @@
 package dev.gda.sim.nic;
 
 import dev.gda.api.Status;
-import dev.gda.api.os.Arenas;
+import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.ring.Ring;
@@ -21,14 +21,16 @@ final class SimQueuePair implements Rings, NicThread.Task, Requester.Dialler {
 
     private final NicThread nic;
     private final Arena arena;
+    private final ResourceStack ringMemory;
     private final SimQpContext context;
     private final Queues queues;
     private @Nullable Requester requester;
     private @Nullable Responder responder;
 
-    SimQueuePair(NicThread nic, Arena arena, SimQpContext context) {
+    SimQueuePair(NicThread nic, Arena arena, ResourceStack ringMemory, SimQpContext context) {
         this.nic = nic;
         this.arena = arena;
+        this.ringMemory = ringMemory;
         this.context = context;
         this.queues = context.queues;
     }
@@ -82,7 +84,7 @@ final class SimQueuePair implements Rings, NicThread.Task, Requester.Dialler {
     @Override
     public void release() {
         halt();
-        Arenas.close(arena);
+        ringMemory.close();
     }
 
     @Override

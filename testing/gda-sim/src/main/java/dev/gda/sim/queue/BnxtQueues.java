@@ -219,6 +219,7 @@ public final class BnxtQueues extends Queues {
     /** A real NIC looks at the table only when it has lost a packet. This one looks every time. */
     private void checkRetransmitEntry(Wqe request) throws Fault {
         long index = (firstMsn + request.number - send.start) % tableEntries;
+        send.refreshBehind(table, index * Long.BYTES, Long.BYTES);
         long entry = table.getAtIndex(MSN_ENTRY, index);
         long next = (psn + Math.max(1, Math.ceilDiv(request.length, mtu))) & PSN_MASK;
         expect(entry & PSN_MASK, psn, "the first PSN in the request's MSN entry");

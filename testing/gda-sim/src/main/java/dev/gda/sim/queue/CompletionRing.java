@@ -76,5 +76,6 @@ final class CompletionRing {
         staged.copyFrom(MemorySegment.ofBuffer(entry));
         VarHandle.releaseFence();
         Libc.invoke(memcpy, callState, memory.entries.address(), staged.address(), memory.stride, 0, 0, 0);
+        memory.writeThrough(0, memory.stride);
     }
 }

@@ -1,10 +1,14 @@
 package dev.gda.sim.queue;
 
+import dev.gda.api.GpuMemory;
 import dev.gda.api.Status;
+import dev.gda.api.spi.GpuCopier;
 import dev.gda.ring.Ring;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Map;
+import java.util.function.Function;
+import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -64,6 +68,14 @@ public abstract class Queues {
     abstract void report(Wqe request, @Nullable Status error, boolean first);
 
     abstract ByteBuffer encodeReceive(long position, long length, int immediate, @Nullable Status error);
+
+    /** Moves the send ring, with room for the table behind it, and its completions. Call it before sharing them. */
+    public final void moveToGpu(LongFunction<GpuMemory> allocator, Function<GpuMemory, GpuCopier.Window> open) {
+        GpuMemory requests = allocator.apply(send.entries.byteSize() + table().byteSize());
+        send.moveTo(open.apply(requests), requests.address());
+        GpuMemory completions = allocator.apply(sendCompletions.memory.entries.byteSize());
+        sendCompletions.memory.moveTo(open.apply(completions), completions.address());
+    }
 
     public final Ring send() {
         return share(send);

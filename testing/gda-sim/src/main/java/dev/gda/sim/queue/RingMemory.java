@@ -1,6 +1,7 @@
 package dev.gda.sim.queue;
 
 import dev.gda.api.os.Mapping;
+import dev.gda.api.spi.GpuCopier;
 import dev.gda.ring.Ring;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -8,6 +9,7 @@ import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The memory of one queue, in a family's byte order. The ring fills whole pages of its own, and so does the doorbell
@@ -26,6 +28,11 @@ final class RingMemory {
     final MemorySegment entries;
     private final MemorySegment control;
     private final ByteOrder order;
+
+    /** Where the ring lies instead, if on a GPU. Then {@link #entries} holds what last came from there, or went. */
+    private GpuCopier.@Nullable Window gpu;
+
+    private long gpuAddress;
 
     RingMemory(Arena arena, ByteOrder order, int depth, int stride, int id, long start) {
         this.order = order;
@@ -52,7 +59,29 @@ final class RingMemory {
                 id,
                 hasDoorbell ? control.asSlice(0, Long.BYTES) : MemorySegment.NULL,
                 hasRecord ? control.asSlice(RECORD_OFFSET, Integer.BYTES) : MemorySegment.NULL,
-                start);
+                start,
+                gpuAddress);
+    }
+
+    /** Moves the ring as it stands. */
+    void moveTo(GpuCopier.Window window, long address) {
+        gpu = window;
+        gpuAddress = address;
+        window.write(0, entries);
+    }
+
+    /** Brings a part of the table that follows a ring on a GPU up to date. */
+    void refreshBehind(MemorySegment table, long offset, long bytes) {
+        if (gpu != null) {
+            gpu.read(entries.byteSize() + offset, table.asSlice(offset, bytes));
+        }
+    }
+
+    /** Sends bytes that have been stored to {@link #entries} on to the GPU, if the ring lies there. */
+    void writeThrough(long offset, long bytes) {
+        if (gpu != null && bytes > 0) {
+            gpu.write(offset, entries.asSlice(offset, bytes));
+        }
     }
 
     /** Acquire, paired with the release before software's store: the entries that it announces are visible. */
@@ -87,6 +116,9 @@ final class RingMemory {
         byte[] bytes = new byte[count * stride];
         for (int i = 0; i < count; i++) {
             long offset = (long) slot(position + i) * stride;
+            if (gpu != null) {
+                gpu.read(offset, entry(position + i));
+            }
             MemorySegment.copy(entries, ValueLayout.JAVA_BYTE, offset, bytes, i * stride, stride);
         }
         return ByteBuffer.wrap(bytes).order(order);
@@ -105,6 +137,10 @@ final class RingMemory {
         MemorySegment.copy(from, rest, to, rest, stride - rest);
         // Release, paired with the poller's acquire of this word: it also covers the data that the WQE moved.
         INT.setRelease(to, (long) ownerOffset, from.get(ValueLayout.JAVA_INT_UNALIGNED, ownerOffset));
+        long at = (long) slot(position) * stride;
+        writeThrough(at, ownerOffset);
+        writeThrough(at + rest, stride - rest);
+        writeThrough(at + ownerOffset, Integer.BYTES);
     }
 
     /** Leaves what earlier laps would have, so that software which counts on a zeroed slot is found out. */

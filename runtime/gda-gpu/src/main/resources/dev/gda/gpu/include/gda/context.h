@@ -192,7 +192,7 @@ protected:
         return once([&] {
             Request request;
             if (valid && !byStores) {
-                request = Request::put(source.here(peer, sourceOffset), {to.address + destOffset, to.key}, bytes);
+                request = Request::put(source.here(peer, sourceOffset), {to.address + destOffset, to.bulkKey}, bytes);
                 request.counter = counter;
             } else if (valid && counter != NONE) {
                 fenceGpu();  // the source has been read

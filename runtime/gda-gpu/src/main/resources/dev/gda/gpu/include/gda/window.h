@@ -18,6 +18,8 @@ struct Piece {
     u32 atomicKey;
     u32 localKey;  // of this rank's own part, on the way to that rank
     u32 flags;
+    u32 bulkKey;  // for puts that need not follow earlier ones: the key, or one with relaxed ordering
+    u32 unused[3];
 
     GDA_INLINE bool is(u32 flag) const { return (flags & flag) != 0; }
 };
