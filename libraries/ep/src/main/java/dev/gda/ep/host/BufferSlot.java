@@ -34,10 +34,10 @@ final class BufferSlot {
     /** The call that first dispatched its handle's routing. */
     long round;
 
-    // Of the dispatch in progress: this rank's tokens as they travel, and whether its links have them already.
+    // Of the dispatch in progress: this rank's tokens as they travel, and how many chunks its links have already.
     MemorySegment rows = MemorySegment.NULL;
     MemorySegment scales = MemorySegment.NULL;
-    boolean packed;
+    int packedChunks;
 
     /** Where the combine in progress puts its sums. */
     MemorySegment output = MemorySegment.NULL;

@@ -45,9 +45,9 @@ final class Dispatcher {
         placement = exchange.placement;
         links = exchange.links;
         chunks = layout.chunks;
-        labeller = new Labeller(layout);
         window = exchange.window(placement.me);
         directRanks = placement.select(placement::isDirect);
+        labeller = new Labeller(layout, directRanks);
         topK = layout.config.topK();
     }
 
@@ -76,10 +76,8 @@ final class Dispatcher {
             slot.rows = tokens;
             slot.scales = scales == null ? MemorySegment.NULL : scales;
         }
-        slot.packed = links.down.length > 0 && (half || exchange.plan.packsFirst);
-        if (slot.packed) {
-            spread(slot, 0, TO_LINKS);
-        }
+        slot.packedChunks = exchange.plan.chunksPackedFirst(half);
+        spread(slot, 0, 0, slot.packedChunks, TO_LINKS);
     }
 
     void receive(BufferSlot slot) {
@@ -87,9 +85,10 @@ final class Dispatcher {
         if (slot.kind.routes()) {
             router.placeRows(slot);
         }
-        spread(slot, 0, slot.packed ? TO_ROWS : TO_ROWS | TO_LINKS);
+        spread(slot, 0, slot.packedChunks, chunks.count(), TO_ROWS | TO_LINKS);
+        spread(slot, 0, 0, slot.packedChunks, TO_ROWS);
         for (int tier = 1; tier < Links.TIERS; tier++) {
-            spread(slot, tier, TO_ROWS | TO_LINKS);
+            spread(slot, tier, 0, chunks.count(), TO_ROWS | TO_LINKS);
         }
         exchange.finish(slot);
         if (layout.config.packedByExpert()) {
@@ -98,8 +97,8 @@ final class Dispatcher {
         exchange.awaitFinished(slot, directRanks);
     }
 
-    private void spread(BufferSlot slot, int tier, int targets) {
-        for (int chunk = 0; chunk < chunks.count(); chunk += chunks.span()) {
+    private void spread(BufferSlot slot, int tier, int firstChunk, int endChunk, int targets) {
+        for (int chunk = firstChunk; chunk < endChunk; chunk += chunks.span()) {
             for (int feed = links.firstFeed(tier); feed < links.firstFeed(tier + 1); feed++) {
                 spreadSpan(slot, feed, chunk, targets);
             }
@@ -121,6 +120,7 @@ final class Dispatcher {
         for (int token = first; token < end; token++) {
             spreadToken(slot, feed, token, targets);
         }
+        labeller.flush(slot);
         for (PackedLink link : links.down) {
             if (link.source == source && (targets & TO_LINKS) != 0) {
                 post(slot, manifest, link, chunk);
@@ -142,7 +142,7 @@ final class Dispatcher {
                     copyToken(slot, feed, token, choice, rank, row, slot.start + layout.rows + row * layout.rowBytes);
                 }
                 if (slot.kind.routes()) {
-                    labeller.label(slot.labels[rank], row, source, choices, token, choice);
+                    labeller.label(slot, row, source, choices, token, choice);
                 }
             } else if (hop >= 0 && (targets & TO_LINKS) != 0 && choices.isFirstAt(links.down[hop].level, choice)) {
                 copyToken(

@@ -11,21 +11,72 @@ import java.lang.foreign.MemorySegment;
 
 /** Writes what goes with a received row: its source, and its ids and weights. */
 final class Labeller {
+    /** Shared rows are labelled so many at a time, since a segment's checks would cost more than the rest. */
+    private static final int GATHERED_ROWS = 64;
+
     private final WindowLayout layout;
     private final int topK;
+    private final int[] directRanks;
+    private final Gathered[] gathered;
 
-    Labeller(WindowLayout layout) {
-        this.layout = layout;
-        topK = layout.config.topK();
+    /** The labels of consecutive rows on one rank. */
+    private static final class Gathered {
+        final int firstExpert;
+        final int lastLocal;
+        final int[] ids;
+        final int[] weightBits;
+        final int[] sources = new int[2 * GATHERED_ROWS];
+        int endRow;
+        int rows;
+
+        Gathered(WindowLayout layout, int rank) {
+            firstExpert = layout.owners.first(rank);
+            lastLocal = layout.owners.count(rank) - 1;
+            ids = new int[GATHERED_ROWS * layout.config.topK()];
+            weightBits = new int[ids.length];
+        }
     }
 
-    void label(RowLabels labels, int row, int source, Choices choices, int token, int choice) {
-        NativeSegments.of(labels.sources).setAtIndex(JAVA_INT, 2L * row, source);
-        NativeSegments.of(labels.sources).setAtIndex(JAVA_INT, 2L * row + 1, token);
+    Labeller(WindowLayout layout, int[] directRanks) {
+        this.layout = layout;
+        this.directRanks = directRanks;
+        topK = layout.config.topK();
+        gathered = new Gathered[layout.ranks];
+        for (int rank : directRanks) {
+            gathered[rank] = new Gathered(layout, rank);
+        }
+    }
+
+    /** Until the next {@link #flush}, the source must stay the same and its tokens come in order. */
+    void label(BufferSlot slot, int row, int source, Choices choices, int token, int choice) {
+        int rank = choices.rank(choice);
         if (layout.byExpert) {
-            labelExpertsRow(labels, row, choices, token, choices.expert(choice));
-        } else {
-            labelSharedRow(labels, row, choices, token, choices.rank(choice));
+            NativeSegments.of(slot.labels[rank].sources).setAtIndex(JAVA_INT, 2L * row, source);
+            NativeSegments.of(slot.labels[rank].sources).setAtIndex(JAVA_INT, 2L * row + 1, token);
+            labelExpertsRow(slot.labels[rank], row, choices, token, choices.expert(choice));
+            return;
+        }
+        Gathered to = gathered[rank];
+        int at = to.rows * topK;
+        for (int k = 0; k < topK; k++) {
+            int local = choices.expert(token * topK + k) - to.firstExpert;
+            int elsewhere = (local | (to.lastLocal - local)) >> 31;
+            to.ids[at + k] = local | elsewhere;
+            to.weightBits[at + k] = choices.weightBits(token * topK + k) & ~elsewhere;
+        }
+        to.sources[2 * to.rows] = source;
+        to.sources[2 * to.rows + 1] = token;
+        to.endRow = row + 1;
+        if (++to.rows == GATHERED_ROWS) {
+            write(to, slot.labels[rank]);
+        }
+    }
+
+    void flush(BufferSlot slot) {
+        for (int rank : directRanks) {
+            if (gathered[rank].rows > 0) {
+                write(gathered[rank], slot.labels[rank]);
+            }
         }
     }
 
@@ -42,21 +93,19 @@ final class Labeller {
         NativeSegments.of(labels.rowChoices).setAtIndex(JAVA_INT, row, mask);
     }
 
-    private void labelSharedRow(RowLabels labels, int row, Choices choices, int token, int rank) {
-        MemorySegment ids = NativeSegments.of(labels.ids);
-        MemorySegment weights = NativeSegments.of(labels.weights);
-        int first = layout.owners.first(rank);
-        int last = layout.owners.count(rank) - 1;
-        long at = (long) row * topK;
-        for (int k = 0; k < topK; k++) {
-            int local = choices.expert(token * topK + k) - first;
-            int elsewhere = (local | (last - local)) >> 31;
-            if (layout.idBytes == Long.BYTES) {
-                ids.setAtIndex(JAVA_LONG, at + k, local | elsewhere);
-            } else {
-                ids.setAtIndex(JAVA_INT, at + k, local | elsewhere);
+    private void write(Gathered from, RowLabels labels) {
+        long firstRow = from.endRow - from.rows;
+        long first = firstRow * topK;
+        int choices = from.rows * topK;
+        if (layout.config.longIds()) {
+            for (int i = 0; i < choices; i++) {
+                NativeSegments.of(labels.ids).setAtIndex(JAVA_LONG, first + i, from.ids[i]);
             }
-            weights.setAtIndex(JAVA_INT, at + k, choices.weightBits(token * topK + k) & ~elsewhere);
+        } else {
+            MemorySegment.copy(from.ids, 0, labels.ids, JAVA_INT, first * Integer.BYTES, choices);
         }
+        MemorySegment.copy(from.weightBits, 0, labels.weights, JAVA_INT, first * Integer.BYTES, choices);
+        MemorySegment.copy(from.sources, 0, labels.sources, JAVA_INT, 2 * firstRow * Integer.BYTES, 2 * from.rows);
+        from.rows = 0;
     }
 }

@@ -17,6 +17,6 @@ final class GpuInput {
 
     boolean quantised;
 
-    /** Whether the send half gave them to the links. */
-    boolean packed;
+    /** How many chunks the send half gave to the links. */
+    int packedChunks;
 }

@@ -54,10 +54,10 @@ final class Schedules {
         if (input.staged) {
             steps.grid(input.quantised ? Step.QUANTIZE : Step.STAGE);
         }
-        input.packed = tiers[0].hasLinksDown && (half || plan.packsFirst);
-        if (input.packed) {
+        input.packedChunks = plan.chunksPackedFirst(half);
+        if (input.packedChunks > 0) {
             steps.launch();
-            spreadOwn(Step.PACK, input.count);
+            spreadOwn(Step.PACK, 0, input.packedChunks, input.count);
         }
     }
 
@@ -100,10 +100,10 @@ final class Schedules {
         if (layout.config.packedByExpert() && layout.config.expertAlignment() > 1) {
             steps.grid(Step.ZERO_GAPS);
         }
-        if (tiers[0].hasLinksDown && !input.packed) {
-            spreadOwn(Step.SPREAD, input.count);
-        } else {
-            steps.grid(task(Step.STORE, 0, 0, chunks.count()));
+        int stored = tiers[0].hasLinksDown ? input.packedChunks : chunks.count();
+        spreadOwn(Step.SPREAD, stored, chunks.count(), input.count);
+        if (stored > 0) {
+            steps.grid(task(Step.STORE, 0, 0, stored));
         }
         for (int tier = 1; tier < Links.TIERS; tier++) {
             if (tiers[tier].copiesRows) {
@@ -117,8 +117,8 @@ final class Schedules {
         }
     }
 
-    private void spreadOwn(Step step, int tokens) {
-        for (int chunk = 0; chunk * chunks.tokens() < tokens; chunk += chunks.span()) {
+    private void spreadOwn(Step step, int firstChunk, int endChunk, int tokens) {
+        for (int chunk = firstChunk; chunk < endChunk && chunk * chunks.tokens() < tokens; chunk += chunks.span()) {
             int end = chunks.endOfSpan(chunk);
             steps.grid(task(step, 0, chunk, end)).block(task(Step.POST_ROWS, 0, chunk, end));
         }

@@ -20,11 +20,10 @@ public final class RoundPlan {
     /** Whether this rank is a gateway with neighbours, whose tokens and results pass through it. */
     public final boolean relays;
 
-    /** Whether it is worth sending tokens before the others' counts have come, in a pass of their own. */
-    public final boolean packsFirst;
-
     /** Whether it passes on what it got by a link, by links. */
     public final boolean relaysByLinks;
+
+    private final boolean packsFirst;
 
     public RoundPlan(EpConfig config, RankPlacement placement, long chunkBytes) {
         this.placement = placement;
@@ -36,9 +35,15 @@ public final class RoundPlan {
         links = new Links(layout, placement, flags + WindowLayout.aligned(flagBytes));
         relays = placement.neighbours.length > 1 && Stream.of(links.up).anyMatch(link -> link.crosses);
         relaysByLinks = Stream.of(links.down).anyMatch(link -> link.source != placement.me);
-        packsFirst = links.down.length > 0
-                && chunks.span() == chunks.count()
-                && Stream.of(links.down).noneMatch(link -> link.rowsInPlace);
+        packsFirst = links.down.length > 0 && Stream.of(links.down).noneMatch(link -> link.rowsInPlace);
+    }
+
+    /**
+     * Returns how many chunks go to the links in a pass of their own, while the others' counts are on their way. A half
+     * sends all. Rows that go straight to their places need the counts first.
+     */
+    public int chunksPackedFirst(boolean half) {
+        return !packsFirst ? 0 : half ? layout.chunks.count() : layout.chunks.span();
     }
 
     /** Returns whether a gateway needs a source's announcement of this call, with its weights, before it can sum. */
