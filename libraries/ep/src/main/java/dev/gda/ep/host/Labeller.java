@@ -94,7 +94,7 @@ final class Labeller {
     }
 
     private void write(Gathered from, RowLabels labels) {
-        long firstRow = from.endRow - from.rows;
+        long firstRow = (long) from.endRow - from.rows;
         long first = firstRow * topK;
         int choices = from.rows * topK;
         if (layout.config.longIds()) {
