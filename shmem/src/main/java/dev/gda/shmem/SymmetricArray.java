@@ -1,7 +1,11 @@
 package dev.gda.shmem;
 
+import dev.gda.shmem.memory.WordAccess;
+import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A symmetric block of numbers of one type. Indices and counts are in elements, and a bad one throws {@link
@@ -17,12 +21,18 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
     final MemorySegment segment;
     private final DataType type;
     private final long length;
+    private final long heapOffset;
+
+    /** Null under the check, which must see every operation. */
+    private final @Nullable Transfers direct;
 
     SymmetricArray(Context context, MemorySegment segment, DataType type) {
         this.context = Objects.requireNonNull(context);
         this.segment = segment;
         this.type = type;
         this.length = segment.byteSize() / type.bytes();
+        this.heapOffset = context.engine.heap.locate(segment, 0, 0);
+        this.direct = context.engine.check == null ? context.transfers : null;
     }
 
     static long bytes(long length, DataType type) {
@@ -59,6 +69,43 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
 
     final long check(long index) {
         return Objects.checkIndex(index, length);
+    }
+
+    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks.
+
+    final long getWord(int pe, long index, int bytes) {
+        long offset = check(index) * bytes;
+        MemorySegment mapped = direct == null ? null : direct.knownForGets(segment, pe);
+        return mapped != null
+                ? WordAccess.loadAcquire(mapped, heapOffset + offset, bytes)
+                : context.transfers.getWord(segment, offset, bytes, pe);
+    }
+
+    final void putWord(int pe, long index, int bytes, long bits) {
+        long offset = check(index) * bytes;
+        MemorySegment mapped = direct == null ? null : direct.knownForPuts(segment, pe);
+        if (mapped != null) {
+            WordAccess.store(mapped, heapOffset + offset, bytes, bits);
+            // A peer may be polling this word, so the JIT must not hold the store back.
+            VarHandle.storeStoreFence();
+        } else {
+            context.transfers.putWord(segment, offset, bits, bytes, pe);
+        }
+    }
+
+    /** Returns the old integer if {@code fetch} asks for it. */
+    final long addWord(int pe, long index, int bytes, long value, boolean fetch) {
+        long offset = check(index) * bytes;
+        MemorySegment mapped = direct == null ? null : direct.knownForAtomics(segment, pe);
+        if (mapped != null) {
+            return bytes == Long.BYTES
+                    ? (long) WordAccess.LONG.getAndAdd(mapped, heapOffset + offset, value)
+                    : (int) WordAccess.INT.getAndAdd(mapped, heapOffset + offset, (int) value);
+        } else if (fetch) {
+            return context.atomics.fetchUpdate(segment, offset, bytes, AtomicOp.ADD, value, pe);
+        }
+        context.atomics.update(segment, offset, bytes, AtomicOp.ADD, value, pe);
+        return 0;
     }
 
     final void putElements(int pe, long index, MemorySegment source, long from, long count, boolean blocking) {

@@ -45,11 +45,11 @@ public final class SymmetricDoubles extends SymmetricArray {
     }
 
     public double get(int pe, long index) {
-        return context.getDouble(segment, offset(index), pe);
+        return Double.longBitsToDouble(getWord(pe, index, Double.BYTES));
     }
 
     public void set(int pe, long index, double value) {
-        context.putDouble(segment, offset(index), value, pe);
+        putWord(pe, index, Double.BYTES, Double.doubleToRawLongBits(value));
     }
 
     // Kotlin does not widen an Int, so its brackets need these four.

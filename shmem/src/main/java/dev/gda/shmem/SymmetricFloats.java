@@ -45,11 +45,11 @@ public final class SymmetricFloats extends SymmetricArray {
     }
 
     public float get(int pe, long index) {
-        return context.getFloat(segment, offset(index), pe);
+        return Float.intBitsToFloat((int) getWord(pe, index, Float.BYTES));
     }
 
     public void set(int pe, long index, float value) {
-        context.putFloat(segment, offset(index), value, pe);
+        putWord(pe, index, Float.BYTES, Float.floatToRawIntBits(value));
     }
 
     // Kotlin does not widen an Int, so its brackets need these four.

@@ -49,11 +49,11 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public int get(int pe, long index) {
-        return context.getInt(segment, offset(index), pe);
+        return (int) getWord(pe, index, Integer.BYTES);
     }
 
     public void set(int pe, long index, int value) {
-        context.putInt(segment, offset(index), value, pe);
+        putWord(pe, index, Integer.BYTES, value);
     }
 
     // Kotlin does not widen an Int, so its brackets need these four.
@@ -115,12 +115,12 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public void atomicAdd(int pe, long index, int value) {
-        atomicUpdate(pe, index, AtomicOp.ADD, value);
+        addWord(pe, index, Integer.BYTES, value, false);
     }
 
     /** Adds, and returns what the element held before. */
     public int atomicFetchAdd(int pe, long index, int value) {
-        return atomicFetchUpdate(pe, index, AtomicOp.ADD, value);
+        return (int) addWord(pe, index, Integer.BYTES, value, true);
     }
 
     public void atomicUpdate(int pe, long index, AtomicOp op, int value) {

@@ -49,11 +49,11 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public long get(int pe, long index) {
-        return context.getLong(segment, offset(index), pe);
+        return getWord(pe, index, Long.BYTES);
     }
 
     public void set(int pe, long index, long value) {
-        context.putLong(segment, offset(index), value, pe);
+        putWord(pe, index, Long.BYTES, value);
     }
 
     // Kotlin does not widen an Int, so its brackets need these four.
@@ -115,12 +115,12 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public void atomicAdd(int pe, long index, long value) {
-        atomicUpdate(pe, index, AtomicOp.ADD, value);
+        addWord(pe, index, Long.BYTES, value, false);
     }
 
     /** Adds, and returns what the element held before. */
     public long atomicFetchAdd(int pe, long index, long value) {
-        return atomicFetchUpdate(pe, index, AtomicOp.ADD, value);
+        return addWord(pe, index, Long.BYTES, value, true);
     }
 
     public void atomicUpdate(int pe, long index, AtomicOp op, long value) {

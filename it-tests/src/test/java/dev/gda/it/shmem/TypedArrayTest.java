@@ -86,7 +86,20 @@ class TypedArrayTest {
 
             shmem.world().allReduce(table.segment(0, 2), table.segment(0, 2), table.type(), ReduceOp.SUM);
             assertThat(table.toArray()).startsWith(3, 33, left);
+            // The first use finds the mapping, and later ones take a shorter way, in a slice too.
+            SymmetricLongs tail = table.slice(4, 2);
+            SymmetricInts last = flags.slice(1, 1);
+            for (int i = 1; i <= 3; i++) {
+                tail.set(me, 0, i);
+                shmem.quiet();
+                assertThat(tail.get(me, 0)).isEqualTo(i).isEqualTo(table.get(4));
+                assertThat(tail.atomicFetchAdd(me, 1, 1)).isEqualTo(2 - me + i);
+                assertThat(last.atomicFetchAdd(me, 0, 1)).isEqualTo(2 - me + i);
+            }
             shmem.free(table.segment());
+            assertThatThrownBy(() -> tail.get(me, 0)).isInstanceOf(IllegalStateException.class);
+            assertThatThrownBy(() -> tail.set(me, 0, 1)).isInstanceOf(IllegalStateException.class);
+            assertThatThrownBy(() -> tail.atomicAdd(me, 0, 1)).isInstanceOf(IllegalStateException.class);
             assertThatThrownBy(() -> table.get(0)).isInstanceOf(IllegalStateException.class);
             assertThatThrownBy(() -> table.set(0, 0, 1)).isInstanceOf(IllegalStateException.class);
         });

@@ -215,6 +215,20 @@ public class Transfers {
         return new IllegalArgumentException("PE " + pe + " is out of range: this team has PEs 0 to " + (size - 1));
     }
 
+    // For typed arrays, which have checked their range: the PE's heap if an earlier operation has found it, or null.
+
+    public final @Nullable MemorySegment knownForGets(MemorySegment symmetric, int pe) {
+        return symmetric.scope().isAlive() ? forGets[checkPe(pe)] : null;
+    }
+
+    public final @Nullable MemorySegment knownForPuts(MemorySegment symmetric, int pe) {
+        return cached(forPuts, symmetric, pe);
+    }
+
+    public final @Nullable MemorySegment knownForAtomics(MemorySegment symmetric, int pe) {
+        return cached(forAtomics, symmetric, pe);
+    }
+
     /** Returns the PE's heap if the CPU's atomics may be used on it, for an access to {@code symmetric}. */
     @Nullable
     MemorySegment atomicMapping(MemorySegment symmetric, int pe) {
