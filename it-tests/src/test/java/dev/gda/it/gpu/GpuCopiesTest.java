@@ -206,7 +206,7 @@ class GpuCopiesTest extends WithGpu {
         }
     }
 
-    /** The stand-in always has room, unless it is told otherwise. */
+    /** The stand-in always has room, so only a real GPU makes the host step in here. */
     @ParameterizedTest
     @ValueSource(strings = {"shm", TIMED})
     void aKernelThatFillsTheGpuStillGetsItsCopies(String provider) {

@@ -3,6 +3,8 @@ package dev.gda.gpu.driver;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.GdaException;
+import dev.gda.api.concurrent.BiasedLock;
+import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.gpu.driver.CopyMailbox.Action;
@@ -10,6 +12,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,10 +23,17 @@ import org.jspecify.annotations.Nullable;
  */
 final class CopyKernel {
     private static final int MOST_THREADS = 1024;
+    private static final int FEWEST_WARPS = 3;
     private static final List<Long> PARAMETER_SIZES = List.of(8L, 8L, 8L, 8L);
 
     /** Whoever waits for the whole GPU, as a free does, waits for this kernel. So it is replaced now and then. */
     private static final long LONGEST_RUN_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+
+    /** The same behind a backlog, which the next launch would have to wait out. */
+    private static final long LONGEST_BUSY_RUN_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+    /** Tasks up to this length pass a backlog. */
+    private static final long EXPRESS_BYTES = 128 * 1024;
 
     /** How long a launch may wait for room. */
     private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
@@ -46,7 +56,14 @@ final class CopyKernel {
     /** For each slot, where its task's value is still to go. */
     private final @Nullable MemorySegment[] results = new MemorySegment[CopyMailbox.SLOTS];
 
-    private int chains;
+    /** Only its mutex is used. That spins, since a thread that slept on it would take ten copies' time to wake. */
+    private final BiasedLock lock = new BiasedLock(new PosterFlag() {});
+
+    private final AtomicInteger chains = new AtomicInteger();
+
+    /** The latest task that is part of a long copy. */
+    private long latestLong;
+
     private long posted;
     private long doneByHost;
     private long launches;
@@ -66,7 +83,7 @@ final class CopyKernel {
         Driver driver = context.driver;
         // Whole multiprocessors: small blocks would spread over all, and none would be left for a kernel that needs
         // one.
-        int warps = Math.max(2, driver.attribute(context.device, Constant.MULTIPROCESSORS));
+        int warps = Math.max(FEWEST_WARPS, driver.attribute(context.device, Constant.MULTIPROCESSORS));
         threads = Math.min(MOST_THREADS, warps * driver.attribute(context.device, Constant.WARP_SIZE));
         function = modules.function(modules.compile(CopyMailbox.SOURCE, List.of()), "copies");
         try {
@@ -85,11 +102,21 @@ final class CopyKernel {
     }
 
     /** Those who share a chain only wait for each other needlessly, so chains are dealt out in turn and never returned. */
-    synchronized int nextChain() {
-        return chains++ & (CopyMailbox.CHAINS - 1);
+    int nextChain() {
+        return chains.getAndIncrement() & (CopyMailbox.CHAINS - 1);
     }
 
-    /** Adds a task, and returns its number. Hold this object's monitor from before this until after {@link #submit}. */
+    /** Returns the most bytes in a task of a copy of so many. */
+    static long taskBytes(long whole) {
+        return CopyMailbox.TASK_SPAN << doublings(whole);
+    }
+
+    /** Hold this from before {@link #add} until after {@link #submit}, and for no other call. */
+    PosterFlag lock() {
+        return lock.lock();
+    }
+
+    /** Adds a task of a copy of {@code whole} bytes, or with 0 one on a word, and returns its number. */
     long add(
             int chain,
             boolean fence,
@@ -97,22 +124,28 @@ final class CopyKernel {
             long target,
             long source,
             long bytes,
+            long whole,
             @Nullable MemorySegment into) {
         long number = posted + 1;
         long previous = number - CopyMailbox.SLOTS;
         if (previous > 0) {
             if (!mailbox.hasFinished(previous)) {
                 submit();
-                await(previous);
             }
-            deliver(previous);
+            while (!mailbox.hasFinished(previous)) {
+                checkProgress();
+                Waiter.giveWay();
+            }
+            handOver(previous);
         }
+        int method = CopyMailbox.method(action, whole <= EXPRESS_BYTES && hasBacklog(), doublings(whole));
+        latestLong = whole > CopyMailbox.TASK_SPAN ? number : latestLong;
         if (fence) {
             fenced[chain] = given[chain];
         }
         given[chain]++;
         results[CopyMailbox.slot(number)] = into;
-        mailbox.write(number, action, chain, fenced[chain], target, source, bytes);
+        mailbox.write(number, method, chain, fenced[chain], target, source, bytes);
         posted = number;
         return number;
     }
@@ -129,9 +162,9 @@ final class CopyKernel {
             return;
         }
         mailbox.publish(posted, launches);
-        if (mailbox.get(CopyMailbox.LEAVING) == launches
-                || (System.nanoTime() - launchedAt > LONGEST_RUN_NANOS
-                        && mailbox.get(CopyMailbox.STARTED) == launches)) {
+        long age = System.nanoTime() - launchedAt;
+        boolean old = age > LONGEST_RUN_NANOS && (age > LONGEST_BUSY_RUN_NANOS || !hasBacklog());
+        if (mailbox.get(CopyMailbox.LEAVING) == launches || (old && mailbox.get(CopyMailbox.STARTED) == launches)) {
             launch();
         }
     }
@@ -142,14 +175,62 @@ final class CopyKernel {
             return true;
         }
         requireWorking();
-        if (System.nanoTime() - checkedAt > PATIENCE_NANOS / 4) {
-            checkProgress();
+        if (isCheckDue()) {
+            PosterFlag held = lock();
+            try {
+                checkProgress();
+            } finally {
+                held.leave();
+            }
         }
         return false;
     }
 
     /** Hands over the value of a task that has finished, unless that has been done to free its slot. */
-    synchronized void deliver(long number) {
+    void deliver(long number) {
+        PosterFlag held = lock();
+        try {
+            handOver(number);
+        } finally {
+            held.leave();
+        }
+    }
+
+    /** Returns once no task so far touches memory any more. */
+    void drain() {
+        PosterFlag held = lock();
+        long last = posted;
+        held.leave();
+        try {
+            for (long number = Math.max(0, last - CopyMailbox.SLOTS) + 1; number <= last; number++) {
+                while (!hasFinished(number)) {
+                    Waiter.giveWay();
+                }
+            }
+        } catch (GdaException _) {
+            // A GPU that has failed runs nothing.
+        }
+    }
+
+    void close() {
+        PosterFlag held = lock();
+        failure = new GdaException("This GPU is closed");
+        cancel();
+        held.leave();
+        context.status(DriverCall.STREAM_SYNCHRONIZE, stream);
+        resources.close();
+    }
+
+    /** A long copy has longer pieces, as far as there are still enough for all warps. They cost less for each byte. */
+    private static int doublings(long whole) {
+        return whole >= 16 << 20 ? 2 : whole >= 8 << 20 ? 1 : 0;
+    }
+
+    private boolean hasBacklog() {
+        return !mailbox.hasFinished(latestLong);
+    }
+
+    private void handOver(long number) {
         MemorySegment into = results[CopyMailbox.slot(number)];
         if (into != null && number > posted - CopyMailbox.SLOTS) {
             results[CopyMailbox.slot(number)] = null;
@@ -157,33 +238,8 @@ final class CopyKernel {
         }
     }
 
-    /** The kernel waits for nobody else, so this ends. */
-    void await(long number) {
-        while (!hasFinished(number)) {
-            Waiter.giveWay();
-        }
-    }
-
-    /** Returns once no task so far touches memory any more. */
-    void drain() {
-        long last;
-        synchronized (this) {
-            last = posted;
-        }
-        try {
-            for (long number = Math.max(0, last - CopyMailbox.SLOTS) + 1; number <= last; number++) {
-                await(number);
-            }
-        } catch (GdaException _) {
-            // A GPU that has failed runs nothing.
-        }
-    }
-
-    synchronized void close() {
-        failure = new GdaException("This GPU is closed");
-        cancel();
-        context.status(DriverCall.STREAM_SYNCHRONIZE, stream);
-        resources.close();
+    private boolean isCheckDue() {
+        return System.nanoTime() - checkedAt > PATIENCE_NANOS / 4;
     }
 
     /** The launch before this one sees that it is no longer wanted, and ends. */
@@ -207,8 +263,11 @@ final class CopyKernel {
         cancelled = true;
     }
 
-    private synchronized void checkProgress() {
+    private void checkProgress() {
         requireWorking();
+        if (!isCheckDue()) {
+            return;
+        }
         checkedAt = System.nanoTime();
         int status = context.status(DriverCall.STREAM_QUERY, stream);
         check(DriverCall.STREAM_QUERY, status == context.driver.value(Constant.NOT_READY) ? 0 : status);

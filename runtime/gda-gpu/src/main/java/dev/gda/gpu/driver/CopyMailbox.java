@@ -32,7 +32,9 @@ final class CopyMailbox {
     static final CDeclarations TYPES = new CDeclarations(SOURCE);
     static final int SLOTS = (int) TYPES.constant("TASK_SLOTS");
     static final int CHAINS = (int) TYPES.constant("CHAINS");
-    static final long LONGEST_COPY = TYPES.constant("PIECE_BYTES") * TYPES.constant("MOST_PIECES");
+
+    /** The most bytes of a task whose pieces are the smallest. */
+    static final long TASK_SPAN = TYPES.constant("SMALLEST_PIECE") * TYPES.constant("MOST_PIECES");
 
     // The words that the kernel writes.
     static final long STARTED = offset("Mailbox", "started");
@@ -42,8 +44,10 @@ final class CopyMailbox {
 
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
     private static final int LAUNCH_BITS = (int) TYPES.constant("LAUNCH_BITS");
-    private static final int CHAIN_SHIFT = 4;
-    private static final int AFTER_SHIFT = 16;
+    private static final int EXPRESS_SHIFT = (int) TYPES.constant("EXPRESS_SHIFT");
+    private static final int CHAIN_SHIFT = (int) TYPES.constant("CHAIN_SHIFT");
+    private static final int DOUBLINGS_SHIFT = (int) TYPES.constant("DOUBLINGS_SHIFT");
+    private static final int AFTER_SHIFT = (int) TYPES.constant("AFTER_SHIFT");
     private static final long BYTES = TYPES.layout("Mailbox").byteSize();
     private static final long POSTED = offset("Mailbox", "posted");
     private static final long OUTCOMES = offset("Mailbox", "outcomes");
@@ -74,13 +78,18 @@ final class CopyMailbox {
         WORD.setVolatile(memory, POSTED, tasks << LAUNCH_BITS | (launch & ((1L << LAUNCH_BITS) - 1)));
     }
 
+    /** Returns the part of a task's plan that says how it is done. Its pieces are the smallest, doubled so often. */
     @SuppressWarnings("EnumOrdinal")
-    void write(long number, Action action, int chain, long after, long target, long source, long bytes) {
+    static int method(Action action, boolean express, int doublings) {
+        return action.ordinal() | (express ? 1 << EXPRESS_SHIFT : 0) | doublings << DOUBLINGS_SHIFT;
+    }
+
+    void write(long number, int method, int chain, long after, long target, long source, long bytes) {
         long at = TASKS + slot(number) * TASK_BYTES;
         memory.set(JAVA_LONG, at + TARGET, target);
         memory.set(JAVA_LONG, at + FROM, source);
         memory.set(JAVA_LONG, at + LENGTH, bytes);
-        memory.set(JAVA_LONG, at + PLAN, after << AFTER_SHIFT | (long) chain << CHAIN_SHIFT | action.ordinal());
+        memory.set(JAVA_LONG, at + PLAN, after << AFTER_SHIFT | (long) chain << CHAIN_SHIFT | method);
     }
 
     @SuppressWarnings("EnumOrdinal")
@@ -88,7 +97,7 @@ final class CopyMailbox {
         long at = TASKS + slot(number) * TASK_BYTES;
         int plan = (int) memory.get(JAVA_LONG, at + PLAN);
         return new Task(
-                Action.values()[plan & ((1 << CHAIN_SHIFT) - 1)],
+                Action.values()[plan & ((1 << EXPRESS_SHIFT) - 1)],
                 plan >> CHAIN_SHIFT & (CHAINS - 1),
                 memory.get(JAVA_LONG, at + TARGET),
                 memory.get(JAVA_LONG, at + FROM),

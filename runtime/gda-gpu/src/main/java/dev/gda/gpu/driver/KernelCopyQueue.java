@@ -3,6 +3,7 @@ package dev.gda.gpu.driver;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.spi.CopyQueue;
 import dev.gda.api.spi.GpuSharing.Shared;
@@ -49,13 +50,19 @@ final class KernelCopyQueue implements CopyQueue {
             return started;
         }
         CopyKernel kernel = kernel();
-        synchronized (kernel) {
+        long span = CopyKernel.taskBytes(bytes);
+        long _ = ((Memory) dest).at(offset, bytes); // before a wrong length costs memory
+        makeRoom(Math.ceilDiv(bytes, span));
+        PosterFlag held = kernel.lock();
+        try {
             long to = ((Memory) dest).at(offset, bytes);
             long from = ((Memory) source).at(sourceOffset, bytes);
-            for (long done = 0; done < bytes; done += CopyMailbox.LONGEST_COPY) {
-                add(Action.COPY, to + done, from + done, Math.min(CopyMailbox.LONGEST_COPY, bytes - done), null);
+            for (long done = 0; done < bytes; done += span) {
+                add(Action.COPY, to + done, from + done, Math.min(span, bytes - done), bytes, null);
             }
             kernel.submit();
+        } finally {
+            held.leave();
         }
         return started;
     }
@@ -136,30 +143,37 @@ final class KernelCopyQueue implements CopyQueue {
     private long start(
             Action action, Shared memory, long offset, long source, long bytes, @Nullable MemorySegment into) {
         CopyKernel kernel = kernel();
-        synchronized (kernel) {
+        makeRoom(1);
+        PosterFlag held = kernel.lock();
+        try {
             long word = ((Memory) memory).at(offset, into == null ? bytes : WORD_BYTES);
             if (into != null && (word % WORD_BYTES != 0 || into.byteSize() < WORD_BYTES)) {
                 throw new IllegalArgumentException(
                         "A word to fetch must lie at a multiple of 8, and have room to go to");
             }
-            add(action, word, source, bytes, into);
+            add(action, word, source, bytes, 0, into);
             kernel.submit();
+        } finally {
+            held.leave();
         }
         return started;
     }
 
-    private void add(Action action, long target, long source, long bytes, @Nullable MemorySegment into) {
+    private void makeRoom(long tasks) {
         if (chain < 0) {
             chain = kernel().nextChain();
         }
-        if (started - completed == numbers.length && started - completed() == numbers.length) {
-            long[] more = new long[2 * numbers.length];
+        if (started + tasks - completed > numbers.length && started + tasks - completed() > numbers.length) {
+            long[] more = new long[Integer.highestOneBit((int) (started + tasks - completed)) * 2];
             for (long mark = completed; mark < started; mark++) {
                 more[(int) (mark & (more.length - 1))] = numbers[index(mark)];
             }
             numbers = more;
         }
-        long number = kernel().add(chain, fenceDue, action, target, source, bytes, into);
+    }
+
+    private void add(Action action, long target, long source, long bytes, long whole, @Nullable MemorySegment into) {
+        long number = kernel().add(chain, fenceDue, action, target, source, bytes, whole, into);
         fenceDue = false;
         numbers[index(started++)] = into == null ? number : -number;
     }

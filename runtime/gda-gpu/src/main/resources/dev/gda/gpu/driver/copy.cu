@@ -1,24 +1,32 @@
 // The kernel that carries out the host's copies; CopyKernel.java is its other half. One warp fetches tasks from the
 // host and cuts them into pieces, and all others copy pieces. Any one block can do all of that, so the kernel works
-// with as few blocks as the GPU has room for.
+// with as few blocks as the GPU has room for. Some warps of each block serve only an express track, on which short tasks
+// pass a backlog of long ones.
 #include <gda/mapped_queue.h>
 
 using namespace gda;
 
 constexpr u64 TASK_SLOTS = 4096;
-constexpr u64 PIECE_BYTES = 8192;
+constexpr u64 SMALLEST_PIECE = 8192;
 constexpr u64 MOST_PIECES = 32;
 constexpr u64 CHAINS = 1024;
 constexpr u64 LAUNCH_BITS = 16;
+constexpr u32 WARPS_PER_EXPRESS = 8;
 constexpr u64 LINGER_NANOS = 200000;
 
 enum class Action : u32 { COPY, STORE, LOAD, ADD, COMPARE_SWAP };
+
+// Where the parts of a task's plan start. The action is at bit 0.
+constexpr u32 EXPRESS_SHIFT = 3;
+constexpr u32 CHAIN_SHIFT = 4;
+constexpr u32 DOUBLINGS_SHIFT = 14;  // of the smallest piece
+constexpr u32 AFTER_SHIFT = 16;      // how many of the chain's tasks must finish first
 
 struct Task {
     u64 target;
     u64 source;  // or the value to store or add
     u64 bytes;   // or the value to compare with
-    u64 plan;    // the action, its chain from bit 4, and from bit 16 how many of that chain's tasks must finish first
+    u64 plan;
 };
 
 struct Outcome {
@@ -40,48 +48,65 @@ struct Mailbox {
 constexpr u64 PIECE_SLOTS = 131072;
 static_assert(PIECE_SLOTS == TASK_SLOTS * MOST_PIECES, "a piece's slot must last as long as its task's");
 
+// Pieces that warps claim in order.
+struct Track {
+    alignas(128) u64 claims[2];  // the next one to claim, for even and odd launches
+    u64 cut;                     // how many there were when the last launch ended
+    alignas(128) u64 pieces[PIECE_SLOTS];  // its number plus 1 from bit 24, its task's slot from bit 8, and its place there
+};
+
 // In GPU memory. It starts as zeros, and lasts from launch to launch.
 struct Board {
     u64 elected;  // the latest launch that has chosen its fetcher
     u64 closed;   // the latest that hands out no more pieces
     u64 tasksTaken;
-    u64 piecesCut;
-    alignas(128) u64 claims[2];  // the next piece to claim, for even and odd launches
     alignas(128) u64 finishedInChain[CHAINS];
     u64 finishedPieces[TASK_SLOTS];
     u64 numbers[TASK_SLOTS];
     Task tasks[TASK_SLOTS];
-    u64 pieces[PIECE_SLOTS];  // its number plus 1 from bit 24, its task's slot from bit 8, and its place in that task
+    Track usual, express;
 };
 
-GDA_INLINE Action actionOf(const Task& task) { return Action(task.plan & 15); }
+// How many pieces each track has been given.
+struct Cut {
+    u64 usual, express;
+};
+
+GDA_INLINE Action actionOf(const Task& task) { return Action(task.plan & 7); }
+
+GDA_INLINE u32 doublings(const Task& task) { return task.plan >> DOUBLINGS_SHIFT & 3; }
 
 GDA_INLINE u64 piecesOf(const Task& task) {
-    return actionOf(task) == Action::COPY ? (task.bytes + PIECE_BYTES - 1) / PIECE_BYTES : 1;
+    return actionOf(task) == Action::COPY ? ((task.bytes - 1) / SMALLEST_PIECE >> doublings(task)) + 1 : 1;
 }
 
 GDA_INLINE u64 fromFirstLane(u64 value) { return shuffle(Warp::lanes(), value, 0); }
 
-// Each lane takes one of so many tasks. Returns how many pieces they have.
-GDA_INLINE u64 cut(const Mailbox* mailbox, Board* board, u64 taken, u64 count, u64 firstPiece) {
+// Each lane takes one of so many tasks.
+GDA_INLINE void cut(const Mailbox* mailbox, Board* board, u64 taken, u64 count, Cut& total) {
     u64 number = taken + 1 + lane(), slot = number % TASK_SLOTS, pieces = 0;
+    bool express = false;
     if (lane() < count) {
         const Task* from = mailbox->tasks + slot;
         Task task{loadRelaxed(&from->target), loadRelaxed(&from->source), loadRelaxed(&from->bytes), loadRelaxed(&from->plan)};
         board->tasks[slot] = task;
         board->numbers[slot] = number;
         pieces = piecesOf(task);
+        express = task.plan >> EXPRESS_SHIFT & 1;
     }
-    u64 upToMine = pieces;
+    u64 upToMine = express ? pieces << 32 : pieces;  // one sum for each track
     for (u32 step = 1; step < count; step *= 2) {
         u64 below = shuffle(Warp::lanes(), upToMine, lane() < step ? 0 : lane() - step);
         upToMine += lane() < step ? 0 : below;
     }
     fenceGpu();  // pairs with the acquire in claim
-    for (u64 place = 0, piece = firstPiece + upToMine - pieces; place < pieces; place++, piece++) {
-        storeRelaxed(board->pieces + piece % PIECE_SLOTS, (piece + 1) << 24 | slot << 8 | place);
+    u64* entries = express ? board->express.pieces : board->usual.pieces;
+    u64 piece = (express ? total.express + (upToMine >> 32) : total.usual + u32(upToMine)) - pieces;
+    for (u64 place = 0; place < pieces; place++, piece++) {
+        storeRelaxed(entries + piece % PIECE_SLOTS, (piece + 1) << 24 | slot << 8 | place);
     }
-    return shuffle(Warp::lanes(), upToMine, u32(count - 1));
+    u64 all = shuffle(Warp::lanes(), upToMine, u32(count - 1));
+    total = {total.usual + u32(all), total.express + (all >> 32)};
 }
 
 // Stores a word and then looks at what the host has posted, while the host does the reverse: one sees the other.
@@ -94,8 +119,8 @@ GDA_INLINE void announce(u64* word, u64 launch) {
 
 GDA_INLINE void fetch(Mailbox* mailbox, Board* board, u64 launch, u64 doneByHost) {
     announce(&mailbox->started, launch);
-    u64 taken = board->tasksTaken < doneByHost ? doneByHost : board->tasksTaken, piecesCut = board->piecesCut;
-    u64 lastWork = nanos();
+    u64 taken = board->tasksTaken < doneByHost ? doneByHost : board->tasksTaken, lastWork = nanos();
+    Cut total{board->usual.cut, board->express.cut};
     for (bool leaving = false;;) {
         u64 word = lane() == 0 ? loadAcquire(&mailbox->posted) : 0;
         Warp::sync();
@@ -105,19 +130,24 @@ GDA_INLINE void fetch(Mailbox* mailbox, Board* board, u64 launch, u64 doneByHost
             break;
         } else if (posted != taken) {
             for (u64 count; (count = smaller(WARP_SIZE, posted - taken)) != 0; taken += count) {
-                piecesCut += cut(mailbox, board, taken, count, piecesCut);
+                cut(mailbox, board, taken, count, total);
             }
             lastWork = nanos();
         } else if (fromFirstLane(nanos() - lastWork) > LINGER_NANOS) {
-            announce(&mailbox->leaving, launch);
-            leaving = true;
+            // The next launch could not start before a backlog is done, so this one stays for that.
+            leaving = fromFirstLane(loadRelaxed(board->usual.claims + launch % 2)) >= total.usual;
+            if (leaving) {
+                announce(&mailbox->leaving, launch);
+            }
+            lastWork = nanos();
         }
         relax();
     }
     Warp::sync();
     if (lane() == 0) {
         board->tasksTaken = taken;
-        board->claims[(launch + 1) % 2] = board->piecesCut = piecesCut;
+        board->usual.claims[(launch + 1) % 2] = board->usual.cut = total.usual;
+        board->express.claims[(launch + 1) % 2] = board->express.cut = total.express;
         mailbox->taken = taken;
         storeRelease(&board->closed, launch);
         storeRelease(&mailbox->ended, launch);
@@ -125,12 +155,12 @@ GDA_INLINE void fetch(Mailbox* mailbox, Board* board, u64 launch, u64 doneByHost
 }
 
 // One lane: waits for the next piece, and returns its entry, or 0 once this launch has no more.
-GDA_INLINE u64 claim(Board* board, u64 launch) {
-    u64 piece = fetchAdd(board->claims + launch % 2, 1);
+GDA_INLINE u64 claim(Board* board, Track* track, u64 launch) {
+    u64 piece = fetchAdd(track->claims + launch % 2, 1);
     for (u32 spins = 1;; spins++) {
         // Rarely, since all warps look at this one word.
         bool closed = spins % 8 == 0 && loadAcquire(&board->closed) == launch;
-        u64 entry = loadAcquire(board->pieces + piece % PIECE_SLOTS);
+        u64 entry = loadAcquire(track->pieces + piece % PIECE_SLOTS);
         if ((entry ^ (piece + 1) << 24) >> 24 == 0) {
             return entry;
         } else if (closed) {
@@ -145,8 +175,8 @@ GDA_INLINE void carryOut(const Task& task, u64 place, Outcome* outcome) {
     Action action = actionOf(task);
     bool halfWord = task.bytes == 2 && (task.target | task.source) % 2 == 0;  // which must land whole
     if (action == Action::COPY && !halfWord) {
-        u64 at = place * PIECE_BYTES;
-        copy(Warp(), target + at, (const char*) task.source + at, smaller(PIECE_BYTES, task.bytes - at));
+        u64 piece = SMALLEST_PIECE << doublings(task), at = place * piece;
+        copy(Warp(), target + at, (const char*) task.source + at, smaller(piece, task.bytes - at));
     } else if (lane() == 0 && action <= Action::STORE) {
         MappedQueue::storeValue(target, action == Action::STORE ? task.source : *(const u16*) task.source, u32(task.bytes));
     } else if (lane() == 0) {
@@ -169,18 +199,19 @@ GDA_INLINE bool isLast(u64* finished, u64 pieces) {
     return last;
 }
 
-// A task only ever waits for earlier ones, whose pieces running warps have claimed.
+// A task waits only for earlier ones, and the oldest is first on its track, so all finish.
 GDA_INLINE void work(Mailbox* mailbox, Board* board, u64 launch) {
+    Track* track = threadInBlock() / WARP_SIZE % WARPS_PER_EXPRESS == 2 ? &board->express : &board->usual;
     for (;;) {
-        u64 entry = lane() == 0 ? claim(board, launch) : 0;
+        u64 entry = lane() == 0 ? claim(board, track, launch) : 0;
         Warp::sync();
         if ((entry = fromFirstLane(entry)) == 0) {
             return;
         }
         u64 slot = entry >> 8 & 0xffff, number = board->numbers[slot];
         const Task task = board->tasks[slot];
-        u64* chain = board->finishedInChain + (task.plan >> 4) % CHAINS;
-        while (lane() == 0 && task.plan >> 16 != 0 && loadAcquire(chain) < task.plan >> 16) {
+        u64* chain = board->finishedInChain + (task.plan >> CHAIN_SHIFT) % CHAINS;
+        while (lane() == 0 && task.plan >> AFTER_SHIFT != 0 && loadAcquire(chain) < task.plan >> AFTER_SHIFT) {
             backOff();
         }
         Warp::sync();
@@ -194,6 +225,7 @@ GDA_INLINE void work(Mailbox* mailbox, Board* board, u64 launch) {
     }
 }
 
+// A block has three warps or more.
 extern "C" __global__ void __launch_bounds__(1024) copies(Mailbox* mailbox, Board* board, u64 launch, u64 doneByHost) {
     bool first = threadInBlock() == 0 && compareSwap(&board->elected, launch - 1, launch) == launch - 1;
     if (fromFirstLane(first)) {
