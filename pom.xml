@@ -40,6 +40,7 @@
     <module>benchmarks/perf</module>
     <module>benchmarks/nic</module>
     <module>examples/block-server</module>
+    <module>examples/spark</module>
   </modules>
 
   <properties>

@@ -22,6 +22,7 @@ public final class Families {
         all.add(new Experts());
         all.add(new GpuExperts());
         all.add(new Servers());
+        all.add(new CacheRows());
         return all;
     }
 

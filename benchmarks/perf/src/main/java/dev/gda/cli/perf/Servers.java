@@ -1,5 +1,8 @@
 package dev.gda.cli.perf;
 
+import dev.gda.api.wire.WireWriter;
+import dev.gda.cli.perf.work.NodeRanks;
+import java.util.function.Consumer;
 import dev.gda.api.Access;
 import dev.gda.api.os.Threads;
 import dev.gda.cli.perf.row.Row;
@@ -9,7 +12,6 @@ import dev.gda.cli.perf.timing.Participants;
 import dev.gda.cli.perf.timing.Unit;
 import dev.gda.cli.perf.work.Blocks;
 import dev.gda.cli.perf.work.NioBlocks;
-import dev.gda.job.Job;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
@@ -19,19 +21,16 @@ import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.ServerSocketChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 
-/** A block server on rank 1 and its clients on rank 0, on one host. The job only introduces them. */
+/** A block server and its clients. */
 final class Servers implements Family {
     private static final int IDLE_PEERS = 100;
     private static final Duration SETTLING = Duration.ofSeconds(3);
@@ -59,62 +58,61 @@ final class Servers implements Family {
 
     @Override
     public void run(List<String> wanted) {
-        try (Job job = Job.join()) {
-            if (job.size() != 2 || !job.host(0).equals(job.host(1))) {
-                throw new IllegalArgumentException("The server tests need two ranks on one host");
-            }
-            if (job.rank() == 1) {
-                serve(job);
-            } else {
-                String[] server =
-                        new String(job.world().allGather(new byte[0]).get(1), StandardCharsets.UTF_8).split(" ", -1);
+        NodeRanks.run(Servers::serve, contact -> {
+            try (Node node = Node.open(contact.secret())) {
                 Bench bench = new Bench(Participants.ALONE, wanted);
-                fetch(bench, server[0], local(Integer.parseInt(server[1])), local(Integer.parseInt(server[2])));
+                Connection connection = node.connect(contact.address()).join();
+                RemoteBuffer file = connection.importBuffer(connection.receive().join());
+                ByteBuffer about = ByteBuffer.wrap(connection.receive().join());
+                fetch(bench, node, connection, file, local(about.getInt()));
+                connection.close();
                 if (bench.wants("idle_server")) {
-                    idle(server[0], local(Integer.parseInt(server[1])), Long.parseLong(server[3]));
+                    idle(contact.secret(), contact.address(), about.getLong());
                 }
-                job.world().barrier();
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        });
+    }
+
+    private static Consumer<Connection> serve(Node node) {
+        try {
+            Path path = Blocks.newFile();
+            try {
+                LocalBuffer mapped = node.map(path);
+                byte[] about = new WireWriter()
+                        .putInt(startNio(FileChannel.open(path)))
+                        .putLong(ProcessHandle.current().pid())
+                        .toBytes();
+                return client -> List.of(mapped.descriptor(), about).forEach(client::send);
+            } finally {
+                Files.delete(path);
             }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
     }
 
-    private static void serve(Job job) throws IOException {
-        String secret = UUID.randomUUID().toString();
-        Path path = Blocks.newFile();
-        try (FileChannel file = FileChannel.open(path);
-                ServerSocketChannel sockets = ServerSocketChannel.open().bind(local(0));
-                Node node = Node.open(secret)) {
-            LocalBuffer mapped = node.map(path);
-            Files.delete(path);
-            InetSocketAddress address = node.listen(local(0), client -> client.send(client.describe(mapped)));
-            Threads.startDaemon("nio-server", () -> {
-                // Left alone, the scheduler often moves it to the client's core.
-                try (var _ = CoreBinding.bind(job.rank(), job.size())) {
-                    NioBlocks.serve(sockets, file);
-                } catch (ClosedChannelException over) {
-                    // No client came.
-                } catch (IOException e) {
-                    throw new UncheckedIOException(e);
-                }
-            });
-            String contact =
-                    secret + " " + address.getPort() + " " + sockets.socket().getLocalPort() + " "
-                            + ProcessHandle.current().pid();
-            job.world().allGather(contact.getBytes(StandardCharsets.UTF_8));
-            job.world().barrier();
-        } finally {
-            Files.deleteIfExists(path);
-        }
+    /** Returns its port. */
+    private static int startNio(FileChannel file) throws IOException {
+        ServerSocketChannel sockets = ServerSocketChannel.open().bind(local(0));
+        Threads.startDaemon("nio-server", () -> {
+            // Left alone, the scheduler often moves it to the client's core.
+            try (file;
+                    sockets;
+                    var _ = CoreBinding.bind(1, 2)) {
+                NioBlocks.serve(sockets, file);
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        });
+        return sockets.socket().getLocalPort();
     }
 
-    private static void fetch(Bench bench, String secret, InetSocketAddress server, InetSocketAddress sockets)
+    private static void fetch(
+            Bench bench, Node node, Connection connection, RemoteBuffer file, InetSocketAddress sockets)
             throws IOException {
-        try (Node node = Node.open(secret);
-                NioBlocks nio = new NioBlocks(sockets)) {
-            Connection connection = node.connect(server).join();
-            RemoteBuffer file = connection.importBuffer(connection.receive().join());
+        try (NioBlocks nio = new NioBlocks(sockets)) {
             for (long bytes : List.of(64 * Bench.KIB, Bench.MIB)) {
                 Blocks blocks = new Blocks(bench, bytes);
                 try (LocalBuffer slots = node.register(blocks.slots, Access.NONE)) {

@@ -1,0 +1,98 @@
+package dev.gda.spark;
+
+import dev.gda.api.Access;
+import dev.gda.server.Connection;
+import dev.gda.server.LocalBuffer;
+import java.util.Set;
+import dev.gda.server.Node;
+import java.io.Serializable;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.api.plugin.SparkPlugin;
+import org.apache.spark.util.Utils;
+
+/** For {@code spark.plugins}: gives each executor a node, and has the driver hand out the secret and the addresses. */
+public final class ShufflePlugin implements SparkPlugin {
+    private record Listening(String executor, InetSocketAddress address) implements Serializable {}
+
+    /** What an executor has. */
+    record Transport(Node node, MapOutputServer server, MapOutputClient client) {}
+
+    private static volatile Transport transport;
+
+    /** For Spark. */
+    public ShufflePlugin() {}
+
+    /** Returns null on the driver. */
+    static Transport transport() {
+        return transport;
+    }
+
+    @Override
+    public DriverPlugin driverPlugin() {
+        Map<String, InetSocketAddress> addresses = new ConcurrentHashMap<>();
+        return new DriverPlugin() {
+            @Override
+            public Map<String, String> init(SparkContext spark, PluginContext context) {
+                for (String setting :
+                        List.of("spark.shuffle.service.enabled", "spark.network.crypto.enabled", "spark.ssl.rpc.enabled")) {
+                    if (context.conf().getBoolean(setting, false)) {
+                        throw new IllegalArgumentException("This plug-in fetches from executors, with no encryption."
+                                + " Turn " + setting + " off, or use Spark's own shuffle.");
+                    }
+                }
+                return Map.of("secret", UUID.randomUUID().toString());
+            }
+
+            @Override
+            public Object receive(Object message) {
+                if (message instanceof Listening(String executor, InetSocketAddress address)) {
+                    addresses.put(executor, address);
+                    return address;
+                }
+                return Objects.requireNonNull(addresses.get((String) message), "No node is known for that executor");
+            }
+        };
+    }
+
+    @Override
+    public ExecutorPlugin executorPlugin() {
+        return new ExecutorPlugin() {
+            @Override
+            public void init(PluginContext context, Map<String, String> fromDriver) {
+                Node node = Node.open(fromDriver.get("secret"));
+                MapOutputServer server = new MapOutputServer(node);
+                InetSocketAddress address = node.listen(
+                        new InetSocketAddress(Utils.localHostName(), 0), peer -> peer.onRequest(server::locate));
+                // The first connection loads the library and opens the device, which no task should wait for.
+                try (Connection self = node.connect(address).join();
+                        LocalBuffer sample = node.allocate(1, Set.of(Access.READ))) {
+                    self.get(new byte[1], self.importBuffer(sample.descriptor()), 0).join();
+                }
+                ask(context, new Listening(context.executorID(), address));
+                transport = new Transport(node, server, new MapOutputClient(node, executor -> ask(context, executor)));
+            }
+
+            @Override
+            public void shutdown() {
+                transport.node().close();
+            }
+        };
+    }
+
+    private static InetSocketAddress ask(PluginContext driver, Object message) {
+        try {
+            return (InetSocketAddress) driver.ask(message);
+        } catch (Exception e) {
+            throw new IllegalStateException("The driver did not answer " + message, e);
+        }
+    }
+}

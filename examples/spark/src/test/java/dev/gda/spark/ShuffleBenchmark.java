@@ -1,0 +1,93 @@
+package dev.gda.spark;
+
+import dev.gda.testing.ChildJvm;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.Stream;
+import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerTaskEnd;
+import org.apache.spark.sql.SparkSession;
+
+/**
+ * {@code ShuffleBenchmark FOLDER stock|shm|ucx ROWS ROUNDS} starts a fresh application, and prints for each round of a sort
+ * and a join its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads.
+ */
+final class ShuffleBenchmark {
+    /** The nanoseconds that each transport thread has run. Some end when idle, so they are sampled. */
+    private static final Map<Path, Long> THREAD_NANOS = new HashMap<>();
+
+    private ShuffleBenchmark() {}
+
+    public static void main(String[] arguments) throws IOException {
+        String provider = arguments[1].equals("stock") ? "auto" : arguments[1];
+        try (ChildJvm driver = LocalCluster.startDriver(Path.of(arguments[0]), provider, "", Driver.class, arguments)) {
+            for (int line = 0; line <= Integer.parseInt(arguments[3]); line++) {
+                System.out.println(driver.expect("result"));
+            }
+            driver.awaitSuccess();
+        }
+    }
+
+    private static synchronized long transportMillis(List<Long> executors) {
+        for (long executor : executors) {
+            try (Stream<Path> threads = Files.list(Path.of("/proc/" + executor + "/task"))) {
+                threads.forEach(ShuffleBenchmark::sample);
+            } catch (IOException ended) {
+                // What it had used is kept.
+            }
+        }
+        return THREAD_NANOS.values().stream().mapToLong(Long::longValue).sum() / 1_000_000;
+    }
+
+    private static void sample(Path thread) {
+        try {
+            if (THREAD_NANOS.containsKey(thread)
+                    || Files.readString(thread.resolve("comm")).matches("(?s)(gda-|shuffle-).*")) {
+                THREAD_NANOS.put(thread, Long.parseLong(Files.readString(thread.resolve("schedstat")).split(" ")[0]));
+            }
+        } catch (IOException ended) {
+            // As above.
+        }
+    }
+
+    static final class Driver {
+        public static void main(String[] arguments) throws IOException, TimeoutException {
+            String name = arguments[1];
+            long rows = Long.parseLong(arguments[2]);
+            long start = System.nanoTime();
+            try (SparkSession spark = LocalCluster.open(!name.equals("stock"), Map.of());
+                    var sampler = Executors.newSingleThreadScheduledExecutor()) {
+                System.out.printf("result %s start: wall %d ms%n", name, (System.nanoTime() - start) / 1_000_000);
+                List<Long> executors = Jobs.onEachExecutor(spark, () -> ProcessHandle.current().pid());
+                sampler.scheduleAtFixedRate(() -> transportMillis(executors), 0, 400, TimeUnit.MILLISECONDS);
+                LongAdder waited = new LongAdder();
+                LongAdder fetched = new LongAdder();
+                spark.sparkContext().addSparkListener(new SparkListener() {
+                    @Override
+                    public void onTaskEnd(SparkListenerTaskEnd task) {
+                        waited.add(task.taskMetrics().shuffleReadMetrics().fetchWaitTime());
+                        fetched.add(task.taskMetrics().shuffleReadMetrics().remoteBytesRead());
+                    }
+                });
+                for (int round = 1; round <= Integer.parseInt(arguments[3]); round++) {
+                    long cpu = transportMillis(executors);
+                    start = System.nanoTime();
+                    long hash = Jobs.sort(spark, rows, false) ^ Jobs.join(spark, rows, true, false);
+                    long wall = (System.nanoTime() - start) / 1_000_000;
+                    spark.sparkContext().listenerBus().waitUntilEmpty();
+                    System.out.printf(
+                            "result %s round %d: wall %d ms, fetch wait %d ms, transport CPU %d ms, %d MB fetched, hash %x%n",
+                            name, round, wall, waited.sumThenReset(), transportMillis(executors) - cpu, fetched.sumThenReset() / 1_000_000, hash);
+                }
+            }
+        }
+    }
+}
