@@ -12,6 +12,8 @@ module dev.gda.server {
 
     exports dev.gda.server;
 
+    uses dev.gda.api.spi.GpuDirect;
+
     provides dev.gda.api.spi.SettingSource with
             dev.gda.server.control.ServerSettings;
 }

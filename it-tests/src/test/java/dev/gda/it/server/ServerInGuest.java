@@ -1,5 +1,7 @@
 package dev.gda.it.server;
 
+import dev.gda.api.Settings;
+import dev.gda.it.rdma.Guest;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.junit.jupiter.api.AfterEach;
@@ -35,6 +37,44 @@ class ServerInGuest {
     @Test
     void everyFutureCompletesWhenTheServerGoes() {
         cases.everyFutureCompletesWhateverCloses("server");
+    }
+
+    @Test
+    void evictionFailsOnlyTheReadsOfThatBuffer() {
+        TransferTest transfers = new TransferTest("verbs");
+        transfers.connect();
+        try {
+            transfers.evictionUnderTrafficFailsOnlyTheReadsOfThatBuffer();
+        } finally {
+            transfers.close();
+        }
+    }
+
+    @Test
+    void aConnectionOutlivesTheLossOfARail() throws Exception {
+        NodeRailsTest rails = new NodeRailsTest() {
+            @Override
+            Settings.Builder settings(boolean ofServer) {
+                return Guest.settings().set("rdma.ack.timeout", "16").set("devices", ofServer ? "rxe2,rxe3" : "rxe0,rxe1");
+            }
+
+            @Override
+            AutoCloseable cut(int rail) {
+                return Guest.cutLink(2 + rail);
+            }
+        };
+        try {
+            rails.aConnectionOutlivesTheLossOfARailAndTakesItBack();
+        } finally {
+            rails.close();
+        }
+    }
+
+    @EnabledIfSystemProperty(named = "gda.test.providers", matches = "verbs")
+    static class AllTransfersInGuest extends TransferTest {
+        AllTransfersInGuest(String provider) {
+            super(provider);
+        }
     }
 
     @EnabledIfSystemProperty(named = "gda.test.providers", matches = "verbs")

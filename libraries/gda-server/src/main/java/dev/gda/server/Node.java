@@ -56,9 +56,9 @@ public final class Node implements AutoCloseable {
     private final long id = UUID.randomUUID().getLeastSignificantBits();
     private final Settings settings;
     private final int mostPeers;
-    private final Devices devices;
+    final Devices devices;
     private final EventLoop loop;
-    private final PollLoop poller;
+    final PollLoop poller;
     private final Tally tally = new Tally(null);
     private final BufferPool pool;
     private final OpenFiles files;
@@ -352,6 +352,9 @@ public final class Node implements AutoCloseable {
             }
             if (control != null) {
                 control.received(message);
+            }
+            if (ControlChannel.isOfRequest(message)) {
+                loop.stayAwake();
             }
         }
 

@@ -41,6 +41,7 @@ public final class EventLoop implements AutoCloseable {
     private static final int ACCEPTS_PER_TURN = 32;
     private static final long LONGEST_TICK_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final long SHORTEST_TICK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+    private static final long AWAKE_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
     private static final int SCRATCH_BYTES = 64 * 1024;
 
     /** How long closing waits for a silent peer's end. */
@@ -61,6 +62,7 @@ public final class EventLoop implements AutoCloseable {
     private final Set<Link> links = new LinkedHashSet<>();
     private final SequencedSet<Link> strangers = new LinkedHashSet<>();
     private final ByteBuffer scratch = ByteBuffer.allocateDirect(SCRATCH_BYTES);
+    private long awakeUntil = System.nanoTime();
     private volatile boolean closing;
 
     /** Starts the thread. A peer that is silent for {@code liveness} is dropped; zero means never. */
@@ -123,6 +125,11 @@ public final class EventLoop implements AutoCloseable {
         selector.wakeup();
     }
 
+    /** For the listener: polls for a moment before sleeping again, since a wake-up costs more than a short frame's way. */
+    public void stayAwake() {
+        awakeUntil = System.nanoTime() + AWAKE_NANOS;
+    }
+
     /** Sends what is queued, for as long as the peers take it, then ends all links and the thread. */
     @Override
     public void close() {
@@ -178,7 +185,11 @@ public final class EventLoop implements AutoCloseable {
     }
 
     private void turn(long limitNanos) throws IOException {
-        selector.select(this::ready, TimeUnit.NANOSECONDS.toMillis(limitNanos));
+        if (System.nanoTime() - awakeUntil >= 0) {
+            selector.select(this::ready, TimeUnit.NANOSECONDS.toMillis(limitNanos));
+        } else if (selector.selectNow(this::ready) == 0) {
+            Waiter.giveWay();
+        }
         flush();
     }
 

@@ -1,5 +1,6 @@
 package dev.gda.cli.perf;
 
+import dev.gda.api.concurrent.Deadline;
 import dev.gda.api.Access;
 import dev.gda.cli.perf.timing.Bench;
 import dev.gda.cli.perf.timing.Participants;
@@ -21,6 +22,8 @@ import java.util.function.Supplier;
 /** What a cache asks of a node: lists of pages, and small requests. {@code benchmarks/peers/NettyEcho.java} has the latter. */
 final class CacheRows implements Family {
     private static final int REQUEST_BYTES = 64;
+    private static final int WARM_CALLS = 100;
+    private static final Duration WARM_UP = Duration.ofSeconds(2);
     private static final Duration LIMIT = Duration.ofMinutes(1);
 
     @Override
@@ -68,6 +71,13 @@ final class CacheRows implements Family {
         };
     }
 
+    /** The usual warm-up does not see the server's JIT, and makes few calls where checking takes far longer than they do. */
+    static void warmUp(LongConsumer run) {
+        for (Deadline warm = new Deadline(WARM_UP); !warm.hasPassed(); ) {
+            run.accept(WARM_CALLS);
+        }
+    }
+
     private static void pages(Bench bench, Connection server, LocalBuffer local) {
         RemoteBuffer pool = server.importBuffer(server.receive().join());
         // Threads that the first transfer starts must not inherit the measuring thread's core.
@@ -90,6 +100,9 @@ final class CacheRows implements Family {
     }
 
     private static void requests(Bench bench, String name, LongConsumer run) {
+        if (bench.wants(name)) {
+            warmUp(run);
+        }
         bench.measure(new Workload(name, () -> {}, run, _ -> {}), REQUEST_BYTES, 1, Unit.NS); // each reply is checked
     }
 

@@ -23,6 +23,7 @@ public final class Families {
         all.add(new GpuExperts());
         all.add(new Servers());
         all.add(new CacheRows());
+        all.add(new GpuCacheRows());
         return all;
     }
 

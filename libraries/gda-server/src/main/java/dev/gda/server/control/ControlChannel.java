@@ -151,6 +151,11 @@ public final class ControlChannel {
         }
     }
 
+    /** Tells whether a frame is a request or a reply, so that another may well follow at once. */
+    public static boolean isOfRequest(byte[] frame) {
+        return frame[0] == REQUESTS;
+    }
+
     public void received(byte[] frame) {
         switch (frame[0]) {
             case SET_UP -> setUp.add(body(frame));

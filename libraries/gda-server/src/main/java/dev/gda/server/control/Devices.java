@@ -36,6 +36,11 @@ public final class Devices implements AutoCloseable {
         return candidates;
     }
 
+    /** As {@link #candidates}, but the RDMA providers by their bandwidth here. That loads their libraries. */
+    List<Provider> ranked() {
+        return Providers.of(candidates).ranked(settings);
+    }
+
     /** Returns the provider's devices, best first. With {@code onlyThere}, they must not listen on any other address than {@code local}. */
     synchronized List<Device> of(Provider provider, InetAddress local, boolean onlyThere) {
         requireOpen();
@@ -45,6 +50,17 @@ public final class Devices implements AutoCloseable {
                     .build();
             return Providers.openAll(provider, bound).stream().map(this::kept).toList();
         });
+    }
+
+    /** Returns a number that is larger the nearer a device is to the GPU at a PCI address. */
+    public int closeness(Device device, String gpu) {
+        return candidates.stream()
+                .filter(provider -> provider.name().equals(device.provider()))
+                .flatMap(provider -> provider.ports(settings).stream())
+                .filter(port -> port.name().equals(device.name()))
+                .mapToInt(port -> port.closenessTo(gpu))
+                .findFirst()
+                .orElse(0);
     }
 
     /** Returns the reader of the pipes to peers on this host, whose memory the device maps. */

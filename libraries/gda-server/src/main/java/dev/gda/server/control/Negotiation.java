@@ -51,7 +51,7 @@ public final class Negotiation {
     public Agreed asClient() {
         greet();
         List<String> reasons = new ArrayList<>();
-        List<Provider> candidates = devices.candidates();
+        List<Provider> candidates = sameHost ? devices.candidates() : devices.ranked();
         for (Provider provider : candidates) {
             try {
                 return withPipe(propose(provider, provider.equals(candidates.getLast())), true);

@@ -60,7 +60,8 @@ final class OperationFuture<T extends @Nullable Object> extends PendingFuture<T>
         return operation + " of " + bytes + " bytes";
     }
 
+    @SuppressWarnings("unchecked") // T follows the operation
     void finish() {
-        finish(isAtomic() ? Long.valueOf(result) : null, failure == null ? null : Failures.here(failure));
+        settle(isAtomic() ? (T) Long.valueOf(result) : null, failure == null ? null : Failures.here(failure));
     }
 }

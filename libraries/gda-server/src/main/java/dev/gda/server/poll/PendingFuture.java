@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * The future of an operation that holds memory. It cannot be cancelled or completed from outside, since the memory would
  * not be free.
  *
- * @param <T> {@code Long} for atomics, otherwise {@code Void}
+ * @param <T> what the operation gives
  */
 public abstract class PendingFuture<T extends @Nullable Object> extends CompletableFuture<T> {
     private final Thread caller = Thread.currentThread();
@@ -53,12 +53,12 @@ public abstract class PendingFuture<T extends @Nullable Object> extends Completa
                 : new GdaException("The caller gave up on " + text, why);
     }
 
-    @SuppressWarnings({"unchecked", "NullAway"}) // T follows the operation
-    protected final void finish(@Nullable Long result, @Nullable Throwable failure) {
+    @SuppressWarnings("NullAway") // T follows the operation
+    protected final void settle(@Nullable T result, @Nullable Throwable failure) {
         if (failure != null) {
             super.completeExceptionally(failure);
         } else {
-            super.complete((T) result);
+            super.complete(result);
         }
     }
 }

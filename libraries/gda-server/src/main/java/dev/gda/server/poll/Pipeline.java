@@ -1,5 +1,6 @@
 package dev.gda.server.poll;
 
+import dev.gda.api.Progress;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
@@ -189,6 +190,12 @@ public final class Pipeline extends Polled {
     @Override
     public boolean isExpecting() {
         return unfinished > 0;
+    }
+
+    @Override
+    boolean rest() {
+        Progress progress = device.progress();
+        return progress == null || progress.rest();
     }
 
     @Override

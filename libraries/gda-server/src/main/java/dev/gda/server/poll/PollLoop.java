@@ -1,5 +1,6 @@
 package dev.gda.server.poll;
 
+import dev.gda.api.Progress;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.MappedFiles;
@@ -23,7 +24,7 @@ public final class PollLoop {
     private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     private static final long LISTENING_NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
 
-    private final Waiter waiter = new Waiter(Duration.ZERO);
+    private final Waiter waiter = new Waiter(Duration.ZERO, new Members());
     private final Set<Polled> members = new HashSet<>();
     private final Queue<Polled> arrivals = new ConcurrentLinkedQueue<>();
     private final List<Polled> active = new ArrayList<>();
@@ -160,5 +161,16 @@ public final class PollLoop {
             }
         }
         return expecting;
+    }
+
+    private final class Members implements Progress {
+        /** Each step does. */
+        @Override
+        public void poll() {}
+
+        @Override
+        public boolean rest() {
+            return active.stream().allMatch(Polled::rest);
+        }
     }
 }

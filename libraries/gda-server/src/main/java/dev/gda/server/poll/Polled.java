@@ -18,6 +18,11 @@ public abstract class Polled {
         return false;
     }
 
+    /** See {@link dev.gda.api.Progress#rest}: one long transfer in software is traffic, though nothing completes. */
+    boolean rest() {
+        return true;
+    }
+
     /** Closes the queue pair, and ends all its posts. */
     public abstract void close();
 }

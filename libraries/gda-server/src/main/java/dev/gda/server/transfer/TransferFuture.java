@@ -125,6 +125,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
         context.end(abandoned(what + caller(), why));
     }
 
+    @SuppressWarnings("unchecked") // T follows the operation
     private void end(@Nullable Throwable thrown) {
         Tally tally = context.control.tally;
         tally.add(NodeCounter.TRANSFERS_IN_FLIGHT, -1);
@@ -133,14 +134,14 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
             boolean stale = why instanceof BufferClosedException;
             tally.add(NodeCounter.FAILED_TRANSFERS, 1);
             tally.add(NodeCounter.CLOSED_BUFFER_TRANSFERS, stale ? 1 : 0);
-            finish(null, stale ? new BufferClosedException(String.valueOf(why.getMessage())) : Failures.here(why));
+            settle(null, stale ? new BufferClosedException(String.valueOf(why.getMessage())) : Failures.here(why));
         } else if (isAtomic()) {
             tally.add(NodeCounter.ATOMICS, 1);
-            finish(result, null);
+            settle((T) Long.valueOf(result), null);
         } else {
             tally.add(isPut() ? NodeCounter.PUTS : NodeCounter.GETS, 1);
             tally.add(isPut() ? NodeCounter.BYTES_WRITTEN : NodeCounter.BYTES_READ, pieces.bytes());
-            finish(null, null);
+            settle(null, null);
         }
     }
 }

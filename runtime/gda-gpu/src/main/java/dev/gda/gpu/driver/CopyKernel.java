@@ -43,6 +43,7 @@ final class CopyKernel {
     private final ResourceStack resources = new ResourceStack();
     private final int blocks;
     private final int threads;
+    final ListKernel lists;
     private final long function;
     private final long stream;
     private final long board;
@@ -85,7 +86,9 @@ final class CopyKernel {
         // one.
         int warps = Math.max(FEWEST_WARPS, driver.attribute(context.device, Constant.MULTIPROCESSORS));
         threads = Math.min(MOST_THREADS, warps * driver.attribute(context.device, Constant.WARP_SIZE));
-        function = modules.function(modules.compile(CopyMailbox.SOURCE, List.of()), "copies");
+        long module = modules.compile(CopyMailbox.SOURCE, List.of());
+        function = modules.function(module, "copies");
+        lists = new ListKernel(context, driverCopies, modules.function(module, "listCopies"));
         try {
             stream = CopyStreams.createUrgent(context, resources);
             long boardBytes = CopyMailbox.TYPES.layout("Board").byteSize();

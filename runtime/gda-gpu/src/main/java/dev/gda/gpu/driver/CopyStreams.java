@@ -22,7 +22,7 @@ public final class CopyStreams {
     /** Beyond any driver's range, which gives its highest. */
     private static final int URGENT = -100;
 
-    private record CopyStream(long stream, MemorySegment stage) {}
+    record CopyStream(long stream, MemorySegment stage) {}
 
     private final DriverContext context;
     private final ResourceStack resources = new ResourceStack();
@@ -168,7 +168,7 @@ public final class CopyStreams {
         }
     }
 
-    private void onStream(Consumer<CopyStream> work) {
+    void onStream(Consumer<CopyStream> work) {
         available.acquireUninterruptibly();
         CopyStream copier = free.pop();
         try {

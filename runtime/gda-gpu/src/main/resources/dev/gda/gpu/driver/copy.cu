@@ -234,3 +234,16 @@ extern "C" __global__ void __launch_bounds__(1024) copies(Mailbox* mailbox, Boar
         work(mailbox, board, launch);
     }
 }
+
+// Copies a whole list at once, with all multiprocessors. It lies in host memory, as a target, a source and a length each.
+extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u64 count) {
+    __shared__ u64 piece[3];
+    for (u64 next = blockInGrid(); next < count; next += gridBlocks()) {
+        if (threadInBlock() < 3) {
+            piece[threadInBlock()] = list[3 * next + threadInBlock()];
+        }
+        Block::sync();
+        copy(Block(), (char*) piece[0], (const char*) piece[1], piece[2]);
+        Block::sync();
+    }
+}

@@ -1,0 +1,91 @@
+package dev.gda.cli.perf;
+
+import dev.gda.api.Access;
+import dev.gda.cli.perf.timing.Bench;
+import dev.gda.cli.perf.timing.Participants;
+import dev.gda.cli.perf.timing.Unit;
+import dev.gda.cli.perf.timing.Workload;
+import dev.gda.cli.perf.work.NodeRanks;
+import dev.gda.cli.perf.work.Pages;
+import dev.gda.gpu.Gpu;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.GpuStream;
+import dev.gda.server.Connection;
+import dev.gda.server.GpuNode;
+import dev.gda.server.LocalBuffer;
+import dev.gda.server.Node;
+import dev.gda.server.RemoteBuffer;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.LongConsumer;
+
+/** A list of pages between two processes on one GPU, beside the driver's copies of as many bytes, queued back to back. */
+final class GpuCacheRows implements GpuFamily {
+    @Override
+    public String name() {
+        return "gpu_cache";
+    }
+
+    @Override
+    public List<String> tests() {
+        return List.of("gpu_pages_fetch", "gpu_whole_copy");
+    }
+
+    @Override
+    public int processes(int ranks) {
+        return 2;
+    }
+
+    @Override
+    public void run(List<String> wanted) {
+        MemorySegment host = Pages.fill(Arena.ofAuto().allocate(Pages.POOL_BYTES, Long.BYTES));
+        try (Gpu gpu = Gpu.open(0)) {
+            GpuBuffer pool = gpu.allocate(Pages.POOL_BYTES);
+            pool.copyFrom(host);
+            NodeRanks.run(
+                    node -> {
+                        LocalBuffer served = GpuNode.of(node, gpu).register(pool, Access.ALL);
+                        return client -> client.send(served.descriptor());
+                    },
+                    contact -> {
+                        try (Node node = Node.open(contact.secret())) {
+                            Connection server = node.connect(contact.address()).join();
+                            measure(new Bench(Participants.ALONE, wanted), gpu, node, server, pool, host);
+                        }
+                    });
+        }
+    }
+
+    private static void measure(Bench bench, Gpu gpu, Node node, Connection server, GpuBuffer ownPool, MemorySegment host) {
+        Pages pages = new Pages(16384);
+        GpuBuffer dest = gpu.allocate(pages.bytes);
+        GpuBuffer source = ownPool.slice(0, pages.bytes);
+        GpuStream stream = gpu.createStream();
+        LocalBuffer local = GpuNode.of(node, gpu).register(dest, Access.NONE);
+        RemoteBuffer pool = server.importBuffer(server.receive().join());
+        MemorySegment fetched = host.asSlice(0, pages.bytes);
+        LongConsumer fetch = CacheRows.oneByOne(() -> server.get(local, pool, pages.list()));
+        CacheRows.warmUp(fetch);
+        LongConsumer copy = count -> {
+            for (long i = 0; i < count; i++) {
+                stream.copy(dest, source);
+            }
+            stream.synchronize();
+        };
+        for (Workload test : List.of(
+                workload("gpu_pages_fetch", dest, fetch, fetched, pages::verifyPages),
+                workload("gpu_whole_copy", dest, copy, fetched, pages::verifyWhole))) {
+            bench.measure(test, pages.pageBytes, (double) pages.bytes, Unit.GBS);
+        }
+    }
+
+    private static Workload workload(
+            String name, GpuBuffer dest, LongConsumer run, MemorySegment host, Consumer<MemorySegment> verify) {
+        return new Workload(name, () -> dest.fill((byte) -1), run, _ -> {
+            dest.copyTo(host);
+            verify.accept(host);
+        });
+    }
+}

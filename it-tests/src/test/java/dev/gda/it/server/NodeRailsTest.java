@@ -1,0 +1,156 @@
+package dev.gda.it.server;
+
+import static dev.gda.it.server.Nodes.await;
+import static dev.gda.it.server.Nodes.failureOf;
+import static dev.gda.it.server.Nodes.fill;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gda.api.Access;
+import dev.gda.api.GdaException;
+import dev.gda.api.Settings;
+import dev.gda.server.Connection;
+import dev.gda.server.LocalBuffer;
+import dev.gda.server.Node;
+import dev.gda.server.NodeCounter;
+import dev.gda.server.RemoteBuffer;
+import dev.gda.server.Transfer;
+import dev.gda.sim.Simulation;
+import dev.gda.testing.Eventually;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+/** A connection over two isolated rails. {@link ServerInGuest} runs the same on Soft-RoCE. */
+class NodeRailsTest {
+    private static final int SIZE = 512 << 10;
+    private static final int PAGE = 16 << 10;
+    private static final Simulation RAILS =
+            Simulation.of(Simulation.Family.MLX5).nics(2).isolatedRails().reorder();
+
+    private final Nodes nodes = new Nodes();
+    private Nodes.Pair pair;
+    private Connection connection;
+    private LocalBuffer local;
+    private LocalBuffer exposed;
+    private RemoteBuffer remote;
+    private int round;
+
+    Settings.Builder settings(boolean ofServer) {
+        return RAILS.onHost(ofServer ? "rails-server" : "rails-client").settings().toBuilder();
+    }
+
+    /** Cuts the server's cable on a rail, until the result is closed. */
+    AutoCloseable cut(int rail) {
+        return Simulation.cutCable("rails-server", rail);
+    }
+
+    @AfterEach
+    void close() {
+        nodes.close();
+    }
+
+    @Test
+    void largeTransfersAreStripedAndSmallOnesAreNot() {
+        connect();
+        Eventually.await("both rails", () -> rails() == 2);
+
+        roundTrip();
+        assertThat(connection.bytesByDevice().values()).containsExactly((long) SIZE, (long) SIZE);
+        await(connection.get(local, 0, remote, 0, 1000));
+        assertThat(connection.bytesByDevice().values()).containsExactly(SIZE + 1000L, (long) SIZE);
+
+        // The end that was connected to opens its own rails, as it needs them.
+        RemoteBuffer reverse = pair.toClient().importBuffer(local.descriptor());
+        Eventually.await("the server's stripes", () -> {
+            await(pair.toClient().get(exposed, 0, reverse, 0, SIZE));
+            return pair.toClient().bytesByDevice().values().stream().allMatch(bytes -> bytes > 0);
+        });
+    }
+
+    @Test
+    void whatFollowsAStripedPutTakesEffectAfterIt() {
+        connect();
+        Eventually.await("both rails", () -> rails() == 2);
+        for (long value = 1; value <= 10; value++) {
+            fill(local.segment(), value << 32);
+            connection.put(remote, 0, local, 0, SIZE);
+            connection.put(remote, SIZE - 16, MemorySegment.ofArray(new long[] {-value}));
+
+            long last = await(connection.atomicFetchAdd(remote, SIZE - 8, 0));
+
+            assertThat(last).isEqualTo(local.segment().get(JAVA_LONG, SIZE - 8));
+            assertThat(exposed.segment().get(JAVA_LONG, SIZE - 16)).isEqualTo(-value);
+        }
+    }
+
+    @Test
+    void aConnectionOutlivesTheLossOfARailAndTakesItBack() throws Exception {
+        connect();
+        Eventually.await("both rails", () -> rails() == 2);
+        fill(local.segment(), 77);
+        List<CompletableFuture<?>> underWay = new ArrayList<>();
+        underWay.add(connection.put(remote, 0, local, 0, SIZE));
+
+        try (AutoCloseable _ = cut(0)) {
+            underWay.add(connection.put(remote, local, Transfer.of(0, 0, SIZE).notifying(new byte[1])));
+            await(pair.toClient().receive());
+            assertThat(exposed.segment().mismatch(local.segment())).isEqualTo(-1);
+            underWay.forEach(Nodes::await);
+            assertThat(rails()).isOne();
+            roundTrip();
+            assertThat(failureOf(connection.atomicFetchAdd(remote, 0, 1)))
+                    .as("an atomic through another NIC would not exclude those of other peers")
+                    .hasMessageContaining("atomicity domain");
+        }
+
+        Eventually.await("the rail's return", () -> {
+            roundTrip();
+            return rails() == 2;
+        });
+        await(connection.atomicFetchAdd(remote, 0, 1));
+        assertThat(connection.closed()).isNotDone();
+    }
+
+    @Test
+    void aRailThatIsDownAtFirstIsPassedOverAndWithNoneLeftTheConnectionEnds() throws Exception {
+        try (AutoCloseable _ = cut(0)) {
+            connect();
+            roundTrip();
+            assertThat(rails()).isOne();
+
+            try (AutoCloseable _ = cut(1)) {
+                assertThat(failureOf(connection.get(local, 0, remote, 0, SIZE)))
+                        .isInstanceOf(GdaException.class)
+                        .hasMessageContaining(connection.peer());
+                assertThat(failureOf(connection.closed())).hasMessageContaining("RETRIES_EXCEEDED");
+            }
+        }
+    }
+
+    private void connect() {
+        Node server = nodes.open(settings(true));
+        pair = nodes.connect(nodes.listen(server), settings(false));
+        connection = pair.toServer();
+        local = pair.client().allocate(SIZE, Access.ALL);
+        exposed = server.allocate(SIZE, Access.ALL);
+        remote = pair.share(exposed);
+    }
+
+    private long rails() {
+        return connection.counters().get(NodeCounter.RAILS);
+    }
+
+    private void roundTrip() {
+        int[] here = Nodes.shuffled(SIZE / PAGE, ++round);
+        int[] there = Nodes.shuffled(SIZE / PAGE, -round);
+        fill(local.segment(), (long) round << 32);
+        await(connection.put(remote, local, Transfer.pages(PAGE, there, here)));
+        Nodes.assertPages(PAGE, local.segment(), here, exposed.segment(), there);
+        await(connection.get(local, 0, remote, 0, SIZE));
+        assertThat(local.segment().mismatch(exposed.segment())).isEqualTo(-1);
+    }
+}

@@ -1,0 +1,109 @@
+package dev.gda.server.gpu;
+
+import dev.gda.api.Access;
+import dev.gda.api.Device;
+import dev.gda.api.GdaException;
+import dev.gda.api.Region;
+import dev.gda.api.spi.GpuCopier;
+import dev.gda.api.spi.GpuDirect;
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.server.memory.BufferName;
+import dev.gda.server.memory.BufferTable;
+import dev.gda.server.memory.ServedMemory;
+import java.lang.foreign.MemorySegment;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.ToIntBiFunction;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/** GPU memory behind a local buffer. It keeps the allocation, so the user's close of that cannot free it under a transfer. */
+public final class GpuBufferMemory extends ServedMemory {
+    private static final GpuDirect DRIVER = ServiceLoader.load(GpuDirect.class, GpuBufferMemory.class.getClassLoader())
+            .findFirst()
+            .orElseThrow();
+
+    private final GpuBuffer buffer;
+    private final ToIntBiFunction<Device, String> closeness;
+    private final Map<List<Device>, Long> nearest = new ConcurrentHashMap<>();
+    private final Set<Device> unreachable = new HashSet<>();
+
+    /** {@code closeness} is larger the nearer a device is to the GPU at a PCI address. */
+    public GpuBufferMemory(
+            BufferTable<ServedMemory> table,
+            GpuBuffer buffer,
+            Set<Access> rights,
+            ToIntBiFunction<Device, String> closeness) {
+        super(table, buffer.size(), rights, BufferName.Kind.GPU);
+        this.buffer = buffer.retain();
+        this.closeness = closeness;
+    }
+
+    @Override
+    public MemorySegment segment() {
+        throw new IllegalStateException("This buffer is GPU memory, which the CPU cannot read. Copy it to the host.");
+    }
+
+    @Override
+    public GpuCopier.Window open() {
+        return new GpuCopier.Window() {
+            @Override
+            public void read(long offset, MemorySegment into) {
+                buffer.slice(offset, into.byteSize()).copyTo(into);
+            }
+
+            @Override
+            public void write(long offset, MemorySegment from) {
+                buffer.slice(offset, from.byteSize()).copyFrom(from);
+            }
+        };
+    }
+
+    @Override
+    public long nearest(List<Device> devices) {
+        return devices.size() == 1 || size == 0 ? -1 : nearest.computeIfAbsent(devices, this::findNearest);
+    }
+
+    @Override
+    protected @Nullable Region register(Device device, Set<Access> given) {
+        if (size == 0 || !device.capabilities().gpuMemory() || unreachable.contains(device)) {
+            return null;
+        }
+        try {
+            return device.capabilities().copiesWithinHost()
+                    ? device.register(buffer.memory(), given)
+                    : DRIVER.withDmaBuf(buffer.memory(), memory -> device.register(memory, given));
+        } catch (GdaException e) {
+            unreachable.add(device);
+            LoggerFactory.getLogger(GpuBufferMemory.class)
+                    .warn("GPU memory goes through host memory on {}, which is slow. {}", device, e.getMessage());
+            return null;
+        }
+    }
+
+    @Override
+    protected long address() {
+        return buffer.address();
+    }
+
+    @Override
+    protected void recycle() {
+        buffer.close();
+    }
+
+    private long findNearest(List<Device> devices) {
+        String gpu = DRIVER.pciAddress(buffer.memory());
+        int[] near = devices.stream().mapToInt(device -> closeness.applyAsInt(device, gpu)).toArray();
+        int best = IntStream.of(near).max().orElseThrow();
+        long bits = IntStream.range(0, near.length)
+                .filter(device -> near[device] == best)
+                .mapToLong(device -> 1L << device)
+                .sum();
+        return Long.bitCount(bits) == near.length ? -1 : bits;
+    }
+}
