@@ -36,20 +36,27 @@ final class MapOutputClient extends BlockStoreClient {
     MapOutputClient(Node node, Function<String, InetSocketAddress> lookUp) {
         this.node = node;
         this.lookUp = lookUp;
-        transportConf = SparkTransportConf.fromSparkConf(
-                SparkEnv.get().conf(), "shuffle", 0, Option.empty(), Option.empty());
+        transportConf =
+                SparkTransportConf.fromSparkConf(SparkEnv.get().conf(), "shuffle", 0, Option.empty(), Option.empty());
     }
 
     /** Spark gives {@code spill} for what is too large for memory. One failed block fails the task. */
     @Override
     public void fetchBlocks(
-            String host, int port, String executor, String[] names, BlockFetchingListener listener, DownloadFileManager spill) {
+            String host,
+            int port,
+            String executor,
+            String[] names,
+            BlockFetchingListener listener,
+            DownloadFileManager spill) {
         MapOutputServer.THREADS.execute(() -> {
             int next = 0;
             try {
-                Connection peer = node.connectShared(addresses.computeIfAbsent(executor, lookUp)).join();
+                Connection peer = node.connectShared(addresses.computeIfAbsent(executor, lookUp))
+                        .join();
                 Duration limit = Duration.ofMillis(transportConf.connectionTimeoutMs());
-                byte[] reply = peer.request(String.join("\n", names).getBytes(UTF_8), limit).join();
+                byte[] reply = peer.request(String.join("\n", names).getBytes(UTF_8), limit)
+                        .join();
                 for (WireReader places = new WireReader(reply, "list of blocks"); next < names.length; next++) {
                     RemoteBuffer file = peer.importBuffer(places.getBytes());
                     long offset = places.getLong();
@@ -68,7 +75,14 @@ final class MapOutputClient extends BlockStoreClient {
 
     @Override
     public Cause diagnoseCorruption(
-            String host, int port, String executor, int shuffle, long map, int reduce, long checksum, String algorithm) {
+            String host,
+            int port,
+            String executor,
+            int shuffle,
+            long map,
+            int reduce,
+            long checksum,
+            String algorithm) {
         return SparkEnv.get()
                 .blockManager()
                 .blockStoreClient()
@@ -89,8 +103,8 @@ final class MapOutputClient extends BlockStoreClient {
         });
     }
 
-    private ManagedBuffer download(Connection peer, RemoteBuffer file, long offset, long bytes, DownloadFileManager spill)
-            throws IOException {
+    private ManagedBuffer download(
+            Connection peer, RemoteBuffer file, long offset, long bytes, DownloadFileManager spill) throws IOException {
         DownloadFile target = spill.createTempFile(transportConf);
         if (!spill.registerTempFileToClean(target)) {
             throw new IOException("The task has ended");
@@ -98,7 +112,8 @@ final class MapOutputClient extends BlockStoreClient {
         try (DownloadFileWritableChannel out = target.openForWriting()) {
             ByteBuffer step = ByteBuffer.allocate((int) Math.min(bytes, DOWNLOAD_STEP));
             for (long done = 0; done < bytes; done += step.limit()) {
-                peer.get(step.clear().limit((int) Math.min(step.capacity(), bytes - done)), file, offset + done).join();
+                peer.get(step.clear().limit((int) Math.min(step.capacity(), bytes - done)), file, offset + done)
+                        .join();
                 while (step.hasRemaining()) {
                     out.write(step);
                 }

@@ -1,6 +1,5 @@
 package dev.gda.spark;
 
-import org.apache.spark.util.TaskCompletionListener;
 import java.io.InputStream;
 import java.util.Objects;
 import org.apache.spark.Aggregator;
@@ -21,6 +20,7 @@ import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.ShuffleBlockFetcherIterator;
 import org.apache.spark.util.SystemClock;
+import org.apache.spark.util.TaskCompletionListener;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
 import scala.Product2;
@@ -46,7 +46,13 @@ public final class NodeShuffleManager extends SortShuffleManager {
     @Override
     @SuppressWarnings("unchecked")
     public <K, C> ShuffleReader<K, C> getReader(
-            ShuffleHandle handle, int firstMap, int endMap, int first, int end, TaskContext task, ShuffleReadMetricsReporter metrics) {
+            ShuffleHandle handle,
+            int firstMap,
+            int endMap,
+            int first,
+            int end,
+            TaskContext task,
+            ShuffleReadMetricsReporter metrics) {
         if ("false".equals(task.getLocalProperty(ENABLED))) {
             return super.getReader(handle, firstMap, endMap, first, end, task, metrics);
         }
@@ -74,7 +80,8 @@ public final class NodeShuffleManager extends SortShuffleManager {
                     metrics,
                     canUseBatchFetch(first, end, task) && canJoinBlocks(shuffle),
                     new SystemClock());
-            task.addTaskCompletionListener((TaskCompletionListener) _ -> task.taskMetrics().mergeShuffleReadMetrics());
+            task.addTaskCompletionListener(
+                    (TaskCompletionListener) _ -> task.taskMetrics().mergeShuffleReadMetrics());
             Iterator<?> records = combined(recordsOf(blocks.toCompletionIterator(), shuffle, metrics), shuffle, task);
             return new InterruptibleIterator<>(task, (Iterator<Product2<K, C>>) records);
         };
@@ -96,7 +103,9 @@ public final class NodeShuffleManager extends SortShuffleManager {
     }
 
     private static Iterator<Product2<Object, Object>> recordsOf(
-            Iterator<Tuple2<BlockId, InputStream>> blocks, ShuffleDependency<?, ?, ?> shuffle, ShuffleReadMetricsReporter metrics) {
+            Iterator<Tuple2<BlockId, InputStream>> blocks,
+            ShuffleDependency<?, ?, ?> shuffle,
+            ShuffleReadMetricsReporter metrics) {
         SerializerInstance serializer = shuffle.serializer().newInstance();
         return blocks.flatMap(block -> serializer.deserializeStream(block._2()).asKeyValueIterator())
                 .map(record -> {
@@ -107,7 +116,9 @@ public final class NodeShuffleManager extends SortShuffleManager {
 
     @SuppressWarnings("unchecked")
     private static Iterator<?> combined(
-            Iterator<Product2<Object, Object>> fetched, ShuffleDependency<Object, Object, Object> shuffle, TaskContext task) {
+            Iterator<Product2<Object, Object>> fetched,
+            ShuffleDependency<Object, Object, Object> shuffle,
+            TaskContext task) {
         Iterator<Product2<Object, Object>> records = new InterruptibleIterator<>(task, fetched);
         if (shuffle.aggregator().isDefined()) {
             Aggregator<Object, Object, Object> aggregator = shuffle.aggregator().get();
@@ -119,7 +130,12 @@ public final class NodeShuffleManager extends SortShuffleManager {
         return shuffle.keyOrdering().isEmpty()
                 ? records
                 : new ExternalSorter<>(
-                                task, Option.empty(), Option.empty(), shuffle.keyOrdering(), shuffle.serializer(), new RowBasedChecksum[0])
+                                task,
+                                Option.empty(),
+                                Option.empty(),
+                                shuffle.keyOrdering(),
+                                shuffle.serializer(),
+                                new RowBasedChecksum[0])
                         .insertAllAndUpdateMetrics(records);
     }
 }

@@ -3,13 +3,13 @@ package dev.gda.spark;
 import dev.gda.api.Access;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
-import java.util.Set;
 import dev.gda.server.Node;
 import java.io.Serializable;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.SparkContext;
@@ -42,8 +42,8 @@ public final class ShufflePlugin implements SparkPlugin {
         return new DriverPlugin() {
             @Override
             public Map<String, String> init(SparkContext spark, PluginContext context) {
-                for (String setting :
-                        List.of("spark.shuffle.service.enabled", "spark.network.crypto.enabled", "spark.ssl.rpc.enabled")) {
+                for (String setting : List.of(
+                        "spark.shuffle.service.enabled", "spark.network.crypto.enabled", "spark.ssl.rpc.enabled")) {
                     if (context.conf().getBoolean(setting, false)) {
                         throw new IllegalArgumentException("This plug-in fetches from executors, with no encryption."
                                 + " Turn " + setting + " off, or use Spark's own shuffle.");
@@ -75,7 +75,8 @@ public final class ShufflePlugin implements SparkPlugin {
                 // The first connection loads the library and opens the device, which no task should wait for.
                 try (Connection self = node.connect(address).join();
                         LocalBuffer sample = node.allocate(1, Set.of(Access.READ))) {
-                    self.get(new byte[1], self.importBuffer(sample.descriptor()), 0).join();
+                    self.get(new byte[1], self.importBuffer(sample.descriptor()), 0)
+                            .join();
                 }
                 ask(context, new Listening(context.executorID(), address));
                 transport = new Transport(node, server, new MapOutputClient(node, executor -> ask(context, executor)));

@@ -25,10 +25,7 @@ final class Jobs {
     private Jobs() {}
 
     static JavaRDD<Long> numbers(SparkSession spark, long count, int partitions) {
-        return spark.sparkContext()
-                .range(0, count, 1, partitions)
-                .toJavaRDD()
-                .map(number -> mix((Long) number));
+        return spark.sparkContext().range(0, count, 1, partitions).toJavaRDD().map(number -> mix((Long) number));
     }
 
     /** Returns a hash that depends on the order of all keys, however they are partitioned. */
@@ -57,7 +54,9 @@ final class Jobs {
     static List<Long> aggregate(SparkSession spark, long rows) {
         var pairs = numbers(spark, rows, 2).mapToPair(number -> new Tuple2<>(number % 1000, number));
         return List.of(
-                pairs.reduceByKey(Long::sum).map(sum -> mix(sum._1() + sum._2())).reduce(Long::sum),
+                pairs.reduceByKey(Long::sum)
+                        .map(sum -> mix(sum._1() + sum._2()))
+                        .reduce(Long::sum),
                 pairs.groupByKey()
                         .map(group -> mix(group._1() + group._2().spliterator().estimateSize()))
                         .reduce(Long::sum));

@@ -51,7 +51,10 @@ final class ShuffleBenchmark {
         try {
             if (THREAD_NANOS.containsKey(thread)
                     || Files.readString(thread.resolve("comm")).matches("(?s)(gda-|shuffle-).*")) {
-                THREAD_NANOS.put(thread, Long.parseLong(Files.readString(thread.resolve("schedstat")).split(" ")[0]));
+                THREAD_NANOS.put(
+                        thread,
+                        Long.parseLong(
+                                Files.readString(thread.resolve("schedstat")).split(" ")[0]));
             }
         } catch (IOException ended) {
             // As above.
@@ -66,7 +69,8 @@ final class ShuffleBenchmark {
             try (SparkSession spark = LocalCluster.open(!name.equals("stock"), Map.of());
                     var sampler = Executors.newSingleThreadScheduledExecutor()) {
                 System.out.printf("result %s start: wall %d ms%n", name, (System.nanoTime() - start) / 1_000_000);
-                List<Long> executors = Jobs.onEachExecutor(spark, () -> ProcessHandle.current().pid());
+                List<Long> executors =
+                        Jobs.onEachExecutor(spark, () -> ProcessHandle.current().pid());
                 sampler.scheduleAtFixedRate(() -> transportMillis(executors), 0, 400, TimeUnit.MILLISECONDS);
                 LongAdder waited = new LongAdder();
                 LongAdder fetched = new LongAdder();
@@ -85,7 +89,13 @@ final class ShuffleBenchmark {
                     spark.sparkContext().listenerBus().waitUntilEmpty();
                     System.out.printf(
                             "result %s round %d: wall %d ms, fetch wait %d ms, transport CPU %d ms, %d MB fetched, hash %x%n",
-                            name, round, wall, waited.sumThenReset(), transportMillis(executors) - cpu, fetched.sumThenReset() / 1_000_000, hash);
+                            name,
+                            round,
+                            wall,
+                            waited.sumThenReset(),
+                            transportMillis(executors) - cpu,
+                            fetched.sumThenReset() / 1_000_000,
+                            hash);
                 }
             }
         }

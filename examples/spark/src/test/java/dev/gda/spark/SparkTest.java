@@ -78,23 +78,29 @@ class SparkTest {
             long before = total(NodeCounter.BYTES_READ);
             spark.sparkContext().setLocalProperty(NodeShuffleManager.ENABLED, "false");
             T stock = job.get();
-            assertThat(total(NodeCounter.BYTES_READ)).as("what stock Spark fetched by a node").isEqualTo(before);
+            assertThat(total(NodeCounter.BYTES_READ))
+                    .as("what stock Spark fetched by a node")
+                    .isEqualTo(before);
 
             spark.sparkContext().setLocalProperty(NodeShuffleManager.ENABLED, null);
             assertThat(job.get()).as(what).isEqualTo(stock);
-            assertThat(total(NodeCounter.BYTES_READ)).as("what the plug-in fetched").isGreaterThan(before);
+            assertThat(total(NodeCounter.BYTES_READ))
+                    .as("what the plug-in fetched")
+                    .isGreaterThan(before);
             System.out.println("checked " + what);
             return stock;
         }
 
         private static void survive(String what, long expected, Supplier<Long> job) throws TimeoutException {
-            List<String> before = Jobs.onEachExecutor(spark, () -> SparkEnv.get().executorId());
+            List<String> before =
+                    Jobs.onEachExecutor(spark, () -> SparkEnv.get().executorId());
 
             assertThat(job.get()).as(what).isEqualTo(expected);
 
             LocalCluster.awaitExecutors(spark);
             List<String> after = Jobs.onEachExecutor(spark, () -> SparkEnv.get().executorId());
-            List<String> dead = before.stream().filter(id -> !after.contains(id)).toList();
+            List<String> dead =
+                    before.stream().filter(id -> !after.contains(id)).toList();
             assertThat(dead).hasSize(1);
             // Spark often hears of the death first, so no task need have tried this.
             assertThat(Jobs.onEachExecutor(spark, () -> fetchFrom(dead.getFirst())))
@@ -115,7 +121,9 @@ class SparkTest {
                     outcome.complete(why.toString());
                 }
             };
-            ShufflePlugin.transport().client().fetchBlocks("", 0, executor, new String[] {"shuffle_0_0_0"}, listener, null);
+            ShufflePlugin.transport()
+                    .client()
+                    .fetchBlocks("", 0, executor, new String[] {"shuffle_0_0_0"}, listener, null);
             return outcome.join();
         }
 
@@ -136,7 +144,10 @@ class SparkTest {
         }
 
         private static long total(NodeCounter counter) {
-            return Jobs.onEachExecutor(spark, () -> ShufflePlugin.transport().node().counters().get(counter)).stream()
+            return Jobs.onEachExecutor(
+                            spark,
+                            () -> ShufflePlugin.transport().node().counters().get(counter))
+                    .stream()
                     .mapToLong(Long::longValue)
                     .sum();
         }

@@ -95,7 +95,8 @@ class GpuNodeTest {
             Nodes.assertPages(PAGE, local.contents(), here, served.contents(), there);
 
             local.fill(++seed << 32);
-            connection.put(remote, local.buffer, Transfer.pages(PAGE, there, here).notifying(new byte[0]));
+            connection.put(
+                    remote, local.buffer, Transfer.pages(PAGE, there, here).notifying(new byte[0]));
             await(pair.toClient().receive());
             Nodes.assertPages(PAGE, local.contents(), here, served.contents(), there);
 
@@ -131,7 +132,11 @@ class GpuNodeTest {
             Node client = nodes.open(on("shm"));
             Connection connection = await(client.connect(Node.address("127.0.0.1:" + told[0])));
 
-            assertOrdered(gpu, client, connection, connection.importBuffer(HexFormat.of().parseHex(told[1])));
+            assertOrdered(
+                    gpu,
+                    client,
+                    connection,
+                    connection.importBuffer(HexFormat.of().parseHex(told[1])));
         }
     }
 
@@ -151,7 +156,8 @@ class GpuNodeTest {
                 })))
                 .hasMessageContaining("on purpose");
         stream.launch(program.kernel("storeOnceTold"), 1, 1, told, told);
-        assertThat(failureOf(onGpu.onStream(stream, CompletableFuture<Void>::new).orTimeout(1, TimeUnit.MILLISECONDS)))
+        assertThat(failureOf(
+                        onGpu.onStream(stream, CompletableFuture<Void>::new).orTimeout(1, TimeUnit.MILLISECONDS)))
                 .isInstanceOf(TimeoutException.class);
         CompletableFuture<Void> unreached = onGpu.onStream(stream, CompletableFuture::new);
         node.close();
@@ -232,7 +238,7 @@ class GpuNodeTest {
     private static Settings.Builder settings(String way) {
         return way.equals(NO_GPUDIRECT)
                 ? Simulation.of(Simulation.Family.MLX5).withoutGpuDirect().settings().toBuilder()
-                : way.startsWith("sim") ? on(way).set("sim.gpu.held", "on") : on(way);
+                : way.startsWith("sim") ? on(way).set("sim.gpu.held", "on").set("gpu.flush", "on") : on(way);
     }
 
     /** A buffer on the GPU, in the node's host memory, or in the user's. */

@@ -55,7 +55,9 @@ class ServerInGuest {
         NodeRailsTest rails = new NodeRailsTest() {
             @Override
             Settings.Builder settings(boolean ofServer) {
-                return Guest.settings().set("rdma.ack.timeout", "16").set("devices", ofServer ? "rxe2,rxe3" : "rxe0,rxe1");
+                return Guest.settings()
+                        .set("rdma.ack.timeout", "16")
+                        .set("devices", ofServer ? "rxe2,rxe3" : "rxe0,rxe1");
             }
 
             @Override

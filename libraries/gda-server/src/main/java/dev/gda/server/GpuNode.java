@@ -32,7 +32,7 @@ public final class GpuNode {
      * and goes through host memory where a provider cannot reach it. The memory stays until both buffers are closed.
      */
     public LocalBuffer register(GpuBuffer memory, Set<Access> rights) {
-        return node.add(table -> new GpuBufferMemory(table, memory, rights, node.devices::closeness));
+        return node.add(table -> new GpuBufferMemory(table, memory, rights, node.settings, node.devices::closeness));
     }
 
     /**

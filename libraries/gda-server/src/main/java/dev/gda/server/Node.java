@@ -54,7 +54,7 @@ public final class Node implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Node.class);
 
     private final long id = UUID.randomUUID().getLeastSignificantBits();
-    private final Settings settings;
+    final Settings settings;
     private final int mostPeers;
     final Devices devices;
     private final EventLoop loop;

@@ -1,7 +1,7 @@
 package dev.gda.cli.perf;
 
-import dev.gda.api.concurrent.Deadline;
 import dev.gda.api.Access;
+import dev.gda.api.concurrent.Deadline;
 import dev.gda.cli.perf.timing.Bench;
 import dev.gda.cli.perf.timing.Participants;
 import dev.gda.cli.perf.timing.Unit;

@@ -58,7 +58,8 @@ final class GpuCacheRows implements GpuFamily {
         }
     }
 
-    private static void measure(Bench bench, Gpu gpu, Node node, Connection server, GpuBuffer ownPool, MemorySegment host) {
+    private static void measure(
+            Bench bench, Gpu gpu, Node node, Connection server, GpuBuffer ownPool, MemorySegment host) {
         Pages pages = new Pages(16384);
         GpuBuffer dest = gpu.allocate(pages.bytes);
         GpuBuffer source = ownPool.slice(0, pages.bytes);

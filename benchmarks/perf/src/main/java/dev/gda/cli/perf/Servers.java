@@ -1,10 +1,8 @@
 package dev.gda.cli.perf;
 
-import dev.gda.api.wire.WireWriter;
-import dev.gda.cli.perf.work.NodeRanks;
-import java.util.function.Consumer;
 import dev.gda.api.Access;
 import dev.gda.api.os.Threads;
+import dev.gda.api.wire.WireWriter;
 import dev.gda.cli.perf.row.Row;
 import dev.gda.cli.perf.timing.Bench;
 import dev.gda.cli.perf.timing.CoreBinding;
@@ -12,6 +10,7 @@ import dev.gda.cli.perf.timing.Participants;
 import dev.gda.cli.perf.timing.Unit;
 import dev.gda.cli.perf.work.Blocks;
 import dev.gda.cli.perf.work.NioBlocks;
+import dev.gda.cli.perf.work.NodeRanks;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
@@ -29,6 +28,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 
 /** A block server and its clients. */
 final class Servers implements Family {

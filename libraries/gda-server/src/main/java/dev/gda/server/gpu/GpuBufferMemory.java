@@ -4,6 +4,8 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Region;
+import dev.gda.api.Settings;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.api.spi.GpuDirect;
 import dev.gda.gpu.GpuBuffer;
@@ -11,6 +13,7 @@ import dev.gda.server.memory.BufferName;
 import dev.gda.server.memory.BufferTable;
 import dev.gda.server.memory.ServedMemory;
 import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -29,6 +32,8 @@ public final class GpuBufferMemory extends ServedMemory {
             .orElseThrow();
 
     private final GpuBuffer buffer;
+    private final boolean holdsWrites;
+    private final Map<Device, LoopBackRead> flushes = new HashMap<>();
     private final ToIntBiFunction<Device, String> closeness;
     private final Map<List<Device>, Long> nearest = new ConcurrentHashMap<>();
     private final Set<Device> unreachable = new HashSet<>();
@@ -38,8 +43,10 @@ public final class GpuBufferMemory extends ServedMemory {
             BufferTable<ServedMemory> table,
             GpuBuffer buffer,
             Set<Access> rights,
+            Settings settings,
             ToIntBiFunction<Device, String> closeness) {
         super(table, buffer.size(), rights, BufferName.Kind.GPU);
+        this.holdsWrites = size > 0 && !DRIVER.ordersWrites(buffer.memory(), settings);
         this.buffer = buffer.retain();
         this.closeness = closeness;
     }
@@ -74,16 +81,43 @@ public final class GpuBufferMemory extends ServedMemory {
         if (size == 0 || !device.capabilities().gpuMemory() || unreachable.contains(device)) {
             return null;
         }
+        boolean isNic = !device.capabilities().copiesWithinHost();
+        if (isNic && holdsWrites && given.contains(Access.WRITE) && !given.contains(Access.READ)) {
+            return null; // a peer could not push its writes home
+        }
         try {
-            return device.capabilities().copiesWithinHost()
-                    ? device.register(buffer.memory(), given)
-                    : DRIVER.withDmaBuf(buffer.memory(), memory -> device.register(memory, given));
+            return isNic ? registerWithNic(device, buffer, given) : device.register(buffer.memory(), given);
         } catch (GdaException e) {
             unreachable.add(device);
             LoggerFactory.getLogger(GpuBufferMemory.class)
                     .warn("GPU memory goes through host memory on {}, which is slow. {}", device, e.getMessage());
             return null;
         }
+    }
+
+    @Override
+    public boolean holdsWrites() {
+        return holdsWrites;
+    }
+
+    @Override
+    public synchronized void flush(Device nic) {
+        requireOpen();
+        LoopBackRead read = flushes.computeIfAbsent(
+                nic, _ -> new LoopBackRead(nic, registerWithNic(nic, buffer.slice(0, 1), Set.of(Access.READ))));
+        try {
+            read.run();
+        } catch (RuntimeException e) {
+            flushes.remove(nic);
+            throw Cleanup.after(e, read::close);
+        }
+    }
+
+    @Override
+    protected void deregister() {
+        super.deregister();
+        flushes.values().forEach(LoopBackRead::close);
+        flushes.clear();
     }
 
     @Override
@@ -96,9 +130,15 @@ public final class GpuBufferMemory extends ServedMemory {
         buffer.close();
     }
 
+    private static Region registerWithNic(Device nic, GpuBuffer part, Set<Access> given) {
+        return DRIVER.withDmaBuf(part.memory(), memory -> nic.register(memory, given));
+    }
+
     private long findNearest(List<Device> devices) {
         String gpu = DRIVER.pciAddress(buffer.memory());
-        int[] near = devices.stream().mapToInt(device -> closeness.applyAsInt(device, gpu)).toArray();
+        int[] near = devices.stream()
+                .mapToInt(device -> closeness.applyAsInt(device, gpu))
+                .toArray();
         int best = IntStream.of(near).max().orElseThrow();
         long bits = IntStream.range(0, near.length)
                 .filter(device -> near[device] == best)

@@ -101,7 +101,8 @@ public final class StreamGates extends Polled {
             left = List.copyOf(ahead);
             ahead.clear();
         }
-        left.forEach(gate -> gate.open(null, new GdaException("The node closed before the stream reached the transfer")));
+        left.forEach(
+                gate -> gate.open(null, new GdaException("The node closed before the stream reached the transfer")));
         freeIfOver();
     }
 

@@ -13,8 +13,9 @@ import java.util.Set;
  * @param node differs each time a node is opened
  * @param id random, since whoever knows it has the rights
  * @param lead how far into a word of 8 bytes it starts
+ * @param holdsWrites whether a put through a NIC needs a read behind it
  */
-public record BufferName(long node, long id, long size, Set<Access> rights, Kind kind, int lead) {
+public record BufferName(long node, long id, long size, Set<Access> rights, Kind kind, int lead, boolean holdsWrites) {
     private static final String DIALECT = "node";
 
     /** What the memory is, as far as a peer must know. */
@@ -40,7 +41,8 @@ public record BufferName(long node, long id, long size, Set<Access> rights, Kind
                 in.getLong(0, Long.MAX_VALUE),
                 Set.copyOf(rights),
                 in.getEnum(Kind.class),
-                in.getByte());
+                in.getByte(),
+                in.getBoolean());
         in.end();
         return name;
     }
@@ -52,6 +54,11 @@ public record BufferName(long node, long id, long size, Set<Access> rights, Kind
         }
         return Descriptor.REGION.seal(
                 DIALECT,
-                out.putLong(node).putLong(id).putLong(size).putEnum(kind).putByte(lead));
+                out.putLong(node)
+                        .putLong(id)
+                        .putLong(size)
+                        .putEnum(kind)
+                        .putByte(lead)
+                        .putBoolean(holdsWrites));
     }
 }

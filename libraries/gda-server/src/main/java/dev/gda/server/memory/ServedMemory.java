@@ -86,6 +86,14 @@ public abstract class ServedMemory {
         return -1;
     }
 
+    /** Tells whether a NIC's writes may be unseen after they have completed, until that NIC has read the memory. */
+    public boolean holdsWrites() {
+        return false;
+    }
+
+    /** For memory that {@link #holdsWrites}: has the NIC read it, and waits for that. */
+    public void flush(Device nic) {}
+
     /** Returns false if a peer must ask again later. Called without the monitor, before {@link #grant}. */
     public boolean makeRoom() {
         return true;
@@ -103,7 +111,7 @@ public abstract class ServedMemory {
         if (id == 0) {
             id = table.name(this);
         }
-        return new BufferName(table.node, id, size, shown, kind, (int) (address() % Long.BYTES));
+        return new BufferName(table.node, id, size, shown, kind, (int) (address() % Long.BYTES), holdsWrites());
     }
 
     /** Returns null if the data must be staged through host memory. The caller has retained the memory. */

@@ -15,7 +15,7 @@ public final class PieceCursor {
     private long left;
     private boolean whole = true;
 
-    /** {@code bytes} is the sum of the lengths, none of which is zero unless all are. */
+    /** {@code bytes} is the sum of the lengths, and those that are zero come last. */
     public PieceCursor(long[] triples, long bytes) {
         this.triples = triples;
         this.left = bytes;

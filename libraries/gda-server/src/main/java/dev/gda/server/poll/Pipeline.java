@@ -1,6 +1,5 @@
 package dev.gda.server.poll;
 
-import dev.gda.api.Progress;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
@@ -10,6 +9,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Operation;
 import dev.gda.api.Post;
+import dev.gda.api.Progress;
 import dev.gda.api.QueuePair;
 import dev.gda.api.Region;
 import dev.gda.api.base.Pieces;

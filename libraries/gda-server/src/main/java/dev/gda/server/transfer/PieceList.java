@@ -19,12 +19,14 @@ public final class PieceList {
     }
 
     private final long[] triples;
+    private final int count;
     private final long bytes;
     private final Reach dest;
     private final Reach source;
 
-    private PieceList(long[] triples, long bytes, Reach dest, Reach source) {
+    private PieceList(long[] triples, int count, long bytes, Reach dest, Reach source) {
         this.triples = triples;
+        this.count = count;
         this.bytes = bytes;
         this.dest = dest;
         this.source = source;
@@ -39,7 +41,7 @@ public final class PieceList {
     }
 
     public int count() {
-        return triples.length / PieceCursor.WORDS;
+        return count;
     }
 
     public void requireWithin(long destSize, long sourceSize) {
@@ -105,7 +107,9 @@ public final class PieceList {
 
         public PieceList build() {
             return new PieceList(
-                    used == triples.length ? triples : Arrays.copyOf(triples, used),
+                    // A few empty pieces at the end cost less than a copy.
+                    used >= triples.length - triples.length / 4 ? triples : Arrays.copyOf(triples, used),
+                    used / PieceCursor.WORDS,
                     total,
                     new Reach(destPiece, destEnd - destBytes, destBytes),
                     new Reach(sourcePiece, sourceEnd - sourceBytes, sourceBytes));

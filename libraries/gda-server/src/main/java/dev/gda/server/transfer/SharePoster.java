@@ -86,9 +86,9 @@ final class SharePoster {
                 || remote.kind() == BufferName.Kind.SHARED;
     }
 
-    /** A NIC acknowledges a write that may still be on its way to the GPU, and the notification takes another way. */
+    /** A NIC acknowledges a write that may still be on its way to the GPU, and a notification takes another way. */
     private static boolean needsReadBack(TransferFuture<?> transfer) {
-        return transfer.notification != null
+        return (transfer.notification != null || transfer.remote.holdsWrites())
                 && transfer.isPut()
                 && transfer.remote.kind() == BufferName.Kind.GPU
                 && transfer.remote.rights().contains(Access.READ)

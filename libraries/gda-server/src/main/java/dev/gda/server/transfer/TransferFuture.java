@@ -1,5 +1,6 @@
 package dev.gda.server.transfer;
 
+import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.failure.Failures;
@@ -110,6 +111,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
             window.close();
         }
         if (local != null) {
+            flush(local);
             local.release();
         }
         if (failure == null && notification != null) {
@@ -123,6 +125,19 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
     protected void giveUp(Throwable why) {
         String what = "the " + operation + " of " + pieces.bytes() + " bytes with " + context.control.peer + ". ";
         context.end(abandoned(what + caller(), why));
+    }
+
+    private void flush(ServedMemory landedIn) {
+        try {
+            for (int i = 0; landedIn.holdsWrites() && failure == null && !isPut() && i < lanes.size(); i++) {
+                Device device = lanes.get(i).device;
+                if (!staged && !copiedByOwner && !device.capabilities().copiesWithinHost()) {
+                    landedIn.flush(device);
+                }
+            }
+        } catch (RuntimeException e) {
+            failure = context.failureOf(e);
+        }
     }
 
     @SuppressWarnings("unchecked") // T follows the operation

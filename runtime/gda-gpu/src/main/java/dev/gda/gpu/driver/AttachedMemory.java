@@ -46,13 +46,15 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     }
 
     @Override
-    public boolean copyPieces(long offset, GpuSharing.Shared source, long sourceOffset, long[] pieces, int start, int end) {
+    public boolean copyPieces(
+            long offset, GpuSharing.Shared source, long sourceOffset, long[] pieces, int start, int end) {
         AttachedMemory from = (AttachedMemory) source;
         CopyKernel kernel = context.copyKernel.kernel();
         if (kernel == null || !mapped || !from.isMappedFor(context.copyKernel)) {
             return false;
         }
-        lifetime.run(() -> from.lifetime.run(() -> kernel.lists.copy(at(offset, 0), from.at(sourceOffset, 0), pieces, start, end)));
+        lifetime.run(() -> from.lifetime.run(
+                () -> kernel.lists.copy(at(offset, 0), from.at(sourceOffset, 0), pieces, start, end)));
         return true;
     }
 

@@ -29,7 +29,8 @@ final class ListKernel {
         this.function = function;
         int multiprocessors = context.driver.attribute(context.device, Constant.MULTIPROCESSORS);
         this.mostBlocks = multiprocessors * Math.min(multiprocessors, BLOCKS_PER_MULTIPROCESSOR);
-        this.threads = Math.min(MOST_THREADS, multiprocessors * context.driver.attribute(context.device, Constant.WARP_SIZE));
+        this.threads =
+                Math.min(MOST_THREADS, multiprocessors * context.driver.attribute(context.device, Constant.WARP_SIZE));
     }
 
     /** See {@link dev.gda.api.spi.GpuSharing.Shared#copyPieces}. */
@@ -56,7 +57,8 @@ final class ListKernel {
     private void run(CopyStreams.CopyStream copier, long count) {
         try (Arena arena = Arena.ofConfined()) {
             long list = context.result(DriverCall.PINNED_ADDRESS, copier.stage().address(), 0);
-            long parameters = KernelParameters.pack(arena, "the list kernel", PARAMETER_SIZES, new Object[] {list, count})
+            long parameters = KernelParameters.pack(
+                            arena, "the list kernel", PARAMETER_SIZES, new Object[] {list, count})
                     .address();
             long blocks = Math.clamp(count, 1, mostBlocks);
             context.call(DriverCall.LAUNCH, function, blocks, 1, 1, threads, 1, 1, 0, copier.stream(), parameters, 0);
