@@ -40,7 +40,6 @@
     <module>benchmarks/perf</module>
     <module>benchmarks/nic</module>
     <module>examples/block-server</module>
-    <module>examples/spark</module>
   </modules>
 
   <properties>
@@ -508,6 +507,18 @@
           </plugin>
         </plugins>
       </build>
+    </profile>
+    <!-- The example for Spark, which is a large download. CI has it; so does -Pspark. -->
+    <profile>
+      <id>spark</id>
+      <activation>
+        <property>
+          <name>env.CI</name>
+        </property>
+      </activation>
+      <modules>
+        <module>examples/spark</module>
+      </modules>
     </profile>
     <!-- The build that ./gda makes for itself. -->
     <profile>

@@ -53,4 +53,26 @@
       <artifactId>test-support</artifactId>
     </dependency>
   </dependencies>
+
+  <build>
+    <finalName>gda-spark</finalName>
+    <plugins>
+      <!-- What executors need besides Spark, which brings its own SLF4J. -->
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>copy-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeScope>runtime</includeScope>
+              <includeGroupIds>dev.gda</includeGroupIds>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>

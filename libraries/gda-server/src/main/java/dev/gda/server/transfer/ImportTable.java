@@ -68,7 +68,7 @@ final class ImportTable {
     }
 
     /** Tells whether the keys for these lanes are there, and if not asks for them. No lanes: asks only which are near. */
-    boolean hasKeys(PeerBuffer buffer, List<Lane> lanes) {
+    boolean hasKeys(PeerBuffer buffer, List<TransferLane> lanes) {
         if (buffer.asking || buffer.failure != null) {
             return false;
         } else if (buffer.recalled && !buffer.fresh) {
@@ -78,7 +78,7 @@ final class ImportTable {
             giveBack(buffer);
         }
         boolean complete = buffer.near != 0;
-        for (Lane lane : lanes) {
+        for (TransferLane lane : lanes) {
             complete &= buffer.regions.containsKey(lane.pair);
         }
         if (!complete) {

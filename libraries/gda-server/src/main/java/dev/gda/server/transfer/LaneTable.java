@@ -31,8 +31,8 @@ final class LaneTable {
     private static final long ANY = -1;
 
     private final PeerContext context;
-    private final Map<Rails.Pair, Lane> all = new LinkedHashMap<>();
-    private final List<Lane> rails;
+    private final Map<Rails.Pair, TransferLane> all = new LinkedHashMap<>();
+    private final List<TransferLane> rails;
     private @Nullable GdaException lastFailure;
     private int resetting;
     private boolean closed;
@@ -41,7 +41,7 @@ final class LaneTable {
         this.context = context;
         this.rails = context.rails.pairs().stream().map(this::lane).toList();
         if (agreed.isClient()) {
-            Lane proved = lane(agreed.pair());
+            TransferLane proved = lane(agreed.pair());
             proved.pipeline = pipeline(proved, agreed.queuePair());
             setUp(proved, true);
         }
@@ -62,11 +62,11 @@ final class LaneTable {
      * rail that is near at both ends, else a way across rails, else a rail that is near at one end, else any.
      */
     @Nullable
-    List<Lane> choose(long near, long peerNear) {
+    List<TransferLane> choose(long near, long peerNear) {
         if (rails.size() == 1 && (near & peerNear) == ANY && rails.getFirst().up) {
             return rails;
         }
-        List<Lane> found = among(rails, near, peerNear);
+        List<TransferLane> found = among(rails, near, peerNear);
         if (found != null && found.isEmpty() && (near & peerNear) != ANY) {
             Rails.Pair usual = rails.getFirst().pair;
             Rails.Pair across = new Rails.Pair(
@@ -100,7 +100,7 @@ final class LaneTable {
 
     /** Drops the failed queue pairs at both ends. Nothing may be outstanding. */
     void resetFailed() {
-        for (Lane lane : all.values()) {
+        for (TransferLane lane : all.values()) {
             GdaException failure = lane.failure;
             Pipeline failed = lane.pipeline;
             if (lane.up && failure != null && failed != null) {
@@ -128,7 +128,7 @@ final class LaneTable {
     List<Pipeline> close() {
         closed = true;
         List<Pipeline> open = new ArrayList<>();
-        for (Lane lane : all.values()) {
+        for (TransferLane lane : all.values()) {
             setUp(lane, false);
             if (lane.pipeline != null) {
                 open.add(lane.pipeline);
@@ -137,10 +137,10 @@ final class LaneTable {
         return open;
     }
 
-    private @Nullable List<Lane> among(List<Lane> lanes, long near, long peerNear) {
-        List<Lane> up = new ArrayList<>(lanes.size());
+    private @Nullable List<TransferLane> among(List<TransferLane> lanes, long near, long peerNear) {
+        List<TransferLane> up = new ArrayList<>(lanes.size());
         boolean soon = false;
-        for (Lane lane : lanes) {
+        for (TransferLane lane : lanes) {
             if (lane.joins(near, peerNear)) {
                 if (lane.up) {
                     up.add(lane);
@@ -155,21 +155,22 @@ final class LaneTable {
 
     /** With no rail up, each gets one more try. */
     private void tryAllOrEnd() {
-        List<Lane> left = rails.stream().filter(lane -> !lane.failedLastTry).toList();
+        List<TransferLane> left =
+                rails.stream().filter(lane -> !lane.failedLastTry).toList();
         left.stream().filter(lane -> !lane.opening).forEach(this::open);
         if (left.isEmpty()) {
             context.end(Objects.requireNonNull(lastFailure));
         }
     }
 
-    private void open(Lane lane) {
+    private void open(TransferLane lane) {
         lane.opening = true;
         var _ = CompletableFuture.supplyAsync(() -> context.rails.createActive(lane.pair.here()), context.worker)
                 .thenCompose(queuePair -> connect(lane, queuePair))
                 .whenCompleteAsync((_, thrown) -> afterOpening(lane, thrown), context.worker);
     }
 
-    private CompletableFuture<@Nullable Void> connect(Lane lane, QueuePair queuePair) {
+    private CompletableFuture<@Nullable Void> connect(TransferLane lane, QueuePair queuePair) {
         Pipeline pipeline;
         try {
             synchronized (context) {
@@ -187,7 +188,7 @@ final class LaneTable {
         });
     }
 
-    private void afterOpening(Lane lane, @Nullable Throwable thrown) {
+    private void afterOpening(TransferLane lane, @Nullable Throwable thrown) {
         Pipeline failed = null;
         synchronized (context) {
             lane.opening = false;
@@ -220,7 +221,7 @@ final class LaneTable {
         context.wake.run();
     }
 
-    private CompletableFuture<WireReader> renew(Lane lane, byte[] endpoint) {
+    private CompletableFuture<WireReader> renew(TransferLane lane, byte[] endpoint) {
         return context.call(PeerCall.QUEUE_PAIR
                 .begin()
                 .putInt(lane.pair.there())
@@ -228,7 +229,7 @@ final class LaneTable {
                 .putBytes(endpoint));
     }
 
-    private Pipeline pipeline(Lane lane, QueuePair queuePair) {
+    private Pipeline pipeline(TransferLane lane, QueuePair queuePair) {
         NodeParts node = context.node;
         return node.poller.add(
                 new Pipeline(node.poller, lane.device, queuePair, context.control.peer, node.timeout, failure -> {
@@ -238,12 +239,12 @@ final class LaneTable {
                 }));
     }
 
-    private void setUp(Lane lane, boolean up) {
+    private void setUp(TransferLane lane, boolean up) {
         context.control.tally.add(NodeCounter.RAILS, (up ? 1 : 0) - (lane.up ? 1 : 0));
         lane.up = up;
     }
 
-    private void setDown(Lane lane, GdaException why) {
+    private void setDown(TransferLane lane, GdaException why) {
         if (!lane.down && !context.control.ended.isDone() && rails.size() > 1 && rails.contains(lane)) {
             LOG.warn(
                     "{} does not reach {}, so others carry its share: {}",
@@ -256,8 +257,8 @@ final class LaneTable {
         lastFailure = why;
     }
 
-    private Lane lane(Rails.Pair pair) {
+    private TransferLane lane(Rails.Pair pair) {
         return all.computeIfAbsent(
-                pair, _ -> new Lane(pair, context.rails.devices().get(pair.here())));
+                pair, _ -> new TransferLane(pair, context.rails.devices().get(pair.here())));
     }
 }

@@ -28,7 +28,7 @@ final class SharePoster {
     /** Hears of the end of each share, under the monitor. */
     interface Listener {
         /** {@code lane} is null unless a queue pair has failed. */
-        void shareEnded(TransferFuture<?> transfer, @Nullable Lane lane, @Nullable GdaException failure);
+        void shareEnded(TransferFuture<?> transfer, @Nullable TransferLane lane, @Nullable GdaException failure);
     }
 
     private final PeerContext context;
@@ -48,7 +48,7 @@ final class SharePoster {
         ServedMemory local = transfer.local;
         transfer.copiedByOwner = false;
         transfer.staged = local == null && !transfer.isAtomic();
-        for (Lane lane : transfer.lanes) {
+        for (TransferLane lane : transfer.lanes) {
             transfer.copiedByOwner |= transfer.buffer().regions.get(lane.pair) == null;
             transfer.staged |= local != null
                     && (!gpuReaches(local, transfer.remote, lane) || local.placement(lane.device) == null);
@@ -57,7 +57,7 @@ final class SharePoster {
 
     /** Posts one more share, and returns false if that must wait for a staging buffer. If it throws, it has posted none. */
     boolean postNext(TransferFuture<?> transfer) {
-        Lane lane = transfer.lanes.get(transfer.sharesPosted % transfer.lanes.size());
+        TransferLane lane = transfer.lanes.get(transfer.sharesPosted % transfer.lanes.size());
         if (transfer.isAtomic()) {
             postAtomic(transfer, lane);
         } else if (!transfer.staged && !transfer.copiedByOwner) {
@@ -70,7 +70,7 @@ final class SharePoster {
         transfer.sharesPosted++;
         transfer.whollyPosted = transfer.rest.left() == 0;
         if (transfer.whollyPosted && needsReadBack(transfer)) {
-            for (Lane used : transfer.lanes) {
+            for (TransferLane used : transfer.lanes) {
                 RemoteRegion region = regionOf(transfer, used);
                 track(transfer, used, pipelineOf(used).readBack(region.address(), region.key()), 0);
             }
@@ -79,7 +79,7 @@ final class SharePoster {
     }
 
     /** Within a host the GPU's driver copies, and it reaches only host memory that is mapped here. */
-    private static boolean gpuReaches(ServedMemory local, BufferName remote, Lane lane) {
+    private static boolean gpuReaches(ServedMemory local, BufferName remote, TransferLane lane) {
         return local.kind != BufferName.Kind.GPU
                 || !lane.device.capabilities().copiesWithinHost()
                 || remote.kind() == BufferName.Kind.GPU
@@ -97,7 +97,7 @@ final class SharePoster {
                 && !transfer.lanes.getFirst().device.capabilities().copiesWithinHost();
     }
 
-    private void postAtomic(TransferFuture<?> transfer, Lane lane) {
+    private void postAtomic(TransferFuture<?> transfer, TransferLane lane) {
         RemoteRegion region = regionOf(transfer, lane);
         long word = region.address() + transfer.rest.take(Long.BYTES).dest();
         CompletableFuture<Long> old =
@@ -105,7 +105,7 @@ final class SharePoster {
         track(transfer, lane, old.thenAccept(value -> transfer.result = value), 0);
     }
 
-    private void postDirect(TransferFuture<?> transfer, Lane lane) {
+    private void postDirect(TransferFuture<?> transfer, TransferLane lane) {
         ServedMemory.Placement here =
                 Objects.requireNonNull(Objects.requireNonNull(transfer.local).placement(lane.device));
         PieceCursor share = transfer.rest.take(Math.ceilDiv(transfer.pieces.bytes(), transfer.lanes.size()));
@@ -113,7 +113,7 @@ final class SharePoster {
         track(transfer, lane, post(transfer, lane, here, share), bytes);
     }
 
-    private void postStaged(TransferFuture<?> transfer, Lane lane) {
+    private void postStaged(TransferFuture<?> transfer, TransferLane lane) {
         boolean isPut = transfer.isPut();
         GpuCopier.Window window = transfer.window();
         PackedPieces here = new PackedPieces();
@@ -182,18 +182,20 @@ final class SharePoster {
     }
 
     private static CompletableFuture<?> post(
-            TransferFuture<?> transfer, Lane lane, ServedMemory.Placement here, PieceCursor share) {
+            TransferFuture<?> transfer, TransferLane lane, ServedMemory.Placement here, PieceCursor share) {
         RemoteRegion there = regionOf(transfer, lane);
         return pipelineOf(lane)
                 .transfer(transfer.operation, here.address(), here.key(), there.address(), there.key(), share);
     }
 
-    private void track(TransferFuture<?> transfer, @Nullable Lane lane, CompletableFuture<?> share, long bytes) {
+    private void track(
+            TransferFuture<?> transfer, @Nullable TransferLane lane, CompletableFuture<?> share, long bytes) {
         transfer.shares++;
         var _ = share.whenComplete((_, thrown) -> ended(transfer, lane, thrown, bytes));
     }
 
-    private void ended(TransferFuture<?> transfer, @Nullable Lane lane, @Nullable Throwable thrown, long bytes) {
+    private void ended(
+            TransferFuture<?> transfer, @Nullable TransferLane lane, @Nullable Throwable thrown, long bytes) {
         synchronized (context) {
             transfer.shares--;
             if (thrown != null) {
@@ -208,11 +210,11 @@ final class SharePoster {
         afterShare.run();
     }
 
-    private static RemoteRegion regionOf(TransferFuture<?> transfer, Lane lane) {
+    private static RemoteRegion regionOf(TransferFuture<?> transfer, TransferLane lane) {
         return Objects.requireNonNull(transfer.buffer().regions.get(lane.pair));
     }
 
-    private static Pipeline pipelineOf(Lane lane) {
+    private static Pipeline pipelineOf(TransferLane lane) {
         return Objects.requireNonNull(lane.pipeline);
     }
 }

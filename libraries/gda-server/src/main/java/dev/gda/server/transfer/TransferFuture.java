@@ -50,7 +50,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
     long near = -1;
 
     // The present attempt.
-    List<Lane> lanes = List.of();
+    List<TransferLane> lanes = List.of();
     PieceCursor rest;
     boolean staged;
     boolean copiedByOwner;

@@ -233,7 +233,7 @@ public final class TransferQueue {
     /** Chooses its lanes, and tells whether they and their keys are there. It sends for what is missing. */
     private boolean isReady(TransferFuture<?> transfer) {
         PeerBuffer buffer = transfer.buffer();
-        List<Lane> best = buffer.near == 0
+        List<TransferLane> best = buffer.near == 0
                 ? List.of()
                 : transfer.isAtomic() ? lanes.choose(-1, -1) : lanes.choose(transfer.near, buffer.near);
         if (best == null) {
@@ -275,7 +275,7 @@ public final class TransferQueue {
 
     /** A NIC's atomics exclude only each other, so the owner gives the right through one. */
     private boolean chooseAtomicLane(TransferFuture<?> atomic) {
-        for (Lane lane : atomic.lanes) {
+        for (TransferLane lane : atomic.lanes) {
             RemoteRegion region = atomic.buffer().regions.get(lane.pair);
             if (region != null
                     && region.rights().contains(Access.ATOMIC)
@@ -307,7 +307,7 @@ public final class TransferQueue {
         return true;
     }
 
-    private void shareEnded(TransferFuture<?> transfer, @Nullable Lane lane, @Nullable GdaException failure) {
+    private void shareEnded(TransferFuture<?> transfer, @Nullable TransferLane lane, @Nullable GdaException failure) {
         if (lane != null && failure != null) {
             GdaException cause = Objects.requireNonNullElse(lane.failure, failure);
             lane.failure = cause;

@@ -7,7 +7,7 @@ import dev.gda.server.poll.Pipeline;
 import org.jspecify.annotations.Nullable;
 
 /** The way for this end's posts from one of its devices to one of the peer's. It outlives its queue pairs. */
-final class Lane {
+final class TransferLane {
     final Rails.Pair pair;
     final Device device;
 
@@ -30,7 +30,7 @@ final class Lane {
     /** Why its queue pair has failed. The pipeline sets it before any of the futures fails. */
     volatile @Nullable GdaException failure;
 
-    Lane(Rails.Pair pair, Device device) {
+    TransferLane(Rails.Pair pair, Device device) {
         this.pair = pair;
         this.device = device;
     }
