@@ -26,7 +26,7 @@ record Cluster(String provider, boolean proxy, String hosts) {
                 .proxy(proxy)
                 .timeout(Duration.ofSeconds(60))
                 .set("host", hosts.substring(rank, rank + 1))
-                .set("ep.chunk", "2048")
+                .set("ep.chunk", "256")
                 .set("sim.nics", "2")
                 .set("sim.isolated", "true")
                 .set("sim.reorder", "true")

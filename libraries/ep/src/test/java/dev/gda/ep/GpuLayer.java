@@ -35,7 +35,7 @@ final class GpuLayer implements Layer {
 
     GpuLayer(Group group, EpConfig config) {
         stream = gpu.adoptStream(streams.get(group.rank()).handle());
-        layout = new WindowLayout(config, group.size(), 1, Chunks.of(config, 1, Long.MAX_VALUE));
+        layout = new WindowLayout(config, group.size(), 1, Chunks.of(config, 1, 0, 1));
         long most = config.maxTokens();
         // Odd ranks pass memory that is aligned only to its elements.
         int skew = group.rank() % 2 * config.tokenType().bytes();

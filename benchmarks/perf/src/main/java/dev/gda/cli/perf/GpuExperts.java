@@ -99,7 +99,7 @@ final class GpuExperts implements GpuFamily {
                 .filter(one -> one.tests().anyMatch(wanted::contains) && (cluster.hasTwoHosts() || !one.summed))
                 .toList();
         if (cases.isEmpty()) {
-            System.err.println("Summing within a host needs two. Give a list of providers, such as shm,sim-mlx5.");
+            System.err.println("Summing within a host needs two. Give a list of providers, such as shm,verbs.");
         }
         Phaser together = new Phaser(RANKS);
         Job.launch(

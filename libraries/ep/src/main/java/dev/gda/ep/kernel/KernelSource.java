@@ -56,6 +56,7 @@ final class KernelSource {
         Map<String, Integer> constants = new LinkedHashMap<>();
         constants.put("SLOTS", WindowLayout.SLOTS);
         constants.put("MOST_STEPS", Step.MOST);
+        constants.put("ANNOUNCING", Step.ANNOUNCING);
         constants.put("CHOICES_PER_THREAD", Step.CHOICES_PER_THREAD);
         constants.put("SHARED_MARK_WORDS", Step.SHARED_MARK_WORDS);
         constants.put("ANNOUNCED", RoundSignals.ANNOUNCED);

@@ -18,11 +18,14 @@ import java.util.stream.Stream;
  * has a launch, whose last block posts it and waits for the next.
  */
 final class Schedules {
-    private static final int AWAIT_NEIGHBOURS = awaiting(Step.AWAIT_ANNOUNCED, "NEIGHBOUR");
-    private static final int AWAIT_FIRST_HAND = awaiting(Step.AWAIT_ANNOUNCED, "FIRST_HAND");
-    private static final int AWAIT_SECOND_HAND = awaiting(Step.AWAIT_ANNOUNCED, "SECOND_HAND");
-    private static final int AWAIT_WRITERS = awaiting(Step.AWAIT_FINISHED, "DIRECT");
-    private static final int AWAIT_READERS = awaiting(Step.AWAIT_FINISHED, "READER");
+    private static final int AWAIT_NEIGHBOURS = forRole(Step.AWAIT_ANNOUNCED, "NEIGHBOUR");
+    private static final int AWAIT_FIRST_HAND = forRole(Step.AWAIT_ANNOUNCED, "FIRST_HAND");
+    private static final int AWAIT_SECOND_HAND = forRole(Step.AWAIT_ANNOUNCED, "SECOND_HAND");
+    private static final int AWAIT_WRITERS = forRole(Step.AWAIT_FINISHED, "DIRECT");
+    private static final int AWAIT_READERS = forRole(Step.AWAIT_FINISHED, "READER");
+
+    private static final int TELL_NEIGHBOURS = forRole(Step.ANNOUNCE, "NEIGHBOUR");
+    private static final int TELL_ALL = TELL_NEIGHBOURS | forRole(Step.ANNOUNCE, "GATEWAY");
 
     /** What the links of one tier need done. */
     private record Tier(boolean hasFeeds, boolean hasLinksDown, boolean copiesRows, boolean gathers, boolean sums) {}
@@ -32,6 +35,7 @@ final class Schedules {
     private final WindowLayout layout;
     private final Chunks chunks;
     private final Tier[] tiers = new Tier[Links.TIERS];
+    private boolean announcing;
 
     Schedules(StepLauncher steps, RoundPlan plan) {
         this.steps = steps;
@@ -50,7 +54,7 @@ final class Schedules {
         if (kind.routes()) {
             route(input.count);
         }
-        steps.block(Step.ANNOUNCE);
+        announce(input.packedChunks > 0 && input.count > 0 && chunks.span() == chunks.count());
         if (input.staged) {
             steps.grid(input.quantised ? Step.QUANTIZE : Step.STAGE);
         }
@@ -84,6 +88,18 @@ final class Schedules {
             steps.block(Step.FLUSH); // a source may then overwrite the manifest that this rank was passing on
         }
         steps.block(Step.FINISH).block(kind.combines() ? AWAIT_READERS : AWAIT_WRITERS);
+    }
+
+    /** If data follows at once, the gateways get the announcement with that, and the kernel saves a post. */
+    private void announce(boolean dataFollows) {
+        steps.block(dataFollows ? TELL_NEIGHBOURS : TELL_ALL);
+        announcing = dataFollows;
+    }
+
+    private int posting(Step step, int tier, int firstChunk, int endChunk) {
+        int whom = announcing && tier < 2 ? tier | Step.ANNOUNCING : tier;
+        announcing &= whom == tier;
+        return task(step, whom, firstChunk, endChunk);
     }
 
     private void route(int tokens) {
@@ -120,7 +136,7 @@ final class Schedules {
     private void spreadOwn(Step step, int firstChunk, int endChunk, int tokens) {
         for (int chunk = firstChunk; chunk < endChunk && chunk * chunks.tokens() < tokens; chunk += chunks.span()) {
             int end = chunks.endOfSpan(chunk);
-            steps.grid(task(step, 0, chunk, end)).block(task(Step.POST_ROWS, 0, chunk, end));
+            steps.grid(task(step, 0, chunk, end)).block(posting(Step.POST_ROWS, 0, chunk, end));
         }
     }
 
@@ -138,7 +154,7 @@ final class Schedules {
         if (input.staged) {
             steps.grid(Step.STAGE_RESULTS);
         }
-        steps.block(Step.ANNOUNCE);
+        announce(plan.relays && !plan.sendsWeights(kind));
         returnResults(2);
         if (plan.sendsWeights(kind)) {
             steps.block(AWAIT_FIRST_HAND);
@@ -162,7 +178,7 @@ final class Schedules {
             if (needs.sums) {
                 steps.grid(task(Step.SUM, tier, chunk, chunk + 1));
             }
-            steps.block(task(Step.POST_RETURNS, tier, chunk, chunk + 1));
+            steps.block(posting(Step.POST_RETURNS, tier, chunk, chunk + 1));
         }
     }
 
@@ -181,7 +197,7 @@ final class Schedules {
                 up.stream().anyMatch(link -> link.summed && !link.returnsInPlace));
     }
 
-    private static int awaiting(Step step, String role) {
+    private static int forRole(Step step, String role) {
         return task(step, TYPES.constant(role), 0, 0);
     }
 }

@@ -35,6 +35,9 @@ enum Step {
     /** The most steps of one launch. */
     static final int MOST = 12;
 
+    /** Beside the tier of a step that posts: it also announces the call to the gateways. */
+    static final int ANNOUNCING = 4;
+
     /** What {@link #ROUTE} has room for. */
     static final int CHOICES_PER_THREAD = 4;
 

@@ -7,24 +7,29 @@ import dev.gda.ep.EpConfig;
  * takes one request for each chunk of results, and one for each {@code span} chunks of tokens.
  */
 public record Chunks(int count, int tokens, int span) {
-    /** Each costs a GPU a launch or two. */
-    private static final int MOST = 8;
+    private static final int MOST = 16;
 
     /** A GPU counts tokens by the bits of a word. */
     private static final int MULTIPLE = Integer.SIZE;
 
-    /** Cuts requests of at least {@code leastBytes}, as far as a full batch has them. */
-    public static Chunks of(EpConfig config, int ranks, long leastBytes) {
-        int results = Math.min(config.topK(), config.rowsByExpert() ? config.topK() : ranks);
-        // About half of a token's results come by the busiest link.
-        long returned = (long) config.hidden()
-                * config.tokenType().bytes()
-                * (config.sumWithinHost() ? 1 : Math.ceilDiv(results, 2));
-        int wanted = Math.clamp(config.maxTokens() * returned / leastBytes, 1, MOST);
+    /**
+     * Cuts a full batch with even routing, for a link that serves so many of the ranks. Each request has a fixed cost,
+     * and the first and the last overlap with nothing. Their sum is least if n units go in the square root of n requests.
+     */
+    public static Chunks of(EpConfig config, int ranks, int served, long unitBytes) {
+        double rows = 1 - StrictMath.pow(1 - (double) served / ranks, config.topK());
+        double ranksHit = served * (1 - StrictMath.pow(1 - 1.0 / ranks, config.topK()));
+        double terms = config.rowsByExpert() ? (double) config.topK() * served / ranks : ranksHit;
+        double results = config.sumWithinHost() ? rows : terms;
+        double unitsPerByte = (double) config.maxTokens() / Math.max(1, unitBytes);
+        int wanted = requestsFor(unitsPerByte * results * config.hidden() * config.tokenType().bytes());
         int tokens = Math.ceilDiv(config.maxTokens(), wanted * MULTIPLE) * MULTIPLE;
         int count = Math.ceilDiv(config.maxTokens(), tokens);
-        long span = Math.ceilDiv(leastBytes, (long) tokens * config.rowBytes());
-        return new Chunks(count, tokens, (int) Math.min(span, count));
+        return new Chunks(count, tokens, Math.ceilDiv(count, requestsFor(unitsPerByte * rows * config.rowBytes())));
+    }
+
+    private static int requestsFor(double units) {
+        return Math.clamp((long) Math.sqrt(units), 1, MOST);
     }
 
     /** Returns the end of the span that starts at this chunk. */

@@ -9,8 +9,8 @@ public final class EpSettings implements SettingSource {
     /** The threads of a block: fewer suit a GPU with few registers, or a stand-in for one. */
     public static final Setting<Integer> THREADS = Setting.integer("ep.threads", 512, 64, 1024);
 
-    /** The least that a request carries when a batch is cut into chunks. All ranks need the same. */
-    public static final Setting<Long> CHUNK = Setting.size("ep.chunk", 3L << 20);
+    /** A link takes n times this many bytes in the square root of n requests. All ranks need the same. */
+    public static final Setting<Long> CHUNK = Setting.size("ep.chunk", 1536L << 10);
 
     /** For the service loader. */
     public EpSettings() {}

@@ -6,6 +6,7 @@ import dev.gda.ep.layout.Links;
 import dev.gda.ep.layout.PackedLink;
 import dev.gda.ep.layout.RankPlacement;
 import dev.gda.ep.layout.WindowLayout;
+import java.util.Arrays;
 import java.util.stream.Stream;
 
 /** All that follows from a layer's shape and the places of its ranks, for the CPU and the GPU alike. */
@@ -27,8 +28,9 @@ public final class RoundPlan {
 
     public RoundPlan(EpConfig config, RankPlacement placement, long chunkBytes) {
         this.placement = placement;
-        Chunks chunks =
-                Chunks.of(config, placement.ranks, placement.allMapped ? Long.MAX_VALUE : Math.max(1, chunkBytes));
+        int largestHost = Arrays.stream(placement.alive).map(placement::ranksOnHostOf).max().orElseThrow();
+        int served = placement.allMapped ? 0 : placement.hosts > 1 ? largestHost : 1;
+        Chunks chunks = Chunks.of(config, placement.ranks, served, chunkBytes);
         layout = new WindowLayout(config, placement.ranks, placement.hosts, chunks);
         flags = WindowLayout.SLOTS * layout.slotBytes;
         long flagBytes = (long) RoundSignals.STOPPED * layout.ranks * Long.BYTES;

@@ -177,9 +177,7 @@ GDA_COLD void gather(const Round& r, WarpGroup group, Task task) {
         const bool goes = hop != NOT_SERVED && !link.is(Link::RETURNS_BY_ROW) && (r.byExpert || choice.isFirstAt(RANK_LEVEL));
         const char* from = goes ? resultOf(r, link.source, hop, choice, task.firstChunk()) : nullptr;
         char* to = returnAt(r, link, choice, task.firstChunk());
-        GDA_ROLLED for (LaneMask rest = ballot(ALL_LANES, goes); rest != 0; rest &= rest - 1) {
-            fanOut(pointerOfLane(from, lowestLane(rest)), to, LaneMask(1) << lowestLane(rest), first, end, bytes);
-        }
+        copyEach(from, to, ballot(ALL_LANES, goes), first, end, bytes);
     });
 }
 

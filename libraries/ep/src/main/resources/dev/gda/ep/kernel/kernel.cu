@@ -17,7 +17,7 @@ GDA_INLINE void run(Task task, Round& r, WarpGroup group) {
         case KEEP: return keep(r, group);
         case QUANTIZE: return quantizeTokens(r, group);
         case STAGE: return stageTokens(r, group);
-        case ANNOUNCE: return announce(r);
+        case ANNOUNCE: return announce(r, task.whom());
         case AWAIT_ANNOUNCED: return awaitAnnounced(r, task.whom());
         case RELAY: return relay(r);
         case PLACE: return placeRows(r);

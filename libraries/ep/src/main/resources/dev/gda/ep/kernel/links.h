@@ -37,32 +37,67 @@ GDA_INLINE u64 progressAt(const Round& r, u32 chunk) { return r.slot().call * r.
 GDA_INLINE int rowsSignal(const Round& r, const Link& link) { return (ROWS + r.given.slot) * r.ranks + link.source; }
 GDA_INLINE int returnsSignal(const Round& r, const Link& link) { return RETURNS * r.ranks + link.number * SLOTS + r.given.slot; }
 
-GDA_INLINE void postRun(Round& r, u32 number, u32 chunk, int signal, u64 to, u64 from, Run run, u64 rowBytes) {
+// A put with its signal, or with no bytes nothing.
+struct Put {
+    u64 bytes, to, from, add;
+    u32 rank;
+    int signal;
+};
+
+GDA_INLINE Put putOfRun(const Round& r, u32 number, u32 chunk, int signal, u64 to, u64 from, Run run, u64 rowBytes) {
     const u64 before = *r.signalled(number);
     if (run.rows != 0) {
         *r.signalled(number) = progressAt(r, chunk);
-        post(r, r.link(number).far, to + run.first * rowBytes, from + run.first * rowBytes, run.rows * rowBytes, signal, progressAt(r, chunk) - before);
+    }
+    return {run.rows * rowBytes, to + run.first * rowBytes, from + run.first * rowBytes, progressAt(r, chunk) - before, r.link(number).far, signal};
+}
+
+// Posts so many puts, and before them this call's announcement to the gateways, if that was left until now. A warp's
+// lanes post together, since the fences cost more than all else.
+template <class Describe> GDA_INLINE void postTogether(Round& r, bool announcing, u32 count, Describe describe) {
+    const u32 skipped = announcing ? r.downLinks : 0;
+    GDA_ROLLED for (u32 i = threadInBlock(); i - lane() < skipped + count; i += blockThreads()) {
+        Put put{};
+        if (i < skipped && r.link(i).is(Link::CROSSES)) {
+            const u64 manifest = r.start() + r.manifest(r.me);
+            put = {linkedManifestBytes(r, r.given.count), manifest, manifest, 1, r.link(i).far, int(ANNOUNCED * r.ranks + r.me)};
+        } else if (i >= skipped && i < skipped + count) {
+            put = describe(i - skipped);
+        }
+        Warp::sync();
+        if (put.bytes != 0) {
+            post(r, put.rank, put.to, put.from, put.bytes, put.signal, put.add);
+        }
     }
 }
 
-GDA_COLD void postRows(Round& r, Task task) {
-    forEach(r.downLinks, [&](u32 number) {
-        const Link& link = r.link(number);
-        if (link.tier != task.whom()) {
-            return;
-        }
-        const Run run = tokensOn(r, link, task.firstChunk(), task.endChunk());
-        u64 to = link.is(Link::ROWS_IN_PLACE) ? r.start() + r.rows + r.rowsBefore(link.far, link.source) * r.rowBytes : link.farRows[r.given.slot];
-        postRun(r, number, task.firstChunk(), rowsSignal(r, link), to, link.rows[r.given.slot], run, r.packedBytes);
-        if (link.is(Link::CROSSES)) {
-            atomicAdd(&r.count(NETWORK_ROWS), u32(run.rows));
+// Where kernels write a NIC's ring, they must read its completions too. That is best done while waiting anyway.
+GDA_INLINE void reapCompletions(const Round& r, Task task) {
+    meanwhileForEach(task.firstChunk() == 0 ? r.ranks : 0, [&](u32 rank) {
+        if (r.peer(rank).is(PeerRole::ADJACENT) && !r.peer(rank).is(PeerRole::DIRECT)) {
+            AnyQueue::poll(r.gin.queuePair(r.peer(rank).peer));
         }
     });
 }
 
+GDA_COLD void postRows(Round& r, Task task) {
+    postTogether(r, task.whom() & ANNOUNCING, r.downLinks, [&](u32 number) {
+        const Link& link = r.link(number);
+        if (link.tier != task.tier()) {
+            return Put{};
+        }
+        const Run run = tokensOn(r, link, task.firstChunk(), task.endChunk());
+        if (link.is(Link::CROSSES)) {
+            atomicAdd(&r.count(NETWORK_ROWS), u32(run.rows));
+        }
+        u64 to = link.is(Link::ROWS_IN_PLACE) ? r.start() + r.rows + r.rowsBefore(link.far, link.source) * r.rowBytes : link.farRows[r.given.slot];
+        return putOfRun(r, number, task.firstChunk(), rowsSignal(r, link), to, link.rows[r.given.slot], run, r.packedBytes);
+    });
+}
+
 GDA_COLD void awaitRows(Round& r, Task task) {
-    forEach(r.firstFeeds[task.whom() + 1] - r.firstFeeds[task.whom()], [&](u32 number) {
-        const Link& link = r.linkOfFeed(r.firstFeeds[task.whom()] + number);
+    forEach(r.firstFeeds[task.tier() + 1] - r.firstFeeds[task.tier()], [&](u32 number) {
+        const Link& link = r.linkOfFeed(r.firstFeeds[task.tier()] + number);
         for (u32 chunk = task.firstChunk(); chunk < task.endChunk(); chunk += r.span) {
             if (tokensOn(r, link, chunk, u32(smaller(chunk + r.span, r.chunks))).rows != 0
                     && !awaitSignal(r, link.far, rowsSignal(r, link), progressAt(r, chunk), link.far)) {
@@ -70,27 +105,30 @@ GDA_COLD void awaitRows(Round& r, Task task) {
             }
         }
     });
+    reapCompletions(r, task);
     reportErrors(r);
 }
 
 GDA_COLD void postReturns(Round& r, Task task) {
-    forEach(r.firstFeeds[task.whom() + 1] - r.firstFeeds[task.whom()], [&](u32 number) {
-        const u32 feed = r.firstFeeds[task.whom()] + number;
-        const Link& link = r.linkOfFeed(feed);
-        u64 from = link.is(Link::RETURNS_IN_PLACE) ? r.start() + resultsAt(r) + r.rowsBefore(r.me, link.source) * r.resultBytes() : link.returns[r.given.slot];
-        for (u32 chunk = task.firstChunk(); chunk < task.endChunk(); chunk++) {
-            postRun(r, r.downLinks + feed - 1, chunk, returnsSignal(r, link), link.farReturns[r.given.slot], from, resultsOn(r, link, chunk), r.resultBytes());
-        }
-    });
+    const u32 firstFeed = r.firstFeeds[task.tier()];
+    for (u32 chunk = task.firstChunk(); chunk < task.endChunk(); chunk++) {
+        postTogether(r, task.whom() & ANNOUNCING, r.firstFeeds[task.tier() + 1] - firstFeed, [&](u32 number) {
+            const Link& link = r.linkOfFeed(firstFeed + number);
+            const u64 bytes = r.resultBytes(), to = link.farReturns[r.given.slot];
+            u64 from = link.is(Link::RETURNS_IN_PLACE) ? r.start() + resultsAt(r) + r.rowsBefore(r.me, link.source) * bytes : link.returns[r.given.slot];
+            return putOfRun(r, r.downLinks + firstFeed + number - 1, chunk, returnsSignal(r, link), to, from, resultsOn(r, link, chunk), bytes);
+        });
+    }
 }
 
 GDA_COLD void awaitReturns(Round& r, Task task) {
     forEach(r.downLinks, [&](u32 number) {
         const Link& link = r.link(number);
-        if (link.tier == task.whom() && resultsOn(r, link, task.firstChunk()).rows != 0) {
+        if (link.tier == task.tier() && resultsOn(r, link, task.firstChunk()).rows != 0) {
             awaitSignal(r, link.far, returnsSignal(r, link), progressAt(r, task.firstChunk()), link.far);
         }
     });
+    reapCompletions(r, task);
     reportErrors(r);
 }
 

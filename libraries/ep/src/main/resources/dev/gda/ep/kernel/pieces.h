@@ -24,7 +24,7 @@ template <class Work> GDA_INLINE void sharePieces(WarpGroup group, u32 rows, u32
 
 // Shares out the tokens of a task's chunks, of all feeds of its tier: work(feed, token, its lane's choice, first byte, end).
 template <class Work> GDA_INLINE void shareTokens(const Round& r, WarpGroup group, Task task, u32 rowBytes, Work work) {
-    const u32 tier = task.whom(), firstFeed = r.firstFeeds[tier], feeds = r.firstFeeds[tier + 1] - firstFeed;
+    const u32 tier = task.tier(), firstFeed = r.firstFeeds[tier], feeds = r.firstFeeds[tier + 1] - firstFeed;
     const u32 most = tier == 0 ? r.slot().tokens : r.slot().mostTokens;
     const u32 firstToken = u32(smaller(task.firstChunk() * r.chunkTokens, most));
     const u32 tokens = u32(smaller(task.endChunk() * r.chunkTokens, most)) - firstToken;
@@ -70,6 +70,15 @@ GDA_INLINE void loadPiece(Quad (&quads)[QUADS], const char* row, u32 piece, u32 
     }
 }
 
+GDA_INLINE void storePiece(char* row, const Quad (&quads)[QUADS], u32 piece, u32 end) {
+#pragma unroll
+    for (u32 i = 0; i < QUADS; i++) {
+        if (quadOffset(piece, i) < end) {
+            storeOnce(row + quadOffset(piece, i), quads[i]);
+        }
+    }
+}
+
 GDA_COLD void copyUnaligned(char* to, const char* from, u64 bytes) { copy(Warp(), to, from, bytes); }
 
 // Reads bytes first to end of a row once, and writes them to the rows that the given lanes have in `to`.
@@ -91,11 +100,31 @@ GDA_INLINE void fanOut(const char* from, char* to, LaneMask lanes, u32 first, u3
         // The next piece is on its way while this one is stored.
         loadPiece(next, from, piece + PIECE_BYTES, lanes != 0 ? end : 0);
         GDA_ROLLED for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
-            char* row = pointerOfLane(to, lowestLane(rest));
+            storePiece(pointerOfLane(to, lowestLane(rest)), quads, piece, end);
+        }
+    }
+}
+
+// Copies bytes first to end of each given lane's own row. Those of several are loaded before any is stored.
+GDA_INLINE void copyEach(const char* from, char* to, LaneMask lanes, u32 first, u32 end, u64 rowBytes) {
+    constexpr u32 AT_ONCE = 4;
+    for (; lanes != 0 && rowBytes % sizeof(Quad) != 0; lanes &= lanes - 1) {
+        copyUnaligned(pointerOfLane(to, lowestLane(lanes)) + first, pointerOfLane(from, lowestLane(lanes)) + first, end - first);
+    }
+    GDA_ROLLED for (u32 piece = first; piece < end; piece += PIECE_BYTES) {
+        GDA_ROLLED for (LaneMask rest = lanes; rest != 0;) {
+            Quad quads[AT_ONCE][QUADS] = {};
+            LaneMask ahead = rest;
 #pragma unroll
-            for (u32 i = 0; i < QUADS; i++) {
-                if (quadOffset(piece, i) < end) {
-                    storeOnce(row + quadOffset(piece, i), quads[i]);
+            for (u32 i = 0; i < AT_ONCE; i++, ahead &= ahead - 1) {
+                if (ahead != 0) {
+                    loadPiece(quads[i], pointerOfLane(from, lowestLane(ahead)), piece, end);
+                }
+            }
+#pragma unroll
+            for (u32 i = 0; i < AT_ONCE; i++, rest &= rest - 1) {
+                if (rest != 0) {
+                    storePiece(pointerOfLane(to, lowestLane(rest)), quads[i], piece, end);
                 }
             }
         }

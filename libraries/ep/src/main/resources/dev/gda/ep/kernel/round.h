@@ -45,7 +45,7 @@ struct alignas(16) Shape {
 
 // What a rank is to this one. See Links.java.
 struct alignas(16) PeerRole {
-    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, FIRST_HAND = 8, SECOND_HAND = 16, TOLD = 32, ADJACENT = 64, READER = 128;
+    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, FIRST_HAND = 8, SECOND_HAND = 16, GATEWAY = 32, ADJACENT = 64, READER = 128;
 
     char* window;  // if it is DIRECT, from the first call on
     u32 roles, peer, host, firstExpert, experts;
@@ -112,6 +112,7 @@ struct Task {
 
     GDA_INLINE Step step() const { return Step(bits & 0xff); }
     GDA_INLINE u32 whom() const { return bits >> 8 & 0xff; }
+    GDA_INLINE u32 tier() const { return whom() & ~ANNOUNCING; }
     GDA_INLINE u32 firstChunk() const { return bits >> 16 & 0xff; }
     GDA_INLINE u32 endChunk() const { return bits >> 24; }
 };

@@ -190,8 +190,8 @@ GDA_COLD void announceWeights(Round& r) {
     });
 }
 
-// Mapped ranks have been given the totals already.
-GDA_INLINE void announce(Round& r) {
+// Tells the neighbours, of which the mapped ones have the totals already, and the gateways unless a later step does.
+GDA_INLINE void announce(Round& r, u32 roles) {
     const u64 bad = r.progress.badChoice;
     forEach(r.ranks, [&](u32 rank) {
         if (r.peer(rank).is(PeerRole::DIRECT)) {
@@ -201,7 +201,7 @@ GDA_INLINE void announce(Round& r) {
     if (r.given.kind == COMBINE_WEIGHTED) {
         announceWeights(r);
     }
-    raiseSignals(r, ANNOUNCED, PeerRole::TOLD, r.slot().call, linkedManifestBytes(r, r.given.count));
+    raiseSignals(r, ANNOUNCED, roles, r.slot().call, linkedManifestBytes(r, r.given.count));
     if (bad != 0 && threadInBlock() == 0) {
         report(r, BAD_ID, ~bad / r.topK, ~bad % r.topK, givenId(r, ~bad));
         r.progress.badChoice = 0;
