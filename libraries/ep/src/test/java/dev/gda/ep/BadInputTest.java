@@ -2,9 +2,11 @@ package dev.gda.ep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.gda.api.PeerFailedException;
 import dev.gda.job.Job;
+import dev.gda.testing.Matrix;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
@@ -33,6 +35,7 @@ class BadInputTest {
             LOW_LATENCY | shm,sim-mlx5 | true  | baa
             """)
     void aRefusedCallFailsOnAllRanksAndTheNextWorks(EpMode mode, String provider, boolean proxy, String hosts) {
+        assumeTrue(Matrix.FULL || !hosts.equals("baa"), "this one is for the full matrix");
         EpConfig config = small(mode).sumWithinHost(proxy).build();
         Cluster cluster = new Cluster(provider, proxy, hosts);
         cluster.launch(job -> {

@@ -3,9 +3,12 @@ package dev.gda.ep;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.gda.job.Job;
 import dev.gda.testing.Allocations;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Set;
@@ -48,35 +51,60 @@ class BuffersTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"THROUGHPUT,false", "LOW_LATENCY,false", "THROUGHPUT,true", "LOW_LATENCY,true"})
-    void roundsAllocateNothing(EpMode mode, boolean proxy) {
-        EpConfig config =
-                BadInputTest.small(mode).hidden(512).fp8Dispatch(proxy).build();
+    @CsvSource({
+        "THROUGHPUT,false,aa",
+        "LOW_LATENCY,false,aa",
+        "THROUGHPUT,true,aa",
+        "LOW_LATENCY,true,aa",
+        "LOW_LATENCY,false,aab"
+    })
+    void roundsAllocateNothing(EpMode mode, boolean proxy, String hosts) {
+        boolean trains = hosts.equals("aab");
+        assumeTrue(Matrix.FULL || !trains, "this one is for the full matrix");
+        EpConfig config = BadInputTest.small(mode)
+                .hidden(512)
+                .fp8Dispatch(proxy)
+                .packedByExpert(trains)
+                .sumWithinHost(trains)
+                .expertAlignment(trains ? 4 : 1)
+                .build();
         AtomicBoolean proven = new AtomicBoolean();
-        new Cluster("shm", proxy, "aa").launch(job -> {
-            try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {
-                MemorySegment tokens = Batch.bytes(4096);
-                MemorySegment ids = MemorySegment.ofArray(new long[] {0, 5, 3, 4, 1, -1, 2, 2});
-                MemorySegment weights = Batch.bytes(32);
-                boolean[] last = {false};
-                Runnable round = () -> {
-                    long handle = ep.dispatch(tokens, ids, weights, proven.get() && job.rank() == 0 ? 0 : 4);
-                    last[0] = ep.received(handle).counts().rowsFrom(0) == 0;
-                    ep.combine(handle, ep.received(handle).combineBuffer(), tokens);
-                };
-                if (job.rank() == 0) {
-                    Allocations.assertNone(() -> {
-                        for (int i = 0; i < 50; i++) {
+        Cluster cluster = new Cluster(trains ? "shm,sim-mlx5" : "shm", proxy, hosts);
+        Job.launch(
+                cluster.ranks(),
+                rank -> cluster.settings(rank).toBuilder().check(false).build(),
+                job -> {
+                    try (ExpertParallel ep = ExpertParallel.open(job.world(), config)) {
+                        MemorySegment tokens = Batch.bytes(4096);
+                        MemorySegment ids = MemorySegment.ofArray(new long[] {0, 5, 3, 4, 1, -1, 2, 2});
+                        MemorySegment weights = Batch.bytes(32);
+                        MemorySegment gradients = Batch.bytes(256);
+                        Routing routing = ep.newRouting();
+                        boolean[] last = {false};
+                        Runnable round = () -> {
+                            long handle = ep.dispatch(tokens, ids, weights, proven.get() && job.rank() == 0 ? 0 : 4);
+                            last[0] = ep.received(handle).counts().rowsFrom(0) == 0;
+                            ep.combine(handle, ep.received(handle).combineBuffer(), tokens);
+                            if (trains) {
+                                ep.keep(handle, routing);
+                                handle = ep.replay(routing, tokens);
+                                ep.combine(handle, ep.received(handle).rows(), weights, tokens);
+                                ep.combineWeightGradients(handle, gradients, weights);
+                            }
+                        };
+                        if (job.rank() == 0) {
+                            Allocations.assertNone(() -> {
+                                for (int i = 0; i < 50; i++) {
+                                    round.run();
+                                }
+                            });
+                            proven.set(true);
+                        }
+                        while (!last[0]) {
                             round.run();
                         }
-                    });
-                    proven.set(true);
-                }
-                while (!last[0]) {
-                    round.run();
-                }
-            }
-        });
+                    }
+                });
     }
 
     /** The formula of docs/ep.md. */

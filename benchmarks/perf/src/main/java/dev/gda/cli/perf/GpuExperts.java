@@ -35,6 +35,7 @@ import java.util.stream.Stream;
 final class GpuExperts implements GpuFamily {
     private static final int RANKS = 8;
     private static final int REPEATS = 7;
+    private static final long WARM_UP_NANOS = 300_000_000;
     private static final List<Case> CASES = List.of(
             new Case(EpMode.THROUGHPUT, ExpertWork.MANY_TOKENS, false),
             new Case(EpMode.THROUGHPUT, ExpertWork.FEW_TOKENS, false),
@@ -278,6 +279,12 @@ final class GpuExperts implements GpuFamily {
         }
 
         private Cost cost(GpuGraph graph, Runnable beforeLast) {
+            // Proxies and simulated NICs are Java code, which the JIT has yet to compile.
+            long warm = System.nanoTime() + (cluster.isMapped() ? 0 : WARM_UP_NANOS);
+            while (sumOverRanks(warm - System.nanoTime()) > 0) {
+                stream.launch(graph);
+                ep.check(stream);
+            }
             double nanos = median(() -> stream.launch(graph), beforeLast) / calls;
             TokenCounts own = ep.received(handle).readCounts();
             return new Cost(nanos, sumOverRanks(own.requests()), sumOverRanks(own.networkBytes()));

@@ -110,7 +110,7 @@ final class Exchange {
     /** Waits for every rank's manifest, and throws {@link RoundFailedException} unless all made this same call. */
     void awaitAnnounced(BufferSlot slot) {
         awaitFirstHand(slot, links.firstHand);
-        // Even what is wrong is passed on, since that is how the neighbours learn of it.
+        // Even another call is passed on, since that is how the neighbours learn of it.
         if (plan.relays) {
             relayManifests(slot);
         }
@@ -180,7 +180,8 @@ final class Exchange {
         long add = raise(RELAYED + slot.number, slot.call);
         for (int rank : placement.neighbours) {
             for (PackedLink link : links.up) {
-                if (link.crosses) {
+                // A source that refused this call does not wait for its end, and may be writing the next manifest.
+                if (link.crosses && slot.manifests[link.source].call() == slot.call) {
                     sendManifest(slot, slot.manifests[link.source], rank, NONE, 0);
                 }
             }

@@ -67,7 +67,9 @@ final class KernelTables {
                     | flag("DIRECT", placement.isDirect(rank))
                     | flag("NEIGHBOUR", placement.isNeighbour(rank))
                     | flag(sender == rank ? "FIRST_HAND" : "SECOND_HAND", true)
-                    | flag("GATEWAY", !placement.isNeighbour(rank) && placement.sender(placement.me, rank) == placement.me)
+                    | flag(
+                            "GATEWAY",
+                            !placement.isNeighbour(rank) && placement.sender(placement.me, rank) == placement.me)
                     | flag("ADJACENT", Arrays.binarySearch(plan.links.adjacent, rank) >= 0)
                     | flag("READER", Arrays.binarySearch(readers, rank) >= 0);
             peers.element(rank)

@@ -22,7 +22,8 @@ public record Chunks(int count, int tokens, int span) {
         double terms = config.rowsByExpert() ? (double) config.topK() * served / ranks : ranksHit;
         double results = config.sumWithinHost() ? rows : terms;
         double unitsPerByte = (double) config.maxTokens() / Math.max(1, unitBytes);
-        int wanted = requestsFor(unitsPerByte * results * config.hidden() * config.tokenType().bytes());
+        int wanted = requestsFor(
+                unitsPerByte * results * config.hidden() * config.tokenType().bytes());
         int tokens = Math.ceilDiv(config.maxTokens(), wanted * MULTIPLE) * MULTIPLE;
         int count = Math.ceilDiv(config.maxTokens(), tokens);
         return new Chunks(count, tokens, Math.ceilDiv(count, requestsFor(unitsPerByte * rows * config.rowBytes())));

@@ -28,7 +28,10 @@ public final class RoundPlan {
 
     public RoundPlan(EpConfig config, RankPlacement placement, long chunkBytes) {
         this.placement = placement;
-        int largestHost = Arrays.stream(placement.alive).map(placement::ranksOnHostOf).max().orElseThrow();
+        int largestHost = Arrays.stream(placement.alive)
+                .map(placement::ranksOnHostOf)
+                .max()
+                .orElseThrow();
         int served = placement.allMapped ? 0 : placement.hosts > 1 ? largestHost : 1;
         Chunks chunks = Chunks.of(config, placement.ranks, served, chunkBytes);
         layout = new WindowLayout(config, placement.ranks, placement.hosts, chunks);
