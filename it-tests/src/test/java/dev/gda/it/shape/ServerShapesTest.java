@@ -1,5 +1,6 @@
 package dev.gda.it.shape;
 
+import dev.gda.api.Status;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -96,6 +97,14 @@ class ServerShapesTest {
                 .anyMatch(line -> line.contains("through sim1 on the other socket"));
         assertThatThrownBy(new TwoServers(server, server.cablesCut(0, 1))::transfers)
                 .hasMessageContainingAll("Nothing gets from sim", "gda verify");
+    }
+
+    @Test
+    @FullMatrixOnly
+    void aKernelsFailedRequestHasTheCauseThatTheNicReports() {
+        Simulation faulty = servers(1, false).failAfter(0, Status.RETRIES_EXCEEDED);
+        TwoServers run = new TwoServers(faulty, faulty, "host", "one", "provider", "sim-mlx5", "gpu.posting", "direct");
+        assertThatThrownBy(run::transfers).hasMessageContainingAll("A kernel's request", "simulated NIC: injected");
     }
 
     @Test

@@ -156,8 +156,9 @@ public abstract class RingQueuePair extends AbstractQueuePair {
         writeAtomic(true, localAddress, lkey, remoteAddress, rkey, expected, value, flags);
     }
 
+    /** Public for whoever has {@linkplain #detachSendSide the send side}, and so sees the error CQE. Any thread. */
     @Override
-    protected final String diagnosis() {
+    public final String diagnosis() {
         return rings.diagnosis();
     }
 

@@ -1,5 +1,8 @@
 package dev.gda.sim;
 
+import java.util.Map;
+import dev.gda.api.spi.NicPort;
+import dev.gda.api.os.PciTree;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -54,6 +57,30 @@ class SimulationTest {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> IONIC.delay(Duration.ofMillis(-1)))
                 .withMessageContaining("sim.delay");
+    }
+
+    @Test
+    void aServersSysfsPutsEachGpuBesideOneNicAndOnOneSocketWithHalfOfThem() {
+        Simulation server = Simulation.server(Family.IONIC).frontEnd(Family.MLX5);
+        List<NicPort> ports = source(Family.IONIC).ports(server.settings());
+        String first = server.gpuAddresses().getFirst();
+        assertThat(new PciTree(ports.getFirst().sysfs()).gpus()).hasSize(8).isEqualTo(server.gpuAddresses());
+        assertThat(ports).map(port -> port.closenessTo(first)).containsExactly(1, 1, 1, 1, 2, 2, 2, 5);
+        assertThat(source(Family.MLX5).devices(server.settings())).containsExactly("front");
+        assertThat(source(Family.IONIC).ports(server.stockLibraries().settings())).isEmpty();
+    }
+
+    @Test
+    void aShapeThatContradictsItselfIsRefused() {
+        assertThatIllegalArgumentException().isThrownBy(() -> IONIC.gpus(4)).withMessageContaining("GDA_SIM_SERVER");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Simulation.server(Family.BNXT).portsDown(8))
+                .withMessageContaining("from 0 to 7");
+        Settings typed = Settings.builder().environment(Map.of("GDA_SIM_SERVER", " Ionic ", "GDA_SIM_DOWN", "0, 1")).build();
+        assertThat(source(Family.IONIC).devices(typed)).hasSize(6).startsWith("sim2");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> source(Family.IONIC).devices(typed.toBuilder().set("sim.server", "pollara").build()))
+                .withMessageContaining("mlx5, bnxt, ionic");
     }
 
     @Test

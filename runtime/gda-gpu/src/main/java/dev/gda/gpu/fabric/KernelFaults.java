@@ -1,5 +1,6 @@
 package dev.gda.gpu.fabric;
 
+import java.util.function.IntFunction;
 import static dev.gda.gpu.layout.Headers.TYPES;
 
 import dev.gda.api.GdaException;
@@ -19,8 +20,11 @@ final class KernelFaults {
     private final CValue report;
     private final CValue fault;
     private final Group group;
+    private final IntFunction<String> diagnosis;
 
-    KernelFaults(CValue report, Group group) {
+    /** {@code diagnosis} says what the NICs have reported of the queue pairs to a rank. */
+    KernelFaults(CValue report, Group group, IntFunction<String> diagnosis) {
+        this.diagnosis = diagnosis;
         this.report = report;
         this.fault = report.field("fault");
         this.group = group;
@@ -64,7 +68,7 @@ final class KernelFaults {
                         + ". Use gda::Gin or gda::Shmem, which choose at run time.");
             case "NIC" ->
                 new GdaException("A kernel's request to rank " + first + " failed: the " + queueKind(second) + " NIC "
-                        + describeCqe(third) + ". With GDA_GPU_POSTING=proxy the error names its cause.");
+                        + describeCqe(third) + diagnosis.apply((int) first) + ". With GDA_GPU_POSTING=proxy the error names its cause.");
             case "NOT_SYMMETRIC" ->
                 new IllegalArgumentException("A kernel named " + Long.toUnsignedString(second) + " bytes at 0x"
                         + Long.toHexString(first) + ", which are not symmetric. Use blocks from GpuShmem.malloc.");

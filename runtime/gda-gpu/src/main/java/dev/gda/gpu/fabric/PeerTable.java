@@ -1,5 +1,6 @@
 package dev.gda.gpu.fabric;
 
+import java.util.stream.Collectors;
 import static dev.gda.gpu.layout.Headers.TYPES;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -144,6 +145,17 @@ final class PeerTable {
                 .mapToObj(index -> queuePairIn(table, index))
                 .anyMatch(queuePair -> queuePair.field("last").get()
                         > queuePair.field("completed").field("known").get());
+    }
+
+    /** Returns what the NICs have said of the queue pairs to a peer outside their CQEs, each led by a semicolon. */
+    String diagnosis(int peer) {
+        return IntStream.range(0, connected.size())
+                .filter(index -> index / 2 == peer)
+                .mapToObj(index -> connected.get(index) instanceof RingQueuePair direct ? direct.diagnosis() : "")
+                .filter(text -> !text.isEmpty())
+                .distinct()
+                .map(text -> "; " + text)
+                .collect(Collectors.joining());
     }
 
     void abort(GdaException cause) {
