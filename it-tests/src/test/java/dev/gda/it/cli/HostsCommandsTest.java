@@ -87,6 +87,14 @@ class HostsCommandsTest {
         assertThat(folder.resolve("report")).content().contains("X rail 1, h2 sim1 to h1 sim1");
     }
 
+    @Test
+    void verifyFailsIfTheJobWouldFallBackOnASlowerNetwork() throws IOException {
+        Simulation server = SERVER.frontEnd(Family.MLX5);
+        Result result = verify(server, server.portsDown(0, 1, 2, 3));
+        assertThat(result.out()).contains("fastest RDMA NICs are not used", "Every simulated link is down");
+        assertThat(result.status()).isOne();
+    }
+
     /** Starts a task on each server, as torchrun would, and returns the first's result. */
     private Result verify(Simulation... servers) throws IOException {
         int port;

@@ -105,7 +105,10 @@ public final class LinkMatrix {
         for (Map.Entry<Fault, List<String>> kind : broken.entrySet()) {
             showAll(report, kind.getKey(), kind.getValue());
         }
-        return broken.isEmpty();
+        for (String line : check.unusedNics()) {
+            report.show(line);
+        }
+        return broken.isEmpty() && check.unusedNics().isEmpty();
     }
 
     private static void showAll(Report report, Fault fault, List<String> lines) throws IOException {

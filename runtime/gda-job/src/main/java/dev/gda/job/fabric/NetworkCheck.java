@@ -16,11 +16,12 @@ import java.util.stream.IntStream;
  * and the next. Immutable.
  *
  * @param provider which one a job would try first between hosts
+ * @param unusedNics says why, if the hosts have faster NICs than that provider drives
  * @param hostOf the number of each rank's host
  * @param ports for each host and rail
  * @param outcomes of the links whose ports are both up
  */
-public record NetworkCheck(String provider, List<Integer> hostOf, List<List<End>> ports, List<LinkOutcome> outcomes) {
+public record NetworkCheck(String provider, List<String> unusedNics, List<Integer> hostOf, List<List<End>> ports, List<LinkOutcome> outcomes) {
     /** A host's port on a rail, and why it cannot be used; that is empty if it can, and the name if there is none. */
     public record End(String name, String problem) {}
 
@@ -33,7 +34,7 @@ public record NetworkCheck(String provider, List<Integer> hostOf, List<List<End>
         try {
             ProviderChoice choice = new ProviderChoice(group, devices);
             ProviderChoice.Opened opened = choice.openNext();
-            NetworkCheck check = run(group, choice.placement, opened, devices);
+            NetworkCheck check = run(group, choice, opened, devices);
             resources.close();
             return check;
         } catch (RuntimeException e) {
@@ -42,7 +43,8 @@ public record NetworkCheck(String provider, List<Integer> hostOf, List<List<End>
     }
 
     private static NetworkCheck run(
-            MeshGroup group, Placement placement, ProviderChoice.Opened opened, List<Device> devices) {
+            MeshGroup group, ProviderChoice choice, ProviderChoice.Opened opened, List<Device> devices) {
+        Placement placement = choice.placement;
         RailTable table = opened.table();
         int me = group.rank();
         int home = placement.hostOf(me);
@@ -71,7 +73,7 @@ public record NetworkCheck(String provider, List<Integer> hostOf, List<List<End>
             outcomes.addAll(probe.tryAll(across, false, NetworkSurvey.limitAcross(start)));
         }
         return new NetworkCheck(
-                opened.provider(),
+                opened.provider(), choice.slowPaths(),
                 IntStream.range(0, group.size()).mapToObj(placement::hostOf).toList(),
                 IntStream.range(0, placement.hosts())
                         .mapToObj(host -> endsOf(host, placement, table))
