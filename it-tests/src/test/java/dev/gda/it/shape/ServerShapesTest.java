@@ -1,9 +1,9 @@
 package dev.gda.it.shape;
 
-import dev.gda.api.Status;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gda.api.Status;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Atomics;
 import dev.gda.sim.Simulation.Family;

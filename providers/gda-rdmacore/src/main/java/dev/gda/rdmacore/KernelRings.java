@@ -13,7 +13,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Rings for GPU kernels on a NIC that the CPU drives through libibverbs. That is for processors on which Java cannot order
- * a request before its doorbell: a kernel has fences of its own.
+ * a request before its doorbell: a kernel has fences of its own. Thread-safe.
  */
 public final class KernelRings {
     private KernelRings() {}

@@ -98,7 +98,7 @@ public abstract class VendorSource implements RingSource {
                 throw new ProviderUnavailableException("It is of another family.", "Use that one's provider.");
             }
             BackEnd backEnd = new BackEnd(context, device.capabilities(), prepare(context, vendor, device.settings()));
-            return RingDevice.assemble(device, format, backEnd::createRings, options);
+            return RingDevice.assemble(device, format, options, backEnd::createRings);
         }
     }
 

@@ -52,12 +52,12 @@ public final class RingDevice extends AbstractDevice {
 
     @Override
     protected AbstractQueuePair newQueuePair(QueuePairOptions options) {
-        return assemble(this, format, backEnd::createRings, options);
+        return assemble(this, format, options, backEnd::createRings);
     }
 
     /** Makes a family's queue pair for a device, on rings from {@code maker}. */
     public static RingQueuePair assemble(
-            AbstractDevice device, RingFormat format, Function<RingSizes, Rings> maker, QueuePairOptions options) {
+            AbstractDevice device, RingFormat format, QueuePairOptions options, Function<RingSizes, Rings> maker) {
         int requests = SendQueue.requestsInFlight(options);
         int inlineBytes = Math.min(device.capabilities().inlineLimit(), format.inlineLimit());
         RingSizes sizes = new RingSizes(

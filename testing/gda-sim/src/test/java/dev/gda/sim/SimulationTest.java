@@ -1,14 +1,13 @@
 package dev.gda.sim;
 
-import java.util.Map;
-import dev.gda.api.spi.NicPort;
-import dev.gda.api.os.PciTree;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
+import dev.gda.api.os.PciTree;
+import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.ring.Ring;
 import dev.gda.ring.RingBackEnd;
@@ -19,6 +18,7 @@ import dev.gda.sim.Simulation.Family;
 import dev.gda.sim.nic.SimSettings;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.ServiceLoader;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -67,7 +67,8 @@ class SimulationTest {
         assertThat(new PciTree(ports.getFirst().sysfs()).gpus()).hasSize(8).isEqualTo(server.gpuAddresses());
         assertThat(ports).map(port -> port.closenessTo(first)).containsExactly(1, 1, 1, 1, 2, 2, 2, 5);
         assertThat(source(Family.MLX5).devices(server.settings())).containsExactly("front");
-        assertThat(source(Family.IONIC).ports(server.stockLibraries().settings())).isEmpty();
+        assertThat(source(Family.IONIC).ports(server.stockLibraries().settings()))
+                .isEmpty();
     }
 
     @Test
@@ -76,10 +77,13 @@ class SimulationTest {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> Simulation.server(Family.BNXT).portsDown(8))
                 .withMessageContaining("from 0 to 7");
-        Settings typed = Settings.builder().environment(Map.of("GDA_SIM_SERVER", " Ionic ", "GDA_SIM_DOWN", "0, 1")).build();
+        Settings typed = Settings.builder()
+                .environment(Map.of("GDA_SIM_SERVER", " Ionic ", "GDA_SIM_DOWN", "0, 1"))
+                .build();
         assertThat(source(Family.IONIC).devices(typed)).hasSize(6).startsWith("sim2");
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> source(Family.IONIC).devices(typed.toBuilder().set("sim.server", "pollara").build()))
+                .isThrownBy(() -> source(Family.IONIC)
+                        .devices(typed.toBuilder().set("sim.server", "pollara").build()))
                 .withMessageContaining("mlx5, bnxt, ionic");
     }
 

@@ -81,7 +81,8 @@ public final class KernelContext implements KernelArgument {
         resources.add(pinned::close);
         pinnedWords = TYPES.view("PinnedWords", pinned.segment());
         report = pinnedWords.field("report");
-        faults = new KernelFaults(report, routes.fabric.group(), peer -> peerTable == null ? "" : peerTable.diagnosis(peer));
+        faults = new KernelFaults(
+                report, routes.fabric.group(), peer -> peerTable == null ? "" : peerTable.diagnosis(peer));
         // The signals, then the barriers' words, then the locks.
         long bytes = sizes.signals * SIGNAL_STRIDE + (barrierWords() + TYPES.constant("ATOMIC_LOCKS")) * Long.BYTES;
         nearWords = resources.allocateUncached(bytes);

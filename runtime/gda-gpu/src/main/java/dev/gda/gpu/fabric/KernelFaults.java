@@ -1,6 +1,5 @@
 package dev.gda.gpu.fabric;
 
-import java.util.function.IntFunction;
 import static dev.gda.gpu.layout.Headers.TYPES;
 
 import dev.gda.api.GdaException;
@@ -10,6 +9,7 @@ import dev.gda.gpu.layout.Headers;
 import dev.gda.job.Group;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.function.IntFunction;
 
 /** Turns what kernels write in their {@code HostReport} of wait.h into messages. Ranks are numbered as the job does. */
 final class KernelFaults {
@@ -68,7 +68,8 @@ final class KernelFaults {
                         + ". Use gda::Gin or gda::Shmem, which choose at run time.");
             case "NIC" ->
                 new GdaException("A kernel's request to rank " + first + " failed: the " + queueKind(second) + " NIC "
-                        + describeCqe(third) + diagnosis.apply((int) first) + ". With GDA_GPU_POSTING=proxy the error names its cause.");
+                        + describeCqe(third) + diagnosis.apply((int) first)
+                        + ". With GDA_GPU_POSTING=proxy the error names its cause.");
             case "NOT_SYMMETRIC" ->
                 new IllegalArgumentException("A kernel named " + Long.toUnsignedString(second) + " bytes at 0x"
                         + Long.toHexString(first) + ", which are not symmetric. Use blocks from GpuShmem.malloc.");

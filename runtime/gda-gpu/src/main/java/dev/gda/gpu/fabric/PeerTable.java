@@ -1,6 +1,5 @@
 package dev.gda.gpu.fabric;
 
-import java.util.stream.Collectors;
 import static dev.gda.gpu.layout.Headers.TYPES;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -29,6 +28,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 

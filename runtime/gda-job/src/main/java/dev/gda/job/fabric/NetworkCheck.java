@@ -21,7 +21,12 @@ import java.util.stream.IntStream;
  * @param ports for each host and rail
  * @param outcomes of the links whose ports are both up
  */
-public record NetworkCheck(String provider, List<String> unusedNics, List<Integer> hostOf, List<List<End>> ports, List<LinkOutcome> outcomes) {
+public record NetworkCheck(
+        String provider,
+        List<String> unusedNics,
+        List<Integer> hostOf,
+        List<List<End>> ports,
+        List<LinkOutcome> outcomes) {
     /** A host's port on a rail, and why it cannot be used; that is empty if it can, and the name if there is none. */
     public record End(String name, String problem) {}
 
@@ -73,7 +78,8 @@ public record NetworkCheck(String provider, List<String> unusedNics, List<Intege
             outcomes.addAll(probe.tryAll(across, false, NetworkSurvey.limitAcross(start)));
         }
         return new NetworkCheck(
-                opened.provider(), choice.slowPaths(),
+                opened.provider(),
+                choice.slowPaths(),
                 IntStream.range(0, group.size()).mapToObj(placement::hostOf).toList(),
                 IntStream.range(0, placement.hosts())
                         .mapToObj(host -> endsOf(host, placement, table))
