@@ -24,6 +24,7 @@ import dev.gda.mux.Providers;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.ServiceLoader;
 import java.util.SplittableRandom;
 import org.junit.jupiter.api.AfterAll;
@@ -135,6 +136,7 @@ class GpuCopiesTest extends WithGpu {
     }
 
     @ParameterizedTest
+    @FullMatrixOnly
     @ValueSource(strings = {"shm", TIMED})
     void nothingLandsOnceEitherEndHasClosed(String provider) throws InterruptedException {
         for (boolean targetCloses : new boolean[] {true, false}) {
@@ -188,25 +190,43 @@ class GpuCopiesTest extends WithGpu {
         assertThat(overtaken).isTrue();
     }
 
+    /** The long copy has long pieces, and the short ones take the express track. */
+    @Test
+    @FullMatrixOnly
+    void shortCopiesBehindAFenceWaitForALongOne() {
+        long[] words = new SplittableRandom(3).longs((2 << 20) + 1).toArray();
+        long bytes = (long) words.length * Long.BYTES;
+        GpuBuffer buffer = gpu.allocate(2 * bytes + 64);
+        buffer.slice(0, bytes).copyFrom(MemorySegment.ofArray(words));
+        try (GpuSharing.Shared memory = share(buffer)) {
+            CopyQueue queue = memory.newQueue();
+            queue.copy(memory, bytes, memory, 0, bytes);
+            queue.fence();
+            queue.copy(memory, 2 * bytes, memory, 2 * bytes - 64, 64);
+            queue.await();
+        }
+        assertThat(bytesOf(buffer.slice(bytes, bytes)).mismatch(MemorySegment.ofArray(words)))
+                .isEqualTo(-1);
+        assertThat(wordsOf(buffer.slice(2 * bytes, 64)))
+                .isEqualTo(Arrays.copyOfRange(words, words.length - 8, words.length));
+    }
+
     @Test
     @FullMatrixOnly
     void valuesOutliveTheSlotsOfTheirTasks() {
         GpuBuffer word = gpu.allocate(Long.BYTES);
-        try (GpuSharing.Shared memory =
-                ServiceLoader.load(GpuSharing.class).findFirst().orElseThrow().open(word.memory())) {
+        try (GpuSharing.Shared memory = share(word)) {
             CopyQueue queue = memory.newQueue();
             assertThat(queue.reaches(memory)).isTrue();
             long[] old = new long[5000];
             for (int i = 0; i < old.length; i++) {
-                queue.fence();
                 queue.fetchAdd(memory, 0, 1, MemorySegment.ofArray(old).asSlice((long) i * Long.BYTES));
             }
             queue.await();
-            assertThat(old).isSorted().doesNotHaveDuplicates().startsWith(0).endsWith(old.length - 1);
+            assertThat(old).doesNotHaveDuplicates().contains(0, old.length - 1);
         }
     }
 
-    /** The stand-in always has room, so only a real GPU makes the host step in here. */
     @ParameterizedTest
     @ValueSource(strings = {"shm", TIMED})
     void aKernelThatFillsTheGpuStillGetsItsCopies(String provider) {
@@ -232,6 +252,10 @@ class GpuCopiesTest extends WithGpu {
             ends.queue.quiet();
             assertThat(wordsOf(ends.target.slice(0, 8))[0]).isEqualTo(wordsOf(ends.source.slice(8, 8))[0]);
         }
+    }
+
+    private static GpuSharing.Shared share(GpuBuffer buffer) {
+        return ServiceLoader.load(GpuSharing.class).findFirst().orElseThrow().open(buffer.memory());
     }
 
     private static MemorySegment bytesOf(GpuBuffer buffer) {

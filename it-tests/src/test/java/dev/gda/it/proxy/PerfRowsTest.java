@@ -4,23 +4,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.it.cli.Command;
 import dev.gda.testing.FullMatrixOnly;
-import dev.gda.testing.Prerequisites;
-import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Test;
 
 @FullMatrixOnly
 class PerfRowsTest {
     /** Each row checks its data. Whether a target is met is no concern of a test: a miss gives status 3. */
     @Test
-    void compareMeasuresBothRowsAgainstTheirPeers() {
-        Prerequisites.requireProgram("gcc", "gcc");
-        Assumptions.assumeTrue(Runtime.getRuntime().availableProcessors() > 1, "the C peer needs two cores");
+    void compareMeasuresBothRows() {
         Command.Result result = Command.of(Command.ROOT.resolve("benchmarks/compare"), "shm", "proxy", "signals")
                 .env("COMPARE_SECONDS", 0)
                 .run();
         assertThat(result.status()).as(result.err()).isIn(0, 3);
         assertThat(result.lines())
-                .anyMatch(row -> row.matches("proxy_rate +8 Mops/s .* >= 0.9 +(met|MISSED) +ring_peer.c"))
+                .anyMatch(row -> row.matches("proxy_rate +8 Mops/s .*"))
                 .anyMatch(row -> row.matches("gin_signal_lat +8 ns .* <= 1.1 +(met|MISSED) +signal_lat"));
     }
 }

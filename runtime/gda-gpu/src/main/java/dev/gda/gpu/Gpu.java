@@ -94,6 +94,11 @@ public final class Gpu implements AutoCloseable {
         return context.driver.attribute(context.device, Constant.MULTIPROCESSORS);
     }
 
+    /** Returns how many of those the copies of a proxy or a simulated NIC take. Kernels that wait for them leave these free. */
+    public int multiprocessorsForCopies() {
+        return Math.min(context.copyKernel.blocks(), multiprocessors());
+    }
+
     public int warpSize() {
         return context.driver.attribute(context.device, Constant.WARP_SIZE);
     }

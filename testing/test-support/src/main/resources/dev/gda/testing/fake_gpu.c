@@ -486,7 +486,8 @@ static void *run_block(void *state) {
 
 enum { RESIDENT = 16 };
 struct list { struct work *first, **end; };
-struct stream { struct list queued, *captured; int busy; };
+struct stream { struct list queued, *captured; int busy, urgent; };
+static int filling; /* kernels that leave no room for those of urgent streams, which are the library's own */
 static struct stream default_stream;
 #define STREAM (stream ? stream : &default_stream)
 
@@ -514,9 +515,12 @@ static void *run_stream(void *state) {
     pthread_mutex_lock(&lock);
     for (struct work *work; (work = stream->queued.first); free(work)) {
         stream->queued.first = work->next;
+        while (work->run && stream->urgent && filling) pthread_cond_wait(&changed, &lock);
+        filling += work->blocks >= RESIDENT;
         pthread_mutex_unlock(&lock);
         carry_out(work);
         pthread_mutex_lock(&lock);
+        if (work->blocks >= RESIDENT && !--filling) pthread_cond_broadcast(&changed);
     }
     stream->busy = 0, running--;
     pthread_cond_broadcast(&changed);
@@ -539,9 +543,10 @@ static int submit(struct stream *stream, const struct work *model) {
     return 0;
 }
 
-int NAME(cuStreamCreateWithPriority, hipStreamCreateWithPriority)(struct stream **stream, int flags) {
+int NAME(cuStreamCreateWithPriority, hipStreamCreateWithPriority)(struct stream **stream, int flags, int priority) {
     NEEDS_CONTEXT;
     *stream = calloc(1, sizeof **stream);
+    (*stream)->urgent = priority < 0;
     return COUNT(1), 0;
 }
 

@@ -87,9 +87,13 @@ final class GpuRows implements GpuFamily {
         }
     }
 
-    /** Two hosts with a simulated NIC of 400 Gb/s and 2 microseconds each. */
+    /** Two hosts with a simulated NIC of 400 Gb/s and 2 microseconds each. Its family makes no difference. */
     private static Settings onSimulatedHost(int rank) {
-        return Simulation.of(Simulation.Family.MLX5).rate(400).latency(Duration.ofNanos(2000)).settings().toBuilder()
+        return Simulation.of(List.of(Simulation.Family.values()).getFirst())
+                .rate(400)
+                .latency(Duration.ofNanos(2000))
+                .settings()
+                .toBuilder()
                 .set("host", "host" + rank)
                 .build();
     }

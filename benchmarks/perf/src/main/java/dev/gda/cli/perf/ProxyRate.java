@@ -17,7 +17,7 @@ import dev.gda.mux.Providers;
 import dev.gda.proxy.ProxyDevice;
 import java.util.List;
 
-/** The row of {@code benchmarks/peers/ring_peer.c}, which defines its work: one producer and one proxy thread. */
+/** One thread's stream of inline puts through one proxy thread. */
 final class ProxyRate implements Family {
     private static final String TEST = "proxy_rate";
     private static final int WINDOW = 64;

@@ -22,7 +22,16 @@ import org.jspecify.annotations.Nullable;
  * <p>Tasks are numbered from 1, and each belongs to a chain, within which a fence orders them. Thread-safe.
  */
 final class CopyKernel {
+    /** How often a thread that waits for a task should {@link #check}. */
+    static final long CHECK_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+
     private static final int MOST_THREADS = 1024;
+
+    // A chain's counts: its tasks that the kernel has been given, and how many of those lie before its latest fence.
+    private static final int GIVEN = 0;
+    private static final int FENCED = 1;
+    private static final int CHAIN_STRIDE = 16;
+
     private static final int FEWEST_WARPS = 3;
     private static final List<Long> PARAMETER_SIZES = List.of(8L, 8L, 8L, 8L);
 
@@ -38,6 +47,8 @@ final class CopyKernel {
     /** How long a launch may wait for room. */
     private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
+    final CopyMailbox mailbox = new CopyMailbox();
+
     private final DriverContext context;
     private final CopyStreams driverCopies;
     private final ResourceStack resources = new ResourceStack();
@@ -48,11 +59,9 @@ final class CopyKernel {
     private final long stream;
     private final long board;
     private final long mailboxOnGpu;
-    private final CopyMailbox mailbox = new CopyMailbox();
 
-    // For each chain: its tasks that the kernel has been given, and how many of those lie before its latest fence.
-    private final long[] given = new long[CopyMailbox.CHAINS];
-    private final long[] fenced = new long[CopyMailbox.CHAINS];
+    /** A cache line for each chain, since different threads use them. */
+    private final long[] chainCounts = new long[CopyMailbox.CHAINS * CHAIN_STRIDE];
 
     /** For each slot, where its task's value is still to go. */
     private final @Nullable MemorySegment[] results = new MemorySegment[CopyMailbox.SLOTS];
@@ -73,8 +82,8 @@ final class CopyKernel {
     /** Whether the latest launch has been told to take nothing. */
     private boolean cancelled = true;
 
-    private volatile long checkedAt = System.nanoTime();
-    private volatile @Nullable GdaException failure;
+    private long checkedAt = System.nanoTime();
+    private @Nullable GdaException failure;
 
     /** Loading waits for running kernels. */
     CopyKernel(DriverContext context, Modules modules, CopyStreams driverCopies, int blocks) {
@@ -143,12 +152,15 @@ final class CopyKernel {
         }
         int method = CopyMailbox.method(action, whole <= EXPRESS_BYTES && hasBacklog(), doublings(whole));
         latestLong = whole > CopyMailbox.TASK_SPAN ? number : latestLong;
+        int counts = chain * CHAIN_STRIDE;
         if (fence) {
-            fenced[chain] = given[chain];
+            chainCounts[counts + FENCED] = chainCounts[counts + GIVEN];
         }
-        given[chain]++;
-        results[CopyMailbox.slot(number)] = into;
-        mailbox.write(number, method, chain, fenced[chain], target, source, bytes);
+        chainCounts[counts + GIVEN]++;
+        if (into != null) {
+            results[CopyMailbox.slot(number)] = into;
+        }
+        mailbox.write(number, method, chain, chainCounts[counts + FENCED], target, source, bytes);
         posted = number;
         return number;
     }
@@ -172,21 +184,14 @@ final class CopyKernel {
         }
     }
 
-    /** Throws if the task never will finish. */
-    boolean hasFinished(long number) {
-        if (mailbox.hasFinished(number)) {
-            return true;
+    /** Steps in if the kernel has found no room, and throws if tasks will never finish. */
+    void check() {
+        PosterFlag held = lock();
+        try {
+            checkProgress();
+        } finally {
+            held.leave();
         }
-        requireWorking();
-        if (isCheckDue()) {
-            PosterFlag held = lock();
-            try {
-                checkProgress();
-            } finally {
-                held.leave();
-            }
-        }
-        return false;
     }
 
     /** Hands over the value of a task that has finished, unless that has been done to free its slot. */
@@ -206,7 +211,8 @@ final class CopyKernel {
         held.leave();
         try {
             for (long number = Math.max(0, last - CopyMailbox.SLOTS) + 1; number <= last; number++) {
-                while (!hasFinished(number)) {
+                while (!mailbox.hasFinished(number)) {
+                    check();
                     Waiter.giveWay();
                 }
             }
@@ -241,10 +247,6 @@ final class CopyKernel {
         }
     }
 
-    private boolean isCheckDue() {
-        return System.nanoTime() - checkedAt > PATIENCE_NANOS / 4;
-    }
-
     /** The launch before this one sees that it is no longer wanted, and ends. */
     private void launch() {
         cancel();
@@ -252,7 +254,7 @@ final class CopyKernel {
             Object[] arguments = {mailboxOnGpu, board, launches + 1, doneByHost};
             long parameters = KernelParameters.pack(arena, "the copy kernel", PARAMETER_SIZES, arguments)
                     .address();
-            check(
+            requireSuccess(
                     DriverCall.LAUNCH,
                     context.status(DriverCall.LAUNCH, function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, 0));
         }
@@ -268,12 +270,12 @@ final class CopyKernel {
 
     private void checkProgress() {
         requireWorking();
-        if (!isCheckDue()) {
+        if (System.nanoTime() - checkedAt < CHECK_NANOS) {
             return;
         }
         checkedAt = System.nanoTime();
         int status = context.status(DriverCall.STREAM_QUERY, stream);
-        check(DriverCall.STREAM_QUERY, status == context.driver.value(Constant.NOT_READY) ? 0 : status);
+        requireSuccess(DriverCall.STREAM_QUERY, status == context.driver.value(Constant.NOT_READY) ? 0 : status);
         long ended = mailbox.get(CopyMailbox.ENDED);
         if (cancelled || ended == launches || checkedAt - launchedAt < PATIENCE_NANOS) {
             return;
@@ -304,8 +306,8 @@ final class CopyKernel {
         try {
             for (long number = done + 1; number <= posted; number++) {
                 CopyMailbox.Task task = mailbox.task(number);
-                given[task.chain()]--;
-                fenced[task.chain()] = given[task.chain()];
+                int counts = task.chain() * CHAIN_STRIDE;
+                chainCounts[counts + FENCED] = --chainCounts[counts + GIVEN];
                 mailbox.finish(number, driverCopies.carryOut(task));
                 doneByHost = number;
             }
@@ -315,7 +317,7 @@ final class CopyKernel {
         }
     }
 
-    private void check(DriverCall call, int status) {
+    private void requireSuccess(DriverCall call, int status) {
         if (status != 0) {
             context.status(DriverCall.STREAM_SYNCHRONIZE, stream); // nothing may land once the failure is known
             failure = new GdaException("The copy kernel on GPU " + context.device + " has stopped, as "

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** A context's {@link CopyKernel}, which is loaded once GPU memory is registered and no kernel runs. Thread-safe. */
-final class CopyKernelLoader {
+public final class CopyKernelLoader {
     /** On an H100 this share of the multiprocessors copies almost as fast as all of them. */
     private static final int USUAL_SHARE = 4;
 
@@ -26,10 +26,14 @@ final class CopyKernelLoader {
         this.driverCopies = driverCopies;
     }
 
-    void request() {
+    /** Returns how many blocks the kernel has on this GPU, which is 0 if it is not to be used. */
+    public int blocks() {
         int chosen = Settings.defaults().get(GpuSettings.COPY_BLOCKS);
-        int blocks =
-                chosen >= 0 ? chosen : context.driver.attribute(context.device, Constant.MULTIPROCESSORS) / USUAL_SHARE;
+        return chosen >= 0 ? chosen : context.driver.attribute(context.device, Constant.MULTIPROCESSORS) / USUAL_SHARE;
+    }
+
+    void request() {
+        int blocks = blocks();
         if (blocks > 0 && !requested.getAndSet(true)) {
             streams.defer(() -> load(blocks));
         }

@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.spi.CopyQueue;
+import dev.gda.api.spi.GpuCopier.Window;
 import dev.gda.api.spi.GpuSharing.Shared;
 import dev.gda.gpu.driver.CopyMailbox.Action;
 import java.lang.foreign.MemorySegment;
@@ -24,12 +25,14 @@ final class KernelCopyQueue implements CopyQueue {
     }
 
     private final CopyKernelLoader loader;
-    private int chain = -1;
+    private @Nullable CopyMailbox mailbox;
+    private int chain;
     private boolean fenceDue;
 
     /** The kernel's numbers for the outstanding tasks, negated for those that bring a value back. */
     private long[] numbers = new long[16];
 
+    private long checkedAt = System.nanoTime();
     private long started;
     private long completed;
 
@@ -38,15 +41,15 @@ final class KernelCopyQueue implements CopyQueue {
     }
 
     @Override
-    public boolean reaches(Shared memory) {
+    public boolean reaches(Window memory) {
         return loader.kernel() != null && ((Memory) memory).isMappedFor(loader);
     }
 
     @Override
-    public long copy(Shared dest, long offset, Shared source, long sourceOffset, long bytes) {
+    public long copy(Window dest, long offset, Window source, long sourceOffset, long bytes) {
         if (!reaches(dest) || !reaches(source)) {
             await();
-            dest.copyFrom(offset, source, sourceOffset, bytes);
+            ((Memory) dest).copyFrom(offset, (Memory) source, sourceOffset, bytes);
             return started;
         }
         CopyKernel kernel = kernel();
@@ -68,7 +71,7 @@ final class KernelCopyQueue implements CopyQueue {
     }
 
     @Override
-    public long store(Shared dest, long offset, MemorySegment from) {
+    public long store(Window dest, long offset, MemorySegment from) {
         long bytes = Objects.checkIndex(from.byteSize(), WORD_BYTES + 1);
         if (!reaches(dest)) {
             await();
@@ -83,7 +86,7 @@ final class KernelCopyQueue implements CopyQueue {
     }
 
     @Override
-    public long load(Shared source, long offset, MemorySegment into) {
+    public long load(Window source, long offset, MemorySegment into) {
         if (!reaches(source)) {
             await();
             source.read(offset, into.asSlice(0, WORD_BYTES));
@@ -93,12 +96,12 @@ final class KernelCopyQueue implements CopyQueue {
     }
 
     @Override
-    public long fetchAdd(Shared dest, long offset, long value, MemorySegment into) {
+    public long fetchAdd(Window dest, long offset, long value, MemorySegment into) {
         return atomic(Action.ADD, dest, offset, 0, value, into);
     }
 
     @Override
-    public long compareSwap(Shared dest, long offset, long expected, long value, MemorySegment into) {
+    public long compareSwap(Window dest, long offset, long expected, long value, MemorySegment into) {
         return atomic(Action.COMPARE_SWAP, dest, offset, expected, value, into);
     }
 
@@ -111,7 +114,12 @@ final class KernelCopyQueue implements CopyQueue {
     public long completed() {
         while (completed < started) {
             long number = numbers[index(completed)];
-            if (!kernel().hasFinished(Math.abs(number))) {
+            // Not through the kernel's object: many threads poll, and would slow the one that is writing to it.
+            if (!Objects.requireNonNull(mailbox).hasFinished(Math.abs(number))) {
+                if (System.nanoTime() - checkedAt > CopyKernel.CHECK_NANOS) {
+                    kernel().check();
+                    checkedAt = System.nanoTime();
+                }
                 break;
             }
             if (number < 0) {
@@ -129,10 +137,12 @@ final class KernelCopyQueue implements CopyQueue {
         }
     }
 
-    private long atomic(Action action, Shared dest, long offset, long expected, long value, MemorySegment into) {
+    private long atomic(Action action, Window dest, long offset, long expected, long value, MemorySegment into) {
         if (!reaches(dest)) {
             await();
-            long old = action == Action.ADD ? dest.fetchAdd(offset, value) : dest.compareSwap(offset, expected, value);
+            Memory memory = (Memory) dest;
+            long old =
+                    action == Action.ADD ? memory.fetchAdd(offset, value) : memory.compareSwap(offset, expected, value);
             into.set(JAVA_LONG_UNALIGNED, 0, old);
             return started;
         }
@@ -141,7 +151,7 @@ final class KernelCopyQueue implements CopyQueue {
 
     /** Starts a task on one word. */
     private long start(
-            Action action, Shared memory, long offset, long source, long bytes, @Nullable MemorySegment into) {
+            Action action, Window memory, long offset, long source, long bytes, @Nullable MemorySegment into) {
         CopyKernel kernel = kernel();
         makeRoom(1);
         PosterFlag held = kernel.lock();
@@ -160,7 +170,8 @@ final class KernelCopyQueue implements CopyQueue {
     }
 
     private void makeRoom(long tasks) {
-        if (chain < 0) {
+        if (mailbox == null) {
+            mailbox = kernel().mailbox;
             chain = kernel().nextChain();
         }
         if (started + tasks - completed > numbers.length && started + tasks - completed() > numbers.length) {

@@ -20,7 +20,7 @@ public final class SharedContext extends DriverContext {
     public final Streams streams = new Streams(this);
     public final Modules modules = new Modules(this);
     public final CopyStreams copies = new CopyStreams(this);
-    final CopyKernelLoader copyKernel = new CopyKernelLoader(this, streams, modules, copies);
+    public final CopyKernelLoader copyKernel = new CopyKernelLoader(this, streams, modules, copies);
 
     private final GpuImports imports = new GpuImports(this, streams);
     private final Map<Long, KernelMonitor> monitors = new ConcurrentHashMap<>();

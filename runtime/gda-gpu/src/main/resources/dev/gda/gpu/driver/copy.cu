@@ -82,13 +82,19 @@ GDA_INLINE u64 piecesOf(const Task& task) {
 
 GDA_INLINE u64 fromFirstLane(u64 value) { return shuffle(Warp::lanes(), value, 0); }
 
-// Each lane takes one of so many tasks.
-GDA_INLINE void cut(const Mailbox* mailbox, Board* board, u64 taken, u64 count, Cut& total) {
+// Each lane reads one of the tasks after so many.
+GDA_INLINE Task readTask(const Mailbox* mailbox, u64 taken, u64 posted) {
+    const Task* from = mailbox->tasks + (taken + 1 + lane()) % TASK_SLOTS;
+    return taken + lane() >= posted
+            ? Task{}
+            : Task{loadRelaxed(&from->target), loadRelaxed(&from->source), loadRelaxed(&from->bytes), loadRelaxed(&from->plan)};
+}
+
+// The first lanes each hand out the pieces of the task that they have read.
+GDA_INLINE void cut(const Task& task, Board* board, u64 taken, u64 count, Cut& total) {
     u64 number = taken + 1 + lane(), slot = number % TASK_SLOTS, pieces = 0;
     bool express = false;
     if (lane() < count) {
-        const Task* from = mailbox->tasks + slot;
-        Task task{loadRelaxed(&from->target), loadRelaxed(&from->source), loadRelaxed(&from->bytes), loadRelaxed(&from->plan)};
         board->tasks[slot] = task;
         board->numbers[slot] = number;
         pieces = piecesOf(task);
@@ -129,8 +135,11 @@ GDA_INLINE void fetch(Mailbox* mailbox, Board* board, u64 launch, u64 doneByHost
         if ((word ^ launch) << (64 - LAUNCH_BITS) != 0 || (leaving && posted == taken)) {
             break;
         } else if (posted != taken) {
+            Task next = readTask(mailbox, taken, posted);
             for (u64 count; (count = smaller(WARP_SIZE, posted - taken)) != 0; taken += count) {
-                cut(mailbox, board, taken, count, total);
+                const Task task = next;
+                next = readTask(mailbox, taken + count, posted);  // crosses the bus meanwhile
+                cut(task, board, taken, count, total);
             }
             lastWork = nanos();
         } else if (fromFirstLane(nanos() - lastWork) > LINGER_NANOS) {

@@ -202,11 +202,22 @@ protected:
         });
     }
 
+    // The commonest put, behind one branch: a whole word to mapped memory. False leaves it to putValue to do or refuse.
+    GDA_INLINE bool storeWord(Thread, bool ownWindow, int peer, const Window& dest, u64 offset, u64 value) const {
+        bool valid = (tables.version == TABLES_VERSION) & (u32(peer) < u32(ownWindow ? tables.size : 0));
+        const Piece to = dest.piece(valid ? peer : 0);
+        bool fits = (offset < (to.storable & ~u64(7))) & ((u64(to.mapped) | offset) % 8 == 0);
+        return storeIfAllMay(valid & fits, (u64*) (to.mapped + offset), value);
+    }
+
+    // Threads that call together must meet first.
+    template <class Threads> GDA_INLINE bool storeWord(Threads, bool, int, const Window&, u64, u64) const { return false; }
+
     GDA_INLINE bool putValue(
             bool valid, int peer, const Window& dest, u64 offset, u64 value, int bytes, const Signal& signal) const {
         return once([&] {
             const Piece to = dest.piece(valid ? peer : 0);
-            // The commonest case first, on one load.
+            // Mapped memory first, on one load.
             if (valid & !signal.wanted & (u32(bytes - 1) < 8) & (offset < to.storable) & (to.storable - offset >= u64(bytes))) {
                 return MappedQueue::storeValue(to.mapped + offset, value, bytes), true;
             }

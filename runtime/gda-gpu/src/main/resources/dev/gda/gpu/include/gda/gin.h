@@ -68,6 +68,9 @@ public:
     // Writes the low bytes of the value, from 1 to 8.
     GDA_INLINE bool putValue(
             int peer, const Window& dest, u64 destOffset, u64 value, int bytes = 8, int signal = NONE, u64 add = 1) const {
+        if (signal == NONE && bytes == 8 && this->storeWord(Scope(), owns(dest), peer, dest, destOffset, value)) {
+            return true;
+        }
         bool valid = check(peer, signal, owns(dest));
         return Base::putValue(valid, peer, dest, destOffset, value, bytes, indexed(valid, peer, signal, add));
     }

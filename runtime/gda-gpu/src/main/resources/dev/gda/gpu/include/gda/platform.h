@@ -130,6 +130,20 @@ GDA_INLINE void fenceRelease() { fenceSystem(); }
 
 #endif
 
+// Stores a word unless some lane that is here with the caller may not, and returns whether. They all take the same
+// branch on that, so the compiler needs no barrier to bring them together again, which costs more than the store.
+GDA_INLINE bool storeIfAllMay(bool may, u64* at, u64 value) {
+#ifdef GDA_CUDA
+    u32 all;
+    asm volatile("{ .reg .pred p; .reg .b32 here; setp.ne.u32 p, %1, 0; activemask.b32 here; vote.sync.all.pred p, p, here;"
+                 " @p st.relaxed.sys.global.u64 [%2], %3; selp.u32 %0, 1, 0, p; }"
+            : "=r"(all) : "r"(u32(may)), "l"(at), "l"(value) : "memory");
+    return all;
+#else
+    return may && (storeRelaxed(at, value), true);
+#endif
+}
+
 // Stores to a device's register after all that came before. No cache may hold it back, or merge it with the next.
 GDA_INLINE void storeDoorbell(u64* at, u64 value) {
 #if defined(GDA_CUDA) && __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1202
