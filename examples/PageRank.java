@@ -5,6 +5,7 @@ import java.io.*;
 import java.lang.foreign.MemorySegment;
 import java.util.*;
 import java.util.function.Consumer;
+import java.util.regex.*;
 import java.util.stream.IntStream;
 
 /**
@@ -12,8 +13,11 @@ import java.util.stream.IntStream;
  * has two vertex numbers, from and to. Vertex v, in the order in which they appear, is element v / pes of PE v % pes.
  */
 public class PageRank {
-    static final String COMMENT = "(#(?!N/A|[A-Z/0]+[!?])|%|//).*"; // but not a spreadsheet's #N/A or #REF!
-    static final String HEADER = "(?i)(?!to\\b|target|dst|dest|.*\\b\\d).*"; // no number, and the target is not first
+    // Comments, but not a spreadsheet's #N/A or #REF!; and separators, quotes and a byte order mark.
+    static final Pattern BLANK = Pattern.compile("(#(?!N/A|[A-Z/0]+[!?])|%|//).*|[\\h,;\"\uFEFF]+");
+    // A header has no number, and does not name the target first.
+    static final Pattern HEADER = Pattern.compile("(?i)(?!to\\b|target|dst|dest|.*\\b\\d).*");
+    static final Pattern EDGE = Pattern.compile("(\\d{1,18}) (\\d{1,18})");
 
     record Edge(int from, int to) {}
 
@@ -40,9 +44,8 @@ public class PageRank {
                 }
                 shares.finish();
                 // What has not followed an edge is spread evenly.
-                double rest = 1
-                        - shmem.world()
-                                .allReduce(Arrays.stream(inflow.toArray()).sum(), ReduceOp.SUM);
+                double moved = Arrays.stream(inflow.toArray()).sum();
+                double rest = 1 - shmem.world().allReduce(moved, ReduceOp.SUM);
                 change = 0;
                 for (int i = 0; i * pes + me < n; i++) {
                     change += Math.abs(inflow.get(i) + rest / n - rank.get(i));
@@ -66,16 +69,15 @@ public class PageRank {
         try (LineNumberReader in = new LineNumberReader(new FileReader(file, UTF_8))) {
             int rows = 0;
             for (String line; (line = in.readLine()) != null; ) {
-                String row = line.replaceAll(COMMENT + "|[\\h,;\"\uFEFF]+", " ").strip();
-                if (row.isEmpty() || (rows++ == 0 && row.matches(HEADER))) continue;
-                if (!row.matches("\\d{1,18} \\d{1,18}")) {
+                String row = BLANK.matcher(line).replaceAll(" ").strip();
+                if (row.isEmpty() || (rows++ == 0 && HEADER.matcher(row).matches())) continue;
+                Matcher edge = EDGE.matcher(row);
+                if (!edge.matches()) {
                     throw new IOException(file + ", line " + in.getLineNumber()
                             + ": expected two vertex numbers, from and then to, but found: " + line);
                 }
-                int[] ends = Arrays.stream(row.split(" "))
-                        .mapToInt(name -> ids.computeIfAbsent(Long.valueOf(name), _ -> ids.size()))
-                        .toArray();
-                sink.accept(new Edge(ends[0], ends[1]));
+                int from = ids.computeIfAbsent(Long.valueOf(edge.group(1)), _ -> ids.size());
+                sink.accept(new Edge(from, ids.computeIfAbsent(Long.valueOf(edge.group(2)), _ -> ids.size())));
             }
         }
         if (ids.isEmpty()) throw new IOException(file + " has no edges");
