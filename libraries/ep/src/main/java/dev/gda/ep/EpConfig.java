@@ -9,6 +9,7 @@ public final class EpConfig {
     public static final int MAX_TOP_K = Integer.SIZE;
 
     private static final int MOST = 1 << 24;
+    private static final int MOST_CHOICES = 1 << 27;
 
     private final EpMode mode;
     private final int experts;
@@ -50,6 +51,10 @@ public final class EpConfig {
         } else {
             rowBytes = fp8Dispatch ? hidden : hidden * tokenType.bytes();
             scaleBytes = fp8Dispatch ? Fp8.scaleBytes(hidden, scaleType) : 0;
+        }
+        if ((long) maxTokens * topK > MOST_CHOICES) {
+            throw new IllegalArgumentException("maxTokens x topK is " + (long) maxTokens * topK + ", and may be at most "
+                    + MOST_CHOICES + ". Lower maxTokens.");
         }
         if (opaqueRows && fp8Dispatch) {
             throw new IllegalArgumentException("Rows are either opaque or quantised by dispatch. Set only one of"

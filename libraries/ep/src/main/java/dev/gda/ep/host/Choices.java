@@ -18,7 +18,7 @@ final class Choices {
 
     Choices(int tokens, int topK) {
         this.topK = topK;
-        words = new int[Math.multiplyExact(tokens * topK, CHOICE_WORDS)];
+        words = new int[tokens * topK * CHOICE_WORDS];
     }
 
     int expert(int choice) {
