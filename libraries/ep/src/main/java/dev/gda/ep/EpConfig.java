@@ -53,8 +53,8 @@ public final class EpConfig {
             scaleBytes = fp8Dispatch ? Fp8.scaleBytes(hidden, scaleType) : 0;
         }
         if ((long) maxTokens * topK > MOST_CHOICES) {
-            throw new IllegalArgumentException("maxTokens x topK is " + (long) maxTokens * topK + ", and may be at most "
-                    + MOST_CHOICES + ". Lower maxTokens.");
+            throw new IllegalArgumentException("maxTokens x topK is " + (long) maxTokens * topK
+                    + ", and may be at most " + MOST_CHOICES + ". Lower maxTokens.");
         }
         if (opaqueRows && fp8Dispatch) {
             throw new IllegalArgumentException("Rows are either opaque or quantised by dispatch. Set only one of"

@@ -226,7 +226,8 @@ class BadInputTest {
                 small(EpMode.THROUGHPUT).expertAlignment(most + 1))) {
             assertThatThrownBy(builder::build).hasMessageContaining("1 to 16777216, not 16777217");
         }
-        assertThatThrownBy(small(EpMode.THROUGHPUT).maxTokens(most).topK(9)::build).hasMessageContaining("at most 134217728");
+        assertThatThrownBy(small(EpMode.THROUGHPUT).maxTokens(most).topK(9)::build)
+                .hasMessageContaining("at most 134217728");
         EpConfig tooManyRows =
                 small(EpMode.LOW_LATENCY).experts(128).maxTokens(most).build();
         Cluster.mapped(2)

@@ -29,13 +29,13 @@ import java.util.stream.Stream;
 /**
  * The work of {@link Experts} with eight ranks as threads on one GPU, each with an eighth of its multiprocessors. A rate
  * counts the rows that all ranks receive, and the copy moves as many bytes. With a list of providers, such as {@code
- * shm,verbs}, the ranks pretend to be on two hosts. Where ranks are not mapped, a quarter of the GPU is left to whatever
- * moves the bytes, and a row is followed by a rank's mean requests and network bytes for one call.
+ * shm,verbs}, the ranks pretend to be on two hosts. Where ranks are not mapped, they leave the copy kernel its
+ * share, and a row is followed by a rank's mean requests and network bytes for one call.
  */
 final class GpuExperts implements GpuFamily {
     private static final int RANKS = 8;
     private static final int REPEATS = 7;
-    private static final long WARM_UP_NANOS = 300_000_000;
+    private static final long WARM_UP_NANOS = 500_000_000;
     private static final List<Case> CASES = List.of(
             new Case(EpMode.THROUGHPUT, ExpertWork.MANY_TOKENS, false),
             new Case(EpMode.THROUGHPUT, ExpertWork.FEW_TOKENS, false),
@@ -186,7 +186,7 @@ final class GpuExperts implements GpuFamily {
             weights = gpu.allocate(ids.size());
             ids.copyFrom(work.ids(job.rank()));
             weights.copyFrom(work.weights());
-            int multiprocessors = gpu.multiprocessors() - (cluster.isMapped() ? 0 : gpu.multiprocessors() / 4);
+            int multiprocessors = gpu.multiprocessors() - (cluster.isMapped() ? 0 : gpu.multiprocessorsForCopies());
             EpConfig config =
                     work.config(one.mode).toBuilder().sumWithinHost(one.summed).build();
             ep = GpuExpertParallel.open(job.world(), config, gpu, Math.max(1, multiprocessors / RANKS));

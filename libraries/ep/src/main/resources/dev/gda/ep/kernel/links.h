@@ -71,15 +71,6 @@ template <class Describe> GDA_INLINE void postTogether(Round& r, bool announcing
     }
 }
 
-// Where kernels write a NIC's ring, they must read its completions too. That is best done while waiting anyway.
-GDA_INLINE void reapCompletions(const Round& r, Task task) {
-    meanwhileForEach(task.firstChunk() == 0 ? r.ranks : 0, [&](u32 rank) {
-        if (r.peer(rank).is(PeerRole::ADJACENT) && !r.peer(rank).is(PeerRole::DIRECT)) {
-            AnyQueue::poll(r.gin.queuePair(r.peer(rank).peer));
-        }
-    });
-}
-
 GDA_COLD void postRows(Round& r, Task task) {
     postTogether(r, task.whom() & ANNOUNCING, r.downLinks, [&](u32 number) {
         const Link& link = r.link(number);
@@ -105,7 +96,6 @@ GDA_COLD void awaitRows(Round& r, Task task) {
             }
         }
     });
-    reapCompletions(r, task);
     reportErrors(r);
 }
 
@@ -128,7 +118,6 @@ GDA_COLD void awaitReturns(Round& r, Task task) {
             awaitSignal(r, link.far, returnsSignal(r, link), progressAt(r, task.firstChunk()), link.far);
         }
     });
-    reapCompletions(r, task);
     reportErrors(r);
 }
 

@@ -53,9 +53,14 @@ GDA_INLINE Quad loadOnce(const char* at) {
 #endif
 }
 
-GDA_INLINE void storeOnce(char* at, Quad quad) {
+// STREAMED lines leave the shared cache first. Many copies of a token would else push the next tokens and the tables out.
+template <bool STREAMED = false> GDA_INLINE void storeOnce(char* at, Quad quad) {
 #ifdef GDA_CUDA
-    asm volatile("st.global.cg.v2.u64 [%0], {%1, %2};" : : "l"(at), "l"(quad.first), "l"(quad.second));
+    if (STREAMED) {
+        asm volatile("st.global.cs.v2.u64 [%0], {%1, %2};" : : "l"(at), "l"(quad.first), "l"(quad.second));
+    } else {
+        asm volatile("st.global.cg.v2.u64 [%0], {%1, %2};" : : "l"(at), "l"(quad.first), "l"(quad.second));
+    }
 #else
     *(Quad*) at = quad;
 #endif
@@ -70,11 +75,11 @@ GDA_INLINE void loadPiece(Quad (&quads)[QUADS], const char* row, u32 piece, u32 
     }
 }
 
-GDA_INLINE void storePiece(char* row, const Quad (&quads)[QUADS], u32 piece, u32 end) {
+template <bool STREAMED = false> GDA_INLINE void storePiece(char* row, const Quad (&quads)[QUADS], u32 piece, u32 end) {
 #pragma unroll
     for (u32 i = 0; i < QUADS; i++) {
         if (quadOffset(piece, i) < end) {
-            storeOnce(row + quadOffset(piece, i), quads[i]);
+            storeOnce<STREAMED>(row + quadOffset(piece, i), quads[i]);
         }
     }
 }
@@ -100,7 +105,7 @@ GDA_INLINE void fanOut(const char* from, char* to, LaneMask lanes, u32 first, u3
         // The next piece is on its way while this one is stored.
         loadPiece(next, from, piece + PIECE_BYTES, lanes != 0 ? end : 0);
         GDA_ROLLED for (LaneMask rest = lanes; rest != 0; rest &= rest - 1) {
-            storePiece(pointerOfLane(to, lowestLane(rest)), quads, piece, end);
+            storePiece<true>(pointerOfLane(to, lowestLane(rest)), quads, piece, end);
         }
     }
 }
