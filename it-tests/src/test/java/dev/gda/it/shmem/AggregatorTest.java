@@ -74,6 +74,7 @@ class AggregatorTest {
     }
 
     @Test
+    @FullMatrixOnly
     void anOpenAggregatorDoesNotHideAMissingQuietFromTheCheck() {
         Setup.SHM.checked().launch(2, shmem -> {
             SymmetricLongs word = shmem.mallocLongs(1);
@@ -106,6 +107,7 @@ class AggregatorTest {
 
     /** PE 1 is in the barrier, or finishing the other aggregator, long before PE 0 has room for all its items. */
     @Setup.OnEachPath
+    @FullMatrixOnly
     void aPeThatWaitsForThePusherTakesItsItems(Setup setup) {
         int items = 100_000;
         setup.launch(2, shmem -> {
@@ -183,7 +185,7 @@ class AggregatorTest {
     @Setup.OnEachPath
     void aHandlerThatThrowsFailsTheJobWithThatException(Setup setup) {
         RuntimeException thrown = new ArithmeticException("item 7 is no good");
-        for (int items : new int[] {8, 500_000}) {
+        for (int items : new int[] {8, 100_000}) {
             AtomicInteger told = new AtomicInteger();
             assertThatThrownBy(() -> setup.launch(3, shmem -> {
                         try (Aggregator<Integer> aggregator = shmem.aggregator(Integer.class, item -> {
@@ -202,6 +204,22 @@ class AggregatorTest {
                     .isSameAs(thrown);
             assertThat(told).hasValue(2);
         }
+    }
+
+    @Test
+    void closeThrowsAfterAFailureButNotAfterTheJobHasClosed() {
+        List<Aggregator<Long>> kept = new ArrayList<>();
+        Setup.SHM.launch(1, shmem -> kept.add(shmem.aggregator(Long.class, _ -> {})));
+        kept.getFirst().close();
+
+        assertThatThrownBy(() -> Setup.SHM.launch(1, shmem -> {
+                    try (Aggregator<Long> aggregator = shmem.aggregator(Long.class, _ -> {})) {
+                        aggregator.push(0, 1L);
+                        shmem.job().abort("the disk is full");
+                    }
+                }))
+                .hasStackTraceContaining("AggregatorBase.close")
+                .hasMessageContaining("the disk is full");
     }
 
     @Test

@@ -73,18 +73,15 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
 
     @Override
     public final void close() {
-        if (closed) {
+        // The block ends with its Shmem. After a failure, finish throws, so that nobody trusts a partial result.
+        if (closed || !parts.mailboxes.block().scope().isAlive()) {
             return;
         }
-        if (!failure.hasEnded()) {
-            finish();
-        }
+        finish();
         closed = true;
         pusher = null;
         parts.pump.remove(this);
-        if (!failure.hasEnded()) {
-            parts.free.run();
-        }
+        parts.free.run();
     }
 
     @Override
