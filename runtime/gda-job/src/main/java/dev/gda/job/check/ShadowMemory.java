@@ -1,5 +1,6 @@
 package dev.gda.job.check;
 
+import java.util.HashMap;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -19,6 +20,10 @@ import org.jspecify.annotations.Nullable;
 final class ShadowMemory {
     private final int limit;
     private final TreeMap<Long, Cell> cells = new TreeMap<>();
+
+    /** The same cells. Most operations are on a word that is a cell of its own, and need not search the tree. */
+    private final Map<Long, Cell> byStart = new HashMap<>();
+
     private final SequencedSet<MemoryAccess> history = new LinkedHashSet<>();
 
     /** The completions that others imply, which would otherwise form chains of any length. */
@@ -36,14 +41,11 @@ final class ShadowMemory {
     @Nullable
     MemoryAccess add(MemoryAccess access) {
         MemoryAccess rival = null;
-        split(access.start);
-        split(access.end);
+        cutOut(access.start, access.end);
         for (long at = access.start; at < access.end; ) {
-            Map.Entry<Long, Cell> next = cells.ceilingEntry(at);
-            Cell cell = next != null && next.getKey() == at ? next.getValue() : null;
+            Cell cell = byStart.get(at);
             if (cell == null) {
-                cell = new Cell(next == null ? access.end : Math.min(access.end, next.getKey()), List.of());
-                cells.put(at, cell);
+                cell = put(at, Math.min(access.end, Objects.requireNonNullElse(cells.ceilingKey(at), access.end)), List.of());
             }
             for (MemoryAccess earlier : cell.accesses) {
                 if (rival == null && earlier.conflictsWith(access) && !earlier.isOrderedBefore(access)) {
@@ -163,19 +165,43 @@ final class ShadowMemory {
     }
 
     private Collection<Cell> overlapping(long start, long end) {
-        Map.Entry<Long, Cell> first = cells.floorEntry(start);
-        if (first != null && first.getValue().end >= end) {
-            return List.of(first.getValue());
+        Cell only = byStart.get(start);
+        if (only != null && only.end >= end) {
+            return List.of(only);
         }
+        Map.Entry<Long, Cell> first = cells.floorEntry(start);
         return cells.subMap(first != null && first.getValue().end > start ? first.getKey() : start, end)
                 .values();
+    }
+
+    /** Sees to it that no cell crosses either end of a range. */
+    private void cutOut(long start, long end) {
+        Cell only = byStart.get(start);
+        if (only != null && only.end == end) {
+            return;
+        }
+        Map.Entry<Long, Cell> last = cells.lowerEntry(end);
+        if (last == null || last.getValue().end <= start) {
+            put(start, end, List.of());
+        } else {
+            split(start);
+            split(end);
+        }
+    }
+
+    private Cell put(long start, long end, List<MemoryAccess> accesses) {
+        Cell cell = new Cell(end, accesses);
+        Long key = start;
+        cells.put(key, cell);
+        byStart.put(key, cell);
+        return cell;
     }
 
     private void split(long at) {
         Map.Entry<Long, Cell> before = cells.lowerEntry(at);
         if (before != null && before.getValue().end > at) {
             Cell cell = before.getValue();
-            cells.put(at, new Cell(cell.end, cell.accesses));
+            put(at, cell.end, cell.accesses);
             cell.end = at;
             cell.accesses.forEach(access -> access.cells++);
         }
@@ -183,16 +209,26 @@ final class ShadowMemory {
 
     /** Removes empty cells, and joins neighbours that have become equal. */
     private void tidy(long start, long end) {
+        Cell only = byStart.get(start);
+        if (only != null && only.end == end && !only.reachesOutside(start)) {
+            if (only.accesses.isEmpty()) {
+                cells.remove(start);
+                byStart.remove(start);
+            }
+            return;
+        }
         long from = Objects.requireNonNullElse(cells.lowerKey(start), start);
         Cell previous = null;
         for (var entries = cells.subMap(from, true, end, true).entrySet().iterator(); entries.hasNext(); ) {
             Map.Entry<Long, Cell> entry = entries.next();
             Cell cell = entry.getValue();
             if (cell.accesses.isEmpty()) {
+                byStart.remove(entry.getKey());
                 entries.remove();
             } else if (previous != null && previous.end == entry.getKey() && previous.accesses.equals(cell.accesses)) {
                 previous.end = cell.end;
                 cell.accesses.forEach(this::leaveCell);
+                byStart.remove(entry.getKey());
                 entries.remove();
             } else {
                 previous = cell;
@@ -207,6 +243,15 @@ final class ShadowMemory {
         Cell(long end, List<MemoryAccess> accesses) {
             this.end = end;
             this.accesses = new ArrayList<>(accesses);
+        }
+
+        boolean reachesOutside(long start) {
+            for (MemoryAccess access : accesses) {
+                if (access.start < start || access.end > end) {
+                    return true;
+                }
+            }
+            return false;
         }
     }
 }
