@@ -33,7 +33,7 @@ final class Soak implements Callable<Integer> {
     @Option(
             names = {"--topology", "--wiring"},
             split = ",",
-            description = "PROVIDER, mixed-PROVIDER or rails, each perhaps with +proxy.")
+            description = "PROVIDER, mixed-PROVIDER or rails, each perhaps with +proxy and +check.")
     List<Topology> topologies = Topology.withAndWithoutProxy(networks());
 
     @Option(names = "--trial", split = ",", description = "The trials to run.")
