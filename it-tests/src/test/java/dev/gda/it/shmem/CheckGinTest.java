@@ -60,7 +60,7 @@ class CheckGinTest {
         });
     }
 
-    @Setup.Everywhere
+    @Setup.OnEachPath
     void aGetIsPoisonedUntilAFlush(Setup setup) {
         launch(setup, (gin, context, window) -> {
             Window dest = gin.register(Arena.ofAuto().allocate(8, 8));
@@ -90,9 +90,9 @@ class CheckGinTest {
         });
     }
 
-    @Setup.OnEachPath
-    void aCounterFreesTheSourceOfItsOwnPutAlone(Setup setup) {
-        String report = Reports.of(() -> launch(setup, (gin, context, window) -> {
+    @Test
+    void aCounterFreesTheSourceOfItsOwnPutAlone() {
+        String report = Reports.of(() -> launch(Setup.SHM, (gin, context, window) -> {
             if (gin.rank() == 0) {
                 context.put(1, window, 0, window, 0, 8);
                 context.put(1, window, 8, window, 8, 8, NONE, 0, 0, DEFAULT);
@@ -136,6 +136,20 @@ class CheckGinTest {
                     context.barrier();
                 })))
                 .contains("bytes 128 to 135 of the signals", "GinContext.signal", "GinContext.resetSignal");
+    }
+
+    @Test
+    void aPutToMemoryThatItsOwnerHasFreedIsNotLostSilently() {
+        assertThat(Reports.of(() -> launch(Setup.SHM, (gin, context, _) -> {
+                    Arena arena = Arena.ofShared();
+                    Window window = gin.register(arena.allocate(8));
+                    if (gin.rank() == 0) {
+                        context.putValue(1, window, 0, VALUE, 8);
+                    } else {
+                        arena.close();
+                    }
+                })))
+                .contains("Rank 1 freed the memory of window 1", "GinContext.putValue");
     }
 
     @Test

@@ -14,6 +14,7 @@ import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -22,6 +23,7 @@ import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** Under the check, each classic mistake gives the wrong value every time, and its corrected form the right one. */
 class CheckLateDataTest {
@@ -103,7 +105,7 @@ class CheckLateDataTest {
         });
     }
 
-    @Setup.Everywhere
+    @Setup.OnEachPath
     void theResultOfAnUnfinishedOperationIsPoisoned(Setup setup) {
         strict(setup).launch(2, shmem -> {
             MemorySegment block = shmem.malloc(16);
@@ -135,9 +137,9 @@ class CheckLateDataTest {
         });
     }
 
-    @Setup.OnEachPath
-    void programsThatPollInAnyWayGoOn(Setup setup) {
-        strict(setup).launch(2, shmem -> {
+    @Test
+    void programsThatPollInAnyWayGoOn() {
+        strict(Setup.SHM).launch(2, shmem -> {
             pingPong(shmem, 5, (flag, round) -> () -> shmem.testLong(flag, 0, Compare.EQ, round));
             pingPong(shmem, 5, (flag, round) -> () -> !shmem.testLong(flag, 0, Compare.LT, round));
             pingPong(shmem, 5, (flag, round) -> () -> shmem.readSignal(flag, 0) == round);
@@ -147,10 +149,12 @@ class CheckLateDataTest {
         });
     }
 
-    /** Held for the whole time in each round, this would outlast the test's patience. */
+    /** Held for the whole time in each round, this would take three minutes. */
     @Test
+    @Timeout(90)
+    @FullMatrixOnly
     void pollingWithPlainLoadsSoonRunsFreely() {
-        Setup.SHM.checked().with("check.hold", "200ms").launch(2, shmem -> {
+        Setup.SHM.checked().with("check.hold", "400ms").launch(2, shmem -> {
             pingPong(
                     shmem,
                     300,

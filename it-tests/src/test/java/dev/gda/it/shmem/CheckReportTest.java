@@ -220,6 +220,19 @@ class CheckReportTest {
                 .contains("rank 0: Context.putLong", "rank 2: Team.allReduce reads bytes 0 to 7 as its local buffer");
     }
 
+    @Test
+    void anInitialisationThatComesAfterAPutIsNotHiddenByItsLateLanding() {
+        for (Step write : List.of(PUT, ADD)) {
+            assertThat(Reports.of(() -> STRICT.launch(3, shmem -> {
+                        MemorySegment block = shmem.malloc(8);
+                        (shmem.myPe() == 0 ? write : NOTHING).run(shmem, block);
+                        shmem.world().sync();
+                        block.asSlice(2).fill((byte) 1);
+                    })))
+                    .contains("Race on byte 2 ", "A plain store", "rank 0: Context.", "Missing: barrierAll()");
+        }
+    }
+
     @Setup.OnEachPath
     void aSourceMustStayAsItIsUntilItsPutHasCompleted(Setup setup) {
         for (Data.Place place : Data.Place.values()) {

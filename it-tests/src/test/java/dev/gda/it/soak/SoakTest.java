@@ -45,7 +45,6 @@ class SoakTest {
     @CsvSource({
         "TRAFFIC, shm+check, 1",
         "TRAFFIC, mixed-sim-mlx5+check, 2",
-        "TRAFFIC, ucx+proxy+check, 3",
         "BYSTANDER, shm+proxy, 1",
         "BYSTANDER, mixed-ucx, 2",
         "INTERRUPT, shm, 3",

@@ -16,7 +16,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** This rank as the target of operations, its own included. Thread-safe. */
-final class CheckedTarget {
+final class CheckedTarget implements Deliveries.Listener {
     /** The answer to {@link CheckLinks.Request#LANDED} if all have. */
     static final int ALL_LANDED = -1;
 
@@ -39,7 +39,7 @@ final class CheckedTarget {
         this.links = links;
         this.limit = limit;
         this.shadow = new ShadowMemory(ranks, limit);
-        this.deliveries = new Deliveries(shadow, holdNanos, this::lost);
+        this.deliveries = new Deliveries(shadow, holdNanos, this);
         this.quiets = new DeferredQuiets(links, deliveries);
     }
 
@@ -234,13 +234,18 @@ final class CheckedTarget {
         return ALL_LANDED;
     }
 
-    private void lost(MemoryAccess access) {
-        if (access.memory.callersOwn) {
-            report(
-                    access,
-                    () -> "Rank " + links.rank + " freed the memory of " + access.memory.name + " while it was in use:"
-                            + access.site.describe("writes " + access.memory.bytes(access.start, access.end))
-                            + "\nMissing: close() of the window, before that of its arena.");
+    @Override
+    public void memoryFreed(MemoryAccess write) {
+        if (write.memory.callersOwn) {
+            report(write, () -> RaceReport.ofFree(write, links.rank));
+        }
+    }
+
+    @Override
+    public void storedTo(MemoryAccess write, long address) {
+        // Otherwise the store may be that of an operation, which a report has named.
+        if (reported.isEmpty()) {
+            report(write, () -> RaceReport.ofStore(write, address, links.rank));
         }
     }
 

@@ -1,7 +1,6 @@
 package dev.gda.job.check;
 
 import dev.gda.api.concurrent.RunningClock;
-import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Threads;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
@@ -45,7 +44,7 @@ public final class Checker implements CollectiveObserver {
                 links,
                 member.size,
                 member.settings.get(CheckSettings.HISTORY),
-                Waiter.nanos(member.settings.get(CheckSettings.HOLD)));
+                CheckSettings.holdNanos(member.settings));
         Meetings meetings = new Meetings(links);
         links.serve(
                 message -> {

@@ -1,5 +1,6 @@
 package dev.gda.job.check;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -26,6 +27,14 @@ import java.util.function.Consumer;
  * writes are held. Using it up empties it, and it refills slowly, so a loop that polls soon runs at nearly full speed.
  */
 final class Deliveries {
+    /** What a write finds as it lands. */
+    interface Listener {
+        void memoryFreed(MemoryAccess write);
+
+        /** A plain store has changed this address, and perhaps later ones, while the write was on its way. */
+        void storedTo(MemoryAccess write, long address);
+    }
+
     private static final long MOST_BYTES = 32 << 20;
 
     /** Each operation is compared with all that are held on its word. */
@@ -39,17 +48,16 @@ final class Deliveries {
 
     private final ShadowMemory shadow;
     private final long holdNanos;
-    private final Consumer<MemoryAccess> onLoss;
+    private final Listener listener;
     private final Map<Channel, SequencedSet<MemoryAccess>> byChannel = new HashMap<>();
     private final Map<CallSite, Budget> bySite = new HashMap<>();
     private long heldBytes;
     private long now;
 
-    /** {@code onLoss} is told of a write whose memory is gone. */
-    Deliveries(ShadowMemory shadow, long holdNanos, Consumer<MemoryAccess> onLoss) {
+    Deliveries(ShadowMemory shadow, long holdNanos, Listener listener) {
         this.shadow = shadow;
-        this.holdNanos = Math.min(holdNanos, Long.MAX_VALUE / 8);
-        this.onLoss = onLoss;
+        this.holdNanos = holdNanos;
+        this.listener = listener;
     }
 
     long now() {
@@ -66,6 +74,11 @@ final class Deliveries {
 
     void hold(MemoryAccess access, Held held) {
         access.held = held;
+        try {
+            held.found = bytesOf(access).toArray(JAVA_BYTE);
+        } catch (IllegalStateException freed) {
+            // Its landing reports that.
+        }
         heldBytes += held.data.length;
         SequencedSet<MemoryAccess> queue = byChannel.computeIfAbsent(access.channel, _ -> new LinkedHashSet<>());
         queue.add(access);
@@ -203,10 +216,17 @@ final class Deliveries {
 
     private long apply(MemoryAccess access) {
         byte[] data = held(access).data;
+        byte[] found = held(access).found;
         AccessMessage message = access.message;
         drop(access);
+        shadow.heldOn(access.start, access.end).forEach(other -> held(other).found = null);
         long old = 0;
         try {
+            // Landing late would otherwise hide the store that an early landing loses to.
+            long changed = found == null ? -1 : bytesOf(access).mismatch(MemorySegment.ofArray(found));
+            if (changed >= 0) {
+                listener.storedTo(access, access.start + changed);
+            }
             if (access.kind == AccessKind.WRITE) {
                 VarHandle.storeStoreFence(); // for a thread that polls these bytes, and then reads what came before
                 Memmove.copy(MemorySegment.ofArray(data), 0, access.memory.segment, message.offset(), data.length);
@@ -214,7 +234,7 @@ final class Deliveries {
                 old = update(access.memory, message);
             }
         } catch (IllegalStateException freed) {
-            onLoss.accept(access);
+            listener.memoryFreed(access);
         }
         shadow.settle(access);
         return old;
@@ -235,6 +255,10 @@ final class Deliveries {
                 return old;
             }
         }
+    }
+
+    private static MemorySegment bytesOf(MemoryAccess access) {
+        return access.memory.segment.asSlice(access.message.offset(), access.message.bytes());
     }
 
     private static Held held(MemoryAccess access) {

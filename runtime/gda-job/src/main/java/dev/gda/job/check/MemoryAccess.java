@@ -128,6 +128,9 @@ final class MemoryAccess {
         /** The payload, or the piece, that must land first. */
         final @Nullable MemoryAccess after;
 
+        /** What its bytes held when it arrived, unless another write has landed there since. */
+        byte @Nullable [] found;
+
         /** The ranks that have looked at its bytes once without getting it. */
         @Nullable
         BitSet missedBy;

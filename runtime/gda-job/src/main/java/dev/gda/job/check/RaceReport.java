@@ -1,6 +1,6 @@
 package dev.gda.job.check;
 
-/** Words the report of two operations that nothing orders. */
+/** Words what a target finds. */
 final class RaceReport {
     private RaceReport() {}
 
@@ -13,6 +13,17 @@ final class RaceReport {
         return "Race on " + first.memory.bytes(Math.max(one.start, other.start), Math.min(one.end, other.end)) + " of "
                 + first.memory.name + ", on rank " + target + ". Nothing orders these two operations:"
                 + describe(first) + describe(second) + "\nMissing: " + cure(first, second) + "." + note(first, second);
+    }
+
+    static String ofStore(MemoryAccess write, long address, int target) {
+        return "Race on " + write.memory.bytes(address, address + 1) + " of " + write.memory.name + ", on rank "
+                + target + ". A plain store changed it while this operation was on its way:" + describe(write)
+                + "\nMissing: " + write.memory.rules.barrier() + " between the store and the operation, on both ranks.";
+    }
+
+    static String ofFree(MemoryAccess write, int target) {
+        return "Rank " + target + " freed the memory of " + write.memory.name + " while this operation was on its way:"
+                + describe(write) + "\nMissing: close() of the window, before that of its arena.";
     }
 
     private static String describe(MemoryAccess access) {

@@ -1,10 +1,10 @@
 package dev.gda.job.check;
 
-import java.util.HashMap;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -45,7 +45,10 @@ final class ShadowMemory {
         for (long at = access.start; at < access.end; ) {
             Cell cell = byStart.get(at);
             if (cell == null) {
-                cell = put(at, Math.min(access.end, Objects.requireNonNullElse(cells.ceilingKey(at), access.end)), List.of());
+                cell = put(
+                        at,
+                        Math.min(access.end, Objects.requireNonNullElse(cells.ceilingKey(at), access.end)),
+                        List.of());
             }
             for (MemoryAccess earlier : cell.accesses) {
                 if (rival == null && earlier.conflictsWith(access) && !earlier.isOrderedBefore(access)) {
