@@ -69,7 +69,7 @@ class LostPostTest {
     void aWaitEndsEvenIfThePosterClosesItsContextAtOnce() {
         // Any other failure is thrown only after a wait for news of the peer, in which the poll would notice it too.
         Simulation lossy = Simulation.of(Family.MLX5).failAfter(GOOD_POSTS, Status.LOCAL_PROTECTION);
-        Shmem.launch(2, lossy.settings(), shmem -> {
+        Shmem.launch(2, lossy.settings().toBuilder().check(false).build(), shmem -> {
             MemorySegment words = shmem.malloc(8);
             if (shmem.myPe() == 0) {
                 try (ExecutorService poller = Executors.newSingleThreadExecutor()) {
