@@ -118,8 +118,8 @@ public final class ServerShapes {
             long[] load = run.loadOf(host, gpus);
             assertThat(load[1]).isZero();
             assertThat(LongStream.of(load).sum()).isEqualTo(4L * gpus * gpus);
-            assertThat(LongStream.of(load).filter(blocks -> blocks >= 4L * gpus && blocks <= 8L * gpus))
-                    .as("NICs with their own share, and at most one more")
+            assertThat(LongStream.of(load).filter(blocks -> blocks >= 4L * gpus && blocks <= 4L * (gpus + Math.ceilDiv(gpus, gpus / 2 - 1))))
+                    .as("NICs with their own share, and an even part of the lost one's if they are on its socket")
                     .hasSize(gpus - 1);
         }
         assertThat(run.warnings)

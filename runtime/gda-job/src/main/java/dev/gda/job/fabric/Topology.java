@@ -152,14 +152,14 @@ final class Topology {
 
     private Route overNetwork(int from, int to) {
         boolean oneNic = mode == AtomicMode.ONE_NIC;
-        // A signal needs no wait for its data where both take one queue pair.
-        int arrival = oneNic || from == to ? own.of(to) : own.towards(to, from);
+        int arrival = from == to ? own.of(to) : own.towards(to, from);
         int departure = from == to ? arrival : own.towards(from, to);
         if (network.isolated && from != to) {
             arrival = oneNic ? arrival : commonRail(Math.min(from, to), Math.max(from, to));
             departure = arrival;
         }
         Rail data = table.between(from, departure, to, arrival);
+        // A signal needs no wait for its data where both take one queue pair.
         return new Route(data, !oneNic || arrival == ownForAtomics.of(to) ? data : toAtomicNic(from, to), false, false);
     }
 
