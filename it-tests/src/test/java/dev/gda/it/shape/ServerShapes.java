@@ -20,16 +20,18 @@ import java.util.stream.LongStream;
  */
 public final class ServerShapes {
     private final int gpus;
-    private final boolean withExperts;
 
-    ServerShapes(int gpus, boolean withExperts) {
+    // Each is a job of its own, which on two cores takes seconds with 16 ranks and 128 NICs.
+    boolean withFetchingAtomics = true;
+    boolean withExperts = true;
+
+    ServerShapes(int gpus) {
         this.gpus = gpus;
-        this.withExperts = withExperts;
     }
 
     /** Takes the number of GPUs of a server, 4 or 8, and then the shapes if not all. */
     public static void main(String[] arguments) {
-        Map<String, Runnable> shapes = new ServerShapes(Integer.parseInt(arguments[0]), true).byName();
+        Map<String, Runnable> shapes = new ServerShapes(Integer.parseInt(arguments[0])).byName();
         boolean failed = false;
         for (String name : arguments.length > 1 ? List.of(arguments).subList(1, arguments.length) : shapes.keySet()) {
             long start = System.nanoTime();
@@ -118,7 +120,9 @@ public final class ServerShapes {
             long[] load = run.loadOf(host, gpus);
             assertThat(load[1]).isZero();
             assertThat(LongStream.of(load).sum()).isEqualTo(4L * gpus * gpus);
-            assertThat(LongStream.of(load).filter(blocks -> blocks >= 4L * gpus && blocks <= 4L * (gpus + Math.ceilDiv(gpus, gpus / 2 - 1))))
+            assertThat(LongStream.of(load)
+                            .filter(blocks ->
+                                    blocks >= 4L * gpus && blocks <= 4L * (gpus + Math.ceilDiv(gpus, gpus / 2 - 1))))
                     .as("NICs with their own share, and an even part of the lost one's if they are on its socket")
                     .hasSize(gpus - 1);
         }
@@ -139,7 +143,9 @@ public final class ServerShapes {
     }
 
     private void rest(TwoServers run, EpMode mode) {
-        run.atomics();
+        if (withFetchingAtomics) {
+            run.atomics();
+        }
         if (withExperts) {
             run.experts(mode);
         }

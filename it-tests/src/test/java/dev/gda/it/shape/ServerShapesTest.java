@@ -20,8 +20,8 @@ class ServerShapesTest {
     private FakeGpu driver;
     private ServerShapes shapes;
 
-    private Simulation servers(int gpus, boolean withExperts) {
-        shapes = new ServerShapes(gpus, withExperts);
+    private Simulation servers(int gpus) {
+        shapes = new ServerShapes(gpus);
         driver = FakeGpu.install(shapes.server(Family.MLX5).gpuAddresses());
         System.setProperty("gda.ep.threads", "64");
         return shapes.server(Family.MLX5);
@@ -38,15 +38,28 @@ class ServerShapesTest {
     @ValueSource(strings = {"connectx", "direct", "pollara", "thor2", "port-down", "half-the-nics"})
     @FullMatrixOnly
     void eightGpusEach(String shape) {
-        Simulation server = servers(8, true);
+        Simulation server = servers(8);
         driver.withGpus(server.nics(shape.equals("half-the-nics") ? 4 : 8).gpuAddresses());
+        shapes.withFetchingAtomics = false;
+        shapes.withExperts = !shape.equals("direct");
+        shapes.byName().get(shape).run();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"direct", "thor2", "port-down", "half-the-nics"})
+    @FullMatrixOnly
+    void fourGpusEachRaceForWords(String shape) {
+        Simulation server = servers(4);
+        driver.withGpus(server.nics(shape.equals("half-the-nics") ? 2 : 4).gpuAddresses());
+        shapes.withExperts = shape.equals("direct");
         shapes.byName().get(shape).run();
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"connectx", "pollara"})
     void twoGpusEach(String shape) {
-        servers(2, false);
+        servers(2);
+        shapes.withExperts = false;
         shapes.byName().get(shape).run();
     }
 
@@ -54,7 +67,7 @@ class ServerShapesTest {
     @EnumSource(names = {"FAILING_ON_GPU", "REFUSED_ON_GPU"})
     @FullMatrixOnly
     void atomicsThatFailOnlyInGpuMemoryOnOneNicAreFoundAndEmulated(Atomics atomics) {
-        Simulation server = servers(2, false);
+        Simulation server = servers(2);
         TwoServers run = new TwoServers(server, server.atomics(atomics, 1)).transfers();
         assertThat(run.warnings).singleElement().asString().contains("emulated", "sim1 of rank 2, in GPU memory");
         run.atomics();
@@ -65,7 +78,7 @@ class ServerShapesTest {
     @Test
     @FullMatrixOnly
     void ranksThatOpenOtherGpusThanExpectedStillUseTheNearestNics() {
-        Simulation server = servers(2, false);
+        Simulation server = servers(2);
         TwoServers run = new TwoServers(server, server);
         run.gpuOf = index -> 1 - index;
         shapes.assertNicToNic(run.transfers(), index -> shapes.nearestNic(1 - index));
@@ -76,7 +89,7 @@ class ServerShapesTest {
     @Test
     @FullMatrixOnly
     void onARoutableNetworkOnlyTheHostWithTheDeadPortDoesWithoutIt() {
-        Simulation server = servers(4, false).sockets(1);
+        Simulation server = servers(4).sockets(1);
         TwoServers run = new TwoServers(server.portsDown(1), server).transfers();
         assertThat(run.loadOf(1, 4)).containsOnly(16);
         long[] load = run.loadOf(0, 4);
@@ -89,7 +102,7 @@ class ServerShapesTest {
     @Test
     @FullMatrixOnly
     void aRailThatIsUpButCarriesNothingIsLeftOut() {
-        Simulation server = servers(2, false);
+        Simulation server = servers(2);
         TwoServers run = new TwoServers(server, server.cablesCut(0)).transfers();
         assertThat(run.flows).allMatch(flow -> flow.nic() == 1 && flow.peerNic() == 1);
         assertThat(run.warnings)
@@ -102,7 +115,7 @@ class ServerShapesTest {
     @Test
     @FullMatrixOnly
     void aKernelsFailedRequestHasTheCauseThatTheNicReports() {
-        Simulation faulty = servers(1, false).failAfter(0, Status.RETRIES_EXCEEDED);
+        Simulation faulty = servers(1).failAfter(0, Status.RETRIES_EXCEEDED);
         TwoServers run = new TwoServers(faulty, faulty, "host", "one", "provider", "sim-mlx5", "gpu.posting", "direct");
         assertThatThrownBy(run::transfers).hasMessageContainingAll("A kernel's request", "simulated NIC: injected");
     }
@@ -110,7 +123,7 @@ class ServerShapesTest {
     @Test
     @FullMatrixOnly
     void settingsThatContradictTheMachineAreRefusedWithWhatWasFound() {
-        Simulation server = servers(2, false);
+        Simulation server = servers(2);
         assertThatThrownBy(new TwoServers(server, server.portsDown(1), "rails", "0,1")::transfers)
                 .hasMessageContainingAll("GDA_RAILS puts rank 3 on rail 1", "only the rails [0]", "sim1 is down");
         assertThatThrownBy(new TwoServers(server, server, "devices", "sim0,sim5")::transfers)

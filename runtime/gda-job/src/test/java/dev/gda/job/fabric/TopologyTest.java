@@ -122,7 +122,9 @@ class TopologyTest {
         assertThat(IntStream.range(0, 8)
                         .map(from -> topology.route(from, 1).atomics().peerDevice()))
                 .containsOnly(1);
-        assertThat(IntStream.range(4, 8).map(from -> topology.route(from, 1).data().peerDevice())).contains(1, 2, 3);
+        assertThat(IntStream.range(4, 8)
+                        .map(from -> topology.route(from, 1).data().peerDevice()))
+                .contains(1, 2, 3);
         assertThat(topology.railOf(5)).isEqualTo(1);
     }
 
