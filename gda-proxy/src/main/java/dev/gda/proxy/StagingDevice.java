@@ -142,7 +142,7 @@ public final class StagingDevice extends AbstractDevice {
     protected synchronized QueuePair newQueuePair(QueuePairOptions options) {
         if (thread == null) {
             long spin = Waiter.nanos(settings().get(ProxyDevice.SPIN));
-            thread = new ProxyThread("staging-" + name(), spin, plain.progress(), regions::failLanes);
+            thread = new ProxyThread("staging-" + name(), spin, plain.progress(), regions::failLinks);
             thread.thread.start();
         }
         return new StagedQueuePair(this, options, plain, regions, thread);

@@ -59,8 +59,8 @@ public final class StagedQueuePair extends AbstractQueuePair {
             throw resources.closeAfter(e);
         }
         this.responder = new OrderResponder(link, regions, stage, receiveDepth);
-        regions.lanes.add(link);
-        resources.add(() -> regions.lanes.remove(link));
+        regions.links.add(link);
+        resources.add(() -> regions.links.remove(link));
     }
 
     @Override
@@ -79,10 +79,10 @@ public final class StagedQueuePair extends AbstractQueuePair {
                 regions,
                 stage,
                 new RequestPipeline.Peer(peerInstance(), theirs.address(), theirs.key(), peerReceiveDepth));
-        Lane lane = new Lane(link, pipeline, responder);
-        thread.add(lane);
+        StagedLink work = new StagedLink(link, pipeline, responder);
+        thread.add(work);
         resources.add(() -> {
-            thread.remove(lane);
+            thread.remove(work);
             thread.awaitPass();
         });
     }

@@ -17,7 +17,7 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class StagedRegions {
     final RegionTable<StagedMemory> own = new RegionTable<>();
     final RegionTable<RemoteMemory> imported = new RegionTable<>();
-    final Set<BatchedQueuePair> lanes = ConcurrentHashMap.newKeySet();
+    final Set<BatchedQueuePair> links = ConcurrentHashMap.newKeySet();
 
     private final Optional<GpuSharing> sharing = find(GpuSharing.class);
     private final Optional<GpuDirect> direct = find(GpuDirect.class);
@@ -47,8 +47,8 @@ public final class StagedRegions {
     }
 
     /** Ends every wait that depends on the staging thread. */
-    public void failLanes(GdaException cause) {
-        lanes.forEach(lane -> lane.fail(cause));
+    public void failLinks(GdaException cause) {
+        links.forEach(link -> link.fail(cause));
     }
 
     private static <T> Optional<T> find(Class<T> service) {

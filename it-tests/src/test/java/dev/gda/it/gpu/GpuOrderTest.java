@@ -62,6 +62,15 @@ class GpuOrderTest extends WithGpu {
                 alone.signal(1, 0);
                 gin.ringDoorbells();
             }
+            // Completions pile up during the pause.
+            extern "C" __global__ void many(gda::Gin gin, gda::Window w, int count, u64* counted) {
+                for (int i = 0; i < count; i++) {
+                    gin.put(1, w, 8 * i, w, 8 * i, 8, i % 2 == 0 ? 0 : gda::NONE, 1, i % 3 == 0 ? 0 : gda::NONE);
+                    for (u64 start = gda::nanos(); i % 100 == 99 && gda::nanos() - start < 20000000;) gda::relax();
+                }
+                gin.quiet();
+                *counted = gin.readCounter(0);
+            }
             """;
 
     GpuOrderTest() {
@@ -153,6 +162,28 @@ class GpuOrderTest extends WithGpu {
                         .isEqualTo(LongStream.rangeClosed(1, 51).toArray());
             }
             gin.group().barrier();
+        });
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"sim-mlx5", "sim-bnxt", "sim-ionic"})
+    @FullMatrixOnly
+    void aPileOfCompletionsIsCountedExactly(String provider) {
+        Gin.launch(2, settings(provider).set("gpu.posting", "direct").build(), gin -> {
+            GpuGin kernels = GpuGin.open(gin, gpu);
+            GpuWindow window = kernels.allocate(8 * 600);
+            GpuContext context = kernels.createContext();
+            if (gin.rank() == 0) {
+                GpuBuffer counted = gpu.allocate(Long.BYTES);
+                GpuStream stream = gpu.createStream();
+                window.buffer().fill((byte) -1);
+                stream.launch(program.kernel("many"), 1, 1, context, window, 600, counted);
+                stream.synchronize();
+                assertThat(wordsOf(counted)).containsOnly(200);
+            }
+            gin.group().barrier();
+            assertThat(wordsOf(window.buffer())).containsOnly(-1);
+            assertThat(context.readSignal(0)).isEqualTo(300L * gin.rank());
         });
     }
 

@@ -49,14 +49,15 @@ struct Mlx5Format {
 
     GDA_INLINE static Completion read(const Nic& nic, u64 position, u64 done) {
         const u32* fields = (const u32*) (nic.completions.at(position) + nic.completions.stride - 64);
-        u32 last = bigEndian32(loadAcquire(fields + 15)), kind = last >> 4 & 0xf;
+        u64 tail = bigEndian64(loadAcquire((const u64*) (fields + 14)));
+        u32 last = u32(tail), kind = last >> 4 & 0xf;
         if (kind == NEVER_WRITTEN || (last & 1) != nic.completions.lap(position)) {
             return {Completion::NOT_YET, done, 0};
         }
         if (kind == SEND_ERROR) {
             return {Completion::FAILURE, done, bigEndian32(loadRelaxed(fields + 13)) & 0xff};
         }
-        if (kind != SEND_DONE || (bigEndian32(loadRelaxed(fields + 14)) & 0xffffff) != nic.send.id) {
+        if (kind != SEND_DONE || (tail >> 32 & 0xffffff) != nic.send.id) {
             return {Completion::FAILURE, done, Completion::UNEXPECTED};
         }
         if ((last & PAYLOAD) != 0) {

@@ -67,6 +67,7 @@ struct Nic {
 
     u64 turn;      // twice the count of requests that are written, plus 1 if the doorbell of the last was deferred
     u64 rung;      // how many the latest doorbell under the register's lock announced
+    u64 counts;    // whether any request has named a counter
     u64 done;      // how many have completed
     u64 consumed;  // how many completion entries have been passed
 };
@@ -139,7 +140,10 @@ protected:
     }
 
     GDA_COLD static u64 write(const QueuePair::Route& route, u64 number, const Request& request, bool signalled) {
-        const Nic& nic = *route.nic;
+        Nic& nic = *route.nic;
+        if (request.counter != NONE) {
+            storeRelaxed(&nic.counts, u64(1));
+        }
         storeRelaxed(nic.counterOfRequest + number % route.depth, u64(request.counter + 1));
         Wqe entry{request, signalled};
         if (request.isAtomic() && request.local.address == 0) {
@@ -149,6 +153,17 @@ protected:
     }
 
 private:
+    // Each look at an entry may cross the bus. A success vouches for all entries before it, so a long queue is searched.
+    GDA_INLINE static void skipAhead(const Nic& nic, u64 posted, u64& done, u64& consumed) {
+        GDA_ROLLED for (u64 step = (posted - done) / 2; step >= 2; step /= 2) {
+            Completion found = Format::read(nic, nic.completions.start + consumed + step, done);
+            if (found.state == Completion::SUCCESS && found.done > done && found.done <= posted) {
+                done = found.done;
+                consumed += step;
+            }
+        }
+    }
+
     // With the cached count locked: reads new completions, and returns how many requests are done.
     GDA_COLD static u64 reap(QueuePair& queuePair) {
         const QueuePair::Route& route = queuePair.route;
@@ -169,11 +184,14 @@ private:
                 break;
             }
             done = found.done;
+            if (!nic.completions.isCollapsed() && consumed == passed + 1) {
+                skipAhead(nic, smaller(queuePair.mark(), before + route.depth), done, consumed);
+            }
         } while (!nic.completions.isCollapsed() && ++consumed != 0);
         if (done == before && consumed == passed) {
             return done;
         }
-        GDA_ROLLED for (u64 number = before; number < done; number++) {
+        GDA_ROLLED for (u64 number = loadRelaxed(&nic.counts) != 0 ? before : done; number < done; number++) {
             if (u64 counter = loadRelaxed(nic.counterOfRequest + number % route.depth)) {
                 fetchAdd(route.counters + counter - 1, 1);
             }
@@ -240,22 +258,21 @@ private:
                 // Completions come in order, so that of a batch's last request stands for all.
                 lastWqe = State::write(route, number + i, requests.both[i], has(COMPLETION_FOR_EACH) || number + i + 1 == end);
             }
-            // The entries, and the data that they send, come before the doorbell. Whoever rings later fences for the NIC.
-            has(DEFER_DOORBELL) ? fenceGpu() : fenceSystem();
-            syncLanes(batch.lanes);
+            syncLanes(batch.lanes);  // the doorbell's release then covers every lane's entries, and the data that they send
             bool locks = false;
             if (!batch.fromLast(batch.isLast() && awaitTurn(route, first, locks))) {
                 return false;
             }
             Format::beforeDoorbell(nic, batch, number, requests.both[0].bytes, two ? requests.both[1].bytes : 0);
-            if (batch.isLast() && has(DEFER_DOORBELL)) {
-                storeRelaxed(nic.doorbellOfRequest + (end - 1) % route.depth, lastWqe);
+            if (batch.isLast()) {
+                if (has(DEFER_DOORBELL)) {
+                    storeRelaxed(nic.doorbellOfRequest + (end - 1) % route.depth, lastWqe);
+                } else {
+                    locks ? State::ringLocked(nic, end, lastWqe) : State::ring(nic, end, lastWqe);
+                }
+                // Pairs with the acquire of whoever rings next, whose release for the NIC then covers all this too.
                 fenceGpu();
-                storeRelaxed(&nic.turn, 2 * end + 1);
-            } else if (batch.isLast()) {
-                locks ? State::ringLocked(nic, end, lastWqe) : State::ring(nic, end, lastWqe);
-                // Release, or the next batch's doorbell could be overtaken by this older one.
-                storeRelease(&nic.turn, 2 * end);
+                storeRelaxed(&nic.turn, 2 * end + has(DEFER_DOORBELL));
             }
             return true;
         });

@@ -11,7 +11,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
 
 /** The staging thread's turn on one connection: both halves, over one queue pair of the plain device. */
-final class Lane implements ProxyThread.Work, MessageHandler {
+final class StagedLink implements ProxyThread.Work, MessageHandler {
     private static final long PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
 
     /** Few, so that the peer hears of free room while later pieces are still being copied. */
@@ -24,7 +24,7 @@ final class Lane implements ProxyThread.Work, MessageHandler {
     private boolean sending;
     private long heardAt = System.nanoTime();
 
-    Lane(BatchedQueuePair link, RequestPipeline requests, OrderResponder responder) {
+    StagedLink(BatchedQueuePair link, RequestPipeline requests, OrderResponder responder) {
         this.link = link;
         this.requests = requests;
         this.responder = responder;
