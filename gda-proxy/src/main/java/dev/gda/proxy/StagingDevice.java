@@ -40,14 +40,14 @@ import org.slf4j.LoggerFactory;
 public final class StagingDevice extends AbstractDevice {
     private final Device plain;
     private final StagedRegions regions;
-    private final Set<String> warnedProviders;
+    private final Set<String> warned;
     private @Nullable ProxyThread thread;
 
-    private StagingDevice(Device plain, Settings settings, StagedRegions regions, Set<String> warnedProviders) {
+    private StagingDevice(Device plain, Settings settings, StagedRegions regions, Set<String> warned) {
         super(plain.provider(), plain.name(), capabilitiesOver(plain.capabilities(), regions.hasDriver()), settings);
         this.plain = plain;
         this.regions = regions;
-        this.warnedProviders = warnedProviders;
+        this.warned = warned;
     }
 
     /** The device stays the caller's, and must outlive the result. Nothing starts before the first queue pair. */
@@ -71,15 +71,6 @@ public final class StagingDevice extends AbstractDevice {
     /** Takes a region that a staging device has imported. */
     public static GpuReach reachOf(RemoteRegion region) {
         return ((Imported) importOf(region)).reach;
-    }
-
-    /** Returns whether only this device's queue pairs can move a region of it. */
-    public boolean isStaged(Region region) {
-        return reachOf(region) == GpuReach.STAGED;
-    }
-
-    public boolean isStaged(RemoteRegion region) {
-        return reachOf(region) == GpuReach.STAGED;
     }
 
     @Override
@@ -115,6 +106,10 @@ public final class StagingDevice extends AbstractDevice {
             direct = wantsDmaBuf ? driver.withDmaBuf(gpu, register) : register.apply(gpu);
         } catch (GdaException refused) {
             return staged(memory, "there is no GPUDirect. " + refused.getMessage());
+        }
+        if (reach == GpuReach.UNORDERED && warned.add("flushes")) {
+            LoggerFactory.getLogger(StagingDevice.class)
+                    .warn("GPU {} does not order a NIC's writes, or GDA_GPU_FLUSH is on, so a read flushes them before each signal and after gets.", driver.pciAddress(gpu));
         }
         return new Registered(reach, direct, regions.add(memory, false));
     }
@@ -168,7 +163,7 @@ public final class StagingDevice extends AbstractDevice {
     }
 
     private void warnOnce(String reason) {
-        if (warnedProviders.add(provider())) {
+        if (warned.add(provider())) {
             LoggerFactory.getLogger(StagingDevice.class)
                     .warn("GPU memory is staged through pinned memory on {}, since {}", this, reason);
         }

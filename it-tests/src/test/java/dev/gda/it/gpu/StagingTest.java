@@ -1,5 +1,6 @@
 package dev.gda.it.gpu;
 
+import dev.gda.proxy.GpuReach;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -98,8 +99,8 @@ class StagingTest extends WithGpu {
         RemoteRegion[] remote = Stream.of(far.regions)
                 .map(region -> near.device.importRegion(region.descriptor()))
                 .toArray(RemoteRegion[]::new);
-        assertThat(near.device.isStaged(near.regions[0])).isNotEqualTo(nearDirect);
-        assertThat(near.device.isStaged(remote[0])).isNotEqualTo(farDirect);
+        assertThat(StagingDevice.reachOf(near.regions[0]) == GpuReach.STAGED).isNotEqualTo(nearDirect);
+        assertThat(StagingDevice.reachOf(remote[0]) == GpuReach.STAGED).isNotEqualTo(farDirect);
         QueuePair queue = near.connect(far);
         for (int round = 0; round < Matrix.pick(4, 20); round++) {
             // Puts overlap each other, and gets follow them, each into a part of its own.

@@ -1,5 +1,8 @@
 package dev.gda.it.shape;
 
+import dev.gda.gpu.GpuBuffer;
+import dev.gda.gin.GpuContext;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -59,8 +62,11 @@ public final class GpuShapes {
             case "pcie" -> check(on(server()), true, "reports no atomics between the two GPUs");
             case "hidden" -> {
                 TwoServers run = on(server());
-                run.windowOf = GpuShapes::virtualWindow;
+                run.windowOf = (kernels, bytes) -> kernels.register(virtualMemory(bytes, true));
                 check(run, true);
+                run.checkWindow = (_, _) -> {};
+                run.windowOf = GpuShapes::unsharedWindow;
+                assertThat(run.transfers().warnings).anyMatch(line -> line.matches(".*" + STAGED + ".*no handle.*"));
             }
             case "cgroups" ->
                 check(
@@ -70,7 +76,7 @@ public final class GpuShapes {
                         STAGED + " on shm");
             case "no-gpudirect" -> check(on(server().withoutGpuDirect()), true, STAGED + ".* no GPUDirect");
             case "ethernet" -> check(on(server(), "provider", "shm,ucx", "devices", "lo"), true, STAGED + " on ucx");
-            case "unordered" -> check(on(server().heldGpuWrites()), true);
+            case "unordered" -> check(on(server().heldGpuWrites()), true, "does not order a NIC's writes");
             default -> throw new IllegalArgumentException(shape);
         }
     }
@@ -102,15 +108,24 @@ public final class GpuShapes {
         run.atomics().experts(EpMode.LOW_LATENCY);
     }
 
-    /** As PyTorch allocates: two handles side by side, and the window lies across both. They last as long as the process. */
-    private static GpuWindow virtualWindow(GpuGin kernels, long bytes) {
+    /** It must be staged, which a context that is there already cannot. */
+    private static GpuWindow unsharedWindow(GpuGin kernels, long bytes) {
+        GpuBuffer memory = virtualMemory(bytes, false);
+        try (GpuContext _ = kernels.createContext()) {
+            assertThatThrownBy(() -> kernels.register(memory)).hasMessageContaining("Register it before");
+        }
+        return kernels.register(memory);
+    }
+
+    /** As PyTorch allocates: two handles side by side, and the result lies across both. They last as long as the process. */
+    private static GpuBuffer virtualMemory(long bytes, boolean shareable) {
         Gpu gpu = Gpu.open(0);
         NativeLibrary cuda = NativeLibrary.load(System.getenv().getOrDefault("GDA_GPU_DRIVER", "libcuda.so.1"), "");
         BiConsumer<String, long[]> call = (name, words) ->
                 assertThat((int) cuda.call(name, words)).as(name).isZero();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment out = arena.allocate(JAVA_LONG);
-            long properties = arena.allocateFrom(JAVA_INT, 1, 1, 1, gpu.index(), 0, 0, 0, 0)
+            long properties = arena.allocateFrom(JAVA_INT, 1, shareable ? 1 : 0, 1, gpu.index(), 0, 0, 0, 0)
                     .address();
             call.accept("cuCtxPushCurrent_v2", new long[] {gpu.handle()});
             call.accept("cuMemAddressReserve", new long[] {out.address(), 2 * GRANULE, 0, 0, 0});
@@ -122,7 +137,7 @@ public final class GpuShapes {
             long access = arena.allocateFrom(JAVA_INT, 1, gpu.index(), 3).address();
             call.accept("cuMemSetAccess", new long[] {start, 2 * GRANULE, access, 1});
             call.accept("cuCtxPopCurrent_v2", new long[] {0});
-            return kernels.register(gpu.adoptMemory(start + GRANULE - (bytes / 2 & -256), bytes));
+            return gpu.adoptMemory(start + GRANULE - (bytes / 2 & -256), bytes);
         }
     }
 }
