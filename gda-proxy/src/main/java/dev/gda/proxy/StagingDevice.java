@@ -109,7 +109,9 @@ public final class StagingDevice extends AbstractDevice {
         }
         if (reach == GpuReach.UNORDERED && warned.add("flushes")) {
             LoggerFactory.getLogger(StagingDevice.class)
-                    .warn("GPU {} does not order a NIC's writes, or GDA_GPU_FLUSH is on, so a read flushes them before each signal and after gets.", driver.pciAddress(gpu));
+                    .warn(
+                            "GPU {} does not order a NIC's writes, or GDA_GPU_FLUSH is on, so a read flushes them before each signal and after gets.",
+                            driver.pciAddress(gpu));
         }
         return new Registered(reach, direct, regions.add(memory, false));
     }

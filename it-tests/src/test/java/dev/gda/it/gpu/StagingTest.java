@@ -1,6 +1,5 @@
 package dev.gda.it.gpu;
 
-import dev.gda.proxy.GpuReach;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -19,6 +18,7 @@ import dev.gda.gin.Gin;
 import dev.gda.gin.GpuGin;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.mux.Providers;
+import dev.gda.proxy.GpuReach;
 import dev.gda.proxy.StagingDevice;
 import dev.gda.testing.Matrix;
 import dev.gda.testing.Ucx;

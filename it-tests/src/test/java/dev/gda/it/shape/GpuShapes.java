@@ -1,18 +1,18 @@
 package dev.gda.it.shape;
 
-import dev.gda.gpu.GpuBuffer;
-import dev.gda.gin.GpuContext;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.NativeLibrary;
 import dev.gda.ep.EpMode;
+import dev.gda.gin.GpuContext;
 import dev.gda.gin.GpuGin;
 import dev.gda.gin.GpuWindow;
 import dev.gda.gpu.Gpu;
+import dev.gda.gpu.GpuBuffer;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.FakeGpu;
