@@ -19,6 +19,7 @@ public final class Capabilities {
     private final boolean gpuMemory;
     private final boolean copiesWithinHost;
     private final boolean ordersAtomics;
+    private final boolean socketPerQueuePair;
 
     private Capabilities(
             int inlineLimit,
@@ -27,7 +28,8 @@ public final class Capabilities {
             boolean mapsPeers,
             boolean gpuMemory,
             boolean copiesWithinHost,
-            boolean ordersAtomics) {
+            boolean ordersAtomics,
+            boolean socketPerQueuePair) {
         if (inlineLimit < Long.BYTES || largestMessage < inlineLimit) {
             throw new IllegalArgumentException("A device must take 8 bytes inline and as much in a message, not "
                     + inlineLimit + " and " + largestMessage);
@@ -39,11 +41,12 @@ public final class Capabilities {
         this.gpuMemory = gpuMemory;
         this.copiesWithinHost = copiesWithinHost;
         this.ordersAtomics = ordersAtomics;
+        this.socketPerQueuePair = socketPerQueuePair;
     }
 
     /** Describes a device that maps no peers and takes no GPU memory. */
     public static Capabilities of(int inlineLimit, long largestMessage, Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, false, false, false, false);
+        return new Capabilities(inlineLimit, largestMessage, atomics, false, false, false, false, false);
     }
 
     /** Returns the most bytes that {@link QueuePair#putInline} takes, which is at least 8. */
@@ -85,29 +88,81 @@ public final class Capabilities {
         return ordersAtomics;
     }
 
+    /** Returns whether a queue pair may take a descriptor at each end, so that a job must keep some free for it. */
+    public boolean socketPerQueuePair() {
+        return socketPerQueuePair;
+    }
+
+    public Capabilities withSocketPerQueuePair(boolean socketPerQueuePair) {
+        return new Capabilities(
+                inlineLimit,
+                largestMessage,
+                atomics,
+                mapsPeers,
+                gpuMemory,
+                copiesWithinHost,
+                ordersAtomics,
+                socketPerQueuePair);
+    }
+
     public Capabilities withOrdersAtomics(boolean ordersAtomics) {
         return new Capabilities(
-                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+                inlineLimit,
+                largestMessage,
+                atomics,
+                mapsPeers,
+                gpuMemory,
+                copiesWithinHost,
+                ordersAtomics,
+                socketPerQueuePair);
     }
 
     public Capabilities withAtomics(Atomics atomics) {
         return new Capabilities(
-                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+                inlineLimit,
+                largestMessage,
+                atomics,
+                mapsPeers,
+                gpuMemory,
+                copiesWithinHost,
+                ordersAtomics,
+                socketPerQueuePair);
     }
 
     public Capabilities withMapsPeers(boolean mapsPeers) {
         return new Capabilities(
-                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+                inlineLimit,
+                largestMessage,
+                atomics,
+                mapsPeers,
+                gpuMemory,
+                copiesWithinHost,
+                ordersAtomics,
+                socketPerQueuePair);
     }
 
     public Capabilities withGpuMemory(boolean gpuMemory) {
         return new Capabilities(
-                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+                inlineLimit,
+                largestMessage,
+                atomics,
+                mapsPeers,
+                gpuMemory,
+                copiesWithinHost,
+                ordersAtomics,
+                socketPerQueuePair);
     }
 
     public Capabilities withCopiesWithinHost(boolean copiesWithinHost) {
         return new Capabilities(
-                inlineLimit, largestMessage, atomics, mapsPeers, gpuMemory, copiesWithinHost, ordersAtomics);
+                inlineLimit,
+                largestMessage,
+                atomics,
+                mapsPeers,
+                gpuMemory,
+                copiesWithinHost,
+                ordersAtomics,
+                socketPerQueuePair);
     }
 
     @Override

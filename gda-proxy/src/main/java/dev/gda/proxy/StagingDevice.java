@@ -177,6 +177,7 @@ public final class StagingDevice extends AbstractDevice {
                         Math.min(StagedQueuePair.PIECE_BYTES, plain.largestMessage()),
                         plain.atomics())
                 .withGpuMemory(hasDriver || plain.gpuMemory())
+                .withSocketPerQueuePair(plain.socketPerQueuePair())
                 .withOrdersAtomics(plain.ordersAtomics())
                 .withCopiesWithinHost(plain.copiesWithinHost());
     }

@@ -227,6 +227,7 @@ final class WrappingDevice extends AbstractDevice implements ProxyDevice {
                         wrapped.largestMessage(),
                         emulates ? Capabilities.Atomics.CPU : wrapped.atomics())
                 .withGpuMemory(wrapped.gpuMemory())
+                .withSocketPerQueuePair(wrapped.socketPerQueuePair())
                 .withOrdersAtomics(emulates || wrapped.ordersAtomics())
                 .withCopiesWithinHost(wrapped.copiesWithinHost());
     }

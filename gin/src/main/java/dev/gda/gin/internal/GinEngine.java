@@ -4,6 +4,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.job.Group;
 import dev.gda.job.endpoint.EndpointRegistry;
+import dev.gda.job.fabric.DescriptorCheck;
 import dev.gda.job.fabric.Fabric;
 import java.util.List;
 import java.util.Map;
@@ -84,7 +85,7 @@ public final class GinEngine {
 
     private void requireDescriptors(String action, Runnable undo) {
         try {
-            DescriptorCheck.require(
+            DescriptorCheck.requireOnAll(
                     fabric, action, contexts.size(), windows.stream().allMatch(WindowMemory::isShared));
         } catch (RuntimeException e) {
             throw Cleanup.after(e, undo);

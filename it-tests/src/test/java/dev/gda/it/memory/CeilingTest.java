@@ -14,6 +14,8 @@ import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
 import dev.gda.job.Rendezvous;
+import dev.gda.shmem.Context;
+import dev.gda.shmem.Shmem;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Resources;
@@ -33,6 +35,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Mappings grow with the devices, and a process that nears a limit is refused before its JVM dies. */
@@ -92,12 +95,12 @@ class CeilingTest {
 
     @ParameterizedTest
     @FullMatrixOnly
-    @ValueSource(strings = {"shm", "sim-mlx5"})
-    void everyContextAndWindowThatGinGrantsCanBeUsed(String provider) {
+    @CsvSource({"gin,shm", "gin,sim-mlx5", "shmem,sim-mlx5"})
+    void everyContextAndWindowThatIsGrantedCanBeUsed(String layer, String provider) {
         List<String> limited = List.of("sh", "-c", "ulimit -n 256; exec \"$@\"", "sh");
         try (Rendezvous rendezvous = Rendezvous.open(2, Settings.defaults());
-                ChildJvm first = GinAtTheLimit.start(limited, rendezvous, 0, provider);
-                ChildJvm second = GinAtTheLimit.start(List.of(), rendezvous, 1, provider)) {
+                ChildJvm first = AtTheLimit.start(limited, rendezvous, 0, layer, provider);
+                ChildJvm second = AtTheLimit.start(List.of(), rendezvous, 1, layer, provider)) {
             first.awaitSuccess();
             second.awaitSuccess();
         }
@@ -126,14 +129,39 @@ class CeilingTest {
     }
 
     /** A rank that sets up until it is refused, and only then uses what it has. */
-    static final class GinAtTheLimit {
-        static ChildJvm start(List<String> wrapper, Rendezvous rendezvous, int rank, String provider) {
+    static final class AtTheLimit {
+        static ChildJvm start(List<String> wrapper, Rendezvous rendezvous, int rank, String layer, String provider) {
             Map<String, String> variables = new HashMap<>(rendezvous.environment(rank));
             variables.put("GDA_PROVIDER", provider);
-            return ChildJvm.startUnder(wrapper, List.of(), variables, GinAtTheLimit.class.getName());
+            return ChildJvm.startUnder(wrapper, List.of(), variables, AtTheLimit.class.getName(), layer);
         }
 
         public static void main(String[] arguments) {
+            if (arguments[0].equals("gin")) {
+                useGin();
+            } else {
+                useShmem();
+            }
+        }
+
+        private static void useShmem() {
+            Shmem.run(shmem -> {
+                MemorySegment word = shmem.malloc(Long.BYTES);
+                List<Context> contexts = shmem.myPe() == 0 ? untilRefused(shmem::createContext) : List.of();
+                for (Context context : contexts) {
+                    context.atomicFetchAddLong(word, 0, 1, 1);
+                }
+                shmem.barrierAll();
+                if (shmem.myPe() == 0) {
+                    assertThat(shmem.getLong(word, 0, 1))
+                            .isEqualTo(contexts.size())
+                            .isGreaterThan(16);
+                }
+                shmem.barrierAll();
+            });
+        }
+
+        private static void useGin() {
             Gin.run(gin -> {
                 Supplier<Window> register = () -> gin.register(Arena.ofAuto().allocate(JAVA_LONG));
                 List<GinContext> contexts = untilRefused(gin::createContext);

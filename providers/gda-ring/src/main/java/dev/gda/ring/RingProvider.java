@@ -99,6 +99,7 @@ public class RingProvider implements Provider {
                             Math.min(advertised.largestMessage(), RingFormat.LARGEST_MESSAGE),
                             advertised.atomics())
                     .withGpuMemory(advertised.gpuMemory())
+                    .withSocketPerQueuePair(advertised.socketPerQueuePair())
                     .withOrdersAtomics(advertised.ordersAtomics());
             // The self-test may close a device and open another, so only the one that passes owns the back end.
             RingDevice proven = (RingDevice) SelfTest.open(

@@ -59,6 +59,7 @@ final class ShmDevice extends AbstractDevice {
                 NAME,
                 Capabilities.of(DeviceResources.INLINE_LIMIT, LARGEST_MESSAGE, Capabilities.Atomics.CPU)
                         .withMapsPeers(true)
+                        .withSocketPerQueuePair(true)
                         .withCopiesWithinHost(true)
                         .withGpuMemory(gpus != null),
                 settings);

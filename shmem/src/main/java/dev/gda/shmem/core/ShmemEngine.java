@@ -13,6 +13,7 @@ import dev.gda.job.check.Checker;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.endpoint.Threading;
 import dev.gda.job.fabric.AtomicMode;
+import dev.gda.job.fabric.DescriptorCheck;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.LocalRegions;
 import dev.gda.shmem.collective.CollectiveResources;
@@ -79,6 +80,8 @@ public final class ShmemEngine {
             if (mappedPes().length < job.size()) {
                 fabric.setup().runOnAll("reserving staging memory", remote::reserveStaging);
             }
+            // For the default context and the teams' own.
+            DescriptorCheck.requireOnAll(fabric, "open OpenSHMEM", 2, true);
         } catch (RuntimeException e) {
             throw resources.closeAfter(e);
         }
@@ -95,6 +98,13 @@ public final class ShmemEngine {
     public RemoteOps newRemoteOps(boolean threadSafe) {
         Threading threading = threadSafe ? Threading.LOCKED : Threading.SERIALIZED;
         return new RemoteOps(fabric, keys, endpoints.open(threading, QueuePairOptions.DEFAULT), threadSafe);
+    }
+
+    /** Throws unless one more context, beside the open ones and the teams' own, could connect to all PEs. */
+    public void requireRoomForContext() {
+        if (!allMapped) {
+            DescriptorCheck.require(fabric, "make a context", contexts.size() + 2, true);
+        }
     }
 
     /** Has a context end with its team, or with this. */

@@ -71,6 +71,7 @@ final class SimNic implements RingBackEnd {
                         largestMessage,
                         atomics == AtomicsMode.ABSENT ? Capabilities.Atomics.NONE : Capabilities.Atomics.DEVICE)
                 .withGpuMemory(!copiers.isEmpty())
+                .withSocketPerQueuePair(true)
                 .withOrdersAtomics(!settings.get(SimSettings.REORDER));
         this.memory = new MemoryTable(random.nextInt(), settings.get(SimSettings.GPU_HELD));
         this.thread = SimSettings.areTimed(settings) ? NicThread.ofRail(rail) : NicThread.start("gda-" + name, false);
