@@ -162,6 +162,27 @@ class CheckLateDataTest {
         });
     }
 
+    /** Each PE's flag lands during the other's quiet or by the passing of time, and no call ever reads it. */
+    @Test
+    void flagsThatOnlyPlainLoadsReadOrderWhatFollows() {
+        Setup.SHM.checked().with("check.hold", "50ms").launch(2, shmem -> {
+            MemorySegment words = shmem.malloc(24);
+            int peer = 1 - shmem.myPe();
+            for (long step = 1; step <= 60; step++) {
+                if (step % 2 == 1) {
+                    shmem.putLong(words, DATA, step, peer);
+                    shmem.quiet();
+                } else {
+                    assertThat(shmem.getLong(words, DATA, shmem.myPe())).isEqualTo(step - 1);
+                }
+                shmem.putLong(words, FLAG, step, peer);
+                shmem.quiet();
+                long awaited = step;
+                spin(() -> (long) JAVA_LONG.varHandle().getAcquire(words, FLAG) >= awaited);
+            }
+        });
+    }
+
     @Test
     void aSpinLockOfCompareSwapsIsReleasedByAnAtomicThatNobodyQuiets() {
         strict(Setup.SHM).launch(3, shmem -> {

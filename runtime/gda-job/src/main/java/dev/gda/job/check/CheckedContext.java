@@ -205,7 +205,11 @@ public final class CheckedContext implements AutoCloseable {
                         Request.COMPLETE,
                         out -> out.putInt(number).putBoolean(writesToo).putBoolean(beforeBarrier)));
             }
-            answers.forEach(answer -> answer.await(waits));
+            boolean expired = false;
+            for (Answer answer : answers) {
+                expired |= answer.await(waits) == DeferredQuiets.EXPIRED;
+            }
+            checker.target.quietEnded(expired);
         } catch (RuntimeException e) {
             incomplete.addAll(peers);
             answers.forEach(Answer::close);

@@ -123,12 +123,16 @@ final class CheckedTarget implements Deliveries.Listener {
         quiets.leaveCollective(entry);
     }
 
+    /** A quiet of this rank's has ended. See {@link DeferredQuiets#ownQuietEnded}. */
+    synchronized void quietEnded(boolean expired) {
+        quiets.ownQuietEnded(expired);
+    }
+
     /** Lets time pass, lands what is due, and returns whether anything is still held. */
     synchronized boolean advance(long nanos) {
         // A rank that waits in the library is hardly polling with plain loads, but another of its threads may be.
         deliveries.advance(quiets.isBlocked() ? nanos / 4 : nanos);
-        // Whatever needed time to land may be a flag that is polled unseen, so the rank counts as having read it.
-        deliveries.expire(access -> observe(access.start, access.end - access.start));
+        deliveries.expire();
         quiets.serve();
         return !deliveries.isEmpty();
     }
@@ -232,6 +236,11 @@ final class CheckedTarget implements Deliveries.Listener {
             }
         }
         return ALL_LANDED;
+    }
+
+    @Override
+    public void polled(MemoryAccess write) {
+        observe(write.start, write.end - write.start);
     }
 
     @Override

@@ -26,12 +26,12 @@ public final class Checker implements CollectiveObserver {
 
     final Violations violations;
     final CheckLinks links;
+    final CheckedTarget target;
     final CallSites sites;
     final GetDestinations destinations = new GetDestinations();
     final SoleUser.Lingering lingering = new SoleUser.Lingering();
     final List<LentSources> lenders = new CopyOnWriteArrayList<>();
 
-    private final CheckedTarget target;
     private final AtomicInteger numbers = new AtomicInteger();
     private final Thread timer;
     private volatile boolean stopped;

@@ -17,7 +17,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.SequencedSet;
-import java.util.function.Consumer;
 
 /**
  * The writes to this rank's memory that have not landed. One lands when it is completed or waited for, together with what
@@ -29,6 +28,9 @@ import java.util.function.Consumer;
 final class Deliveries {
     /** What a write finds as it lands. */
     interface Listener {
+        /** It has landed, and this rank may read it with plain loads. */
+        void polled(MemoryAccess write);
+
         void memoryFreed(MemoryAccess write);
 
         /** A plain store has changed this address, and perhaps later ones, while the write was on its way. */
@@ -183,8 +185,8 @@ final class Deliveries {
         budgetOf(site).take(nanos);
     }
 
-    /** Lands the writes whose time is up, and tells {@code onExpiry} of each. */
-    void expire(Consumer<MemoryAccess> onExpiry) {
+    /** Lands the writes whose time is up. */
+    void expire() {
         for (Budget budget : bySite.values()) {
             if (budget.held.isEmpty()) {
                 continue;
@@ -198,19 +200,26 @@ final class Deliveries {
                 // The newest goes first: it may be a flag whose fence is missing.
                 MemoryAccess newest = heldOf(oldest.channel).getLast();
                 for (MemoryAccess access : shadow.heldOn(newest.start, newest.start + 1)) {
-                    expire(access, onExpiry);
+                    expire(access);
                 }
             }
             while (now >= held.due && !budget.held.isEmpty()) {
-                expire(budget.held.getFirst(), onExpiry);
+                expire(budget.held.getFirst());
             }
         }
     }
 
-    private void expire(MemoryAccess access, Consumer<MemoryAccess> onExpiry) {
+    /** Has a write that has landed count as read by this rank; if it is a word, so will its site's later ones. */
+    void assumePolled(MemoryAccess write) {
+        budgetOf(write.site).polled |= write.message.bytes() <= Long.BYTES;
+        listener.polled(write);
+    }
+
+    private void expire(MemoryAccess access) {
         if (access.held != null && hasStarted(access)) {
+            access.expired = true;
             land(access);
-            onExpiry.accept(access);
+            assumePolled(access);
         }
     }
 
@@ -237,6 +246,9 @@ final class Deliveries {
             listener.memoryFreed(access);
         }
         shadow.settle(access);
+        if (budgetOf(access.site).polled) {
+            listener.polled(access);
+        }
         return old;
     }
 
@@ -276,6 +288,7 @@ final class Deliveries {
     /** A site's held writes, oldest first, and the time that it has left. */
     private final class Budget {
         final SequencedSet<MemoryAccess> held = new LinkedHashSet<>();
+        boolean polled;
         private long left = holdNanos;
         private long counted = now;
 

@@ -35,6 +35,9 @@ final class MemoryAccess {
     /** How many cells of the shadow memory name it. */
     int cells;
 
+    /** Whether it landed because its time ran out. */
+    boolean expired;
+
     /** What it needs until it has landed, and null from then on. */
     @Nullable
     Held held;
