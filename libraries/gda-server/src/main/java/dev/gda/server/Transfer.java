@@ -26,11 +26,13 @@ public final class Transfer {
 
     /** Piece {@code i} is {@code lengths[i]} bytes, from {@code sourceOffsets[i]} to {@code destOffsets[i]}. */
     public static Transfer of(long[] destOffsets, long[] sourceOffsets, long[] lengths) {
-        PieceList.Builder list = builder(destOffsets.length, sourceOffsets.length, lengths.length);
-        for (int i = 0; i < lengths.length; i++) {
-            list.add(destOffsets[i], sourceOffsets[i], lengths[i]);
+        long[] triples = triples(destOffsets.length, sourceOffsets.length, lengths.length);
+        for (int i = 0, at = 0; i < lengths.length; i++) {
+            triples[at++] = destOffsets[i];
+            triples[at++] = sourceOffsets[i];
+            triples[at++] = lengths[i];
         }
-        return new Transfer(list.build(), null);
+        return new Transfer(PieceList.of(triples), null);
     }
 
     /** Takes both buffers as arrays of pages. Piece {@code i} is page {@code sourcePages[i]}, to {@code destPages[i]}. */
@@ -38,11 +40,13 @@ public final class Transfer {
         if (pageBytes <= 0) {
             throw new IllegalArgumentException("A page must have at least one byte, not " + pageBytes);
         }
-        PieceList.Builder list = builder(destPages.length, sourcePages.length, sourcePages.length);
-        for (int i = 0; i < destPages.length; i++) {
-            list.add((long) destPages[i] * pageBytes, (long) sourcePages[i] * pageBytes, pageBytes);
+        long[] triples = triples(destPages.length, sourcePages.length, sourcePages.length);
+        for (int i = 0, at = 0; i < destPages.length; i++) {
+            triples[at++] = (long) destPages[i] * pageBytes;
+            triples[at++] = (long) sourcePages[i] * pageBytes;
+            triples[at++] = pageBytes;
         }
-        return new Transfer(list.build(), null);
+        return new Transfer(PieceList.of(triples), null);
     }
 
     /**
@@ -67,7 +71,7 @@ public final class Transfer {
         return bytes() + " bytes in " + pieces.count() + " merged pieces";
     }
 
-    private static PieceList.Builder builder(int dests, int sources, int lengths) {
+    private static long[] triples(int dests, int sources, int lengths) {
         if (dests != sources || sources != lengths) {
             throw new IllegalArgumentException("The arrays of a transfer must be equally long, but one has " + sources
                     + " elements and another " + (dests != sources ? dests : lengths));
@@ -76,6 +80,6 @@ public final class Transfer {
             throw new IllegalArgumentException(
                     "A transfer takes at most " + MOST_PIECES + " pieces, not " + dests + ". Split it into several.");
         }
-        return new PieceList.Builder(dests);
+        return new long[3 * dests];
     }
 }

@@ -1,5 +1,6 @@
 package dev.gda.cli.perf;
 
+import dev.gda.server.Transfer;
 import dev.gda.api.Access;
 import dev.gda.cli.perf.timing.Bench;
 import dev.gda.cli.perf.timing.Participants;
@@ -21,7 +22,10 @@ import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 
-/** A list of pages between two processes on one GPU, beside the driver's copies of as many bytes, queued back to back. */
+/**
+ * A list of pages between two processes on one GPU, beside the driver's copies of as many bytes, queued back to back. The
+ * first row makes the list for each fetch, and the second uses one again.
+ */
 final class GpuCacheRows implements GpuFamily {
     @Override
     public String name() {
@@ -30,7 +34,7 @@ final class GpuCacheRows implements GpuFamily {
 
     @Override
     public List<String> tests() {
-        return List.of("gpu_pages_fetch", "gpu_whole_copy");
+        return List.of("gpu_pages_fetch", "gpu_pages_again", "gpu_whole_copy");
     }
 
     @Override
@@ -69,6 +73,8 @@ final class GpuCacheRows implements GpuFamily {
         MemorySegment fetched = host.asSlice(0, pages.bytes);
         LongConsumer fetch = CacheRows.oneByOne(() -> server.get(local, pool, pages.list()));
         CacheRows.warmUp(fetch);
+        Transfer prepared = pages.list();
+        LongConsumer again = CacheRows.oneByOne(() -> server.get(local, pool, prepared));
         LongConsumer copy = count -> {
             for (long i = 0; i < count; i++) {
                 stream.copy(dest, source);
@@ -77,6 +83,7 @@ final class GpuCacheRows implements GpuFamily {
         };
         for (Workload test : List.of(
                 workload("gpu_pages_fetch", dest, fetch, fetched, pages::verifyPages),
+                workload("gpu_pages_again", dest, again, fetched, pages::verifyPages),
                 workload("gpu_whole_copy", dest, copy, fetched, pages::verifyWhole))) {
             bench.measure(test, pages.pageBytes, (double) pages.bytes, Unit.GBS);
         }

@@ -33,7 +33,62 @@ public final class PieceList {
     }
 
     public static PieceList of(long destOffset, long sourceOffset, long bytes) {
-        return new Builder(1).add(destOffset, sourceOffset, bytes).build();
+        return of(new long[] {destOffset, sourceOffset, bytes});
+    }
+
+    /** Takes over the user's pieces, as a {@link PieceCursor} has them, and merges them in place. */
+    public static PieceList of(long[] triples) {
+        int destAt = 0;
+        long destEnd = 0;
+        long destBytes = 0;
+        int sourceAt = 0;
+        long sourceEnd = 0;
+        long sourceBytes = 0;
+        long total = 0;
+        int used = 0;
+        // Where a piece would continue the one before.
+        long nextDest = -1;
+        long nextSource = -1;
+        for (int at = 0; at < triples.length; at += PieceCursor.WORDS) {
+            long to = triples[at];
+            long from = triples[at + 1];
+            long bytes = triples[at + 2];
+            total += bytes;
+            if ((to | from | bytes | (to + bytes) | (from + bytes) | total) < 0) {
+                throw new IndexOutOfBoundsException("Piece " + at / PieceCursor.WORDS + ", " + bytes + " bytes from offset "
+                        + from + " to offset " + to + ", is outside any buffer. Nothing was sent.");
+            }
+            if (to + bytes > destEnd) {
+                destEnd = to + bytes;
+                destAt = at;
+                destBytes = bytes;
+            }
+            if (from + bytes > sourceEnd) {
+                sourceEnd = from + bytes;
+                sourceAt = at;
+                sourceBytes = bytes;
+            }
+            if (to == nextDest && from == nextSource) {
+                triples[used - 1] += bytes;
+            } else if (bytes == 0) {
+                continue;
+            } else {
+                triples[used++] = to;
+                triples[used++] = from;
+                triples[used++] = bytes;
+            }
+            nextDest = to + bytes;
+            nextSource = from + bytes;
+        }
+        // A few empty pieces at the end cost less than a copy.
+        long[] merged = used >= triples.length - triples.length / 4 ? triples : Arrays.copyOf(triples, used);
+        Arrays.fill(merged, used, merged.length, 0);
+        return new PieceList(
+                merged,
+                used / PieceCursor.WORDS,
+                total,
+                new Reach(destAt / PieceCursor.WORDS, destEnd - destBytes, destBytes),
+                new Reach(sourceAt / PieceCursor.WORDS, sourceEnd - sourceBytes, sourceBytes));
     }
 
     public long bytes() {
@@ -58,61 +113,5 @@ public final class PieceList {
         boolean single = count() == 1 && other.count() == 1;
         Reach there = otherIsPut ? other.dest : other.source;
         return !single || (dest.end() - bytes < there.end() && there.end() - other.bytes < dest.end());
-    }
-
-    /** For one thread. */
-    public static final class Builder {
-        private final long[] triples;
-        private int used;
-        private int added;
-        private long total;
-        private int destPiece;
-        private long destEnd;
-        private long destBytes;
-        private int sourcePiece;
-        private long sourceEnd;
-        private long sourceBytes;
-
-        public Builder(int pieces) {
-            triples = new long[pieces * PieceCursor.WORDS];
-        }
-
-        public Builder add(long dest, long source, long bytes) {
-            total += bytes;
-            if ((dest | source | bytes | (dest + bytes) | (source + bytes) | total) < 0) {
-                throw new IndexOutOfBoundsException("Piece " + added + ", " + bytes + " bytes from offset " + source
-                        + " to offset " + dest + ", is outside any buffer. Nothing was sent.");
-            }
-            if (dest + bytes > destEnd) {
-                destPiece = added;
-                destEnd = dest + bytes;
-                destBytes = bytes;
-            }
-            if (source + bytes > sourceEnd) {
-                sourcePiece = added;
-                sourceEnd = source + bytes;
-                sourceBytes = bytes;
-            }
-            added++;
-            long last = used == 0 ? 0 : triples[used - 1];
-            if (used > 0 && triples[used - 3] + last == dest && triples[used - 2] + last == source) {
-                triples[used - 1] += bytes;
-            } else if (bytes > 0) {
-                triples[used++] = dest;
-                triples[used++] = source;
-                triples[used++] = bytes;
-            }
-            return this;
-        }
-
-        public PieceList build() {
-            return new PieceList(
-                    // A few empty pieces at the end cost less than a copy.
-                    used >= triples.length - triples.length / 4 ? triples : Arrays.copyOf(triples, used),
-                    used / PieceCursor.WORDS,
-                    total,
-                    new Reach(destPiece, destEnd - destBytes, destBytes),
-                    new Reach(sourcePiece, sourceEnd - sourceBytes, sourceBytes));
-        }
     }
 }

@@ -1,5 +1,9 @@
 package dev.gda.gpu.driver;
 
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.Arena;
@@ -10,18 +14,20 @@ import java.util.List;
 final class ListKernel {
     private static final int WORDS = 3;
     private static final int MOST_THREADS = 256;
-    private static final int BLOCKS_PER_MULTIPROCESSOR = 32;
+    private static final int BLOCKS_PER_MULTIPROCESSOR = 8;
+    private static final int MOST_PIECES_EACH = 32;
 
     /** One block copies a piece, so a longer one is cut. */
     private static final long LONGEST_PIECE = 32 << 10;
 
-    private static final List<Long> PARAMETER_SIZES = List.of(8L, 8L);
+    private static final List<Long> PARAMETER_SIZES = List.of(8L, 8L, 8L, 8L, 8L);
 
     private final DriverContext context;
     private final CopyStreams streams;
     private final long function;
     private final int mostBlocks;
     private final int threads;
+    private final Map<Long, Long> listOnGpu = new ConcurrentHashMap<>();
 
     ListKernel(DriverContext context, CopyStreams streams, long function) {
         this.context = context;
@@ -35,32 +41,44 @@ final class ListKernel {
 
     /** See {@link dev.gda.api.spi.GpuSharing.Shared#copyPieces}. */
     void copy(long dest, long source, long[] pieces, int start, int end) {
+        long[] list = cut(pieces, start, end);
+        int first = list == null ? start : 0;
+        int last = list == null ? end : list.length;
         streams.onStream(copier -> {
-            MemorySegment list = copier.stage();
-            int room = (int) (list.byteSize() / Long.BYTES / WORDS) * WORDS;
-            int used = 0;
-            for (int at = start; at < end; at += WORDS) {
-                for (long done = 0; done < pieces[at + 2]; done += LONGEST_PIECE) {
-                    if (used == room) {
-                        run(copier, used / WORDS);
-                        used = 0;
-                    }
-                    list.setAtIndex(JAVA_LONG, used++, dest + pieces[at] + done);
-                    list.setAtIndex(JAVA_LONG, used++, source + pieces[at + 1] + done);
-                    list.setAtIndex(JAVA_LONG, used++, Math.min(LONGEST_PIECE, pieces[at + 2] - done));
-                }
+            int room = (int) (copier.stage().byteSize() / Long.BYTES / WORDS) * WORDS;
+            for (int at = first; at < last; at += room) {
+                int words = Math.min(room, last - at);
+                MemorySegment.copy(list == null ? pieces : list, at, copier.stage(), JAVA_LONG, 0, words);
+                run(copier, words / WORDS, dest, source);
             }
-            run(copier, used / WORDS);
         });
     }
 
-    private void run(CopyStreams.CopyStream copier, long count) {
+    /** Returns null if no piece is too long. */
+    private static long @Nullable [] cut(long[] pieces, int start, int end) {
+        int at = start;
+        while (at < end && pieces[at + 2] <= LONGEST_PIECE) {
+            at += WORDS;
+        }
+        if (at == end) {
+            return null;
+        }
+        LongStream.Builder parts = LongStream.builder();
+        for (at = start; at < end; at += WORDS) {
+            for (long done = 0; done < pieces[at + 2]; done += LONGEST_PIECE) {
+                parts.add(pieces[at] + done).add(pieces[at + 1] + done).add(Math.min(LONGEST_PIECE, pieces[at + 2] - done));
+            }
+        }
+        return parts.build().toArray();
+    }
+
+    private void run(CopyStreams.CopyStream copier, long count, long dest, long source) {
+        long each = Math.min(Math.ceilDiv(count, mostBlocks), MOST_PIECES_EACH);
+        long blocks = Math.min(Math.ceilDiv(count, each), mostBlocks);
+        long list = listOnGpu.computeIfAbsent(copier.stage().address(), stage -> context.result(DriverCall.PINNED_ADDRESS, stage, 0));
         try (Arena arena = Arena.ofConfined()) {
-            long list = context.result(DriverCall.PINNED_ADDRESS, copier.stage().address(), 0);
-            long parameters = KernelParameters.pack(
-                            arena, "the list kernel", PARAMETER_SIZES, new Object[] {list, count})
-                    .address();
-            long blocks = Math.clamp(count, 1, mostBlocks);
+            Object[] arguments = {list, count, each, dest, source};
+            long parameters = KernelParameters.pack(arena, "the list kernel", PARAMETER_SIZES, arguments).address();
             context.call(DriverCall.LAUNCH, function, blocks, 1, 1, threads, 1, 1, 0, copier.stream(), parameters, 0);
         }
         context.call(DriverCall.STREAM_SYNCHRONIZE, copier.stream());

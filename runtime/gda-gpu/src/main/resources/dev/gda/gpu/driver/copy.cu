@@ -244,15 +244,19 @@ extern "C" __global__ void __launch_bounds__(1024) copies(Mailbox* mailbox, Boar
     }
 }
 
-// Copies a whole list at once, with all multiprocessors. It lies in host memory, as a target, a source and a length each.
-extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u64 count) {
-    __shared__ u64 piece[3];
-    for (u64 next = blockInGrid(); next < count; next += gridBlocks()) {
-        if (threadInBlock() < 3) {
-            piece[threadInBlock()] = list[3 * next + threadInBlock()];
+// Copies a whole list at once, with all multiprocessors. It lies in host memory, as two offsets and a length for each
+// piece. Reading that takes microseconds, so a block reads all its pieces together.
+extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u64 count, u64 each, char* target, const char* source) {
+    __shared__ u64 words[3 * 32];
+    for (u64 first = blockInGrid() * each; first < count; first += gridBlocks() * each) {
+        u64 mine = 3 * smaller(each, count - first);
+        for (u64 word = threadInBlock(); word < mine; word += blockThreads()) {
+            words[word] = list[3 * first + word];
         }
         Block::sync();
-        copy(Block(), (char*) piece[0], (const char*) piece[1], piece[2]);
+        for (u64 at = 0; at < mine; at += 3) {
+            copy(Block(), target + words[at], source + words[at + 1], words[at + 2]);
+        }
         Block::sync();
     }
 }
