@@ -10,11 +10,16 @@ import java.lang.foreign.MemorySegment;
  * returns whether all bytes went. The segment must be native, and cannot be freed during the call. Thread-safe.
  */
 public final class KernelCopy {
+    /** Linux's IOV_MAX. */
+    public static final int MOST_PIECES = 1024;
+
     private static final MemorySegment PREAD = Libc.function("pread");
     private static final MemorySegment READ_PROCESS = Libc.function("process_vm_readv");
     private static final MemorySegment WRITE_PROCESS = Libc.function("process_vm_writev");
     private static final ThreadLocal<MemorySegment> VECTORS =
             ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 4));
+    private static final ThreadLocal<MemorySegment> LISTS =
+            ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 4L * MOST_PIECES));
     private static final int SELF = Libc.call("getpid");
 
     /** Some sandboxes forbid cross-memory attach even within a process. With no vectors the call only tests that. */
@@ -36,6 +41,25 @@ public final class KernelCopy {
     /** Reads from an address in another process, by cross-memory attach. */
     public static boolean fromProcess(int process, long address, MemorySegment to, long offset, long bytes) {
         return attach(READ_PROCESS, to, to.address() + offset, process, address, bytes);
+    }
+
+    /**
+     * As the other form, for up to {@link #MOST_PIECES} in one system call, to an address that the caller keeps alive.
+     * From index {@code start} up to {@code end}, each has an offset behind {@code to}, one behind {@code from}, and a length.
+     */
+    public static boolean fromProcess(int process, long from, long to, long[] pieces, int start, int end) {
+        MemorySegment vectors = LISTS.get();
+        int count = (end - start) / 3;
+        long bytes = 0;
+        for (int at = start, here = 0, there = 2 * count; at < end; at += 3) {
+            vectors.setAtIndex(JAVA_LONG, here++, to + pieces[at]);
+            vectors.setAtIndex(JAVA_LONG, here++, pieces[at + 2]);
+            vectors.setAtIndex(JAVA_LONG, there++, from + pieces[at + 1]);
+            vectors.setAtIndex(JAVA_LONG, there++, pieces[at + 2]);
+            bytes += pieces[at + 2];
+        }
+        long remote = vectors.address() + 2L * count * Long.BYTES;
+        return Libc.invokeHolding(vectors, READ_PROCESS, process, vectors.address(), count, remote, count, 0) == bytes;
     }
 
     /** Copies into an address of this process, or out of it. It needs {@link #MAY_ATTACH}. */

@@ -1,5 +1,6 @@
 package dev.gda.it.server;
 
+import dev.gda.testing.FullMatrixOnly;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.on;
@@ -25,6 +26,7 @@ import org.apache.arrow.memory.RootAllocator;
 import org.junit.jupiter.api.Test;
 
 /** The recipes of the manual for memory from JNA, Netty and Arrow. Arrow needs a flag, so they run in a JVM of their own. */
+@FullMatrixOnly
 class ForeignMemoryTest {
     private static final int BYTES = 4096;
 

@@ -59,7 +59,7 @@ class GpuNodeTest {
 
     static List<String> ways() {
         List<String> ways = new ArrayList<>(Nodes.providers());
-        ways.addAll(Matrix.pick(List.of("sim-mlx5"), List.of(NO_GPUDIRECT)));
+        ways.addAll(Matrix.pick(List.<String>of(), List.of(NO_GPUDIRECT)));
         return ways;
     }
 
@@ -141,6 +141,7 @@ class GpuNodeTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aStreamGoesOnAfterAFailureALimitOrTheNodesClose() {
         Gpu gpu = openGpu();
         Node node = nodes.open(on("shm"));
@@ -168,6 +169,7 @@ class GpuNodeTest {
     }
 
     @Test
+    @FullMatrixOnly
     void gpuMemoryKeepsToItsNearestNicUntilThatIsLost() {
         Simulation shape = Simulation.server(Simulation.Family.MLX5).nics(4).gpus(4);
         driver = FakeGpu.install(shape.gpuAddresses());

@@ -1,5 +1,6 @@
 package dev.gda.it.server;
 
+import dev.gda.testing.FullMatrixOnly;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.fill;
@@ -88,6 +89,7 @@ class NodeRailsTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aConnectionOutlivesTheLossOfARailAndTakesItBack() throws Exception {
         connect();
         Eventually.await("both rails", () -> rails() == 2);

@@ -1,5 +1,6 @@
 package dev.gda.it.server;
 
+import dev.gda.testing.Matrix;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.on;
@@ -96,7 +97,7 @@ class RequestTest {
         Random random = new Random(1);
 
         List<CompletableFuture<Void>> checks = new ArrayList<>();
-        for (int length : new int[] {0, 1, 131_050, 16 << 20, 64, 300_001}) {
+        for (int length : new int[] {0, 1, 131_050, Matrix.pick(1 << 20, 16 << 20), 64, 300_001}) {
             for (Connection end : List.of(client, server)) {
                 byte[] request = new byte[length];
                 random.nextBytes(request);
@@ -139,6 +140,7 @@ class RequestTest {
     }
 
     @Test
+    @FullMatrixOnly
     void pastTheLimitARequestIsRefusedAtOnce() {
         List<CompletableFuture<byte[]>> waiting = IntStream.range(0, 65_536)
                 .mapToObj(_ -> client.request(new byte[0], Duration.ofDays(200_000)))

@@ -80,6 +80,11 @@ public final class Replies {
         }
     }
 
+    /** Drops the requests that wait for a handler. */
+    public synchronized void end() {
+        early.clear();
+    }
+
     private synchronized void forget(long id) {
         early.remove(id);
     }

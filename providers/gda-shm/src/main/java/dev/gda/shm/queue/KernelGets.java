@@ -24,6 +24,11 @@ final class KernelGets {
         this.process = process;
     }
 
+    /** Returns the process to attach to for a region, or 0. */
+    int processOf(PeerRegion region) {
+        return region.mayAttach ? process : 0;
+    }
+
     /** Returns false if the owner's agent must be asked instead. */
     boolean tryGet(LocalRegion to, long localAddress, PeerRegion from, long address, long bytes) {
         PeerFile file = from.file;

@@ -1,5 +1,6 @@
 package dev.gda.shm.queue;
 
+import dev.gda.api.os.KernelCopy;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.os.Memmove;
@@ -13,7 +14,7 @@ import java.lang.invoke.VarHandle;
 import java.util.Objects;
 
 /**
- * Many pieces between two regions that are both mapped here or both on GPUs, with one check and one fence for a run of
+ * Many pieces between two regions that are both mapped here or both on GPUs, or read by cross-memory attach, with one check and one fence for a run of
  * them. It stops at whatever would fail or wait, and leaves that to an ordinary post.
  */
 final class ListCopy {
@@ -31,8 +32,12 @@ final class ListCopy {
     private final long sourceBase;
     private final long[] pieces;
 
+    /** The process to attach to, or 0. */
+    private final int process;
+
     private ListCopy(
-            boolean isGet, LocalRegion local, long localAddress, PeerRegion remote, long remoteAddress, long[] pieces) {
+            boolean isGet, LocalRegion local, long localAddress, PeerRegion remote, long remoteAddress, long[] pieces, int process) {
+        this.process = process;
         this.isGet = isGet;
         this.local = local;
         this.remote = remote;
@@ -44,6 +49,7 @@ final class ListCopy {
     /** See {@link dev.gda.api.QueuePair#tryCopyPieces}. */
     static int carryOut(
             DataPath path,
+            KernelGets kernel,
             Operation operation,
             long localAddress,
             int localKey,
@@ -55,8 +61,9 @@ final class ListCopy {
         try {
             LocalRegion local = path.local(localKey, localAddress, 0, isGet);
             PeerRegion remote = path.remote(remoteKey, remoteAddress, 0, isGet ? MemoryRange.READ : MemoryRange.WRITE);
-            if ((local.plain != null && remote.mapped != null) || (local.gpu != null && remote.gpu != null)) {
-                ListCopy list = new ListCopy(isGet, local, localAddress, remote, remoteAddress, pieces);
+            int process = isGet && local.plain != null ? kernel.processOf(remote) : 0;
+ if (process != 0 || (local.plain != null && remote.mapped != null) || (local.gpu != null && remote.gpu != null)) {
+                ListCopy list = new ListCopy(isGet, local, localAddress, remote, remoteAddress, pieces, process);
                 for (int end; (end = list.endOfRun(done)) > done && list.copyRun(path, done, end); ) {
                     done = end;
                 }
@@ -72,7 +79,8 @@ final class ListCopy {
         long sourceRoom = (isGet ? remote.size : local.size) - sourceBase;
         long left = local.gpu == null ? HOST_RUN_BYTES : GPU_RUN_BYTES;
         int at = start;
-        for (; at + WORDS <= pieces.length; at += WORDS) {
+        int most = process == 0 ? pieces.length : Math.min(pieces.length, start + WORDS * KernelCopy.MOST_PIECES);
+        for (; at + WORDS <= most; at += WORDS) {
             long bytes = pieces[at + 2];
             left -= bytes;
             if ((pieces[at] | pieces[at + 1] | bytes | left) < 0
@@ -85,11 +93,13 @@ final class ListCopy {
     }
 
     private boolean copyRun(DataPath path, int start, int end) {
+        boolean moved;
         local.memory.hold();
         try {
-            if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote)) || !move(start, end)) {
+            if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote))) {
                 return false;
             }
+            moved = move(start, end);
         } finally {
             path.endWrite();
             local.memory.drop();
@@ -100,11 +110,13 @@ final class ListCopy {
         for (int at = start; stale && at < end; at += WORDS) {
             local.wipe(local.address + destBase + pieces[at], pieces[at + 2]);
         }
-        return !stale;
+        return moved && !stale;
     }
 
     private boolean move(int start, int end) {
-        if (local.gpu != null) {
+        if (process != 0) {
+            return KernelCopy.fromProcess(process, remote.address + sourceBase, local.address + destBase, pieces, start, end);
+        } else if (local.gpu != null) {
             GpuSharing.Shared there = Objects.requireNonNull(remote.gpu);
             return (isGet ? local.gpu : there)
                     .copyPieces(destBase, isGet ? there : local.gpu, sourceBase, pieces, start, end);

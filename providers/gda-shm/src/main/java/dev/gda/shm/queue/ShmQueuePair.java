@@ -186,7 +186,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
     public int tryCopyPieces(
             Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long[] pieces) {
         return connected && worker.isIdle()
-                ? ListCopy.carryOut(path, operation, localAddress, localKey, remoteAddress, remoteKey, pieces)
+                ? ListCopy.carryOut(path, kernel, operation, localAddress, localKey, remoteAddress, remoteKey, pieces)
                 : 0;
     }
 
