@@ -1,6 +1,5 @@
 package dev.gda.it.server;
 
-import dev.gda.testing.FullMatrixOnly;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.on;
@@ -14,6 +13,7 @@ import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.RemoteBuffer;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.FullMatrixOnly;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.PooledByteBufAllocator;
 import java.lang.foreign.Arena;

@@ -1,6 +1,5 @@
 package dev.gda.it.server;
 
-import dev.gda.testing.FullMatrixOnly;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.fill;
@@ -18,6 +17,7 @@ import dev.gda.server.RemoteBuffer;
 import dev.gda.server.Transfer;
 import dev.gda.sim.Simulation;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,5 @@
 package dev.gda.it.server;
 
-import dev.gda.testing.Matrix;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.on;
@@ -18,6 +17,7 @@ import dev.gda.server.NodeCounter;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;

@@ -1,6 +1,5 @@
 package dev.gda.cli.perf;
 
-import dev.gda.server.Transfer;
 import dev.gda.api.Access;
 import dev.gda.cli.perf.timing.Bench;
 import dev.gda.cli.perf.timing.Participants;
@@ -16,6 +15,7 @@ import dev.gda.server.GpuNode;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.RemoteBuffer;
+import dev.gda.server.Transfer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;

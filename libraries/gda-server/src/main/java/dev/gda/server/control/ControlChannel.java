@@ -216,9 +216,9 @@ public final class ControlChannel {
     /** Fails the requests in flight, after the replies that are in the pipe. It may run more than once. */
     public void endRequests() {
         Runnable last = () -> {
- replies.end();
- requests.end(ended.join().cause());
-};
+            replies.end();
+            requests.end(ended.join().cause());
+        };
         PipeReader.End shared = pipe;
         if (shared == null) {
             last.run();

@@ -55,8 +55,9 @@ public final class PieceList {
             long bytes = triples[at + 2];
             total += bytes;
             if ((to | from | bytes | (to + bytes) | (from + bytes) | total) < 0) {
-                throw new IndexOutOfBoundsException("Piece " + at / PieceCursor.WORDS + ", " + bytes + " bytes from offset "
-                        + from + " to offset " + to + ", is outside any buffer. Nothing was sent.");
+                throw new IndexOutOfBoundsException(
+                        "Piece " + at / PieceCursor.WORDS + ", " + bytes + " bytes from offset " + from + " to offset "
+                                + to + ", is outside any buffer. Nothing was sent.");
             }
             if (to + bytes > destEnd) {
                 destEnd = to + bytes;

@@ -1,8 +1,8 @@
 package dev.gda.shm.queue;
 
-import dev.gda.api.os.KernelCopy;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
+import dev.gda.api.os.KernelCopy;
 import dev.gda.api.os.Memmove;
 import dev.gda.api.spi.GpuSharing;
 import dev.gda.shm.region.LocalRegion;
@@ -36,7 +36,13 @@ final class ListCopy {
     private final int process;
 
     private ListCopy(
-            boolean isGet, LocalRegion local, long localAddress, PeerRegion remote, long remoteAddress, long[] pieces, int process) {
+            boolean isGet,
+            LocalRegion local,
+            long localAddress,
+            PeerRegion remote,
+            long remoteAddress,
+            long[] pieces,
+            int process) {
         this.process = process;
         this.isGet = isGet;
         this.local = local;
@@ -62,7 +68,9 @@ final class ListCopy {
             LocalRegion local = path.local(localKey, localAddress, 0, isGet);
             PeerRegion remote = path.remote(remoteKey, remoteAddress, 0, isGet ? MemoryRange.READ : MemoryRange.WRITE);
             int process = isGet && local.plain != null ? kernel.processOf(remote) : 0;
- if (process != 0 || (local.plain != null && remote.mapped != null) || (local.gpu != null && remote.gpu != null)) {
+            if (process != 0
+                    || (local.plain != null && remote.mapped != null)
+                    || (local.gpu != null && remote.gpu != null)) {
                 ListCopy list = new ListCopy(isGet, local, localAddress, remote, remoteAddress, pieces, process);
                 for (int end; (end = list.endOfRun(done)) > done && list.copyRun(path, done, end); ) {
                     done = end;
@@ -115,7 +123,8 @@ final class ListCopy {
 
     private boolean move(int start, int end) {
         if (process != 0) {
-            return KernelCopy.fromProcess(process, remote.address + sourceBase, local.address + destBase, pieces, start, end);
+            return KernelCopy.fromProcess(
+                    process, remote.address + sourceBase, local.address + destBase, pieces, start, end);
         } else if (local.gpu != null) {
             GpuSharing.Shared there = Objects.requireNonNull(remote.gpu);
             return (isGet ? local.gpu : there)

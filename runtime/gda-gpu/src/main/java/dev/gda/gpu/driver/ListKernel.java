@@ -1,14 +1,14 @@
 package dev.gda.gpu.driver;
 
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.LongStream;
-import org.jspecify.annotations.Nullable;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /** The host's half of {@code listCopies} in copy.cu: thousands of pieces in one launch. Thread-safe. */
 final class ListKernel {
@@ -66,7 +66,9 @@ final class ListKernel {
         LongStream.Builder parts = LongStream.builder();
         for (at = start; at < end; at += WORDS) {
             for (long done = 0; done < pieces[at + 2]; done += LONGEST_PIECE) {
-                parts.add(pieces[at] + done).add(pieces[at + 1] + done).add(Math.min(LONGEST_PIECE, pieces[at + 2] - done));
+                parts.add(pieces[at] + done)
+                        .add(pieces[at + 1] + done)
+                        .add(Math.min(LONGEST_PIECE, pieces[at + 2] - done));
             }
         }
         return parts.build().toArray();
@@ -75,10 +77,12 @@ final class ListKernel {
     private void run(CopyStreams.CopyStream copier, long count, long dest, long source) {
         long each = Math.min(Math.ceilDiv(count, mostBlocks), MOST_PIECES_EACH);
         long blocks = Math.min(Math.ceilDiv(count, each), mostBlocks);
-        long list = listOnGpu.computeIfAbsent(copier.stage().address(), stage -> context.result(DriverCall.PINNED_ADDRESS, stage, 0));
+        long list = listOnGpu.computeIfAbsent(
+                copier.stage().address(), stage -> context.result(DriverCall.PINNED_ADDRESS, stage, 0));
         try (Arena arena = Arena.ofConfined()) {
             Object[] arguments = {list, count, each, dest, source};
-            long parameters = KernelParameters.pack(arena, "the list kernel", PARAMETER_SIZES, arguments).address();
+            long parameters = KernelParameters.pack(arena, "the list kernel", PARAMETER_SIZES, arguments)
+                    .address();
             context.call(DriverCall.LAUNCH, function, blocks, 1, 1, threads, 1, 1, 0, copier.stream(), parameters, 0);
         }
         context.call(DriverCall.STREAM_SYNCHRONIZE, copier.stream());
