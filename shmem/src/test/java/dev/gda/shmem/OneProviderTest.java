@@ -23,7 +23,8 @@ class OneProviderTest {
 
     @Test
     void noOtherIsOnThePath() {
-        assertThat(providers.stream().map(Provider::name)).contains(ONLY).isSubsetOf(ONLY, "sim-" + ONLY);
+        // The simulator brings sim-verbs itself.
+        assertThat(providers.stream().map(Provider::name)).contains(ONLY).isSubsetOf(ONLY, "sim-" + ONLY, "sim-verbs");
     }
 
     @Test
