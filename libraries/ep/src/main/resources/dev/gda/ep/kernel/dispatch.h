@@ -39,7 +39,8 @@ template <class Type> GDA_COLD void quantize(const Round& r, WarpGroup group) {
         }
         // The lanes of a row's last block write the zeros after its exponents.
         u64 column = block % perRow + lane() % LANES;
-        if (block < blocks && r.scaleType == SCALE_UE8M0 && column < r.scaleBytes && (lane() % LANES == 0 || block % perRow == perRow - 1)) {
+        bool writesByte = lane() % LANES == 0 || (block % perRow == perRow - 1 && column < r.scaleBytes);
+        if (block < blocks && r.scaleType == SCALE_UE8M0 && writesByte) {
             r.own<u8>(r.stagedScales)[block / perRow * r.scaleBytes + column] = column < perRow ? u8(bitsAs<u32>(scale) >> 23) : 0;
         } else if (block < blocks && r.scaleType != SCALE_UE8M0 && lane() % LANES == 0) {
             r.own<float>(r.stagedScales)[block] = scale;
@@ -138,7 +139,8 @@ GDA_COLD void spread(const Round& r, WarpGroup group, Task task, bool toRows, bo
             }
             fanOut(from, to, lanes, first, end, rowBytes);
             if (first == 0 && r.scaleBytes != 0) {
-                copyScales(r, scales, hasRow ? r.at(choice.rank(), r.scalesOf(row)) : to + r.packedScales, hasRow && r.scaleStride != 0 ? r.scaleStride : 1, lanes);
+                char* place = hasRow ? r.at(choice.rank(), r.scalesOf(row)) : to + r.packedScales;
+                copyScales(r, scales, place, hasRow && r.scaleStride != 0 ? r.scaleStride : 1, lanes);
             }
         }
         if (first == 0 && toRows && r.routes()) {

@@ -102,5 +102,7 @@ extern "C" __global__ void __launch_bounds__(EP_THREADS, 1)
         }
         run(Task{r.given.steps[next]}, r, group);
     }
-    forEach(next > given.gridSteps ? PROGRESS_QUADS : 0, [&](u32 i) { ((Quad*) &tables->progress)[i] = ((const Quad*) &r.progress)[i]; });
+    forEach(next > given.gridSteps ? PROGRESS_QUADS : 0, [&](u32 i) {
+        ((Quad*) &tables->progress)[i] = ((const Quad*) &r.progress)[i];
+    });
 }

@@ -30,7 +30,8 @@ GDA_INLINE char* packedAt(const Round& r, const Link& link, const Choice& choice
 
 GDA_INLINE char* returnAt(const Round& r, const Link& link, const Choice& choice, u32 chunk) {
     u64 term = firstTerm(r, link, chunk) + (link.level == RANK_LEVEL ? choice.termInRank : choice.termInHost);
-    return r.window.local() + link.returns[r.given.slot] + (link.is(Link::RETURNS_BY_ROW) ? choice.index(link.level) : term) * r.resultBytes();
+    u64 place = link.is(Link::RETURNS_BY_ROW) ? choice.index(link.level) : term;
+    return r.window.local() + link.returns[r.given.slot] + place * r.resultBytes();
 }
 
 GDA_INLINE u64 progressAt(const Round& r, u32 chunk) { return r.slot().call * r.chunks + chunk; }
@@ -49,7 +50,8 @@ GDA_INLINE Put putOfRun(const Round& r, u32 number, u32 chunk, int signal, u64 t
     if (run.rows != 0) {
         *r.signalled(number) = progressAt(r, chunk);
     }
-    return {run.rows * rowBytes, to + run.first * rowBytes, from + run.first * rowBytes, progressAt(r, chunk) - before, r.link(number).far, signal};
+    const u64 skipped = run.first * rowBytes;
+    return {run.rows * rowBytes, to + skipped, from + skipped, progressAt(r, chunk) - before, r.link(number).far, signal};
 }
 
 // Posts so many puts, and before them this call's announcement to the gateways, if that was left until now. A warp's
@@ -81,7 +83,8 @@ GDA_COLD void postRows(Round& r, Task task) {
         if (link.is(Link::CROSSES)) {
             atomicAdd(&r.count(NETWORK_ROWS), u32(run.rows));
         }
-        u64 to = link.is(Link::ROWS_IN_PLACE) ? r.start() + r.rows + r.rowsBefore(link.far, link.source) * r.rowBytes : link.farRows[r.given.slot];
+        u64 to = link.is(Link::ROWS_IN_PLACE) ? r.start() + r.rows + r.rowsBefore(link.far, link.source) * r.rowBytes
+                                              : link.farRows[r.given.slot];
         return putOfRun(r, number, task.firstChunk(), rowsSignal(r, link), to, link.rows[r.given.slot], run, r.packedBytes);
     });
 }
@@ -105,8 +108,10 @@ GDA_COLD void postReturns(Round& r, Task task) {
         postTogether(r, task.whom() & ANNOUNCING, r.firstFeeds[task.tier() + 1] - firstFeed, [&](u32 number) {
             const Link& link = r.linkOfFeed(firstFeed + number);
             const u64 bytes = r.resultBytes(), to = link.farReturns[r.given.slot];
-            u64 from = link.is(Link::RETURNS_IN_PLACE) ? r.start() + resultsAt(r) + r.rowsBefore(r.me, link.source) * bytes : link.returns[r.given.slot];
-            return putOfRun(r, r.downLinks + firstFeed + number - 1, chunk, returnsSignal(r, link), to, from, resultsOn(r, link, chunk), bytes);
+            u64 from = link.is(Link::RETURNS_IN_PLACE) ? r.start() + resultsAt(r) + r.rowsBefore(r.me, link.source) * bytes
+                                                       : link.returns[r.given.slot];
+            const Run run = resultsOn(r, link, chunk);
+            return putOfRun(r, r.downLinks + firstFeed + number - 1, chunk, returnsSignal(r, link), to, from, run, bytes);
         });
     }
 }

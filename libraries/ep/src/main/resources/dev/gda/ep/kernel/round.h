@@ -34,7 +34,8 @@ static_assert(sizeof(Header) == HEADER_BYTES && sizeof(Choice) == CHOICE_BYTES, 
 
 struct alignas(16) Shape {
     u32 me, ranks, experts, groups, linkGroups, buckets, bucketLevel, mostExperts, fixedRows;
-    u32 topK, hidden, maxTokens, expertAlignment, type, scaleType, fnuz, byExpert, packedByExpert, sumWithinHost, allMapped, longReceivedIds;
+    u32 topK, hidden, maxTokens, expertAlignment, type, scaleType, fnuz;
+    u32 byExpert, packedByExpert, sumWithinHost, allMapped, longReceivedIds;
     u32 chunks, chunkTokens, span, downLinks, linksAt, hopsAt;
     u32 firstFeeds[4];
     u64 tokenBytes, rowBytes, scaleBytes, packedScales, packedBytes, scaleStride, slotBytes, flags;
@@ -45,7 +46,8 @@ struct alignas(16) Shape {
 
 // What a rank is to this one. See Links.java.
 struct alignas(16) PeerRole {
-    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, FIRST_HAND = 8, SECOND_HAND = 16, GATEWAY = 32, ADJACENT = 64, READER = 128;
+    static constexpr u32 ALIVE = 1, DIRECT = 2, NEIGHBOUR = 4, FIRST_HAND = 8, SECOND_HAND = 16;
+    static constexpr u32 GATEWAY = 32, ADJACENT = 64, READER = 128;
 
     char* window;  // if it is DIRECT, from the first call on
     u32 roles, peer, host, firstExpert, experts;
@@ -195,7 +197,8 @@ struct Round : Shape {
     // Returns where a row's scales start. In columns, each further word lies scaleStride words on.
     GDA_INLINE u64 scalesOf(u64 row) const {
         u32 matrix = fixedRows > 0 ? u32(row) / fixedRows : 0;
-        return scales + (scaleStride == 0 ? row * scaleBytes : matrix * scaleBytes * scaleStride + (row - u64(matrix) * fixedRows) * sizeof(u32));
+        u64 inColumns = matrix * scaleBytes * scaleStride + (row - u64(matrix) * fixedRows) * sizeof(u32);
+        return scales + (scaleStride == 0 ? row * scaleBytes : inColumns);
     }
 };
 

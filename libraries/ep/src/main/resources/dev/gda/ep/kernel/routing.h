@@ -19,7 +19,9 @@ GDA_INLINE u32 tokensBefore(const Round& r, u32* marks, u32 token, u32 group) {
     return words[1] + countLanes(words[0] & ((1u << token % 32) - 1));
 }
 
-GDA_INLINE float givenWeight(const Round& r, u32 choice) { return r.given.weights == nullptr ? 1 : ((const float*) r.given.weights)[choice]; }
+GDA_INLINE float givenWeight(const Round& r, u32 choice) {
+    return r.given.weights == nullptr ? 1 : ((const float*) r.given.weights)[choice];
+}
 
 // Returns a choice without its indices. A bad id is noted, and counts as -1.
 GDA_INLINE Choice markChoice(const Round& r, u32* marks, u64* badChoice, u32 number, i64 id, float weight) {
@@ -36,7 +38,8 @@ GDA_INLINE Choice markChoice(const Round& r, u32* marks, u64* badChoice, u32 num
     if (!owner.is(PeerRole::ALIVE)) {
         return choice.place = LOST, choice;
     }
-    choice.place = rank << FLAG_BITS | CHOSEN | markToken(r, marks, token, u32(id), EXPERT_LEVEL) | markToken(r, marks, token, r.experts + rank, RANK_LEVEL);
+    choice.place = rank << FLAG_BITS | CHOSEN | markToken(r, marks, token, u32(id), EXPERT_LEVEL)
+            | markToken(r, marks, token, r.experts + rank, RANK_LEVEL);
     if (r.allMapped) {
         return choice;
     }
@@ -59,7 +62,8 @@ GDA_INLINE void countGroups(const Round& r, u32* allMarks) {
         u32 tokens = 0, *marks = marksOf(r, allMarks, 0, group);
         const u64 stride = 2 * r.groups;
         GDA_ROLLED for (u32 chunk = 0; chunk < r.chunks; chunk++) {
-            GDA_ROLLED for (u32 first = chunk * chunkWords, end = u32(smaller(first + chunkWords, words)); first < end; first += AT_ONCE) {
+            const u32 end = u32(smaller((chunk + 1) * chunkWords, words));
+            GDA_ROLLED for (u32 first = chunk * chunkWords; first < end; first += AT_ONCE) {
                 u32 bits[AT_ONCE];
 #pragma unroll
                 for (u32 i = 0; i < AT_ONCE; i++) {

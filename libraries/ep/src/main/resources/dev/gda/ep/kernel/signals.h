@@ -193,9 +193,10 @@ GDA_COLD void announceWeights(Round& r) {
 // Tells the neighbours, of which the mapped ones have the totals already, and the gateways unless a later step does.
 GDA_INLINE void announce(Round& r, u32 roles) {
     const u64 bad = r.progress.badChoice;
+    const Header header{r.slot().call, r.slot().round, r.combines() ? resultsAt(r) : bad != 0, r.given.kind, r.given.count};
     forEach(r.ranks, [&](u32 rank) {
         if (r.peer(rank).is(PeerRole::DIRECT)) {
-            *r.at<Header>(rank, r.manifest(r.me)) = {r.slot().call, r.slot().round, r.combines() ? resultsAt(r) : bad != 0, r.given.kind, r.given.count};
+            *r.at<Header>(rank, r.manifest(r.me)) = header;
         }
     });
     if (r.given.kind == COMBINE_WEIGHTED) {
