@@ -1,5 +1,6 @@
 package dev.gda.proxy;
 
+import dev.gda.api.Access;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
@@ -41,25 +42,37 @@ public final class StagingDevice extends AbstractDevice {
     private final Device plain;
     private final StagedRegions regions;
     private final Set<String> warned;
+    private final @Nullable String brokenGpuDirect;
     private @Nullable ProxyThread thread;
 
-    private StagingDevice(Device plain, Settings settings, StagedRegions regions, Set<String> warned) {
+    private StagingDevice(
+            Device plain,
+            Settings settings,
+            StagedRegions regions,
+            Set<String> warned,
+            @Nullable String brokenGpuDirect) {
         super(plain.provider(), plain.name(), capabilitiesOver(plain.capabilities(), regions.hasDriver()), settings);
         this.plain = plain;
         this.regions = regions;
         this.warned = warned;
+        this.brokenGpuDirect = brokenGpuDirect;
     }
 
     /** The device stays the caller's, and must outlive the result. Nothing starts before the first queue pair. */
     public static StagingDevice beside(Device device, Settings settings) {
-        return beside(List.of(device), settings).getFirst();
+        return beside(List.of(device), settings, null).getFirst();
     }
 
-    /** As {@link #beside(Device, Settings)}, for devices that warn of staging only once for each provider. */
-    public static List<StagingDevice> beside(List<Device> devices, Settings settings) {
+    /**
+     * As {@link #beside(Device, Settings)}, for devices that warn of staging only once for each provider.
+     *
+     * @param brokenGpuDirect how NICs fail to reach GPU memory that they have registered, as a clause; or null
+     */
+    public static List<StagingDevice> beside(
+            List<Device> devices, Settings settings, @Nullable String brokenGpuDirect) {
         Set<String> warned = ConcurrentHashMap.newKeySet();
         return devices.stream()
-                .map(device -> new StagingDevice(device, settings, new StagedRegions(), warned))
+                .map(device -> new StagingDevice(device, settings, new StagedRegions(), warned, brokenGpuDirect))
                 .toList();
     }
 
@@ -96,6 +109,9 @@ public final class StagingDevice extends AbstractDevice {
         }
         if (!plain.capabilities().gpuMemory()) {
             return staged(memory, "that takes only host memory. An RDMA NIC with GPUDirect is faster.");
+        }
+        if (brokenGpuDirect != null && !plain.capabilities().copiesWithinHost()) {
+            return staged(memory, brokenGpuDirect);
         }
         GpuDirect driver = regions.direct();
         GpuReach reach = reachByPlain(gpu.size() == 0 || driver.ordersWrites(gpu, settings()));
@@ -160,7 +176,13 @@ public final class StagingDevice extends AbstractDevice {
 
     private Registered staged(LocalMemory memory, String reason) {
         Registered registered = new Registered(GpuReach.STAGED, null, regions.add(memory, true));
-        warnOnce(reason);
+        if (!memory.rights().contains(Access.RELAXED)) {
+            warnOnce(reason);
+        } else if (warned.add("relaxed")) {
+            // Its owner has a strict key for the same memory, and uses that.
+            LoggerFactory.getLogger(StagingDevice.class)
+                    .warn("{} cannot write GPU memory with relaxed ordering, since {}", this, reason);
+        }
         return registered;
     }
 

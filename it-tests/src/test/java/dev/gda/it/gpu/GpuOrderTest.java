@@ -23,6 +23,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -136,12 +137,32 @@ class GpuOrderTest extends WithGpu {
                     .set("sim.label", label)
                     .build();
             assertThat(seenByGin(settings, 0)).isEqualTo(7);
-            bytes[flushes] = Simulation.traffic().stream()
-                    .filter(path -> path.label().equals(label))
-                    .mapToLong(Traffic::bytes)
-                    .sum();
+            bytes[flushes] = bytesOf(label);
         }
         assertThat(bytes[1] - bytes[0]).as("what the flush adds").isEqualTo(Long.BYTES);
+    }
+
+    @Test
+    void theHostPushesASignalOnTheGpuHomeBeforeOneInHostMemoryVouchesForIt() {
+        String label = UUID.randomUUID().toString();
+        Gin.launch(2, settings("sim-mlx5").set("sim.label", label).build(), gin -> {
+            Window window = GpuGin.open(gin, gpu).allocate(Long.BYTES).window();
+            GinContext context = gin.createContext();
+            if (gin.rank() == 0) {
+                long before = bytesOf(label);
+                context.signal(1, 0, 1, GinContext.DEFAULT);
+                context.quiet();
+                long ofSignal = bytesOf(label) - before;
+                context.signal(1, window, 0, 1, GinContext.DEFAULT);
+                context.signal(1, window, 0, 1, GinContext.DEFAULT);
+                context.signal(1, 0, 1, GinContext.DEFAULT);
+                context.quiet();
+                assertThat(bytesOf(label) - before - 4 * ofSignal)
+                        .as("one read of a byte, and none between the two on the GPU")
+                        .isOne();
+            }
+            gin.group().barrier();
+        });
     }
 
     @ParameterizedTest
@@ -185,6 +206,13 @@ class GpuOrderTest extends WithGpu {
             assertThat(wordsOf(window.buffer())).containsOnly(-1);
             assertThat(context.readSignal(0)).isEqualTo(300L * gin.rank());
         });
+    }
+
+    private static long bytesOf(String label) {
+        return Simulation.traffic().stream()
+                .filter(path -> path.label().equals(label))
+                .mapToLong(Traffic::bytes)
+                .sum();
     }
 
     /** The stand-in says so itself. A real GPU that orders writes must be told. */

@@ -1,6 +1,7 @@
 package dev.gda.it.gpu;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -22,6 +23,8 @@ import dev.gda.proxy.GpuReach;
 import dev.gda.proxy.StagingDevice;
 import dev.gda.testing.Matrix;
 import dev.gda.testing.Ucx;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
@@ -178,6 +181,24 @@ class StagingTest extends WithGpu {
                             e -> assertThat(e.status()).isEqualTo(put.status));
             far.assertEqualsModel();
         }
+    }
+
+    @Test
+    void aRefusedKeyForRelaxedOrderingDoesNotPassForStagingNorHideIt() {
+        Settings settings = settings("sim-mlx5").set("sim.gpudirect", "off").build();
+        Device plain = resources.add(Providers.load().open(settings), Device::close);
+        Device device = resources.add(StagingDevice.beside(plain, settings), Device::close);
+        GpuBuffer buffer = gpu.allocate(Long.BYTES);
+        PrintStream err = System.err;
+        ByteArrayOutputStream log = new ByteArrayOutputStream();
+        System.setErr(new PrintStream(log, true, UTF_8));
+        try {
+            device.register(buffer.memory(), Set.of(Access.WRITE, Access.RELAXED));
+            device.register(buffer.memory(), Access.ALL);
+        } finally {
+            System.setErr(err);
+        }
+        assertThat(log.toString(UTF_8)).containsSubsequence("with relaxed ordering", "is staged");
     }
 
     @Test

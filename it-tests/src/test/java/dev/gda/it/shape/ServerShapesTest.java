@@ -77,6 +77,31 @@ class ServerShapesTest {
 
     @Test
     @FullMatrixOnly
+    void gpuMemoryThatNicsTakeButCannotReachIsStagedOnThatHost() {
+        Simulation server = servers(2);
+        TwoServers run = new TwoServers(server, server.gpusBlocked(0, 1)).transfers();
+        assertThat(run.warnings)
+                .as("one for each rank of the second host")
+                .hasSize(2)
+                .allMatch(line -> line.matches(".*staged through pinned.* of rank 2, in GPU memory.*IOMMU.*"));
+        run.atomics();
+    }
+
+    @Test
+    @FullMatrixOnly
+    void aNicThatAloneCannotReachAGpuIsNamed() {
+        Simulation server = servers(2);
+        TwoServers run = new TwoServers(server, server.gpusBlocked(0), "rails", "1").transfers();
+        assertThat(run.warnings)
+                .noneMatch(line -> line.contains("staged"))
+                .filteredOn(line -> line.contains("Some NICs do not reach a GPU"))
+                .singleElement()
+                .asString()
+                .contains("to sim0 of rank 2");
+    }
+
+    @Test
+    @FullMatrixOnly
     void ranksThatOpenOtherGpusThanExpectedStillUseTheNearestNics() {
         Simulation server = servers(2);
         TwoServers run = new TwoServers(server, server);

@@ -157,6 +157,11 @@ public final class Simulation {
         return with(ShapeSettings.GPU_DIRECT, false);
     }
 
+    /** Lets these NICs register GPU memory, and then fail every request for it, as behind an IOMMU. */
+    public Simulation gpusBlocked(int... nics) {
+        return with(ShapeSettings.GPU_BLOCKED, list(nics));
+    }
+
     /** Takes these NICs' links down, which their ports report. */
     public Simulation portsDown(int... nics) {
         return with(ShapeSettings.DOWN, list(nics));

@@ -165,6 +165,9 @@ public final class Endpoint implements AutoCloseable {
             (isStagedWord(remoteKey) ? gpu().stagedOn(route.atomics()) : forAtomics())
                     .atomicAdd(remote, remoteKey, value, next(options));
             atomicsInFlight = true;
+            if (hasGpuMemory()) {
+                gpu().afterAtomic(remoteKey);
+            }
         } catch (RuntimeException e) {
             throw failed(e);
         }

@@ -78,6 +78,13 @@ final class GpuTransfers {
         }
     }
 
+    /** A NIC's atomic writes to the GPU as a put does. One that goes by another NIC is out of a read's reach. */
+    void afterAtomic(int remoteKey) {
+        if (atomicsGoWithData()) {
+            afterPut(remoteKey);
+        }
+    }
+
     void afterGet(int key) {
         GpuDevices.Place place = devices.findOwn(route.data(), key);
         if (place == null || place.reach() != GpuReach.UNORDERED) {
@@ -95,11 +102,8 @@ final class GpuTransfers {
     boolean beforeSignal(int remoteKey) {
         completeStaged();
         GpuDevices.Place last = written;
-        boolean follows = last != null
-                && last.reach() == GpuReach.DIRECT
-                && last.key() == remoteKey
-                && route.atomics().equals(route.data())
-                && devices.routes.atomicMode() == AtomicMode.ONE_NIC;
+        boolean follows =
+                last != null && last.reach() == GpuReach.DIRECT && last.key() == remoteKey && atomicsGoWithData();
         if (!follows) {
             pushPuts();
         }
@@ -134,6 +138,10 @@ final class GpuTransfers {
 
     void disconnect(QueuePair queuePair) {
         devices.connections.disconnect(queuePair);
+    }
+
+    private boolean atomicsGoWithData() {
+        return route.atomics().equals(route.data()) && devices.routes.atomicMode() == AtomicMode.ONE_NIC;
     }
 
     private void completeStaged() {

@@ -121,8 +121,9 @@ public final class Fabric implements AutoCloseable {
     /** Returns the devices for GPU memory. Collective, as the calls of {@link #setup} are. */
     public GpuDevices openGpuDevices(String call) {
         if (gpuDevices == null) {
-            gpuDevices =
-                    resources.add(GpuDevices.open(call, group.control(), routes, setup, settings()), GpuDevices::close);
+            String broken = plan.topology.network().brokenGpuDirect();
+            gpuDevices = resources.add(
+                    GpuDevices.open(call, group.control(), routes, setup, settings(), broken), GpuDevices::close);
         }
         return gpuDevices;
     }

@@ -60,12 +60,18 @@ public final class GpuDevices {
     }
 
     /** Collective. Members ask for queue pairs only after the next collective, which exposes some memory. */
-    static GpuDevices open(String call, MeshGroup group, Routes plain, CollectiveSetup setup, Settings settings) {
+    static GpuDevices open(
+            String call,
+            MeshGroup group,
+            Routes plain,
+            CollectiveSetup setup,
+            Settings settings,
+            @Nullable String brokenGpuDirect) {
         SharedMemory scratch = SharedMemory.reserve(Long.BYTES);
         try {
             RegionSet regions =
                     setup.expose(call, device -> device.register(scratch, 0, Long.BYTES, Set.of(Access.WRITE)));
-            List<Device> staging = List.copyOf(StagingDevice.beside(plain.devices(), settings));
+            List<Device> staging = List.copyOf(StagingDevice.beside(plain.devices(), settings, brokenGpuDirect));
             return new GpuDevices(group, new Routes(plain, staging), setup, scratch, regions);
         } catch (RuntimeException e) {
             throw Cleanup.after(e, scratch::close);

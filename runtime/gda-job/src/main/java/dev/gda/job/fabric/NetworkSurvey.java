@@ -12,6 +12,8 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /**
  * Finds out what no NIC says of itself: which rails carry traffic, whether they reach each other, and whether atomics work
@@ -60,7 +62,7 @@ final class NetworkSurvey {
         Settings settings = group.member().providerSettings();
         RailTable table = opened.table();
         if (!opened.hasPorts() || (placement.hosts() == 1 && table.count() == 1)) {
-            return new Topology.Network(table, table.count() > 1, null);
+            return new Topology.Network(table, table.count() > 1, null, null);
         }
         boolean atomics = settings.get(FabricSettings.ATOMICS) != FabricSettings.Wanted.EMULATED
                 && opened.nodes().stream().noneMatch(node -> node.far().atomics() == Capabilities.Atomics.NONE);
@@ -92,7 +94,34 @@ final class NetworkSurvey {
                 .map(outcome -> "the NICs' own fail " + describe(outcome.link()) + " ("
                         + outcome.detail().replaceFirst("\\.$", "") + ")")
                 .orElse(null);
-        return new Topology.Network(table, isolated, brokenAtomics);
+        return new Topology.Network(table, isolated, brokenAtomics, brokenGpuDirect(along));
+    }
+
+    /**
+     * Says how GPUDirect fails on this host, if its NICs take GPU memory and none then reaches it, as behind an IOMMU.
+     * If only some fail, that may be for their distance from the one GPU that was tried.
+     */
+    private @Nullable String brokenGpuDirect(List<LinkOutcome> along) {
+        List<LinkOutcome> tried = along.stream()
+                .filter(outcome -> outcome.link().gpu() && outcome.verdict() != LinkOutcome.Verdict.NOT_REGISTERED)
+                .filter(outcome -> placement.hostOf(outcome.link().to()) == placement.hostOf(me))
+                .filter(outcome -> table.isUp(
+                                outcome.link().from(), outcome.link().fromRail())
+                        && table.isUp(outcome.link().to(), outcome.link().toRail()))
+                .toList();
+        String problem = tried.stream()
+                .filter(outcome -> !outcome.carriesData())
+                .findFirst()
+                .map(outcome -> "nothing gets " + describe(outcome.link()) + ": " + outcome.detail()
+                        + " Turn the IOMMU or PCIe's ACS off, or set iommu=pt. 'gda verify' tries every link.")
+                .orElse(null);
+        if (tried.stream().noneMatch(LinkOutcome::carriesData)) {
+            return problem;
+        }
+        if (problem != null && placement.localIndex(me) == 0) {
+            LoggerFactory.getLogger(NetworkSurvey.class).warn("Some NICs do not reach a GPU: {}", problem);
+        }
+        return null;
     }
 
     /** The ranks of a host share its rails out. */

@@ -176,6 +176,8 @@ final class SimNic implements RingBackEnd {
         } else if (atomics == AtomicsMode.REFUSED_ON_GPU && asked.contains(Access.ATOMIC)) {
             throw new GdaException(
                     "Cannot register GPU memory for atomics with " + card.name() + ", as gda.sim.atomics asks.");
+        } else if (settings.get(ShapeSettings.GPU_BLOCKED).contains(rail)) {
+            return Set.of();
         }
         return asked.stream()
                 .filter(right -> right != Access.ATOMIC || atomics != AtomicsMode.FAILING_ON_GPU)

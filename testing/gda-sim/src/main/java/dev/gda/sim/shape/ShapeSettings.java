@@ -22,12 +22,25 @@ public final class ShapeSettings {
     public static final Setting<Boolean> ISOLATED = Setting.flag("sim.isolated", false);
     public static final Setting<Boolean> STOCK = Setting.flag("sim.stock", false);
     public static final Setting<Boolean> GPU_DIRECT = Setting.flag("sim.gpudirect", true);
+    public static final Setting<List<Integer>> GPU_BLOCKED = nics("sim.gpu.blocked");
     public static final Setting<List<Integer>> DOWN = nics("sim.down");
     public static final Setting<List<Integer>> CUT = nics("sim.cut");
     public static final Setting<List<Integer>> ATOMICS_ON = nics("sim.atomics.nics");
 
     public static final List<Setting<?>> ALL = List.of(
-            SERVER, FRONT_END, NICS, GPUS, SWITCHES, SOCKETS, ISOLATED, STOCK, GPU_DIRECT, DOWN, CUT, ATOMICS_ON);
+            SERVER,
+            FRONT_END,
+            NICS,
+            GPUS,
+            SWITCHES,
+            SOCKETS,
+            ISOLATED,
+            STOCK,
+            GPU_DIRECT,
+            GPU_BLOCKED,
+            DOWN,
+            CUT,
+            ATOMICS_ON);
 
     private ShapeSettings() {}
 
