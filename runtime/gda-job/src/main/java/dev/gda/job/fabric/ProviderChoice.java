@@ -134,6 +134,8 @@ final class ProviderChoice {
             return out;
         });
         String own = FabricSettings.shared(settings);
+        // Ranked by its poorest host, or verbs would win by pairing some hosts' rails with another's front end.
+        Map<String, Long> least = new HashMap<>();
         for (int rank = 0; rank < offers.size(); rank++) {
             WireReader in = offers.get(rank);
             String theirs = in.getString();
@@ -144,7 +146,9 @@ final class ProviderChoice {
             List<String> names = new ArrayList<>();
             for (int count = in.getCount(); count > 0; count--) {
                 names.add(in.getString());
-                bandwidth.merge(names.getLast(), in.getLong(), Long::sum);
+                long gigabits = in.getLong();
+                bandwidth.merge(names.getLast(), gigabits, Long::sum);
+                least.merge(names.getLast(), gigabits, Math::min);
             }
             for (String name : List.copyOf(common.keySet())) {
                 if (!names.contains(name)) {
@@ -153,8 +157,7 @@ final class ProviderChoice {
                 }
             }
         }
-        return Providers.widestFirst(
-                List.copyOf(common.values()), provider -> bandwidth.getOrDefault(provider.name(), 0L));
+        return Providers.widestFirst(List.copyOf(common.values()), provider -> least.getOrDefault(provider.name(), 0L));
     }
 
     private @Nullable List<Offer> openEverywhere(Provider provider) {
