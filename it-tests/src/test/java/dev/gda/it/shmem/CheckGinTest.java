@@ -19,7 +19,7 @@ import dev.gda.job.Job;
 import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executors;
 import org.junit.jupiter.api.Test;
 
@@ -155,13 +155,14 @@ class CheckGinTest {
     @Test
     void twoThreadsMustNotPostAtOnceUnlessTheContextIsThreadSafe() {
         assertThat(Reports.of(() -> launch(Setup.SHM, (gin, context, _) -> {
-                    CyclicBarrier ready = new CyclicBarrier(2);
+                    CountDownLatch called = new CountDownLatch(2);
                     try (var threads = Executors.newCachedThreadPool()) {
                         for (int i = 0; i < 2 && gin.rank() == 0; i++) {
                             var _ = threads.submit(() -> {
-                                ready.await();
                                 context.signal(1, 0);
-                                return null;
+                                for (called.countDown(); called.getCount() > 0; ) {
+                                    context.signal(1, 0);
+                                }
                             });
                         }
                     }

@@ -264,26 +264,26 @@ class CheckReportTest {
                 .contains("was freed before");
     }
 
-    /** Each thread makes one call, and the executor swallows the exception. */
+    /** Each thread makes one call, or more if the other is very late, and the executor swallows the exception. */
     @Test
     void twoThreadsMustNotUseAPrivateContextAtOnce() {
         String report = Reports.of(() -> STRICT.launch(1, shmem -> {
             MemorySegment block = shmem.malloc(16);
             Context context = shmem.createContext();
-            CountDownLatch ready = new CountDownLatch(2);
+            CountDownLatch called = new CountDownLatch(2);
             try (var threads = Executors.newCachedThreadPool()) {
                 for (long offset : new long[] {0, 8}) {
                     var _ = threads.submit(() -> {
-                        ready.countDown();
-                        ready.await();
-                        context.putLong(block, offset, 1, 0);
-                        return null;
+                        context.atomicAddLong(block, offset, 1, 0);
+                        for (called.countDown(); called.getCount() > 0; ) {
+                            context.atomicAddLong(block, offset, 1, 0);
+                        }
                     });
                 }
             }
         }));
         assertThat(report).contains("Two threads", "thread-1", "thread-2", "Missing: createContext()");
-        assertThat(quotedLines(report)).hasSize(2).containsOnly("context.putLong(block, offset, 1, 0);");
+        assertThat(quotedLines(report)).hasSize(2).containsOnly("context.atomicAddLong(block, offset, 1, 0);");
     }
 
     @Test
