@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.gda.api.PeerFailedException;
 import dev.gda.job.Job;
+import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -19,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class BadInputTest {
     static EpConfig.Builder small(EpMode mode) {
@@ -119,6 +121,30 @@ class BadInputTest {
                 assertThat(layer.ep().recover().size()).isEqualTo(2);
                 assertThatThrownBy(() -> layer.received(handles[1])).hasMessageContaining("stale");
                 new Rounds(layer, config, job.rank(), new int[2], 1).run(3);
+            }
+        });
+    }
+
+    /** Rank 0 hears of rank 3 only through its neighbour. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    @FullMatrixOnly
+    void anotherCallOnAnotherHostFailsOnAllRanks(boolean proxy) {
+        EpConfig config = small(EpMode.LOW_LATENCY).build();
+        Cluster cluster = new Cluster("shm,sim-mlx5", proxy, "aabb");
+        cluster.launch(job -> {
+            try (HostLayer layer = new HostLayer(job.world(), config)) {
+                Batch batch = Batch.of(config, 0, 3, (token, k) -> token + 3 * k);
+                long handle = layer.dispatch(batch, false, false);
+                ThrowingCallable call = job.rank() == 3
+                        ? () -> layer.dispatch(batch, false, false)
+                        : () -> layer.combine(handle, Layer.Results.OVER_THE_ROWS, _ -> {}, false);
+                assertThatThrownBy(call)
+                        .isInstanceOfSatisfying(
+                                RoundFailedException.class,
+                                e -> assertThat(e.rank() == 3).isEqualTo(job.rank() != 3));
+                layer.ep.recover();
+                new Rounds(layer, config, job.rank(), cluster.hostOfRank(), 1).run(1);
             }
         });
     }
