@@ -1,16 +1,12 @@
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.gda.shmem.*;
 import java.io.*;
-import java.lang.foreign.MemorySegment;
 import java.util.*;
-import java.util.function.Consumer;
+import java.util.function.*;
 import java.util.regex.*;
-import java.util.stream.IntStream;
 
 /**
- * The highest PageRanks of a directed graph: {@code ./gda run -n 4 examples/PageRank.java EDGES}. Each line of the file
- * has two vertex numbers, from and to. Vertex v, in the order in which they appear, is element v / pes of PE v % pes.
+ * The highest PageRanks of a directed graph: {@code ./gda run -n 4 examples/PageRank.java EDGES}. Vertex v, in the
+ * order in which the file names them, is element v / pes of PE v % pes.
  */
 public class PageRank {
     // Comments, but not a spreadsheet's #N/A or #REF!; and separators, quotes and a byte order mark.
@@ -29,10 +25,10 @@ public class PageRank {
             int me = shmem.myPe(), pes = shmem.nPes();
             List<Edge> edges = new ArrayList<>();
             Aggregator<Edge> loader = shmem.aggregator(Edge.class, edges::add);
-            List<Long> names = me == 0 ? read(args[0], edge -> loader.push(edge.from % pes, edge)) : List.of();
+            Map<Long, Integer> ids = me == 0 ? read(args[0], edge -> loader.push(edge.from % pes, edge)) : Map.of();
             loader.finish();
 
-            int n = shmem.world().allReduce(names.size(), ReduceOp.MAX), length = Math.ceilDiv(n, pes);
+            int n = shmem.world().allReduce(ids.size(), ReduceOp.MAX), length = Math.ceilDiv(n, pes);
             int[] degree = new int[length];
             edges.forEach(edge -> degree[edge.from / pes]++);
             SymmetricDoubles rank = shmem.mallocDoubles(length), inflow = shmem.mallocDoubles(length);
@@ -43,30 +39,28 @@ public class PageRank {
                     shares.push(edge.to % pes, new Share(edge.to / pes, flow));
                 }
                 shares.finish();
-                // What has not followed an edge is spread evenly.
                 double moved = Arrays.stream(inflow.toArray()).sum();
-                double rest = 1 - shmem.world().allReduce(moved, ReduceOp.SUM);
+                double spread = (1 - shmem.world().allReduce(moved, ReduceOp.SUM)) / n; // what followed no edge
                 change = 0;
                 for (int i = 0; i * pes + me < n; i++) {
-                    change += Math.abs(inflow.get(i) + rest / n - rank.get(i));
-                    rank.set(i, inflow.get(i) + rest / n);
+                    change += Math.abs(inflow.get(i) + spread - rank.get(i));
+                    rank.set(i, inflow.get(i) + spread);
                 }
             }
 
-            double[] all = new double[pes * length];
-            shmem.world().allGather(MemorySegment.ofArray(all), rank.segment());
-            IntStream.range(0, names.size())
-                    .mapToObj(v -> Map.entry(names.get(v), (float) all[v % pes * length + v / pes]))
-                    .sorted(Map.Entry.comparingByValue(Comparator.reverseOrder()))
-                    .limit(10)
-                    .forEach(top -> System.out.printf(Locale.ROOT, "%d\t%.6g%n", top.getKey(), top.getValue()));
+            double[][] all = new double[me == 0 ? pes : 0][length];
+            for (int pe = 0; pe < all.length; pe++) rank.get(pe, 0, all[pe]);
+            Function<Long, Float> rankOf = name -> (float) all[ids.get(name) % pes][ids.get(name) / pes];
+            var best = ids.keySet().stream().sorted(Comparator.comparing(name -> -rankOf.apply(name)));
+            best.limit(10).forEach(name -> System.out.printf(Locale.ROOT, "%d\t%.6g%n", name, rankOf.apply(name)));
         });
     }
 
-    /** Returns the file's numbers for the vertices. */
-    static List<Long> read(String file, Consumer<Edge> sink) throws IOException {
+    /** Returns the vertex for each of the file's numbers. */
+    static Map<Long, Integer> read(String file, Consumer<Edge> sink) throws IOException {
         Map<Long, Integer> ids = new LinkedHashMap<>();
-        try (LineNumberReader in = new LineNumberReader(new FileReader(file, UTF_8))) {
+        Function<String, Integer> id = name -> ids.computeIfAbsent(Long.valueOf(name), _ -> ids.size());
+        try (LineNumberReader in = new LineNumberReader(new FileReader(file))) {
             int rows = 0;
             for (String line; (line = in.readLine()) != null; ) {
                 String row = BLANK.matcher(line).replaceAll(" ").strip();
@@ -74,13 +68,12 @@ public class PageRank {
                 Matcher edge = EDGE.matcher(row);
                 if (!edge.matches()) {
                     throw new IOException(file + ", line " + in.getLineNumber()
-                            + ": expected two vertex numbers, from and then to, but found: " + line);
+                            + ": expected two vertex numbers in UTF-8, from and then to, but found: " + line);
                 }
-                int from = ids.computeIfAbsent(Long.valueOf(edge.group(1)), _ -> ids.size());
-                sink.accept(new Edge(from, ids.computeIfAbsent(Long.valueOf(edge.group(2)), _ -> ids.size())));
+                sink.accept(new Edge(id.apply(edge.group(1)), id.apply(edge.group(2))));
             }
         }
         if (ids.isEmpty()) throw new IOException(file + " has no edges");
-        return List.copyOf(ids.keySet());
+        return ids;
     }
 }

@@ -154,13 +154,17 @@ public final class Shmem extends Context {
 
     /** As {@link #malloc(long)}, at a multiple of {@code alignment}: a power of two, up to 2 MiB. */
     public MemorySegment malloc(long bytes, long alignment) {
+        return malloc(bytes, alignment, "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")");
+    }
+
+    /** The PEs compare {@code call}. */
+    private MemorySegment malloc(long bytes, long alignment, String call) {
         Heap.checkRequest(bytes, alignment);
         if (bytes == 0) {
             engine.fabric.failure().check();
             return heap.empty();
         }
         barrier(CollectiveCall.Kind.MALLOC);
-        String call = "malloc(" + bytes + (alignment == 1 ? "" : ", " + alignment) + ")";
         MemorySegment block = allocate(bytes, alignment, call);
         world.collectives().sync(CollectiveCall.Kind.MALLOC, 0);
         return block;
@@ -168,19 +172,19 @@ public final class Shmem extends Context {
 
     /** As {@link #malloc(long)}, for so many elements. */
     public SymmetricInts mallocInts(long length) {
-        return new SymmetricInts(waits, this, malloc(SymmetricArray.bytes(length, DataType.INT)));
+        return new SymmetricInts(waits, this, mallocArray("mallocInts", length, DataType.INT));
     }
 
     public SymmetricLongs mallocLongs(long length) {
-        return new SymmetricLongs(waits, this, malloc(SymmetricArray.bytes(length, DataType.LONG)));
+        return new SymmetricLongs(waits, this, mallocArray("mallocLongs", length, DataType.LONG));
     }
 
     public SymmetricFloats mallocFloats(long length) {
-        return new SymmetricFloats(this, malloc(SymmetricArray.bytes(length, DataType.FLOAT)));
+        return new SymmetricFloats(this, mallocArray("mallocFloats", length, DataType.FLOAT));
     }
 
     public SymmetricDoubles mallocDoubles(long length) {
-        return new SymmetricDoubles(this, malloc(SymmetricArray.bytes(length, DataType.DOUBLE)));
+        return new SymmetricDoubles(this, mallocArray("mallocDoubles", length, DataType.DOUBLE));
     }
 
     /**
@@ -396,6 +400,10 @@ public final class Shmem extends Context {
             aggregators = new Aggregators(engine.fabric, world, world.collectives(), waits, calls);
         }
         return aggregators;
+    }
+
+    private MemorySegment mallocArray(String method, long length, DataType type) {
+        return malloc(SymmetricArray.bytes(length, type), 1, method + "(" + length + ")");
     }
 
     private MemorySegment allocate(long bytes, long alignment, String call) {

@@ -185,7 +185,9 @@ public final class Team implements AutoCloseable {
      */
     public long collect(MemorySegment dest, MemorySegment source) {
         uses(NOTHING, source);
-        return collectives().collect(dest, source);
+        long bytes = collectives().collect(dest, source);
+        used(dest, true, 0, bytes, 1);
+        return bytes;
     }
 
     /** Sends part {@code i} of {@code source} to member {@code i}, where it becomes this PE's part of {@code dest}. */
@@ -204,6 +206,10 @@ public final class Team implements AutoCloseable {
      */
     public void allToAll(MemorySegment dest, long[] receivedBytes, MemorySegment source, long[] sendBytes) {
         collectives().allToAll(dest, receivedBytes, source, sendBytes);
+        if (engine.check != null) {
+            used(source, false, 0, Arrays.stream(sendBytes).sum(), 1);
+            used(dest, true, 0, Arrays.stream(receivedBytes).sum(), 1);
+        }
     }
 
     /** An all-to-all of {@code count} elements per member, where consecutive elements start a stride of bytes apart. */
@@ -215,6 +221,8 @@ public final class Team implements AutoCloseable {
             int elementBytes,
             long count) {
         collectives().allToAllStrided(dest, destStride, source, sourceStride, elementBytes, count);
+        used(source, false, sourceStride, elementBytes, count * nPes());
+        used(dest, true, destStride, elementBytes, count * nPes());
     }
 
     /**
@@ -356,6 +364,13 @@ public final class Team implements AutoCloseable {
         if (engine.check != null) {
             engine.check.checker.use(read, false);
             engine.check.checker.use(written, true);
+        }
+    }
+
+    /** Tells the check of the pieces of a buffer that a collective has used. */
+    private void used(MemorySegment buffer, boolean written, long stride, long bytes, long pieces) {
+        for (long piece = 0; engine.check != null && piece < pieces; piece++) {
+            engine.check.checker.use(buffer.asSlice(piece * stride, bytes), written);
         }
     }
 

@@ -3,10 +3,13 @@ package dev.gda.it.shmem;
 import static dev.gda.it.shmem.Data.next;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.shmem.Aggregator;
+import dev.gda.shmem.Compare;
+import dev.gda.shmem.PendingCollective;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SymmetricLongs;
 import dev.gda.testing.FullMatrixOnly;
@@ -17,6 +20,8 @@ import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -123,6 +128,65 @@ class AggregatorTest {
             second.finish();
             assertThat(count[0]).isEqualTo(2L * items * shmem.myPe());
         });
+    }
+
+    /** The sleep lets the team's own thread take the collective over. */
+    @ParameterizedTest
+    @ValueSource(strings = {"await", "test", "a later collective"})
+    @FullMatrixOnly
+    void soDoesOneThatWaitsForANonBlockingCollective(String way) {
+        int items = 100_000;
+        Setup.SHM.launch(2, shmem -> {
+            long[] count = new long[1];
+            Aggregator<Long> aggregator = shmem.aggregator(Long.class, _ -> count[0]++);
+            for (long i = 0; shmem.myPe() == 0 && i < items; i++) {
+                aggregator.push(1, i);
+            }
+            PendingCollective barrier = shmem.barrierAllAsync();
+            Thread.sleep(50);
+            while (way.equals("test") && !barrier.test()) {
+                Thread.yield();
+            }
+            if (way.equals("a later collective")) {
+                shmem.barrierAll();
+            }
+            barrier.await();
+            aggregator.finish();
+            assertThat(count[0]).isEqualTo((long) items * shmem.myPe());
+        });
+    }
+
+    @Test
+    @FullMatrixOnly
+    void anExceptionThatClosesOneEndsTheOthersWaits() {
+        AtomicReference<PeerFailedException> told = new AtomicReference<>();
+        assertThatThrownBy(() -> Setup.SHM.with("deadlock", "200ms").launch(2, shmem -> {
+                    SymmetricLongs word = shmem.mallocLongs(1);
+                    try (var _ = shmem.aggregator(Long.class, _ -> {})) {
+                        if (shmem.myPe() == 0) {
+                            throw new ArithmeticException("out of paper");
+                        }
+                        told.set(catchThrowableOfType(
+                                PeerFailedException.class, () -> word.waitUntil(0, Compare.NE, 0)));
+                    }
+                }))
+                .hasStackTraceContaining("out of paper");
+        assertThat(told.get()).hasMessageContaining("Aggregator.close, perhaps because of an exception");
+    }
+
+    @Test
+    @FullMatrixOnly
+    void slowHandlersInACloseAreNoDeadlock() {
+        AtomicInteger handled = new AtomicInteger();
+        Setup.SHM.with("deadlock", "200ms").launch(2, shmem -> {
+            try (var slow = shmem.aggregator(Long.class, _ -> {
+                LockSupport.parkNanos(500_000_000);
+                handled.incrementAndGet();
+            })) {
+                slow.push(0, 1L);
+            }
+        });
+        assertThat(handled).hasValue(2);
     }
 
     /** A PE that leaves a barrier first pushes at once, while others are still in it and have not cleared their count. */

@@ -93,13 +93,14 @@ class PageRankTest {
     void readsAnEdgeListAsPeopleSaveIt(String text) throws Exception {
         List<Object> edges = new ArrayList<>();
         assertThat(read.invoke(null, write(text).toString(), (Consumer<Object>) edges::add))
-                .isEqualTo(List.of(7L, 3L, 10L));
+                .isEqualTo(Map.of(7L, 0, 3L, 1, 10L, 2));
         assertThat(edges).hasToString("[Edge[from=0, to=1], Edge[from=1, to=2]]");
     }
 
     static Stream<Arguments> badFiles() {
         return Stream.of(
-                Arguments.of("1 2\n\n3\n", "line 3: expected two vertex numbers, from and then to, but found: 3"),
+                Arguments.of(
+                        "1 2\n\n3\n", "line 3: expected two vertex numbers in UTF-8, from and then to, but found: 3"),
                 Arguments.of("# weighted\n1 2 0.5\n", "line 2:"),
                 Arguments.of("Target,Source\n1,2\n", "line 1:"),
                 Arguments.of("1,2\n#DIV/0!,2\n", "line 2:"),

@@ -195,4 +195,12 @@ class TypedArrayTest {
             assertThat(longs.toArray()).containsOnly(0);
         });
     }
+
+    @Test
+    void pesThatAskForDifferentTypesOfOneSizeGetAnError() {
+        Setup.SHM.launch(2, shmem -> {
+            Runnable malloc = shmem.myPe() == 0 ? () -> shmem.mallocLongs(4) : () -> shmem.mallocDoubles(4);
+            assertThatThrownBy(malloc::run).hasMessageContainingAll("mallocLongs(4)", "mallocDoubles(4)");
+        });
+    }
 }

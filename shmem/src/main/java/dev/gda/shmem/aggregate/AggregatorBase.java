@@ -7,6 +7,7 @@ import dev.gda.shmem.Aggregator;
 import dev.gda.shmem.collective.CollectiveCall;
 import dev.gda.shmem.collective.Collectives;
 import dev.gda.shmem.transport.Transfers;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** All of an aggregator but the code that runs for each item, which is in {@code ItemLoops}. */
@@ -27,6 +28,8 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
             @Nullable Conveyor replies,
             Runnable barrierAll,
             Runnable free) {}
+
+    private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
     final int me;
 
@@ -77,7 +80,11 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
         if (closed || !parts.mailboxes.block().scope().isAlive()) {
             return;
         }
-        finish();
+        // The others also wait while this PE's handlers run, however long, and that is no deadlock.
+        Waiter waiter = parts.fabric.waiter();
+        try (var _ = parts.fabric.setup().closing("Aggregator.close", () -> waiter.stalledNanos() > IDLE_NANOS)) {
+            finish();
+        }
         closed = true;
         pusher = null;
         parts.pump.remove(this);
@@ -137,7 +144,8 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
                 wait = waiter.report(
                         wait,
                         "PE " + link.pe + " to take the items of aggregator number " + parts.number
-                                + ", which it does in push, in finish and in collectives of the world team");
+                                + ", which it does in push, in finish and in collectives of the world team"
+                                + " (if it waits for this PE in another way, call finish before that)");
             }
         }
     }

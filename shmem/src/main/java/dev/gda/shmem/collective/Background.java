@@ -81,6 +81,7 @@ final class Background {
         @Override
         public boolean test() {
             if (!done) {
+                steps.work(); // the caller may be looping on this
                 return false;
             } else if (failure != null) {
                 throw ThreadRanks.unchecked(failure);
@@ -102,6 +103,8 @@ final class Background {
             for (long wait = Waiter.BEGIN; !done; ) {
                 if (running.tryLock()) {
                     runAndUnlock(false);
+                } else if (steps.work()) {
+                    wait = Waiter.BEGIN;
                 } else {
                     wait = waiter.pause(wait, Long.MAX_VALUE);
                     if (Waiter.needsReport(wait)) {

@@ -377,7 +377,9 @@ public final class Collectives {
                 Arena.ofAuto().allocate(source.byteSize(), Long.BYTES).copyFrom(source);
         Runnable finish = () -> dest.copyFrom(copy);
         return start(
-                kind, () -> reduce(kind, copy, copy, type, op), check == null ? finish : check.poison(dest, finish));
+                kind,
+                () -> reduce(kind, copy, copy, type, op),
+                check == null ? finish : check.poison(dest, source, finish));
     }
 
     /**

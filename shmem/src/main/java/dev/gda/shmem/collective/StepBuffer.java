@@ -118,6 +118,12 @@ final class StepBuffer {
         whileWaiting = work;
     }
 
+    /** Runs what {@link #whileWaiting} was given, and returns whether it did anything. Any thread may call it. */
+    boolean work() {
+        BooleanSupplier work = whileWaiting;
+        return work != null && work.getAsBoolean();
+    }
+
     String describeCall() {
         return CollectiveCall.describe(call, callSize);
     }
@@ -234,8 +240,7 @@ final class StepBuffer {
     /** One step of a wait for {@code peer}. */
     long pause(long wait, Peer peer) {
         failure.check();
-        BooleanSupplier work = whileWaiting;
-        if (work != null && work.getAsBoolean()) {
+        if (work()) {
             return Waiter.BEGIN;
         }
         long next = waiter.pause(wait);

@@ -44,10 +44,12 @@ final class TeamCheck {
     }
 
     /** Poisons a non-blocking collective's dest, and returns what to run in place of {@code fill}. */
-    Runnable poison(MemorySegment dest, Runnable fill) {
+    Runnable poison(MemorySegment dest, MemorySegment source, Runnable fill) {
         Runnable release = checker.poison(dest);
+        Runnable verify = checker.freeze(source); // in place, that is the poison
         return () -> {
             release.run();
+            verify.run();
             fill.run();
         };
     }

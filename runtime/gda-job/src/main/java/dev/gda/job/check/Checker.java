@@ -8,6 +8,7 @@ import dev.gda.job.check.CheckLinks.Request;
 import dev.gda.job.control.CollectiveObserver;
 import dev.gda.job.control.Member;
 import dev.gda.job.fabric.Fabric;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
@@ -158,6 +159,21 @@ public final class Checker implements CollectiveObserver {
         var destination = new GetDestinations.Destination(site, "await()", dest, 0, dest.byteSize());
         destinations.add(destination);
         return () -> destinations.remove(destination);
+    }
+
+    /** For the source of such a collective: returns what to run at its end, which throws if it differs from now. */
+    public Runnable freeze(MemorySegment source) {
+        CallSite site = sites.ofCaller();
+        MemorySegment before = Arena.ofAuto().allocate(source.byteSize()).copyFrom(source);
+        return () -> {
+            long at = source.mismatch(before);
+            if (at >= 0) {
+                throw violations.fail("The source of a collective was changed before the collective had completed:"
+                        + site.describe("reads " + CheckedMemory.range(0, source.byteSize()) + " of its source")
+                        + sites.ofCaller().describe("finds byte " + at + " changed")
+                        + "\nMissing: await(), before the source is changed.");
+            }
+        };
     }
 
     /** Throws this rank's mistake, if one has been found and no call has thrown it. */

@@ -13,6 +13,7 @@ import dev.gda.job.control.MemoryBudget;
 import dev.gda.job.control.MeshGroup;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
@@ -138,7 +139,16 @@ public final class CollectiveSetup {
 
     /** Until the result is closed, this rank fails if all the others are stuck. See {@link DeadlockCheck}. */
     public DeadlockCheck.Watch closing(String call) {
-        return closes.closing(() -> member.abort("it is in " + call + ", perhaps because of an exception, and all the"
-                + " others are waiting. If another thread would have ended the wait, raise GDA_DEADLOCK."));
+        return closing(call, () -> true);
+    }
+
+    /** For a close that has work of its own: it fails only while {@code idle} holds, which another thread asks. */
+    public DeadlockCheck.Watch closing(String call, BooleanSupplier idle) {
+        return closes.closing(() -> {
+            if (idle.getAsBoolean()) {
+                member.abort("it is in " + call + ", perhaps because of an exception, and all the others are waiting."
+                        + " If another thread would have ended the wait, raise GDA_DEADLOCK.");
+            }
+        });
     }
 }
