@@ -10,6 +10,7 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
+import dev.gda.api.Operation;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
@@ -21,6 +22,9 @@ import dev.gda.mux.Providers;
 import dev.gda.server.AsyncQueuePair;
 import dev.gda.server.Poller;
 import dev.gda.server.Watch;
+import dev.gda.server.poll.PieceCursor;
+import dev.gda.server.poll.Pipeline;
+import dev.gda.server.poll.PollLoop;
 import dev.gda.testing.Eventually;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -33,6 +37,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -162,6 +167,33 @@ class PollerTest {
             await(queue.get(to, 20_001, source, 20_001, 20_007));
             assertThat(first).isCompleted();
             assertThat(to.segment().mismatch(from.segment())).isEqualTo(-1);
+        }
+    }
+
+    @Test
+    void aListRingsTheDoorbellOnce() {
+        PollLoop loop = new PollLoop();
+        try (Device nic = Providers.load().open(on("sim-mlx5").build())) {
+            QueuePair queue = loop(nic, QueuePairOptions.DEFAULT);
+            Pipeline pipeline = loop.add(new Pipeline(loop, nic, queue, "itself", Duration.ZERO, _ -> {}));
+            Region memory = nic.allocate(4096);
+            RemoteRegion source = nic.importRegion(memory.descriptor());
+            long[] pieces = LongStream.range(0, 100)
+                    .flatMap(piece -> LongStream.of(16 * piece, 2048, 8))
+                    .toArray();
+
+            await(pipeline.transfer(
+                    Operation.GET,
+                    memory.address(),
+                    memory.key(),
+                    source.address(),
+                    source.key(),
+                    new PieceCursor(pieces, 800)));
+
+            assertThat(queue.counters().requests()).isEqualTo(100);
+            assertThat(queue.counters().doorbells()).isOne();
+        } finally {
+            loop.close();
         }
     }
 

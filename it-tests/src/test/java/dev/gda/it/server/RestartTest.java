@@ -79,6 +79,11 @@ class RestartTest {
     void aClientOutlivesItsServers(String provider) {
         try (Nodes nodes = new Nodes()) {
             Node client = nodes.open(on(provider));
+            // The pool keeps what it has grown to, which is no leak.
+            IntStream.range(0, AT_ONCE)
+                    .mapToObj(_ -> client.allocate(2 * SIZE, Access.NONE))
+                    .toList()
+                    .forEach(LocalBuffer::close);
             record Life(String port, byte[] descriptor) {}
             Queue<Life> ended = new ConcurrentLinkedQueue<>();
             repeat(provider, () -> {
