@@ -54,6 +54,7 @@ class AggregatorTest {
 
     /** Hosts of unequal sizes make items take all three hops. */
     @Test
+    @FullMatrixOnly
     void relaysAmongUnevenHosts() {
         int[] hosts = {0, 1, 0, 2, 1, 0};
         Setup.MIXED

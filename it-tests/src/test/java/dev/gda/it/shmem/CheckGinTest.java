@@ -16,6 +16,7 @@ import dev.gda.gin.Gin;
 import dev.gda.gin.GinContext;
 import dev.gda.gin.Window;
 import dev.gda.job.Job;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.List;
@@ -76,6 +77,7 @@ class CheckGinTest {
     }
 
     @Test
+    @FullMatrixOnly
     void aDeferredOperationWaitsForItsDoorbell() {
         launch(Setup.SHM, (gin, context, _) -> {
             if (gin.rank() == 0) {
@@ -153,6 +155,7 @@ class CheckGinTest {
     }
 
     @Test
+    @FullMatrixOnly
     void twoThreadsMustNotPostAtOnceUnlessTheContextIsThreadSafe() {
         assertThat(Reports.of(() -> launch(Setup.SHM, (gin, context, _) -> {
                     CountDownLatch called = new CountDownLatch(2);

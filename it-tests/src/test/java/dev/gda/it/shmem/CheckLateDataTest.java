@@ -138,6 +138,7 @@ class CheckLateDataTest {
     }
 
     @Test
+    @FullMatrixOnly
     void programsThatPollInAnyWayGoOn() {
         strict(Setup.SHM).launch(2, shmem -> {
             pingPong(shmem, 5, (flag, round) -> () -> shmem.testLong(flag, 0, Compare.EQ, round));

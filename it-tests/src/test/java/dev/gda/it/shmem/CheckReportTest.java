@@ -18,6 +18,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.SymmetricLongs;
 import dev.gda.shmem.Team;
+import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -173,6 +174,7 @@ class CheckReportTest {
 
     @ParameterizedTest(name = "{0}")
     @MethodSource("synchronisations")
+    @FullMatrixOnly
     void orderPassesThroughEverySynchronisationIfThePutWasCompleted(Step synchronise) {
         STRICT.launch(3, shmem -> putThenGet(shmem, true, synchronise));
         assertThat(Reports.of(() -> STRICT.launch(3, shmem -> putThenGet(shmem, false, synchronise))))
@@ -287,6 +289,7 @@ class CheckReportTest {
     }
 
     @Test
+    @FullMatrixOnly
     void threadsMayTakeTurnsOnAPrivateContext() {
         STRICT.launch(1, shmem -> {
             MemorySegment block = shmem.malloc(8);
@@ -301,6 +304,7 @@ class CheckReportTest {
     }
 
     @Test
+    @FullMatrixOnly
     void whatIsForgottenRaisesNoAlarmAndWhatIsRecentIsStillCompared() {
         Setup forgetful = STRICT.with("check.history", "16");
         Step flood = (shmem, flag) -> {
