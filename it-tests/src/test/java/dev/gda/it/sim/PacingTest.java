@@ -13,6 +13,7 @@ import dev.gda.sim.Traffic;
 import dev.gda.testing.Eventually;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -68,6 +69,28 @@ class PacingTest {
             pair.queue.quiet();
             assertThat(System.nanoTime() - start).isGreaterThanOrEqualTo(2 * latency.toNanos());
             assertThat(pair.landed(0)).isEqualTo(5);
+        }
+    }
+
+    /** Other queue pairs keep the NIC's thread in one pass for a long time, in the midst of which the put comes. */
+    @Test
+    void aBusyNicDoesNotDateAPutBack() {
+        Duration latency = Duration.ofMillis(4);
+        try (Pair busy = pair(NICS.latency(Duration.ofNanos(1)), "c", "d", "sim0");
+                Pair pair = pair(NICS.latency(latency), "a", "b", "sim0")) {
+            for (int put = 1; put <= 40; put++) {
+                pair.queue.quiet();
+                stream(busy, true);
+                LockSupport.parkNanos(put * 10_000L);
+                long start = System.nanoTime();
+                pair.putLong(0, put, Post.COMPLETION);
+                while (pair.landed(0) != put && System.nanoTime() - start < Eventually.PATIENCE.toNanos()) {
+                    Thread.onSpinWait();
+                }
+                assertThat(System.nanoTime() - start).isGreaterThanOrEqualTo(latency.toNanos());
+                assertThat(pair.landed(0)).isEqualTo(put);
+                busy.queue.quiet();
+            }
         }
     }
 

@@ -16,6 +16,7 @@ final class PollCycle {
     private long now = RunningClock.nanos();
     private long lastWork = now;
     private long sleep;
+    private boolean worked;
 
     /** A NIC that keeps time {@code spins} for a while after its work, since waking takes longer than a packet does. */
     PollCycle(boolean spins) {
@@ -25,18 +26,26 @@ final class PollCycle {
     void begin() {
         now = RunningClock.nanos();
         sleep = Long.MAX_VALUE;
+        worked = false;
     }
 
     long now() {
         return now;
     }
 
+    /** Reads the clock again. What has just been found may have come after this pass began, and must not be dated back. */
+    long refresh() {
+        now = RunningClock.nanos();
+        return now;
+    }
+
     void worked() {
         lastWork = now;
+        worked = true;
     }
 
     boolean hasWorked() {
-        return lastWork == now;
+        return worked;
     }
 
     /** Asks for the next cycle at once. */

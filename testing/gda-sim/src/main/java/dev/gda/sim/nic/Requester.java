@@ -59,7 +59,7 @@ final class Requester {
 
     void step(PollCycle cycle, SocketPoller poller) {
         for (Wqe request = owner.queues.fetch(); request != null; request = owner.queues.fetch()) {
-            InFlightWqe transfer = owner.faults.plan(request, cycle.now(), owner.address, peer);
+            InFlightWqe transfer = owner.faults.plan(request, cycle.refresh(), owner.address, peer);
             unreported.add(transfer);
             unsent.add(transfer);
             cycle.worked();
@@ -245,7 +245,7 @@ final class Requester {
             unanswered.remove();
             if (transfer.request.kind.fetches()) {
                 fetchesInFlight--;
-                fetchedAt = cycle.now();
+                fetchedAt = cycle.refresh();
             }
             transfer.finish(cycle.now(), null);
         }

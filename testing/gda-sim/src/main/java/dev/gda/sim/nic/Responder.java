@@ -142,7 +142,7 @@ final class Responder {
         if (!kind.fetches() && fetchesWaiting > 0 && !packet.has(Packet.OVERTAKES)) {
             return false;
         }
-        Answer answer = new Answer(packet, cycle.now() + packet.linger());
+        Answer answer = new Answer(packet, cycle.refresh() + packet.linger());
         if (!midRequest) {
             dma.fence();
         }
