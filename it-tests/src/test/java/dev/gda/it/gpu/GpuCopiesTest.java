@@ -153,6 +153,21 @@ class GpuCopiesTest extends WithGpu {
         }
     }
 
+    /** The copies are the pipeline's and the atomics the worker thread's, so the queue changes hands all the time. */
+    @Test
+    @FullMatrixOnly
+    void copiesAndAtomicsInTurnTakeEffectOnce() {
+        try (Ends ends = new Ends(settings("shm"))) {
+            for (int turn = 0; turn < 300; turn++) {
+                ends.put(turn * 8L, 8, 8);
+                ends.queue.quiet();
+                assertThat(ends.queue.atomicFetchAdd(ends.remote.address(), ends.remote.key(), 1, 0))
+                        .isEqualTo(turn);
+            }
+            assertThat(wordsOf(ends.target.slice(0, 16))).containsExactly(300, ends.pattern.getAtIndex(JAVA_LONG, 299));
+        }
+    }
+
     @Test
     void aTimedNicAppliesAtomicsAndReadsWordsOnTheGpu() {
         try (Ends ends = new Ends(settings(TIMED))) {

@@ -228,9 +228,11 @@ final class AsyncWorker {
         try {
             while (!path.isHalted() && queue.error == null) {
                 long oldest = queue.finished;
-                if (oldest != queue.queued && oldest < pipeline.end()) {
+                // Read once, and before the pipeline's end, which is set first: then a request has one owner.
+                boolean any = oldest != queue.queued;
+                if (any && oldest < pipeline.end()) {
                     awaitPipeline();
-                } else if (oldest != queue.queued) {
+                } else if (any) {
                     carryOut(queue.get(oldest));
                     queue.finished++;
                 } else if (agent != null) {

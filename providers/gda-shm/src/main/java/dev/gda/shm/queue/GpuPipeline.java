@@ -87,8 +87,10 @@ final class GpuPipeline implements PipelinePoller.Polled {
         try {
             if (isBusy()) {
                 started = Math.max(started, queue.finished); // past what the worker thread has done
+                // Read while one is unfinished. After that, requests for the worker thread can come in between.
+                long last = Math.min(end, queue.queued);
                 retire();
-                startMore();
+                startUpTo(last);
             }
             return started + queue.finished != before;
         } catch (RuntimeException e) {
@@ -155,8 +157,8 @@ final class GpuPipeline implements PipelinePoller.Polled {
     }
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // under the lock
-    private void startMore() {
-        for (; started < Math.min(end, queue.queued); started++) {
+    private void startUpTo(long last) {
+        for (; started < last; started++) {
             WorkRequest request = queue.get(started);
             boolean first = started == queue.finished;
             if (request.remote != null && request.remote.gpu != null) {
