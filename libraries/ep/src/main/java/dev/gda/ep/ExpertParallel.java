@@ -143,7 +143,8 @@ public final class ExpertParallel extends AbstractExpertParallel {
 
     /**
      * The send half of {@link #combine}. Leave the output and the handle's buffers alone until {@link #receive}. Where
-     * results leave the host, it waits until the host's other ranks have called it too.
+     * results leave the host, it waits until the host's other ranks have called it too. With {@code --proxy}, or
+     * weights and {@code sumWithinHost}, it waits for the other hosts' calls as well.
      */
     public void sendCombine(long handle, MemorySegment results, MemorySegment output) {
         members.rounds().sendCombine(handle, results, null, output);

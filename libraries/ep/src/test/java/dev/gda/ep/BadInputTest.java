@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.gda.api.PeerFailedException;
+import dev.gda.job.Group;
 import dev.gda.job.Job;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
@@ -15,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CountDownLatch;
+import java.util.function.BiFunction;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -145,6 +147,57 @@ class BadInputTest {
                                 e -> assertThat(e.rank() == 3).isEqualTo(job.rank() != 3));
                 layer.ep.recover();
                 new Rounds(layer, config, job.rank(), cluster.hostOfRank(), 1).run(1);
+            }
+        });
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    @FullMatrixOnly
+    void aCombineFailsThoughItsSourceHasSentOtherIdsSince(boolean refuses) {
+        overtakeACombine(HostLayer::new, refuses);
+    }
+
+    /**
+     * Rank 0 refuses a combine, or leaves it out, and dispatches into the same buffers. Its gateway, rank 1, then finds ids
+     * that name rank 2, which has none of its tokens and so sends nothing back.
+     */
+    static void overtakeACombine(BiFunction<Group, EpConfig, Layer> open, boolean refuses) {
+        EpConfig config = small(EpMode.LOW_LATENCY).build();
+        Cluster cluster = new Cluster("shm,sim-mlx5", true, "baa");
+        Batch near = Batch.of(config, 0, 4, (_, k) -> k);
+        Batch far = Batch.of(config, 0, 4, (_, k) -> 4 + k);
+        CountDownLatch sent = new CountDownLatch(1);
+        cluster.launch(job -> {
+            try (Layer layer = open.apply(job.world(), config)) {
+                long older = layer.dispatch(near, false, false);
+                layer.received(layer.dispatch(near, false, false));
+                long next;
+                if (job.rank() == 0) {
+                    if (refuses) {
+                        assertThatThrownBy(() -> layer.replay(0, near, false)).hasMessageContaining("foreign");
+                    }
+                    next = layer.dispatch(far, false, true);
+                    Thread.sleep(200); // for the ids to land
+                    sent.countDown();
+                } else {
+                    sent.await();
+                    assertThatThrownBy(() -> {
+                                layer.combine(older, Layer.Results.OVER_THE_ROWS, _ -> {}, false);
+                                layer.output(older);
+                            })
+                            .isInstanceOfSatisfying(
+                                    RoundFailedException.class,
+                                    e -> assertThat(e.rank()).isZero());
+                    next = refuses ? layer.dispatch(far, false, true) : 0;
+                }
+                if (refuses) {
+                    layer.receive(next);
+                    new Reference(config, List.of(far, far, far), Set.of())
+                            .checkReceived(layer.received(next), job.rank());
+                } else {
+                    assertThat(layer.ep().recover().size()).isEqualTo(3);
+                }
             }
         });
     }

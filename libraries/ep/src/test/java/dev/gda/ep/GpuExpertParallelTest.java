@@ -244,6 +244,12 @@ class GpuExpertParallelTest {
 
     @Test
     @FullMatrixOnly
+    void aCombineFailsThoughItsSourceHasSentOtherIdsSince() {
+        BadInputTest.overtakeACombine(GpuLayer::new, false);
+    }
+
+    @Test
+    @FullMatrixOnly
     void aStalledKernelNamesTheLateRank() {
         StallTest.lateUntilNamed(GpuLayer::new, "rank 0 in a kernel");
     }

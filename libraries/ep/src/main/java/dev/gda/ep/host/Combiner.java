@@ -74,9 +74,9 @@ final class Combiner {
         exchange.announce(slot, stage(slot, results));
         collect(slot, 2);
         // If a rank has made another call, the receive half finds that on all, before any waits for these results.
-        boolean weightsNeeded = exchange.plan.sendsWeights(slot.kind);
-        if (!(weightsNeeded || exchange.plan.relays)
-                || exchange.awaitFirstHand(slot, weightsNeeded ? links.firstHand : placement.neighbours)) {
+        boolean sources = exchange.plan.awaitsSources(slot.kind);
+        if (!(sources || exchange.plan.relays)
+                || exchange.awaitFirstHand(slot, sources ? links.firstHand : placement.neighbours)) {
             collect(slot, 1);
         }
     }

@@ -154,9 +154,9 @@ final class Schedules {
         if (input.staged) {
             steps.grid(Step.STAGE_RESULTS);
         }
-        announce(plan.relays && !plan.sendsWeights(kind));
+        announce(plan.relays && !plan.awaitsSources(kind));
         returnResults(2);
-        if (plan.sendsWeights(kind)) {
+        if (plan.awaitsSources(kind)) {
             steps.block(AWAIT_FIRST_HAND);
         } else if (plan.relays) {
             steps.block(AWAIT_NEIGHBOURS);

@@ -56,6 +56,14 @@ public final class RoundPlan {
         return kind == CallKind.COMBINE_WEIGHTED && layout.config.sumWithinHost();
     }
 
+    /**
+     * Returns whether this gateway returns results only once their sources have announced the call. One that has made
+     * another may have replaced its manifest, and by that the gateway would wait for results that no neighbour sends.
+     */
+    public boolean awaitsSources(CallKind kind) {
+        return sendsWeights(kind) || relaysByLinks;
+    }
+
     /** Returns the other ranks that read this one's results where they lie, by loads or through its puts. */
     public int[] readersOfResults() {
         return placement.select(rank -> rank != placement.me
