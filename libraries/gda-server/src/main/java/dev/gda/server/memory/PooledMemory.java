@@ -21,6 +21,7 @@ public final class PooledMemory extends ServedMemory {
     private @Nullable Arena arena;
     private volatile @Nullable MemorySegment view;
     private boolean reachable;
+    private boolean awaitsKeys;
 
     public PooledMemory(BufferTable<ServedMemory> table, BufferPool pool, long bytes, Set<Access> rights) {
         super(table, bytes, rights, rights.equals(Access.ALL) ? BufferName.Kind.SHARED : BufferName.Kind.HOST);
@@ -70,9 +71,23 @@ public final class PooledMemory extends ServedMemory {
     }
 
     @Override
-    protected void recycle() {
-        if (!reachable) {
+    protected long registeredAt() {
+        return chunk.memory.address();
+    }
+
+    /** While a peer has a NIC's key to the chunk, its next buffer could not be served. */
+    @Override
+    protected synchronized void recycle() {
+        awaitsKeys = isHeldOnNic();
+        if (!reachable && !awaitsKeys) {
             chunk.free();
+        }
+    }
+
+    @Override
+    protected void onUnheld() {
+        if (awaitsKeys) {
+            recycle();
         }
     }
 

@@ -4,6 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
+import dev.gda.api.os.ArenaWatch;
 import dev.gda.api.spi.GpuCopier;
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
 public final class SegmentMemory extends ServedMemory {
     private final MemorySegment memory;
     private final @Nullable SharedMemory owned;
+    private volatile @Nullable Runnable stopWatching;
 
     public SegmentMemory(
             BufferTable<ServedMemory> table, MemorySegment memory, Set<Access> rights, @Nullable SharedMemory owned) {
@@ -42,6 +44,9 @@ public final class SegmentMemory extends ServedMemory {
 
     @Override
     protected Region register(Device device, Set<Access> given) {
+        if (owned == null && stopWatching == null && StaleKeys.mayReuseKeys(device)) {
+            stopWatching = ArenaWatch.beforeFree(memory, this::noteWithdrawal);
+        }
         return owned == null ? device.register(memory, given) : device.register(owned, 0, size, given);
     }
 
@@ -54,6 +59,14 @@ public final class SegmentMemory extends ServedMemory {
     protected void invalidate() {
         if (owned != null) {
             owned.close();
+        }
+    }
+
+    @Override
+    protected void recycle() {
+        Runnable stop = stopWatching;
+        if (stop != null) {
+            stop.run();
         }
     }
 

@@ -4,6 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.server.BufferClosedException;
 import java.lang.foreign.MemorySegment;
@@ -13,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
@@ -34,12 +36,19 @@ public abstract class ServedMemory {
     private final Map<Device, Region> regions = new ConcurrentHashMap<>(2);
 
     /** Each asks one peer to give back its keys to the buffer of an id. */
-    private final Set<LongConsumer> holders = new HashSet<>(2);
+    private final Set<LongConsumer> holders = ConcurrentHashMap.newKeySet(2);
 
     /** The local transfers, and one more until it is closed. */
     private final AtomicInteger uses = new AtomicInteger(1);
 
+    /** The shares of local transfers that carry its own keys. */
+    public final AtomicInteger posts = new AtomicInteger();
+
     private Capabilities.@Nullable Atomics domain;
+
+    /** Set once a device that may use its keys again has the memory. */
+    private volatile StaleKeys.@Nullable Range onNic;
+
     private long id;
     private volatile boolean closed;
 
@@ -61,6 +70,11 @@ public abstract class ServedMemory {
     /** Returns the address of the first byte, or 0 if that is a multiple of 8. */
     protected long address() {
         return 0;
+    }
+
+    /** Returns the address at which devices register it. */
+    protected long registeredAt() {
+        return address();
     }
 
     /** The first step of closing. If it throws, nothing has changed. */
@@ -120,10 +134,17 @@ public abstract class ServedMemory {
         return region == null ? null : new Placement(region.address(), region.key());
     }
 
-    /** Returns the registration with the buffer's rights, or null if the device cannot reach the memory. */
+    /** Returns the registration with the buffer's rights, or null if the device cannot reach the memory, or not yet. */
     public final @Nullable Region on(Device device) {
         Region region = regions.get(device);
         return region == null ? registerOnce(device) : region;
+    }
+
+    /** Tells whether it cannot be registered yet, since a key to an earlier buffer there might come to fit it. */
+    public final synchronized boolean awaitsStaleKeys(Device device) {
+        return !regions.containsKey(device)
+                && StaleKeys.mayReuseKeys(device)
+                && table.staleKeys.reach(registeredAt(), size);
     }
 
     /** Notes a peer that is to be told when the keys go, and makes what it is given. */
@@ -165,11 +186,15 @@ public abstract class ServedMemory {
         if (closed) {
             return;
         }
-        invalidate();
-        deregister();
+        Runnable takeBack = noteWithdrawal();
+        try {
+            invalidate();
+            deregister();
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, takeBack);
+        }
         closed = true;
         recall();
-        holders.clear();
         table.remove(this, id);
         release();
     }
@@ -191,6 +216,17 @@ public abstract class ServedMemory {
         return !holders.isEmpty();
     }
 
+    /** Tells whether a peer has a key that a NIC may use again. */
+    protected final boolean isHeldOnNic() {
+        return onNic != null && !holders.isEmpty();
+    }
+
+    /** Call it before the memory goes. It takes no lock, and returns what undoes it. */
+    protected final Runnable noteWithdrawal() {
+        StaleKeys.Range range = onNic;
+        return range == null ? () -> {} : table.staleKeys.add(range);
+    }
+
     protected final boolean isInLocalUse() {
         return uses.get() > 1;
     }
@@ -204,12 +240,20 @@ public abstract class ServedMemory {
     private synchronized @Nullable Region registerOnce(Device device) {
         requireOpen();
         Region region = regions.get(device);
-        if (region == null) {
+        if (region == null && !awaitsStaleKeys(device)) {
             Capabilities.Atomics atomics = device.capabilities().atomics();
             boolean atomic = admits(atomics);
             region = register(device, atomic ? rights : withoutAtomic(rights));
             if (region != null) {
                 regions.put(device, region);
+                if (StaleKeys.mayReuseKeys(device)) {
+                    onNic = new StaleKeys.Range(
+                            registeredAt(),
+                            size,
+                            () -> isHeldOnNic() || posts.get() > 0,
+                            this::recall,
+                            new AtomicBoolean());
+                }
                 if (atomic) { // only now: a registration that throws may be tried again
                     domain = atomics;
                 }

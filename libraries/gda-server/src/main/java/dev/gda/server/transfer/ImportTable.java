@@ -1,7 +1,10 @@
 package dev.gda.server.transfer;
 
 import dev.gda.api.GdaException;
+import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.RemoteRegion;
+import dev.gda.api.concurrent.RunningClock;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.wire.WireReader;
@@ -83,6 +86,7 @@ final class ImportTable {
         }
         if (!complete) {
             buffer.asking = true;
+            buffer.askedAt = RunningClock.nanos();
             ask(
                     buffer,
                     lanes.stream()
@@ -169,6 +173,7 @@ final class ImportTable {
         long near = 0;
         try {
             if (failure == null && !context.isDone(answer)) {
+                requireTimeLeft(buffer);
                 CompletableFuture.delayedExecutor(BUSY_MILLIS, TimeUnit.MILLISECONDS, context.worker)
                         .execute(() -> ask(buffer, pairs));
                 return;
@@ -186,6 +191,15 @@ final class ImportTable {
             ask(buffer, pairs);
         } else if (!store(buffer, near, imported, failure)) {
             close(regionsOf(imported));
+        }
+    }
+
+    private void requireTimeLeft(PeerBuffer buffer) {
+        Duration limit = context.node.timeout;
+        if (!limit.isZero() && RunningClock.nanos() - buffer.askedAt > Waiter.nanos(limit)) {
+            throw new GdaTimeoutException("Timed out after " + limit.toMillis() + " ms waiting for keys from "
+                    + context.control.peer + ", which waits for other peers to give theirs back. If one of those is"
+                    + " merely slow, raise GDA_TIMEOUT.");
         }
     }
 

@@ -27,6 +27,9 @@ final class PeerBuffer {
     int running;
     boolean asking;
 
+    /** When the asking began, by the running clock. */
+    long askedAt;
+
     /** Whether the question is out for the second time. Only the worker uses it. */
     boolean importFailed;
 

@@ -88,11 +88,11 @@ public final class PeerService implements AutoCloseable {
 
     private void grant(long id, long wanted, WireWriter out) {
         ServedMemory memory = find(id);
-        if (!memory.makeRoom()) {
+        List<Device> devices = rails.devices();
+        if (!memory.makeRoom() || memory.forPeer(() -> devices.stream().anyMatch(memory::awaitsStaleKeys))) {
             out.putEnum(Verdict.BUSY);
             return;
         }
-        List<Device> devices = rails.devices();
         out.putEnum(Verdict.DONE).putLong(memory.nearest(devices));
         try {
             memory.grant(holder, () -> {

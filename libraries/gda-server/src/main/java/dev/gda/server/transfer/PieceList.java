@@ -111,8 +111,10 @@ public final class PieceList {
 
     /** Tells whether a put of this list may write what the other list reads or writes at the peer. */
     boolean mayWrite(PieceList other, boolean otherIsPut) {
-        boolean single = count() == 1 && other.count() == 1;
-        Reach there = otherIsPut ? other.dest : other.source;
-        return !single || (dest.end() - bytes < there.end() && there.end() - other.bytes < dest.end());
+        if (count != 1 || other.count != 1) {
+            return true;
+        }
+        long there = other.triples[otherIsPut ? 0 : 1];
+        return triples[0] < there + other.bytes && there < triples[0] + bytes;
     }
 }

@@ -3,6 +3,7 @@ package dev.gda.server.transfer;
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.RemoteRegion;
+import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.server.memory.BufferName;
@@ -106,11 +107,21 @@ final class SharePoster {
     }
 
     private void postDirect(TransferFuture<?> transfer, TransferLane lane) {
-        ServedMemory.Placement here =
-                Objects.requireNonNull(Objects.requireNonNull(transfer.local).placement(lane.device));
+        ServedMemory local = Objects.requireNonNull(transfer.local);
         PieceCursor share = transfer.rest.take(Math.ceilDiv(transfer.pieces.bytes(), transfer.lanes.size()));
         long bytes = share.left();
-        track(transfer, lane, post(transfer, lane, here, share), bytes);
+        CompletableFuture<?> moved;
+        local.posts.incrementAndGet(); // before the key is read, since the buffer may close at any time
+        try {
+            moved = post(transfer, lane, Objects.requireNonNull(local.placement(lane.device)), share);
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, local.posts::decrementAndGet);
+        }
+        transfer.shares++;
+        var _ = moved.whenComplete((_, thrown) -> {
+            local.posts.decrementAndGet();
+            ended(transfer, lane, thrown, bytes);
+        });
     }
 
     private void postStaged(TransferFuture<?> transfer, TransferLane lane) {
