@@ -2,6 +2,7 @@ package dev.gda.it.server;
 
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.api.Access;
@@ -12,19 +13,26 @@ import dev.gda.server.BufferClosedException;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
+import dev.gda.server.NodeCounter;
 import dev.gda.server.RemoteBuffer;
 import dev.gda.sim.Simulation;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -125,6 +133,28 @@ class StaleKeysTest {
         assertThat(failureOf(other.toServer().get(new byte[8], second, 0)))
                 .isInstanceOf(GdaTimeoutException.class)
                 .hasMessageContaining("give theirs back");
+    }
+
+    @Test
+    void putsThatWaitForKeysDoNotEachHoldAFileOpen(@TempDir Path folder) throws IOException {
+        Nodes.Pair other = nodes.connect(address, on("keys-other").set("server.files", "4"));
+        LocalBuffer first = server.register(memory, Access.ALL);
+        readAndStall(first);
+        first.close();
+        RemoteBuffer second = other.share(server.register(memory, Access.ALL));
+
+        List<CompletableFuture<Void>> puts = new ArrayList<>();
+        for (byte i = 0; i < 20; i++) {
+            LocalBuffer file = other.client().map(Files.write(folder.resolve("f" + i), new byte[] {i}));
+            puts.add(other.toServer().put(second, i, file, 0, 1));
+        }
+
+        assertThat(other.client().counters().get(NodeCounter.OPEN_FILES)).isLessThanOrEqualTo(2 * 4);
+        resume.complete(null);
+        puts.forEach(Nodes::await);
+        for (byte i = 0; i < 20; i++) {
+            assertThat(memory.get(JAVA_BYTE, i)).isEqualTo(i);
+        }
     }
 
     /** Leaves the slow client with the keys, and with its poller, which would give them back, held up. */

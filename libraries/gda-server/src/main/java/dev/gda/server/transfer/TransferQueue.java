@@ -78,8 +78,9 @@ public final class TransferQueue {
         local.retain();
         try {
             transfer.near = local.nearest(context.rails.devices());
-            if (context.rails.devices().size() == 1) {
-                local.placement(context.rails.devices().getFirst()); // registering is slow, so not on the poller
+            // Registering is slow, so not on the poller; but a long queue must not hold a file open for each put.
+            if (context.rails.devices().size() == 1 && local.makeRoom()) {
+                local.placement(context.rails.devices().getFirst());
             }
         } catch (RuntimeException e) {
             throw Cleanup.after(e, local::release);
