@@ -91,7 +91,7 @@ public class NettyEcho {
             times[i] = System.nanoTime() - start;
         }
         Arrays.sort(times);
-        System.out.printf(Locale.ROOT, "%s\t%d\t%.3f\tns\tNetty, %s%n", name, BYTES, (double) times[3] / count, transport);
+        System.out.printf(Locale.ROOT, "%s\t%d\t%.3f\tns\tNetty-%s%n", name, BYTES, (double) times[3] / count, transport);
     }
 
     @ChannelHandler.Sharable
