@@ -8,10 +8,12 @@ import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.MemoryFaultException;
 import dev.gda.api.base.Registration;
 import dev.gda.api.failure.Cleanup;
+import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.Mapping;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,6 +32,7 @@ final class MemoryRegion implements Registration {
     private final Port port;
     private final LocalMemory memory;
     private final FileWatcher watcher;
+    private final StaleKeys staleKeys;
     private final Runnable fileCheck = this::checkFile;
     private final int lkey;
 
@@ -39,11 +42,13 @@ final class MemoryRegion implements Registration {
     private long modifiedNanos;
     private @Nullable SharedMemory copy;
 
-    MemoryRegion(RdmaLibrary verbs, long domain, Port port, FileWatcher watcher, LocalMemory memory) {
+    MemoryRegion(
+            RdmaLibrary verbs, long domain, Port port, FileWatcher watcher, StaleKeys staleKeys, LocalMemory memory) {
         this.verbs = verbs;
         this.domain = domain;
         this.port = port;
         this.watcher = watcher;
+        this.staleKeys = staleKeys;
         this.memory = memory;
         registerWhatIsThere();
         lkey = region == NONE ? 0 : (int) Ibv.Mr.LKEY.read(region);
@@ -65,20 +70,28 @@ final class MemoryRegion implements Registration {
                 registerWhatIsThere();
             }
         }
-        out.putInt(region == NONE ? 0 : (int) Ibv.Mr.RKEY.read(region));
+        out.putInt(region == NONE ? 0 : rkey(region));
     }
 
     @Override
     public synchronized void release() {
         watcher.remove(fileCheck);
+        MemorySegment segment = memory.segment();
+        // Whoever closes a region has settled that with the peers. An arena's close tells nobody.
+        if (region != NONE
+                && isServed()
+                && memory.shared() == null
+                && segment != null
+                && !segment.scope().isAlive()) {
+            staleKeys.add(rkey(region), memory.address(), bytes);
+        }
         deregister();
     }
 
     private void deregister() {
         Cleanup cleanup = new Cleanup();
         if (region != NONE) {
-            cleanup.run(() ->
-                    RdmaErrors.requireFreed(verbs.call("ibv_dereg_mr", region), "a memory region on " + port.name()));
+            cleanup.run(() -> free(region));
         }
         if (copy != null) {
             cleanup.run(copy::close);
@@ -86,6 +99,18 @@ final class MemoryRegion implements Registration {
         region = NONE;
         copy = null;
         cleanup.finish();
+    }
+
+    private void free(long made) {
+        RdmaErrors.requireFreed(verbs.call("ibv_dereg_mr", made), "a memory region on " + port.name());
+    }
+
+    private static int rkey(long made) {
+        return (int) Ibv.Mr.RKEY.read(made);
+    }
+
+    private boolean isServed() {
+        return !memory.rights().isEmpty();
     }
 
     /**
@@ -177,11 +202,33 @@ final class MemoryRegion implements Registration {
         return registered;
     }
 
-    /** Only the later call passes optional flags on, and drops them where the kernel has none. */
     private RdmaLibrary.Result registerByAddress() {
-        return (access() & Ibv.ACCESS_RELAXED_ORDERING) != 0
-                ? verbs.call("ibv_reg_mr_iova2", domain, memory.address(), bytes, memory.address(), access())
-                : verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access());
+        Set<Integer> stale = isServed() ? staleKeys.within(memory.address(), bytes) : Set.of();
+        try (ResourceStack placeholders = new ResourceStack()) {
+            if (!stale.isEmpty()) {
+                // Regions that no peer may use soak the stale keys up first, so that those never work, even briefly.
+                long spare = registerAvoiding(stale, access() & Ibv.ACCESS_LOCAL_WRITE, placeholders)
+                        .value();
+                if (spare != NONE) {
+                    free(spare);
+                }
+            }
+            return registerAvoiding(stale, access(), placeholders);
+        }
+    }
+
+    /** Keeps each region that gets a stale key, so the driver has to give another. */
+    private RdmaLibrary.Result registerAvoiding(Set<Integer> stale, int access, ResourceStack placeholders) {
+        while (true) {
+            // Only the later call passes optional flags on, and drops them where the kernel has none.
+            RdmaLibrary.Result result = (access & Ibv.ACCESS_RELAXED_ORDERING) != 0
+                    ? verbs.call("ibv_reg_mr_iova2", domain, memory.address(), bytes, memory.address(), access)
+                    : verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access);
+            if (result.value() == NONE || !stale.contains(rkey(result.value()))) {
+                return result;
+            }
+            placeholders.add(() -> free(result.value()));
+        }
     }
 
     /**

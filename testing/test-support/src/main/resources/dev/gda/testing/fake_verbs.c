@@ -54,6 +54,7 @@ static struct ibv_device fake_devices[DEVICES];
 static struct fake_mr *regions[MOST];
 static struct fake_qp *pairs[MOST];
 static int region_count, pair_count;
+static int freed_keys[MOST], freed_count; /* as in mlx5's cache, the last key freed is the next one given, unchanged */
 
 static void unlock(int *unused) { pthread_mutex_unlock(&lock); }
 #define LOCKED __attribute__((cleanup(unlock))) int locked = pthread_mutex_lock(&lock)
@@ -353,10 +354,10 @@ static struct ibv_mr *add_region(struct ibv_pd *pd, void *memory, size_t bytes, 
     int writes = access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
     if (!bytes || (writes && !(access & IBV_ACCESS_LOCAL_WRITE)) || ((uint64_t) memory ^ iova) % getpagesize()
         || (access & IBV_ACCESS_REMOTE_ATOMIC && (!atomic_cap || access & IBV_ACCESS_RELAXED_ORDERING)) || region_count == MOST) return misuse(), NULL;
-    struct fake_mr *mr = regions[region_count] = fake_make(sizeof *mr);
-    *mr = (struct fake_mr) {{pd->context, pd, memory, bytes, region_count, LKEY + region_count, RKEY + region_count},
-                            memory, iova, access};
-    region_count++, pd->handle++, last_access = access, last_iova = iova, last_address = (long) memory;
+    int key = freed_count ? freed_keys[--freed_count] : region_count++;
+    struct fake_mr *mr = regions[key] = fake_make(sizeof *mr);
+    *mr = (struct fake_mr) {{pd->context, pd, memory, bytes, key, LKEY + key, RKEY + key}, memory, iova, access};
+    pd->handle++, last_access = access, last_iova = iova, last_address = (long) memory;
     return &mr->mr;
 }
 
@@ -381,7 +382,11 @@ struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t byte
 }
 #endif
 
-int ibv_dereg_mr(struct ibv_mr *mr) { LOCKED; regions[mr->handle] = NULL, mr->pd->handle--; return fake_free(mr); }
+int ibv_dereg_mr(struct ibv_mr *mr) {
+    LOCKED;
+    regions[mr->handle] = NULL, freed_keys[freed_count++] = mr->handle, mr->pd->handle--;
+    return fake_free(mr);
+}
 
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *user, struct ibv_comp_channel *channel, int vector) {
     LOCKED;
