@@ -32,7 +32,7 @@ final class MemoryRegion implements Registration {
     private final Port port;
     private final LocalMemory memory;
     private final FileWatcher watcher;
-    private final StaleKeys staleKeys;
+    private final RetiredKeys retiredKeys;
     private final Runnable fileCheck = this::checkFile;
     private final int lkey;
 
@@ -43,12 +43,17 @@ final class MemoryRegion implements Registration {
     private @Nullable SharedMemory copy;
 
     MemoryRegion(
-            RdmaLibrary verbs, long domain, Port port, FileWatcher watcher, StaleKeys staleKeys, LocalMemory memory) {
+            RdmaLibrary verbs,
+            long domain,
+            Port port,
+            FileWatcher watcher,
+            RetiredKeys retiredKeys,
+            LocalMemory memory) {
         this.verbs = verbs;
         this.domain = domain;
         this.port = port;
         this.watcher = watcher;
-        this.staleKeys = staleKeys;
+        this.retiredKeys = retiredKeys;
         this.memory = memory;
         registerWhatIsThere();
         lkey = region == NONE ? 0 : (int) Ibv.Mr.LKEY.read(region);
@@ -83,7 +88,7 @@ final class MemoryRegion implements Registration {
                 && memory.shared() == null
                 && segment != null
                 && !segment.scope().isAlive()) {
-            staleKeys.add(rkey(region), memory.address(), bytes);
+            retiredKeys.add(rkey(region), memory.address(), bytes);
         }
         deregister();
     }
@@ -203,7 +208,7 @@ final class MemoryRegion implements Registration {
     }
 
     private RdmaLibrary.Result registerByAddress() {
-        Set<Integer> stale = isServed() ? staleKeys.within(memory.address(), bytes) : Set.of();
+        Set<Integer> stale = isServed() ? retiredKeys.within(memory.address(), bytes) : Set.of();
         try (ResourceStack placeholders = new ResourceStack()) {
             if (!stale.isEmpty()) {
                 // Regions that no peer may use soak the stale keys up first, so that those never work, even briefly.

@@ -24,7 +24,7 @@ public final class RdmaContext implements AutoCloseable {
     private final long domain;
     private final AsyncEvents events;
     private final FileWatcher files = new FileWatcher();
-    private final StaleKeys staleKeys = new StaleKeys();
+    private final RetiredKeys retiredKeys = new RetiredKeys();
 
     RdmaContext(RdmaLibrary verbs, long context, Port port, Settings settings) {
         this.verbs = verbs;
@@ -86,7 +86,7 @@ public final class RdmaContext implements AutoCloseable {
      * millisecond if it shrinks or, being mapped read-only, changes; a later descriptor gives what it then holds.
      */
     public Registration register(LocalMemory memory) {
-        return new MemoryRegion(verbs, domain, port, files, staleKeys, memory);
+        return new MemoryRegion(verbs, domain, port, files, retiredKeys, memory);
     }
 
     /** Reads what a peer's {@link #register} described. */

@@ -9,7 +9,7 @@ import java.util.stream.Collectors;
  * The rkeys of regions that ended with their arena, which peers may go on using. A driver may give a freed key unchanged to
  * the next region, and the allocator the same address; such a peer would then reach the new memory. Thread-safe.
  */
-final class StaleKeys {
+final class RetiredKeys {
     /** A registration may have to step over each of them. */
     private static final int MOST = 64;
 
