@@ -157,6 +157,22 @@ class StaleKeysTest {
         }
     }
 
+    @Test
+    void filesThatAreWantedAgainWhileBeingRecalledDoNotStayBeyondTheLimit(@TempDir Path folder) throws IOException {
+        Node few = nodes.open(on("keys-few").set("server.files", "1"));
+        InetSocketAddress there = nodes.listen(few);
+        slow = nodes.connect(there, on("keys-slow")).toServer();
+        Connection other = nodes.connect(there, on("keys-other")).toServer();
+        LocalBuffer first = few.map(Files.write(folder.resolve("a"), new byte[8]));
+        byte[] second = few.map(Files.write(folder.resolve("b"), new byte[1])).descriptor();
+        readAndStall(first);
+        await(other.get(new byte[1], other.importBuffer(second), 0));
+        await(other.get(new byte[1], other.importBuffer(first.descriptor()), 0));
+        resume.complete(null);
+
+        Eventually.await("a file to close", () -> few.counters().get(NodeCounter.OPEN_FILES) == 1);
+    }
+
     /** Leaves the slow client with the keys, and with its poller, which would give them back, held up. */
     private RemoteBuffer readAndStall(LocalBuffer buffer) {
         RemoteBuffer remote = slow.importBuffer(buffer.descriptor());

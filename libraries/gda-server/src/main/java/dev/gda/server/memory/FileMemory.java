@@ -89,13 +89,11 @@ public final class FileMemory extends ServedMemory {
 
     @Override
     public boolean makeRoom() {
-        synchronized (this) {
-            if (mapped != null) {
-                keep();
-                return true;
-            }
+        if (!keepIfOpen()) {
+            return files.makeRoom();
         }
-        return files.makeRoom();
+        files.trim();
+        return true;
     }
 
     @Override
@@ -152,6 +150,13 @@ public final class FileMemory extends ServedMemory {
         if (!Objects.equals(identity, Identity.of(path))) {
             throw new BufferClosedException(path + " has been changed, replaced or deleted since it was mapped");
         }
+    }
+
+    private synchronized boolean keepIfOpen() {
+        if (mapped != null) {
+            keep();
+        }
+        return mapped != null;
     }
 
     private void keep() {

@@ -28,16 +28,25 @@ public final class OpenFiles {
 
     /** Returns false while too many wait for their peers. */
     boolean makeRoom() {
+        keepAtMost(limit - 1);
+        synchronized (this) {
+            return closable < 2 * limit;
+        }
+    }
+
+    /** For after a file that was about to close has got back in line. */
+    void trim() {
+        keepAtMost(limit);
+    }
+
+    private void keepAtMost(int files) {
         // Twice, since a file that a local transfer reads gets back in line.
         for (int turn = 0; turn < 2; turn++) {
             Runnable oldest;
             synchronized (this) {
-                oldest = isFull() ? oldestFirst.removeFirst() : () -> {};
+                oldest = oldestFirst.size() > files ? oldestFirst.removeFirst() : () -> {};
             }
             oldest.run();
-        }
-        synchronized (this) {
-            return closable < 2 * limit;
         }
     }
 
