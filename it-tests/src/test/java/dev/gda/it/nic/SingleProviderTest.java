@@ -41,9 +41,9 @@ class SingleProviderTest {
     @ParameterizedTest
     @CsvSource({
         "shm, shm, [shm], dev.gda.shm/ShmQueuePair",
-        "mlx5 sim, sim-mlx5, '[mlx5, sim-mlx5]', dev.gda.mlx5/Mlx5QueuePair",
-        "bnxt sim, sim-bnxt, '[bnxt, sim-bnxt]', dev.gda.bnxt/BnxtQueuePair",
-        "ionic sim, sim-ionic, '[ionic, sim-ionic]', dev.gda.ionic/IonicQueuePair"
+        "mlx5 sim, sim-mlx5, '[mlx5, sim-mlx5, sim-verbs]', dev.gda.mlx5/Mlx5QueuePair",
+        "bnxt sim, sim-bnxt, '[bnxt, sim-bnxt, sim-verbs]', dev.gda.bnxt/BnxtQueuePair",
+        "ionic sim, sim-ionic, '[ionic, sim-ionic, sim-verbs]', dev.gda.ionic/IonicQueuePair"
     })
     void thatGraphRunsAJobOnTheProvidersOwnQueuePair(String roots, String provider, String found, String queuePair)
             throws Exception {
