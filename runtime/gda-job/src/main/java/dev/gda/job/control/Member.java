@@ -127,7 +127,13 @@ public final class Member implements AutoCloseable {
         String message = "Rank " + peer + " closed, perhaps because of an exception, while rank " + rank
                 + " was waiting for it in " + call + ". Every rank must make the same collective calls.";
         declareFailed(peer, message);
-        return new PeerFailedException(peer, message);
+        // A rank that failed and then closed has given a better reason.
+        String reason = membership.failures().stream()
+                .filter(failure -> failure.rank() == peer)
+                .map(failure -> String.valueOf(failure.getMessage()))
+                .findFirst()
+                .orElse(message);
+        return new PeerFailedException(peer, reason);
     }
 
     public void exit(int status) {
