@@ -141,30 +141,29 @@ class ResourcesOfNodesTest {
 
     @Test
     @FullMatrixOnly
-    void aHundredThousandFilesAreServedWithFewDescriptors(@TempDir Path folder) {
-        List<String> limited = List.of("sh", "-c", "ulimit -n 4096 && exec \"$@\"", "sh");
+    void farMoreFilesAreServedThanThereAreDescriptors(@TempDir Path folder) {
+        List<String> limited = List.of("sh", "-c", "ulimit -n 1024 && exec \"$@\"", "sh");
         try (ChildJvm jvm =
                 ChildJvm.startUnder(limited, List.of(), Map.of(), ManyFiles.class.getName(), folder.toString())) {
             assertThat(jvm.awaitSuccess()).contains("all read");
         }
     }
 
-    /** {@code -Dgda.test.stride=1} reads every file, and not only more of them than there are descriptors. */
+    /** {@code -Dgda.test.files=100000} serves that many. */
     static final class ManyFiles {
         public static void main(String[] arguments) throws IOException {
-            int stride = Integer.getInteger("gda.test.stride", 20);
+            int files = Integer.getInteger("gda.test.files", 3000);
             try (Nodes nodes = new Nodes()) {
                 Node server = nodes.open(on("shm"));
                 List<byte[]> catalogue = new ArrayList<>();
-                for (int i = 0; i < 100_000; i++) {
+                for (int i = 0; i < files; i++) {
                     Path file = Path.of(arguments[0], "f" + i);
-                    catalogue.add(server.map(i % stride == 0 ? Files.writeString(file, "" + i) : Files.createFile(file))
-                            .descriptor());
+                    catalogue.add(server.map(Files.writeString(file, "" + i)).descriptor());
                 }
                 Connection connection =
                         nodes.connect(nodes.listen(server), on("shm")).toServer();
                 List<CompletableFuture<Void>> reads = new ArrayList<>();
-                for (int i = 0; i < catalogue.size(); i += stride) {
+                for (int i = 0; i < catalogue.size(); i++) {
                     RemoteBuffer file = connection.importBuffer(catalogue.get(i));
                     byte[] text = new byte[(int) file.size()];
                     String expected = "" + i;

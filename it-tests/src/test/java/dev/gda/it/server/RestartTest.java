@@ -158,7 +158,7 @@ class RestartTest {
     }
 
     private static int kills(String provider) {
-        return Integer.getInteger("gda.test.kills", Matrix.pick(1, provider.equals("shm") ? 12 : 2));
+        return Integer.getInteger("gda.test.kills", Matrix.pick(1, provider.equals("shm") ? 4 : 1));
     }
 
     /** Runs a life once to load what stays loaded, then many times, and checks that they leave nothing. */

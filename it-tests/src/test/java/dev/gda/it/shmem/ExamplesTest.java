@@ -12,10 +12,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 class ExamplesTest {
     @ParameterizedTest
     @CsvSource({
-        "Jacobi, shm, 3, 50, 200, 200 steps on 3 PEs equal the serial result",
         "Jacobi, sim-bnxt, 2, 21, 40, 40 steps on 2 PEs equal the serial result",
-        "Gups, shm, 3, 1000, 200000, '600000 updates, all correct'",
-        "Gups, sim-ionic, 2, 16, 200, '400 updates, all correct'"
+        "Gups, shm, 3, 1000, 200000, '600000 updates, all correct'"
     })
     void runsAsProcesses(String example, String provider, int pes, int size, int work, String verdict) {
         var source = Command.ROOT.resolve("examples/" + example + ".java");

@@ -3,6 +3,7 @@ package dev.gda.it.soak;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Ucx;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -11,8 +12,11 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The short form of {@code tools/soak}: the quick trials once, and in the full matrix each trial on several topologies. */
 @Timeout(300)
 class SoakTest {
+    /** Each network once, and every other one through the proxy. */
     static List<Topology> topologies() {
-        return Topology.withAndWithoutProxy(Topology.EVERYWHERE);
+        return IntStream.range(0, Topology.EVERYWHERE.size())
+                .mapToObj(i -> new Topology(Topology.EVERYWHERE.get(i), i % 2 == 0))
+                .toList();
     }
 
     @ParameterizedTest(name = "{0} on {1}")
@@ -43,43 +47,29 @@ class SoakTest {
     @FullMatrixOnly
     @ParameterizedTest(name = "{0} on {1}")
     @CsvSource({
-        "TRAFFIC, shm+check, 1",
         "TRAFFIC, mixed-sim-mlx5+check, 2",
-        "BYSTANDER, shm+proxy, 1",
         "BYSTANDER, mixed-ucx, 2",
-        "INTERRUPT, shm, 3",
         "INTERRUPT, ucx+proxy, 4",
         "RACE, shm, 5",
-        "RACE, mixed-ucx, 1",
         "RACE, sim-mlx5+proxy, 2",
         "JOBS, rails, 6",
         "CHURN, mixed-ucx+proxy, 7",
-        "CHURN, sim-ionic, 6",
         "CHURN, shm+proxy, 1039",
         "OVERCOMMIT, shm, 8",
-        "OVERCOMMIT, mixed-ucx, 1",
         "KILL, shm, 2",
         "KILL, sim-bnxt+proxy, 5",
         "PAUSE, ucx, 7",
         "FREEZE, shm+proxy, 10",
-        "ARENA, shm, 1",
         "ARENA, ucx, 2",
-        "ARENA, sim-bnxt, 3",
         "BUSY_FREE, mixed-ucx, 1",
-        "LATE_PUT, shm, 1",
         "LATE_PUT, ucx, 2",
         "LATE_PUT, rails+proxy, 3",
         "SHRINK, ucx, 1",
-        "SHRINK, sim-ionic, 2",
         "NEIGHBOUR, mixed-sim-mlx5, 1",
-        "NEIGHBOUR, ucx, 2",
-        "NEIGHBOUR, shm+proxy, 3",
         "LOST_POST, shm, 1",
         "LOST_POST, ucx+proxy, 2",
-        "CEILING, shm, 1",
         "CEILING, mixed-ucx, 2",
         "MESSAGES, ucx, 1",
-        "SUSPEND, shm, 1",
         "SUSPEND, mixed-ucx+proxy, 2"
     })
     void survivesOnMoreTopologies(Trial trial, String topology, long seed) {

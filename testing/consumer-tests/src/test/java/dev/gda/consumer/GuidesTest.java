@@ -78,6 +78,9 @@ class GuidesTest {
     private List<String> gda(List<String> arguments, Map<String, String> variables)
             throws IOException, InterruptedException {
         List<String> command = new ArrayList<>(arguments);
+        if (command.getFirst().equals("run")) {
+            command.add(1, "-J-XX:TieredStopAtLevel=1"); // short-lived ranks start sooner so
+        }
         command.addFirst(Checkout.ROOT.resolve("gda").toString());
         Path out = folder.resolve("out");
         Path errors = folder.resolve("errors");

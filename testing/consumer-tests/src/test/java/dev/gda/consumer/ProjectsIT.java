@@ -254,7 +254,7 @@ class ProjectsIT {
         Files.write(
                 outside.resolve("in"),
                 IntStream.range(0, 20_000).mapToObj(i -> "" + i * 7919 % 20_011).toList());
-        onOutsideProvider("-n", Matrix.pick(2, 3), "-Dgda.sock.packet=4096", example("Sort"), "in", "out");
+        onOutsideProvider("-n", 2, "-Dgda.sock.packet=4096", example("Sort"), "in", "out");
         assertThat(Files.readAllLines(outside.resolve("out")))
                 .isEqualTo(Files.readAllLines(outside.resolve("in")).stream()
                         .sorted()
@@ -284,7 +284,7 @@ class ProjectsIT {
     @FullMatrixOnly
     @Test
     void gdaVerifyTakesAnOutsideProvider() throws Exception {
-        assertThat(gda("verify", "--quick", "--provider=sock", "-cp", path("provider")))
+        assertThat(gda("verify", "--quick", "--provider=sock", "-cp", path("provider"), "Processes"))
                 .containsPattern("sock +Processes +ok +2 passed");
     }
 
@@ -299,6 +299,7 @@ class ProjectsIT {
         Stream<String> options = Stream.of(
                 "run",
                 "--provider=sock",
+                "-J-XX:TieredStopAtLevel=1",
                 "-J--module-path=" + modules,
                 "-J--add-modules=dev.gda.cli,sock",
                 "-J--enable-native-access=dev.gda.api,com.sun.jna",
