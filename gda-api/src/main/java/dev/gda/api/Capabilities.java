@@ -12,24 +12,18 @@ public final class Capabilities {
         CPU
     }
 
+    private static final int MAPS_PEERS = 1;
+    private static final int GPU_MEMORY = 2;
+    private static final int COPIES_WITHIN_HOST = 4;
+    private static final int ORDERS_ATOMICS = 8;
+    private static final int SOCKET_PER_QUEUE_PAIR = 16;
+
     private final int inlineLimit;
     private final long largestMessage;
     private final Atomics atomics;
-    private final boolean mapsPeers;
-    private final boolean gpuMemory;
-    private final boolean copiesWithinHost;
-    private final boolean ordersAtomics;
-    private final boolean socketPerQueuePair;
+    private final int flags;
 
-    private Capabilities(
-            int inlineLimit,
-            long largestMessage,
-            Atomics atomics,
-            boolean mapsPeers,
-            boolean gpuMemory,
-            boolean copiesWithinHost,
-            boolean ordersAtomics,
-            boolean socketPerQueuePair) {
+    private Capabilities(int inlineLimit, long largestMessage, Atomics atomics, int flags) {
         if (inlineLimit < Long.BYTES || largestMessage < inlineLimit) {
             throw new IllegalArgumentException("A device must take 8 bytes inline and as much in a message, not "
                     + inlineLimit + " and " + largestMessage);
@@ -37,16 +31,12 @@ public final class Capabilities {
         this.inlineLimit = inlineLimit;
         this.largestMessage = largestMessage;
         this.atomics = atomics;
-        this.mapsPeers = mapsPeers;
-        this.gpuMemory = gpuMemory;
-        this.copiesWithinHost = copiesWithinHost;
-        this.ordersAtomics = ordersAtomics;
-        this.socketPerQueuePair = socketPerQueuePair;
+        this.flags = flags;
     }
 
     /** Describes a device that maps no peers and takes no GPU memory. */
     public static Capabilities of(int inlineLimit, long largestMessage, Atomics atomics) {
-        return new Capabilities(inlineLimit, largestMessage, atomics, false, false, false, false, false);
+        return new Capabilities(inlineLimit, largestMessage, atomics, 0);
     }
 
     /** Returns the most bytes that {@link QueuePair#putInline} takes, which is at least 8. */
@@ -70,104 +60,64 @@ public final class Capabilities {
 
     /** Returns whether {@link RemoteRegion#mapped()} gives a segment for a peer's {@link SharedMemory}. */
     public boolean mapsPeers() {
-        return mapsPeers;
+        return has(MAPS_PEERS);
     }
 
     /** Returns whether {@link GpuMemory} can be registered. */
     public boolean gpuMemory() {
-        return gpuMemory;
+        return has(GPU_MEMORY);
     }
 
     /** Returns whether no NIC is involved: the CPU or a GPU's driver copies the bytes, within one host. */
     public boolean copiesWithinHost() {
-        return copiesWithinHost;
+        return has(COPIES_WITHIN_HOST);
     }
 
     /** Returns whether the atomics of one queue pair take effect in the order of their posting, with no fence. */
     public boolean ordersAtomics() {
-        return ordersAtomics;
+        return has(ORDERS_ATOMICS);
     }
 
     /** Returns whether a queue pair may take a descriptor at each end, so that a job must keep some free for it. */
     public boolean socketPerQueuePair() {
-        return socketPerQueuePair;
+        return has(SOCKET_PER_QUEUE_PAIR);
     }
 
     public Capabilities withSocketPerQueuePair(boolean socketPerQueuePair) {
-        return new Capabilities(
-                inlineLimit,
-                largestMessage,
-                atomics,
-                mapsPeers,
-                gpuMemory,
-                copiesWithinHost,
-                ordersAtomics,
-                socketPerQueuePair);
+        return with(SOCKET_PER_QUEUE_PAIR, socketPerQueuePair);
     }
 
     public Capabilities withOrdersAtomics(boolean ordersAtomics) {
-        return new Capabilities(
-                inlineLimit,
-                largestMessage,
-                atomics,
-                mapsPeers,
-                gpuMemory,
-                copiesWithinHost,
-                ordersAtomics,
-                socketPerQueuePair);
+        return with(ORDERS_ATOMICS, ordersAtomics);
     }
 
     public Capabilities withAtomics(Atomics atomics) {
-        return new Capabilities(
-                inlineLimit,
-                largestMessage,
-                atomics,
-                mapsPeers,
-                gpuMemory,
-                copiesWithinHost,
-                ordersAtomics,
-                socketPerQueuePair);
+        return new Capabilities(inlineLimit, largestMessage, atomics, flags);
     }
 
     public Capabilities withMapsPeers(boolean mapsPeers) {
-        return new Capabilities(
-                inlineLimit,
-                largestMessage,
-                atomics,
-                mapsPeers,
-                gpuMemory,
-                copiesWithinHost,
-                ordersAtomics,
-                socketPerQueuePair);
+        return with(MAPS_PEERS, mapsPeers);
     }
 
     public Capabilities withGpuMemory(boolean gpuMemory) {
-        return new Capabilities(
-                inlineLimit,
-                largestMessage,
-                atomics,
-                mapsPeers,
-                gpuMemory,
-                copiesWithinHost,
-                ordersAtomics,
-                socketPerQueuePair);
+        return with(GPU_MEMORY, gpuMemory);
     }
 
     public Capabilities withCopiesWithinHost(boolean copiesWithinHost) {
-        return new Capabilities(
-                inlineLimit,
-                largestMessage,
-                atomics,
-                mapsPeers,
-                gpuMemory,
-                copiesWithinHost,
-                ordersAtomics,
-                socketPerQueuePair);
+        return with(COPIES_WITHIN_HOST, copiesWithinHost);
     }
 
     @Override
     public String toString() {
         return "inline " + inlineLimit + ", message " + largestMessage + ", atomics " + atomics
-                + (mapsPeers ? ", maps peers" : "") + (gpuMemory ? ", GPU memory" : "");
+                + (mapsPeers() ? ", maps peers" : "") + (gpuMemory() ? ", GPU memory" : "");
+    }
+
+    private boolean has(int flag) {
+        return (flags & flag) != 0;
+    }
+
+    private Capabilities with(int flag, boolean on) {
+        return new Capabilities(inlineLimit, largestMessage, atomics, on ? flags | flag : flags & ~flag);
     }
 }
