@@ -7,8 +7,8 @@ JAVA_HOME=$("$root/tools/find-jdk")
 MAVEN_OPTS="--sun-misc-unsafe-memory-access=allow --enable-native-access=ALL-UNNAMED ${MAVEN_OPTS:-}"
 export JAVA_HOME MAVEN_OPTS
 
-# A release has passed the full matrix, and has its Javadoc.
-case " $* " in *" deploy "*) export CI=true ;; esac
+# A release has passed every test, and has its Javadoc.
+case " $* " in *" deploy "*) export CI=true && set -- -Dgda.test.exhaustive "$@" ;; esac
 
 if command -v mvn >/dev/null; then exec mvn "$@"; fi
 
