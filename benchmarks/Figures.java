@@ -8,88 +8,135 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
- * The second half of {@code benchmarks/report}. Takes the fresh rows, the file of all rows and the folder of the docs;
- * merges the rows, and writes the table and the plot.
+ * The second half of {@code benchmarks/report}. Takes a suite's results and the folder of the docs, and writes the suite's
+ * table and the plot. The results' first line names the machine.
  */
 public class Figures {
-    private static final String BEGIN = "<!-- figures: written by benchmarks/report -->\n";
     private static final String END = "<!-- end of figures -->";
 
-    /** A line that ratios.awk writes. {@code other} is NaN if nothing was measured beside it. */
+    /** One side's launches. {@code median} is NaN if there were none. */
+    record Spread(double median, double least, double greatest, boolean unsteady) {
+        static Spread parse(String[] f, int at) {
+            return f[at].isEmpty()
+                    ? new Spread(Double.NaN, Double.NaN, Double.NaN, false)
+                    : new Spread(
+                            Double.parseDouble(f[at]),
+                            Double.parseDouble(f[at + 1]),
+                            Double.parseDouble(f[at + 2]),
+                            !f[at + 3].isEmpty());
+        }
+
+        String text(String unit) {
+            if (Double.isNaN(median) || least == greatest) {
+                return quantity(median, unit);
+            }
+            double scale = scale(median, unit);
+            return "%s (%s to %s)%s"
+                    .formatted(
+                            quantity(median, unit),
+                            digits(least / scale),
+                            digits(greatest / scale),
+                            unsteady ? " **!**" : "");
+        }
+    }
+
+    /** A line that ratios.awk writes. */
     record Row(
             String mode,
+            int ranks,
             String test,
             long bytes,
             String unit,
-            double ours,
-            double other,
+            int launches,
+            Spread ours,
+            Spread other,
             String ratio,
             String target,
             String verdict,
             String versus) {
         static Row parse(String line) {
             String[] f = line.split("\t", -1);
-            double other = f[5].isEmpty() ? Double.NaN : Double.parseDouble(f[5]);
             return new Row(
-                    f[0], f[1], Long.parseLong(f[2]), f[3], Double.parseDouble(f[4]), other, f[6], f[7], f[8], f[9]);
+                    f[0],
+                    Integer.parseInt(f[1]),
+                    f[2],
+                    Long.parseLong(f[3]),
+                    f[4],
+                    Integer.parseInt(f[5]),
+                    Spread.parse(f, 6),
+                    Spread.parse(f, 10),
+                    f[14],
+                    f[15],
+                    f[16],
+                    f[17]);
         }
 
         boolean isPlotted() {
             return test.endsWith("_sweep");
         }
+
+        /** A row that is only there for another to stand beside shows in that one. */
+        boolean isListed() {
+            return !isPlotted() && !(ratio.isEmpty() && target.isEmpty());
+        }
     }
 
     public static void main(String[] args) throws IOException {
-        List<Row> rows = merge(Path.of(args[0]), Path.of(args[1]));
-        Path page = Path.of(args[2], "performance.md");
-        String text = Files.readString(page);
-        int begin = text.indexOf(BEGIN), end = text.indexOf(END);
-        if (begin < 0 || end < begin) {
-            throw new IllegalStateException(page + " has lost the lines " + BEGIN.strip() + " and " + END);
-        }
-        Files.writeString(page, text.substring(0, begin) + BEGIN + table(rows) + text.substring(end));
-        Files.writeString(
-                Path.of(args[2], "by-size.svg"),
-                Plot.svg(rows.stream().filter(Row::isPlotted).toList()));
-    }
-
-    /** A fresh row takes the old one's place, whether it is better or worse. */
-    static List<Row> merge(Path fresh, Path all) throws IOException {
-        Map<List<?>, String> lines = new LinkedHashMap<>();
-        for (Path file : Files.exists(all) ? List.of(all, fresh) : List.of(fresh)) {
-            for (String line : Files.readAllLines(file)) {
-                Row row = Row.parse(line);
-                lines.put(List.of(row.mode(), row.test(), row.bytes()), line);
-            }
-        }
-        Files.write(all, lines.values());
-        return lines.values().stream()
+        Path results = Path.of(args[0]), page = Path.of(args[1], "performance.md");
+        List<String> lines = latest(Files.readAllLines(results));
+        Files.write(results, lines);
+        List<Row> rows = lines.stream()
+                .skip(1)
                 .map(Row::parse)
-                .sorted(Comparator.comparing(Row::mode))
+                .sorted(Comparator.comparing(Row::mode).thenComparing(Row::ranks))
                 .toList();
+
+        String suite = results.getFileName().toString().replace(".tsv", "");
+        String marker = "<!-- figures of " + suite + ": written by benchmarks/report -->";
+        String text = Files.readString(page);
+        int begin = text.indexOf(marker), end = text.indexOf(END, begin);
+        if (begin < 0 || end < 0) {
+            throw new IllegalStateException(page + " needs the lines " + marker + " and " + END);
+        }
+        String table = table(lines.getFirst().substring(2), rows);
+        Files.writeString(page, text.substring(0, begin) + marker + "\n" + table + text.substring(end));
+        List<Row> plotted = rows.stream().filter(Row::isPlotted).toList();
+        if (!plotted.isEmpty()) {
+            Files.writeString(Path.of(args[1], "by-size.svg"), Plot.svg(plotted));
+        }
     }
 
-    static String table(List<Row> rows) throws IOException {
-        return "Measured on " + host() + ".\n\n"
-                + "| Over | Test | Size | GDA | Other | Ratio | Target | The other is |\n|---|---|--:|--:|--:|--:|---|---|\n"
-                + rows.stream()
-                        .filter(row -> !row.isPlotted())
-                        .map(Figures::line)
-                        .collect(Collectors.joining());
+    /** A later row takes an earlier one's place, whether it is better or worse. */
+    static List<String> latest(List<String> lines) {
+        Map<List<String>, String> byRow = new LinkedHashMap<>();
+        for (String line : lines) {
+            byRow.put(Stream.of(line.split("\t")).limit(4).toList(), line);
+        }
+        return List.copyOf(byRow.values());
+    }
+
+    static String table(String machine, List<Row> rows) {
+        return "Measured on " + machine + ".\n\n"
+                + "| Over | Ranks | Test | Size | Launches | GDA | Other | Ratio | Target | The other is |\n"
+                + "|---|--:|---|--:|--:|--:|--:|--:|---|---|\n"
+                + rows.stream().filter(Row::isListed).map(Figures::line).collect(Collectors.joining());
     }
 
     static String line(Row row) {
         String target = row.target().replace("<=", "at most").replace(">=", "at least");
         String verdict = row.verdict().equals("MISSED") ? "**missed**" : row.verdict();
-        return "| %s | `%s` | %s | %s | %s | %s | %s | %s |\n"
+        return "| %s | %d | `%s` | %s | %d | %s | %s | %s | %s | %s |\n"
                 .formatted(
                         row.mode(),
+                        row.ranks(),
                         row.test(),
                         row.bytes() == 0 ? "" : size(row.bytes()),
-                        quantity(row.ours(), row.unit()),
-                        quantity(row.other(), row.unit()),
+                        row.launches(),
+                        row.ours().text(row.unit()),
+                        row.other().text(row.unit()),
                         row.ratio(),
                         verdict.isEmpty() ? target : target + ": " + verdict,
                         row.versus());
@@ -101,23 +148,20 @@ public class Figures {
                 : bytes % 1024 == 0 ? (bytes >> 10) + " KiB" : bytes + " B";
     }
 
-    /** Gives three digits, which is more than a launch repeats. */
     static String quantity(double value, String unit) {
         if (Double.isNaN(value)) {
             return "";
         }
-        if (unit.equals("ns") && value >= 1e3) {
-            return value >= 1e6 ? quantity(value / 1e6, "ms") : quantity(value / 1e3, "µs");
-        }
-        return new BigDecimal(value, new MathContext(3)).stripTrailingZeros().toPlainString() + " " + unit;
+        double scale = scale(value, unit);
+        return digits(value / scale) + " " + (scale == 1 ? unit : scale == 1e3 ? "µs" : scale == 1e6 ? "ms" : "s");
     }
 
-    static String host() throws IOException {
-        String processor = Files.readAllLines(Path.of("/proc/cpuinfo")).stream()
-                .filter(line -> line.startsWith("model name"))
-                .map(line -> line.substring(line.indexOf(':') + 1).strip())
-                .findFirst()
-                .orElse(System.getProperty("os.arch"));
-        return processor + ", " + Runtime.getRuntime().availableProcessors() + " processors, Java " + Runtime.version();
+    static double scale(double value, String unit) {
+        return !unit.equals("ns") || value < 1e3 ? 1 : value < 1e6 ? 1e3 : value < 1e9 ? 1e6 : 1e9;
+    }
+
+    /** Gives three digits, which is more than a launch repeats. */
+    static String digits(double value) {
+        return new BigDecimal(value, new MathContext(3)).stripTrailingZeros().toPlainString();
     }
 }

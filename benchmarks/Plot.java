@@ -59,7 +59,7 @@ final class Plot {
 
         Panel(List<Figures.Row> rows) {
             double[] powers = rows.stream()
-                    .flatMapToDouble(row -> DoubleStream.of(row.ours(), row.other()))
+                    .flatMapToDouble(row -> DoubleStream.of(row.ours().median(), row.other().median()))
                     .filter(value -> value > 0)
                     .map(Math::log10)
                     .sorted()
@@ -81,8 +81,8 @@ final class Plot {
                 String label = Figures.size(row.bytes());
                 add("<text x='%.1f' y='%d' text-anchor='middle'>%s</text>", x(row), BOTTOM + 18, label);
             }
-            curve(Figures.Row::other, OTHER);
-            curve(Figures.Row::ours, OURS);
+            curve(row -> row.other().median(), OTHER);
+            curve(row -> row.ours().median(), OURS);
         }
 
         private void curve(ToDoubleFunction<Figures.Row> value, String style) {

@@ -12,11 +12,11 @@ class PerfRowsTest {
     @Test
     void compareMeasuresBothRows() {
         Command.Result result = Command.of(Command.ROOT.resolve("benchmarks/compare"), "shm", "proxy", "signals")
-                .env("COMPARE_SECONDS", 0)
+                .env("COMPARE_LAUNCHES", 1)
                 .run();
         assertThat(result.status()).as(result.err()).isIn(0, 3);
         assertThat(result.lines())
-                .anyMatch(row -> row.matches("proxy_rate +8 Mops/s .*"))
-                .anyMatch(row -> row.matches("gin_signal_lat +8 ns .* <= 1.1 +(met|MISSED) +signal_lat"));
+                .anyMatch(row -> row.matches("proxy_rate +2 +8 Mops/s .*"))
+                .anyMatch(row -> row.matches("gin_signal_lat +2 +8 ns .* <= 1.1 +(met|MISSED) +signal_lat"));
     }
 }

@@ -1,0 +1,86 @@
+import dev.gda.shmem.Compare;
+import dev.gda.shmem.ReduceOp;
+import dev.gda.shmem.Shmem;
+import dev.gda.shmem.SignalOp;
+import dev.gda.shmem.SymmetricDoubles;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * {@code Jacobi.java SIDE ROUNDS}: the solver of the examples, on a plate whose hot edge keeps changing. In a round each
+ * PE relaxes its band of rows, puts its edge rows to its neighbours, and learns the largest change of all.
+ */
+public class Jacobi {
+    private final Shmem shmem;
+    private final int me, pes, side, rows, rowsAbove;
+    private final SymmetricDoubles[] grids = new SymmetricDoubles[2];
+    private final MemorySegment fromAbove, fromBelow;
+
+    Jacobi(Shmem shmem, int side) {
+        this.shmem = shmem;
+        this.side = side;
+        me = shmem.myPe();
+        pes = shmem.nPes();
+        rows = rowsOf(me);
+        rowsAbove = rowsOf(me - 1);
+        for (int i = 0; i < grids.length; i++) {
+            grids[i] = shmem.mallocDoubles((side / pes + 3L) * side);
+        }
+        fromAbove = shmem.malloc(8);
+        fromBelow = shmem.malloc(8);
+    }
+
+    public static void main(String[] args) {
+        Shmem.run(shmem -> {
+            Jacobi plate = new Jacobi(shmem, Integer.parseInt(args[0]));
+            long rounds = Long.parseLong(args[1]), result = 0, start = System.nanoTime();
+            for (long round = 0; round < rounds; round++) {
+                result += plate.play(round);
+            }
+            Report.print(shmem, "jacobi", shmem.world().allReduce(result, ReduceOp.SUM), start);
+        });
+    }
+
+    private int rowsOf(int pe) {
+        return (int) (side * (pe + 1L) / pes - side * (long) pe / pes);
+    }
+
+    private long play(long round) {
+        SymmetricDoubles from = grids[(int) round & 1], to = grids[(int) ~round & 1];
+        if (me == 0) {
+            from.slice(0, side).fill(100 + round % 64);
+        }
+        double change = relax(from, to);
+        exchange(to.segment(), round + 1);
+        change = shmem.world().allReduce(change, ReduceOp.MAX);
+        return Double.doubleToRawLongBits(change) + Double.doubleToRawLongBits(to.get(rows * side + side / 2));
+    }
+
+    private double relax(SymmetricDoubles from, SymmetricDoubles to) {
+        double change = 0;
+        for (int row = side; row <= rows * side; row += side) {
+            for (int at = row + 1; at < row + side - 1; at++) {
+                double mean = (from.get(at - 1) + from.get(at + 1) + from.get(at - side) + from.get(at + side)) * 0.25;
+                change = Math.max(change, Math.abs(mean - from.get(at)));
+                to.set(at, mean);
+            }
+        }
+        return change;
+    }
+
+    private void exchange(MemorySegment grid, long step) {
+        if (me > 0) {
+            shmem.putSignal(row(grid, rowsAbove + 1), row(grid, 1), fromBelow, step, SignalOp.SET, me - 1);
+        }
+        if (me < pes - 1) {
+            shmem.putSignal(row(grid, 0), row(grid, rows), fromAbove, step, SignalOp.SET, me + 1);
+            shmem.waitUntilSignal(fromBelow, 0, Compare.GE, step);
+        }
+        if (me > 0) {
+            shmem.waitUntilSignal(fromAbove, 0, Compare.GE, step);
+        }
+    }
+
+    private MemorySegment row(MemorySegment grid, long y) {
+        return grid.asSlice(8 * y * side, 8L * side);
+    }
+}

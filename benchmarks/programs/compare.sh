@@ -1,0 +1,52 @@
+# The part of ../compare that runs whole programs.
+
+run=("${gda[@]}" run)
+[[ $mode == shm ]] || run+=("${provider[@]}")
+
+# Reads the peers' trials. Takes the fastest peer at each size, and of those the one that communicates for nearest to half
+# of its time. Prints that peer, the size, and the rounds that fill PROGRAM_SECONDS.
+sizing() {
+    awk -v seconds="${PROGRAM_SECONDS:-5}" '
+        $1 == "trial" && (!($2 in ns) || $3 < ns[$2]) { ns[$2] = $3; off[$2] = ($4 - 50) ^ 2; who[$2] = $5 }
+        END { for (size in ns) if (!best || off[size] < off[best]) best = size
+            if (best) printf "%s %d %.0f\n", who[best], best, 1 + seconds * 1e9 / ns[best] }'
+}
+
+compare_program() {
+    local c=$here/programs/$1.c java rows=$tmp/$1 arguments=${PROGRAM_ARGUMENTS:-} peers name launch
+    java=$here/programs/$(sed -E 's/(^|_)(.)/\u\2/g' <<<"$1").java
+    peers=$("$here/peers/run" "$mode")
+    if [[ $1 == first_steps ]]; then
+        arguments=
+    elif [[ -z $arguments ]]; then
+        for name in $peers; do peer "$name" "$c" trial >>"$rows.trial"; done
+        read -r peers arguments < <(sizing <"$rows.trial") || exit 1
+    fi
+    # Neither side's time includes compiling its source.
+    quietly "${run[@]}" -n 1 "$java" 16 1 >/dev/null
+    for ((launch = 1; launch <= launches; launch++)); do
+        progress "$1 $arguments: launch $launch"
+        quietly "$here/programs/timed" "$1" "${run[@]}" -n "$COMPARE_RANKS" "$java" $arguments >>"$rows.gda"
+        for name in $peers; do peer "$name" "$c" $arguments >>"$rows.peer"; done
+        ((launch > 1)) || peers=$(winners <"$rows.peer" | cut -d' ' -f1)
+    done
+    if (($(grep -h ^result "$rows".{gda,peer} | cut -f3 | sort -u | wc -l) != 1)); then
+        echo "The results of $1 differ:" >&2
+        grep -h ^result "$rows".{gda,peer} >&2
+        exit 1
+    fi
+    grep "^$1" "$rows.gda" >>"$tmp/gda"
+    grep "^$1" "$rows.peer" >>"$tmp/peer" || true
+    [[ -z $arguments ]] || printf '%s_arguments\t0\t%s\t-\n' "$1" "${arguments// /x}" >>"$tmp/peer"
+}
+
+# A launch's value is the slowest call of all its jobs.
+measure_first_call() {
+    local launch first
+    for ((launch = 1; launch <= launches; launch++)); do
+        for first in ${FIRST_CALLS:-allReduce allToAll broadcast}; do
+            progress "first_call $first: launch $launch"
+            "${run[@]}" -n "$COMPARE_RANKS" "$here/programs/FirstCall.java" "$first" </dev/null
+        done | sort -k3,3n | tail -1 >>"$tmp/gda"
+    done
+}
