@@ -59,7 +59,8 @@ final class Plot {
 
         Panel(List<Figures.Row> rows) {
             double[] powers = rows.stream()
-                    .flatMapToDouble(row -> DoubleStream.of(row.ours().median(), row.other().median()))
+                    .flatMapToDouble(row ->
+                            DoubleStream.of(row.ours().median(), row.other().median()))
                     .filter(value -> value > 0)
                     .map(Math::log10)
                     .sorted()

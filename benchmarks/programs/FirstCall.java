@@ -91,7 +91,7 @@ public class FirstCall {
             case "exclusiveScan" -> world.exclusiveScan(to, from, call.type(), call.op());
             case "allToAll" -> world.allToAll(toAll, fromAll);
             case "allToAllUnequal" -> world.allToAll(toAll, received, fromAll, sent);
-            case "allToAllStrided" -> world.allToAllStrided(toAll, fromAll, 16, 16, 8, part / 16);
+            case "allToAllStrided" -> world.allToAllStrided(toAll, 16, fromAll, 16, 8, part / 16);
             case "allGather" -> world.allGather(toAll, fromOne);
             case "collect" -> world.collect(toAll, fromOne);
             case "broadcast" -> world.broadcast(to, from, 0);

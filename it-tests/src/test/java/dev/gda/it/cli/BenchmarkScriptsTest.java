@@ -113,7 +113,9 @@ class BenchmarkScriptsTest {
         return Command.of(
                         "awk",
                         "-v",
-                        "mode=" + mode, "-v", "ranks=" + ranks,
+                        "mode=" + mode,
+                        "-v",
+                        "ranks=" + ranks,
                         "-f",
                         benchmarks.resolve("ratios.awk"),
                         benchmarks.resolve("targets.txt"),
