@@ -2,6 +2,7 @@ package dev.gda.it.shape;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -15,7 +16,12 @@ import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Family;
+import dev.gda.testing.CCompiler;
 import dev.gda.testing.FakeGpu;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.function.BiConsumer;
@@ -38,11 +44,15 @@ public final class GpuShapes {
     }
 
     /** Takes the shape. Half of the job's ranks are on each server. */
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws IOException {
         int rank = Integer.parseInt(System.getenv("GDA_RANK"));
         GpuShapes shapes = new GpuShapes(Integer.parseInt(System.getenv("GDA_SIZE")) / 2, rank);
         if (System.getenv("FAKE_GPU_MACHINE") != null) {
             Libc.setEnvironment("CUDA_VISIBLE_DEVICES", String.valueOf(rank % shapes.gpus), true);
+        } else if (arguments[0].equals("pcie")) {
+            shapes.narrowRealDriver("-DADDRESS=\"" + shapes.server().gpuAddresses().get(rank % shapes.gpus) + "\"");
+        } else if (arguments[0].equals("cgroups")) {
+            shapes.narrowRealDriver("-UADDRESS");
         }
         shapes.run(arguments[0]);
         if (System.getenv("FAKE_GPU_MACHINE") != null) {
@@ -81,6 +91,19 @@ public final class GpuShapes {
         }
     }
 
+    /** One card has atomics on itself and opens its own handles, so a library in front of its driver says otherwise. */
+    private void narrowRealDriver(String flag) throws IOException {
+        String driver = NativeLibrary.fileAt(
+                NativeLibrary.load("libcuda.so.1", "").function("cuInit").address());
+        Path library = Files.createTempFile("narrowed", ".so");
+        library.toFile().deleteOnExit();
+        try (InputStream source = GpuShapes.class.getResourceAsStream("narrowed_cuda.c")) {
+            CCompiler.sharedLibrary(
+                    library, new String(source.readAllBytes(), UTF_8), flag, "-Wl,--no-as-needed", driver);
+        }
+        System.setProperty("gda.gpu.driver", library.toString());
+    }
+
     private TwoServers on(Simulation server, String... settings) {
         TwoServers run = new TwoServers(server, server, settings);
         run.ownRank = ownRank;
@@ -102,7 +125,7 @@ public final class GpuShapes {
                     .filteredOn(line -> line.matches(".*" + slowPath + ".*"))
                     .hasSize(ranksHere);
         }
-        if (System.getProperty("gda.gpu.driver", System.getenv("GDA_GPU_DRIVER")) != null) {
+        if (ownRank == null || System.getenv("FAKE_GPU_MACHINE") != null) {
             assertThat(run.warnings).hasSize(slowPaths.length * ranksHere);
         }
         run.atomics().experts(EpMode.LOW_LATENCY);
