@@ -12,6 +12,7 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.base.AbstractDevice;
+import dev.gda.api.base.GpuRegistrar;
 import dev.gda.api.base.Import;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.Registration;
@@ -27,7 +28,6 @@ import dev.gda.proxy.staging.StagedRegions;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -42,37 +42,30 @@ public final class StagingDevice extends AbstractDevice {
     private final Device plain;
     private final StagedRegions regions;
     private final Set<String> warned;
-    private final @Nullable String brokenGpuDirect;
+    private final @Nullable GpuRegistrar registrar;
     private @Nullable ProxyThread thread;
 
-    private StagingDevice(
-            Device plain,
-            Settings settings,
-            StagedRegions regions,
-            Set<String> warned,
-            @Nullable String brokenGpuDirect) {
+    /** A NIC that is far from a GPU may fail its trial and never be used for it, so the warning waits for a use. */
+    private volatile @Nullable String failedTrial;
+
+    private StagingDevice(Device plain, Settings settings, StagedRegions regions, Set<String> warned) {
         super(plain.provider(), plain.name(), capabilitiesOver(plain.capabilities(), regions.hasDriver()), settings);
         this.plain = plain;
         this.regions = regions;
         this.warned = warned;
-        this.brokenGpuDirect = brokenGpuDirect;
+        this.registrar = regions.hasDriver() ? new GpuRegistrar(regions.direct()) : null;
     }
 
     /** The device stays the caller's, and must outlive the result. Nothing starts before the first queue pair. */
     public static StagingDevice beside(Device device, Settings settings) {
-        return beside(List.of(device), settings, null).getFirst();
+        return beside(List.of(device), settings).getFirst();
     }
 
-    /**
-     * As {@link #beside(Device, Settings)}, for devices that warn of staging only once for each provider.
-     *
-     * @param brokenGpuDirect how NICs fail to reach GPU memory that they have registered, as a clause; or null
-     */
-    public static List<StagingDevice> beside(
-            List<Device> devices, Settings settings, @Nullable String brokenGpuDirect) {
+    /** As {@link #beside(Device, Settings)}, for devices that warn of staging only once for each provider. */
+    public static List<StagingDevice> beside(List<Device> devices, Settings settings) {
         Set<String> warned = ConcurrentHashMap.newKeySet();
         return devices.stream()
-                .map(device -> new StagingDevice(device, settings, new StagedRegions(), warned, brokenGpuDirect))
+                .map(device -> new StagingDevice(device, settings, new StagedRegions(), warned))
                 .toList();
     }
 
@@ -84,6 +77,16 @@ public final class StagingDevice extends AbstractDevice {
     /** Takes a region that a staging device has imported. */
     public static GpuReach reachOf(RemoteRegion region) {
         return ((Imported) importOf(region)).reach;
+    }
+
+    /** Returns the PCI address of the GPU that a NIC reaches through this region; empty if that is not known. */
+    public static String gpuOf(Region region) {
+        return ((Registered) registrationOf(region)).gpu;
+    }
+
+    /** As {@link #gpuOf(Region)}, on the owner's host. */
+    public static String gpuOf(RemoteRegion region) {
+        return ((Imported) importOf(region)).gpu;
     }
 
     @Override
@@ -104,43 +107,36 @@ public final class StagingDevice extends AbstractDevice {
     @Override
     protected Registration registerMemory(LocalMemory memory) {
         GpuMemory gpu = memory.gpu();
-        if (gpu == null || !regions.serves(gpu)) {
-            return new Registered(gpu == null ? GpuReach.HOST : reachByPlain(false), memory.registerWith(plain), null);
-        }
-        if (!plain.capabilities().gpuMemory()) {
-            return staged(memory, "that takes only host memory. An RDMA NIC with GPUDirect is faster.");
-        }
-        if (brokenGpuDirect != null && !plain.capabilities().copiesWithinHost()) {
-            return staged(memory, brokenGpuDirect);
+        if (gpu == null || registrar == null || !regions.serves(gpu)) {
+            return new Registered(
+                    gpu == null ? GpuReach.HOST : reachByPlain(false), "", memory.registerWith(plain), null);
         }
         GpuDirect driver = regions.direct();
+        String place = gpu.size() == 0 ? "" : driver.pciAddress(gpu);
         GpuReach reach = reachByPlain(gpu.size() == 0 || driver.ordersWrites(gpu, settings()));
-        Function<GpuMemory, Region> register = form -> plain.register(form, memory.rights());
-        boolean wantsDmaBuf = plain.pciAddress() != null && gpu.size() > 0 && gpu.dmaBuf() == GpuMemory.NO_DMA_BUF;
-        Region direct;
-        try {
-            direct = wantsDmaBuf ? driver.withDmaBuf(gpu, register) : register.apply(gpu);
-        } catch (GdaException refused) {
-            return staged(memory, "there is no GPUDirect. " + refused.getMessage());
+        GpuRegistrar.Outcome outcome = registrar.register(plain, gpu, memory.rights());
+        if (outcome.region() == null) {
+            return staged(memory, outcome);
         }
         if (reach == GpuReach.UNORDERED && warned.add("flushes")) {
             LoggerFactory.getLogger(StagingDevice.class)
                     .warn(
                             "GPU {} does not order a NIC's writes, or GDA_GPU_FLUSH is on, so a read flushes them before each signal and after gets.",
-                            driver.pciAddress(gpu));
+                            place);
         }
-        return new Registered(reach, direct, regions.add(memory, false));
+        return new Registered(reach, place, outcome.region(), regions.add(memory, false));
     }
 
     @Override
     protected Import importMemory(RemoteMemory memory, WireReader in) {
         GpuReach reach = in.getEnum(GpuReach.class);
+        String gpu = in.getString();
         int token = in.getInt();
         byte[] descriptor = in.getBytes();
         if (reach != GpuReach.STAGED) {
             try {
                 RemoteRegion region = plain.importRegion(descriptor);
-                return new Imported(reach, region.key(), region::close);
+                return new Imported(reach, gpu, region.key(), region::close);
             } catch (GdaException refused) {
                 if (reach != GpuReach.COPIED || token == 0 || refused.getClass() != GdaException.class) {
                     throw refused;
@@ -148,11 +144,15 @@ public final class StagingDevice extends AbstractDevice {
                 warnOnce("a neighbour's does not open. " + refused.getMessage());
             }
         }
-        return new Imported(GpuReach.STAGED, token, regions.addRemote(token, memory));
+        return new Imported(GpuReach.STAGED, gpu, token, regions.addRemote(token, memory));
     }
 
     @Override
     protected synchronized QueuePair newQueuePair(QueuePairOptions options) {
+        String reason = failedTrial;
+        if (reason != null) {
+            warnOnce(reason);
+        }
         if (thread == null) {
             long spin = Waiter.nanos(settings().get(ProxyDevice.SPIN));
             thread = new ProxyThread("staging-" + name(), spin, plain.progress(), regions::failLinks);
@@ -174,9 +174,12 @@ public final class StagingDevice extends AbstractDevice {
                 : ordered ? GpuReach.DIRECT : GpuReach.UNORDERED;
     }
 
-    private Registered staged(LocalMemory memory, String reason) {
-        Registered registered = new Registered(GpuReach.STAGED, null, regions.add(memory, true));
-        if (!memory.rights().contains(Access.RELAXED)) {
+    private Registered staged(LocalMemory memory, GpuRegistrar.Outcome outcome) {
+        Registered registered = new Registered(GpuReach.STAGED, "", null, regions.add(memory, true));
+        String reason = outcome.obstacle();
+        if (outcome.failedTrial()) {
+            failedTrial = reason;
+        } else if (!memory.rights().contains(Access.RELAXED)) {
             warnOnce(reason);
         } else if (warned.add("relaxed")) {
             // Its owner has a strict key for the same memory, and uses that.
@@ -207,6 +210,7 @@ public final class StagingDevice extends AbstractDevice {
     /** Memory that the other device has is offered for staging too, for the peers that fail to import it. */
     private record Registered(
             GpuReach reach,
+            String gpu,
             @Nullable Region direct,
             @Nullable StagedMemory staged) implements Registration {
         @Override
@@ -216,7 +220,10 @@ public final class StagingDevice extends AbstractDevice {
 
         @Override
         public void describe(WireWriter out) {
-            out.putEnum(reach).putInt(token()).putBytes(direct == null ? new byte[0] : direct.descriptor());
+            out.putEnum(reach)
+                    .putString(gpu)
+                    .putInt(token())
+                    .putBytes(direct == null ? new byte[0] : direct.descriptor());
         }
 
         @Override
@@ -239,7 +246,7 @@ public final class StagingDevice extends AbstractDevice {
         }
     }
 
-    private record Imported(GpuReach reach, int key, Runnable onRelease) implements Import {
+    private record Imported(GpuReach reach, String gpu, int key, Runnable onRelease) implements Import {
         @Override
         public void release() {
             onRelease.run();

@@ -73,6 +73,19 @@ public final class SelfTest {
         return opener.apply(claimed.withAtomics(Capabilities.Atomics.NONE));
     }
 
+    /** Writes a word of a region through its device, and reads it back. Returns how that failed, or nothing. */
+    static String failureToReach(Device device, Region region) {
+        try (RemoteRegion word = device.importRegion(region.descriptor())) {
+            onScratchPair(device, test -> test.writeAndRead(word));
+            return "";
+        } catch (GdaException e) {
+            if (Thread.currentThread().isInterrupted()) {
+                throw e;
+            }
+            return String.valueOf(e.getMessage());
+        }
+    }
+
     private static void requireTransfers(Device device) {
         try {
             onScratchPair(device, SelfTest::transfer);
@@ -129,6 +142,13 @@ public final class SelfTest {
         }
         expect("an inline write", WORD, PATTERN);
         exchangeMessage();
+    }
+
+    private void writeAndRead(RemoteRegion word) {
+        queuePair.putLong(PATTERN, word.address(), word.key(), Post.DEFAULT);
+        queuePair.get(local.address() + READ_BACK, local.key(), word.address(), word.key(), Long.BYTES, Post.DEFAULT);
+        complete();
+        expect("a write and a read", READ_BACK, PATTERN);
     }
 
     private void exchangeMessage() {

@@ -13,6 +13,9 @@ public interface GpuDirect {
     /** Gives {@code register} the memory with a dma-buf that lasts for the call, or as it is if the driver exports none. */
     <T> T withDmaBuf(GpuMemory memory, Function<GpuMemory, T> register);
 
+    /** Allocates memory on the same GPU, to try a NIC on. */
+    GpuFinder.Sample sample(GpuMemory near, long bytes);
+
     /** Returns where its GPU sits, such as {@code 0000:3b:00.0}. */
     String pciAddress(GpuMemory memory);
 

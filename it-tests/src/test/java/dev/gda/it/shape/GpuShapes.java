@@ -20,10 +20,10 @@ import dev.gda.testing.CCompiler;
 import dev.gda.testing.FakeGpu;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.function.BiConsumer;
 
 /**
@@ -50,7 +50,8 @@ public final class GpuShapes {
         if (System.getenv("FAKE_GPU_MACHINE") != null) {
             Libc.setEnvironment("CUDA_VISIBLE_DEVICES", String.valueOf(rank % shapes.gpus), true);
         } else if (arguments[0].equals("pcie")) {
-            shapes.narrowRealDriver("-DADDRESS=\"" + shapes.server().gpuAddresses().get(rank % shapes.gpus) + "\"");
+            shapes.narrowRealDriver(
+                    "-DADDRESS=\"" + shapes.server().gpuAddresses().get(rank % shapes.gpus) + "\"");
         } else if (arguments[0].equals("cgroups")) {
             shapes.narrowRealDriver("-UADDRESS");
         }

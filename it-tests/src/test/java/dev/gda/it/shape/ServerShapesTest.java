@@ -83,7 +83,19 @@ class ServerShapesTest {
         assertThat(run.warnings)
                 .as("one for each rank of the second host")
                 .hasSize(2)
-                .allMatch(line -> line.matches(".*staged through pinned.* of rank 2, in GPU memory.*IOMMU.*"));
+                .allMatch(line -> line.matches(".*staged through pinned.* memory of GPU .* cannot reach it.*IOMMU.*"));
+        run.atomics();
+    }
+
+    @Test
+    @FullMatrixOnly
+    void aGpuOtherThanTheFirstThatItsNicCannotReachIsStagedAlone() {
+        Simulation server = servers(2);
+        TwoServers run = new TwoServers(server, server.gpusBlocked(shapes.nearestNic(1))).transfers();
+        assertThat(run.warnings)
+                .filteredOn(line -> line.contains("staged"))
+                .anyMatch(line -> line.contains("GPU " + server.gpuAddresses().get(1)))
+                .allMatch(line -> line.contains("sim0"));
         run.atomics();
     }
 

@@ -5,6 +5,8 @@ import dev.gda.api.Settings;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.GpuDirect;
+import dev.gda.api.spi.GpuFinder;
+import dev.gda.gpu.Gpu;
 import dev.gda.gpu.driver.GpuSettings;
 import dev.gda.gpu.driver.PinnedStages;
 import dev.gda.gpu.driver.SharedContext;
@@ -18,6 +20,11 @@ public final class DriverGpuDirect implements GpuDirect {
     @Override
     public <T> T withDmaBuf(GpuMemory memory, Function<GpuMemory, T> register) {
         return withOwner(memory, context -> DmaBuf.with(context, memory, register));
+    }
+
+    @Override
+    public GpuFinder.Sample sample(GpuMemory near, long bytes) {
+        return withOwner(near, context -> DriverGpus.sampleOf(Gpu.adopt(context.handle), bytes));
     }
 
     @Override

@@ -31,7 +31,11 @@ public final class DriverGpus implements GpuFinder {
 
     @Override
     public Sample sample(int index, long bytes) {
-        Gpu gpu = Gpu.open(index);
+        return sampleOf(Gpu.open(index), bytes);
+    }
+
+    /** The result takes the GPU over. */
+    static Sample sampleOf(Gpu gpu, long bytes) {
         try {
             return new Lent(gpu, gpu.allocate(bytes));
         } catch (RuntimeException e) {

@@ -121,9 +121,8 @@ public final class Fabric implements AutoCloseable {
     /** Returns the devices for GPU memory. Collective, as the calls of {@link #setup} are. */
     public GpuDevices openGpuDevices(String call) {
         if (gpuDevices == null) {
-            String broken = plan.topology.network().brokenGpuDirect();
-            gpuDevices = resources.add(
-                    GpuDevices.open(call, group.control(), routes, setup, settings(), broken), GpuDevices::close);
+            gpuDevices =
+                    resources.add(GpuDevices.open(call, group.control(), routes, setup, settings()), GpuDevices::close);
         }
         return gpuDevices;
     }

@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
  * fabric's, and so are their keys unless the memory is staged. Thread-safe.
  */
 public final class GpuDevices {
-    /** GPU memory, as one rail names it. */
-    public record Place(GpuReach reach, long address, long size, int key) {}
+    /** GPU memory, as one rail names it. {@code gpu} is as from {@link StagingDevice#gpuOf(Region)}. */
+    public record Place(GpuReach reach, String gpu, long address, long size, int key) {}
 
     public final Routes routes;
 
@@ -60,18 +60,12 @@ public final class GpuDevices {
     }
 
     /** Collective. Members ask for queue pairs only after the next collective, which exposes some memory. */
-    static GpuDevices open(
-            String call,
-            MeshGroup group,
-            Routes plain,
-            CollectiveSetup setup,
-            Settings settings,
-            @Nullable String brokenGpuDirect) {
+    static GpuDevices open(String call, MeshGroup group, Routes plain, CollectiveSetup setup, Settings settings) {
         SharedMemory scratch = SharedMemory.reserve(Long.BYTES);
         try {
             RegionSet regions =
                     setup.expose(call, device -> device.register(scratch, 0, Long.BYTES, Set.of(Access.WRITE)));
-            List<Device> staging = List.copyOf(StagingDevice.beside(plain.devices(), settings, brokenGpuDirect));
+            List<Device> staging = List.copyOf(StagingDevice.beside(plain.devices(), settings));
             return new GpuDevices(group, new Routes(plain, staging), setup, scratch, regions);
         } catch (RuntimeException e) {
             throw Cleanup.after(e, scratch::close);
@@ -104,19 +98,30 @@ public final class GpuDevices {
     /** Returns this rank's part of a set from {@link #setup}. */
     public static Place own(RegionSet regions, Rail rail) {
         Region region = Objects.requireNonNull(regions.local().on(rail));
-        return new Place(StagingDevice.reachOf(region), region.address(), region.size(), region.key());
+        return new Place(
+                StagingDevice.reachOf(region),
+                StagingDevice.gpuOf(region),
+                region.address(),
+                region.size(),
+                region.key());
     }
 
     /** Returns a peer's part of a set from {@link #setup}. */
     public static Place of(RegionSet regions, int peer, Rail rail) {
         RemoteRegion region = regions.of(peer).on(rail);
-        return new Place(StagingDevice.reachOf(region), region.address(), region.size(), region.key());
+        return new Place(
+                StagingDevice.reachOf(region),
+                StagingDevice.gpuOf(region),
+                region.address(),
+                region.size(),
+                region.key());
     }
 
     /** Returns a word of host memory for reads that only serve to flush. */
     public Place ownScratch(Rail rail) {
         return new Place(
                 GpuReach.HOST,
+                "",
                 scratch.segment().address(),
                 Long.BYTES,
                 scratchRegions.local().key(rail));
@@ -125,7 +130,7 @@ public final class GpuDevices {
     /** Returns a word of a peer's host memory for writes that only serve to flush. */
     public Place scratchOf(int peer, Rail rail) {
         RemoteRegion region = scratchRegions.of(peer).on(rail);
-        return new Place(GpuReach.HOST, region.address(), Long.BYTES, region.key());
+        return new Place(GpuReach.HOST, "", region.address(), Long.BYTES, region.key());
     }
 
     /** Lets {@link #findOwn} find this rank's part of a set, until that closes. */

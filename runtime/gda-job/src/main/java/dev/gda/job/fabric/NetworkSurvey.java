@@ -12,7 +12,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -62,11 +61,11 @@ final class NetworkSurvey {
         Settings settings = group.member().providerSettings();
         RailTable table = opened.table();
         if (!opened.hasPorts() || (placement.hosts() == 1 && table.count() == 1)) {
-            return new Topology.Network(table, table.count() > 1, null, null);
+            return new Topology.Network(table, table.count() > 1, null);
         }
         boolean atomics = settings.get(FabricSettings.ATOMICS) != FabricSettings.Wanted.EMULATED
                 && opened.nodes().stream().noneMatch(node -> node.far().atomics() == Capabilities.Atomics.NONE);
-        // One GPU of each host will do, and that is the one which its first rank is about to open.
+        // For atomics one GPU of each host will do. Whether a NIC reaches a GPU is tried at its first window.
         int gpu = atomics && placement.localIndex(group.rank()) == 0 ? 0 : LinkProbe.NO_GPU;
         try (LinkProbe probe = new LinkProbe(group, table, devices, _ -> gpu)) {
             return new NetworkSurvey(group, placement, table)
@@ -94,14 +93,12 @@ final class NetworkSurvey {
                 .map(outcome -> "the NICs' own fail " + describe(outcome.link()) + " ("
                         + outcome.detail().replaceFirst("\\.$", "") + ")")
                 .orElse(null);
-        return new Topology.Network(table, isolated, brokenAtomics, brokenGpuDirect(along));
+        nameNicsThatMissGpu(along);
+        return new Topology.Network(table, isolated, brokenAtomics);
     }
 
-    /**
-     * Says how GPUDirect fails on this host, if its NICs take GPU memory and none then reaches it, as behind an IOMMU.
-     * If only some fail, that may be for their distance from the one GPU that was tried.
-     */
-    private @Nullable String brokenGpuDirect(List<LinkOutcome> along) {
+    /** If no NIC reaches the GPU, the ranks that stage its memory say so. */
+    private void nameNicsThatMissGpu(List<LinkOutcome> along) {
         List<LinkOutcome> tried = along.stream()
                 .filter(outcome -> outcome.link().gpu() && outcome.verdict() != LinkOutcome.Verdict.NOT_REGISTERED)
                 .filter(outcome -> placement.hostOf(outcome.link().to()) == placement.hostOf(me))
@@ -115,13 +112,9 @@ final class NetworkSurvey {
                 .map(outcome -> "nothing gets " + describe(outcome.link()) + ": " + outcome.detail()
                         + " Turn the IOMMU or PCIe's ACS off, or set iommu=pt. 'gda verify' tries every link.")
                 .orElse(null);
-        if (tried.stream().noneMatch(LinkOutcome::carriesData)) {
-            return problem;
-        }
-        if (problem != null && placement.localIndex(me) == 0) {
+        if (problem != null && placement.localIndex(me) == 0 && tried.stream().anyMatch(LinkOutcome::carriesData)) {
             LoggerFactory.getLogger(NetworkSurvey.class).warn("Some NICs do not reach a GPU: {}", problem);
         }
-        return null;
     }
 
     /** The ranks of a host share its rails out. */

@@ -34,13 +34,9 @@ final class Topology {
      *
      * @param isolated whether a NIC reaches only those on its own rail
      * @param brokenAtomics how the NICs' atomics fail, as a clause; or null
-     * @param brokenGpuDirect the same for the NICs' way to the GPUs of this rank's host
      */
     record Network(
-            RailTable table,
-            boolean isolated,
-            @Nullable String brokenAtomics,
-            @Nullable String brokenGpuDirect) {}
+            RailTable table, boolean isolated, @Nullable String brokenAtomics) {}
 
     private final Placement placement;
     private final List<Node> nodes;

@@ -34,7 +34,7 @@ class TopologyTest {
         return new Topology(
                 new Placement(List.of("a", "a", "a", "a", "b", "b", "b", "b")),
                 Collections.nCopies(8, new Node(SHM, new Devices(1, atomics, false))),
-                new Topology.Network(RailTable.of(ports), isolated, brokenAtomics, null),
+                new Topology.Network(RailTable.of(ports), isolated, brokenAtomics),
                 closeness,
                 settings.build(),
                 rank -> rank);
