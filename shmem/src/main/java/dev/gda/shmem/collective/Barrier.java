@@ -2,6 +2,7 @@ package dev.gda.shmem.collective;
 
 /** The dissemination barrier: within each host, among the hosts' leaders, and within each host again. */
 final class Barrier {
+    static final int RADIX = Integer.getInteger("x.radix", 4);
     private final StepBuffer steps;
     private final HostLayout hosts;
 
@@ -23,9 +24,15 @@ final class Barrier {
     }
 
     private void disseminate(RankRing ring) {
-        for (int distance = 1; distance < ring.size; distance *= 2) {
-            steps.notice(ring.rank(ring.me + distance));
-            steps.awaitNotice(ring.rank(ring.me - distance));
+        int radix = hosts.isMapped(ring) ? RADIX : 2;
+        for (int distance = 1; distance < ring.size; distance *= radix) {
+            int reach = Math.min(radix * distance, ring.size);
+            for (int hop = distance; hop < reach; hop += distance) {
+                steps.notice(ring.rank(ring.me + hop));
+            }
+            for (int hop = distance; hop < reach; hop += distance) {
+                steps.awaitNotice(ring.rank(ring.me - hop));
+            }
         }
     }
 }

@@ -3,7 +3,6 @@ package dev.gda.shmem.collective;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.memory.Segments;
-import dev.gda.shmem.reduce.Reducer;
 import dev.gda.shmem.reduce.Reducers;
 import java.lang.foreign.MemorySegment;
 
@@ -11,26 +10,23 @@ import java.lang.foreign.MemorySegment;
 final class BufferChecks {
     private BufferChecks() {}
 
-    static Reducer checkReduction(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
+    static void checkReduction(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
         requireSize("A reduction", dest, source.byteSize());
-        Reducer reducer = checkElements(dest, "dest", type, op);
+        checkElements(dest, "dest", type, op);
         Reducers.requireType(source, "source", type, op);
         checkBuffers(dest, source, 0);
-        return reducer;
     }
 
-    static Reducer checkElements(MemorySegment buffer, String name, DataType type, ReduceOp op) {
-        Reducer reducer = Reducers.of(type, op);
+    static void checkElements(MemorySegment buffer, String name, DataType type, ReduceOp op) {
         if ((buffer.byteSize() & (type.bytes() - 1)) != 0) {
             throw new IllegalArgumentException(
                     buffer.byteSize() + " bytes are not a whole number of " + type + ". Pass a slice that is.");
         }
         Reducers.requireType(buffer, name, type, op);
-        return reducer;
     }
 
     static void checkLocated(MemorySegment values, MemorySegment locations, DataType type, ReduceOp op) {
-        var _ = checkElements(values, "values", type, op);
+        checkElements(values, "values", type, op);
         Reducers.requireType(locations, "locations", DataType.LONG, op);
         long count = values.byteSize() / type.bytes();
         if (locations.byteSize() != count * Long.BYTES) {

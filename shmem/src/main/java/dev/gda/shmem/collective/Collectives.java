@@ -33,7 +33,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 import java.util.function.IntSupplier;
 import java.util.function.Supplier;
@@ -61,7 +61,10 @@ public final class Collectives {
     private final Reduction reduction;
     private final AllToAll allToAll;
     private final PiecewiseReduction piecewise;
-    private final AtomicBoolean busy = new AtomicBoolean();
+    private final Reducers reducers = new Reducers();
+
+    // Not an AtomicBoolean, whose VarHandle is slow until it has been compiled.
+    private final AtomicInteger busy = new AtomicInteger();
     private final @Nullable TeamCheck check;
     private @Nullable Background background;
 
@@ -74,7 +77,7 @@ public final class Collectives {
     private final MemorySegment wide = pair.asSlice(0, Long.BYTES);
 
     Collectives(CollectiveResources shared, int[] worldPes, int me, TeamScratch scratch, @Nullable TeamCheck check) {
-        HostLayout hosts = new HostLayout(shared.fabric().group().job(), worldPes, me);
+        HostLayout hosts = new HostLayout(shared.fabric(), worldPes, me);
         this.fabric = shared.fabric();
         this.failure = fabric.failure();
         this.worldPes = worldPes;
@@ -88,7 +91,8 @@ public final class Collectives {
         this.barrier = new Barrier(steps, hosts);
         this.broadcast = new Broadcast(sendRecv, hosts);
         this.gather = new Gather(broadcast, sendRecv, hosts);
-        this.reduction = new Reduction(sendRecv, broadcast, gather, hosts);
+        HostReduction direct = new HostReduction(steps, shared.heap(), scratch.local(), hosts.neighbours);
+        this.reduction = new Reduction(sendRecv, direct, broadcast, gather, hosts);
         Workspace workspace = new Workspace(size);
         this.allToAll = new AllToAll(sendRecv, hosts.all, workspace);
         this.piecewise = new PiecewiseReduction(sendRecv, reduction, hosts, workspace);
@@ -155,7 +159,7 @@ public final class Collectives {
             throw abandon(e);
         } finally {
             leaveCheck();
-            busy.setRelease(false);
+            busy.setRelease(0);
         }
     }
 
@@ -252,7 +256,7 @@ public final class Collectives {
                 destStarts[rank + 1] = destStarts[rank] + receivedBytes[rank];
             }
             pair.setAtIndex(JAVA_LONG, 0, destStarts[size] - dest.byteSize());
-            reduction.allReduce(pair, pair, Reducers.of(DataType.LONG, ReduceOp.MAX));
+            reduction.allReduce(pair, pair, reducers.of(DataType.LONG, ReduceOp.MAX));
             lacking = pair.getAtIndex(JAVA_LONG, 0);
             if (lacking <= 0) {
                 allToAll.allToAll(dest, destStarts, source, sourceStarts);
@@ -294,7 +298,8 @@ public final class Collectives {
     }
 
     public void reduce(Kind kind, MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        Reducer reducer = checkReduction(dest, source, type, op);
+        Reducer reducer = reducers.of(type, op);
+        checkReduction(dest, source, type, op);
         long bytes = source.byteSize();
         begin(kind, CollectiveCall.detail(type, op, 0), bytes);
         try {
@@ -314,7 +319,7 @@ public final class Collectives {
 
     /** Reduces one element of 4 or 8 bytes, given and returned as its bits. */
     public long allReduce(long bits, DataType type, ReduceOp op) {
-        Reducer reducer = Reducers.of(type, op);
+        Reducer reducer = reducers.of(type, op);
         MemorySegment word = type.bytes() == Long.BYTES ? wide : narrow;
         begin(Kind.ALL_REDUCE, CollectiveCall.detail(type, op, 0), type.bytes());
         try {
@@ -329,8 +334,12 @@ public final class Collectives {
     }
 
     public void reduce(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op, int root) {
-        Reducer reducer =
-                me == root ? checkReduction(dest, source, type, op) : checkElements(source, "source", type, op);
+        Reducer reducer = reducers.of(type, op);
+        if (me == root) {
+            checkReduction(dest, source, type, op);
+        } else {
+            checkElements(source, "source", type, op);
+        }
         Segments.checkLocal(source, 0, 0, false);
         run(Kind.REDUCE, CollectiveCall.detail(type, op, root), source.byteSize(), () -> {
             barrier.sync();
@@ -344,7 +353,8 @@ public final class Collectives {
             throw new IllegalArgumentException("reduceScatter among " + size + " PEs needs a source of " + part * size
                     + " bytes for this dest, not " + source.byteSize() + ". Sizes are the segments' own: pass slices.");
         }
-        Reducer reducer = checkElements(dest, "dest", type, op);
+        Reducer reducer = reducers.of(type, op);
+        checkElements(dest, "dest", type, op);
         Reducers.requireType(source, "source", type, op);
         checkBuffers(dest, source, -part * me);
         run(Kind.REDUCE_SCATTER, CollectiveCall.detail(type, op, 0), source.byteSize(), () -> {
@@ -354,7 +364,7 @@ public final class Collectives {
     }
 
     public void allReduceWithLocation(MemorySegment values, MemorySegment locations, DataType type, ReduceOp op) {
-        Locations reducer = new Locations(type, op);
+        Locations reducer = reducers.withLocation(type, op);
         checkLocated(values, locations, type, op);
         run(Kind.WITH_LOCATION, CollectiveCall.detail(type, op, 0), values.byteSize(), () -> {
             syncIfEmpty(values.byteSize());
@@ -367,7 +377,8 @@ public final class Collectives {
     }
 
     public PendingCollective allReduceAsync(MemorySegment dest, MemorySegment source, DataType type, ReduceOp op) {
-        var _ = checkReduction(dest, source, type, op);
+        var _ = reducers.of(type, op);
+        checkReduction(dest, source, type, op);
         Kind kind = Kind.ALL_REDUCE_ASYNC;
         if (check == null && !Arenas.isConfined(dest) && !Arenas.isConfined(source)) {
             return start(kind, () -> reduce(kind, dest, source, type, op), () -> {});
@@ -460,7 +471,7 @@ public final class Collectives {
             background.drain();
             failure.check();
         }
-        if (busy.getAndSet(true)) {
+        if (busy.getAndSet(1) != 0) {
             throw new IllegalStateException(
                     "Another thread is in a collective of this team, or this is a handler inside"
                             + " one. Give each thread a team of its own, and call no collective from a handler.");
@@ -474,7 +485,7 @@ public final class Collectives {
     private void end() {
         sendRecv.forget();
         leaveCheck();
-        busy.setRelease(false);
+        busy.setRelease(0);
     }
 
     private void leaveCheck() {

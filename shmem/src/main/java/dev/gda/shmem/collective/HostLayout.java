@@ -1,6 +1,7 @@
 package dev.gda.shmem.collective;
 
 import dev.gda.job.Job;
+import dev.gda.job.fabric.Fabric;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -28,9 +29,12 @@ final class HostLayout {
     /** The places of this host's members in {@link #byHost}. */
     final RankRing neighboursPlaces;
 
+    private final boolean neighboursMap;
+
     private final int[] hostOf;
 
-    HostLayout(Job job, int[] worldPes, int me) {
+    HostLayout(Fabric fabric, int[] worldPes, int me) {
+        Job job = fabric.group().job();
         Map<String, List<Integer>> members = new LinkedHashMap<>();
         for (int rank = 0; rank < worldPes.length; rank++) {
             members.computeIfAbsent(job.host(worldPes[rank]), _ -> new ArrayList<>())
@@ -48,6 +52,10 @@ final class HostLayout {
         all = new RankRing(IntStream.range(0, worldPes.length).toArray(), me);
         neighbours = new RankRing(
                 hosts.get(hostOf[me]).stream().mapToInt(Integer::intValue).toArray(), me);
+        neighboursMap = fabric.routes()
+                .mapEachOther(hosts.get(hostOf[me]).stream()
+                        .mapToInt(rank -> worldPes[rank])
+                        .toArray());
         leaders = new RankRing(hosts.stream().mapToInt(List::getFirst).toArray(), me);
         byHost = new RankRing(
                 hosts.stream().flatMap(List::stream).mapToInt(Integer::intValue).toArray(), me);
@@ -57,6 +65,11 @@ final class HostLayout {
                 IntStream.range(hostStarts[hostOf[me]], hostStarts[hostOf[me] + 1])
                         .toArray(),
                 byHost.me);
+    }
+
+    /** Returns whether the ring is this host's members, and they map each other. */
+    boolean isMapped(RankRing ring) {
+        return neighboursMap && (ring.equals(neighbours) || (ring.equals(all) && neighbours.size == all.size));
     }
 
     /** Returns a member's host, as a place in {@link #leaders}. */

@@ -12,8 +12,10 @@ import java.lang.foreign.MemorySegment;
 final class Reduction {
     // Up to here the number of steps matters more than the bytes moved.
     private static final long SMALL_BYTES = 16 << 10;
+    static final boolean FLAT = !Boolean.getBoolean("x.tree");
 
     private final SendRecv sendRecv;
+    private final HostReduction direct;
     private final Broadcast broadcast;
     private final Gather gather;
     private final HostLayout hosts;
@@ -21,8 +23,9 @@ final class Reduction {
     private final ContiguousRuns outgoing = new ContiguousRuns();
     private final ContiguousRuns incoming = new ContiguousRuns();
 
-    Reduction(SendRecv sendRecv, Broadcast broadcast, Gather gather, HostLayout hosts) {
+    Reduction(SendRecv sendRecv, HostReduction direct, Broadcast broadcast, Gather gather, HostLayout hosts) {
         this.sendRecv = sendRecv;
+        this.direct = direct;
         this.broadcast = broadcast;
         this.gather = gather;
         this.hosts = hosts;
@@ -116,11 +119,12 @@ final class Reduction {
         } else if (ring.size == 2 || bytes <= Math.max(SMALL_BYTES, ring.size * 64L)) {
             // Two members move the same bytes either way, so one step is best at any size.
             recursiveDoubling(ring, dest, source, reducer);
+        } else if (FLAT && hosts.isMapped(ring) && ring.size <= HostReduction.MOST_MEMBERS) {
+            direct.allReduce(dest, source, reducer);
         } else {
             // Member i of the ring reduces part i, whatever its rank.
-            long lines = bytes / 64;
             for (int rank = 0, place = 0; rank < hosts.all.size; rank++) {
-                starts[rank] = place == ring.size ? bytes : lines * place / ring.size * 64;
+                starts[rank] = HostReduction.partStart(bytes, place, ring.size);
                 place += place < ring.size && ring.rank(place) == rank ? 1 : 0;
             }
             starts[hosts.all.size] = bytes;
@@ -146,7 +150,14 @@ final class Reduction {
                     .run();
             partial = dest;
         }
-        for (int bit = 1; bit < core; bit *= 2) {
+        int bit = 1;
+        if (Barrier.RADIX > 2 && hosts.isMapped(ring) && bytes > 0 && bytes <= ScratchLayout.BODY_BYTES) {
+            for (; 4 * bit <= core; bit *= 4) {
+                direct.combineAmongFour(dest, partial, bit, reducer);
+                partial = dest;
+            }
+        }
+        for (; bit < core; bit *= 2) {
             sendRecv.swapAndCombine(ring.rank(me ^ bit), dest, partial, bytes, reducer);
             partial = dest;
         }

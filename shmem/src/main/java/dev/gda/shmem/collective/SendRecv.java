@@ -3,13 +3,10 @@ package dev.gda.shmem.collective;
 import static dev.gda.shmem.collective.ScratchLayout.BODY;
 import static dev.gda.shmem.collective.ScratchLayout.BODY_BYTES;
 import static dev.gda.shmem.collective.ScratchLayout.BOX_BYTES;
-import static dev.gda.shmem.collective.ScratchLayout.FORM;
 import static dev.gda.shmem.collective.ScratchLayout.INBOX;
 import static dev.gda.shmem.collective.ScratchLayout.IN_HEAP;
 import static dev.gda.shmem.collective.ScratchLayout.IN_OUTBOX;
 import static dev.gda.shmem.collective.ScratchLayout.OUTBOX;
-import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Memmove;
@@ -149,8 +146,7 @@ final class SendRecv {
         // All that such a step costs beyond the transfer of one cache line is this code, so it skips the general loop.
         Peer peer = steps.peer(rank);
         steps.awaitCredit(peer);
-        Memmove.copy(data, 0, steps.draft(peer), steps.bodyOffset(peer), bytes);
-        steps.post(peer, (int) bytes, bytes);
+        steps.postBody(peer, data, 0, (int) bytes);
         by.combine(result, 0, data, 0, own, steps.awaitAndOpen(peer) + BODY, bytes);
         steps.consume(peer, false);
     }
@@ -185,8 +181,7 @@ final class SendRecv {
         long offset = sourceOffset + done;
         long left = sendBytes - done;
         if (left <= BODY_BYTES) {
-            Memmove.copy(source, offset, steps.draft(peer), steps.bodyOffset(peer), left);
-            steps.post(peer, (int) left, left);
+            steps.postBody(peer, source, offset, (int) left);
             return left;
         }
         boolean poorPipeline = layout.slotBytes < GOOD_SLOT && sendBytes > layout.slotBytes * ScratchLayout.SLOTS / 2;
@@ -216,24 +211,22 @@ final class SendRecv {
     }
 
     private long lend(Peer peer, int form, long offset, long bytes) {
-        steps.draft(peer).set(JAVA_LONG_UNALIGNED, steps.bodyOffset(peer), offset);
-        steps.draft(peer).set(JAVA_LONG_UNALIGNED, steps.bodyOffset(peer) + Long.BYTES, bytes);
-        steps.post(peer, form, 2L * Long.BYTES);
+        steps.postRange(peer, form, offset, bytes);
         lent = peer.sent;
         return bytes;
     }
 
     /** Takes the piece that has arrived, unless it would reach past {@code limit}; returns the bytes taken. */
     private long receivePiece(Peer peer, long done, long limit) {
-        long header = steps.open(peer);
-        int form = own.get(JAVA_INT_UNALIGNED, header + FORM);
-        long bytes = form >= 0 ? form : own.get(JAVA_LONG_UNALIGNED, header + BODY + Long.BYTES);
+        int header = steps.open(peer);
+        int form = steps.form(header);
+        long bytes = form >= 0 ? form : steps.rangeBytes(header);
         Objects.checkFromIndexSize(done, bytes, receiveBytes);
         if (done + bytes > limit) {
             return 0;
         }
         if (form < 0) {
-            pull(peer, form, own.get(JAVA_LONG_UNALIGNED, header + BODY), destOffset + done, bytes);
+            pull(peer, form, steps.rangeOffset(header), destOffset + done, bytes);
         } else {
             long at = bytes <= BODY_BYTES ? header + BODY : layout.payload(peer.rank, me, peer.consumed + 1);
             land(own, at, destOffset + done, bytes);

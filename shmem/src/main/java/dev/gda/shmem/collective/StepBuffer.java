@@ -7,18 +7,19 @@ import static dev.gda.shmem.collective.ScratchLayout.CONSUMED;
 import static dev.gda.shmem.collective.ScratchLayout.FORM;
 import static dev.gda.shmem.collective.ScratchLayout.NUMBER;
 import static dev.gda.shmem.collective.ScratchLayout.SLOTS;
-import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.gda.api.GdaException;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.os.Memmove;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.memory.Heap;
-import dev.gda.shmem.memory.WordAccess;
 import dev.gda.shmem.transport.RemoteOps;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +27,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Headers between the members of a team: in order per pair, with credits so that none is overwritten, and each checked
  * against this member's own call. One thread at a time.
+ *
+ * <p>Their words go through byte buffers. Those end with the arena as a segment does, but cost a fraction of its
+ * accessors to interpret and to compile, which is most of what a young JVM spends on a collective.
  */
 final class StepBuffer {
     private static final int NOBODY = -1;
@@ -38,16 +42,26 @@ final class StepBuffer {
         final int worldPe;
         final @Nullable MemorySegment scratch;
         final @Nullable MemorySegment heap;
+
+        /** Where headers to it are written: its scratch memory, or else a draft. */
+        private final ByteBuffer words;
+
         long sent;
         long confirmed;
         long consumed;
         long reported;
 
-        Peer(int rank, int worldPe, @Nullable MemorySegment scratch, @Nullable MemorySegment heap) {
+        Peer(
+                int rank,
+                int worldPe,
+                @Nullable MemorySegment scratch,
+                @Nullable MemorySegment heap,
+                MemorySegment draft) {
             this.rank = rank;
             this.worldPe = worldPe;
             this.scratch = scratch;
             this.heap = heap;
+            this.words = wordsOf(scratch != null ? scratch : draft);
         }
     }
 
@@ -56,7 +70,7 @@ final class StepBuffer {
     private final int[] worldPes;
     private final Heap heap;
     private final TeamScratch scratch;
-    private final MemorySegment own;
+    private final ByteBuffer own;
     private final RemoteOps remote;
     private final Waiter foreground;
     private final Waiter background;
@@ -78,7 +92,7 @@ final class StepBuffer {
         this.worldPes = worldPes;
         this.heap = shared.heap();
         this.scratch = scratch;
-        this.own = scratch.local();
+        this.own = wordsOf(scratch.local());
         this.remote = shared.remote();
         this.foreground = shared.fabric().waiter();
         this.background = foreground.another();
@@ -99,9 +113,9 @@ final class StepBuffer {
     void begin(CollectiveCall.Kind kind, int detail, long size) {
         call = CollectiveCall.word(++calls, kind, detail);
         callSize = size;
-        long place = ScratchLayout.presentCall(calls);
-        own.set(JAVA_LONG_UNALIGNED, place + Long.BYTES, size);
-        WordAccess.LONG.setRelease(own, place, call);
+        int place = ScratchLayout.presentCall(calls);
+        own.putLong(place + Long.BYTES, size);
+        storeRelease(own, place, call);
     }
 
     /** Returns how many calls have begun. */
@@ -152,7 +166,7 @@ final class StepBuffer {
         }
     }
 
-    long awaitAndOpen(Peer peer) {
+    int awaitAndOpen(Peer peer) {
         for (long wait = Waiter.BEGIN; !hasArrived(peer); ) {
             wait = pause(wait, peer);
         }
@@ -168,28 +182,44 @@ final class StepBuffer {
         return peer.confirmed >= count || refresh(peer) >= count;
     }
 
-    /** Returns the memory in which to fill the body of the next header to {@code peer}, at {@link #bodyOffset}. */
-    MemorySegment draft(Peer peer) {
-        return peer.scratch != null ? peer.scratch : outgoing;
+    /** Sends a header, for which there is credit, with up to {@link ScratchLayout#BODY_BYTES} of data in it. */
+    void postBody(Peer peer, MemorySegment data, long offset, int bytes) {
+        Memmove.copy(data, offset, peer.scratch != null ? peer.scratch : outgoing, draft(peer) + BODY, bytes);
+        post(peer, bytes, bytes);
     }
 
-    long bodyOffset(Peer peer) {
-        return (peer.scratch != null ? ScratchLayout.header(me, peer.sent + 1) : 0) + BODY;
+    /** Sends a header, for which there is credit, that says where the peer can read the data. */
+    void postRange(Peer peer, int form, long offset, long bytes) {
+        int body = draft(peer) + BODY;
+        peer.words.putLong(body, offset).putLong(body + Long.BYTES, bytes);
+        post(peer, form, 2 * Long.BYTES);
+    }
+
+    int form(int header) {
+        return own.getInt(header + FORM);
+    }
+
+    long rangeOffset(int header) {
+        return own.getLong(header + BODY);
+    }
+
+    long rangeBytes(int header) {
+        return own.getLong(header + BODY + Long.BYTES);
     }
 
     /** Sends the drafted header, for which there is credit. */
-    void post(Peer peer, int form, long bodyBytes) {
-        MemorySegment draft = draft(peer);
-        long at = bodyOffset(peer) - BODY;
-        draft.set(JAVA_LONG_UNALIGNED, at + CALL, call);
-        draft.set(JAVA_LONG_UNALIGNED, at + CALL_SIZE, callSize);
-        draft.set(JAVA_INT_UNALIGNED, at + CONSUMED, (int) peer.consumed);
-        draft.set(JAVA_INT_UNALIGNED, at + FORM, form);
+    void post(Peer peer, int form, int bodyBytes) {
+        int at = draft(peer);
+        peer.words
+                .putLong(at + CALL, call)
+                .putLong(at + CALL_SIZE, callSize)
+                .putInt(at + CONSUMED, (int) peer.consumed)
+                .putInt(at + FORM, form);
         peer.reported = peer.consumed;
         long number = ++peer.sent;
         if (peer.scratch != null) {
             // Release, paired with the acquire in hasArrived: the receiver then sees the header and the payload.
-            WordAccess.LONG.setRelease(draft, at + NUMBER, number);
+            storeRelease(peer.words, at + NUMBER, number);
         } else {
             // Two puts, since the bytes of one land in any order.
             long header = ScratchLayout.header(me, number);
@@ -197,7 +227,7 @@ final class StepBuffer {
                     scratch,
                     RemoteOps.NO_BLOCK,
                     header + CALL,
-                    draft,
+                    outgoing,
                     CALL,
                     BODY + bodyBytes - CALL,
                     peer.worldPe,
@@ -211,10 +241,10 @@ final class StepBuffer {
     }
 
     /** Checks the header that has arrived, and returns its offset. */
-    long open(Peer peer) {
-        long header = ScratchLayout.header(peer.rank, peer.consumed + 1);
-        long theirCall = own.get(JAVA_LONG_UNALIGNED, header + CALL);
-        long theirSize = own.get(JAVA_LONG_UNALIGNED, header + CALL_SIZE);
+    int open(Peer peer) {
+        int header = ScratchLayout.header(peer.rank, peer.consumed + 1);
+        long theirCall = own.getLong(header + CALL);
+        long theirSize = own.getLong(header + CALL_SIZE);
         if (theirCall != call || theirSize != callSize) {
             throw mismatch(peer, theirCall, theirSize);
         }
@@ -231,7 +261,7 @@ final class StepBuffer {
         peer.reported = consumed;
         if (peer.scratch != null) {
             // Release: our reads of the sender's data come before its next writes there.
-            WordAccess.LONG.setRelease(peer.scratch, ScratchLayout.credit(me), consumed);
+            storeRelease(peer.words, ScratchLayout.credit(me), consumed);
         } else {
             remote.putWord(scratch, RemoteOps.NO_BLOCK, ScratchLayout.credit(me), consumed, Long.BYTES, peer.worldPe);
         }
@@ -275,7 +305,7 @@ final class StepBuffer {
     }
 
     private void compareCalls(Peer peer) {
-        long place = ScratchLayout.presentCall(calls);
+        int place = ScratchLayout.presentCall(calls);
         long theirCall = peek(peer, place);
         if (CollectiveCall.number(theirCall) == calls) {
             long theirSize = peek(peer, place + Long.BYTES);
@@ -285,28 +315,47 @@ final class StepBuffer {
         }
     }
 
-    private long peek(Peer peer, long offset) {
+    private long peek(Peer peer, int offset) {
         return peer.scratch != null
-                ? WordAccess.loadAcquire(peer.scratch, offset, Long.BYTES)
+                ? loadAcquire(peer.words, offset)
                 : remote.getWord(scratch, offset, Long.BYTES, peer.worldPe);
     }
 
     /** Credit may sit in headers that this member cannot consume yet. */
     private long refresh(Peer peer) {
-        peer.confirmed =
-                Math.max(peer.confirmed, (long) WordAccess.LONG.getAcquire(own, ScratchLayout.credit(peer.rank)));
+        peer.confirmed = Math.max(peer.confirmed, loadAcquire(own, ScratchLayout.credit(peer.rank)));
         for (long number = peer.consumed + 1; number <= peer.consumed + SLOTS && hasArrived(peer, number); number++) {
             takeCredit(peer, ScratchLayout.header(peer.rank, number));
         }
         return peer.confirmed;
     }
 
-    private void takeCredit(Peer peer, long header) {
-        peer.confirmed += Math.max(0, own.get(JAVA_INT_UNALIGNED, header + CONSUMED) - (int) peer.confirmed);
+    private void takeCredit(Peer peer, int header) {
+        peer.confirmed += Math.max(0, own.getInt(header + CONSUMED) - (int) peer.confirmed);
     }
 
     private boolean hasArrived(Peer peer, long number) {
-        return (long) WordAccess.LONG.getAcquire(own, ScratchLayout.header(peer.rank, number) + NUMBER) == number;
+        return loadAcquire(own, ScratchLayout.header(peer.rank, number) + NUMBER) == number;
+    }
+
+    private int draft(Peer peer) {
+        return peer.scratch != null ? ScratchLayout.header(me, peer.sent + 1) : 0;
+    }
+
+    private static ByteBuffer wordsOf(MemorySegment memory) {
+        return memory.asByteBuffer().order(ByteOrder.nativeOrder());
+    }
+
+    /** An aligned word is read with one load. */
+    private static long loadAcquire(ByteBuffer words, int at) {
+        long value = words.getLong(at);
+        VarHandle.acquireFence();
+        return value;
+    }
+
+    private static void storeRelease(ByteBuffer words, int at, long value) {
+        VarHandle.releaseFence();
+        words.putLong(at, value);
     }
 
     private Peer addPeer(int rank) {
@@ -314,8 +363,9 @@ final class StepBuffer {
         Peer peer = new Peer(
                 rank,
                 worldPe,
-                rank == me ? own : scratch.on(worldPe, 0).mapped(),
-                heap.space().mapping(worldPe));
+                rank == me ? scratch.local() : scratch.on(worldPe, 0).mapped(),
+                heap.space().mapping(worldPe),
+                outgoing);
         peers[rank] = peer;
         return peer;
     }

@@ -1,24 +1,34 @@
 package dev.gda.shmem.reduce;
 
-import static java.lang.foreign.ValueLayout.JAVA_DOUBLE_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
-
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
-import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
 
 /**
  * Minimum and maximum with location. Each value becomes a key such that the winner's is least, and is paired with its
- * location, so one reducer serves every type and both operations. A NaN wins, as it does in {@link Math#min}.
+ * location, so one reducer serves every type and both operations. A NaN wins, as it does in {@link Math#min}. It works in
+ * arrays for the reasons that {@link ArrayReducer} does. One thread at a time.
  */
-public record Locations(DataType type, ReduceOp op) implements Reducer {
+public final class Locations implements Reducer {
     public static final long PAIR_BYTES = 2 * Long.BYTES;
-
     private static final long NAN_KEY = Long.MIN_VALUE;
+    private static final int BLOCK = 256;
 
-    public Locations {
+    private final DataType type;
+    private final boolean integer;
+    private final boolean narrow;
+    private final long direction;
+    private final int[] ints = new int[BLOCK];
+    private final long[] longs = new long[BLOCK];
+    private final long[] places = new long[BLOCK];
+    private final long[] x = new long[2 * BLOCK];
+    private final long[] y = new long[2 * BLOCK];
+    private final MemorySegment valueBytes;
+    private final MemorySegment placeBytes = MemorySegment.ofArray(places);
+    private final MemorySegment xBytes = MemorySegment.ofArray(x);
+    private final MemorySegment yBytes = MemorySegment.ofArray(y);
+
+    Locations(DataType type, ReduceOp op) {
         if ((op != ReduceOp.MIN && op != ReduceOp.MAX)
                 || (type != DataType.INT
                         && type != DataType.LONG
@@ -27,20 +37,31 @@ public record Locations(DataType type, ReduceOp op) implements Reducer {
             throw new IllegalArgumentException("There is no " + op + " of " + type
                     + " with location: it is for MIN and MAX of INT, LONG, FLOAT and DOUBLE");
         }
+        this.type = type;
+        this.integer = type.isInteger();
+        this.narrow = type.bytes() == Integer.BYTES;
+        this.direction = op == ReduceOp.MIN ? 0 : -1;
+        this.valueBytes = narrow ? MemorySegment.ofArray(ints) : MemorySegment.ofArray(longs);
     }
 
     /** Fills the start of {@code pairs} from {@code count} elements, starting at {@code first}. */
     public void pack(MemorySegment pairs, MemorySegment values, MemorySegment locations, long first, long count) {
-        for (long i = 0; i < count; i++) {
-            pairs.setAtIndex(JAVA_LONG_UNALIGNED, 2 * i, key(values, first + i));
-            pairs.setAtIndex(JAVA_LONG_UNALIGNED, 2 * i + 1, locations.getAtIndex(JAVA_LONG_UNALIGNED, first + i));
+        for (long done = 0; done < count; done += BLOCK) {
+            long block = Math.min(BLOCK, count - done);
+            MemorySegment.copy(values, (first + done) * type.bytes(), valueBytes, 0, block * type.bytes());
+            MemorySegment.copy(locations, (first + done) * Long.BYTES, placeBytes, 0, block * Long.BYTES);
+            pack((int) block);
+            MemorySegment.copy(xBytes, 0, pairs, done * PAIR_BYTES, block * PAIR_BYTES);
         }
     }
 
     public void unpack(MemorySegment pairs, MemorySegment values, MemorySegment locations, long first, long count) {
-        for (long i = 0; i < count; i++) {
-            store(values, first + i, pairs.getAtIndex(JAVA_LONG_UNALIGNED, 2 * i));
-            locations.setAtIndex(JAVA_LONG_UNALIGNED, first + i, pairs.getAtIndex(JAVA_LONG_UNALIGNED, 2 * i + 1));
+        for (long done = 0; done < count; done += BLOCK) {
+            long block = Math.min(BLOCK, count - done);
+            MemorySegment.copy(pairs, done * PAIR_BYTES, xBytes, 0, block * PAIR_BYTES);
+            unpack((int) block);
+            MemorySegment.copy(valueBytes, 0, values, (first + done) * type.bytes(), block * type.bytes());
+            MemorySegment.copy(placeBytes, 0, locations, (first + done) * Long.BYTES, block * Long.BYTES);
         }
     }
 
@@ -53,47 +74,53 @@ public record Locations(DataType type, ReduceOp op) implements Reducer {
             MemorySegment b,
             long bOffset,
             long bytes) {
-        for (long at = 0; at < bytes; at += PAIR_BYTES) {
-            long aKey = a.get(JAVA_LONG_UNALIGNED, aOffset + at);
-            long bKey = b.get(JAVA_LONG_UNALIGNED, bOffset + at);
-            long aPlace = a.get(JAVA_LONG_UNALIGNED, aOffset + at + Long.BYTES);
-            long bPlace = b.get(JAVA_LONG_UNALIGNED, bOffset + at + Long.BYTES);
-            boolean aWins = aKey != bKey ? aKey < bKey : aPlace < bPlace;
-            dest.set(JAVA_LONG_UNALIGNED, destOffset + at, aWins ? aKey : bKey);
-            dest.set(JAVA_LONG_UNALIGNED, destOffset + at + Long.BYTES, aWins ? aPlace : bPlace);
+        for (long at = 0; at < bytes; at += BLOCK * PAIR_BYTES) {
+            long block = Math.min(BLOCK * PAIR_BYTES, bytes - at);
+            MemorySegment.copy(a, aOffset + at, xBytes, 0, block);
+            MemorySegment.copy(b, bOffset + at, yBytes, 0, block);
+            keepWinners((int) (block / PAIR_BYTES));
+            MemorySegment.copy(xBytes, 0, dest, destOffset + at, block);
         }
     }
 
-    private long key(MemorySegment values, long index) {
-        if (type.isInteger()) {
-            return directed(WordAccess.load(values, index * type.bytes(), type.bytes()));
+    private void keepWinners(int count) {
+        for (int i = 0; i < 2 * count; i += 2) {
+            if (x[i] != y[i] ? y[i] < x[i] : y[i + 1] < x[i + 1]) {
+                x[i] = y[i];
+                x[i + 1] = y[i + 1];
+            }
         }
-        double value = type == DataType.FLOAT
-                ? values.getAtIndex(JAVA_FLOAT_UNALIGNED, index)
-                : values.getAtIndex(JAVA_DOUBLE_UNALIGNED, index);
-        return Double.isNaN(value) ? NAN_KEY : directed(ordered(Double.doubleToRawLongBits(value)));
     }
 
-    private void store(MemorySegment values, long index, long key) {
-        if (type.isInteger()) {
-            WordAccess.store(values, index * type.bytes(), type.bytes(), directed(key));
-            return;
+    private void pack(int count) {
+        for (int i = 0; i < count; i++) {
+            long bits = narrow ? ints[i] : longs[i];
+            x[2 * i] = integer ? bits ^ direction : keyOfReal(bits);
+            x[2 * i + 1] = places[i];
         }
-        double value = key == NAN_KEY ? Double.NaN : Double.longBitsToDouble(ordered(directed(key)));
-        if (type == DataType.FLOAT) {
-            values.setAtIndex(JAVA_FLOAT_UNALIGNED, index, (float) value);
-        } else {
-            values.setAtIndex(JAVA_DOUBLE_UNALIGNED, index, value);
+    }
+
+    private void unpack(int count) {
+        for (int i = 0; i < count; i++) {
+            longs[i] = integer ? x[2 * i] ^ direction : realOfKey(x[2 * i]);
+            ints[i] = (int) longs[i];
+            places[i] = x[2 * i + 1];
         }
+    }
+
+    /** The key holds a double's bits, changed to compare as the number does. */
+    private long keyOfReal(long bits) {
+        double value = narrow ? Float.intBitsToFloat((int) bits) : Double.longBitsToDouble(bits);
+        return Double.isNaN(value) ? NAN_KEY : ordered(Double.doubleToRawLongBits(value)) ^ direction;
+    }
+
+    private long realOfKey(long key) {
+        double value = key == NAN_KEY ? Double.NaN : Double.longBitsToDouble(ordered(key ^ direction));
+        return narrow ? Float.floatToRawIntBits((float) value) : Double.doubleToRawLongBits(value);
     }
 
     /** Its own inverse. */
-    private long directed(long number) {
-        return op == ReduceOp.MIN ? number : ~number;
-    }
-
-    /** Makes a double's bits compare as the double does. Its own inverse. */
     private static long ordered(long bits) {
-        return bits < 0 ? bits ^ Long.MAX_VALUE : bits;
+        return bits ^ (bits >> (Long.SIZE - 1) >>> 1);
     }
 }

@@ -5,32 +5,33 @@ import dev.gda.job.fabric.ArrayTypes.Element;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.MethodHandles;
-import java.util.List;
-import java.util.concurrent.atomic.AtomicReferenceArray;
+import org.jspecify.annotations.Nullable;
 
-/**
- * Makes a reducer for each type and operation. The JIT makes good code only where those two are constants, so rather
- * than write a hundred loops, this loads one class again for each pair, as a hidden class with the pair as its data.
- */
+/** One team's reducers, each made on first use. They have working memory, so they serve one thread at a time. */
+@SuppressWarnings("EnumOrdinal")
 public final class Reducers {
     private static final int OPS = ReduceOp.values().length;
-    private static final AtomicReferenceArray<Reducer> MADE =
-            new AtomicReferenceArray<>(DataType.values().length * OPS);
-    private static final boolean HAS_VECTORS = ModuleLayer.boot()
-            .findModule("jdk.incubator.vector")
-            .filter(Reducers.class.getModule()::canRead)
-            .isPresent();
+    private static final int PAIRS = DataType.values().length * OPS;
 
-    private Reducers() {}
+    private final @Nullable Reducer[] plain = new Reducer[PAIRS];
+    private final @Nullable Locations[] located = new Locations[PAIRS];
 
-    @SuppressWarnings("EnumOrdinal")
-    public static Reducer of(DataType type, ReduceOp op) {
+    public Reducer of(DataType type, ReduceOp op) {
         int index = type.ordinal() * OPS + op.ordinal();
-        Reducer reducer = MADE.get(index);
+        Reducer reducer = plain[index];
         if (reducer == null) {
-            reducer = make(type, op, HAS_VECTORS);
-            MADE.set(index, reducer);
+            reducer = make(type, op);
+            plain[index] = reducer;
+        }
+        return reducer;
+    }
+
+    public Locations withLocation(DataType type, ReduceOp op) {
+        int index = type.ordinal() * OPS + op.ordinal();
+        Locations reducer = located[index];
+        if (reducer == null) {
+            reducer = new Locations(type, op);
+            located[index] = reducer;
         }
         return reducer;
     }
@@ -53,31 +54,19 @@ public final class Reducers {
         };
     }
 
-    private static boolean isBitwise(ReduceOp op) {
+    static boolean isBitwise(ReduceOp op) {
         return op == ReduceOp.AND || op == ReduceOp.OR || op == ReduceOp.XOR;
     }
 
-    static Reducer make(DataType type, ReduceOp op, boolean withVectors) {
+    private static Reducer make(DataType type, ReduceOp op) {
         boolean complex = type == DataType.COMPLEX_FLOAT || type == DataType.COMPLEX_DOUBLE;
         if ((isBitwise(op) && !type.isInteger()) || (complex && op != ReduceOp.SUM && op != ReduceOp.PROD)) {
             throw new IllegalArgumentException("There is no " + op + " of " + type
                     + ": AND, OR and XOR are for integers, " + "and complex numbers have only SUM and PROD");
         }
         if (complex && op == ReduceOp.SUM) {
-            return make(type == DataType.COMPLEX_FLOAT ? DataType.FLOAT : DataType.DOUBLE, op, withVectors);
+            return new TieredReducer(type == DataType.COMPLEX_FLOAT ? DataType.FLOAT : DataType.DOUBLE, op);
         }
-        Reducer scalar = specialise("ScalarReducer", List.of(type, op));
-        return withVectors && !complex && type != DataType.FP16
-                ? specialise("VectorReducer", List.of(type, op, scalar))
-                : scalar;
-    }
-
-    private static Reducer specialise(String template, List<?> constants) {
-        try {
-            Class<?> made = ClassData.define(MethodHandles.lookup(), template, constants);
-            return made.asSubclass(Reducer.class).getDeclaredConstructor().newInstance();
-        } catch (ReflectiveOperationException e) {
-            throw new LinkageError("Cannot load " + template + ": " + e, e);
-        }
+        return new TieredReducer(type, op);
     }
 }

@@ -11,12 +11,11 @@ import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
-/** The template that {@link Reducers} specialises for the Vector API. It gives the same bits as {@link ScalarReducer}. */
+/** The template that {@link VectorWarmUp} specialises. It takes whole vectors only. */
 final class VectorReducer implements Reducer {
     private static final DataType TYPE = ClassData.at(MethodHandles.lookup(), DataType.class, 0);
     private static final VectorOperators.Binary OP =
             Lanes.operator(TYPE, ClassData.at(MethodHandles.lookup(), ReduceOp.class, 1));
-    private static final Reducer TAIL = ClassData.at(MethodHandles.lookup(), Reducer.class, 2);
     private static final VectorSpecies<Number> SPECIES = Lanes.species(TYPE);
     private static final int STEP = SPECIES.vectorByteSize();
     private static final ByteOrder ORDER = ByteOrder.nativeOrder();
@@ -37,12 +36,8 @@ final class VectorReducer implements Reducer {
             MemorySegment b,
             long bOffset,
             long bytes) {
-        long whole = bytes & -STEP;
-        for (long at = 0; at < whole; at += BLOCK) {
-            block(dest, destOffset + at, a, aOffset + at, b, bOffset + at, (int) Math.min(BLOCK, whole - at));
-        }
-        if (whole < bytes) {
-            TAIL.combine(dest, destOffset + whole, a, aOffset + whole, b, bOffset + whole, bytes - whole);
+        for (long at = 0; at < bytes; at += BLOCK) {
+            block(dest, destOffset + at, a, aOffset + at, b, bOffset + at, (int) Math.min(BLOCK, bytes - at));
         }
     }
 

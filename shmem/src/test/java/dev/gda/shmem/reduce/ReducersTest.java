@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.SplittableRandom;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -13,7 +14,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class ReducersTest {
-    private static final int BYTES = 4096 + 48;
+    private static final int BYTES = (16 << 10) + VectorWarmUp.GRAIN;
 
     /** PEs with and without the Vector API may be in one job, and partners combine in opposite orders. */
     @ParameterizedTest
@@ -24,12 +25,21 @@ class ReducersTest {
         int operations = type.isInteger() ? 7 : type.name().startsWith("COMPLEX") ? 2 : 4;
         for (int i = 0; i < operations; i++) {
             ReduceOp op = ReduceOp.values()[i];
-            Reducer loops = Reducers.make(type, op, false);
-            Reducer vectors = Reducers.make(type, op, true);
-            byte[] expected = combine(loops, a, b);
-            assertThat(combine(loops, b, a)).as("%s, swapped", op).isEqualTo(expected);
-            assertThat(combine(vectors, a, b)).as("%s, vectors", op).isEqualTo(expected);
-            assertThat(combine(vectors, b, a)).as("%s, vectors, swapped", op).isEqualTo(expected);
+            Reducer arrays = new ArrayReducer(type, op);
+            byte[] expected = combine(arrays, a, b);
+            assertThat(combine(arrays, b, a)).as("%s, swapped", op).isEqualTo(expected);
+            if (WordReducer.takes(type)) {
+                assertThat(combine(new WordReducer(type, op), a, b))
+                        .as("%s, words", op)
+                        .isEqualTo(expected);
+            }
+            if (VectorWarmUp.hasLanes(type)) {
+                Reducer vectors = VectorWarmUp.load(type, op);
+                assertThat(combine(vectors, a, b)).as("%s, vectors", op).isEqualTo(expected);
+                assertThat(combine(vectors, b, a))
+                        .as("%s, vectors, swapped", op)
+                        .isEqualTo(expected);
+            }
         }
     }
 
@@ -44,14 +54,34 @@ class ReducersTest {
         "FP16, 0x0001, 0x0001, 0x0002" // subnormal
     })
     void halfPrecisionSumsRoundToNearestEven(DataType type, int x, int y, int sum) {
-        assertThat(combine(Reducers.of(type, ReduceOp.SUM), filled(x), filled(y)))
+        assertThat(combine(new Reducers().of(type, ReduceOp.SUM), filled(x), filled(y)))
                 .isEqualTo(filled(sum).heapBase().orElseThrow());
     }
 
     @Test
-    void vectorsAreUsedWhenTheModuleIsThere() {
-        assertThat(Reducers.of(DataType.FLOAT, ReduceOp.SUM).getClass().getName())
-                .contains("VectorReducer");
+    void aBitwiseOperationStopsAtItsLastByte() {
+        byte[] data = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+        MemorySegment memory = MemorySegment.ofArray(data);
+        new ArrayReducer(DataType.BYTE, ReduceOp.XOR).combine(memory, 0, memory, 0, memory, 0, 11);
+        assertThat(data).containsExactly(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 12);
+    }
+
+    @Test
+    void vectorsAreTrainedOnlyForAProgramThatReducesALot() throws InterruptedException {
+        VectorWarmUp warmUp = VectorWarmUp.of(DataType.UNSIGNED_SHORT, ReduceOp.MAX);
+        assertThat(warmUp.ifReady(VectorWarmUp.BYTES_BEFORE - 1)).isNull();
+        assertThat(trainers()).isEmpty();
+        assertThat(warmUp.ifReady(1)).isNull();
+        assertThat(trainers()).hasSize(1);
+        for (Thread trainer : trainers()) {
+            trainer.join();
+        }
+    }
+
+    private static List<Thread> trainers() {
+        return Thread.getAllStackTraces().keySet().stream()
+                .filter(thread -> thread.getName().equals("gda-vector-warm-up"))
+                .toList();
     }
 
     /** Any bits, with many zeros, infinities and NaNs of each width. */

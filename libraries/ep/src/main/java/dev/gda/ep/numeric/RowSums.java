@@ -1,13 +1,11 @@
 package dev.gda.ep.numeric;
 
+import dev.gda.api.os.VectorModule;
 import dev.gda.ep.TokenType;
 
 /** Chooses the fastest {@link RowSum} that this JVM can load. */
 public final class RowSums {
-    public static final boolean HAS_VECTOR_API = ModuleLayer.boot()
-            .findModule("jdk.incubator.vector")
-            .filter(RowSums.class.getModule()::canRead)
-            .isPresent();
+    public static final boolean HAS_VECTOR_API = VectorModule.isReadBy(RowSums.class);
 
     private RowSums() {}
 

@@ -70,6 +70,17 @@ public final class Routes {
         return pinsMemory;
     }
 
+    /** Returns whether each of these members maps all the others. Every rank gets the same answer. */
+    public boolean mapEachOther(int[] ranks) {
+        // A rank maps all of its host or none, so one turn round the members tells.
+        for (int i = 0; i < ranks.length; i++) {
+            if (!topology.route(ranks[i], ranks[(i + 1) % ranks.length]).mapped()) {
+                return false;
+            }
+        }
+        return true;
+    }
+
     /** Returns whether loads, stores and the CPU's atomics reach all members' shared memory. It is the same on all. */
     public boolean allMapped() {
         return routes.stream().allMatch(Route::cpuAtomics);
