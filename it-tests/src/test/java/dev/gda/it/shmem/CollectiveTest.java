@@ -10,6 +10,7 @@ import dev.gda.shmem.Team;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
@@ -92,6 +93,33 @@ class CollectiveTest {
             }
             assertThat(results).hasSize(1);
         }
+    }
+
+    /** Members that map each other have algorithms of their own. Odd PEs bring arrays, and the last works in place. */
+    @ParameterizedTest
+    @ValueSource(ints = {3, 4, 6, 9})
+    void theBitsOfASumDoNotDependOnWhetherMembersMapEachOther(int pes) {
+        Set<List<Integer>> results = ConcurrentHashMap.newKeySet();
+        for (Setup setup : List.of(Setup.SHM, Setup.SHM.proxied())) {
+            setup.launch(pes, shmem -> {
+                SplittableRandom random = new SplittableRandom(shmem.myPe());
+                List<Integer> hashes = new ArrayList<>();
+                for (int count : new int[] {5, 4099, 70_001}) {
+                    float[] numbers = new float[count];
+                    for (int i = 0; i < count; i++) {
+                        numbers[i] = (float) random.nextDouble(-1, 1) * (1 << random.nextInt(12));
+                    }
+                    MemorySegment array = MemorySegment.ofArray(numbers);
+                    MemorySegment symmetric = shmem.malloc(4L * count).copyFrom(array);
+                    MemorySegment source = shmem.myPe() % 2 == 0 ? symmetric : array;
+                    MemorySegment dest = shmem.myPe() == pes - 1 ? source : MemorySegment.ofArray(new float[count]);
+                    shmem.world().allReduce(dest, source, DataType.FLOAT, ReduceOp.SUM);
+                    hashes.add(Arrays.hashCode(dest.toArray(JAVA_INT)));
+                }
+                results.add(hashes);
+            });
+        }
+        assertThat(results).hasSize(1);
     }
 
     @Test
