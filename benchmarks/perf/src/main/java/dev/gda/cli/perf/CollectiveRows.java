@@ -21,6 +21,9 @@ import java.util.List;
 final class CollectiveRows implements Family {
     private static final String SWEEP = "allreduce_sweep";
 
+    // The library turns to vectors once a rank has combined 1 GiB, and a rank combines at least half of each buffer.
+    private static final long BYTES_UNTIL_VECTORS = 2200 * MIB;
+
     @Override
     public String name() {
         return "collectives";
@@ -63,6 +66,9 @@ final class CollectiveRows implements Family {
 
         void measure() {
             bench.measure(new Workload("barrier", () -> {}, this::barriers, _ -> {}), 0, 1, Unit.NS);
+            if (bench.wants("allreduce") || bench.wants(SWEEP)) {
+                bench.exercise(allReduces("allreduce", 64 * KIB), BYTES_UNTIL_VECTORS / (64 * KIB));
+            }
             for (long bytes : new long[] {8, 64 * KIB, 4 * MIB}) {
                 measureAllReduce("allreduce", bytes);
             }
@@ -73,10 +79,13 @@ final class CollectiveRows implements Family {
         }
 
         private void measureAllReduce(String name, long bytes) {
+            bench.measure(allReduces(name, bytes), bytes, 1, Unit.NS);
+        }
+
+        private Workload allReduces(String name, long bytes) {
             MemorySegment from = source.asSlice(0, bytes);
             MemorySegment to = dest.asSlice(0, bytes);
-            Workload test = new Workload(name, () -> fillReals(from), n -> allReduce(n, to, from), _ -> checkSums(to));
-            bench.measure(test, bytes, 1, Unit.NS);
+            return new Workload(name, () -> fillReals(from), n -> allReduce(n, to, from), _ -> checkSums(to));
         }
 
         private void measureAllToAll(long bytes) {

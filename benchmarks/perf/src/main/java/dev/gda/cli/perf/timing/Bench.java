@@ -11,7 +11,7 @@ import java.util.stream.LongStream;
 /**
  * One rank's side of the timing method of {@code benchmarks/peers/peer.h}. A repeat is: prepare, barrier, n operations
  * timed on rank 0, barrier, check. n doubles until a repeat lasts 5 ms, and the result is the median of 7 more.
- * Before that, short repeats run until the JIT has fallen quiet.
+ * Before that, short repeats run until every rank's JIT has fallen quiet.
  */
 public final class Bench {
     public static final long KIB = 1024;
@@ -33,6 +33,9 @@ public final class Bench {
     private static final long QUIET_JIT_NANOS = 100_000_000;
     private static final long FEW_CALLS_NANOS = 300_000_000;
     private static final long LONGEST_WARM_UP_NANOS = 4_000_000_000L;
+    // Ranks advance at the pace of the slowest, and each one's JIT holds it up in turn.
+    private static final long MORE_FOR_EACH_RANK_NANOS = 500_000_000;
+    private static final long LONGEST_EXERCISE_NANOS = 2_000_000_000;
 
     // Over a network, code takes longer to run often enough to be compiled, so the JIT's pauses are longer too.
     private static final long NETWORK_BARRIER_NANOS = 3000;
@@ -76,7 +79,7 @@ public final class Bench {
 
     /**
      * Collective. If the test is wanted, measures it with this thread bound to a core, and prints its row on rank 0.
-     * Start helper threads beforehand, or they inherit that core.
+     * The warm-up is not bound, since a thread that the library starts would inherit that core.
      */
     public void measure(Workload test, long bytes, double work, Unit unit) {
         if (!wants(test.name())) {
@@ -85,8 +88,8 @@ public final class Bench {
         if (ranks.rank() == 0) {
             Row.announce(test.name(), bytes);
         }
+        warmUp(test);
         try (var _ = CoreBinding.bind(ranks.rank(), ranks.size())) {
-            warmUp(test);
             long count = 1;
             long median;
             int tries = 0;
@@ -99,7 +102,7 @@ public final class Bench {
                 }
                 median = medianRepeat(test, count);
                 // Long repeats can make more code hot, and the JIT then takes a core from a rank.
-                disturbed = ranks.fromRank0().applyAsLong(JitThreads.millisWhenIdle() - compiled) > HARMLESS_JIT_MILLIS;
+                disturbed = ranks.onAny(JitThreads.millisWhenIdle() - compiled > HARMLESS_JIT_MILLIS);
             } while (median < REPEAT_NANOS / 2 || (disturbed && ++tries < MOST_TRIES));
             if (ranks.rank() == 0) {
                 new Row(
@@ -113,6 +116,19 @@ public final class Bench {
         }
     }
 
+    /** Collective. Runs so many operations, or for 2 s: for code that only volume brings into use. */
+    public void exercise(Workload test, long operations) {
+        long spent = 0;
+        long count = 1;
+        for (long done = 0; done < operations && spent < LONGEST_EXERCISE_NANOS; ) {
+            long start = System.nanoTime();
+            long nanos = repeat(test, count);
+            done += count;
+            count = nanos < REPEAT_NANOS ? doubled(count, test) : count;
+            spent += ranks.fromRank0(System.nanoTime() - start);
+        }
+    }
+
     /** Many short calls make the JIT compile the test's method whole, and not only its loop in mid-flight. */
     private void warmUp(Workload test) {
         CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
@@ -122,6 +138,7 @@ public final class Bench {
         long compiled = -1;
         long count = 1;
         long fastestBarrier = Long.MAX_VALUE;
+        long longest = LONGEST_WARM_UP_NANOS + Math.max(0, ranks.size() - 2) * MORE_FOR_EACH_RANK_NANOS;
         boolean warm = false;
         for (int calls = 1; !warm; calls++) {
             long nanos = repeat(test, count);
@@ -141,8 +158,8 @@ public final class Bench {
             int patience = fastestBarrier > NETWORK_BARRIER_NANOS ? NETWORK_PATIENCE : 1;
             boolean settled = now - lastCompiled > patience * QUIET_JIT_NANOS
                     && (calls > WARM_CALLS || now - start > patience * FEW_CALLS_NANOS);
-            boolean over = settled || now - start > patience * LONGEST_WARM_UP_NANOS;
-            warm = ranks.fromRank0().applyAsLong(over ? 1 : 0) == 1;
+            // One rank that still runs cold code sets the time of a collective.
+            warm = !ranks.onAny(!settled && now - start < patience * longest);
             long before = System.nanoTime();
             ranks.barrier().run();
             fastestBarrier = Math.min(fastestBarrier, System.nanoTime() - before);
@@ -171,7 +188,7 @@ public final class Bench {
         ranks.barrier().run();
         allocated = threads.getCurrentThreadAllocatedBytes() - before;
         test.check().accept(count);
-        return ranks.fromRank0().applyAsLong(nanos);
+        return ranks.fromRank0(nanos);
     }
 
     private static long median(long[] values) {

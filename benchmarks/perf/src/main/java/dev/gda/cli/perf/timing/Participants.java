@@ -7,9 +7,9 @@ import java.util.function.LongUnaryOperator;
 /**
  * What the timing method needs from the ranks of a test.
  *
- * @param fromRank0 collective; gives every rank the value that rank 0 passed
+ * @param greatest collective; gives every rank the greatest of the values that they passed
  */
-public record Participants(int rank, int size, Runnable barrier, LongUnaryOperator fromRank0) {
+public record Participants(int rank, int size, Runnable barrier, LongUnaryOperator greatest) {
     public static final Participants ALONE = new Participants(0, 1, () -> {}, value -> value);
 
     /** Collective. */
@@ -18,9 +18,23 @@ public record Participants(int rank, int size, Runnable barrier, LongUnaryOperat
         return new Participants(shmem.myPe(), shmem.nPes(), shmem::barrierAll, value -> {
             shmem.putLong(word, 0, value, shmem.myPe());
             shmem.barrierAll();
-            long first = shmem.getLong(word, 0, 0);
+            // No allreduce: that would warm the code under test, with another type and size.
+            long greatest = value;
+            for (int pe = 0; pe < shmem.nPes(); pe++) {
+                greatest = Math.max(greatest, shmem.getLong(word, 0, pe));
+            }
             shmem.barrierAll();
-            return first;
+            return greatest;
         });
+    }
+
+    /** Collective. The value must not be negative. */
+    long fromRank0(long value) {
+        return greatest.applyAsLong(rank == 0 ? value : 0);
+    }
+
+    /** Collective. */
+    boolean onAny(boolean condition) {
+        return greatest.applyAsLong(condition ? 1 : 0) == 1;
     }
 }

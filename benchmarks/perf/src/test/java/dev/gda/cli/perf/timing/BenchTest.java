@@ -3,6 +3,7 @@ package dev.gda.cli.perf.timing;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -42,6 +43,24 @@ class BenchTest {
         try (var _ = CoreBinding.bind(0, all.cardinality() + 1)) {
             assertThat(CoreBinding.allowed()).isEqualTo(all);
         }
+    }
+
+    @Test
+    void theWarmUpIsUnboundAndLastsUntilEveryRankHasSettled() {
+        // This rank's answers are ignored. The other is cold for three rounds, and has its turn in every second
+        // exchange.
+        int[] exchanges = {0};
+        Participants ranks = new Participants(0, 1, () -> {}, _ -> switch (++exchanges[0]) {
+            case 2, 4, 6 -> 1;
+            case 8 -> 0;
+            default -> 1_000_000_000;
+        });
+        List<Integer> cores = new ArrayList<>();
+        Workload test = new Workload(
+                "test", () -> {}, _ -> cores.add(CoreBinding.allowed().cardinality()), _ -> {});
+        new Bench(ranks, List.of("test")).measure(test, 8, 1, Unit.NS);
+        int all = CoreBinding.allowed().cardinality();
+        assertThat(cores).startsWith(all, all, all, all, 1);
     }
 
     @Test
