@@ -3,6 +3,7 @@ package dev.gda.it.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.testing.Eventually;
+import dev.gda.testing.Installation;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -15,7 +16,8 @@ import java.util.stream.Stream;
 /** Runs a command, above all the real {@code gda} script, which then uses the tests' classes and builds nothing. */
 public final class Command {
     public static final Path ROOT = Path.of(System.getProperty("gda.test.root"));
-    public static final String GDA = ROOT.resolve("gda").toString();
+    public static final String GDA =
+            (Installation.PAYS ? new Installation(ROOT).script() : ROOT.resolve("gda")).toString();
 
     private final ProcessBuilder builder;
     private String input = "";
@@ -43,7 +45,9 @@ public final class Command {
         builder = new ProcessBuilder(words);
         builder.environment().keySet().removeIf(name -> name.startsWith("GDA_") || name.endsWith("JAVA_OPTIONS"));
         env("JAVA_HOME", System.getProperty("java.home"));
-        env("GDA_CLASSPATH", System.getProperty("java.class.path"));
+        if (!Installation.PAYS || !words.contains(GDA)) {
+            env("GDA_CLASSPATH", System.getProperty("java.class.path"));
+        }
         env("GDA_CACHE", ROOT.resolve("it-tests/target/gda-cache"));
     }
 

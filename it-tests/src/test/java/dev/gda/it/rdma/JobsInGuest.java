@@ -135,7 +135,7 @@ class JobsInGuest {
                 .containsExactlyInAnyOrder(LongStream.range(0, all.length).toArray());
     }
 
-    static void collectives(Shmem shmem) {
+    private static void collectives(Shmem shmem) {
         Team world = shmem.world();
         int me = world.myPe();
 

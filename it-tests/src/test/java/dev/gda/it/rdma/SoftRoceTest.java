@@ -103,7 +103,7 @@ class SoftRoceTest {
         command.addAll(List.of("-Dgda.test.provider=verbs", "-Dgda.devices=rxe0", "-Dgda.startup=5m"));
         // Later flags win, so Maven's command line can change those above.
         System.getProperties().stringPropertyNames().stream()
-                .filter(name -> name.startsWith("gda."))
+                .filter(name -> name.startsWith("gda.") && !name.equals(ChildJvm.CLASSES))
                 .forEach(name -> command.add("-D" + name + "=" + System.getProperty(name)));
         command.add("-D" + GuestMain.OUTCOMES + "=" + outcomes);
         command.addAll(List.of("-cp", jvm.classPath(), GuestMain.class.getName()));

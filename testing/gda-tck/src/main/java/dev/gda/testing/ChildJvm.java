@@ -23,6 +23,9 @@ public final class ChildJvm implements AutoCloseable {
             "-XX:TieredStopAtLevel=1",
             "-Dslf4j.internal.verbosity=error");
 
+    /** The property that names a file of flags which give a child its classes, in place of this JVM's class path. */
+    public static final String CLASSES = "gda.test.classes";
+
     private final Process process;
     private final BlockingQueue<Optional<String>> lines = new LinkedBlockingQueue<>();
     private final StringBuilder output = new StringBuilder();
@@ -71,7 +74,9 @@ public final class ChildJvm implements AutoCloseable {
             }
         }
         all.addAll(flags);
-        all.addAll(List.of("-cp", System.getProperty("java.class.path"), main));
+        String classes = System.getProperty(CLASSES);
+        all.addAll(classes == null ? List.of("-cp", System.getProperty("java.class.path")) : List.of("@" + classes));
+        all.add(main);
         all.addAll(List.of(arguments));
         return new ChildJvm(wrapper, all, environment);
     }
