@@ -54,8 +54,9 @@
     <maven.javadoc.skip>true</maven.javadoc.skip>
     <!-- The compiler's argument for Error Prone. It cannot be empty, so this one changes nothing. -->
     <error.prone>-g</error.prone>
-    <!-- A module adds to the JVM flags of its tests here. -->
-    <test.jvm.flags/>
+    <!-- C2 would otherwise keep a core busy with code that only sets tests up, so it waits five times as long.
+         A module that uses the Vector API, which is slow without C2, puts its own flags here. -->
+    <test.jvm.flags>-XX:Tier4InvocationThreshold=25000 -XX:Tier4MinInvocationThreshold=3000 -XX:Tier4CompileThreshold=75000 -XX:Tier4BackEdgeThreshold=200000</test.jvm.flags>
   </properties>
 
   <dependencyManagement>

@@ -15,6 +15,8 @@
   <properties>
     <!-- Many of these tests wait for other processes or for a time limit, so two at once take far less time. -->
     <forkCount>2</forkCount>
+    <!-- The longest classes then start early, and neither JVM is left to finish one alone. -->
+    <surefire.runOrder>reversealphabetical</surefire.runOrder>
     <maven.deploy.skip>true</maven.deploy.skip>
   </properties>
 

@@ -16,6 +16,8 @@
   <properties>
     <maven.deploy.skip>true</maven.deploy.skip>
     <maven.install.skip>true</maven.install.skip>
+    <!-- These tests only compile, and start other JVMs. -->
+    <test.jvm.flags>-XX:TieredStopAtLevel=1</test.jvm.flags>
     <installed>${project.build.directory}/repository</installed>
   </properties>
 

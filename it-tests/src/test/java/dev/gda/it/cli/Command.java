@@ -16,8 +16,7 @@ import java.util.stream.Stream;
 /** Runs a command, above all the real {@code gda} script, which then uses the tests' classes and builds nothing. */
 public final class Command {
     public static final Path ROOT = Path.of(System.getProperty("gda.test.root"));
-    public static final String GDA =
-            (Installation.PAYS ? new Installation(ROOT).script() : ROOT.resolve("gda")).toString();
+    public static final String GDA = Installation.command(ROOT).toString();
 
     private final ProcessBuilder builder;
     private String input = "";

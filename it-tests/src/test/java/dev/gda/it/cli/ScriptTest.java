@@ -128,7 +128,7 @@ class ScriptTest {
     }
 
     private void verifiesAProviderWithLibrariesThatRanksDoNotGet(Path gda) {
-        Result result = unaided(gda, "verify", "--provider", "shm", "--report", "report")
+        Result result = unaided(gda, "verify", "--quick", "--provider", "shm", "--report", "report")
                 .env("PATH", folder.resolve("bin"))
                 .run()
                 .succeeded();

@@ -3,6 +3,7 @@ package dev.gda.it.cli;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gda.testing.ExhaustiveOnly;
 import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -21,13 +22,19 @@ class SortExampleTest {
 
     @FullMatrixOnly
     @ParameterizedTest
-    @CsvSource({"1, odd", "2, huge", "3, empty", "4, duplicates", "5, short", "8, odd"})
+    @CsvSource({"1, odd", "2, huge", "3, empty", "4, duplicates", "5, short"})
     void equalsTheSystemsSort(int ranks, String kind) throws IOException {
         Path in = Files.writeString(folder.resolve("in put"), text(kind, new Random(ranks)), ISO_8859_1);
         Path out = Files.writeString(folder.resolve("out put"), "left from an earlier run\n".repeat(10));
         Path expected = sorted(in);
         Command.gda("run", "-n", ranks, SORT, in, out).run().succeeded();
         assertThat(Files.mismatch(out, expected)).isEqualTo(-1);
+    }
+
+    @ExhaustiveOnly
+    @Test
+    void equalsTheSystemsSortOnEightRanks() throws IOException {
+        equalsTheSystemsSort(8, "odd");
     }
 
     @FullMatrixOnly

@@ -9,6 +9,7 @@ import dev.gda.api.spi.Provider;
 import dev.gda.it.cli.Command.Result;
 import dev.gda.mux.Providers;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -47,11 +48,17 @@ class VerifyTest {
     @FullMatrixOnly
     @Test
     void withNoNameEveryProviderThatHasADeviceRuns() {
-        Command command = verify("aDeferredBatchRingsOnce");
-        assertThat(command.run().succeeded().out())
+        assertThat(verify("aDeferredBatchRingsOnce").run().succeeded().out())
                 .containsPattern("shm +Order +ok")
                 .containsPattern("sim-ionic +Order +ok");
-        Result broken = command.env("GDA_SIM_BROKEN", "on").run();
+    }
+
+    @FullMatrixOnly
+    @Test
+    void aDeviceThatFailsItsSelfTestFailsTheCommand() {
+        Result broken = verify((Matrix.EXHAUSTIVE ? "" : "--provider sim-bnxt ") + "aDeferredBatchRingsOnce")
+                .env("GDA_SIM_BROKEN", "on")
+                .run();
         assertThat(broken.out()).containsPattern("sim-bnxt +devices +FAILED .*self-test");
         assertThat(broken.status()).isOne();
     }

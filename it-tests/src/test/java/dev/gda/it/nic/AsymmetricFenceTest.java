@@ -26,7 +26,7 @@ import org.junit.jupiter.api.io.TempDir;
 class AsymmetricFenceTest {
     private static final String MODE = System.getProperty("gda.test.jcstress");
     private static final String BRIEF = "-f 1 -fsm 1 -iters 1 -sc false -af NONE -pth false -strideCount 4"
-            + " -jvmArgs -XX:-TieredCompilation -time " + Matrix.pick(300, 5000);
+            + " -jvmArgs -XX:-TieredCompilation -time " + Matrix.pick(300, 1500, 5000);
 
     @Test
     @Timeout(value = 1, unit = TimeUnit.HOURS)

@@ -9,6 +9,7 @@ import dev.gda.job.Job;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Ucx;
 import java.io.IOException;
 import java.lang.reflect.Method;
@@ -17,13 +18,14 @@ import java.net.URLClassLoader;
 import java.nio.file.Path;
 import java.util.function.IntFunction;
 import java.util.spi.ToolProvider;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** {@code examples/GinAllToAll.java}, which throws at the first wrong byte. */
 class AllToAllTest {
@@ -47,8 +49,12 @@ class AllToAllTest {
         loader.close();
     }
 
+    static Stream<String> providers() {
+        return Stream.of("shm", "ucx", "sim-mlx5", "sim-bnxt", "sim-ionic").limit(Matrix.EXHAUSTIVE ? 5 : 3);
+    }
+
     @ParameterizedTest
-    @ValueSource(strings = {"shm", "sim-mlx5", "sim-bnxt", "sim-ionic", "ucx"})
+    @MethodSource("providers")
     @FullMatrixOnly
     void passesUpTo64MiBWithAndWithoutTheProxy(String provider) {
         Settings.Builder settings = Settings.builder().provider(provider).timeout(Eventually.PATIENCE);

@@ -21,6 +21,7 @@ import dev.gda.shmem.Compare;
 import dev.gda.shmem.Context;
 import dev.gda.shmem.Shmem;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.ExhaustiveOnly;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -36,6 +37,8 @@ class FaultsInGuest {
     private final Settings.Builder settings =
             Guest.settings().set("timeout", "1m").set("rdma.ack.timeout", "16");
 
+    /** The contract kills a peer too, and each further JVM is slow here. */
+    @ExhaustiveOnly
     @Test
     void aKilledPeerEndsTransfersAndWaits() {
         try (Rendezvous rendezvous = Rendezvous.open(2, settings.build());

@@ -13,6 +13,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.Team;
 import dev.gda.testing.ChildJvm;
+import dev.gda.testing.ExhaustiveOnly;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
@@ -29,6 +30,7 @@ import org.junit.jupiter.api.io.TempDir;
 class JobsInGuest {
     private static final int BLOCK = 64 << 10;
 
+    @ExhaustiveOnly
     @Test
     void theSortExampleRunsInTwoProcesses(@TempDir Path folder) throws Exception {
         List<String> lines =

@@ -7,6 +7,7 @@ import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Atomics;
 import dev.gda.sim.Simulation.Family;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -22,14 +23,15 @@ import org.junit.jupiter.params.provider.MethodSource;
 class SortOnSimTest {
     static Stream<Simulation> simulations() {
         return Stream.of(
-                SimContract.unruly(Family.MLX5),
-                SimContract.unruly(Family.BNXT),
-                SimContract.unruly(Family.IONIC),
-                Simulation.of(Family.IONIC)
-                        .nics(2)
-                        .isolatedRails()
-                        .atomics(Atomics.FAILING)
-                        .collapsedCompletions());
+                        SimContract.unruly(Family.MLX5),
+                        Simulation.of(Family.IONIC)
+                                .nics(2)
+                                .isolatedRails()
+                                .atomics(Atomics.FAILING)
+                                .collapsedCompletions(),
+                        SimContract.unruly(Family.BNXT),
+                        SimContract.unruly(Family.IONIC))
+                .limit(Matrix.EXHAUSTIVE ? 4 : 2);
     }
 
     @ParameterizedTest

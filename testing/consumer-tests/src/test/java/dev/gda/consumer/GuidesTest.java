@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FakeGpu;
+import dev.gda.testing.Installation;
 import dev.gda.testing.Matrix;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -81,7 +82,7 @@ class GuidesTest {
         if (command.getFirst().equals("run")) {
             command.add(1, "-J-XX:TieredStopAtLevel=1"); // short-lived ranks start sooner so
         }
-        command.addFirst(Checkout.ROOT.resolve("gda").toString());
+        command.addFirst(Installation.command(Checkout.ROOT).toString());
         Path out = folder.resolve("out");
         Path errors = folder.resolve("errors");
         ProcessBuilder builder = new ProcessBuilder(command)
@@ -90,7 +91,7 @@ class GuidesTest {
                 .redirectError(errors.toFile());
         builder.environment().putAll(variables);
         builder.environment().put("JAVA_HOME", System.getProperty("java.home"));
-        builder.environment().put("GDA_CLASSPATH", Checkout.CLASS_PATH);
+        builder.environment().put("GDA_CLASSPATH", Installation.PAYS ? "" : Checkout.CLASS_PATH);
         builder.environment().put("GDA_CACHE", folder.resolve("cache").toString());
         Process process = builder.start();
         try {

@@ -33,6 +33,14 @@ public final class Installation {
         this.home = root.resolve("target/installed/" + Long.toHexString(stamp()));
     }
 
+    /**
+     * Returns a {@code gda} script. Where that {@link #PAYS} it is an installation's, which uses its jars and their
+     * cache unless {@code GDA_CLASSPATH} is set. Elsewhere it is the checkout's.
+     */
+    public static Path command(Path root) {
+        return PAYS ? new Installation(root).script() : root.resolve("gda");
+    }
+
     /** Returns the jars, in the class path's order. */
     public List<String> jars() {
         Path lib = once("lib", draft -> {
@@ -57,8 +65,7 @@ public final class Installation {
         }
     }
 
-    /** Returns the {@code gda} script. It uses these jars and its cache unless {@code GDA_CLASSPATH} is set. */
-    public Path script() {
+    private Path script() {
         var _ = jars();
         once("tools", draft -> copy("tools/find-jdk", draft));
         return once("bin", draft -> {
