@@ -26,6 +26,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -137,6 +138,13 @@ public abstract class AbstractDevice implements Device {
     /** For a device that wraps another: {@link Registration#suspend} on a region of the wrapped one. */
     protected static Runnable suspend(Region wrapped) {
         return wrapped instanceof RegisteredRegion region ? region.suspend() : () -> {};
+    }
+
+    /** For an owner that closes a region without waiting for those who have its keys: {@link Registration#guardKeys}. */
+    public static void guardKeys(Region region, BooleanSupplier inUse) {
+        if (region instanceof RegisteredRegion registered) {
+            registered.registration.guardKeys(inUse);
+        }
     }
 
     /** Returns what {@link #registerMemory} made for a region of a device of this class. */

@@ -1,6 +1,7 @@
 package dev.gda.api.base;
 
 import dev.gda.api.wire.WireWriter;
+import java.util.function.BooleanSupplier;
 
 /** A provider's side of a local region. Any thread may call it, but only {@link #key} runs beside other calls. */
 public interface Registration {
@@ -20,6 +21,12 @@ public interface Registration {
     default Runnable suspend() {
         return () -> {};
     }
+
+    /**
+     * For a provider whose driver may give a freed key to the next registration: after {@link #release}, and for as long as
+     * {@code inUse} holds, this region's keys must not come to fit other memory. {@code inUse} takes no lock.
+     */
+    default void guardKeys(BooleanSupplier inUse) {}
 
     /**
      * Deregisters. Called once, perhaps by a thread that is closing the memory's arena. The memory may be freed as soon

@@ -14,6 +14,8 @@ import dev.gda.api.os.Mapping;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -22,6 +24,9 @@ import org.slf4j.LoggerFactory;
 final class MemoryRegion implements Registration {
     /** Stands for an empty region, which drivers refuse and no request looks at. */
     private static final long NONE = 0;
+
+    /** Added to an address, it gives one that no memory has. */
+    private static final long NOWHERE = 1L << 62;
 
     private static final String PEER_MEMORY = "the GPU driver's peer-memory module (nvidia-peermem, or amdgpu's)";
 
@@ -41,6 +46,7 @@ final class MemoryRegion implements Registration {
     private long bytes;
     private long modifiedNanos;
     private @Nullable SharedMemory copy;
+    private @Nullable BooleanSupplier keysInUse;
 
     MemoryRegion(
             RdmaLibrary verbs,
@@ -79,11 +85,18 @@ final class MemoryRegion implements Registration {
     }
 
     @Override
+    public synchronized void guardKeys(BooleanSupplier inUse) {
+        keysInUse = inUse;
+    }
+
+    @Override
     public synchronized void release() {
         watcher.remove(fileCheck);
         MemorySegment segment = memory.segment();
-        // Whoever closes a region has settled that with the peers. An arena's close tells nobody.
-        if (region != NONE
+        // Whoever closes a region has guarded its keys, or settled that with the peers. An arena's close tells nobody.
+        if (region != NONE && keysInUse != null) {
+            retiredKeys.add(rkey(region), memory.address(), memory.size(), keysInUse);
+        } else if (region != NONE
                 && isServed()
                 && memory.shared() == null
                 && segment != null
@@ -191,8 +204,8 @@ final class MemoryRegion implements Registration {
         }
         String refusal = "libibverbs has no ibv_reg_dmabuf_mr";
         if (verbs.has("ibv_reg_dmabuf_mr")) {
-            RdmaLibrary.Result result = verbs.call(
-                    "ibv_reg_dmabuf_mr", domain, gpu.dmaBufOffset(), gpu.size(), gpu.address(), gpu.dmaBuf(), access());
+            RdmaLibrary.Result result = withFreshKey((named, access) -> verbs.call(
+                    "ibv_reg_dmabuf_mr", domain, gpu.dmaBufOffset(), gpu.size(), named, gpu.dmaBuf(), access));
             if (result.value() != 0) {
                 return result.value();
             }
@@ -208,27 +221,42 @@ final class MemoryRegion implements Registration {
     }
 
     private RdmaLibrary.Result registerByAddress() {
-        Set<Integer> stale = isServed() ? retiredKeys.within(memory.address(), bytes) : Set.of();
+        // Only the later call takes another address, or passes optional flags on and drops them where the kernel has
+        // none.
+        return withFreshKey((named, access) -> (access & Ibv.ACCESS_RELAXED_ORDERING) != 0
+                        || (named != memory.address() && verbs.has("ibv_reg_mr_iova2"))
+                ? verbs.call("ibv_reg_mr_iova2", domain, memory.address(), bytes, named, access)
+                : verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access));
+    }
+
+    /** One call of the driver, for a region that answers to the addresses from {@code named} on. */
+    private interface Attempt {
+        RdmaLibrary.Result make(long named, int access);
+    }
+
+    private RdmaLibrary.Result withFreshKey(Attempt attempt) {
+        Set<Integer> stale = retiredKeys.within(memory.address(), bytes, isServed());
         try (ResourceStack placeholders = new ResourceStack()) {
             if (!stale.isEmpty()) {
-                // Regions that no peer may use soak the stale keys up first, so that those never work, even briefly.
-                long spare = registerAvoiding(stale, access() & Ibv.ACCESS_LOCAL_WRITE, placeholders)
+                // Regions that no request fits soak the stale keys up first, so that those never work, even briefly.
+                long spare = avoiding(
+                                stale,
+                                () -> attempt.make(memory.address() + NOWHERE, access() & Ibv.ACCESS_LOCAL_WRITE),
+                                placeholders)
                         .value();
                 if (spare != NONE) {
                     free(spare);
                 }
             }
-            return registerAvoiding(stale, access(), placeholders);
+            return avoiding(stale, () -> attempt.make(memory.address(), access()), placeholders);
         }
     }
 
     /** Keeps each region that gets a stale key, so the driver has to give another. */
-    private RdmaLibrary.Result registerAvoiding(Set<Integer> stale, int access, ResourceStack placeholders) {
+    private RdmaLibrary.Result avoiding(
+            Set<Integer> stale, Supplier<RdmaLibrary.Result> register, ResourceStack placeholders) {
         while (true) {
-            // Only the later call passes optional flags on, and drops them where the kernel has none.
-            RdmaLibrary.Result result = (access & Ibv.ACCESS_RELAXED_ORDERING) != 0
-                    ? verbs.call("ibv_reg_mr_iova2", domain, memory.address(), bytes, memory.address(), access)
-                    : verbs.call("ibv_reg_mr", domain, memory.address(), bytes, access);
+            RdmaLibrary.Result result = register.get();
             if (result.value() == NONE || !stale.contains(rkey(result.value()))) {
                 return result;
             }
@@ -246,8 +274,8 @@ final class MemoryRegion implements Registration {
         try {
             MemorySegment target = copy.segment().asSlice(intoPage);
             memory.read(memory.address(), target, 0, bytes);
-            RdmaLibrary.Result result =
-                    verbs.call("ibv_reg_mr_iova2", domain, target.address(), bytes, memory.address(), access());
+            RdmaLibrary.Result result = withFreshKey(
+                    (named, access) -> verbs.call("ibv_reg_mr_iova2", domain, target.address(), bytes, named, access));
             long registered = checked(result, "Use Linux 6.2 or later, or copy it to writable memory.");
             LOG.info(
                     "This kernel cannot pin a read-only mapping, so {} serves a copy of its {} bytes.",

@@ -7,11 +7,16 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gda.api.Access;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
+import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
+import dev.gda.api.base.AbstractDevice;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 
 /** The stand-in, like a ConnectX, gives a freed key to the next registration. */
@@ -39,6 +44,22 @@ class ReusedKeyTest extends WithFakeNic {
             assertThatThrownBy(() -> put(old, 8)).isInstanceOf(PostFailedException.class);
         }
         assertThat(place.get(JAVA_LONG, 0)).isEqualTo(7);
+    }
+
+    @Test
+    void aGuardedKeyIsKeptFromLocalRegionsTooButOnlyWhileItIsInUse() {
+        open();
+        MemorySegment place = Arena.ofAuto().allocate(JAVA_LONG);
+        AtomicBoolean inUse = new AtomicBoolean(true);
+        Set<Integer> keys = new HashSet<>();
+        for (int i = 0; i < 100; i++) {
+            try (Region guarded = device.register(place, Access.NONE)) {
+                AbstractDevice.guardKeys(guarded, inUse::get);
+                assertThat(keys.add(guarded.key())).as("a new key").isTrue();
+            }
+        }
+        inUse.set(false);
+        assertThat(device.register(place, Access.NONE).key()).isIn(keys);
     }
 
     private RemoteRegion serve(MemorySegment memory) {
