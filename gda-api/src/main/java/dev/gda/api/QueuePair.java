@@ -117,10 +117,10 @@ public interface QueuePair extends AutoCloseable {
     }
 
     /**
-     * A short cut for many puts or gets between two regions, for a provider that copies in software. Carries out as many
-     * of the leading pieces as it can finish during the call, behind all earlier posts, and returns how many: none by
-     * default. The caller posts the rest, and at least one more request to learn of a failure. Not for a queue pair that
-     * threads post to at once.
+     * A short cut for many puts or gets between two regions, or a long one, for a provider that copies in software. Takes
+     * as many of the leading pieces as it can move faster than posts, behind all earlier posts, and returns how many: none
+     * by default. The caller posts the rest, and at least one more request, whose completion tells of all. Until then it
+     * leaves the array alone. Not for a queue pair that threads post to at once.
      *
      * @param pieces three numbers for each: its offset in the destination, its offset in the source, and its length
      */

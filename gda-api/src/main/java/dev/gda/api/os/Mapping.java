@@ -42,6 +42,14 @@ public final class Mapping implements AutoCloseable {
         return segment;
     }
 
+    /**
+     * Returns the segment without its read-only mark, which makes copies take it for a file that may shrink. Only for
+     * memory whose size is sealed. A store to a read-only mapping ends the JVM.
+     */
+    public MemorySegment unmarked() {
+        return Arenas.view(Libc.memoryAt(segment.address(), segment.byteSize()), arena);
+    }
+
     /** Has {@code action} run when the mapping closes: after the regions registered later, and before it is unmapped. */
     @SuppressWarnings("restricted")
     void onClose(Runnable action) {

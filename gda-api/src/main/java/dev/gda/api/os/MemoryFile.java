@@ -16,17 +16,22 @@ public final class MemoryFile implements AutoCloseable {
 
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
     private static final int F_ADD_SEALS = 1033;
-    private static final int SEAL_SEAL_SHRINK_AND_GROW = 7;
+    private static final int SEAL_SEAL = 1;
+    private static final int SEAL_SHRINK_AND_GROW = 6;
+    private static final int SEAL_FUTURE_WRITE = 16;
     private static final int FALLOC_KEEP_SIZE_AND_PUNCH_HOLE = 3;
 
     private static final Map<MemorySegment.Scope, MemoryFile> OPEN = new ConcurrentHashMap<>();
 
     private final int descriptor;
     private final Mapping mapping;
+    private boolean takesSeals;
+    private boolean writtenOnlyHere;
     private boolean closed;
 
     private MemoryFile(int descriptor, long bytes, boolean writable) {
         this.descriptor = descriptor;
+        this.takesSeals = writable;
         this.mapping = new Mapping(descriptor, 0, bytes, writable);
         OPEN.put(segment().scope(), this);
         mapping.onClose(this::closeDescriptor);
@@ -55,7 +60,7 @@ public final class MemoryFile implements AutoCloseable {
                     "Raise 'ulimit -f', or ask for less (for a heap, with GDA_HEAP).");
             // With the size sealed, no peer can make our accesses fault by shrinking the file.
             check(
-                    Libc.call("fcntl", descriptor, F_ADD_SEALS, SEAL_SEAL_SHRINK_AND_GROW),
+                    Libc.call("fcntl", descriptor, F_ADD_SEALS, SEAL_SHRINK_AND_GROW),
                     "seal shared memory",
                     "Allow fcntl(F_ADD_SEALS) in the sandbox.");
             return new MemoryFile(descriptor, bytes, true);
@@ -95,7 +100,25 @@ public final class MemoryFile implements AutoCloseable {
     /** Returns the descriptor, which stays open as long as a region is registered on this memory. */
     public synchronized int descriptor() {
         requireOpen();
+        if (takesSeals) { // or a peer could add one that shuts the others out
+            takesSeals = false;
+            Libc.call("fcntl", descriptor, F_ADD_SEALS, SEAL_SEAL);
+        }
         return descriptor;
+    }
+
+    /**
+     * Leaves {@link #segment} as the only way to write the memory, so the descriptor can go to peers that may only read.
+     * Returns false once the descriptor has been given out, and before Linux 5.1.
+     */
+    public synchronized boolean sealAgainstWriters() {
+        requireOpen();
+        writtenOnlyHere |= takesSeals && Libc.call("fcntl", descriptor, F_ADD_SEALS, SEAL_FUTURE_WRITE) == 0;
+        return writtenOnlyHere;
+    }
+
+    public synchronized boolean isSealedAgainstWriters() {
+        return writtenOnlyHere;
     }
 
     public synchronized void discard(long offset, long bytes) {

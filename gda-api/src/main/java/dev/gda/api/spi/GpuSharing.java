@@ -1,6 +1,7 @@
 package dev.gda.api.spi;
 
 import dev.gda.api.GpuMemory;
+import dev.gda.api.concurrent.Waiter;
 
 /** A copier whose memory other ranks on this host can reach too. Found as {@link GpuCopier} is. Thread-safe. */
 public interface GpuSharing extends GpuCopier {
@@ -34,12 +35,26 @@ public interface GpuSharing extends GpuCopier {
         long compareSwap(long offset, long expected, long value);
 
         /**
-         * Copies the pieces whose numbers lie in {@code pieces} from index {@code start} up to {@code end}, all at once.
-         * Each has an offset behind {@code offset}, one behind {@code sourceOffset}, and a length; the caller has checked
-         * them. Returns true when that is complete, or false at once if it cannot be done faster than one by one.
+         * Starts the copy of many pieces, behind the lists that were started for this GPU before. Each has three numbers:
+         * an offset behind {@code offset}, one behind {@code sourceOffset}, and a length; the caller has checked them. By
+         * default they are copied one by one, within the call. Closing either memory waits for them.
          */
-        default boolean copyPieces(long offset, Shared source, long sourceOffset, long[] pieces, int start, int end) {
-            return false;
+        default StartedList startPieces(long offset, Shared source, long sourceOffset, long[] pieces) {
+            for (int at = 0; at < pieces.length; at += 3) {
+                copyFrom(offset + pieces[at], source, sourceOffset + pieces[at + 1], pieces[at + 2]);
+            }
+            return () -> true;
+        }
+    }
+
+    /** Copies that are under way. Both calls throw a {@link dev.gda.api.GdaException} if the GPU has failed. */
+    interface StartedList {
+        boolean isDone();
+
+        default void await() {
+            while (!isDone()) {
+                Waiter.giveWay();
+            }
         }
     }
 }

@@ -20,8 +20,8 @@ import dev.gda.shm.control.ControlArea;
 import dev.gda.shm.control.Membarrier;
 import dev.gda.shm.control.RemoteWriters;
 import dev.gda.shm.queue.DeviceResources;
-import dev.gda.shm.queue.ParallelReader;
 import dev.gda.shm.queue.ShmQueuePair;
+import dev.gda.shm.queue.SplitCopier;
 import dev.gda.shm.region.LocalRegion;
 import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RegionContext;
@@ -68,7 +68,7 @@ final class ShmDevice extends AbstractDevice {
             Membarrier barrier = resources.add(new Membarrier(), Membarrier::close);
             RemoteWriters writers =
                     resources.add(new RemoteWriters(barrier, settings.get(Settings.LIVENESS)), RemoteWriters::close);
-            ParallelReader reader = resources.add(new ParallelReader(settings.get(SPLIT)), ParallelReader::close);
+            SplitCopier copier = resources.add(new SplitCopier(settings.get(SPLIT)), SplitCopier::close);
             TargetAgent agent = resources.add(new TargetAgent(locals), TargetAgent::close);
             DescriptorServer server = resources.add(new DescriptorServer(), DescriptorServer::close);
             ControlArea control = resources.add(new ControlArea(server), ControlArea::close);
@@ -77,7 +77,7 @@ final class ShmDevice extends AbstractDevice {
                     locals,
                     new RegionTable<>(),
                     barrier,
-                    reader,
+                    copier,
                     server.offerConnection(agent::serve),
                     settings.get(ATTACH),
                     settings.get(Settings.LIVENESS));

@@ -58,6 +58,7 @@ final class AsyncWorker {
     private boolean busy;
 
     private boolean fenceDue;
+    private long @Nullable [] listDue;
 
     AsyncWorker(DeviceResources device, DataPath path, MessageRings messages, Ticket agent, int depth) {
         this.device = device;
@@ -103,6 +104,11 @@ final class AsyncWorker {
     /** Keeps the next get from running beside those before it. */
     void fence() {
         fenceDue = true;
+    }
+
+    /** Has the next transfer, which is between GPUs, move these pieces from its addresses on, and nothing else. */
+    void attach(long @Nullable [] pieces) {
+        listDue = pieces;
     }
 
     void inline(long number, MemorySegment source, long offset, PeerRegion remote, long to, int bytes) {
@@ -187,6 +193,7 @@ final class AsyncWorker {
         request.localAddress = at;
         request.remote = remote;
         request.remoteAddress = to;
+        request.pieces = listDue;
         request.fenced = fenceDue;
         fenceDue = false;
         return request;

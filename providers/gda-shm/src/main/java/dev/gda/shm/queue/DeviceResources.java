@@ -19,7 +19,7 @@ public record DeviceResources(
         RegionTable<LocalRegion> locals,
         RegionTable<PeerRegion> imports,
         Membarrier barrier,
-        ParallelReader reader,
+        SplitCopier copier,
         Ticket agent,
         boolean attaches,
         Duration liveness) {

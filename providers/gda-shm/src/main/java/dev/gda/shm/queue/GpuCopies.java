@@ -39,7 +39,11 @@ final class GpuCopies {
             if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote))) {
                 return false;
             }
-            copy(isGet, local, request.localAddress, remote, request.remoteAddress - remote.address, request.bytes);
+            if (request.pieces != null) {
+                startList(request, local, remote).await();
+            } else {
+                copy(isGet, local, request.localAddress, remote, request.remoteAddress - remote.address, request.bytes);
+            }
             if (isGet) {
                 path.endRead(remote, local, request.localAddress, request.bytes);
             }
@@ -51,6 +55,19 @@ final class GpuCopies {
         } finally {
             path.endWrite();
         }
+    }
+
+    static GpuSharing.StartedList startList(WorkRequest request, LocalRegion local, PeerRegion remote) {
+        GpuSharing.Shared ours = Objects.requireNonNull(local.gpu);
+        GpuSharing.Shared theirs = Objects.requireNonNull(remote.gpu);
+        long here = request.localAddress - local.address;
+        long there = request.remoteAddress - remote.address;
+        long[] pieces = Objects.requireNonNull(request.pieces);
+        GpuSharing.StartedList list = request.opcode == Opcode.GET
+                ? ours.startPieces(here, theirs, there, pieces)
+                : theirs.startPieces(there, ours, here, pieces);
+        request.pieces = null; // or the queue's slots would keep a thousand lists from the collector
+        return list;
     }
 
     static RequestError failed(RuntimeException cause) {

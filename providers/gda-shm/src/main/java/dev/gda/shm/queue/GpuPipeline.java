@@ -40,6 +40,9 @@ final class GpuPipeline implements PipelinePoller.Polled {
 
     private boolean lastWasGet;
 
+    /** Lists keep their order among themselves, but not with other copies, so the two kinds never run together. */
+    private boolean runsLists;
+
     /** The region whose owner has been told of writes that are under way. Only one can be named at a time. */
     private @Nullable PeerRegion writing;
 
@@ -141,9 +144,14 @@ final class GpuPipeline implements PipelinePoller.Polled {
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // under the lock
     private void retire() {
-        long reached = queue.finished < started ? Objects.requireNonNull(copies).completed() : 0;
-        while (queue.finished < started && queue.get(queue.finished).mark <= reached) {
+        long reached = queue.finished < started && !runsLists
+                ? Objects.requireNonNull(copies).completed()
+                : 0;
+        while (queue.finished < started) {
             WorkRequest request = queue.get(queue.finished);
+            if (runsLists ? !Objects.requireNonNull(request.list).isDone() : request.mark > reached) {
+                return;
+            }
             LocalRegion local = Objects.requireNonNull(request.local);
             if (request.opcode == Opcode.GET) {
                 path.endRead(Objects.requireNonNull(request.remote), local, request.localAddress, request.bytes);
@@ -176,9 +184,11 @@ final class GpuPipeline implements PipelinePoller.Polled {
     /** A request fails in its turn, so one that cannot start is tried again once it is the first. */
     private boolean tryStart(WorkRequest request, PeerRegion remote, boolean first) {
         boolean isGet = request.opcode == Opcode.GET;
-        if (!isGet && writing != null && !writing.equals(remote)) {
+        boolean isList = request.pieces != null;
+        if ((!isGet && writing != null && !writing.equals(remote)) || (!first && isList != runsLists)) {
             return false;
         }
+        runsLists = isList;
         LocalRegion local = Objects.requireNonNull(request.local);
         boolean held = false;
         try {
@@ -186,7 +196,11 @@ final class GpuPipeline implements PipelinePoller.Polled {
             held = true;
             writing = isGet ? writing : remote;
             if (isGet ? path.beginRead(remote) : path.beginWrite(remote)) {
-                request.mark = start(request, local, remote);
+                if (isList) {
+                    request.list = GpuCopies.startList(request, local, remote);
+                } else {
+                    request.mark = start(request, local, remote);
+                }
                 return true;
             }
         } catch (RuntimeException e) {
@@ -229,7 +243,9 @@ final class GpuPipeline implements PipelinePoller.Polled {
     /** Waits out the copies that are under way, and counts none of them. */
     private void abandon() {
         try {
-            if (queue.finished < started) {
+            if (queue.finished < started && runsLists) {
+                Objects.requireNonNull(queue.get(started - 1).list).await();
+            } else if (queue.finished < started) {
                 Objects.requireNonNull(copies).await();
             }
         } catch (GdaException _) {

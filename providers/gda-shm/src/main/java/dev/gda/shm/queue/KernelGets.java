@@ -1,11 +1,12 @@
 package dev.gda.shm.queue;
 
-import dev.gda.api.Status;
-import dev.gda.api.os.FileStatus;
+import dev.gda.api.os.KernelCopy;
+import dev.gda.api.os.Libc;
 import dev.gda.shm.region.LocalRegion;
 import dev.gda.shm.region.PeerFile;
 import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RequestError;
+import java.lang.foreign.MemorySegment;
 
 /**
  * Has the kernel read a peer's memory that is not mapped here: from its file, or by cross-memory attach. Writes never go
@@ -13,14 +14,16 @@ import dev.gda.shm.region.RequestError;
  * inherited the process id.
  */
 final class KernelGets {
+    private static final MemorySegment ADDRESS_SPACE = Libc.memoryAt(0, Long.MAX_VALUE);
+
     private final DataPath path;
-    private final ParallelReader reader;
+    private final SplitCopier copier;
     private int process;
 
     /** With a {@code process} of 0 it never tries to attach. */
-    KernelGets(DataPath path, ParallelReader reader, int process) {
+    KernelGets(DataPath path, SplitCopier copier, int process) {
         this.path = path;
-        this.reader = reader;
+        this.copier = copier;
         this.process = process;
     }
 
@@ -39,7 +42,7 @@ final class KernelGets {
         to.memory.hold();
         try {
             whole = file == null
-                    ? reader.read(false, process, address, localAddress, bytes)
+                    ? attach(process, address, localAddress, bytes)
                     : readFile(file, address, localAddress, bytes);
         } finally {
             to.memory.drop();
@@ -53,14 +56,23 @@ final class KernelGets {
         return whole;
     }
 
+    private boolean attach(int owner, long address, long localAddress, long bytes) {
+        return bytes < SplitCopier.SHORTEST // which allocates nothing
+                ? KernelCopy.fromProcess(owner, address, ADDRESS_SPACE, localAddress, bytes)
+                : copier.copy(
+                        bytes,
+                        bytes,
+                        (at, part) ->
+                                KernelCopy.fromProcess(owner, address + at, ADDRESS_SPACE, localAddress + at, part));
+    }
+
     private boolean readFile(PeerFile file, long address, long localAddress, long bytes) {
-        int descriptor = file.hold();
+        file.hold();
         try {
-            boolean whole = reader.read(true, descriptor, file.offsetOf(address), localAddress, bytes);
-            // Even after a whole read: one that races with a truncation can copy the zeros that this leaves in a page.
-            if (FileStatus.size(descriptor) < file.offsetOf(address) + bytes) {
-                throw new RequestError(Status.REMOTE_ACCESS, "the file has been cut short since it was mapped");
-            }
+            boolean whole = bytes < SplitCopier.SHORTEST
+                    ? file.read(address, localAddress, bytes)
+                    : copier.copy(bytes, bytes, (at, part) -> file.read(address + at, localAddress + at, part));
+            file.requireReaches(address + bytes);
             return whole;
         } finally {
             file.drop();

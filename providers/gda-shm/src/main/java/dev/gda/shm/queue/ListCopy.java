@@ -1,12 +1,10 @@
 package dev.gda.shm.queue;
 
 import dev.gda.api.GdaException;
-import dev.gda.api.Operation;
 import dev.gda.api.os.KernelCopy;
 import dev.gda.api.os.Memmove;
-import dev.gda.api.spi.GpuSharing;
 import dev.gda.shm.region.LocalRegion;
-import dev.gda.shm.region.MemoryRange;
+import dev.gda.shm.region.PeerFile;
 import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RequestError;
 import java.lang.foreign.MemorySegment;
@@ -14,16 +12,15 @@ import java.lang.invoke.VarHandle;
 import java.util.Objects;
 
 /**
- * Many pieces between two regions that are both mapped here or both on GPUs, or read by cross-memory attach, with one check and one fence for a run of
- * them. It stops at whatever would fail or wait, and leaves that to an ordinary post.
+ * The pieces of {@link dev.gda.api.QueuePair#tryCopyPieces} between two regions. In host memory they are copied in runs,
+ * each with one check and one fence, and with the {@link SplitCopier}'s help. That stops at whatever would fail or wait,
+ * and leaves it to an ordinary post.
  */
 final class ListCopy {
-    private static final int WORDS = 3;
+    static final int WORDS = 3;
 
     /** One run is one write, which deregistration may have to wait for. */
-    private static final long HOST_RUN_BYTES = 4 << 20;
-
-    private static final long GPU_RUN_BYTES = 1 << 30;
+    private static final long RUN_BYTES = 16 << 20;
 
     private final boolean isGet;
     private final LocalRegion local;
@@ -31,19 +28,10 @@ final class ListCopy {
     private final long destBase;
     private final long sourceBase;
     private final long[] pieces;
+    private long runBytes;
 
-    /** The process to attach to, or 0. */
-    private final int process;
-
-    private ListCopy(
-            boolean isGet,
-            LocalRegion local,
-            long localAddress,
-            PeerRegion remote,
-            long remoteAddress,
-            long[] pieces,
-            int process) {
-        this.process = process;
+    ListCopy(
+            boolean isGet, LocalRegion local, long localAddress, PeerRegion remote, long remoteAddress, long[] pieces) {
         this.isGet = isGet;
         this.local = local;
         this.remote = remote;
@@ -52,29 +40,29 @@ final class ListCopy {
         this.pieces = pieces;
     }
 
-    /** See {@link dev.gda.api.QueuePair#tryCopyPieces}. */
-    static int carryOut(
-            DataPath path,
-            KernelGets kernel,
-            Operation operation,
-            long localAddress,
-            int localKey,
-            long remoteAddress,
-            int remoteKey,
-            long[] pieces) {
-        boolean isGet = operation == Operation.GET;
+    /** Tells whether it is a list for one kernel, with all of it in range. */
+    boolean isForGpu() {
+        return local.gpu != null
+                && remote.gpu != null
+                && pieces.length > WORDS
+                && endOfRun(0, Long.MAX_VALUE, Long.MAX_VALUE) == pieces.length
+                && runBytes > 0;
+    }
+
+    /** Returns how many of the leading pieces it has copied. */
+    int copyOnHost(DataPath path, KernelGets kernel, SplitCopier copier) {
+        int process = kernel.processOf(remote);
+        if (local.plain == null || (remote.mapped == null && !(isGet && (process != 0 || remote.file != null)))) {
+            return 0;
+        }
         int done = 0;
         try {
-            LocalRegion local = path.local(localKey, localAddress, 0, isGet);
-            PeerRegion remote = path.remote(remoteKey, remoteAddress, 0, isGet ? MemoryRange.READ : MemoryRange.WRITE);
-            int process = isGet && local.plain != null ? kernel.processOf(remote) : 0;
-            if (process != 0
-                    || (local.plain != null && remote.mapped != null)
-                    || (local.gpu != null && remote.gpu != null)) {
-                ListCopy list = new ListCopy(isGet, local, localAddress, remote, remoteAddress, pieces, process);
-                for (int end; (end = list.endOfRun(done)) > done && list.copyRun(path, done, end); ) {
-                    done = end;
+            while (done + WORDS <= pieces.length) {
+                int end = endOfRun(done, RUN_BYTES, SplitCopier.SHORTEST - 1);
+                if (end > done ? !copyRun(path, copier, process, done, end) : !copyLong(path, kernel, copier, done)) {
+                    break;
                 }
+                done = Math.max(end, done + WORDS);
             }
         } catch (RequestError | GdaException | IllegalStateException reportedByThePost) {
             // The piece that is next meets the same.
@@ -82,32 +70,69 @@ final class ListCopy {
         return done / WORDS;
     }
 
-    private int endOfRun(int start) {
+    /** Sets {@link #runBytes}. A run ends before a piece that is out of range or too long. */
+    private int endOfRun(int start, long mostBytes, long longestPiece) {
         long destRoom = (isGet ? local.size : remote.size) - destBase;
         long sourceRoom = (isGet ? remote.size : local.size) - sourceBase;
-        long left = local.gpu == null ? HOST_RUN_BYTES : GPU_RUN_BYTES;
+        long left = mostBytes;
         int at = start;
-        int most = process == 0 ? pieces.length : Math.min(pieces.length, start + WORDS * KernelCopy.MOST_PIECES);
-        for (; at + WORDS <= most; at += WORDS) {
+        for (; at + WORDS <= pieces.length; at += WORDS) {
+            long to = pieces[at];
+            long from = pieces[at + 1];
             long bytes = pieces[at + 2];
-            left -= bytes;
-            if ((pieces[at] | pieces[at + 1] | bytes | left) < 0
-                    || pieces[at] > destRoom - bytes
-                    || pieces[at + 1] > sourceRoom - bytes) {
+            if ((to | from | bytes | (left - bytes) | (longestPiece - bytes)) < 0
+                    || to > destRoom - bytes
+                    || from > sourceRoom - bytes) {
                 break;
             }
+            left -= bytes;
         }
+        runBytes = mostBytes - left;
         return at;
     }
 
-    private boolean copyRun(DataPath path, int start, int end) {
+    private boolean copyRun(DataPath path, SplitCopier copier, int process, int start, int end) {
+        SplitCopier.Work work = (first, count) -> {
+            int from = start + WORDS * (int) first;
+            int upTo = from + WORDS * (int) count;
+            return remote.mapped != null
+                    ? copyMapped(from, upTo)
+                    : remote.file != null ? readFile(remote.file, from, upTo) : attach(process, from, upTo);
+        };
+        return guarded(path, copier, (end - start) / WORDS, runBytes, work, start, end);
+    }
+
+    private boolean copyLong(DataPath path, KernelGets kernel, SplitCopier copier, int at) {
+        long bytes = pieces[at + 2];
+        if (endOfRun(at, bytes, bytes) == at) {
+            return false;
+        }
+        boolean whole = true;
+        for (long done = 0; whole && done < bytes; done += RUN_BYTES) {
+            long to = destBase + pieces[at] + done;
+            long from = sourceBase + pieces[at + 1] + done;
+            long run = Math.min(RUN_BYTES, bytes - done);
+            SplitCopier.Work work = (first, count) -> {
+                Memmove.copyOut(source(), from + first, dest(), to + first, count);
+                return true;
+            };
+            whole = remote.mapped == null
+                    ? kernel.tryGet(local, local.address + to, remote, remote.address + from, run)
+                    : guarded(path, copier, run, run, work, at, at + WORDS);
+        }
+        return whole;
+    }
+
+    /** Does work on the pieces from {@code start} up to {@code end} as one request. */
+    private boolean guarded(
+            DataPath path, SplitCopier copier, long units, long bytes, SplitCopier.Work work, int start, int end) {
         boolean moved;
         local.memory.hold();
         try {
             if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote))) {
                 return false;
             }
-            moved = move(start, end);
+            moved = copier.copy(units, bytes, work);
         } finally {
             path.endWrite();
             local.memory.drop();
@@ -121,20 +146,47 @@ final class ListCopy {
         return moved && !stale;
     }
 
-    private boolean move(int start, int end) {
-        if (process != 0) {
-            return KernelCopy.fromProcess(
-                    process, remote.address + sourceBase, local.address + destBase, pieces, start, end);
-        } else if (local.gpu != null) {
-            GpuSharing.Shared there = Objects.requireNonNull(remote.gpu);
-            return (isGet ? local.gpu : there)
-                    .copyPieces(destBase, isGet ? there : local.gpu, sourceBase, pieces, start, end);
-        }
-        MemorySegment dest = Objects.requireNonNull(isGet ? local.plain : remote.mapped);
-        MemorySegment source = Objects.requireNonNull(isGet ? remote.mapped : local.plain);
+    private boolean copyMapped(int start, int end) {
+        MemorySegment dest = dest();
+        MemorySegment source = source();
         for (int at = start; at < end; at += WORDS) {
             Memmove.copyOut(source, sourceBase + pieces[at + 1], dest, destBase + pieces[at], pieces[at + 2]);
         }
         return true;
+    }
+
+    private boolean attach(int process, int start, int end) {
+        boolean whole = true;
+        for (int at = start; whole && at < end; at += WORDS * KernelCopy.MOST_PIECES) {
+            int upTo = Math.min(end, at + WORDS * KernelCopy.MOST_PIECES);
+            whole = KernelCopy.fromProcess(
+                    process, remote.address + sourceBase, local.address + destBase, pieces, at, upTo);
+        }
+        return whole;
+    }
+
+    private boolean readFile(PeerFile file, int start, int end) {
+        file.hold();
+        try {
+            boolean whole = true;
+            long reach = 0;
+            for (int at = start; whole && at < end; at += WORDS) {
+                long from = remote.address + sourceBase + pieces[at + 1];
+                whole = file.read(from, local.address + destBase + pieces[at], pieces[at + 2]);
+                reach = Math.max(reach, from + pieces[at + 2]);
+            }
+            file.requireReaches(reach);
+            return whole;
+        } finally {
+            file.drop();
+        }
+    }
+
+    private MemorySegment dest() {
+        return Objects.requireNonNull(isGet ? local.plain : remote.mapped);
+    }
+
+    private MemorySegment source() {
+        return Objects.requireNonNull(isGet ? remote.mapped : local.plain);
     }
 }

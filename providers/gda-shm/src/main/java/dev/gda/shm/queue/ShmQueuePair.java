@@ -3,6 +3,7 @@ package dev.gda.shm.queue;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.Post;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.base.AbstractQueuePair;
@@ -79,7 +80,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
                 context.regions().startup());
         path = new DataPath(context, slot.memory, id, peerSlot, peerInstance(), peerBarriers);
         messages = new MessageRings(slot.memory, depths, peerSlot.memory, peerDepths);
-        kernel = new KernelGets(path, context.reader(), context.attaches() ? peerSlot.process() : 0);
+        kernel = new KernelGets(path, context.copier(), context.attaches() ? peerSlot.process() : 0);
         worker = new AsyncWorker(context, path, messages, agent, depths.send());
         context.regions().writers().add(peerSlot);
         synchronized (stateLock) {
@@ -185,9 +186,31 @@ public final class ShmQueuePair extends AbstractQueuePair {
     @Override
     public int tryCopyPieces(
             Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long[] pieces) {
-        return connected && worker.isIdle()
-                ? ListCopy.carryOut(path, kernel, operation, localAddress, localKey, remoteAddress, remoteKey, pieces)
-                : 0;
+        if (!connected) {
+            return 0;
+        }
+        boolean isGet = operation == Operation.GET;
+        ListCopy list;
+        try {
+            LocalRegion local = path.local(localKey, localAddress, 0, isGet);
+            PeerRegion remote = path.remote(remoteKey, remoteAddress, 0, isGet ? MemoryRange.READ : MemoryRange.WRITE);
+            list = new ListCopy(isGet, local, localAddress, remote, remoteAddress, pieces);
+        } catch (RequestError reportedByThePost) {
+            return 0;
+        }
+        if (!list.isForGpu()) {
+            return worker.isIdle() ? list.copyOnHost(path, kernel, context.copier()) : 0;
+        }
+        // The list rides on a request for one byte at the two addresses, which gives it a place in the queue.
+        worker.attach(pieces);
+        try {
+            boolean posted = isGet
+                    ? tryGet(localAddress, localKey, remoteAddress, remoteKey, 1, Post.DEFAULT, 0)
+                    : tryPut(localAddress, localKey, remoteAddress, remoteKey, 1, Post.DEFAULT, 0);
+            return posted ? pieces.length / ListCopy.WORDS : 0;
+        } finally {
+            worker.attach(null);
+        }
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.gda.shm.queue;
 
+import dev.gda.api.spi.GpuSharing;
 import dev.gda.shm.agent.Opcode;
 import dev.gda.shm.region.LocalRegion;
 import dev.gda.shm.region.PeerRegion;
@@ -27,6 +28,12 @@ final class WorkRequest {
     long expected;
     long value;
     boolean fenced;
+
+    /** A list between GPUs, which stands in for {@link #bytes}, until it has been started. */
+    long @Nullable [] pieces;
+
+    /** Set in place of {@link #mark} for a list. */
+    GpuSharing.@Nullable StartedList list;
 
     /** What the GPU's queue has reached once this is done. */
     long mark;

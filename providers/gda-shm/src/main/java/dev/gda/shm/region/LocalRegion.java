@@ -126,7 +126,7 @@ public final class LocalRegion extends MemoryRange implements Registration {
         if (gpu != null) {
             out.putBytes(gpu.describe());
         }
-        if (path != AccessPath.MAPPING) {
+        if (!path.isMapped()) {
             UUID shared = Objects.requireNonNullElseGet(secret, UUID::randomUUID);
             secret = shared;
             BY_SECRET.put(shared, this);

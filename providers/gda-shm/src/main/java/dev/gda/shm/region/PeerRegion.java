@@ -57,12 +57,15 @@ public final class PeerRegion extends MemoryRange implements Import {
         owner = remote.owner();
         ownerKey = in.getInt();
         AccessPath path = in.getEnum(AccessPath.class);
+        if (path == AccessPath.READ_MAPPING && rights != READ) {
+            throw in.damaged("it has more rights than its memory allows"); // only they keep stores off the mapping
+        }
         mayAttach = path == AccessPath.ATTACH;
         Source source =
                 path.passesDescriptor() ? new Source(Ticket.read(in), in.getLong(0, address), address, size) : null;
         byte[] gpuDescription = path == AccessPath.GPU ? in.getBytes() : null;
-        secretHigh = path == AccessPath.MAPPING ? 0 : in.getLong();
-        secretLow = path == AccessPath.MAPPING ? 0 : in.getLong();
+        secretHigh = path.isMapped() ? 0 : in.getLong();
+        secretLow = path.isMapped() ? 0 : in.getLong();
         LocalRegion original = mayAttach ? LocalRegion.BY_SECRET.get(new UUID(secretHigh, secretLow)) : null;
         inProcess = original != null && original.rights == rights ? original.memory : null;
         slot = PeerSlot.open(in, Long.BYTES, WHAT, context.startup());
@@ -71,13 +74,17 @@ public final class PeerRegion extends MemoryRange implements Import {
             if (source != null && isDeregistered()) {
                 throw Ticket.withdrawn(WHAT); // though this process may still have it open
             }
-            ImportCache<Mapping>.Entry mapping = source != null && path == AccessPath.MAPPING
-                    ? MAPPINGS.hold(source, () -> map(source, in, context.startup()))
+            ImportCache<Mapping>.Entry mapping = source != null && path.isMapped()
+                    ? MAPPINGS.hold(source, () -> map(source, path == AccessPath.MAPPING, in, context.startup()))
                     : null;
             ImportCache<PeerFile>.Entry opened = source != null && path == AccessPath.FILE
                     ? FILES.hold(source, () -> open(source, in, context.startup()))
                     : null;
-            mapped = mapping == null ? null : mapping.value().segment();
+            mapped = mapping == null
+                    ? null
+                    : path == AccessPath.MAPPING
+                            ? mapping.value().segment()
+                            : mapping.value().unmarked();
             file = opened == null ? null : opened.value();
             gpu = gpuDescription == null ? null : context.attachGpu(gpuDescription);
             closeMemory = mapping != null ? mapping::drop : opened != null ? opened::drop : this::closeGpu;
@@ -97,7 +104,7 @@ public final class PeerRegion extends MemoryRange implements Import {
 
     @Override
     public @Nullable MemorySegment mapped() {
-        return mapped;
+        return (rights & WRITE) == 0 ? null : mapped;
     }
 
     @Override
@@ -113,14 +120,14 @@ public final class PeerRegion extends MemoryRange implements Import {
         }
     }
 
-    private static Mapping map(Source source, WireReader in, Duration limit) {
+    private static Mapping map(Source source, boolean writable, WireReader in, Duration limit) {
         try (Ticket.Grant grant = source.ticket.redeem(WHAT, limit)) {
             if (grant.descriptors().size() != 1
                     || (source.address - source.offset) % PAGE_ALIGNED != 0
                     || FileStatus.size(grant.descriptors().getFirst()) < source.offset + source.size) {
                 throw in.damaged("it does not match the memory that it names");
             }
-            return new Mapping(grant.descriptors().getFirst(), source.offset, source.size, true);
+            return new Mapping(grant.descriptors().getFirst(), source.offset, source.size, writable);
         }
     }
 
@@ -131,6 +138,7 @@ public final class PeerRegion extends MemoryRange implements Import {
             grant.close();
             throw in.damaged("it does not match the file that it names");
         }
-        return new PeerFile(grant.descriptors().getFirst(), source.address - source.offset);
+        return new PeerFile(
+                grant.descriptors().getFirst(), source.address - source.offset, source.offset + source.size);
     }
 }

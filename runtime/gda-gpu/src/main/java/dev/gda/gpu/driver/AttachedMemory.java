@@ -46,16 +46,14 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     }
 
     @Override
-    public boolean copyPieces(
-            long offset, GpuSharing.Shared source, long sourceOffset, long[] pieces, int start, int end) {
+    public GpuSharing.StartedList startPieces(long offset, GpuSharing.Shared source, long sourceOffset, long[] pieces) {
         AttachedMemory from = (AttachedMemory) source;
         CopyKernel kernel = context.copyKernel.kernel();
         if (kernel == null || !mapped || !from.isMappedFor(context.copyKernel)) {
-            return false;
+            return KernelCopyQueue.Memory.super.startPieces(offset, source, sourceOffset, pieces);
         }
-        lifetime.run(() -> from.lifetime.run(
-                () -> kernel.lists.copy(at(offset, 0), from.at(sourceOffset, 0), pieces, start, end)));
-        return true;
+        return lifetime.get(
+                () -> from.lifetime.get(() -> kernel.lists.start(at(offset, 0), from.at(sourceOffset, 0), pieces)));
     }
 
     @Override
@@ -80,6 +78,7 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
             CopyKernel kernel = context.copyKernel.kernel();
             if (kernel != null) {
                 kernel.drain();
+                kernel.lists.drain();
             }
             attachment.close();
             memory.close();

@@ -97,8 +97,8 @@ final class CopyKernel {
         threads = Math.min(MOST_THREADS, warps * driver.attribute(context.device, Constant.WARP_SIZE));
         long module = modules.compile(CopyMailbox.SOURCE, List.of());
         function = modules.function(module, "copies");
-        lists = new ListKernel(context, driverCopies, modules.function(module, "listCopies"));
         try {
+            lists = new ListKernel(context, driverCopies, modules.function(module, "listCopies"), resources);
             stream = CopyStreams.createUrgent(context, resources);
             long boardBytes = CopyMailbox.TYPES.layout("Board").byteSize();
             board = context.allocate(DriverCall.ALLOCATE, boardBytes);

@@ -27,6 +27,7 @@ public final class CopyStreams {
     private final DriverContext context;
     private final ResourceStack resources = new ResourceStack();
     private final ConcurrentLinkedDeque<CopyStream> free = new ConcurrentLinkedDeque<>();
+    private final long spare;
     private final Semaphore available = new Semaphore(STREAMS);
 
     CopyStreams(DriverContext context) {
@@ -38,6 +39,7 @@ public final class CopyStreams {
                 resources.add(() -> context.status(DriverCall.FREE_PINNED, stage));
                 free.add(new CopyStream(stream, Libc.memoryAt(stage, STAGE_BYTES)));
             }
+            spare = free.getLast().stream;
             warmUp();
         } catch (RuntimeException e) {
             throw resources.closeAfter(e);
@@ -49,6 +51,11 @@ public final class CopyStreams {
         long stream = context.result(DriverCall.STREAM_CREATE, context.driver.value(Constant.NON_BLOCKING), URGENT);
         owner.add(() -> context.status(DriverCall.STREAM_DESTROY, stream));
         return stream;
+    }
+
+    /** The stream that is used least. Work that never waits for anything may share it. */
+    long spareStream() {
+        return spare;
     }
 
     public void write(long address, MemorySegment source) {

@@ -245,8 +245,10 @@ extern "C" __global__ void __launch_bounds__(1024) copies(Mailbox* mailbox, Boar
 }
 
 // Copies a whole list at once, with all multiprocessors. It lies in host memory, as two offsets and a length for each
-// piece. Reading that takes microseconds, so a block reads all its pieces together.
-extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u64 count, u64 each, char* target, const char* source) {
+// piece. Reading that takes microseconds, so a block reads all its pieces together. The blocks of all launches count
+// themselves, and the one that makes it `lastBlock` tells the host.
+extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u64 count, u64 each, char* target, const char* source,
+                                                             u64* blocksDone, u64 lastBlock, u64* ended, u64 number) {
     __shared__ u64 words[3 * 32];
     for (u64 first = blockInGrid() * each; first < count; first += gridBlocks() * each) {
         u64 mine = 3 * smaller(each, count - first);
@@ -258,5 +260,12 @@ extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u6
             copy(Block(), target + words[at], source + words[at + 1], words[at + 2]);
         }
         Block::sync();
+    }
+    if (threadInBlock() == 0) {
+        fenceGpu();  // the block's data comes before its count, and the last block's fence carries that to the host
+        if (fetchAdd(blocksDone, 1) + 1 == lastBlock) {
+            fenceSystem();
+            storeRelaxed(ended, number);
+        }
     }
 }

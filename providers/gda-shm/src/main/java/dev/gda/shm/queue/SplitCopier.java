@@ -1,10 +1,8 @@
 package dev.gda.shm.queue;
 
 import dev.gda.api.concurrent.Waiter;
-import dev.gda.api.os.KernelCopy;
-import dev.gda.api.os.Libc;
 import dev.gda.api.os.Threads;
-import java.lang.foreign.MemorySegment;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -13,22 +11,26 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A thread that takes pieces of a long read while the poster takes the others, since one core cannot use the memory's
- * bandwidth. The poster never waits for it to start. It serves one read at a time, and comes with the first.
+ * A thread that takes parts of a long copy while the poster takes the others, since one core cannot use the memory's
+ * bandwidth. The poster never waits for it to start. It serves one copy at a time, and comes with the first.
  * Thread-safe.
  */
-public final class ParallelReader implements AutoCloseable {
-    /** A shorter read is over before a sleeping thread has woken. */
-    private static final long SHORTEST = 512 * 1024;
+public final class SplitCopier implements AutoCloseable {
+    /** A shorter copy is over before a sleeping thread has woken. */
+    static final long SHORTEST = 512 * 1024;
 
-    private static final long LONGEST_PIECE = 1024 * 1024;
+    private static final long LONGEST_PART = 1024 * 1024;
     private static final long STAY_AWAKE_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
-
-    private static final MemorySegment ADDRESS_SPACE = Libc.memoryAt(0, Long.MAX_VALUE);
 
     private static final int IDLE = 0;
     private static final int OFFERED = 1;
     private static final int HELPING = 2;
+
+    /** A copy made of units, such as bytes or pieces. */
+    interface Work {
+        /** Returns whether all of these went. */
+        boolean copy(long first, long count);
+    }
 
     private final boolean enabled;
     private final AtomicBoolean taken = new AtomicBoolean();
@@ -37,38 +39,30 @@ public final class ParallelReader implements AutoCloseable {
     /** Its changes order the plain fields below: the poster's before OFFERED, the helper's before IDLE. */
     private final AtomicInteger phase = new AtomicInteger();
 
-    private boolean isFile;
-    private int source;
-    private long from;
-    private long to;
-    private long bytes;
+    private @Nullable Work work;
+    private long units;
+    private long unitsPerPart;
     private boolean helperFailed;
 
     private volatile @Nullable Thread thread;
     private volatile boolean closed;
 
-    public ParallelReader(boolean enabled) {
+    public SplitCopier(boolean enabled) {
         this.enabled = enabled && Runtime.getRuntime().availableProcessors() > 1;
     }
 
-    /**
-     * Has the kernel read to an address that the caller holds, and returns whether all came. Nothing is written after it
-     * returns.
-     *
-     * @param source a descriptor with {@code from} as the offset, or else a process id with it as the address
-     */
-    boolean read(boolean isFile, int source, long from, long to, long bytes) {
+    /** Returns whether all units went, which are {@code bytes} together. Nothing is written after it returns. */
+    boolean copy(long units, long bytes, Work work) {
         if (!enabled || bytes < SHORTEST || !taken.compareAndSet(false, true)) {
-            return readAlone(isFile, source, from, to, bytes);
+            return work.copy(0, units);
         }
         try {
-            this.isFile = isFile;
-            this.source = source;
-            this.from = from;
-            this.to = to;
-            this.bytes = bytes;
+            this.work = work;
+            this.units = units;
+            this.unitsPerPart = Math.ceilDiv(units, Math.max(2, Math.ceilDiv(bytes, LONGEST_PART)));
             return share();
         } finally {
+            this.work = null;
             taken.set(false);
         }
     }
@@ -93,7 +87,7 @@ public final class ParallelReader implements AutoCloseable {
         LockSupport.unpark(thread);
         boolean whole;
         try {
-            whole = readPieces(false);
+            whole = copyParts(false);
         } finally {
             while (phase.compareAndExchange(OFFERED, IDLE) == HELPING) {
                 Waiter.giveWay();
@@ -114,7 +108,9 @@ public final class ParallelReader implements AutoCloseable {
             if (phase.get() == OFFERED && phase.compareAndSet(OFFERED, HELPING)) {
                 try {
                     helperFailed = true;
-                    helperFailed = !readPieces(true);
+                    helperFailed = !copyParts(true);
+                } catch (RuntimeException memoryClosed) {
+                    // The poster meets the same when it tries again.
                 } finally {
                     phase.set(IDLE);
                 }
@@ -128,23 +124,15 @@ public final class ParallelReader implements AutoCloseable {
         }
     }
 
-    /** The two work from opposite ends, so that a buffer's halves stay in their cores' caches from read to read. */
-    private boolean readPieces(boolean backwards) {
-        long piece = Math.min(Math.ceilDiv(bytes, 2), LONGEST_PIECE);
-        long pieces = Math.ceilDiv(bytes, piece);
-        for (long done = 0; claimed.getAndIncrement() < pieces; done++) {
-            long at = piece * (backwards ? pieces - 1 - done : done);
-            long length = Math.min(piece, bytes - at);
-            if (!readAlone(isFile, source, from + at, to + at, length)) {
+    /** The two work from opposite ends, so that a buffer's halves stay in their cores' caches from copy to copy. */
+    private boolean copyParts(boolean backwards) {
+        long parts = Math.ceilDiv(units, unitsPerPart);
+        for (long done = 0; claimed.getAndIncrement() < parts; done++) {
+            long first = unitsPerPart * (backwards ? parts - 1 - done : done);
+            if (!Objects.requireNonNull(work).copy(first, Math.min(unitsPerPart, units - first))) {
                 return false;
             }
         }
         return true;
-    }
-
-    private static boolean readAlone(boolean isFile, int source, long from, long to, long bytes) {
-        return isFile
-                ? KernelCopy.fromFile(source, from, ADDRESS_SPACE, to, bytes)
-                : KernelCopy.fromProcess(source, from, ADDRESS_SPACE, to, bytes);
     }
 }
