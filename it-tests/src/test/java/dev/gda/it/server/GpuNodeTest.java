@@ -11,6 +11,7 @@ import dev.gda.api.Access;
 import dev.gda.api.Settings;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
+import dev.gda.gpu.GpuGraph;
 import dev.gda.gpu.GpuProgram;
 import dev.gda.gpu.GpuStream;
 import dev.gda.gpu.PinnedMemory;
@@ -29,6 +30,7 @@ import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -45,6 +47,7 @@ class GpuNodeTest {
     private static final int SIZE = 640 << 10;
     private static final int PAGE = 40 << 10;
     private static final String NO_GPUDIRECT = "no GPUDirect";
+    private static final String BLOCKED = "NICs that register GPU memory and do not reach it";
     private static final String KERNELS = """
             #include <gda/platform.h>
             extern "C" __global__ void storeOnceTold(const gda::u64* told, gda::u64* word) {
@@ -59,7 +62,7 @@ class GpuNodeTest {
 
     static List<String> ways() {
         List<String> ways = new ArrayList<>(Nodes.providers());
-        ways.addAll(Matrix.pick(List.<String>of(), List.of(NO_GPUDIRECT)));
+        ways.addAll(Matrix.pick(List.<String>of(), List.of(NO_GPUDIRECT, BLOCKED)));
         return ways;
     }
 
@@ -122,6 +125,43 @@ class GpuNodeTest {
         assertOrdered(gpu, pair.client(), pair.toServer(), pair.share(served.buffer));
     }
 
+    /** More lists than the kernel has slots for, one of them longer than a slot, with plain copies in between. */
+    @Test
+    void listsThatAreOutstandingTogetherTakeEffectInOrder() {
+        Gpu gpu = openGpu();
+        Node server = nodes.open(on("shm"));
+        Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
+        Connection connection = pair.toServer();
+        Place local = Place.of("gpu", pair.client(), gpu);
+        Place served = Place.of("gpu", server, gpu);
+        RemoteBuffer remote = pair.share(served.buffer);
+        local.fill(1L << 32);
+        served.fill(2L << 32);
+        MemorySegment here = local.contents();
+        MemorySegment there = served.contents();
+        List<CompletableFuture<Void>> transfers = new ArrayList<>();
+        for (int round = 0; round < 12; round++) {
+            int page = round == 5 ? 16 : PAGE;
+            int[] to = Arrays.copyOf(Nodes.shuffled(SIZE / page, round), SIZE / page / 4);
+            int[] from = Arrays.copyOf(Nodes.shuffled(SIZE / page, ~round), to.length);
+            boolean isPut = round % 3 > 0;
+            Transfer list = Transfer.pages(page, to, from);
+            transfers.add(
+                    isPut ? connection.put(remote, local.buffer, list) : connection.get(local.buffer, remote, list));
+            for (int i = 0; i < to.length; i++) {
+                MemorySegment.copy(
+                        isPut ? here : there, (long) from[i] * page, isPut ? there : here, (long) to[i] * page, page);
+            }
+            if (round == 10) {
+                transfers.add(connection.put(remote, 8, local.buffer, 0, SIZE / 2));
+                MemorySegment.copy(here, 0, there, 8, SIZE / 2);
+            }
+        }
+        transfers.forEach(Nodes::await);
+        assertThat(local.contents().mismatch(here)).isEqualTo(-1);
+        assertThat(served.contents().mismatch(there)).isEqualTo(-1);
+    }
+
     @Test
     @FullMatrixOnly
     void soItDoesBetweenProcesses() {
@@ -156,6 +196,17 @@ class GpuNodeTest {
                     throw new IllegalArgumentException("thrown on purpose");
                 })))
                 .hasMessageContaining("on purpose");
+        assertThat(GpuNode.of(node, gpu)).isSameAs(onGpu);
+        GpuBuffer other = gpu.allocate(8);
+        GpuBuffer source = gpu.allocate(8);
+        GpuGraph graph = stream.capture(() -> {
+            assertThatIllegalStateException()
+                    .isThrownBy(() -> onGpu.onStream(stream, CompletableFuture<Void>::new))
+                    .withMessageContaining("A graph cannot hold a transfer");
+            stream.copy(other, source);
+        });
+        graph.close();
+
         stream.launch(program.kernel("storeOnceTold"), 1, 1, told, told);
         assertThat(failureOf(
                         onGpu.onStream(stream, CompletableFuture<Void>::new).orTimeout(1, TimeUnit.MILLISECONDS)))
@@ -238,6 +289,9 @@ class GpuNodeTest {
     }
 
     private static Settings.Builder settings(String way) {
+        if (way.equals(BLOCKED)) {
+            return Simulation.of(Simulation.Family.MLX5).gpusBlocked(0).settings().toBuilder();
+        }
         return way.equals(NO_GPUDIRECT)
                 ? Simulation.of(Simulation.Family.MLX5).withoutGpuDirect().settings().toBuilder()
                 : way.startsWith("sim") ? on(way).set("sim.gpu.held", "on").set("gpu.flush", "on") : on(way);

@@ -19,9 +19,12 @@ import dev.gda.sim.Simulation;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -93,6 +96,7 @@ class NodeRailsTest {
     void aConnectionOutlivesTheLossOfARailAndTakesItBack() throws Exception {
         connect();
         Eventually.await("both rails", () -> rails() == 2);
+        await(connection.atomicFetchAdd(remote, 0, 1)); // through the rail that is to be lost
         fill(local.segment(), 77);
         List<CompletableFuture<?>> underWay = new ArrayList<>();
         underWay.add(connection.put(remote, 0, local, 0, SIZE));
@@ -104,9 +108,8 @@ class NodeRailsTest {
             underWay.forEach(Nodes::await);
             assertThat(rails()).isOne();
             roundTrip();
-            assertThat(failureOf(connection.atomicFetchAdd(remote, 0, 1)))
-                    .as("an atomic through another NIC would not exclude those of other peers")
-                    .hasMessageContaining("atomicity domain");
+            long word = exposed.segment().get(JAVA_LONG, 0);
+            assertThat(await(connection.atomicFetchAdd(remote, 0, 1))).isEqualTo(word);
         }
 
         Eventually.await("the rail's return", () -> {
@@ -115,6 +118,38 @@ class NodeRailsTest {
         });
         await(connection.atomicFetchAdd(remote, 0, 1));
         assertThat(connection.closed()).isNotDone();
+    }
+
+    /** Each client reaches one of the server's NICs, whose atomics do not exclude the other's. */
+    @Test
+    void peersOnDifferentRailsTakeTurnsWithAtomics() {
+        Node server = nodes.open(settings(true));
+        InetSocketAddress address = nodes.listen(server);
+        LocalBuffer counter = server.allocate(8, Access.ALL);
+        Nodes.Pair first = nodes.connect(address, settings(false).set("devices", "sim0"));
+        Nodes.Pair second = nodes.connect(address, settings(false).set("devices", "sim1"));
+        RemoteBuffer ofFirst = first.share(counter);
+        RemoteBuffer ofSecond = second.share(counter);
+        assertThat(await(first.toServer().atomicFetchAdd(ofFirst, 0, 1))).isZero();
+
+        CompletableFuture<Long> waiting;
+        try (var _ = first.holdUpClientsSocket()) {
+            waiting = second.toServer().atomicFetchAdd(ofSecond, 0, 1);
+            assertThat(failureOf(waiting.copy().orTimeout(100, TimeUnit.MILLISECONDS)))
+                    .as("the turn, while the first has not heard that it is to end")
+                    .isInstanceOf(TimeoutException.class);
+            assertThat(await(first.toServer().atomicFetchAdd(ofFirst, 0, 1))).isOne();
+        }
+        assertThat(await(waiting)).isEqualTo(2);
+
+        List<CompletableFuture<Long>> adds = new ArrayList<>();
+        for (int round = 0; round < 20; round++) {
+            adds.add(first.toServer().atomicFetchAdd(ofFirst, 0, 1));
+            adds.add(second.toServer().atomicFetchAdd(ofSecond, 0, 1));
+            await(adds.get(2 * round + round % 2));
+        }
+        assertThat(adds.stream().map(Nodes::await)).doesNotHaveDuplicates();
+        assertThat(counter.segment().get(JAVA_LONG, 0)).isEqualTo(43);
     }
 
     @Test

@@ -120,7 +120,33 @@ final class Nodes implements AutoCloseable {
         nodes.reversed().forEach(Node::close);
     }
 
+    interface Hold extends AutoCloseable {
+        @Override
+        void close();
+    }
+
     record Pair(Node client, Connection toServer, Connection toClient) {
+        /** Until the result is closed, the client hears nothing from the server's library. Once for a pair, and not on shm. */
+        Hold holdUpClientsSocket() {
+            return holdUp(toServer, toClient);
+        }
+
+        Hold holdUpServersSocket() {
+            return holdUp(toClient, toServer);
+        }
+
+        private static Hold holdUp(Connection held, Connection other) {
+            CompletableFuture<Void> holding = new CompletableFuture<>();
+            CompletableFuture<byte[]> resume = new CompletableFuture<>();
+            held.onRequest(_ -> {
+                holding.complete(null);
+                return CompletableFuture.completedFuture(resume.join());
+            });
+            other.request(new byte[0], Eventually.PATIENCE);
+            await(holding);
+            return () -> resume.complete(new byte[0]);
+        }
+
         RemoteBuffer share(LocalBuffer serversBuffer) {
             return toServer.importBuffer(toClient.describe(serversBuffer));
         }

@@ -3,27 +3,37 @@ package dev.gda.it.server;
 import static dev.gda.it.server.Nodes.await;
 import static dev.gda.it.server.Nodes.failureOf;
 import static dev.gda.it.server.Nodes.on;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Access;
+import dev.gda.api.os.MemoryFile;
 import dev.gda.server.Connection;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.NodeCounter;
 import dev.gda.server.RemoteBuffer;
+import dev.gda.server.Transfer;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Resources;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
 import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import javax.management.MBeanServer;
@@ -69,6 +79,66 @@ class ResourcesOfNodesTest {
         }
 
         before.assertRestored();
+    }
+
+    @Test
+    void readOnlyMemoryIsMappedOnOneHostAndItsDescriptorTakesNoWrite() throws IOException {
+        Node server = nodes.open(on("shm"));
+        Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
+        LocalBuffer cache = server.allocate(40 << 20, Set.of(Access.READ));
+        LocalBuffer copy = pair.client().allocate(cache.size(), Access.NONE);
+        Nodes.fill(cache.segment(), 1);
+        await(pair.toServer().get(copy, 0, pair.share(cache), 0, cache.size()));
+        assertThat(copy.segment().mismatch(cache.segment())).isEqualTo(-1);
+
+        Path descriptor =
+                Path.of("/proc/self/fd/" + MemoryFile.of(cache.segment()).descriptor());
+        assertThat(mappingsOf(descriptor)).containsExactlyInAnyOrder("rw-s", "r--s");
+        try (FileChannel peers = FileChannel.open(descriptor, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
+            assertThatIOException().isThrownBy(() -> peers.write(ByteBuffer.allocate(1)));
+            assertThatIOException().isThrownBy(() -> peers.map(FileChannel.MapMode.READ_WRITE, 0, 1));
+        }
+    }
+
+    @Test
+    void aFileIsMappedByItsReaderOnlyOnceItIsHotAndMayStillShrink(@TempDir Path folder) throws IOException {
+        int size = 4 << 20;
+        MemorySegment contents = Nodes.fill(MemorySegment.ofArray(new byte[size]), 1);
+        Path path = Files.write(folder.resolve("file"), contents.toArray(JAVA_BYTE));
+        Node server = nodes.open(on("shm"));
+        Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
+        LocalBuffer file = server.map(path);
+        RemoteBuffer remote = pair.share(file);
+        LocalBuffer copy = pair.client().allocate(size, Access.NONE);
+        for (int reads = 1; reads <= 5; reads++) {
+            copy.segment().fill((byte) 0);
+            await(pair.toServer().get(copy, 0, remote, 0, size));
+            assertThat(copy.segment().mismatch(contents)).isEqualTo(-1);
+            assertThat(mappingsOf(path)).hasSize(reads < 4 ? 1 : 2);
+        }
+
+        Files.write(path, new byte[100]);
+        Transfer pages = Transfer.pages(4096, new int[] {0, 1}, new int[] {7, 0});
+        for (Transfer pastTheEnd : List.of(Transfer.of(0, 0, size), Transfer.of(0, 96, 8), pages)) {
+            assertThat(Nodes.failureOf(pair.toServer().get(copy, remote, pastTheEnd)))
+                    .hasMessageContaining("cut short");
+        }
+        file.close();
+        Eventually.await("the mappings to go", () -> mappingsOf(path).isEmpty());
+    }
+
+    /** Returns the protection of each of this process's mappings of a file. */
+    private static List<String> mappingsOf(Path file) {
+        try {
+            String inode = Files.getAttribute(file, "unix:ino").toString();
+            return Files.readAllLines(Path.of("/proc/self/maps")).stream()
+                    .map(line -> line.split(" +"))
+                    .filter(fields -> fields[4].equals(inode) && fields[1].endsWith("s"))
+                    .map(fields -> fields[1])
+                    .toList();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     @Test

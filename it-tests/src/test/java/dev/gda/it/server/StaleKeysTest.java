@@ -15,8 +15,8 @@ import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.NodeCounter;
 import dev.gda.server.RemoteBuffer;
-import dev.gda.sim.Simulation;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.FakeVerbs;
 import dev.gda.testing.FullMatrixOnly;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -26,131 +26,74 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A NIC may give a freed key to the next registration, so no address is served anew while a peer has an old key to it. */
+/** Peers that are slow to give keys back, on a driver that gives a freed key to the next registration, as mlx5's does. */
 class StaleKeysTest {
-    private static final Simulation SHAPE =
-            Simulation.server(Simulation.Family.MLX5).nics(1).gpus(1);
+    @RegisterExtension
+    final FakeVerbs fake = new FakeVerbs();
 
     private final Nodes nodes = new Nodes();
-    private final CompletableFuture<Void> resume = new CompletableFuture<>();
     private final MemorySegment memory = Arena.ofAuto().allocate(64, 8);
-    private Node server;
-    private InetSocketAddress address;
-    private Node slowNode;
-    private Connection slow;
-    private Connection toSlow;
-
-    @BeforeEach
-    void connect() {
-        server = nodes.open(on("keys-server"));
-        address = nodes.listen(server);
-        Nodes.Pair pair = nodes.connect(address, on("keys-slow"));
-        slowNode = pair.client();
-        slow = pair.toServer();
-        toSlow = pair.toClient();
-    }
 
     @AfterEach
     void close() {
-        resume.complete(null);
         nodes.close();
     }
 
-    @Test
-    void aPooledChunkRestsUntilItsKeysAreBack() {
-        LocalBuffer first = server.allocate(64, Access.ALL);
-        long chunk = first.segment().address();
-        readAndStall(first);
-        first.close();
-
-        assertThat(server.allocate(64, Access.ALL).segment().address()).isNotEqualTo(chunk);
-        resume.complete(null);
-        Eventually.await(
-                "the chunk's return",
-                () -> server.allocate(64, Access.ALL).segment().address() == chunk);
-    }
-
     @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void otherMemoryIsServedOnceTheKeysAreBack(boolean byArena) {
-        Nodes.Pair other = nodes.connect(address, on("keys-other"));
+    @ValueSource(strings = {"pooled", "closed", "closed by its arena"})
+    void anOldKeyNeverReachesLaterMemoryAndNobodyWaitsForIt(String kind) {
+        Node server = nodes.open(on());
+        InetSocketAddress address = nodes.listen(server);
+        Nodes.Pair slow = nodes.connect(address, on());
+        Nodes.Pair other = nodes.connect(address, on());
         Arena arena = Arena.ofShared();
-        LocalBuffer first = server.register(Arenas.view(memory, arena), Access.ALL);
-        RemoteBuffer stale = readAndStall(first);
-        (byArena ? (Runnable) arena::close : (Runnable) first::close).run();
-        LocalBuffer second = server.register(memory.fill((byte) 7).asSlice(8), Access.ALL);
+        boolean pooled = kind.equals("pooled");
+        LocalBuffer first =
+                pooled ? server.allocate(64, Access.ALL) : server.register(Arenas.view(memory, arena), Access.ALL);
+        long place = first.segment().address();
+        RemoteBuffer stale = slow.share(first);
+        await(slow.toServer().put(stale, 0, MemorySegment.ofArray(new byte[8])));
 
-        byte[] got = new byte[8];
-        CompletableFuture<Void> get = other.toServer().get(got, other.share(second), 0);
-        LocalBuffer sink = other.client().allocate(8, Access.ALL);
-        await(other.toClient().put(other.toClient().importBuffer(sink.descriptor()), 0, second, 0, 8));
-        assertThat(sink.segment().mismatch(memory.asSlice(0, 8)))
-                .as("its owner's own transfers do not wait")
-                .isEqualTo(-1);
-        assertThat(failureOf(get.copy().orTimeout(100, TimeUnit.MILLISECONDS))).isInstanceOf(TimeoutException.class);
-
-        resume.complete(null);
-        await(get);
-        assertThat(got).containsOnly(7);
-        assertThat(failureOf(slow.get(got, stale, 0))).isInstanceOf(BufferClosedException.class);
-    }
-
-    @Test
-    void soItIsOnceThePostsOfAClosedBufferHaveEnded() {
-        RemoteBuffer source = readAndStall(server.allocate(64, Access.ALL));
-        LocalBuffer first = slowNode.register(memory, Access.NONE);
-        slow.get(new byte[8], source, 0); // so that the next is left to the poller
-        CompletableFuture<Void> abandoned = slow.get(first, 0, source, 0, 64);
-        first.close();
-        byte[] second = slowNode.register(memory, Access.ALL).descriptor();
-
-        CompletableFuture<Void> get = toSlow.get(new byte[8], toSlow.importBuffer(second), 0);
-        assertThat(failureOf(get.copy().orTimeout(100, TimeUnit.MILLISECONDS))).isInstanceOf(TimeoutException.class);
-        assertThat(abandoned).isNotDone();
-        resume.complete(null);
-        await(get);
-    }
-
-    @Test
-    @FullMatrixOnly
-    void theWaitEndsWithTheTimeout() {
-        Nodes.Pair other = nodes.connect(address, on("keys-other").set("timeout", "2s"));
-        LocalBuffer first = server.register(memory, Access.ALL);
-        readAndStall(first);
-        first.close();
-        RemoteBuffer second = other.share(server.register(memory, Access.ALL));
-
-        assertThat(failureOf(other.toServer().get(new byte[8], second, 0)))
-                .isInstanceOf(GdaTimeoutException.class)
-                .hasMessageContaining("give theirs back");
+        LocalBuffer second;
+        CompletableFuture<Void> late;
+        try (var _ = slow.holdUpClientsSocket()) {
+            (kind.endsWith("arena") ? (Runnable) arena::close : (Runnable) first::close).run();
+            second = pooled ? server.allocate(64, Access.ALL) : server.register(memory, Access.ALL);
+            assertThat(second.segment().fill((byte) 7).address()).isEqualTo(place);
+            byte[] got = new byte[8];
+            await(other.toServer().get(got, other.share(second), 0));
+            assertThat(got).containsOnly(7);
+            late = slow.toServer().put(stale, 0, MemorySegment.ofArray(new byte[8]));
+        }
+        assertThat(failureOf(late)).isInstanceOf(BufferClosedException.class);
+        assertThat(slow.toServer().counters().get(NodeCounter.QUEUE_PAIR_FAILURES))
+                .as("refusals of the old key")
+                .isOne();
+        assertThat(second.segment().toArray(JAVA_BYTE)).containsOnly(7);
     }
 
     @Test
     void putsThatWaitForKeysDoNotEachHoldAFileOpen(@TempDir Path folder) throws IOException {
-        Nodes.Pair other = nodes.connect(address, on("keys-other").set("server.files", "4"));
-        LocalBuffer first = server.register(memory, Access.ALL);
-        readAndStall(first);
-        first.close();
-        RemoteBuffer second = other.share(server.register(memory, Access.ALL));
-
+        Node server = nodes.open(on());
+        Nodes.Pair other = nodes.connect(nodes.listen(server), on().set("server.files", "4"));
+        RemoteBuffer target = other.share(server.register(memory, Access.ALL));
         List<CompletableFuture<Void>> puts = new ArrayList<>();
-        for (byte i = 0; i < 20; i++) {
-            LocalBuffer file = other.client().map(Files.write(folder.resolve("f" + i), new byte[] {i}));
-            puts.add(other.toServer().put(second, i, file, 0, 1));
+        try (var _ = other.holdUpServersSocket()) {
+            for (byte i = 0; i < 20; i++) {
+                LocalBuffer file = other.client().map(Files.write(folder.resolve("f" + i), new byte[] {i}));
+                puts.add(other.toServer().put(target, i, file, 0, 1));
+            }
+            assertThat(other.client().counters().get(NodeCounter.OPEN_FILES)).isLessThanOrEqualTo(2 * 4);
         }
-
-        assertThat(other.client().counters().get(NodeCounter.OPEN_FILES)).isLessThanOrEqualTo(2 * 4);
-        resume.complete(null);
         puts.forEach(Nodes::await);
         for (byte i = 0; i < 20; i++) {
             assertThat(memory.get(JAVA_BYTE, i)).isEqualTo(i);
@@ -158,39 +101,45 @@ class StaleKeysTest {
     }
 
     @Test
-    void filesThatAreWantedAgainWhileBeingRecalledDoNotStayBeyondTheLimit(@TempDir Path folder) throws IOException {
-        Node few = nodes.open(on("keys-few").set("server.files", "1"));
+    @FullMatrixOnly
+    void theWaitForKeysEndsWithTheTimeout(@TempDir Path folder) throws IOException {
+        Node few = nodes.open(on().set("server.files", "1"));
         InetSocketAddress there = nodes.listen(few);
-        slow = nodes.connect(there, on("keys-slow")).toServer();
-        Connection other = nodes.connect(there, on("keys-other")).toServer();
+        Nodes.Pair slow = nodes.connect(there, on());
+        Connection other = nodes.connect(there, on().set("timeout", "1s")).toServer();
+        List<byte[]> files = new ArrayList<>();
+        for (String name : List.of("a", "b", "c")) {
+            files.add(few.map(Files.write(folder.resolve(name), new byte[1])).descriptor());
+        }
+        Nodes.Pair slowToo = nodes.connect(there, on());
+        await(slow.toServer().get(new byte[1], slow.toServer().importBuffer(files.get(0)), 0));
+        try (var _ = slow.holdUpClientsSocket()) {
+            await(slowToo.toServer().get(new byte[1], slowToo.toServer().importBuffer(files.get(1)), 0));
+            try (var _ = slowToo.holdUpClientsSocket()) {
+                assertThat(failureOf(other.get(new byte[1], other.importBuffer(files.get(2)), 0)))
+                        .isInstanceOf(GdaTimeoutException.class)
+                        .hasMessageContaining("give theirs back");
+            }
+        }
+    }
+
+    @Test
+    void filesThatAreWantedAgainWhileBeingRecalledDoNotStayBeyondTheLimit(@TempDir Path folder) throws IOException {
+        Node few = nodes.open(on().set("server.files", "1"));
+        InetSocketAddress there = nodes.listen(few);
+        Nodes.Pair slow = nodes.connect(there, on());
+        Connection other = nodes.connect(there, on()).toServer();
         LocalBuffer first = few.map(Files.write(folder.resolve("a"), new byte[8]));
         byte[] second = few.map(Files.write(folder.resolve("b"), new byte[1])).descriptor();
-        readAndStall(first);
-        await(other.get(new byte[1], other.importBuffer(second), 0));
-        await(other.get(new byte[1], other.importBuffer(first.descriptor()), 0));
-        resume.complete(null);
-
+        await(slow.toServer().get(new byte[8], slow.share(first), 0));
+        try (var _ = slow.holdUpClientsSocket()) {
+            await(other.get(new byte[1], other.importBuffer(second), 0));
+            await(other.get(new byte[1], other.importBuffer(first.descriptor()), 0));
+        }
         Eventually.await("a file to close", () -> few.counters().get(NodeCounter.OPEN_FILES) == 1);
     }
 
-    /** Leaves the slow client with the keys, and with its poller, which would give them back, held up. */
-    private RemoteBuffer readAndStall(LocalBuffer buffer) {
-        RemoteBuffer remote = slow.importBuffer(buffer.descriptor());
-        Thread test = Thread.currentThread();
-        Eventually.await("a callback on the poller", () -> {
-            CompletableFuture<Boolean> stalled = new CompletableFuture<>();
-            slow.get(new byte[8], remote, 0).thenRun(() -> {
-                stalled.complete(Thread.currentThread() != test);
-                if (stalled.join()) {
-                    resume.join();
-                }
-            });
-            return await(stalled);
-        });
-        return remote;
-    }
-
-    private static Settings.Builder on(String host) {
-        return SHAPE.onHost(host).settings().toBuilder();
+    private Settings.Builder on() {
+        return Nodes.on("verbs").environment(Map.of()).set("rdma.library", fake.path());
     }
 }

@@ -100,6 +100,30 @@ class TransferTest {
     }
 
     @Test
+    void memoryWithFewerRightsGivesThoseAndNoMore(@TempDir Path folder) throws IOException {
+        byte[] contents = fill(MemorySegment.ofArray(new byte[SIZE]), 3).toArray(JAVA_BYTE);
+        LocalBuffer readOnly = server.allocate(SIZE, READ);
+        LocalBuffer noAtomics = server.allocate(SIZE, Set.of(Access.READ, Access.WRITE));
+        readOnly.segment().copyFrom(MemorySegment.ofArray(contents));
+        await(connection.put(pair.share(noAtomics), 0, MemorySegment.ofArray(contents)));
+        for (LocalBuffer exposed :
+                List.of(readOnly, noAtomics, server.map(Files.write(folder.resolve("file"), contents)))) {
+            RemoteBuffer remote = pair.share(exposed);
+            assertThatIllegalArgumentException().isThrownBy(() -> connection.atomicFetchAdd(remote, 0, 1));
+            int[] here = Nodes.shuffled(SIZE / 4096, 1);
+            int[] there = Nodes.shuffled(SIZE / 4096, 2);
+            await(connection.get(local, remote, Transfer.pages(4096, here, there)));
+            Nodes.assertPages(4096, local.segment(), here, MemorySegment.ofArray(contents), there);
+            await(connection.get(local, 0, remote, 0, SIZE));
+            assertThat(local.segment().mismatch(MemorySegment.ofArray(contents)))
+                    .isEqualTo(-1);
+            exposed.close();
+            assertThat(failureOf(connection.get(local, remote, Transfer.pages(4096, here, there))))
+                    .isInstanceOf(BufferClosedException.class);
+        }
+    }
+
+    @Test
     void piecesOfAnyLengthLeaveTheGapsAlone() {
         Random random = new Random(3);
         LocalBuffer exposed = server.allocate(SIZE, Access.ALL);

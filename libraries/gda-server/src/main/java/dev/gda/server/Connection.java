@@ -83,7 +83,8 @@ public final class Connection implements AutoCloseable {
         ServedMemory memory = own(buffer);
         boolean isHost = memory.kind != BufferName.Kind.FILE && memory.kind != BufferName.Kind.GPU;
         Region region = isHost ? memory.on(device) : null;
-        return memory.name(region == null ? memory.rights : region.rights()).toBytes();
+        return memory.name(region == null ? memory.rights : memory.rightsThrough(device, region))
+                .toBytes();
     }
 
     /**

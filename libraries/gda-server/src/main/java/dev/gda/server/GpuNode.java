@@ -1,6 +1,7 @@
 package dev.gda.server;
 
 import dev.gda.api.Access;
+import dev.gda.api.base.GpuRegistrar;
 import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.GpuStream;
@@ -16,15 +17,16 @@ import org.jspecify.annotations.Nullable;
 public final class GpuNode {
     private final Node node;
     private final StreamGates gates;
+    private final GpuRegistrar registrar = GpuBufferMemory.newRegistrar();
 
     private GpuNode(Node node, Gpu gpu) {
         this.node = node;
         this.gates = node.poller.add(new StreamGates(node.poller, gpu));
     }
 
-    /** Loads a small kernel, which waits for those that run. */
+    /** The first call for a node and a GPU loads a small kernel, which waits for those that run. Later ones give the same. */
     public static GpuNode of(Node node, Gpu gpu) {
-        return new GpuNode(node, gpu);
+        return (GpuNode) node.attachments.computeIfAbsent(gpu, _ -> new GpuNode(node, gpu));
     }
 
     /**
@@ -32,14 +34,16 @@ public final class GpuNode {
      * and goes through host memory where a provider cannot reach it. The memory stays until both buffers are closed.
      */
     public LocalBuffer register(GpuBuffer memory, Set<Access> rights) {
-        return node.add(table -> new GpuBufferMemory(table, memory, rights, node.settings, node.devices::closeness));
+        return node.add(
+                table -> new GpuBufferMemory(table, memory, rights, node.settings, registrar, node.devices::closeness));
     }
 
     /**
      * Puts transfers into a stream's order, without waiting. {@code transfers} is called, on the poller, once the stream's
      * earlier work has ended; its later work waits until their future has completed. That is so on failure too, so look at
-     * the result. A stream that is being captured cannot take this.
+     * the result.
      *
+     * @throws IllegalStateException if the stream is being captured; the capture goes on
      * @throws dev.gda.api.GdaException if 4,096 such calls have yet to complete
      */
     public <T extends @Nullable Object> CompletableFuture<T> onStream(

@@ -59,6 +59,10 @@ public final class Node implements AutoCloseable {
     final Devices devices;
     private final EventLoop loop;
     final PollLoop poller;
+
+    /** The {@code GpuNode} of each {@code Gpu}, whose module may be absent. */
+    final Map<Object, Object> attachments = new ConcurrentHashMap<>();
+
     private final Tally tally = new Tally(null);
     private final BufferPool pool;
     private final OpenFiles files;
@@ -171,8 +175,8 @@ public final class Node implements AutoCloseable {
     }
 
     /**
-     * Allocates zeroed memory; up to 1 MiB, from a pool. With {@link Access#ALL}, peers on this host map it, which is the
-     * fastest for them.
+     * Allocates zeroed memory; up to 1 MiB, from a pool. Peers on this host that may read it map it, which is the fastest for
+     * them; a pooled buffer only if they may write it too.
      */
     public LocalBuffer allocate(long bytes, Set<Access> rights) {
         if (bytes >= 0 && bytes <= BufferPool.LARGEST) {

@@ -26,7 +26,8 @@ public final class Transfer {
 
     /** Piece {@code i} is {@code lengths[i]} bytes, from {@code sourceOffsets[i]} to {@code destOffsets[i]}. */
     public static Transfer of(long[] destOffsets, long[] sourceOffsets, long[] lengths) {
-        long[] triples = triples(destOffsets.length, sourceOffsets.length, lengths.length);
+        checkLengths(destOffsets.length, sourceOffsets.length, lengths.length);
+        long[] triples = new long[3 * lengths.length];
         for (int i = 0, at = 0; i < lengths.length; i++) {
             triples[at++] = destOffsets[i];
             triples[at++] = sourceOffsets[i];
@@ -40,13 +41,8 @@ public final class Transfer {
         if (pageBytes <= 0) {
             throw new IllegalArgumentException("A page must have at least one byte, not " + pageBytes);
         }
-        long[] triples = triples(destPages.length, sourcePages.length, sourcePages.length);
-        for (int i = 0, at = 0; i < destPages.length; i++) {
-            triples[at++] = (long) destPages[i] * pageBytes;
-            triples[at++] = (long) sourcePages[i] * pageBytes;
-            triples[at++] = pageBytes;
-        }
-        return new Transfer(PieceList.of(triples), null);
+        checkLengths(destPages.length, sourcePages.length, sourcePages.length);
+        return new Transfer(PieceList.ofPages(pageBytes, destPages, sourcePages), null);
     }
 
     /**
@@ -71,7 +67,7 @@ public final class Transfer {
         return bytes() + " bytes in " + pieces.count() + " merged pieces";
     }
 
-    private static long[] triples(int dests, int sources, int lengths) {
+    private static void checkLengths(int dests, int sources, int lengths) {
         if (dests != sources || sources != lengths) {
             throw new IllegalArgumentException("The arrays of a transfer must be equally long, but one has " + sources
                     + " elements and another " + (dests != sources ? dests : lengths));
@@ -80,6 +76,5 @@ public final class Transfer {
             throw new IllegalArgumentException(
                     "A transfer takes at most " + MOST_PIECES + " pieces, not " + dests + ". Split it into several.");
         }
-        return new long[3 * dests];
     }
 }

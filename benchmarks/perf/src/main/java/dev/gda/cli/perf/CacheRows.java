@@ -15,6 +15,7 @@ import dev.gda.server.RemoteBuffer;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
@@ -45,7 +46,7 @@ final class CacheRows implements Family {
     public void run(List<String> wanted) {
         NodeRanks.run(
                 node -> {
-                    LocalBuffer pool = node.allocate(Pages.POOL_BYTES, Access.ALL);
+                    LocalBuffer pool = node.allocate(Pages.POOL_BYTES, Set.of(Access.READ));
                     Pages.fill(pool.segment());
                     return client -> {
                         client.onRequest(CompletableFuture::completedFuture);

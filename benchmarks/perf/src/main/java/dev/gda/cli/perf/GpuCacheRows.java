@@ -15,18 +15,24 @@ import dev.gda.server.GpuNode;
 import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.RemoteBuffer;
-import dev.gda.server.Transfer;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
+import java.util.function.Supplier;
 
 /**
- * A list of pages between two processes on one GPU, beside the driver's copies of as many bytes, queued back to back. The
- * first row makes the list for each fetch, and the second uses one again.
+ * Lists of pages between two processes on one GPU, beside the driver's copies of as many bytes, queued back to back. Each
+ * fetch makes its list. The first row has a few outstanding, as the driver's copies are, and the second waits for each.
  */
 final class GpuCacheRows implements GpuFamily {
+    private static final int OUTSTANDING = 4;
+
     @Override
     public String name() {
         return "gpu_cache";
@@ -34,7 +40,7 @@ final class GpuCacheRows implements GpuFamily {
 
     @Override
     public List<String> tests() {
-        return List.of("gpu_pages_fetch", "gpu_pages_again", "gpu_whole_copy");
+        return List.of("gpu_pages_fetch", "gpu_pages_join", "gpu_whole_copy");
     }
 
     @Override
@@ -50,7 +56,7 @@ final class GpuCacheRows implements GpuFamily {
             pool.copyFrom(host);
             NodeRanks.run(
                     node -> {
-                        LocalBuffer served = GpuNode.of(node, gpu).register(pool, Access.ALL);
+                        LocalBuffer served = GpuNode.of(node, gpu).register(pool, Set.of(Access.READ));
                         return client -> client.send(served.descriptor());
                     },
                     contact -> {
@@ -71,10 +77,18 @@ final class GpuCacheRows implements GpuFamily {
         LocalBuffer local = GpuNode.of(node, gpu).register(dest, Access.NONE);
         RemoteBuffer pool = server.importBuffer(server.receive().join());
         MemorySegment fetched = host.asSlice(0, pages.bytes);
-        LongConsumer fetch = CacheRows.oneByOne(() -> server.get(local, pool, pages.list()));
+        Supplier<CompletableFuture<?>> one = () -> server.get(local, pool, pages.list());
+        LongConsumer fetch = count -> {
+            Deque<CompletableFuture<?>> outstanding = new ArrayDeque<>();
+            for (long i = 0; i < count; i++) {
+                outstanding.add(one.get());
+                if (outstanding.size() == OUTSTANDING) {
+                    outstanding.remove().join();
+                }
+            }
+            outstanding.forEach(CompletableFuture::join);
+        };
         CacheRows.warmUp(fetch);
-        Transfer prepared = pages.list();
-        LongConsumer again = CacheRows.oneByOne(() -> server.get(local, pool, prepared));
         LongConsumer copy = count -> {
             for (long i = 0; i < count; i++) {
                 stream.copy(dest, source);
@@ -83,7 +97,7 @@ final class GpuCacheRows implements GpuFamily {
         };
         for (Workload test : List.of(
                 workload("gpu_pages_fetch", dest, fetch, fetched, pages::verifyPages),
-                workload("gpu_pages_again", dest, again, fetched, pages::verifyPages),
+                workload("gpu_pages_join", dest, CacheRows.oneByOne(one), fetched, pages::verifyPages),
                 workload("gpu_whole_copy", dest, copy, fetched, pages::verifyWhole))) {
             bench.measure(test, pages.pageBytes, (double) pages.bytes, Unit.GBS);
         }

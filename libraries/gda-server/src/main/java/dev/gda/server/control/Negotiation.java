@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * shares one {@link Settings#STARTUP}.
  */
 public final class Negotiation {
-    private static final int VERSION = 0x47444e03;
+    private static final int VERSION = 0x47444e04;
 
     /** Each rail that does not answer takes seconds, and hosts that share no fabric must get to the next provider. */
     private static final int MOST_RAILS_TRIED = 3;

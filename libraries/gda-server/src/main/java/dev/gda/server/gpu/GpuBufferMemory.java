@@ -2,9 +2,9 @@ package dev.gda.server.gpu;
 
 import dev.gda.api.Access;
 import dev.gda.api.Device;
-import dev.gda.api.GdaException;
 import dev.gda.api.Region;
 import dev.gda.api.Settings;
+import dev.gda.api.base.GpuRegistrar;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.api.spi.GpuDirect;
@@ -32,6 +32,7 @@ public final class GpuBufferMemory extends ServedMemory {
             .orElseThrow();
 
     private final GpuBuffer buffer;
+    private final GpuRegistrar registrar;
     private final boolean holdsWrites;
     private final Map<Device, LoopBackRead> flushes = new HashMap<>();
     private final ToIntBiFunction<Device, String> closeness;
@@ -44,11 +45,17 @@ public final class GpuBufferMemory extends ServedMemory {
             GpuBuffer buffer,
             Set<Access> rights,
             Settings settings,
+            GpuRegistrar registrar,
             ToIntBiFunction<Device, String> closeness) {
         super(table, buffer.size(), rights, BufferName.Kind.GPU);
         this.holdsWrites = size > 0 && !DRIVER.ordersWrites(buffer.memory(), settings);
         this.buffer = buffer.retain();
         this.closeness = closeness;
+        this.registrar = registrar;
+    }
+
+    public static GpuRegistrar newRegistrar() {
+        return new GpuRegistrar(DRIVER);
     }
 
     @Override
@@ -85,14 +92,16 @@ public final class GpuBufferMemory extends ServedMemory {
         if (isNic && holdsWrites && given.contains(Access.WRITE) && !given.contains(Access.READ)) {
             return null; // a peer could not push its writes home
         }
-        try {
-            return isNic ? registerWithNic(device, buffer, given) : device.register(buffer.memory(), given);
-        } catch (GdaException e) {
+        GpuRegistrar.Outcome outcome = registrar.register(device, buffer.memory(), given);
+        if (outcome.region() == null) {
             unreachable.add(device);
             LoggerFactory.getLogger(GpuBufferMemory.class)
-                    .warn("GPU memory goes through host memory on {}, which is slow. {}", device, e.getMessage());
-            return null;
+                    .warn(
+                            "GPU memory goes through host memory on {}, which is slow, since {}",
+                            device,
+                            outcome.obstacle());
         }
+        return outcome.region();
     }
 
     @Override
@@ -103,8 +112,7 @@ public final class GpuBufferMemory extends ServedMemory {
     @Override
     public synchronized void flush(Device nic) {
         requireOpen();
-        LoopBackRead read = flushes.computeIfAbsent(
-                nic, _ -> new LoopBackRead(nic, registerWithNic(nic, buffer.slice(0, 1), Set.of(Access.READ))));
+        LoopBackRead read = flushes.computeIfAbsent(nic, _ -> new LoopBackRead(nic, firstByteOn(nic)));
         try {
             read.run();
         } catch (RuntimeException e) {
@@ -130,8 +138,8 @@ public final class GpuBufferMemory extends ServedMemory {
         buffer.close();
     }
 
-    private static Region registerWithNic(Device nic, GpuBuffer part, Set<Access> given) {
-        return DRIVER.withDmaBuf(part.memory(), memory -> nic.register(memory, given));
+    private Region firstByteOn(Device nic) {
+        return DRIVER.withDmaBuf(buffer.slice(0, 1).memory(), memory -> nic.register(memory, Set.of(Access.READ)));
     }
 
     private long findNearest(List<Device> devices) {

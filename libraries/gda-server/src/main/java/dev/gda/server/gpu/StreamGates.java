@@ -62,7 +62,7 @@ public final class StreamGates extends Polled {
         } else if (word == MOST) {
             throw new GdaException(MOST + " transfers wait on this GPU's streams already. Let some complete first.");
         }
-        Gate<T> gate = new Gate<>(stream.mark(), word, ++numbers, work);
+        Gate<T> gate = new Gate<>(mark(stream), word, ++numbers, work);
         try {
             stream.launch(kernel, 1, 1, words, (long) word, gate.number);
         } catch (RuntimeException e) {
@@ -72,6 +72,17 @@ public final class StreamGates extends Polled {
         ahead.add(gate);
         poller.activate(this);
         return gate;
+    }
+
+    private static GpuEvent mark(GpuStream stream) {
+        long _ = stream.handle(); // a closed stream says so itself
+        try {
+            return stream.mark();
+        } catch (IllegalStateException capturing) {
+            throw new IllegalStateException(
+                    "A graph cannot hold a transfer, since the host starts that. Call onStream between the launches of graphs.",
+                    capturing);
+        }
     }
 
     @Override

@@ -19,7 +19,6 @@ public final class BufferTable<B> {
     private final Map<Long, B> described = new ConcurrentHashMap<>();
     private final SecureRandom random = new SecureRandom();
     private final Tally tally;
-    final StaleKeys staleKeys = new StaleKeys();
     public final long node;
 
     public BufferTable(long node, Tally tally) {

@@ -102,11 +102,6 @@ public final class FileMemory extends ServedMemory {
     }
 
     @Override
-    protected long registeredAt() {
-        return mapped().segment().address();
-    }
-
-    @Override
     protected void invalidate() {
         if (mapped != null) {
             mapped.close();

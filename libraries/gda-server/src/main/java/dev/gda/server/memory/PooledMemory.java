@@ -21,10 +21,9 @@ public final class PooledMemory extends ServedMemory {
     private @Nullable Arena arena;
     private volatile @Nullable MemorySegment view;
     private boolean reachable;
-    private boolean awaitsKeys;
 
     public PooledMemory(BufferTable<ServedMemory> table, BufferPool pool, long bytes, Set<Access> rights) {
-        super(table, bytes, rights, rights.equals(Access.ALL) ? BufferName.Kind.SHARED : BufferName.Kind.HOST);
+        super(table, bytes, rights, allowMapping(rights) ? BufferName.Kind.SHARED : BufferName.Kind.HOST);
         chunk = pool.take(bytes, kind == BufferName.Kind.SHARED);
         chunk.zero();
     }
@@ -71,23 +70,9 @@ public final class PooledMemory extends ServedMemory {
     }
 
     @Override
-    protected long registeredAt() {
-        return chunk.memory.address();
-    }
-
-    /** While a peer has a NIC's key to the chunk, its next buffer could not be served. */
-    @Override
     protected synchronized void recycle() {
-        awaitsKeys = isHeldOnNic();
-        if (!reachable && !awaitsKeys) {
+        if (!reachable) {
             chunk.free();
-        }
-    }
-
-    @Override
-    protected void onUnheld() {
-        if (awaitsKeys) {
-            recycle();
         }
     }
 

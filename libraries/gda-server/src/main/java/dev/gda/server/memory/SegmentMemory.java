@@ -4,9 +4,10 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
 import dev.gda.api.SharedMemory;
-import dev.gda.api.os.ArenaWatch;
+import dev.gda.api.os.MemoryFile;
 import dev.gda.api.spi.GpuCopier;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -14,7 +15,6 @@ import org.jspecify.annotations.Nullable;
 public final class SegmentMemory extends ServedMemory {
     private final MemorySegment memory;
     private final @Nullable SharedMemory owned;
-    private volatile @Nullable Runnable stopWatching;
 
     public SegmentMemory(
             BufferTable<ServedMemory> table, MemorySegment memory, Set<Access> rights, @Nullable SharedMemory owned) {
@@ -22,9 +22,16 @@ public final class SegmentMemory extends ServedMemory {
                 table,
                 memory.byteSize(),
                 rights,
-                owned != null && rights.equals(Access.ALL) ? BufferName.Kind.SHARED : BufferName.Kind.HOST);
+                owned != null && share(owned, rights) ? BufferName.Kind.SHARED : BufferName.Kind.HOST);
         this.memory = memory;
         this.owned = owned;
+    }
+
+    /** Returns whether peers on this host can map it. For those that may only read, the kernel keeps their stores out. */
+    private static boolean share(SharedMemory memory, Set<Access> rights) {
+        return rights.equals(Set.of(Access.READ))
+                ? Objects.requireNonNull(MemoryFile.of(memory.segment())).sealAgainstWriters()
+                : allowMapping(rights);
     }
 
     @Override
@@ -44,9 +51,6 @@ public final class SegmentMemory extends ServedMemory {
 
     @Override
     protected Region register(Device device, Set<Access> given) {
-        if (owned == null && stopWatching == null && StaleKeys.mayReuseKeys(device)) {
-            stopWatching = ArenaWatch.beforeFree(memory, this::noteWithdrawal);
-        }
         return owned == null ? device.register(memory, given) : device.register(owned, 0, size, given);
     }
 
@@ -59,14 +63,6 @@ public final class SegmentMemory extends ServedMemory {
     protected void invalidate() {
         if (owned != null) {
             owned.close();
-        }
-    }
-
-    @Override
-    protected void recycle() {
-        Runnable stop = stopWatching;
-        if (stop != null) {
-            stop.run();
         }
     }
 

@@ -1,10 +1,9 @@
 package dev.gda.server.memory;
 
 import dev.gda.api.Access;
-import dev.gda.api.Capabilities;
 import dev.gda.api.Device;
 import dev.gda.api.Region;
-import dev.gda.api.failure.Cleanup;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.server.BufferClosedException;
 import java.lang.foreign.MemorySegment;
@@ -12,9 +11,10 @@ import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
@@ -44,10 +44,7 @@ public abstract class ServedMemory {
     /** The shares of local transfers that carry its own keys. */
     public final AtomicInteger posts = new AtomicInteger();
 
-    private Capabilities.@Nullable Atomics domain;
-
-    /** Set once a device that may use its keys again has the memory. */
-    private volatile StaleKeys.@Nullable Range onNic;
+    private final @Nullable AtomicDomain domain;
 
     private long id;
     private volatile boolean closed;
@@ -57,6 +54,7 @@ public abstract class ServedMemory {
         this.size = size;
         this.rights = Set.copyOf(rights);
         this.kind = kind;
+        this.domain = rights.contains(Access.ATOMIC) ? new AtomicDomain() : null;
     }
 
     public abstract MemorySegment segment();
@@ -70,11 +68,6 @@ public abstract class ServedMemory {
     /** Returns the address of the first byte, or 0 if that is a multiple of 8. */
     protected long address() {
         return 0;
-    }
-
-    /** Returns the address at which devices register it. */
-    protected long registeredAt() {
-        return address();
     }
 
     /** The first step of closing. If it throws, nothing has changed. */
@@ -134,24 +127,18 @@ public abstract class ServedMemory {
         return region == null ? null : new Placement(region.address(), region.key());
     }
 
-    /** Returns the registration with the buffer's rights, or null if the device cannot reach the memory, or not yet. */
+    /** Returns the registration with the buffer's rights, or null if the device cannot reach the memory. */
     public final @Nullable Region on(Device device) {
         Region region = regions.get(device);
         return region == null ? registerOnce(device) : region;
     }
 
-    /** Tells whether it cannot be registered yet, since a key to an earlier buffer there might come to fit it. */
-    public final synchronized boolean awaitsStaleKeys(Device device) {
-        return !regions.containsKey(device)
-                && StaleKeys.mayReuseKeys(device)
-                && table.staleKeys.reach(registeredAt(), size);
-    }
-
     /** Notes a peer that is to be told when the keys go, and makes what it is given. */
     public final synchronized <T> T grant(LongConsumer holder, Supplier<T> keys) {
-        T granted = forPeer(keys);
-        holders.add(holder);
-        return granted;
+        return forPeer(() -> {
+            holders.add(holder); // first, since the memory's arena may close at any time
+            return keys.get();
+        });
     }
 
     /** Does something for a peer, which a close waits for. */
@@ -162,7 +149,22 @@ public abstract class ServedMemory {
         return action.get();
     }
 
+    /** Returns what peers may do through a device with which it is registered. */
+    public final synchronized Set<Access> rightsThrough(Device device, Region region) {
+        Set<Access> both = new HashSet<>(rightsFor(device));
+        both.retainAll(region.rights());
+        return both;
+    }
+
+    /** See {@link AtomicDomain#claim}. The holder has been granted keys. */
+    public final synchronized OptionalLong claimAtomics(LongConsumer holder, List<Device> devices, long reached) {
+        return domain == null || reached == 0 ? OptionalLong.of(0) : domain.claim(holder, id, devices, reached);
+    }
+
     public final synchronized void giveBack(LongConsumer holder) {
+        if (domain != null) {
+            domain.release(holder);
+        }
         if (holders.remove(holder) && holders.isEmpty()) {
             onUnheld();
         }
@@ -186,13 +188,8 @@ public abstract class ServedMemory {
         if (closed) {
             return;
         }
-        Runnable takeBack = noteWithdrawal();
-        try {
-            invalidate();
-            deregister();
-        } catch (RuntimeException e) {
-            throw Cleanup.after(e, takeBack);
-        }
+        invalidate();
+        deregister();
         closed = true;
         recall();
         table.remove(this, id);
@@ -216,17 +213,6 @@ public abstract class ServedMemory {
         return !holders.isEmpty();
     }
 
-    /** Tells whether a peer has a key that a NIC may use again. */
-    protected final boolean isHeldOnNic() {
-        return onNic != null && !holders.isEmpty();
-    }
-
-    /** Call it before the memory goes. It takes no lock, and returns what undoes it. */
-    protected final Runnable noteWithdrawal() {
-        StaleKeys.Range range = onNic;
-        return range == null ? () -> {} : table.staleKeys.add(range);
-    }
-
     protected final boolean isInLocalUse() {
         return uses.get() > 1;
     }
@@ -240,37 +226,37 @@ public abstract class ServedMemory {
     private synchronized @Nullable Region registerOnce(Device device) {
         requireOpen();
         Region region = regions.get(device);
-        if (region == null && !awaitsStaleKeys(device)) {
-            Capabilities.Atomics atomics = device.capabilities().atomics();
-            boolean atomic = admits(atomics);
-            region = register(device, atomic ? rights : withoutAtomic(rights));
+        if (region == null) {
+            Set<Access> given = rightsFor(device);
+            // Peers map only memory with all rights. A mapping that takes writes cannot refuse atomics, so the nodes
+            // do.
+            boolean mapped = kind == BufferName.Kind.SHARED
+                    && given.contains(Access.WRITE)
+                    && device.capabilities().mapsPeers();
+            region = register(device, mapped ? Access.ALL : given);
             if (region != null) {
+                // A close waits neither for peers nor for local posts.
+                AbstractDevice.guardKeys(region, () -> !holders.isEmpty() || posts.get() > 0);
                 regions.put(device, region);
-                if (StaleKeys.mayReuseKeys(device)) {
-                    onNic = new StaleKeys.Range(
-                            registeredAt(),
-                            size,
-                            () -> isHeldOnNic() || posts.get() > 0,
-                            this::recall,
-                            new AtomicBoolean());
-                }
-                if (atomic) { // only now: a registration that throws may be tried again
-                    domain = atomics;
+                if (given.contains(Access.ATOMIC)) { // only now: a registration that throws may be tried again
+                    Objects.requireNonNull(domain).add(device);
                 }
             }
         }
         return region;
     }
 
-    /** A NIC's atomics do not exclude a CPU's or another NIC's, so the first domain to get the right keeps it. */
-    private boolean admits(Capabilities.Atomics atomics) {
-        boolean fits = domain == null || (domain == Capabilities.Atomics.CPU && atomics == domain);
-        return fits && atomics != Capabilities.Atomics.NONE;
-    }
-
-    private static Set<Access> withoutAtomic(Set<Access> rights) {
+    private Set<Access> rightsFor(Device device) {
+        if (domain == null || domain.admits(device)) {
+            return rights;
+        }
         Set<Access> fewer = new HashSet<>(rights);
         fewer.remove(Access.ATOMIC);
         return fewer;
+    }
+
+    /** Tells whether a writable mapping would let peers do nothing that these rights do not. */
+    static boolean allowMapping(Set<Access> rights) {
+        return rights.contains(Access.READ) && rights.contains(Access.WRITE);
     }
 }

@@ -9,6 +9,9 @@ import org.jspecify.annotations.Nullable;
 public final class PieceCursor {
     public static final int WORDS = 3;
 
+    /** A provider may have a faster way for one piece of this length, too. */
+    private static final long LONG_PIECE = 512 << 10;
+
     private final long[] triples;
     private int at;
     private long into;
@@ -54,20 +57,25 @@ public final class PieceCursor {
         part.at = at;
         part.into = into;
         part.whole = whole && most >= left;
-        advance(part.left);
+        if (part.left == left) {
+            whole = false;
+            left = 0; // without a walk through all pieces
+        } else {
+            advance(part.left);
+        }
         return part;
     }
 
-    /** Returns the list if all of it remains and it has several pieces. */
+    /** Returns the list if all of it remains and it has several pieces, or a long one. */
     long @Nullable [] wholeList() {
-        return whole && triples.length > WORDS ? triples : null;
+        return whole && (triples.length > WORDS || left >= LONG_PIECE) ? triples : null;
     }
 
     /** Passes the leading pieces of the {@link #wholeList}. */
     void skipPieces(int count) {
         whole = false;
         if (count * WORDS == triples.length) {
-            advance(left);
+            left = 0;
         }
         for (int i = 0; i < count && left > 0; i++) {
             advance(length());

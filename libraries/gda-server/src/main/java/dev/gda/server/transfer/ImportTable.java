@@ -8,6 +8,7 @@ import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.os.Arenas;
 import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
 import dev.gda.server.control.Rails;
 import dev.gda.server.memory.BufferName;
 import java.time.Duration;
@@ -71,7 +72,7 @@ final class ImportTable {
     }
 
     /** Tells whether the keys for these lanes are there, and if not asks for them. No lanes: asks only which are near. */
-    boolean hasKeys(PeerBuffer buffer, List<TransferLane> lanes) {
+    boolean hasKeys(PeerBuffer buffer, List<TransferLane> lanes, boolean forAtomics) {
         if (buffer.asking || buffer.failure != null) {
             return false;
         } else if (buffer.recalled && !buffer.fresh) {
@@ -81,8 +82,18 @@ final class ImportTable {
             giveBack(buffer);
         }
         boolean complete = buffer.near != 0;
+        long reached = 0;
         for (TransferLane lane : lanes) {
             complete &= buffer.regions.containsKey(lane.pair);
+            reached |= 1L << lane.pair.there();
+        }
+        boolean claims = forAtomics
+                && (buffer.atomicDevices & reached) == 0
+                && (buffer.atomicDevices != 0 || (reached & ~buffer.atomicsAsked) != 0);
+        if (claims) {
+            buffer.atomicDevices = 0;
+            buffer.atomicsAsked = reached;
+            complete = false;
         }
         if (!complete) {
             buffer.asking = true;
@@ -92,7 +103,8 @@ final class ImportTable {
                     lanes.stream()
                             .map(lane -> lane.pair)
                             .filter(pair -> !buffer.regions.containsKey(pair))
-                            .toList());
+                            .toList(),
+                    claims ? reached : 0);
         }
         return complete;
     }
@@ -101,6 +113,8 @@ final class ImportTable {
     void dropKeys(PeerBuffer buffer) {
         List<RemoteRegion> regions = regionsOf(buffer.regions);
         buffer.regions.clear();
+        buffer.atomicDevices = 0;
+        buffer.atomicsAsked = 0;
         if (!regions.isEmpty()) {
             context.worker.execute(() -> close(regions));
         }
@@ -159,27 +173,41 @@ final class ImportTable {
         buffer.recalled = false;
     }
 
-    private void ask(PeerBuffer buffer, List<Rails.Pair> pairs) {
-        long devices = pairs.stream().mapToLong(pair -> 1L << pair.there()).reduce(0, (a, b) -> a | b);
-        var _ = context.call(PeerCall.KEYS.begin().putLong(buffer.name.id()).putLong(devices))
+    private void ask(PeerBuffer buffer, List<Rails.Pair> pairs, long forAtomics) {
+        WireWriter call = PeerCall.KEYS
+                .begin()
+                .putLong(buffer.name.id())
+                .putLong(devicesOf(pairs))
+                .putLong(forAtomics);
+        var _ = context.call(call)
                 .whenCompleteAsync(
-                        (answer, thrown) -> onAnswer(buffer, pairs, devices, answer, thrown), context.worker);
+                        (answer, thrown) -> onAnswer(buffer, pairs, forAtomics, answer, thrown), context.worker);
+    }
+
+    private static long devicesOf(List<Rails.Pair> pairs) {
+        long devices = 0;
+        for (Rails.Pair pair : pairs) {
+            devices |= 1L << pair.there();
+        }
+        return devices;
     }
 
     private void onAnswer(
-            PeerBuffer buffer, List<Rails.Pair> pairs, long devices, WireReader answer, @Nullable Throwable thrown) {
+            PeerBuffer buffer, List<Rails.Pair> pairs, long forAtomics, WireReader answer, @Nullable Throwable thrown) {
         Map<Rails.Pair, @Nullable RemoteRegion> imported = new HashMap<>();
         GdaException failure = thrown == null ? null : context.failureOf(thrown);
         long near = 0;
+        long atomics = 0;
         try {
             if (failure == null && !context.isDone(answer)) {
                 requireTimeLeft(buffer);
                 CompletableFuture.delayedExecutor(BUSY_MILLIS, TimeUnit.MILLISECONDS, context.worker)
-                        .execute(() -> ask(buffer, pairs));
+                        .execute(() -> ask(buffer, pairs, forAtomics));
                 return;
             } else if (failure == null) {
                 near = answer.getLong();
-                importAll(buffer, pairs, devices, answer, imported);
+                atomics = answer.getLong();
+                importAll(buffer, pairs, answer, imported);
             }
         } catch (RuntimeException e) {
             failure = context.failureOf(e);
@@ -188,8 +216,8 @@ final class ImportTable {
             // The owner may have closed the buffer, or gone, since it answered. Its next answer tells.
             buffer.importFailed = true;
             close(regionsOf(imported));
-            ask(buffer, pairs);
-        } else if (!store(buffer, near, imported, failure)) {
+            ask(buffer, pairs, forAtomics);
+        } else if (!store(buffer, near, atomics, imported, failure)) {
             close(regionsOf(imported));
         }
     }
@@ -206,10 +234,9 @@ final class ImportTable {
     private void importAll(
             PeerBuffer buffer,
             List<Rails.Pair> pairs,
-            long devices,
             WireReader answer,
             Map<Rails.Pair, @Nullable RemoteRegion> imported) {
-        for (long left = devices; left != 0; left &= left - 1) {
+        for (long left = devicesOf(pairs); left != 0; left &= left - 1) {
             byte[] descriptor = answer.getBytes();
             for (Rails.Pair pair : pairs) {
                 if (pair.there() == Long.numberOfTrailingZeros(left)) {
@@ -236,6 +263,7 @@ final class ImportTable {
     private boolean store(
             PeerBuffer buffer,
             long near,
+            long atomics,
             Map<Rails.Pair, @Nullable RemoteRegion> imported,
             @Nullable GdaException failure) {
         synchronized (context) {
@@ -247,6 +275,7 @@ final class ImportTable {
             buffer.failure = failure;
             buffer.regions.putAll(imported);
             buffer.near = near == 0 ? buffer.near : near;
+            buffer.atomicDevices |= atomics;
             buffer.held = true;
             buffer.fresh = true;
             buffer.recalled |= failure != null;

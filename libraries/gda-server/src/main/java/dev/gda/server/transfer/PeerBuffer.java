@@ -21,6 +21,11 @@ final class PeerBuffer {
     /** A bit for each of the owner's nearest devices, or 0 until it has said. */
     long near;
 
+    /** A bit for each of the owner's devices that may carry atomics, and for each about which it has been asked. */
+    long atomicDevices;
+
+    long atomicsAsked;
+
     /** The admitted transfers, and those of them that have started. */
     int users;
 

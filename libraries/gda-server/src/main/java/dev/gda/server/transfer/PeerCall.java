@@ -5,8 +5,9 @@ import dev.gda.api.wire.WireWriter;
 /** What the end that transfers asks of the owner's library, over the socket. The owner takes the calls in order. */
 enum PeerCall {
     /**
-     * A buffer's id, and a bit for each of the owner's devices. The answer is a verdict; then a bit for each of its
-     * nearest devices, and for each asked a region's descriptor, or nothing if that device cannot reach the memory.
+     * A buffer's id, a bit for each of the owner's devices whose keys are wanted, and one for each that could carry
+     * atomics, if there are any to post. The answer is a verdict; then a bit for each of its nearest devices, one for each
+     * that may carry atomics, and for each wanted a region's descriptor, or nothing if it cannot reach the memory.
      */
     KEYS,
     /** A buffer's id: its keys are no longer used. */

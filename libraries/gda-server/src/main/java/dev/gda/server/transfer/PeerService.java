@@ -18,10 +18,12 @@ import dev.gda.server.memory.ServedMemory;
 import dev.gda.server.transfer.PeerCall.Verdict;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
@@ -70,7 +72,7 @@ public final class PeerService implements AutoCloseable {
         WireWriter out = new WireWriter();
         try {
             switch (in.getEnum(PeerCall.class)) {
-                case KEYS -> grant(in.getLong(), in.getLong(), out);
+                case KEYS -> grant(in.getLong(), in.getLong(), in.getLong(), out);
                 case GIVE_BACK -> giveBack(in.getLong());
                 case RECALL -> onRecall.accept(in.getLong());
                 case QUEUE_PAIR -> renew(rails.readPair(in), in.getBytes(), out);
@@ -86,31 +88,37 @@ public final class PeerService implements AutoCloseable {
         }
     }
 
-    private void grant(long id, long wanted, WireWriter out) {
+    private void grant(long id, long wanted, long forAtomics, WireWriter out) {
         ServedMemory memory = find(id);
         List<Device> devices = rails.devices();
-        if (!memory.makeRoom() || memory.forPeer(() -> devices.stream().anyMatch(memory::awaitsStaleKeys))) {
+        if (!memory.makeRoom()) {
             out.putEnum(Verdict.BUSY);
             return;
         }
-        out.putEnum(Verdict.DONE).putLong(memory.nearest(devices));
+        List<byte[]> descriptors = new ArrayList<>();
+        OptionalLong atomics;
         try {
-            memory.grant(holder, () -> {
-                for (int i = 0; i < devices.size(); i++) {
-                    if ((wanted & 1L << i) != 0) {
-                        Region region = memory.on(devices.get(i));
-                        out.putBytes(region == null ? new byte[0] : region.descriptor());
-                    }
+            atomics = memory.grant(holder, () -> {
+                granted.put(id, memory);
+                for (long left = wanted; left != 0; left &= left - 1) {
+                    Region region = memory.on(devices.get(Long.numberOfTrailingZeros(left)));
+                    descriptors.add(region == null ? new byte[0] : region.descriptor());
                 }
-                return out;
+                return memory.claimAtomics(holder, devices, forAtomics);
             });
         } catch (IllegalStateException e) {
             memory.forPeer(() -> out); // its arena may have closed just now
             throw e;
+        } finally {
+            if (closed) {
+                giveBack(id);
+            }
         }
-        granted.put(id, memory);
-        if (closed) {
-            giveBack(id);
+        if (atomics.isEmpty()) {
+            out.putEnum(Verdict.BUSY);
+        } else {
+            out.putEnum(Verdict.DONE).putLong(memory.nearest(devices)).putLong(atomics.getAsLong());
+            descriptors.forEach(out::putBytes);
         }
     }
 

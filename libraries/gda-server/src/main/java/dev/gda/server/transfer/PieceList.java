@@ -55,9 +55,7 @@ public final class PieceList {
             long bytes = triples[at + 2];
             total += bytes;
             if ((to | from | bytes | (to + bytes) | (from + bytes) | total) < 0) {
-                throw new IndexOutOfBoundsException(
-                        "Piece " + at / PieceCursor.WORDS + ", " + bytes + " bytes from offset " + from + " to offset "
-                                + to + ", is outside any buffer. Nothing was sent.");
+                throw outside(at / PieceCursor.WORDS, to, from, bytes);
             }
             if (to + bytes > destEnd) {
                 destEnd = to + bytes;
@@ -81,15 +79,68 @@ public final class PieceList {
             nextDest = to + bytes;
             nextSource = from + bytes;
         }
-        // A few empty pieces at the end cost less than a copy.
-        long[] merged = used >= triples.length - triples.length / 4 ? triples : Arrays.copyOf(triples, used);
-        Arrays.fill(merged, used, merged.length, 0);
         return new PieceList(
-                merged,
+                cutAfter(triples, used),
                 used / PieceCursor.WORDS,
                 total,
                 new Reach(destAt / PieceCursor.WORDS, destEnd - destBytes, destBytes),
                 new Reach(sourceAt / PieceCursor.WORDS, sourceEnd - sourceBytes, sourceBytes));
+    }
+
+    /** As {@link #of(long[])} in one pass, since a cache makes such a list for each request. The arrays are equally long. */
+    public static PieceList ofPages(long pageBytes, int[] destPages, int[] sourcePages) {
+        long[] triples = new long[PieceCursor.WORDS * destPages.length];
+        int destAt = 0;
+        long lastDest = -1;
+        int sourceAt = 0;
+        long lastSource = -1;
+        int used = 0;
+        long nextDest = -1;
+        long nextSource = -1;
+        for (int i = 0; i < destPages.length; i++) {
+            long to = destPages[i] * pageBytes;
+            long from = sourcePages[i] * pageBytes;
+            if ((to | from) < 0) {
+                throw outside(i, to, from, pageBytes);
+            }
+            if (to > lastDest) {
+                lastDest = to;
+                destAt = i;
+            }
+            if (from > lastSource) {
+                lastSource = from;
+                sourceAt = i;
+            }
+            if (to == nextDest && from == nextSource) {
+                triples[used - 1] += pageBytes;
+            } else {
+                triples[used++] = to;
+                triples[used++] = from;
+                triples[used++] = pageBytes;
+            }
+            nextDest = to + pageBytes;
+            nextSource = from + pageBytes;
+        }
+        return used == 0
+                ? of(triples)
+                : new PieceList(
+                        cutAfter(triples, used),
+                        used / PieceCursor.WORDS,
+                        destPages.length * pageBytes,
+                        new Reach(destAt, lastDest, pageBytes),
+                        new Reach(sourceAt, lastSource, pageBytes));
+    }
+
+    /** A few empty pieces at the end cost less than a copy. */
+    private static long[] cutAfter(long[] triples, int used) {
+        long[] merged = used >= triples.length - triples.length / 4 ? triples : Arrays.copyOf(triples, used);
+        Arrays.fill(merged, used, merged.length, 0);
+        return merged;
+    }
+
+    private static IndexOutOfBoundsException outside(int piece, long to, long from, long bytes) {
+        return new IndexOutOfBoundsException("Piece " + piece + ", " + bytes + " bytes from offset " + from
+                + " to offset " + to + ", is outside any buffer. Nothing was sent.");
     }
 
     public long bytes() {

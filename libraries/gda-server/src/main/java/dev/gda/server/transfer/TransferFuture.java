@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
  * @param <T> {@code Long} for atomics, otherwise {@code Void}
  */
 final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> {
+    private static final long BRIEF_NANOS = 200_000;
+
     private final PeerContext context;
     final Operation operation;
     final BufferName remote;
@@ -119,6 +121,20 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
         } else {
             end(failure);
         }
+    }
+
+    /** A GPU's copy within the host is mostly over before a thread that slept would have woken. */
+    @Override
+    public T join() {
+        boolean isBrief = local != null
+                && local.kind == BufferName.Kind.GPU
+                && context.rails.devices().getFirst().capabilities().copiesWithinHost();
+        if (isBrief && !Thread.currentThread().isVirtual()) {
+            for (long start = System.nanoTime(); !isDone() && System.nanoTime() - start < BRIEF_NANOS; ) {
+                Thread.onSpinWait();
+            }
+        }
+        return super.join();
     }
 
     @Override

@@ -197,7 +197,9 @@ public final class TransferQueue {
             if (end != null) {
                 failAll(end);
             }
-            imports.sweep();
+            if (!broken) { // or the owner could pass the atomics' turn on while one of this end's may still land
+                imports.sweep();
+            }
         } finally {
             pumping = false;
         }
@@ -237,12 +239,13 @@ public final class TransferQueue {
         List<TransferLane> best = buffer.near == 0
                 ? List.of()
                 : transfer.isAtomic() ? lanes.choose(-1, -1) : lanes.choose(transfer.near, buffer.near);
-        if (best == null) {
+        // A rail that is just coming up must not make the owner move the atomics of all its peers.
+        if (best == null || (transfer.isAtomic() && buffer.atomicDevices == 0 && lanes.isOpening())) {
             return false;
         }
         long stripes = Math.max(1, transfer.pieces.bytes() / SharePoster.SHORTEST_STRIPE);
         transfer.lanes = transfer.isAtomic() || stripes >= best.size() ? best : best.subList(0, (int) stripes);
-        return imports.hasKeys(buffer, transfer.lanes);
+        return imports.hasKeys(buffer, transfer.lanes, transfer.isAtomic());
     }
 
     private boolean start(TransferFuture<?> next) {
@@ -253,8 +256,8 @@ public final class TransferQueue {
         next.failure = refused == null ? next.verdict : refused;
         try {
             if (next.failure == null) {
-                if (next.isAtomic() && !chooseAtomicLane(next)) {
-                    return false;
+                if (next.isAtomic()) {
+                    next.lanes = List.of(atomicLane(next));
                 }
                 SharePoster.plan(next);
                 if (!running.admits(next)) {
@@ -274,22 +277,19 @@ public final class TransferQueue {
         return true;
     }
 
-    /** A NIC's atomics exclude only each other, so the owner gives the right through one. */
-    private boolean chooseAtomicLane(TransferFuture<?> atomic) {
+    /** A NIC's atomics exclude only each other, so the owner names the one whose turn it is. */
+    private TransferLane atomicLane(TransferFuture<?> atomic) {
         for (TransferLane lane : atomic.lanes) {
             RemoteRegion region = atomic.buffer().regions.get(lane.pair);
             if (region != null
                     && region.rights().contains(Access.ATOMIC)
+                    && lane.joins(-1, atomic.buffer().atomicDevices)
                     && lane.device.capabilities().nativeAtomics()) {
-                atomic.lanes = List.of(lane);
-                return true;
+                return lane;
             }
         }
-        if (lanes.isOpening()) {
-            return false;
-        }
         throw new GdaException("No device that reaches " + context.control.peer + " has atomics on this buffer. They"
-                + " work through one atomicity domain only, whose rail may be down. Use a request instead.");
+                + " work through one atomicity domain only: the first provider to use it. Use a request instead.");
     }
 
     /** Returns false if the transfer must wait for a staging buffer. */
