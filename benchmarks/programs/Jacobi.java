@@ -4,12 +4,18 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.SymmetricDoubles;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteOrder;
+import jdk.incubator.vector.DoubleVector;
+import jdk.incubator.vector.VectorOperators;
+import jdk.incubator.vector.VectorSpecies;
 
 /**
  * {@code Jacobi.java SIDE ROUNDS}: the solver of the examples, on a plate whose hot edge keeps changing. In a round each
  * PE relaxes its band of rows, puts its edge rows to its neighbours, and learns the largest change of all.
  */
 public class Jacobi {
+    private static final VectorSpecies<Double> LANES = DoubleVector.SPECIES_PREFERRED;
+
     private final Shmem shmem;
     private final int me, pes, side, rows, rowsAbove;
     private final SymmetricDoubles[] grids = new SymmetricDoubles[2];
@@ -49,22 +55,34 @@ public class Jacobi {
         if (me == 0) {
             from.slice(0, side).fill(100 + round % 64);
         }
-        double change = relax(from, to);
+        double change = relax(from.segment(), to.segment());
         exchange(to.segment(), round + 1);
         change = shmem.world().allReduce(change, ReduceOp.MAX);
         return Double.doubleToRawLongBits(change) + Double.doubleToRawLongBits(to.get(rows * side + side / 2));
     }
 
-    private double relax(SymmetricDoubles from, SymmetricDoubles to) {
-        double change = 0;
-        for (int row = side; row <= rows * side; row += side) {
-            for (int at = row + 1; at < row + side - 1; at++) {
-                double mean = (from.get(at - 1) + from.get(at + 1) + from.get(at - side) + from.get(at + side)) * 0.25;
-                change = Math.max(change, Math.abs(mean - from.get(at)));
-                to.set(at, mean);
+    /** The JIT does not vectorise a stencil by itself, since the grids might overlap. */
+    private double relax(MemorySegment from, MemorySegment to) {
+        DoubleVector change = DoubleVector.zero(LANES);
+        long down = 8L * side, step = LANES.vectorByteSize();
+        for (long row = down; row <= rows * down; row += down) {
+            // A row's last vector may overlap the one before.
+            for (long next = row + 8, last = row + down - 8 - step; next < last + step; next += step) {
+                long at = Math.min(next, last);
+                DoubleVector mean = load(from, at - 8)
+                        .add(load(from, at + 8))
+                        .add(load(from, at - down))
+                        .add(load(from, at + down))
+                        .mul(0.25);
+                change = change.max(mean.sub(load(from, at)).abs());
+                mean.intoMemorySegment(to, at, ByteOrder.nativeOrder());
             }
         }
-        return change;
+        return change.reduceLanes(VectorOperators.MAX);
+    }
+
+    private static DoubleVector load(MemorySegment grid, long at) {
+        return DoubleVector.fromMemorySegment(LANES, grid, at, ByteOrder.nativeOrder());
     }
 
     private void exchange(MemorySegment grid, long step) {
