@@ -1,10 +1,10 @@
 package dev.gda.shmem.collective;
 
 import dev.gda.api.failure.Cleanup;
-import dev.gda.api.os.HostLimits;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.job.check.Checker;
+import dev.gda.job.fabric.DescriptorCheck;
 import dev.gda.job.fabric.Fabric;
 import java.util.Arrays;
 import java.util.List;
@@ -20,9 +20,6 @@ import org.jspecify.annotations.Nullable;
 public final class TeamSetup {
     /** A larger team connects on first use, since most of its pairs may never talk. */
     private static final int MOST_CONNECTED_AT_ONCE = 64;
-
-    /** A control link and a provider's own connection. */
-    private static final int DESCRIPTORS_PER_PEER = 2;
 
     private final CollectiveResources shared;
     private final int[] parentPes;
@@ -81,7 +78,7 @@ public final class TeamSetup {
         }
         if (connect && missing().length > 0) {
             // Before anyone connects, since a control link that cannot be accepted counts as a death.
-            HostLimits.require("make a team", 0, (long) DESCRIPTORS_PER_PEER * missing().length);
+            DescriptorCheck.requireToConnect(shared.fabric(), "make a team", missing());
         }
         scratch = new TeamScratch(
                 shared.scratch(), worldPes.length, shared.fabric().group().size(), unmapped.length > 0);

@@ -126,14 +126,9 @@ public final class Member implements AutoCloseable {
     public PeerFailedException closedEarly(int peer, String call) {
         String message = "Rank " + peer + " closed, perhaps because of an exception, while rank " + rank
                 + " was waiting for it in " + call + ". Every rank must make the same collective calls.";
-        declareFailed(peer, message);
         // A rank that failed and then closed has given a better reason.
-        String reason = membership.failures().stream()
-                .filter(failure -> failure.rank() == peer)
-                .map(failure -> String.valueOf(failure.getMessage()))
-                .findFirst()
-                .orElse(message);
-        return new PeerFailedException(peer, reason);
+        return new PeerFailedException(
+                peer, String.valueOf(declareFailed(peer, message).getMessage()));
     }
 
     public void exit(int status) {
@@ -183,9 +178,10 @@ public final class Member implements AutoCloseable {
         }
     }
 
-    private void declareFailed(int failed, String message) {
-        membership.fail(failed, message);
+    private PeerFailedException declareFailed(int failed, String message) {
+        PeerFailedException standing = membership.fail(failed, message);
         messenger.gossip();
+        return standing;
     }
 
     @SuppressWarnings("SystemExitOutsideMain")

@@ -39,15 +39,21 @@ public final class Membership {
         return () -> watchers.remove(watcher);
     }
 
-    synchronized void fail(int rank, String message) {
-        if (!ignoringFailures && !failures.containsKey(rank)) {
-            PeerFailedException failure = new PeerFailedException(
-                    rank, message.length() > MAX_REASON ? message.substring(0, MAX_REASON) + "..." : message);
+    /** Returns the rank's failure, which is an earlier one if it had failed already. */
+    synchronized PeerFailedException fail(int rank, String message) {
+        PeerFailedException earlier = failures.get(rank);
+        if (earlier != null) {
+            return earlier;
+        }
+        PeerFailedException failure = new PeerFailedException(
+                rank, message.length() > MAX_REASON ? message.substring(0, MAX_REASON) + "..." : message);
+        if (!ignoringFailures) {
             failures.put(rank, failure);
             FlightEvents.failure("rank " + rank, failure);
             version++;
             watchers.forEach(watcher -> watcher.accept(failure));
         }
+        return failure;
     }
 
     /** For when all ranks have been told to exit, and so are meant to vanish. */

@@ -4,6 +4,7 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.os.HostLimits;
 import dev.gda.job.Group;
 import dev.gda.job.control.Messenger;
+import java.util.stream.IntStream;
 
 /**
  * Contexts connect to a peer at their first use of it, which cannot be refused on all ranks. So each call that sets
@@ -31,19 +32,24 @@ public final class DescriptorCheck {
 
     /** As {@link #requireOnAll}, for a call that is this rank's alone. */
     public static void require(Fabric fabric, String action, int contexts, boolean allShared) {
-        HostLimits.require(action, 0, needed(fabric, contexts, allShared));
+        int[] peers = IntStream.range(0, fabric.group().size())
+                .filter(peer -> !(allShared && fabric.routes().to(peer).cpuAtomics()))
+                .toArray();
+        HostLimits.require(action, 0, needed(fabric, contexts, peers));
     }
 
-    private static long needed(Fabric fabric, int contexts, boolean allShared) {
+    /** Throws unless one context could connect to these peers. */
+    public static void requireToConnect(Fabric fabric, String action, int[] peers) {
+        HostLimits.require(action, 0, needed(fabric, 1, peers));
+    }
+
+    private static long needed(Fabric fabric, int contexts, int[] peers) {
         Group group = fabric.group();
         Messenger messenger = group.control().member().messenger;
         long newPeers = 0;
         long socketPeers = 0;
-        for (int peer = 0; peer < group.size(); peer++) {
+        for (int peer : peers) {
             Route route = fabric.routes().to(peer);
-            if (allShared && route.cpuAtomics()) {
-                continue;
-            }
             int jobRank = group.jobRank(peer);
             newPeers += messenger.needsLinkTo(jobRank) ? 1 : 0;
             Capabilities device = fabric.routes().device(route.atomics()).capabilities();
