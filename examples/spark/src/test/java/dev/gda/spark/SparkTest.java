@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.server.NodeCounter;
 import dev.gda.testing.ChildJvm;
 import dev.gda.testing.Eventually;
+import dev.gda.testing.ExhaustiveOnly;
 import dev.gda.testing.Ucx;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -33,6 +34,7 @@ class SparkTest {
         run(home, "shm", "with kills");
     }
 
+    @ExhaustiveOnly
     @Test
     void onUcxTheResultsAreStockSparks(@TempDir Path home) throws IOException {
         Ucx.require();

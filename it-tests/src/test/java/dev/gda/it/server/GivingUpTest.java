@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** No message is lost, repeated or reordered when receivers give up, just as it arrives or at any other time. */
 class GivingUpTest {
-    private static final int COUNT = Matrix.pick(150, 3000);
+    private static final int COUNT = Matrix.pick(150, 1000, 3000);
     private static final int GAP_MICROS = 400;
 
     private final Nodes nodes = new Nodes();

@@ -36,9 +36,10 @@ final class Nodes implements AutoCloseable {
 
     /** The providers to run on. A host with an RDMA NIC, or a Soft-RoCE guest, names its own. */
     static List<String> providers() {
-        return List.of(
-                System.getProperty("gda.test.providers", Matrix.pick("shm,ucx", "shm,ucx,sim-mlx5,sim-bnxt,sim-ionic"))
-                        .split(","));
+        return List.of(System.getProperty(
+                        "gda.test.providers",
+                        Matrix.pick("shm,ucx", "shm,ucx,sim-mlx5", "shm,ucx,sim-mlx5,sim-bnxt,sim-ionic"))
+                .split(","));
     }
 
     static Settings.Builder on(String providers) {
