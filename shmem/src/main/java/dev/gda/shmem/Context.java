@@ -25,7 +25,7 @@ import java.util.Objects;
  * the {@code Nbi} forms, leave the local memory alone until {@code quiet}. Atomics need aligned words, and exclude only
  * atomics of the same width.
  */
-public sealed class Context implements AutoCloseable permits Shmem {
+public sealed class Context implements AutoCloseable permits Shmem, Context.Mapped {
     final ShmemEngine engine;
     final Transfers transfers;
     final Atomics atomics;
@@ -46,6 +46,13 @@ public sealed class Context implements AutoCloseable permits Shmem {
                 ? new Atomics(heap, transfers, remote, engine.lockedInts)
                 : CheckedAtomics.of(heap, transfers, remote);
         engine.adopt(transfers, teamsCollectives);
+        transfers.findMappings();
+    }
+
+    static Context create(ShmemEngine engine, Team team, Collectives teamsCollectives) {
+        return engine.storesReach(team.worldPes())
+                ? new Mapped(engine, team, teamsCollectives)
+                : new Context(engine, team, teamsCollectives, false);
     }
 
     /** Returns the team whose numbering this context uses. */
@@ -65,7 +72,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
         put(dest, 0, source, 0, source.byteSize(), pe);
     }
 
-    public final void putNbi(
+    public void putNbi(
             MemorySegment dest, long destOffset, MemorySegment source, long sourceOffset, long bytes, int pe) {
         transfers.put(dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.NON_BLOCKING);
     }
@@ -87,7 +94,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
         get(dest, 0, source, 0, source.byteSize(), pe);
     }
 
-    public final void getNbi(
+    public void getNbi(
             MemorySegment dest, long destOffset, MemorySegment source, long sourceOffset, long bytes, int pe) {
         transfers.get(dest, destOffset, source, sourceOffset, bytes, pe, RemoteOps.NON_BLOCKING);
     }
@@ -183,9 +190,9 @@ public sealed class Context implements AutoCloseable permits Shmem {
             long value,
             SignalOp op,
             int pe) {
-        long at = locateSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
+        checkSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
         transfers.putSignal(
-                dest, destOffset, source, sourceOffset, bytes, signal, at, value, op == SignalOp.ADD, pe, 0);
+                dest, destOffset, source, sourceOffset, bytes, signal, signalOffset, value, op == SignalOp.ADD, pe, 0);
     }
 
     /** As above, with all of {@code source}, and the first word of {@code signal}. */
@@ -205,10 +212,10 @@ public sealed class Context implements AutoCloseable permits Shmem {
             long value,
             SignalOp op,
             int pe) {
-        long at = locateSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
+        checkSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
         boolean add = op == SignalOp.ADD;
         transfers.putSignal(
-                dest, destOffset, source, sourceOffset, bytes, signal, at, value, add, pe, RemoteOps.NON_BLOCKING);
+                dest, destOffset, source, sourceOffset, bytes, signal, signalOffset, value, add, pe, RemoteOps.NON_BLOCKING);
     }
 
     public final void putSignalNbi(
@@ -218,7 +225,8 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     /** Changes a signal word, with no payload. */
     public final void signal(MemorySegment signal, long offset, long value, SignalOp op, int pe) {
-        transfers.signal(signal, locateSignal(signal, offset, op, 0, 0), value, op == SignalOp.ADD, pe);
+        checkSignal(signal, offset, op, 0, 0);
+        transfers.signal(signal, offset, value, op == SignalOp.ADD, pe);
     }
 
     public final long atomicFetchLong(MemorySegment source, long offset, int pe) {
@@ -230,7 +238,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
     }
 
     public final void atomicAddLong(MemorySegment dest, long offset, long value, int pe) {
-        atomicUpdateLong(dest, offset, AtomicOp.ADD, value, pe);
+        atomics.add(dest, offset, value, false, pe);
     }
 
     public final void atomicAddInt(MemorySegment dest, long offset, int value, int pe) {
@@ -247,7 +255,7 @@ public sealed class Context implements AutoCloseable permits Shmem {
 
     /** Adds, and returns what the word held before. */
     public final long atomicFetchAddLong(MemorySegment dest, long offset, long value, int pe) {
-        return atomicFetchUpdateLong(dest, offset, AtomicOp.ADD, value, pe);
+        return atomics.add(dest, offset, value, true, pe);
     }
 
     public final int atomicFetchAddInt(MemorySegment dest, long offset, int value, int pe) {
@@ -360,13 +368,32 @@ public sealed class Context implements AutoCloseable permits Shmem {
         engine.close(transfers);
     }
 
-    private long locateSignal(MemorySegment signal, long offset, SignalOp op, long payload, long bytes) {
+    private void checkSignal(MemorySegment signal, long offset, SignalOp op, long payload, long bytes) {
         Objects.requireNonNull(op);
         long at = heap.locateWord(signal, offset, Long.BYTES);
         if (at < payload + bytes && payload < at + Long.BYTES && bytes > 0) {
             throw new IllegalArgumentException(
                     "The signal word overlaps its payload. Keep it outside the bytes that are put.");
         }
-        return at;
+    }
+
+    /**
+     * A context that maps all its PEs. A class of its own gives each call in a program a profile of its own, so that puts over
+     * a network, elsewhere in the JVM, do not slow a loop on this one.
+     */
+    static final class Mapped extends Context {
+        private Mapped(ShmemEngine engine, Team team, Collectives teamsCollectives) {
+            super(engine, team, teamsCollectives, false);
+        }
+
+        @Override
+        public void putNbi(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
+            transfers.putMapped(dest, to, source, from, bytes, pe);
+        }
+
+        @Override
+        public void getNbi(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
+            transfers.getMapped(dest, to, source, from, bytes, pe);
+        }
     }
 }

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * in the same order, from one thread at a time. Every wait ends with {@code PeerFailedException} once a PE has failed,
  * with {@code GdaTimeoutException} after the timeout if one is set, and with {@code GdaException} on interruption.
  */
-public final class Shmem extends Context {
+public sealed class Shmem extends Context {
     /** The version of the OpenSHMEM specification that this follows. */
     public static final String VERSION = "1.6";
 
@@ -69,9 +69,8 @@ public final class Shmem extends Context {
         ShmemEngine engine = null;
         try {
             engine = new ShmemEngine(job);
-            return new Shmem(
-                    engine,
-                    Team.predefined(engine, IntStream.range(0, job.size()).toArray()));
+            Team world = Team.predefined(engine, IntStream.range(0, job.size()).toArray());
+            return engine.storesReach(world.worldPes()) ? new MappedShmem(engine, world) : new Shmem(engine, world);
         } catch (RuntimeException e) {
             if (engine != null) {
                 Cleanup.after(e, engine::close);
@@ -425,5 +424,22 @@ public final class Shmem extends Context {
         // A collective begins with an atomic swap, which orders the stores to mapped PEs.
         transfers.quietPosts();
         world.collectives().sync(kind, 0);
+    }
+
+    /** See {@link Context.Mapped}. */
+    private static final class MappedShmem extends Shmem {
+        MappedShmem(ShmemEngine engine, Team world) {
+            super(engine, world);
+        }
+
+        @Override
+        public void putNbi(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
+            transfers.putMapped(dest, to, source, from, bytes, pe);
+        }
+
+        @Override
+        public void getNbi(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
+            transfers.getMapped(dest, to, source, from, bytes, pe);
+        }
     }
 }

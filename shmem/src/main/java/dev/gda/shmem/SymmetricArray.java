@@ -1,5 +1,8 @@
 package dev.gda.shmem;
 
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import dev.gda.api.os.Natives;
 import dev.gda.shmem.memory.WordAccess;
 import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
@@ -21,7 +24,8 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
     final MemorySegment segment;
     private final DataType type;
     private final long length;
-    private final long heapOffset;
+    private final long start;
+    private final MemorySegment guard;
 
     /** Null under the check, which must see every operation. */
     private final @Nullable Transfers direct;
@@ -31,7 +35,9 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
         this.segment = segment;
         this.type = type;
         this.length = segment.byteSize() / type.bytes();
-        this.heapOffset = context.engine.heap.locate(segment, 0, 0);
+        context.engine.heap.locate(segment, 0, 0);
+        this.guard = context.engine.heap.guards().of(segment, 0, segment.byteSize());
+        this.start = segment.address();
         this.direct = context.engine.check == null ? context.transfers : null;
     }
 
@@ -71,41 +77,62 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
         return Objects.checkIndex(index, length);
     }
 
-    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks.
+    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks. They keep
+    // to the rules of the fast paths in Transfers.
 
     final long getWord(int pe, long index, int bytes) {
         long offset = check(index) * bytes;
-        MemorySegment mapped = direct == null ? null : direct.knownForGets(segment, pe);
-        return mapped != null
-                ? WordAccess.loadAcquire(mapped, heapOffset + offset, bytes)
-                : context.transfers.getWord(segment, offset, bytes, pe);
+        MemorySegment memory = Natives.known(guard);
+        long address = address(offset, pe, false);
+        if (address < 0) {
+            return context.transfers.getWord(segment, offset, bytes, pe);
+        }
+        long word = bytes == Long.BYTES ? memory.get(JAVA_LONG_UNALIGNED, address) : memory.get(JAVA_INT_UNALIGNED, address);
+        // The caller may be polling, so the JIT must read again each time.
+        VarHandle.acquireFence();
+        return word;
     }
 
     final void putWord(int pe, long index, int bytes, long bits) {
         long offset = check(index) * bytes;
-        MemorySegment mapped = direct == null ? null : direct.knownForPuts(segment, pe);
-        if (mapped != null) {
-            WordAccess.store(mapped, heapOffset + offset, bytes, bits);
-            // A peer may be polling this word, so the JIT must not hold the store back.
-            VarHandle.storeStoreFence();
-        } else {
+        MemorySegment memory = Natives.known(guard);
+        long address = address(offset, pe, false);
+        if (address < 0) {
             context.transfers.putWord(segment, offset, bits, bytes, pe);
+        } else if (bytes == Long.BYTES) {
+            memory.set(JAVA_LONG_UNALIGNED, address, bits);
+        } else {
+            memory.set(JAVA_INT_UNALIGNED, address, (int) bits);
         }
+        // A peer may be polling this word, so the JIT must not hold the store back.
+        VarHandle.storeStoreFence();
     }
 
     /** Returns the old integer if {@code fetch} asks for it. */
     final long addWord(int pe, long index, int bytes, long value, boolean fetch) {
         long offset = check(index) * bytes;
-        MemorySegment mapped = direct == null ? null : direct.knownForAtomics(segment, pe);
-        if (mapped != null) {
+        MemorySegment memory = Natives.known(guard);
+        long address = address(offset, pe, true);
+        if (address >= 0) {
             return bytes == Long.BYTES
-                    ? (long) WordAccess.LONG.getAndAdd(mapped, heapOffset + offset, value)
-                    : (int) WordAccess.INT.getAndAdd(mapped, heapOffset + offset, (int) value);
+                    ? (long) WordAccess.LONG.getAndAdd(memory, address, value)
+                    : (int) WordAccess.INT.getAndAdd(memory, address, (int) value);
+        } else if (bytes == Long.BYTES) {
+            return context.atomics.add(segment, offset, value, fetch, pe);
         } else if (fetch) {
             return context.atomics.fetchUpdate(segment, offset, bytes, AtomicOp.ADD, value, pe);
         }
         context.atomics.update(segment, offset, bytes, AtomicOp.ADD, value, pe);
         return 0;
+    }
+
+    /** Returns an address on a PE, or a negative number if the context must carry the operation out, or refuse it. */
+    private long address(long offset, int pe, boolean atomic) {
+        if (direct == null) {
+            return -1;
+        }
+        long shift = direct.shift(pe, atomic);
+        return guard.scope().isAlive() ? start + shift + offset : -1;
     }
 
     final void putElements(int pe, long index, MemorySegment source, long from, long count, boolean blocking) {

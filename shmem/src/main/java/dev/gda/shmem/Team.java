@@ -89,7 +89,7 @@ public final class Team implements AutoCloseable {
     /** Returns a new context, whose operations name PEs by this team's numbers. Not collective. */
     public Context createContext() {
         engine.requireRoomForContext();
-        return new Context(engine, this, collectives(), false);
+        return Context.create(engine, this, collectives());
     }
 
     /**

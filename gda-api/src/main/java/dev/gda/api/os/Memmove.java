@@ -1,5 +1,8 @@
 package dev.gda.api.os;
 
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
@@ -24,27 +27,92 @@ public final class Memmove {
     /** Past this the JVM's copy goes round the cache, and wins. */
     private static final long LONGEST = 2 << 20;
 
+    /** Linking the call, and compiling it, takes as long as libc saves on about this many bytes. */
+    private static final long BEFORE_LINKING = 1L << 30;
+
+    /** Threads that race here only put the linking off. */
+    private static long copiedByJvm;
+
     private Memmove() {}
 
     /**
      * Does what {@link MemorySegment#copy(MemorySegment, long, MemorySegment, long, long)} does, for any segments. An
-     * aligned word of 2, 4 or 8 bytes lands whole: the JVM moves the first two with one load and one store as well.
+     * aligned word of 2, 4 or 8 bytes lands whole.
      */
     public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (bytes == Long.BYTES) {
-            // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop.
+        if (bytes == Long.BYTES && source.getClass() == Natives.CLASS && dest.getClass() == Natives.CLASS) {
+            // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop. There is
+            // no room for a second such case: C2 inlines no put whose own compiled code is over 2,500 bytes.
             dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
-        } else if (bytes < PAST_FIRST_CACHE) {
-            MemorySegment.copy(source, from, dest, to, bytes);
         } else {
-            copyOut(source, from, dest, to, bytes);
+            copyBytes(source, from, dest, to, bytes);
         }
+    }
+
+    /**
+     * Keep this above the 325 bytes of bytecode that C2 inlines. Inlined, it would make a put too large to be inlined itself.
+     */
+    private static void copyBytes(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
+        if (!Natives.CLASS.isInstance(source) || !Natives.CLASS.isInstance(dest)) {
+            if (bytes == Long.BYTES) {
+                dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
+            } else if (bytes < Long.BYTES) {
+                MemorySegment.copy(source, from, dest, to, bytes);
+            } else {
+                copyByJvm(source, from, dest, to, bytes);
+            }
+            return;
+        }
+        MemorySegment in = Natives.CLASS.cast(source);
+        MemorySegment out = Natives.CLASS.cast(dest);
+        long inEnd = Objects.checkFromIndexSize(from, bytes, in.byteSize()) + bytes;
+        long outEnd = Objects.checkFromIndexSize(to, bytes, out.byteSize()) + bytes;
+        // A short copy is words from both ends, which may overlap. So may the two ranges: all loads come first.
+        if (bytes >= PAST_FIRST_CACHE) {
+            copyOut(in, from, out, to, bytes);
+        } else if (bytes > 32 || bytes == 0) {
+            MemorySegment.copy(in, JAVA_BYTE, from, out, JAVA_BYTE, to, bytes);
+        } else if (bytes >= Long.BYTES) {
+            long first = in.get(JAVA_LONG_UNALIGNED, from);
+            long last = in.get(JAVA_LONG_UNALIGNED, inEnd - 8);
+            if (bytes > 16) {
+                long second = in.get(JAVA_LONG_UNALIGNED, from + 8);
+                out.set(JAVA_LONG_UNALIGNED, outEnd - 16, in.get(JAVA_LONG_UNALIGNED, inEnd - 16));
+                out.set(JAVA_LONG_UNALIGNED, to + 8, second);
+            }
+            if (bytes > Long.BYTES) {
+                out.set(JAVA_LONG_UNALIGNED, outEnd - 8, last);
+            }
+            out.set(JAVA_LONG_UNALIGNED, to, first);
+        } else if (bytes >= Integer.BYTES) {
+            int first = in.get(JAVA_INT_UNALIGNED, from);
+            if (bytes > Integer.BYTES) {
+                out.set(JAVA_INT_UNALIGNED, outEnd - 4, in.get(JAVA_INT_UNALIGNED, inEnd - 4));
+            }
+            out.set(JAVA_INT_UNALIGNED, to, first);
+        } else if (bytes >= Short.BYTES) {
+            short first = in.get(JAVA_SHORT_UNALIGNED, from);
+            if (bytes > Short.BYTES) {
+                out.set(JAVA_BYTE, outEnd - 1, in.get(JAVA_BYTE, inEnd - 1));
+            }
+            out.set(JAVA_SHORT_UNALIGNED, to, first);
+        } else {
+            out.set(JAVA_BYTE, to, in.get(JAVA_BYTE, from));
+        }
+    }
+
+    /** Unlike the form without layouts, this has no loops in Java for the JIT to compile. */
+    private static void copyByJvm(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
+        MemorySegment.copy(source, JAVA_BYTE, from, dest, JAVA_BYTE, to, bytes);
     }
 
     /** As {@link #copy}, where the target is known not to be in the nearest cache. */
     public static void copyOut(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (bytes < SHORTEST || bytes > LONGEST || !isPlain(source) || !isPlain(dest)) {
-            MemorySegment.copy(source, from, dest, to, bytes);
+        if (bytes < SHORTEST) {
+            copyBytes(source, from, dest, to, bytes);
+            return;
+        } else if (bytes > LONGEST || !isWorthLinking(bytes) || !isPlain(source) || !isPlain(dest)) {
+            copyByJvm(source, from, dest, to, bytes);
             return;
         }
         Objects.checkFromIndexSize(from, bytes, source.byteSize());
@@ -56,6 +124,14 @@ public final class Memmove {
         } catch (Throwable impossible) {
             throw new AssertionError(impossible);
         }
+    }
+
+    private static boolean isWorthLinking(long bytes) {
+        if (copiedByJvm >= BEFORE_LINKING) {
+            return true;
+        }
+        copiedByJvm += bytes;
+        return false;
     }
 
     /**

@@ -1,5 +1,6 @@
 package dev.gda.api.os;
 
+import org.junit.jupiter.api.BeforeAll;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -62,6 +63,44 @@ class MemmoveTest {
             Arenas.close(arena);
         }
         assertThat(refused.await(1, TimeUnit.MINUTES)).isTrue();
+    }
+
+    /** Libc is used only after the first gibibyte. */
+    @BeforeAll
+    static void copyEnoughToLink() {
+        MemorySegment memory = MemorySegment.ofArray(new long[1 << 14]);
+        for (int i = 0; i < 1 << 14; i++) {
+            Memmove.copyOut(memory, 0, memory, 1 << 16, 1 << 16);
+        }
+    }
+
+    @Test
+    void shortCopiesGiveWhatTheJdksDoHoweverTheRangesOverlap() {
+        byte[] start = new byte[128];
+        new Random(1).nextBytes(start);
+        MemorySegment memory = Arena.ofAuto().allocate(start.length);
+        for (int bytes = 0; bytes <= 40; bytes++) {
+            for (int to = 0; to <= 84; to++) {
+                byte[] expected = start.clone();
+                System.arraycopy(expected, 42, expected, to, bytes);
+                memory.copyFrom(MemorySegment.ofArray(start));
+                Memmove.copy(memory, 42, memory, to, bytes);
+                assertThat(memory.mismatch(MemorySegment.ofArray(expected))).as("%d bytes to %d", bytes, to).isNegative();
+            }
+        }
+    }
+
+    @Test
+    void aShortCopyThatIsRefusedWritesNothing() {
+        MemorySegment source = Arena.ofAuto().allocate(64).fill((byte) 1);
+        MemorySegment dest = Arena.ofAuto().allocate(32);
+        for (int size = 1; size <= 32; size++) {
+            int bytes = size;
+            for (long to : new long[] {-1, 33 - bytes}) {
+                assertThatThrownBy(() -> Memmove.copy(source, 0, dest, to, bytes)).isInstanceOf(IndexOutOfBoundsException.class);
+            }
+        }
+        assertThat(dest.mismatch(MemorySegment.ofArray(new byte[32]))).isNegative();
     }
 
     @Test

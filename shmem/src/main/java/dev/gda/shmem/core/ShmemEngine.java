@@ -95,6 +95,16 @@ public final class ShmemEngine {
                 .toArray();
     }
 
+    /** Returns whether puts to all these PEs are plain stores. */
+    public boolean storesReach(int[] pes) {
+        for (int pe : pes) {
+            if (heap.space().mapping(pe) == null) {
+                return false;
+            }
+        }
+        return check == null;
+    }
+
     public RemoteOps newRemoteOps(boolean threadSafe) {
         Threading threading = threadSafe ? Threading.LOCKED : Threading.SERIALIZED;
         return new RemoteOps(fabric, keys, endpoints.open(threading, QueuePairOptions.DEFAULT), threadSafe);

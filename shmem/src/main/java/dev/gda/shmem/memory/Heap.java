@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Heap {
     /** The offset of a segment that is not in the heap. */
-    public static final long OUTSIDE = -1;
+    public static final long OUTSIDE = Guards.OUTSIDE;
 
     private static final long CACHE_LINE = 64;
     private static final long PAGE = 4096;
@@ -40,19 +40,22 @@ public final class Heap {
     private final Space space;
     private final long base;
     private final long size;
-    private final int pes;
     private final Allocator allocator;
     private final Map<MemorySegment.Scope, Block> blocks = new ConcurrentHashMap<>();
 
+    /** Ends the guard of symmetric segments that have no block's scope. */
+    private final Arena looseArena;
+
+    private final Guards guards;
     private final Runnable stopCounting;
     private long allocated;
     private long everUsed;
     private boolean closed;
 
     /** Reserves the heap. Collective. */
+    @SuppressWarnings("MustBeClosedChecker") // invalidate ends the arena
     public Heap(Fabric fabric, LocalKeys keys) {
         this.setup = fabric.setup();
-        this.pes = fabric.group().size();
         long least = setup.agree("sizing the heap", () -> new WireWriter().putLong(wantedSize(fabric))).stream()
                 .mapToLong(WireReader::getLong)
                 .min()
@@ -61,6 +64,8 @@ public final class Heap {
         this.space = Space.open(fabric, keys, size, "reserving the heap");
         this.base = space.local().address();
         this.allocator = new Allocator(size);
+        this.looseArena = Arenas.open();
+        this.guards = new Guards(space.local(), guardOf(looseArena));
         this.stopCounting = setup.countUntouched(this::untouchedBytes);
     }
 
@@ -70,20 +75,17 @@ public final class Heap {
 
     /** Returns the heap offset of a live symmetric segment, or {@link #OUTSIDE}. */
     public long offsetOf(MemorySegment segment) {
-        // An array's address is an index, far below any mapping.
-        long start = segment.address() - base;
-        return start >= 0
-                        && start <= size - segment.byteSize()
-                        && segment.scope().isAlive()
-                ? start
-                : OUTSIDE;
+        return guards.offsetOf(segment);
     }
 
     /** Checks a range of a symmetric segment, and returns its heap offset. No bytes at all may be named by NULL. */
     public long locate(MemorySegment symmetric, long offset, long bytes) {
         long start = offsetOf(symmetric);
         if (start == OUTSIDE) {
-            return locateNothing(symmetric, offset, bytes);
+            if (offset == 0 && bytes == 0 && symmetric.equals(MemorySegment.NULL)) {
+                return 0;
+            }
+            throw Guards.notSymmetric(symmetric);
         }
         return start + Objects.checkFromIndexSize(offset, bytes, symmetric.byteSize());
     }
@@ -92,9 +94,13 @@ public final class Heap {
     public long locateWord(MemorySegment symmetric, long offset, int bytes) {
         long at = locate(symmetric, offset, bytes);
         if ((at & (bytes - 1)) != 0) {
-            throw misaligned(offset, bytes);
+            throw Guards.misaligned(offset, bytes);
         }
         return at;
+    }
+
+    public Guards guards() {
+        return guards;
     }
 
     /** Returns an empty symmetric segment. */
@@ -135,6 +141,7 @@ public final class Heap {
             Block block = new Block(Arenas.open(), start, bytes, taken);
             allocator.take(start, taken);
             blocks.put(block.arena.scope(), block);
+            guards.set(start, taken, guardOf(block.arena));
             allocated += taken;
             everUsed = Math.max(everUsed, start + taken);
             return Libc.memoryAt(base + start, bytes, block.arena);
@@ -169,6 +176,7 @@ public final class Heap {
         List<WireReader> all = setup.agree(call, () -> {
             try {
                 Arenas.close(block.arena);
+                forget(block);
                 drain.run(); // again, for a thread that raced with the close
                 return new WireWriter().putBoolean(true);
             } catch (IllegalStateException | GdaException tooLateToRefuse) {
@@ -181,31 +189,12 @@ public final class Heap {
         }
     }
 
-    /**
-     * Returns a mapped PE's whole heap, as a segment that ends with the block of {@code symmetric}. A store through it
-     * cannot land in a later block, however long its thread was held up after checking its arguments.
-     */
-    public MemorySegment guardedBy(MemorySegment symmetric, int pe) {
-        Block block = blocks.get(symmetric.scope());
-        if (block == null) {
-            Segments.requireNotFreed(symmetric);
-            return Objects.requireNonNull(space.mapping(pe)); // an empty segment belongs to no block
-        }
-        // Threads that race here make equal views, whose fields are final.
-        @Nullable MemorySegment[] views = block.views != null ? block.views : new MemorySegment[pes];
-        MemorySegment view = views[pe];
-        if (view == null) {
-            view = Arenas.view(Objects.requireNonNull(space.mapping(pe)), block.arena);
-            views[pe] = view;
-            block.views = views;
-        }
-        return view;
-    }
-
     /** Returns a PE's copy of a symmetric segment, with the same lifetime, or null if it cannot be mapped. */
     public @Nullable MemorySegment peerView(MemorySegment symmetric, int pe) {
         long start = locate(symmetric, 0, 0);
-        return space.mapping(pe) == null ? null : guardedBy(symmetric, pe).asSlice(start, symmetric.byteSize());
+        MemorySegment mapped = space.mapping(pe);
+        long bytes = symmetric.byteSize();
+        return mapped == null ? null : guards.of(symmetric, 0, bytes).asSlice(mapped.address() + start, bytes);
     }
 
     /** Ends all blocks. If that throws, nothing that they alias may be unmapped, and it can be repeated. */
@@ -214,8 +203,13 @@ public final class Heap {
         stopCounting.run();
         Cleanup cleanup = new Cleanup();
         blocks.values().forEach(block -> cleanup.run(() -> Arenas.close(block.arena)));
-        cleanup.finish();
+        cleanup.run(() -> Arenas.close(looseArena)).finish();
         blocks.clear();
+        guards.clear();
+    }
+
+    private synchronized void forget(Block block) {
+        guards.unset(block.start, block.taken);
     }
 
     private synchronized void release(Block block) {
@@ -254,18 +248,8 @@ public final class Heap {
         return Math.ceilDiv(bytes, unit) * unit;
     }
 
-    private static long locateNothing(MemorySegment segment, long offset, long bytes) {
-        if (offset == 0 && bytes == 0 && segment.equals(MemorySegment.NULL)) {
-            return 0;
-        }
-        Segments.requireNotFreed(segment);
-        throw new IllegalArgumentException("This segment is not symmetric: " + segment
-                + ". The remote side must be a block from this PE's Shmem.malloc, or a slice of one.");
-    }
-
-    private static IllegalArgumentException misaligned(long offset, int bytes) {
-        return new IllegalArgumentException("Misaligned word at offset " + offset + ": atomics, signals and waits need "
-                + "an address that is a multiple of " + bytes);
+    private static MemorySegment guardOf(Arena arena) {
+        return Libc.memoryAt(0, Long.MAX_VALUE, arena);
     }
 
     /** What one malloc took. */
@@ -274,7 +258,6 @@ public final class Heap {
         private final Arena arena;
         private final long bytes;
         private final long taken;
-        private @Nullable MemorySegment @Nullable [] views;
 
         private Block(Arena arena, long start, long bytes, long taken) {
             this.arena = arena;

@@ -31,21 +31,27 @@ public class Atomics {
         this.remote = remote;
     }
 
+    /** Adds to a long. Only with {@code fetch} does it wait, and surely return the old value. */
+    public long add(MemorySegment dest, long offset, long value, boolean fetch, int pe) {
+        return transfers.add(dest, offset, value, fetch, pe);
+    }
+
     public long fetch(MemorySegment source, long offset, int bytes, int pe) {
-        long at = heap.locateWord(source, offset, bytes);
-        MemorySegment mapped = transfers.atomicMapping(source, pe);
-        if (mapped != null) {
-            return WordAccess.loadAcquire(mapped, at, bytes);
+        MemorySegment guard = heap.guards().ofWord(source, offset, bytes);
+        long address = transfers.atomicAddress(source, offset, pe);
+        if (address >= 0) {
+            return WordAccess.loadAcquire(guard, address, bytes);
         } else if (bytes == Integer.BYTES && lockedInts != null) {
             return transfers.getWord(source, offset, bytes, pe); // every update of it is a put, which lands whole
         }
+        long at = heap.locate(source, offset, bytes);
         return part(
                 remote.fetch(heap.space(), source, at & -Long.BYTES, false, 0, 0, transfers.worldPe(pe)), at, bytes);
     }
 
     public void update(MemorySegment dest, long offset, int bytes, AtomicOp op, long value, int pe) {
-        if (bytes == Long.BYTES && op == AtomicOp.ADD && transfers.atomicMapping(dest, pe) == null) {
-            remote.add(heap.space(), dest, heap.locateWord(dest, offset, bytes), value, transfers.worldPe(pe), false);
+        if (bytes == Long.BYTES && op == AtomicOp.ADD) {
+            add(dest, offset, value, false, pe);
         } else {
             fetchUpdate(dest, offset, bytes, op, value, pe);
         }
@@ -65,9 +71,10 @@ public class Atomics {
     }
 
     long fetchUpdate(MemorySegment dest, long offset, int bytes, AtomicOp op, boolean floating, long value, int pe) {
-        long at = heap.locateWord(dest, offset, bytes);
-        MemorySegment mapped = transfers.atomicMapping(dest, pe);
-        if (mapped == null) {
+        MemorySegment guard = heap.guards().ofWord(dest, offset, bytes);
+        long address = transfers.atomicAddress(dest, offset, pe);
+        if (address < 0) {
+            long at = heap.locate(dest, offset, bytes);
             Objects.requireNonNull(op);
             return bytes == Integer.BYTES && lockedInts != null
                     ? lockedUpdate(lockedInts, dest, offset, op, floating, 0, value, pe)
@@ -75,12 +82,12 @@ public class Atomics {
         }
         if (op == AtomicOp.ADD && !floating) {
             return bytes == Long.BYTES
-                    ? (long) WordAccess.LONG.getAndAdd(mapped, at, value)
-                    : (int) WordAccess.INT.getAndAdd(mapped, at, (int) value);
+                    ? (long) WordAccess.LONG.getAndAdd(guard, address, value)
+                    : (int) WordAccess.INT.getAndAdd(guard, address, (int) value);
         }
-        long seen = WordAccess.loadAcquire(mapped, at, bytes);
+        long seen = WordAccess.loadAcquire(guard, address, bytes);
         while (true) {
-            long found = exchange(mapped, at, bytes, seen, apply(op, floating, bytes, seen, value));
+            long found = exchange(guard, address, bytes, seen, apply(op, floating, bytes, seen, value));
             if (found == seen) {
                 return found;
             }
@@ -89,11 +96,12 @@ public class Atomics {
     }
 
     public long compareSwap(MemorySegment dest, long offset, int bytes, long expected, long value, int pe) {
-        long at = heap.locateWord(dest, offset, bytes);
-        MemorySegment mapped = transfers.atomicMapping(dest, pe);
-        if (mapped != null) {
-            return exchange(mapped, at, bytes, expected, value);
+        MemorySegment guard = heap.guards().ofWord(dest, offset, bytes);
+        long address = transfers.atomicAddress(dest, offset, pe);
+        if (address >= 0) {
+            return exchange(guard, address, bytes, expected, value);
         }
+        long at = heap.locate(dest, offset, bytes);
         return bytes == Integer.BYTES && lockedInts != null
                 ? lockedUpdate(lockedInts, dest, offset, null, false, expected, value, pe)
                 : remoteCompareSwap(dest, at, bytes, expected, value, transfers.worldPe(pe));
@@ -110,7 +118,7 @@ public class Atomics {
             long value,
             int pe) {
         checkResult(result, to, bytes);
-        if (bytes == Long.BYTES && op == AtomicOp.ADD && transfers.atomicMapping(dest, pe) == null) {
+        if (bytes == Long.BYTES && op == AtomicOp.ADD && isPosted(dest, offset, pe)) {
             long at = heap.locateWord(dest, offset, bytes);
             remote.fetchLater(result, to, heap.space(), dest, at, false, 0, value, transfers.worldPe(pe));
         } else {
@@ -128,7 +136,7 @@ public class Atomics {
             long value,
             int pe) {
         checkResult(result, to, bytes);
-        if (bytes == Long.BYTES && transfers.atomicMapping(dest, pe) == null) {
+        if (bytes == Long.BYTES && isPosted(dest, offset, pe)) {
             long at = heap.locateWord(dest, offset, bytes);
             remote.fetchLater(result, to, heap.space(), dest, at, true, expected, value, transfers.worldPe(pe));
         } else {
@@ -148,6 +156,11 @@ public class Atomics {
         Segments.checkLocal(result, to, bytes, true);
         boolean wide = bytes == Long.BYTES;
         ArrayTypes.require(result, wide ? Element.BITS64 : Element.BITS32, "The result", wide ? "long" : "int");
+    }
+
+    private boolean isPosted(MemorySegment dest, long offset, int pe) {
+        heap.locateWord(dest, offset, Long.BYTES);
+        return transfers.atomicAddress(dest, offset, pe) < 0;
     }
 
     /** Without an {@code op}, it is a compare-swap. */

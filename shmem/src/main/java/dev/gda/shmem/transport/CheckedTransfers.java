@@ -53,13 +53,13 @@ public final class CheckedTransfers extends Transfers {
             long from,
             long bytes,
             MemorySegment signal,
-            long at,
+            long offset,
             long value,
             boolean add,
             int pe,
             int mode) {
         try (Call call = begin()) {
-            put(call, dest, to, source, from, bytes, pe, mode, signalOp(signal, at, value, add, pe));
+            put(call, dest, to, source, from, bytes, pe, mode, signalOp(signal, offset, value, add, pe));
         }
     }
 
@@ -71,9 +71,9 @@ public final class CheckedTransfers extends Transfers {
     }
 
     @Override
-    public void signal(MemorySegment signal, long at, long value, boolean add, int pe) {
+    public void signal(MemorySegment signal, long offset, long value, boolean add, int pe) {
         try (Call call = begin()) {
-            call.update(signalOp(signal, at, value, add, pe));
+            call.update(signalOp(signal, offset, value, add, pe));
         }
     }
 
@@ -193,9 +193,9 @@ public final class CheckedTransfers extends Transfers {
         }
     }
 
-    private WordOp signalOp(MemorySegment signal, long at, long value, boolean add, int pe) {
+    private WordOp signalOp(MemorySegment signal, long offset, long value, boolean add, int pe) {
         return new WordOp(
-                wordAt(signal, at - heap.locate(signal, 0, 0), Long.BYTES, pe),
+                wordAt(signal, offset, Long.BYTES, pe),
                 add ? AccessKind.ATOMIC : AccessKind.SIGNAL_SET,
                 Long.BYTES,
                 CheckedHeap.codeOf(add ? AtomicOp.ADD : AtomicOp.SET, false),

@@ -1,5 +1,11 @@
 package dev.gda.shmem.transport;
 
+import dev.gda.shmem.memory.Guards;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import dev.gda.api.os.Natives;
 import dev.gda.api.GdaException;
 import dev.gda.api.os.FileBacking;
 import dev.gda.api.os.Memmove;
@@ -20,86 +26,143 @@ import org.jspecify.annotations.Nullable;
  * accesses let the JIT lift the checks out of a caller's loop; {@link #fence} and {@link #quiet} supply the order. PEs
  * are numbered as in the context's team. The checking mode has a subclass, which is not loaded otherwise, so that the JIT
  * still knows each method.
+ *
+ * <p>The JIT keeps one profile of each method here for all callers, so the fast paths depend on none. They look everything
+ * up before they branch, since C2 inlines no call that it finds rare. And all else is in {@link #detour}, which is too large
+ * to inline, so that they never grow too large themselves.
  */
 public class Transfers {
-    private static final int WAY_BITS = 5;
+    /** In place of a shift. It makes any address negative. */
+    private static final long UNMAPPED = Long.MIN_VALUE;
+
+    private enum Op {
+        PUT,
+        GET,
+        PUT_WORD,
+        GET_WORD,
+        ADD,
+        SIGNAL_ADD,
+        FETCH_ADD
+    }
 
     private final FailureState failure;
-    private final boolean cpuAtomics;
     private final Heap heap;
+    private final Guards guards;
     private final LocalKeys keys;
     private final RemoteOps remote;
     private final int[] worldPes;
 
-    // The mapped PEs' heaps. Filled on first use, and emptied when anything needs a closer look: the end of the context
-    // or the job, or a registered file. So the fast path tests almost nothing, and stays small enough to inline.
-    private final @Nullable MemorySegment[] forGets;
-
-    // As Heap.guardedBy gives them, so these are caches by PE and by the address of the symmetric segment.
-    private final @Nullable MemorySegment[] forPuts;
-    private final @Nullable MemorySegment[] forAtomics;
+    // What to add to an address in this PE's heap for that in another's. All are UNMAPPED once the context or the job has
+    // ended, and those for copies also while a file is registered. So a fast path has nothing else to test.
+    private final long[] wordShifts;
+    private final long[] atomicShifts;
+    private final long[] copyShifts;
     private volatile boolean closed;
 
     public Transfers(Fabric fabric, Heap heap, LocalKeys keys, RemoteOps remote, int[] worldPes) {
         this.failure = fabric.failure();
-        this.cpuAtomics = fabric.routes().atomicMode() != AtomicMode.ONE_NIC;
         this.heap = heap;
+        this.guards = heap.guards();
         this.keys = keys;
         this.remote = remote;
         this.worldPes = worldPes;
-        this.forGets = new MemorySegment[worldPes.length];
-        this.forPuts = new MemorySegment[worldPes.length << WAY_BITS];
-        this.forAtomics = new MemorySegment[worldPes.length << WAY_BITS];
+        this.wordShifts = new long[worldPes.length];
+        this.copyShifts = new long[worldPes.length];
+        Arrays.fill(copyShifts, UNMAPPED);
+        this.atomicShifts = fabric.routes().atomicMode() == AtomicMode.ONE_NIC ? copyShifts.clone() : wordShifts;
+        for (int pe = 0; pe < worldPes.length; pe++) {
+            MemorySegment mapped = heap.space().mapping(worldPes[pe]);
+            wordShifts[pe] =
+                    mapped == null ? UNMAPPED : mapped.address() - heap.space().local().address();
+        }
     }
 
     public void put(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
-        long at = heap.locate(dest, to, bytes);
-        MemorySegment mapped = cached(forPuts, dest, pe);
-        if (mapped == null) {
-            mapped = findGuarded(forPuts, dest, pe);
-            if (copiedAsFile(false, source, from, mapped, at, bytes)) {
-                return;
-            } else if (mapped == null) {
-                remote.put(heap.space(), dest, at, source, from, bytes, worldPes[pe], mode);
-                return;
-            }
+        MemorySegment guard = guards.of(dest, to, bytes);
+        long address = address(copyShifts, dest, to, pe);
+        if (bytes != 0 && address >= 0) {
+            Memmove.copy(source, from, guard, address, bytes);
+        } else {
+            detour(Op.PUT, dest, to, source, from, bytes, pe, mode);
         }
-        Memmove.copy(source, from, mapped, at, bytes);
     }
 
     public void get(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
-        long at = heap.locate(source, from, bytes);
-        MemorySegment mapped = forGets[checkPe(pe)];
-        if (mapped == null) {
-            mapped = findReadable(pe);
-            if (copiedAsFile(true, dest, to, mapped, at, bytes)) {
-                return;
-            } else if (mapped == null) {
-                remote.get(dest, to, heap.space(), at, bytes, worldPes[pe], mode);
-                return;
-            }
+        MemorySegment guard = guards.of(source, from, bytes);
+        long address = address(copyShifts, source, from, pe);
+        if (bytes != 0 && address >= 0) {
+            Memmove.copy(guard, address, dest, to, bytes);
+        } else {
+            detour(Op.GET, source, from, dest, to, bytes, pe, mode);
         }
-        Memmove.copy(mapped, at, dest, to, bytes);
+    }
+
+    // The same two for contexts that map all their PEs. In the profile of these the detour is never taken, so a caller's loop
+    // holds no call, and the JIT can lift the checks out of it.
+
+    public final void putMapped(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
+        MemorySegment guard = guards.of(dest, to, bytes);
+        long address = address(copyShifts, dest, to, pe);
+        if (bytes != 0 && address >= 0) {
+            Memmove.copy(source, from, guard, address, bytes);
+        } else {
+            detour(Op.PUT, dest, to, source, from, bytes, pe, RemoteOps.NON_BLOCKING);
+        }
+    }
+
+    public final void getMapped(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
+        MemorySegment guard = guards.of(source, from, bytes);
+        long address = address(copyShifts, source, from, pe);
+        if (bytes != 0 && address >= 0) {
+            Memmove.copy(guard, address, dest, to, bytes);
+        } else {
+            detour(Op.GET, source, from, dest, to, bytes, pe, RemoteOps.NON_BLOCKING);
+        }
     }
 
     public void putWord(MemorySegment dest, long to, long value, int bytes, int pe) {
-        long at = heap.locate(dest, to, bytes);
-        MemorySegment mapped = writable(forPuts, dest, pe);
-        if (mapped != null) {
-            WordAccess.store(mapped, at, bytes, value);
-            // A peer may be polling this word, so the JIT must not hold the store back.
-            VarHandle.storeStoreFence();
+        MemorySegment guard = guards.of(dest, to, bytes);
+        long address = address(wordShifts, dest, to, pe);
+        if (address < 0) {
+            detour(Op.PUT_WORD, dest, to, dest, value, bytes, pe, 0);
+        } else if (bytes == Long.BYTES) {
+            guard.set(JAVA_LONG_UNALIGNED, address, value);
+        } else if (bytes == Integer.BYTES) {
+            guard.set(JAVA_INT_UNALIGNED, address, (int) value);
+        } else if (bytes == Short.BYTES) {
+            guard.set(JAVA_SHORT_UNALIGNED, address, (short) value);
         } else {
-            remote.putWord(heap.space(), dest, at, value, bytes, worldPes[pe]);
+            guard.set(JAVA_BYTE, address, (byte) value);
         }
+        // A peer may be polling this word, so the JIT must not hold the store back.
+        VarHandle.storeStoreFence();
     }
 
     public long getWord(MemorySegment source, long from, int bytes, int pe) {
-        long at = heap.locate(source, from, bytes);
-        MemorySegment mapped = readable(pe);
-        return mapped != null
-                ? WordAccess.loadAcquire(mapped, at, bytes)
-                : remote.getWord(heap.space(), at, bytes, worldPes[pe]);
+        MemorySegment guard = guards.of(source, from, bytes);
+        long address = address(wordShifts, source, from, pe);
+        long word;
+        if (address < 0) {
+            word = detour(Op.GET_WORD, source, from, source, 0, bytes, pe, 0);
+        } else if (bytes == Long.BYTES) {
+            word = guard.get(JAVA_LONG_UNALIGNED, address);
+        } else if (bytes == Integer.BYTES) {
+            word = guard.get(JAVA_INT_UNALIGNED, address);
+        } else {
+            word = bytes == Short.BYTES ? guard.get(JAVA_SHORT_UNALIGNED, address) : guard.get(JAVA_BYTE, address);
+        }
+        // The caller may be polling, so the JIT must read again each time.
+        VarHandle.acquireFence();
+        return word;
+    }
+
+    /** Adds to a long atomically. Only with {@code fetch} does it wait, and surely return the old value. */
+    final long add(MemorySegment dest, long to, long value, boolean fetch, int pe) {
+        MemorySegment guard = guards.ofWord(dest, to, Long.BYTES);
+        long address = address(atomicShifts, dest, to, pe);
+        return address >= 0
+                ? (long) WordAccess.LONG.getAndAdd(guard, address, value)
+                : detour(fetch ? Op.FETCH_ADD : Op.ADD, dest, to, dest, value, Long.BYTES, pe, 0);
     }
 
     /** Moves {@code count} blocks that start a stride apart, after checking all of them. */
@@ -132,18 +195,17 @@ public class Transfers {
         VarHandle.fullFence();
     }
 
-    /** Changes the word at {@code at} in the heap, which lies in {@code signal}, after the put just made to this PE. */
-    public void signal(MemorySegment signal, long at, long value, boolean add, int pe) {
-        MemorySegment mapped = writable(add ? forAtomics : forPuts, signal, pe);
-        if (mapped == null && add) {
-            remote.add(heap.space(), signal, at, value, worldPes[pe], true);
-        } else if (mapped == null) {
-            remote.putWord(heap.space(), signal, at, value, Long.BYTES, worldPes[pe]);
+    /** Changes an aligned word, after the put just made to this PE. */
+    public void signal(MemorySegment signal, long offset, long value, boolean add, int pe) {
+        MemorySegment guard = guards.of(signal, offset, Long.BYTES);
+        long address = address(add ? atomicShifts : wordShifts, signal, offset, pe);
+        if (address < 0) {
+            detour(add ? Op.SIGNAL_ADD : Op.PUT_WORD, signal, offset, signal, value, Long.BYTES, pe, 0);
         } else if (add) {
-            long _ = (long) WordAccess.LONG.getAndAdd(mapped, at, value);
+            long _ = (long) WordAccess.LONG.getAndAdd(guard, address, value);
         } else {
             // Release, paired with the waiter's acquire, so that it sees the payload.
-            WordAccess.LONG.setRelease(mapped, at, value);
+            WordAccess.LONG.setRelease(guard, address, value);
         }
     }
 
@@ -155,13 +217,13 @@ public class Transfers {
             long from,
             long bytes,
             MemorySegment signal,
-            long at,
+            long offset,
             long value,
             boolean add,
             int pe,
             int mode) {
         put(dest, to, source, from, bytes, pe, mode | RemoteOps.MORE_FOLLOWS);
-        signal(signal, at, value, add, pe);
+        signal(signal, offset, value, add, pe);
     }
 
     public void fence() {
@@ -194,11 +256,23 @@ public class Transfers {
         remote.quiet(worldPe(pe));
     }
 
-    /** Sends all later operations down the slow path, which looks at whether they may still run. */
+    /** Lets copies take the fast path, unless a file is registered. {@link #forgetMappings} must be able to reach this. */
+    public void findMappings() {
+        if (!keys.hasFiles()) {
+            System.arraycopy(wordShifts, 0, copyShifts, 0, copyShifts.length);
+            VarHandle.fullFence(); // either forgetMappings sees the entries, or this sees its reason
+            if (hasEnded() || keys.hasFiles()) {
+                forgetMappings();
+            }
+        }
+    }
+
+    /** Sends later copies on the detour, which looks at whether they may still run; after the end, all operations. */
     public void forgetMappings() {
-        Arrays.fill(forGets, null);
-        Arrays.fill(forPuts, null);
-        Arrays.fill(forAtomics, null);
+        if (hasEnded()) {
+            Arrays.fill(wordShifts, UNMAPPED);
+        }
+        Arrays.fill(copyShifts, UNMAPPED);
     }
 
     public void close() {
@@ -208,94 +282,89 @@ public class Transfers {
     }
 
     public int worldPe(int pe) {
-        return worldPes[checkPe(pe)];
+        if (pe < 0 || pe >= worldPes.length) {
+            throw noSuchPe(pe, worldPes.length);
+        }
+        return worldPes[pe];
     }
 
     public static IllegalArgumentException noSuchPe(int pe, int size) {
         return new IllegalArgumentException("PE " + pe + " is out of range: this team has PEs 0 to " + (size - 1));
     }
 
-    // For typed arrays, which have checked their range: the PE's heap if an earlier operation has found it, or null.
-
-    public final @Nullable MemorySegment knownForGets(MemorySegment symmetric, int pe) {
-        return symmetric.scope().isAlive() ? forGets[checkPe(pe)] : null;
+    /** Returns what turns an address in this PE's heap into that of a PE's copy, or makes it negative if that is not mapped. */
+    public final long shift(int pe, boolean atomic) {
+        return shift(atomic ? atomicShifts : wordShifts, pe);
     }
 
-    public final @Nullable MemorySegment knownForPuts(MemorySegment symmetric, int pe) {
-        return cached(forPuts, symmetric, pe);
-    }
-
-    public final @Nullable MemorySegment knownForAtomics(MemorySegment symmetric, int pe) {
-        return cached(forAtomics, symmetric, pe);
-    }
-
-    /** Returns the PE's heap if the CPU's atomics may be used on it, for an access to {@code symmetric}. */
-    @Nullable
-    MemorySegment atomicMapping(MemorySegment symmetric, int pe) {
-        return writable(forAtomics, symmetric, pe);
+    /** Returns a word's address on a PE, or a negative number if an atomic on it must be posted. */
+    final long atomicAddress(MemorySegment symmetric, long offset, int pe) {
+        long address = address(atomicShifts, symmetric, offset, pe);
+        if (address < 0) {
+            requireOpen();
+        }
+        return address;
     }
 
     /** Returns whether a strided get is one operation, and not one for each block. */
     boolean readsStridedAtOnce(int pe) {
-        return readable(pe) == null;
+        requireOpen();
+        return shift(wordShifts, pe) == UNMAPPED;
     }
 
     final boolean hasEnded() {
         return closed || failure.hasEnded();
     }
 
-    private int checkPe(int pe) {
-        if (pe < 0 || pe >= forGets.length) {
-            throw noSuchPe(pe, forGets.length);
+    private static long address(long[] shifts, MemorySegment symmetric, long offset, int pe) {
+        return Natives.known(symmetric).address() + shift(shifts, pe) + offset;
+    }
+
+    private static long shift(long[] shifts, int pe) {
+        if (pe < 0 || pe >= shifts.length) {
+            throw noSuchPe(pe, shifts.length);
         }
-        return pe;
+        return shifts[pe];
     }
 
-    private @Nullable MemorySegment readable(int pe) {
-        MemorySegment mapped = forGets[checkPe(pe)];
-        return mapped != null ? mapped : findReadable(pe);
-    }
-
-    private @Nullable MemorySegment writable(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
-        MemorySegment mapped = cached(table, symmetric, pe);
-        return mapped != null ? mapped : findGuarded(table, symmetric, pe);
-    }
-
-    @SuppressWarnings("ReferenceEquality")
-    private @Nullable MemorySegment cached(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
-        MemorySegment view = table[slot(symmetric, checkPe(pe))];
-        return view != null && view.scope() == symmetric.scope() ? view : null;
-    }
-
-    private static int slot(MemorySegment symmetric, int pe) {
-        return (pe << WAY_BITS) | (int) ((symmetric.address() * 0x9e3779b97f4a7c15L) >>> (Long.SIZE - WAY_BITS));
-    }
-
-    private @Nullable MemorySegment findReadable(int pe) {
+    /**
+     * Carries out what a fast path could not. Keep it above the 325 bytes of bytecode that C2 inlines.
+     *
+     * @param value for a copy, the offset in {@code local}
+     */
+    private long detour(
+            Op op, MemorySegment symmetric, long offset, MemorySegment local, long value, long bytes, int pe, int mode) {
+        long shift = wordShifts[pe];
+        VarHandle.acquireFence(); // a shift that the end has cleared comes with its reason
         requireOpen();
-        MemorySegment mapped = heap.space().mapping(worldPes[pe]);
-        return mapped == null ? null : remember(forGets, pe, mapped);
-    }
-
-    @SuppressWarnings("ReferenceEquality") // which of the two tables
-    private @Nullable MemorySegment findGuarded(@Nullable MemorySegment[] table, MemorySegment symmetric, int pe) {
-        if (readable(pe) == null || (table == forAtomics && !cpuAtomics)) {
-            return null;
-        }
-        return remember(table, slot(symmetric, pe), heap.guardedBy(symmetric, worldPes[pe]));
-    }
-
-    private MemorySegment remember(@Nullable MemorySegment[] table, int slot, MemorySegment mapped) {
-        if (!keys.hasFiles()) {
-            VarHandle.releaseFence(); // other threads read the table plainly
-            table[slot] = mapped;
-            VarHandle.fullFence(); // either forgetMappings sees the entry, or this sees its reason
-            if (closed || failure.hasEnded() || keys.hasFiles()) {
-                table[slot] = null;
-                requireOpen();
+        long at = heap.locate(symmetric, offset, bytes);
+        if (op == Op.PUT || op == Op.GET) {
+            MemorySegment guard = shift == UNMAPPED ? null : guards.of(symmetric, offset, bytes);
+            long address = heap.space().local().address() + at + shift;
+            if (copiedAsFile(op == Op.GET, local, value, guard, address, bytes)) {
+                return 0;
+            } else if (guard != null) {
+                findMappings();
+                if (op == Op.PUT) {
+                    Memmove.copy(local, value, guard, address, bytes);
+                } else {
+                    Memmove.copy(guard, address, local, value, bytes);
+                }
+            } else if (op == Op.PUT) {
+                remote.put(heap.space(), symmetric, at, local, value, bytes, worldPes[pe], mode);
+            } else {
+                remote.get(local, value, heap.space(), at, bytes, worldPes[pe], mode);
             }
+        } else if (op == Op.PUT_WORD) {
+            remote.putWord(heap.space(), symmetric, at, value, (int) bytes, worldPes[pe]);
+        } else if (op == Op.GET_WORD) {
+            return remote.getWord(heap.space(), at, (int) bytes, worldPes[pe]);
+        } else if (op == Op.FETCH_ADD) {
+            return remote.fetch(heap.space(), symmetric, at, false, 0, value, worldPes[pe]);
+        } else {
+            remote.add(heap.space(), symmetric, at, value, worldPes[pe], op == Op.SIGNAL_ADD);
         }
-        return mapped;
+        return 0;
     }
 
     /**

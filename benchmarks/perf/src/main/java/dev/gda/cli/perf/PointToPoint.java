@@ -1,5 +1,7 @@
 package dev.gda.cli.perf;
 
+import java.util.Arrays;
+import java.util.function.LongConsumer;
 import static dev.gda.cli.perf.timing.Bench.KIB;
 import static dev.gda.cli.perf.timing.Bench.MIB;
 import static dev.gda.cli.perf.timing.Bench.verify;
@@ -17,7 +19,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * The one-sided rows of {@code benchmarks/peers/shmem_peer.c}, which defines their work.
+ * The one-sided rows of {@code benchmarks/peers/shmem_peer.c}, which defines their work. They run after {@link Mixing}.
  *
  * <p>C calls into a library, so its compiler can neither merge nor drop an operation. Here the library is inlined,
  * and two things take the call's place: {@link #keepApart} between operations on the same address, and offsets that
@@ -25,7 +27,6 @@ import java.util.stream.IntStream;
  */
 final class PointToPoint implements Family {
     private static final int WINDOW = 64;
-    private static final String MIXED = "put_rate_mixed";
     private static final String SWEEP = "put_sweep";
 
     @Override
@@ -35,13 +36,13 @@ final class PointToPoint implements Family {
 
     @Override
     public List<String> tests() {
-        return List.of("put_lat", "get_lat", "put_rate", "put_bw", "fadd_lat", SWEEP, MIXED);
+        return List.of("put_lat", "get_lat", "put_rate", "put_scatter", "put_bw", "fadd_lat", SWEEP);
     }
 
     @Override
     public List<String> usualTests() {
         return tests().stream()
-                .filter(test -> !test.equals(SWEEP) && !test.equals(MIXED))
+                .filter(test -> !test.equals(SWEEP))
                 .toList();
     }
 
@@ -55,12 +56,15 @@ final class PointToPoint implements Family {
         VarHandle.acquireFence();
     }
 
+    private record Put(MemorySegment dest, MemorySegment source, int pe) {}
+
     private static final class Rank {
         private final Shmem shmem;
         private final int me;
         private final Bench bench;
         private final MemorySegment source;
         private final MemorySegment dest;
+        private final Put[] puts = new Put[WINDOW];
         private final int[] offsets = IntStream.range(0, WINDOW).map(k -> 8 * k).toArray();
 
         Rank(Shmem shmem, List<String> wanted) {
@@ -68,28 +72,27 @@ final class PointToPoint implements Family {
             me = shmem.myPe();
             source = shmem.malloc(16 * MIB, Bench.PAGE);
             dest = shmem.malloc(16 * MIB, Bench.PAGE);
+            Arrays.setAll(puts, k -> new Put(dest.asSlice(8L * k, 8), source.asSlice(8L * k, 8), 1));
             bench = new Bench(Participants.of(shmem), wanted);
         }
 
         void measure() {
+            Mixing.run(shmem);
             bench.measure(
                     new Workload("put_lat", this::zero, this::putLatency, n -> checkWord(me < 2, n)), 8, 2, Unit.NS);
             bench.measure(new Workload("get_lat", () -> fill(WINDOW), this::getLatency, _ -> {}), 8, 1, Unit.NS);
-            measurePutRate("put_rate");
+            measurePutRate("put_rate", count -> putRate(shmem, dest, source, count));
+            measurePutRate("put_scatter", this::putScatter);
             for (long bytes : new long[] {4 * KIB, 64 * KIB, MIB, 16 * MIB}) {
                 measurePutBandwidth("put_bw", bytes);
             }
             bench.measure(
                     new Workload("fadd_lat", this::zero, this::fetchAdd, n -> checkWord(me == 1, n)), 8, 1, Unit.NS);
             Bench.sweep().forEach(bytes -> measurePutBandwidth(SWEEP, bytes));
-            if (bench.wants(MIXED)) {
-                useOtherSizesAndArrays();
-                measurePutRate(MIXED);
-            }
         }
 
-        private void measurePutRate(String name) {
-            Workload test = new Workload(name, () -> fill(WINDOW), this::putRate, _ -> checkCopy(WINDOW));
+        private void measurePutRate(String name, LongConsumer run) {
+            Workload test = new Workload(name, () -> fill(WINDOW), run, _ -> checkCopy(WINDOW));
             bench.measure(test, 8, WINDOW, Unit.MOPS);
         }
 
@@ -120,10 +123,22 @@ final class PointToPoint implements Family {
             }
         }
 
-        private void putRate(long count) {
+        /** With the segments in variables, the JIT can lift the checks out of the loop. */
+        private void putRate(Shmem shmem, MemorySegment dest, MemorySegment source, long count) {
             for (long i = 0; me == 0 && i < count; i++) {
                 for (int offset : offsets) {
                     shmem.putNbi(dest, offset, source, offset, 8, 1);
+                }
+                shmem.quiet();
+                keepApart();
+            }
+        }
+
+        /** Each put has a PE and segments of its own, so it makes all its checks. */
+        private void putScatter(long count) {
+            for (long i = 0; me == 0 && i < count; i++) {
+                for (Put put : puts) {
+                    shmem.putNbi(put.dest, 0, put.source, 0, 8, put.pe);
                 }
                 shmem.quiet();
                 keepApart();
@@ -144,16 +159,6 @@ final class PointToPoint implements Family {
             for (long i = 0; me == 0 && i < count; i++) {
                 verify(shmem.atomicFetchAddLong(dest, 0, 1, 1), i);
             }
-        }
-
-        /** Gives the library's code the JIT profile of a program that does more than one thing. */
-        private void useOtherSizesAndArrays() {
-            List<MemorySegment> sources =
-                    List.of(source, MemorySegment.ofArray(new byte[512]), MemorySegment.ofArray(new long[64]));
-            for (int i = 0; me == 0 && i < 300_000; i++) {
-                shmem.putNbi(dest, 0, sources.get(i % 3), 0, 1 + i % 512, 1);
-            }
-            shmem.barrierAll();
         }
 
         private void zero() {

@@ -49,6 +49,7 @@ final class TypedRows implements Family {
         }
 
         void measure() {
+            Mixing.run(shmem);
             measure("word_put", this::wordPut, true);
             measure("typed_put", this::typedPut, true);
             measure("word_get", this::wordGet, false);
