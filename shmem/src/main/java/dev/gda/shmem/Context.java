@@ -215,7 +215,17 @@ public sealed class Context implements AutoCloseable permits Shmem, Context.Mapp
         checkSignal(signal, signalOffset, op, heap.locate(dest, destOffset, bytes), bytes);
         boolean add = op == SignalOp.ADD;
         transfers.putSignal(
-                dest, destOffset, source, sourceOffset, bytes, signal, signalOffset, value, add, pe, RemoteOps.NON_BLOCKING);
+                dest,
+                destOffset,
+                source,
+                sourceOffset,
+                bytes,
+                signal,
+                signalOffset,
+                value,
+                add,
+                pe,
+                RemoteOps.NON_BLOCKING);
     }
 
     public final void putSignalNbi(

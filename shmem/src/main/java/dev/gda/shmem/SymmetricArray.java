@@ -1,7 +1,8 @@
 package dev.gda.shmem;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
 import dev.gda.api.os.Natives;
 import dev.gda.shmem.memory.WordAccess;
 import dev.gda.shmem.transport.Transfers;
@@ -77,7 +78,8 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
         return Objects.checkIndex(index, length);
     }
 
-    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks. They keep
+    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks. They
+    // keep
     // to the rules of the fast paths in Transfers.
 
     final long getWord(int pe, long index, int bytes) {
@@ -87,7 +89,9 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
         if (address < 0) {
             return context.transfers.getWord(segment, offset, bytes, pe);
         }
-        long word = bytes == Long.BYTES ? memory.get(JAVA_LONG_UNALIGNED, address) : memory.get(JAVA_INT_UNALIGNED, address);
+        long word = bytes == Long.BYTES
+                ? memory.get(JAVA_LONG_UNALIGNED, address)
+                : memory.get(JAVA_INT_UNALIGNED, address);
         // The caller may be polling, so the JIT must read again each time.
         VarHandle.acquireFence();
         return word;

@@ -1,11 +1,11 @@
 package dev.gda.api.os;
 
-import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -15,8 +15,8 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Copies some kilobytes to memory that is not in the nearest cache. For those, libc uses the processor's string instructions,
- * which write whole lines without fetching them first, and the JVM does not.
+ * Copies between segments. Long copies go to libc, which uses the processor's string instructions to write whole lines without
+ * fetching them first, and which knows the size of the cache: with AVX-512, the JVM's own copy goes round it from 2.5 MiB on.
  */
 public final class Memmove {
     private static final long SHORTEST = 4 << 10;
@@ -24,8 +24,8 @@ public final class Memmove {
     /** Below this, source and target can both lie in the first-level cache, where the JVM's copy is the fastest. */
     private static final long PAST_FIRST_CACHE = 24 << 10;
 
-    /** Past this the JVM's copy goes round the cache, and wins. */
-    private static final long LONGEST = 2 << 20;
+    /** A close of the memory waits for libc's copy, but not for ever. */
+    private static final long LONGEST = 1 << 30;
 
     /** Linking the call, and compiling it, takes as long as libc saves on about this many bytes. */
     private static final long BEFORE_LINKING = 1L << 30;
@@ -41,7 +41,8 @@ public final class Memmove {
      */
     public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         if (bytes == Long.BYTES && source.getClass() == Natives.CLASS && dest.getClass() == Natives.CLASS) {
-            // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop. There is
+            // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop.
+            // There is
             // no room for a second such case: C2 inlines no put whose own compiled code is over 2,500 bytes.
             dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
         } else {

@@ -1,6 +1,5 @@
 package dev.gda.api.os;
 
-import org.junit.jupiter.api.BeforeAll;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -9,6 +8,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Random;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -85,7 +85,9 @@ class MemmoveTest {
                 System.arraycopy(expected, 42, expected, to, bytes);
                 memory.copyFrom(MemorySegment.ofArray(start));
                 Memmove.copy(memory, 42, memory, to, bytes);
-                assertThat(memory.mismatch(MemorySegment.ofArray(expected))).as("%d bytes to %d", bytes, to).isNegative();
+                assertThat(memory.mismatch(MemorySegment.ofArray(expected)))
+                        .as("%d bytes to %d", bytes, to)
+                        .isNegative();
             }
         }
     }
@@ -97,7 +99,8 @@ class MemmoveTest {
         for (int size = 1; size <= 32; size++) {
             int bytes = size;
             for (long to : new long[] {-1, 33 - bytes}) {
-                assertThatThrownBy(() -> Memmove.copy(source, 0, dest, to, bytes)).isInstanceOf(IndexOutOfBoundsException.class);
+                assertThatThrownBy(() -> Memmove.copy(source, 0, dest, to, bytes))
+                        .isInstanceOf(IndexOutOfBoundsException.class);
             }
         }
         assertThat(dest.mismatch(MemorySegment.ofArray(new byte[32]))).isNegative();

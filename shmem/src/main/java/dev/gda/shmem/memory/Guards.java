@@ -72,7 +72,11 @@ public final class Guards {
             return OUTSIDE;
         }
         long start = segment.address() - base;
-        return start >= 0 && start <= size - segment.byteSize() && segment.scope().isAlive() ? start : OUTSIDE;
+        return start >= 0
+                        && start <= size - segment.byteSize()
+                        && segment.scope().isAlive()
+                ? start
+                : OUTSIDE;
     }
 
     /** Gives whole cache lines a guard. */
@@ -116,7 +120,8 @@ public final class Guards {
     }
 
     private static IndexOutOfBoundsException outside(MemorySegment symmetric, long offset, long bytes) {
-        return new IndexOutOfBoundsException("Range [" + offset + ", " + offset + " + " + bytes + ") out of bounds for length " + symmetric.byteSize());
+        return new IndexOutOfBoundsException("Range [" + offset + ", " + offset + " + " + bytes
+                + ") out of bounds for length " + symmetric.byteSize());
     }
 
     @SuppressWarnings("ReferenceEquality") // all guards have one address, so they are equal

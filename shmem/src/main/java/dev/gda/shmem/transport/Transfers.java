@@ -1,17 +1,18 @@
 package dev.gda.shmem.transport;
 
-import dev.gda.shmem.memory.Guards;
-import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
-import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import dev.gda.api.os.Natives;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
 import dev.gda.api.GdaException;
 import dev.gda.api.os.FileBacking;
 import dev.gda.api.os.Memmove;
+import dev.gda.api.os.Natives;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.FailureState;
+import dev.gda.shmem.memory.Guards;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.memory.LocalKeys;
 import dev.gda.shmem.memory.Segments;
@@ -52,7 +53,8 @@ public class Transfers {
     private final RemoteOps remote;
     private final int[] worldPes;
 
-    // What to add to an address in this PE's heap for that in another's. All are UNMAPPED once the context or the job has
+    // What to add to an address in this PE's heap for that in another's. All are UNMAPPED once the context or the job
+    // has
     // ended, and those for copies also while a file is registered. So a fast path has nothing else to test.
     private final long[] wordShifts;
     private final long[] atomicShifts;
@@ -72,8 +74,9 @@ public class Transfers {
         this.atomicShifts = fabric.routes().atomicMode() == AtomicMode.ONE_NIC ? copyShifts.clone() : wordShifts;
         for (int pe = 0; pe < worldPes.length; pe++) {
             MemorySegment mapped = heap.space().mapping(worldPes[pe]);
-            wordShifts[pe] =
-                    mapped == null ? UNMAPPED : mapped.address() - heap.space().local().address();
+            wordShifts[pe] = mapped == null
+                    ? UNMAPPED
+                    : mapped.address() - heap.space().local().address();
         }
     }
 
@@ -97,7 +100,8 @@ public class Transfers {
         }
     }
 
-    // The same two for contexts that map all their PEs. In the profile of these the detour is never taken, so a caller's loop
+    // The same two for contexts that map all their PEs. In the profile of these the detour is never taken, so a
+    // caller's loop
     // holds no call, and the JIT can lift the checks out of it.
 
     public final void putMapped(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
@@ -332,8 +336,16 @@ public class Transfers {
      *
      * @param value for a copy, the offset in {@code local}
      */
+    @SuppressWarnings("IfChainToSwitch") // a switch on an enum loads another class
     private long detour(
-            Op op, MemorySegment symmetric, long offset, MemorySegment local, long value, long bytes, int pe, int mode) {
+            Op op,
+            MemorySegment symmetric,
+            long offset,
+            MemorySegment local,
+            long value,
+            long bytes,
+            int pe,
+            int mode) {
         long shift = wordShifts[pe];
         VarHandle.acquireFence(); // a shift that the end has cleared comes with its reason
         requireOpen();

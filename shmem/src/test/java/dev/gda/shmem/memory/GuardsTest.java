@@ -52,7 +52,8 @@ class GuardsTest {
         }
         long most = Long.MAX_VALUE;
         for (long[] range : new long[][] {{-1, 1}, {0, -1}, {57, 8}, {65, 0}, {most, most}, {most, 1}, {1, most}}) {
-            assertThatThrownBy(() -> guards.of(block, range[0], range[1])).isInstanceOf(IndexOutOfBoundsException.class);
+            assertThatThrownBy(() -> guards.of(block, range[0], range[1]))
+                    .isInstanceOf(IndexOutOfBoundsException.class);
         }
     }
 

@@ -84,6 +84,7 @@ final class Mixing {
         int pe = random.nextInt(shmem.nPes());
         long bytes = random.nextInt(4) == 0 ? Long.BYTES : random.nextLong(1 + (BYTES >> random.nextInt(16)));
         MemorySegment symmetric = random.nextBoolean() ? block : block.asSlice(random.nextInt(BYTES), bytes);
+        SignalOp signal = random.nextBoolean() ? SignalOp.SET : SignalOp.ADD;
         int index = random.nextInt(64);
 
         local.set(JAVA_LONG_UNALIGNED, 0, local.get(JAVA_LONG_UNALIGNED, Long.BYTES));
@@ -93,7 +94,7 @@ final class Mixing {
         context.putLong(block, index, round, pe);
         context.putInt(block, index, round, pe);
         context.putByte(block, index, (byte) round, pe);
-        context.putSignal(symmetric, 0, local, 0, bytes, longs.segment(), 0, 1, SignalOp.values()[round % 2], pe);
+        context.putSignal(symmetric, 0, local, 0, bytes, longs.segment(), 0, 1, signal, pe);
         context.atomicAddLong(longs.segment(), 8L * index, 1, pe);
         longs.set(pe, index, round);
         ints.set(pe, index, round);

@@ -1,7 +1,5 @@
 package dev.gda.cli.perf;
 
-import java.util.Arrays;
-import java.util.function.LongConsumer;
 import static dev.gda.cli.perf.timing.Bench.KIB;
 import static dev.gda.cli.perf.timing.Bench.MIB;
 import static dev.gda.cli.perf.timing.Bench.verify;
@@ -15,7 +13,9 @@ import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
+import java.util.Arrays;
 import java.util.List;
+import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 
 /**
@@ -41,9 +41,7 @@ final class PointToPoint implements Family {
 
     @Override
     public List<String> usualTests() {
-        return tests().stream()
-                .filter(test -> !test.equals(SWEEP))
-                .toList();
+        return tests().stream().filter(test -> !test.equals(SWEEP)).toList();
     }
 
     @Override
