@@ -124,7 +124,8 @@ public final class Guards {
                 + ") out of bounds for length " + symmetric.byteSize());
     }
 
-    @SuppressWarnings("ReferenceEquality") // all guards have one address, so they are equal
+    @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"
+    }) // all guards have one address, so they are equal
     private MemorySegment[] withPart(MemorySegment[] old, int from, int to, MemorySegment guard) {
         MemorySegment[] lines = old;
         if (old.length == 1) {
