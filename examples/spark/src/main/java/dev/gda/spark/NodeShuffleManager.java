@@ -15,6 +15,8 @@ import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.shuffle.checksum.RowBasedChecksum;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.storage.BlockId;
@@ -43,6 +45,14 @@ public final class NodeShuffleManager extends SortShuffleManager {
         this.conf = conf;
     }
 
+    /** No output may exist that reducers could not reach, so this waits for the node. */
+    @Override
+    public <K, V> ShuffleWriter<K, V> getWriter(
+            ShuffleHandle handle, long map, TaskContext task, ShuffleWriteMetricsReporter metrics) {
+        transport();
+        return super.getWriter(handle, map, task, metrics);
+    }
+
     @Override
     @SuppressWarnings("unchecked")
     public <K, C> ShuffleReader<K, C> getReader(
@@ -58,8 +68,7 @@ public final class NodeShuffleManager extends SortShuffleManager {
         }
         var shuffle = ((BaseShuffleHandle<Object, Object, Object>) handle).dependency();
         SparkEnv env = SparkEnv.get();
-        var transport = Objects.requireNonNull(
-                ShufflePlugin.transport(), "Add " + ShufflePlugin.class.getName() + " to spark.plugins");
+        var transport = transport();
         return () -> {
             var blocks = new ShuffleBlockFetcherIterator(
                     task,
@@ -93,6 +102,11 @@ public final class NodeShuffleManager extends SortShuffleManager {
             ShufflePlugin.transport().server().withdraw(shuffle);
         }
         return super.unregisterShuffle(shuffle);
+    }
+
+    private static ShufflePlugin.Transport transport() {
+        return Objects.requireNonNull(
+                ShufflePlugin.transport(), "Add " + ShufflePlugin.class.getName() + " to spark.plugins");
     }
 
     /** Tells whether neighbouring blocks of a file can be read as one stream. */

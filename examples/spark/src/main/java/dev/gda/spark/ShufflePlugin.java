@@ -1,16 +1,14 @@
 package dev.gda.spark;
 
-import dev.gda.api.Access;
 import dev.gda.server.Connection;
-import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import java.io.Serializable;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
@@ -26,14 +24,14 @@ public final class ShufflePlugin implements SparkPlugin {
     /** What an executor has. */
     record Transport(Node node, MapOutputServer server, MapOutputClient client) {}
 
-    private static volatile Transport transport;
+    private static volatile CompletableFuture<Transport> transport;
 
     /** For Spark. */
     public ShufflePlugin() {}
 
-    /** Returns null on the driver. */
+    /** Waits until the node listens, or throws why it cannot. Returns null on the driver. */
     static Transport transport() {
-        return transport;
+        return transport == null ? null : transport.join();
     }
 
     @Override
@@ -68,25 +66,27 @@ public final class ShufflePlugin implements SparkPlugin {
         return new ExecutorPlugin() {
             @Override
             public void init(PluginContext context, Map<String, String> fromDriver) {
-                Node node = Node.open(fromDriver.get("secret"));
-                MapOutputServer server = new MapOutputServer(node);
-                InetSocketAddress address = node.listen(
-                        new InetSocketAddress(Utils.localHostName(), 0), peer -> peer.onRequest(server::locate));
-                // The first connection loads the library and opens the device, which no task should wait for.
-                try (Connection self = node.connect(address).join();
-                        LocalBuffer sample = node.allocate(1, Set.of(Access.READ))) {
-                    self.get(new byte[1], self.importBuffer(sample.descriptor()), 0)
-                            .join();
-                }
-                ask(context, new Listening(context.executorID(), address));
-                transport = new Transport(node, server, new MapOutputClient(node, executor -> ask(context, executor)));
+                // Loading the library takes most of a second, in which the executor can take its first tasks.
+                transport = CompletableFuture.supplyAsync(
+                        () -> open(context, fromDriver.get("secret")), MapOutputServer.THREADS);
             }
 
             @Override
             public void shutdown() {
-                transport.node().close();
+                var _ = transport.thenAccept(opened -> opened.node().close());
             }
         };
+    }
+
+    private static Transport open(PluginContext context, String secret) {
+        Node node = Node.open(secret);
+        MapOutputServer server = new MapOutputServer(node);
+        InetSocketAddress address =
+                node.listen(new InetSocketAddress(Utils.localHostName(), 0), peer -> peer.onRequest(server::locate));
+        ask(context, new Listening(context.executorID(), address));
+        // The first connection opens the device and loads the rest, which the first fetch should not wait for.
+        var _ = node.connect(address).thenAccept(Connection::close);
+        return new Transport(node, server, new MapOutputClient(node, executor -> ask(context, executor)));
     }
 
     private static InetSocketAddress ask(PluginContext driver, Object message) {

@@ -57,7 +57,7 @@ final class LocalCluster {
         return spark;
     }
 
-    /** An executor loads its plug-ins before it takes a task, so a barrier stage shows that both are ready. */
+    /** A barrier stage shows that both take tasks. */
     static void awaitExecutors(SparkSession spark) throws TimeoutException {
         TestUtils$.MODULE$.waitUntilExecutorsUp(spark.sparkContext(), 2, 120_000);
         Jobs.onEachExecutor(spark, () -> 0);

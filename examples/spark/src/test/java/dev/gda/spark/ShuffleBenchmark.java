@@ -18,7 +18,8 @@ import org.apache.spark.sql.SparkSession;
 
 /**
  * {@code ShuffleBenchmark FOLDER stock|shm|ucx ROWS ROUNDS} starts a fresh application, and prints for each round of a sort
- * and a join its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads.
+ * and a join its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads
+ * and of their whole processes. The first round's CPU times count from the executors' start.
  */
 final class ShuffleBenchmark {
     /** The nanoseconds that each transport thread has run. Some end when idle, so they are sampled. */
@@ -45,6 +46,15 @@ final class ShuffleBenchmark {
             }
         }
         return THREAD_NANOS.values().stream().mapToLong(Long::longValue).sum() / 1_000_000;
+    }
+
+    private static long processMillis(List<Long> executors) {
+        return executors.stream()
+                .mapToLong(pid -> ProcessHandle.of(pid)
+                        .flatMap(process -> process.info().totalCpuDuration())
+                        .orElseThrow()
+                        .toMillis())
+                .sum();
     }
 
     private static void sample(Path thread) {
@@ -82,18 +92,20 @@ final class ShuffleBenchmark {
                     }
                 });
                 for (int round = 1; round <= Integer.parseInt(arguments[3]); round++) {
-                    long cpu = transportMillis(executors);
+                    long cpu = round == 1 ? 0 : transportMillis(executors);
+                    long allCpu = round == 1 ? 0 : processMillis(executors);
                     start = System.nanoTime();
                     long hash = Jobs.sort(spark, rows, false) ^ Jobs.join(spark, rows, true, false);
                     long wall = (System.nanoTime() - start) / 1_000_000;
                     spark.sparkContext().listenerBus().waitUntilEmpty();
                     System.out.printf(
-                            "result %s round %d: wall %d ms, fetch wait %d ms, transport CPU %d ms, %d MB fetched, hash %x%n",
+                            "result %s round %d: wall %d ms, fetch wait %d ms, transport CPU %d ms of %d, %d MB fetched, hash %x%n",
                             name,
                             round,
                             wall,
                             waited.sumThenReset(),
                             transportMillis(executors) - cpu,
+                            processMillis(executors) - allCpu,
                             fetched.sumThenReset() / 1_000_000,
                             hash);
                 }
