@@ -13,6 +13,7 @@ module dev.gda.server {
     exports dev.gda.server;
 
     uses dev.gda.api.spi.GpuDirect;
+    uses dev.gda.api.spi.GpuSharing;
 
     provides dev.gda.api.spi.SettingSource with
             dev.gda.server.control.ServerSettings;

@@ -1,12 +1,14 @@
 package dev.gda.spark;
 
-import dev.gda.server.Connection;
+import dev.gda.api.Access;
+import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import java.io.Serializable;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -85,7 +87,12 @@ public final class ShufflePlugin implements SparkPlugin {
                 node.listen(new InetSocketAddress(Utils.localHostName(), 0), peer -> peer.onRequest(server::locate));
         ask(context, new Listening(context.executorID(), address));
         // The first connection opens the device and loads the rest, which the first fetch should not wait for.
-        var _ = node.connect(address).thenAccept(Connection::close);
+        var _ = node.connect(address).thenAccept(self -> {
+            try (self;
+                    LocalBuffer sample = node.allocate(1, Set.of(Access.READ))) {
+                self.get(new byte[1], self.importBuffer(sample.descriptor()), 0).join();
+            }
+        });
         return new Transport(node, server, new MapOutputClient(node, executor -> ask(context, executor)));
     }
 

@@ -4,6 +4,7 @@ import dev.gda.testing.ChildJvm;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +21,8 @@ import org.apache.spark.sql.SparkSession;
  * {@code ShuffleBenchmark FOLDER stock|shm|ucx ROWS ROUNDS} starts a fresh application, and prints for each round of a sort
  * and a join its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads
  * and of their whole processes. The first round's CPU times count from the executors' start.
+ *
+ * <p>A list such as {@code stock,shm} runs the applications side by side, so that a host's changing speed meets all alike.
  */
 final class ShuffleBenchmark {
     /** The nanoseconds that each transport thread has run. Some end when idle, so they are sampled. */
@@ -28,12 +31,19 @@ final class ShuffleBenchmark {
     private ShuffleBenchmark() {}
 
     public static void main(String[] arguments) throws IOException {
-        String provider = arguments[1].equals("stock") ? "auto" : arguments[1];
-        try (ChildJvm driver = LocalCluster.startDriver(Path.of(arguments[0]), provider, "", Driver.class, arguments)) {
-            for (int line = 0; line <= Integer.parseInt(arguments[3]); line++) {
-                System.out.println(driver.expect("result"));
+        List<ChildJvm> drivers = new ArrayList<>();
+        try {
+            for (String name : arguments[1].split(",")) {
+                String provider = name.equals("stock") ? "auto" : name;
+                drivers.add(LocalCluster.startDriver(
+                        Path.of(arguments[0], name), provider, "", Driver.class, name, arguments[2], arguments[3]));
             }
-            driver.awaitSuccess();
+            for (int line = 0; line <= Integer.parseInt(arguments[3]); line++) {
+                drivers.forEach(driver -> System.out.println(driver.expect("result")));
+            }
+            drivers.forEach(ChildJvm::awaitSuccess);
+        } finally {
+            drivers.forEach(ChildJvm::close);
         }
     }
 
@@ -73,8 +83,8 @@ final class ShuffleBenchmark {
 
     static final class Driver {
         public static void main(String[] arguments) throws IOException, TimeoutException {
-            String name = arguments[1];
-            long rows = Long.parseLong(arguments[2]);
+            String name = arguments[0];
+            long rows = Long.parseLong(arguments[1]);
             long start = System.nanoTime();
             try (SparkSession spark = LocalCluster.open(!name.equals("stock"), Map.of());
                     var sampler = Executors.newSingleThreadScheduledExecutor()) {
@@ -91,7 +101,7 @@ final class ShuffleBenchmark {
                         fetched.add(task.taskMetrics().shuffleReadMetrics().remoteBytesRead());
                     }
                 });
-                for (int round = 1; round <= Integer.parseInt(arguments[3]); round++) {
+                for (int round = 1; round <= Integer.parseInt(arguments[2]); round++) {
                     long cpu = round == 1 ? 0 : transportMillis(executors);
                     long allCpu = round == 1 ? 0 : processMillis(executors);
                     start = System.nanoTime();

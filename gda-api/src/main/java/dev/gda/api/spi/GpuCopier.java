@@ -23,6 +23,20 @@ public interface GpuCopier {
 
         void write(long offset, MemorySegment from);
 
+        /**
+         * Reads or writes many pieces, in any order. From index {@code start} up to {@code end}, each has three numbers: its
+         * offset in the destination, its offset in the source, and its length. Here they count from {@code offset}.
+         */
+        default void copyPieces(boolean writes, long offset, MemorySegment host, long[] pieces, int start, int end) {
+            for (int at = start; at < end; at += 3) {
+                if (writes) {
+                    write(offset + pieces[at], host.asSlice(pieces[at + 1], pieces[at + 2]));
+                } else {
+                    read(offset + pieces[at + 1], host.asSlice(pieces[at], pieces[at + 2]));
+                }
+            }
+        }
+
         /** Called once, on deregistration. */
         @Override
         default void close() {}

@@ -34,6 +34,7 @@ import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -123,6 +124,26 @@ class GpuNodeTest {
         served.fill(1000);
 
         assertOrdered(gpu, pair.client(), pair.toServer(), pair.share(served.buffer));
+    }
+
+    /** Pieces that fill the driver's pinned stage several times, and one that is longer than it. */
+    @Test
+    void aLongListGoesBetweenReadOnlyHostMemoryAndAGpu() {
+        Gpu gpu = openGpu();
+        Node server = nodes.open(on("shm"));
+        Nodes.Pair pair = nodes.connect(nodes.listen(server), on("shm"));
+        long[] lengths = {700_001, 3, 400_000, 1_500_000, 9};
+        long[] packed = {0, 700_001, 700_004, 1_100_004, 2_600_004};
+        long[] spread = {3_000_000, 5, 2_000_000, 100, 4_000_000};
+        LocalBuffer served = server.allocate(4 << 20, Set.of(Access.READ));
+        MemorySegment expected = Nodes.fill(served.segment(), 1L << 40);
+        LocalBuffer onGpu = GpuNode.of(pair.client(), gpu).register(gpu.allocate(4 << 20), Access.ALL);
+        await(pair.toServer().get(onGpu, pair.share(served), Transfer.of(spread, packed, lengths)));
+
+        LocalBuffer back = server.allocate(2_600_013, Access.NONE);
+        await(pair.toClient()
+                .get(back, pair.toClient().importBuffer(onGpu.descriptor()), Transfer.of(packed, spread, lengths)));
+        assertThat(back.segment().mismatch(expected.asSlice(0, back.size()))).isEqualTo(-1);
     }
 
     /** More lists than the kernel has slots for, one of them longer than a slot, with plain copies in between. */

@@ -322,6 +322,25 @@ class TransferTest {
     }
 
     @Test
+    void soTheyAreAsListsWithNotifications() {
+        LocalBuffer exposed = server.allocate(16, Access.ALL);
+        RemoteBuffer remote = pair.share(exposed);
+        Transfer crossed = Transfer.pages(2, new int[] {2, 0}, new int[] {0, 1});
+        connection.put(remote, 6, new byte[] {5});
+        connection.put(remote, 7, ByteBuffer.wrap(new byte[] {9, 6}).position(1));
+        connection.put(remote, MemorySegment.ofArray(new byte[] {1, 2, 3, 4}), crossed.notifying(new byte[] {42}));
+        assertThat(await(pair.toClient().receive())).containsExactly(42);
+        assertThat(exposed.segment().toArray(JAVA_BYTE)).startsWith(3, 4, 0, 0, 1, 2, 5, 6, 0);
+
+        byte[] got = {7, 7, 7, 7, 7, 7};
+        await(connection.get(MemorySegment.ofArray(got), remote, crossed));
+        assertThat(got).containsExactly(0, 0, 7, 7, 3, 4);
+        assertThatIndexOutOfBoundsException()
+                .isThrownBy(() -> connection.get(MemorySegment.ofArray(new byte[5]), remote, crossed))
+                .withMessageContaining("Piece 0");
+    }
+
+    @Test
     void aPooledBufferIsZeroedAndItsPastReachesItNoMore() {
         LocalBuffer first = server.allocate(1000, Access.ALL);
         MemorySegment old = first.segment().fill((byte) 1);

@@ -14,7 +14,6 @@ import dev.gda.server.memory.ServedMemory;
 import dev.gda.server.poll.PollLoop;
 import dev.gda.server.transfer.NodeParts;
 import dev.gda.server.transfer.PeerService;
-import dev.gda.server.transfer.PieceList;
 import dev.gda.server.transfer.TransferQueue;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
@@ -119,8 +118,15 @@ public final class Connection implements AutoCloseable {
 
     /** Fills memory that is not registered, which may wrap an array, through the node's pool. */
     public CompletableFuture<@Nullable Void> get(MemorySegment dest, RemoteBuffer source, long sourceOffset) {
+        Objects.checkFromIndexSize(sourceOffset, dest.byteSize(), source.size());
+        return get(dest, source, Transfer.of(0, sourceOffset, dest.byteSize()));
+    }
+
+    /** Reads a list of pieces into memory that is not registered. */
+    public CompletableFuture<@Nullable Void> get(MemorySegment dest, RemoteBuffer source, Transfer transfer) {
         AsyncQueuePair.requireWritable(!dest.isReadOnly());
-        return transfer(Operation.GET, dest, source, PieceList.of(0, sourceOffset, dest.byteSize()), sourceOffset);
+        transfer.pieces.requireWithin(dest.byteSize(), source.size());
+        return transfer(Operation.GET, dest, source, transfer);
     }
 
     /** Fills a buffer of any kind from its position to its limit, and moves neither. */
@@ -144,9 +150,25 @@ public final class Connection implements AutoCloseable {
         return transfer(Operation.PUT, source, dest, transfer);
     }
 
-    /** Writes all of a segment that is not registered, which may wrap an array or a {@code ByteBuffer}. */
+    /** Writes all of a segment that is not registered, through the node's pool. */
     public CompletableFuture<@Nullable Void> put(RemoteBuffer dest, long destOffset, MemorySegment source) {
-        return transfer(Operation.PUT, source, dest, PieceList.of(destOffset, 0, source.byteSize()), destOffset);
+        Objects.checkFromIndexSize(destOffset, source.byteSize(), dest.size());
+        return put(dest, source, Transfer.of(destOffset, 0, source.byteSize()));
+    }
+
+    /** Writes a list of pieces from memory that is not registered. */
+    public CompletableFuture<@Nullable Void> put(RemoteBuffer dest, MemorySegment source, Transfer transfer) {
+        transfer.pieces.requireWithin(dest.size(), source.byteSize());
+        return transfer(Operation.PUT, source, dest, transfer);
+    }
+
+    /** Writes a buffer of any kind from its position to its limit, and moves neither. */
+    public CompletableFuture<@Nullable Void> put(RemoteBuffer dest, long destOffset, ByteBuffer source) {
+        return put(dest, destOffset, MemorySegment.ofBuffer(source));
+    }
+
+    public CompletableFuture<@Nullable Void> put(RemoteBuffer dest, long destOffset, byte[] source) {
+        return put(dest, destOffset, MemorySegment.ofArray(source));
     }
 
     /** Adds to an aligned 64-bit word, and gives what it held before. */
@@ -275,15 +297,15 @@ public final class Connection implements AutoCloseable {
     }
 
     private CompletableFuture<@Nullable Void> transfer(
-            Operation operation, MemorySegment local, RemoteBuffer remote, PieceList pieces, long remoteOffset) {
-        Objects.checkFromIndexSize(remoteOffset, local.byteSize(), remote.size());
+            Operation operation, MemorySegment local, RemoteBuffer remote, Transfer transfer) {
         if (!local.scope().isAlive()) {
             throw new IllegalStateException("Cannot use memory whose arena is closed");
         } else if (Arenas.isConfined(local)) {
             throw new IllegalArgumentException("Cannot use memory of a confined arena, since another thread copies it."
                     + " Use Arena.ofShared() in place of Arena.ofConfined().");
         }
-        return transfers.transfer(operation, local, permitted(operation, remote), pieces);
+        return transfers.transfer(
+                operation, local, permitted(operation, remote), transfer.pieces, transfer.notification);
     }
 
     private CompletableFuture<Long> atomic(

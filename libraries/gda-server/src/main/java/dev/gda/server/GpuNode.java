@@ -32,6 +32,7 @@ public final class GpuNode {
     /**
      * Makes GPU memory a buffer like any other, for either side of a transfer. Its data keeps to the NICs nearest to its GPU,
      * and goes through host memory where a provider cannot reach it. The memory stays until both buffers are closed.
+     * The first call loads a kernel, as soon as no other runs.
      */
     public LocalBuffer register(GpuBuffer memory, Set<Access> rights) {
         return node.add(

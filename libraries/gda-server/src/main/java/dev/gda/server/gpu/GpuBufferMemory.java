@@ -8,6 +8,7 @@ import dev.gda.api.base.GpuRegistrar;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.api.spi.GpuDirect;
+import dev.gda.api.spi.GpuSharing;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.server.memory.BufferName;
 import dev.gda.server.memory.BufferTable;
@@ -27,12 +28,12 @@ import org.slf4j.LoggerFactory;
 
 /** GPU memory behind a local buffer. It keeps the allocation, so the user's close of that cannot free it under a transfer. */
 public final class GpuBufferMemory extends ServedMemory {
-    private static final GpuDirect DRIVER = ServiceLoader.load(GpuDirect.class, GpuBufferMemory.class.getClassLoader())
-            .findFirst()
-            .orElseThrow();
+    private static final GpuDirect DRIVER = load(GpuDirect.class);
+    private static final GpuSharing COPIER = load(GpuSharing.class);
 
     private final GpuBuffer buffer;
     private final GpuRegistrar registrar;
+    private final GpuCopier.Window window;
     private final boolean holdsWrites;
     private final Map<Device, LoopBackRead> flushes = new HashMap<>();
     private final ToIntBiFunction<Device, String> closeness;
@@ -49,6 +50,8 @@ public final class GpuBufferMemory extends ServedMemory {
             ToIntBiFunction<Device, String> closeness) {
         super(table, buffer.size(), rights, BufferName.Kind.GPU);
         this.holdsWrites = size > 0 && !DRIVER.ordersWrites(buffer.memory(), settings);
+        // Now, since that loads the kernel for lists, which cannot be done while a transfer holds a stream.
+        this.window = COPIER.open(buffer.memory());
         this.buffer = buffer.retain();
         this.closeness = closeness;
         this.registrar = registrar;
@@ -68,12 +71,17 @@ public final class GpuBufferMemory extends ServedMemory {
         return new GpuCopier.Window() {
             @Override
             public void read(long offset, MemorySegment into) {
-                buffer.slice(offset, into.byteSize()).copyTo(into);
+                window.read(offset, into);
             }
 
             @Override
             public void write(long offset, MemorySegment from) {
-                buffer.slice(offset, from.byteSize()).copyFrom(from);
+                window.write(offset, from);
+            }
+
+            @Override
+            public void copyPieces(boolean writes, long offset, MemorySegment host, long[] pieces, int start, int end) {
+                window.copyPieces(writes, offset, host, pieces, start, end);
             }
         };
     }
@@ -135,7 +143,13 @@ public final class GpuBufferMemory extends ServedMemory {
 
     @Override
     protected void recycle() {
-        buffer.close();
+        new Cleanup().run(window::close).run(buffer::close).finish();
+    }
+
+    private static <T> T load(Class<T> service) {
+        return ServiceLoader.load(service, GpuBufferMemory.class.getClassLoader())
+                .findFirst()
+                .orElseThrow();
     }
 
     private Region firstByteOn(Device nic) {

@@ -50,20 +50,16 @@ final class PackedPieces {
     }
 
     void copy(GpuCopier.Window buffer, MemorySegment staging, boolean intoBuffer) {
-        long at = 0;
-        for (int i = 0; i < used; i += 2) {
-            MemorySegment part = staging.asSlice(at, ranges[i + 1]);
-            if (intoBuffer) {
-                buffer.write(ranges[i], part);
-            } else {
-                buffer.read(ranges[i], part);
-            }
-            at += ranges[i + 1];
-        }
+        long[] triples = triples(intoBuffer);
+        buffer.copyPieces(intoBuffer, 0, staging, triples, 0, triples.length);
     }
 
     /** Returns the pieces of a transfer between the buffer and the staging buffer. */
     PieceCursor cursor(boolean intoBuffer) {
+        return new PieceCursor(triples(intoBuffer), bytes);
+    }
+
+    private long[] triples(boolean intoBuffer) {
         long[] triples = new long[used / 2 * PieceCursor.WORDS];
         long at = 0;
         for (int i = 0, next = 0; i < used; i += 2) {
@@ -72,6 +68,6 @@ final class PackedPieces {
             triples[next++] = ranges[i + 1];
             at += ranges[i + 1];
         }
-        return new PieceCursor(triples, bytes);
+        return triples;
     }
 }

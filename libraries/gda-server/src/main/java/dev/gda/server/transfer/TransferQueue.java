@@ -91,9 +91,14 @@ public final class TransferQueue {
     }
 
     public CompletableFuture<@Nullable Void> transfer(
-            Operation operation, MemorySegment local, BufferName remote, PieceList pieces) {
+            Operation operation,
+            MemorySegment local,
+            BufferName remote,
+            PieceList pieces,
+            byte @Nullable [] notification) {
         TransferFuture<@Nullable Void> transfer = new TransferFuture<>(context, operation, remote, pieces);
         transfer.window = new HostWindow(local);
+        transfer.notification = notification;
         return submit(transfer);
     }
 

@@ -12,7 +12,7 @@ import java.lang.invoke.VarHandle;
 import java.util.Objects;
 
 /**
- * The pieces of {@link dev.gda.api.QueuePair#tryCopyPieces} between two regions. In host memory they are copied in runs,
+ * The pieces of {@link dev.gda.api.QueuePair#tryCopyPieces} between two regions. Where one is in host memory they are copied in runs,
  * each with one check and one fence, and with the {@link SplitCopier}'s help. That stops at whatever would fail or wait,
  * and leaves it to an ordinary post.
  */
@@ -52,14 +52,18 @@ final class ListCopy {
     /** Returns how many of the leading pieces it has copied. */
     int copyOnHost(DataPath path, KernelGets kernel, SplitCopier copier) {
         int process = kernel.processOf(remote);
-        if (local.plain == null || (remote.mapped == null && !(isGet && (process != 0 || remote.file != null)))) {
+        boolean withGpu = (local.gpu != null && remote.mapped != null) || (local.plain != null && remote.gpu != null);
+        boolean byKernel = isGet && (process != 0 || remote.file != null);
+        if (withGpu ? pieces.length == WORDS : local.plain == null || (remote.mapped == null && !byKernel)) {
             return 0;
         }
         int done = 0;
         try {
             while (done + WORDS <= pieces.length) {
-                int end = endOfRun(done, RUN_BYTES, SplitCopier.SHORTEST - 1);
-                if (end > done ? !copyRun(path, copier, process, done, end) : !copyLong(path, kernel, copier, done)) {
+                int end = endOfRun(done, RUN_BYTES, withGpu ? RUN_BYTES : SplitCopier.SHORTEST - 1);
+                if (end > done
+                        ? !copyRun(path, copier, process, done, end)
+                        : withGpu || !copyLong(path, kernel, copier, done)) {
                     break;
                 }
                 done = Math.max(end, done + WORDS);
@@ -95,6 +99,9 @@ final class ListCopy {
         SplitCopier.Work work = (first, count) -> {
             int from = start + WORDS * (int) first;
             int upTo = from + WORDS * (int) count;
+            if (local.gpu != null || remote.gpu != null) {
+                return copyWithGpu(from, upTo);
+            }
             return remote.mapped != null
                     ? copyMapped(from, upTo)
                     : remote.file != null ? readFile(remote.file, from, upTo) : attach(process, from, upTo);
@@ -152,6 +159,14 @@ final class ListCopy {
         for (int at = start; at < end; at += WORDS) {
             Memmove.copyOut(source, sourceBase + pieces[at + 1], dest, destBase + pieces[at], pieces[at + 2]);
         }
+        return true;
+    }
+
+    private boolean copyWithGpu(int start, int end) {
+        boolean toGpu = isGet == (local.gpu != null);
+        MemorySegment host = toGpu ? source().asSlice(sourceBase) : dest().asSlice(destBase);
+        Objects.requireNonNull(local.gpu != null ? local.gpu : remote.gpu)
+                .copyPieces(toGpu, toGpu ? destBase : sourceBase, host, pieces, start, end);
         return true;
     }
 

@@ -39,6 +39,16 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     }
 
     @Override
+    public void copyPieces(boolean writes, long offset, MemorySegment host, long[] pieces, int start, int end) {
+        lifetime.run(() -> {
+            for (int at = start; at < end; at += 3) {
+                Objects.checkFromIndexSize(offset + pieces[writes ? at : at + 1], pieces[at + 2], memory.size);
+            }
+            context.copies.copyPieces(writes, at(offset, 0), host, pieces, start, end);
+        });
+    }
+
+    @Override
     public void copyFrom(long offset, GpuSharing.Shared source, long sourceOffset, long bytes) {
         AttachedMemory from = (AttachedMemory) source;
         lifetime.run(() ->
