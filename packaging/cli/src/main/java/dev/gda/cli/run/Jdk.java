@@ -1,12 +1,16 @@
 package dev.gda.cli.run;
 
 import dev.gda.api.GdaException;
+import dev.gda.api.os.VectorModule;
 import java.lang.module.ModuleFinder;
 import java.util.List;
 
 /** The JDK that runs the command and its ranks. One that jlink made may lack modules. */
 public final class Jdk {
-    private static final String VECTOR_MODULE = "jdk.incubator.vector";
+    /** The {@code gda} script sets this to the AOT cache that it has made. */
+    private static final String CACHE_PROPERTY = "gda.cli.cache";
+
+    private static final String MODULE_LOADER = "jdk.internal.module";
 
     private Jdk() {}
 
@@ -21,10 +25,35 @@ public final class Jdk {
         }
     }
 
+    /** Returns a rank's flags for the AOT cache if there is one, and else for the Vector API. */
+    static List<String> startFlags() {
+        String cache = System.getProperty(CACHE_PROPERTY);
+        return cache == null
+                ? vectorFlags()
+                : List.of(
+                        "-XX:AOTCache=" + cache,
+                        "-Xlog:cds*=off,aot*=off",
+                        "--add-exports=java.base/" + MODULE_LOADER + "=ALL-UNNAMED");
+    }
+
+    /**
+     * A JVM that starts with an incubator module refuses its AOT cache. So a rank that has a cache adds the Vector API
+     * afterwards, in the way that the JVM adds the modules of an agent that attaches.
+     */
+    static void addVectorModule() throws ReflectiveOperationException {
+        if (Object.class.getModule().isExported(MODULE_LOADER, Jdk.class.getModule()) && hasVectors()) {
+            Class.forName(MODULE_LOADER + ".Modules")
+                    .getMethod("loadModule", String.class)
+                    .invoke(null, VectorModule.NAME);
+        }
+    }
+
     /** Returns the flag that turns the vector API on, if there is one. Reductions are slower without. */
     static List<String> vectorFlags() {
-        return ModuleFinder.ofSystem().find(VECTOR_MODULE).isPresent()
-                ? List.of("--add-modules=" + VECTOR_MODULE)
-                : List.of();
+return hasVectors() ? List.of("--add-modules=" + VectorModule.NAME) : List.of();
+    }
+
+    private static boolean hasVectors() {
+        return ModuleFinder.ofSystem().find(VectorModule.NAME).isPresent();
     }
 }

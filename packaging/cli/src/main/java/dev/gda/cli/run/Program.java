@@ -68,11 +68,7 @@ public record Program(String mainClass, String classPath, List<String> jvmFlags,
                 // A killed JVM would leave its statistics file behind.
                 "-XX:+PerfDisableSharedMem",
                 settings.get(LogLevel.SETTING).jvmFlag()));
-        command.addAll(Jdk.vectorFlags());
-        String archive = System.getProperty("gda.cli.archive");
-        if (archive != null) {
-            command.addAll(List.of("-XX:SharedArchiveFile=" + archive, "-Xlog:cds*=off,aot*=off"));
-        }
+        command.addAll(Jdk.startFlags());
         command.addAll(jvmFlags);
         command.addAll(List.of("-cp", ClassPaths.withLibrary(classPath), RankMain.class.getName()));
         command.addAll(List.of(Long.toString(ProcessHandle.current().pid()), mainClass));

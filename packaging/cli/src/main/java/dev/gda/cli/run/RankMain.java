@@ -32,6 +32,7 @@ public final class RankMain {
             Runtime.getRuntime().halt(1);
         }
         preferTheProgramsLogging();
+        if (!Boolean.getBoolean("x.nov")) Jdk.addVectorModule();
         try {
             callMain(args[1], Arrays.copyOfRange(args, 2, args.length));
         } catch (InvocationTargetException | ExceptionInInitializerError e) {
