@@ -16,8 +16,6 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.Team;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Map;
 
 /**
@@ -29,10 +27,9 @@ public final class StartupTraining {
 
     private StartupTraining() {}
 
-    /** Takes a folder that it may write to. */
-    public static void main(String[] args) throws InterruptedException, IOException, ReflectiveOperationException {
-        Path source = Files.writeString(Path.of(args[0], "Empty.java"), "void main() {}");
-        Gda.commandLine().execute("run", "-n", "1", source.toString());
+    /** Takes a source file that has been run before, so that the compiler's classes stay out of the cache. */
+    public static void main(String[] args) throws IOException, ReflectiveOperationException {
+        Gda.commandLine().execute("run", "-n", "1", args[0]);
         RankMain.main(new String[] {
             Long.toString(ProcessHandle.current().parent().orElseThrow().pid()), Ranks.class.getName()
         });

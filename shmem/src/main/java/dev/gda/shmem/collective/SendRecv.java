@@ -8,7 +8,6 @@ import static dev.gda.shmem.collective.ScratchLayout.IN_HEAP;
 import static dev.gda.shmem.collective.ScratchLayout.IN_OUTBOX;
 import static dev.gda.shmem.collective.ScratchLayout.OUTBOX;
 
-import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.os.Memmove;
 import dev.gda.shmem.collective.StepBuffer.Peer;
 import dev.gda.shmem.memory.Heap;
@@ -107,25 +106,23 @@ final class SendRecv {
         long sent = 0;
         long received = 0;
         lent = 0;
-        for (long wait = Waiter.BEGIN; ; ) {
+        while (sent < sendBytes || received < receiveBytes) {
             long before = sent + received;
-            if (receiver != null
-                    && sent < sendBytes
-                    && steps.hasCredit(receiver)
-                    && steps.hasConsumed(receiver, lent)) {
+            long needed = receiver == null ? 0 : Math.max(lent, StepBuffer.creditFor(receiver));
+            if (receiver != null && sent < sendBytes && steps.hasConsumed(receiver, needed)) {
                 sent += sendPiece(receiver, sent, inPlace);
             }
-            if (sender != null && received < receiveBytes && steps.hasArrived(sender)) {
-                received += receivePiece(sender, received, inPlace && sent < sendBytes ? sent : receiveBytes);
+            Peer awaited = received < receiveBytes ? sender : null;
+            if (awaited != null && steps.hasArrived(awaited)) {
+                received += receivePiece(awaited, received, inPlace && sent < sendBytes ? sent : receiveBytes);
+                awaited = null;
             }
-            if (sent == sendBytes
-                    && received == receiveBytes
-                    && (receiver == null || steps.hasConsumed(receiver, lent))) {
-                break;
+            if (sent + received == before) {
+                steps.await(awaited, sent < sendBytes ? receiver : null, needed);
             }
-            boolean awaitsData = sender != null && received < receiveBytes && !steps.hasArrived(sender);
-            Peer awaited = awaitsData || receiver == null ? sender : receiver;
-            wait = sent + received > before ? Waiter.BEGIN : steps.pause(wait, Objects.requireNonNull(awaited));
+        }
+        if (receiver != null) {
+            steps.awaitConsumed(receiver, lent);
         }
         to = null;
         from = null;
@@ -165,9 +162,7 @@ final class SendRecv {
 
     void reclaim(int rank) {
         Peer peer = steps.peer(rank);
-        for (long wait = Waiter.BEGIN; !steps.hasConsumed(peer, peer.sent); ) {
-            wait = steps.pause(wait, peer);
-        }
+        steps.awaitConsumed(peer, peer.sent);
     }
 
     /** Lets go of the caller's buffers. */

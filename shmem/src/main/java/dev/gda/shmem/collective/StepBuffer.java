@@ -20,6 +20,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -161,20 +162,35 @@ final class StepBuffer {
     }
 
     void awaitCredit(Peer peer) {
-        for (long wait = Waiter.BEGIN; !hasCredit(peer); ) {
-            wait = pause(wait, peer);
+        awaitConsumed(peer, creditFor(peer));
+    }
+
+    void awaitConsumed(Peer peer, long count) {
+        if (peer.confirmed < count) {
+            await(null, peer, count);
         }
     }
 
     int awaitAndOpen(Peer peer) {
-        for (long wait = Waiter.BEGIN; !hasArrived(peer); ) {
-            wait = pause(wait, peer);
-        }
+        await(peer, null, 0);
         return open(peer);
     }
 
-    boolean hasCredit(Peer peer) {
-        return hasConsumed(peer, peer.sent + 1 - SLOTS);
+    /**
+     * Waits until the next header of {@code sender} has arrived, or {@code receiver} is done with {@code count}. Keep this the
+     * only loop that spins: the JIT takes a method with such a loop for the hottest, and optimises all that it calls.
+     */
+    void await(@Nullable Peer sender, @Nullable Peer receiver, long count) {
+        Peer awaited = sender != null ? sender : Objects.requireNonNull(receiver);
+        long wait = Waiter.BEGIN;
+        while (!(sender != null && hasArrived(sender)) && !(receiver != null && hasConsumed(receiver, count))) {
+            wait = pause(wait, awaited);
+        }
+    }
+
+    /** Returns how many headers the peer must be done with before there is room for the next. */
+    static long creditFor(Peer peer) {
+        return peer.sent + 1 - SLOTS;
     }
 
     /** Returns whether the peer is done with this member's first {@code count} headers. */

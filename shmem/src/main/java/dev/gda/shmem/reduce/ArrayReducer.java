@@ -1,5 +1,6 @@
 package dev.gda.shmem.reduce;
 
+import dev.gda.api.os.Memmove;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import java.lang.foreign.MemorySegment;
@@ -65,10 +66,10 @@ final class ArrayReducer implements Reducer {
         long most = xBytes.byteSize();
         for (long at = 0; at < bytes; at += most) {
             int block = (int) Math.min(most, bytes - at);
-            MemorySegment.copy(a, aOffset + at, xBytes, 0, block);
-            MemorySegment.copy(b, bOffset + at, yBytes, 0, block);
+            Memmove.copy(a, aOffset + at, xBytes, 0, block);
+            Memmove.copy(b, bOffset + at, yBytes, 0, block);
             combine(Math.ceilDiv(block, elementBytes));
-            MemorySegment.copy(xBytes, 0, dest, destOffset + at, block);
+            Memmove.copy(xBytes, 0, dest, destOffset + at, block);
         }
     }
 

@@ -50,7 +50,7 @@ public final class Jdk {
 
     /** Returns the flag that turns the vector API on, if there is one. Reductions are slower without. */
     static List<String> vectorFlags() {
-return hasVectors() ? List.of("--add-modules=" + VectorModule.NAME) : List.of();
+        return hasVectors() ? List.of("--add-modules=" + VectorModule.NAME) : List.of();
     }
 
     private static boolean hasVectors() {
