@@ -41,7 +41,7 @@ final class ArrayReducer implements Reducer {
     ArrayReducer(DataType type, ReduceOp op) {
         boolean complex = type == DataType.COMPLEX_FLOAT || type == DataType.COMPLEX_DOUBLE;
         this.op = op;
-        this.loop = Reducers.isBitwise(op) ? Loop.BITS : loopOf(type);
+        this.loop = IntegerLoops.isBitwise(op) ? Loop.BITS : loopOf(type);
         this.complexProduct = complex && op == ReduceOp.PROD;
         this.flip = (type.isUnsigned() ? -1L << (Byte.SIZE * type.bytes() - 1) : 0) ^ (op == ReduceOp.MAX ? -1 : 0);
         this.elementBytes = loop == Loop.BITS ? Long.BYTES : type.bytes() / (complex ? 2 : 1);

@@ -9,6 +9,10 @@ import dev.gda.shmem.ReduceOp;
 final class IntegerLoops {
     private IntegerLoops() {}
 
+    static boolean isBitwise(ReduceOp op) {
+        return op == ReduceOp.AND || op == ReduceOp.OR || op == ReduceOp.XOR;
+    }
+
     static void bitwise(ReduceOp op, long[] x, long[] y, int count) {
         if (op == ReduceOp.AND) {
             for (int i = 0; i < count; i++) {

@@ -38,7 +38,7 @@ public final class Reducers {
 
     /** Refuses a Java array whose type contradicts {@code type}. A bitwise operation gives the same for any. */
     public static void requireType(MemorySegment buffer, String name, DataType type, ReduceOp op) {
-        if (!buffer.isNative() && !isBitwise(op)) {
+        if (!buffer.isNative() && !IntegerLoops.isBitwise(op)) {
             ArrayTypes.require(buffer, elementOf(type), name, type);
         }
     }
@@ -54,13 +54,10 @@ public final class Reducers {
         };
     }
 
-    static boolean isBitwise(ReduceOp op) {
-        return op == ReduceOp.AND || op == ReduceOp.OR || op == ReduceOp.XOR;
-    }
-
     private static Reducer make(DataType type, ReduceOp op) {
         boolean complex = type == DataType.COMPLEX_FLOAT || type == DataType.COMPLEX_DOUBLE;
-        if ((isBitwise(op) && !type.isInteger()) || (complex && op != ReduceOp.SUM && op != ReduceOp.PROD)) {
+        if ((IntegerLoops.isBitwise(op) && !type.isInteger())
+                || (complex && op != ReduceOp.SUM && op != ReduceOp.PROD)) {
             throw new IllegalArgumentException("There is no " + op + " of " + type
                     + ": AND, OR and XOR are for integers, " + "and complex numbers have only SUM and PROD");
         }
