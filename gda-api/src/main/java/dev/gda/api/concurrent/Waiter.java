@@ -44,8 +44,8 @@ public final class Waiter {
     private static final long CLOCK_MASK = LOGGED - 1;
     private static final long CLOCK_ORIGIN = RunningClock.nanos() - SPINS;
 
-    private static final long OWN_CORE_SPIN_NANOS = Long.getLong("x.spin", 50) * 1000;
-    private static final long YIELD_NANOS = Long.getLong("x.yield", 2000) * 1000;
+    private static final long OWN_CORE_SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
+    private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long STALL_NANOS = TimeUnit.SECONDS.toNanos(30);
     private static final long STILL_WAITING_NANOS = TimeUnit.MILLISECONDS.toNanos(200);

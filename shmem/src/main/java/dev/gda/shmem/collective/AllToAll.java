@@ -81,13 +81,9 @@ final class AllToAll {
             MemorySegment dest, long destStride, MemorySegment source, long sourceStride, int element, long count) {
         MemorySegment buffers = workspace.memory();
         if (isShort(count * element)) {
-            for (long i = 0; i < count * all.size; i++) {
-                Memmove.copy(source, i * sourceStride, buffers, i * element, element);
-            }
+            Strides.copy(source, 0, sourceStride, buffers, 0, element, element, count * all.size);
             bruck(buffers, buffers, count * element);
-            for (long i = 0; i < count * all.size; i++) {
-                Memmove.copy(buffers, i * element, dest, i * destStride, element);
-            }
+            Strides.copy(buffers, 0, element, dest, 0, destStride, element, count * all.size);
             return;
         }
         long perPack = PACK_BYTES / element;
@@ -96,9 +92,7 @@ final class AllToAll {
             for (long done = 0; done < count; done += perPack) {
                 long elements = Math.min(perPack, count - done);
                 long first = partner * count + done;
-                for (long i = 0; i < elements; i++) {
-                    Memmove.copy(source, (first + i) * sourceStride, buffers, OUT + i * element, element);
-                }
+                Strides.copy(source, first * sourceStride, sourceStride, buffers, OUT, element, element, elements);
                 if (partner != all.me) {
                     long bytes = elements * element;
                     sendRecv.send(partner, buffers, OUT, bytes)
@@ -106,9 +100,7 @@ final class AllToAll {
                             .run();
                 }
                 long packed = partner == all.me ? OUT : IN;
-                for (long i = 0; i < elements; i++) {
-                    Memmove.copy(buffers, packed + i * element, dest, (first + i) * destStride, element);
-                }
+                Strides.copy(buffers, packed, element, dest, first * destStride, destStride, element, elements);
             }
         }
     }

@@ -2,7 +2,9 @@ package dev.gda.shmem.collective;
 
 /** The dissemination barrier: within each host, among the hosts' leaders, and within each host again. */
 final class Barrier {
-    static final int RADIX = Integer.getInteger("x.radix", 4);
+    /** Stores to several neighbours overlap, so fewer rounds with more in each are quicker. Packets do not. */
+    private static final int MAPPED_RADIX = 4;
+
     private final StepBuffer steps;
     private final HostLayout hosts;
 
@@ -24,7 +26,7 @@ final class Barrier {
     }
 
     private void disseminate(RankRing ring) {
-        int radix = hosts.isMapped(ring) ? RADIX : 2;
+        int radix = hosts.isMapped(ring) ? MAPPED_RADIX : 2;
         for (int distance = 1; distance < ring.size; distance *= radix) {
             int reach = Math.min(radix * distance, ring.size);
             for (int hop = distance; hop < reach; hop += distance) {

@@ -12,7 +12,6 @@ import java.lang.foreign.MemorySegment;
 final class Reduction {
     // Up to here the number of steps matters more than the bytes moved.
     private static final long SMALL_BYTES = 16 << 10;
-    static final boolean FLAT = !Boolean.getBoolean("x.tree");
 
     private final SendRecv sendRecv;
     private final HostReduction direct;
@@ -119,7 +118,7 @@ final class Reduction {
         } else if (ring.size == 2 || bytes <= Math.max(SMALL_BYTES, ring.size * 64L)) {
             // Two members move the same bytes either way, so one step is best at any size.
             recursiveDoubling(ring, dest, source, reducer);
-        } else if (FLAT && hosts.isMapped(ring) && ring.size <= HostReduction.MOST_MEMBERS) {
+        } else if (hosts.isMapped(ring) && ring.size <= HostReduction.MOST_MEMBERS) {
             direct.allReduce(dest, source, reducer);
         } else {
             // Member i of the ring reduces part i, whatever its rank.
@@ -151,7 +150,7 @@ final class Reduction {
             partial = dest;
         }
         int bit = 1;
-        if (Barrier.RADIX > 2 && hosts.isMapped(ring) && bytes > 0 && bytes <= ScratchLayout.BODY_BYTES) {
+        if (hosts.isMapped(ring) && bytes > 0 && bytes <= ScratchLayout.BODY_BYTES) {
             for (; 4 * bit <= core; bit *= 4) {
                 direct.combineAmongFour(dest, partial, bit, reducer);
                 partial = dest;
