@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.PeerFailedException;
 import dev.gda.api.Settings;
+import dev.gda.api.os.VectorModule;
 import dev.gda.job.UniqueId;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.Shmem;
@@ -94,7 +95,7 @@ public final class Scenario {
                 + " " + settings.get(Settings.TIMEOUT) + " " + settings.get(Settings.PROXY));
         System.out.println(
                 rank + " jvm " + System.getProperty("a") + " " + Scenario.class.desiredAssertionStatus() + " "
-                        + ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent() + " "
+                        + VectorModule.isReadBy(Scenario.class) + " "
                         + Scenario.class.getModule().isNativeAccessEnabled());
     }
 

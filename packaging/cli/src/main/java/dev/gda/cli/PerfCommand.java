@@ -4,6 +4,7 @@ import dev.gda.api.Settings;
 import dev.gda.cli.perf.Families;
 import dev.gda.cli.perf.Family;
 import dev.gda.cli.perf.PerfMain;
+import dev.gda.cli.run.CoreShare;
 import dev.gda.cli.run.Jdk;
 import dev.gda.cli.run.LocalJob;
 import dev.gda.cli.run.Program;
@@ -61,8 +62,9 @@ final class PerfCommand implements Callable<Integer> {
             String reason = family.unavailableReason(size, settings);
             int result;
             if (reason == null) {
-                Program program =
-                        Program.ofClass(PerfMain.class.getName(), "").with(job.jvm.flags(), chosen.getValue());
+                Program program = Program.ofClass(PerfMain.class.getName(), "")
+                        .withDefaults(new CoreShare(family.processes(size)).threadFlags(job.jvm.flags()))
+                        .with(job.jvm.flags(), chosen.getValue());
                 result = new LocalJob(
                                 family.processes(size), settings, LocalJob.DEFAULT_GRACE, output.rows(), output.notes())
                         .run(program);

@@ -1,6 +1,7 @@
 package dev.gda.cli;
 
 import dev.gda.api.Settings;
+import dev.gda.cli.run.CoreShare;
 import dev.gda.cli.run.Jdk;
 import dev.gda.cli.run.LocalJob;
 import dev.gda.cli.run.Program;
@@ -70,7 +71,11 @@ final class RunCommand implements Callable<Integer> {
                 && !settings.get(Settings.PROVIDER).isEmpty()) {
             Providers.load().candidates(settings);
         }
-        Program program = program(settings).with(job.jvm.flags(), words.subList(1, words.size()));
+        CoreShare share = new CoreShare(size);
+        Program program = program(settings)
+                .withDefaults(share.threadFlags(job.jvm.flags()))
+                .withDefaults(share.thresholdFlags())
+                .with(job.jvm.flags(), words.subList(1, words.size()));
         Terminal terminal = new Terminal();
         return new LocalJob(size, settings, keepGoing ? LocalJob.KEEP_GOING : limit, terminal.out(), terminal.err())
                 .run(program);

@@ -40,8 +40,7 @@ public final class StartupTraining {
         private Ranks() {}
 
         static void main() throws InterruptedException {
-            // None of the user's variables: this process may have been started as a rank of somebody's job.
-            Settings settings = Settings.builder().environment(Map.of()).build();
+            Settings settings = Settings.builder().provider("shm").build();
             try (Rendezvous rendezvous = Rendezvous.open(2, settings)) {
                 Thread other = Thread.ofPlatform().start(() -> rank(settings, rendezvous.environment(1)));
                 rank(settings, rendezvous.environment(0));
@@ -51,8 +50,7 @@ public final class StartupTraining {
     }
 
     private static void rank(Settings settings, Map<String, String> variables) {
-        try (Shmem shmem =
-                Shmem.init(settings.toBuilder().environment(variables).build())) {
+        Shmem.run(settings.toBuilder().environment(variables).build(), shmem -> {
             MemorySegment source = shmem.malloc(BYTES);
             MemorySegment dest = shmem.malloc(BYTES);
             touch(source);
@@ -60,7 +58,7 @@ public final class StartupTraining {
             collectives(shmem.world(), dest, source);
             IO.println("PE " + shmem.myPe() + ": %d %.1f".formatted(1, 0.5));
             shmem.free(dest);
-        }
+        });
     }
 
     private static void touch(MemorySegment data) {
@@ -100,6 +98,8 @@ public final class StartupTraining {
         team.broadcast(dest, source, 0);
         team.allGather(dest, half);
         team.allToAll(dest, source);
+        team.allToAll(dest, new long[2], source, new long[] {8, 8});
+        team.allToAllStrided(dest, 16, source, 16, 8, BYTES / 32);
         team.syncAsync().await();
     }
 }

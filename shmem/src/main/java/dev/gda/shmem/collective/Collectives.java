@@ -68,13 +68,10 @@ public final class Collectives {
     private final @Nullable TeamCheck check;
     private @Nullable Background background;
 
-    // For trading sizes before the data.
-    private final long[] destStarts;
+    private final SizeExchange sizes;
     private final long[] sourceStarts;
-    private final MemorySegment sizes;
-    private final MemorySegment pair = Arena.ofAuto().allocate(JAVA_LONG, 2);
-    private final MemorySegment narrow = pair.asSlice(0, Integer.BYTES);
-    private final MemorySegment wide = pair.asSlice(0, Long.BYTES);
+    private final MemorySegment wide = Arena.ofAuto().allocate(JAVA_LONG);
+    private final MemorySegment narrow = wide.asSlice(0, Integer.BYTES);
 
     Collectives(CollectiveResources shared, int[] worldPes, int me, TeamScratch scratch, @Nullable TeamCheck check) {
         HostLayout hosts = new HostLayout(shared.fabric(), worldPes, me);
@@ -96,9 +93,8 @@ public final class Collectives {
         Workspace workspace = new Workspace(size);
         this.allToAll = new AllToAll(sendRecv, hosts.all, workspace);
         this.piecewise = new PiecewiseReduction(sendRecv, reduction, hosts, workspace);
-        this.destStarts = new long[size + 1];
         this.sourceStarts = new long[size + 1];
-        this.sizes = Arena.ofAuto().allocate(JAVA_LONG, 2L * size);
+        this.sizes = new SizeExchange(gather, allToAll, reduction, hosts.all);
     }
 
     public int myPe() {
@@ -110,7 +106,8 @@ public final class Collectives {
         return Agreement.run(kind.text, step, pe -> worldPes[pe], own -> {
             begin(kind, 0, argument);
             try {
-                tradeSizes(own.length, 0);
+                sizes.forGather(own.length, 0);
+                long[] destStarts = sizes.destStarts;
                 byte[] all = new byte[Math.toIntExact(destStarts[size])];
                 gather.allGather(MemorySegment.ofArray(all), MemorySegment.ofArray(own), destStarts);
                 return IntStream.range(0, size)
@@ -190,7 +187,7 @@ public final class Collectives {
         begin(Kind.ALL_GATHER, 0, part);
         try {
             syncIfEmpty(part);
-            gatherEqual(dest, source);
+            gather.allGatherEqual(dest, source, sourceStarts);
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
@@ -204,10 +201,10 @@ public final class Collectives {
         long room;
         long total;
         try {
-            room = tradeSizes(source.byteSize(), dest.byteSize());
-            total = destStarts[size];
+            room = sizes.forGather(source.byteSize(), dest.byteSize());
+            total = sizes.destStarts[size];
             if (total <= room) {
-                gather.allGather(dest, source, destStarts);
+                gather.allGather(dest, source, sizes.destStarts);
             }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
@@ -248,18 +245,11 @@ public final class Collectives {
         try {
             for (int rank = 0; rank < size; rank++) {
                 sourceStarts[rank + 1] = sourceStarts[rank] + sendBytes[rank];
-                sizes.setAtIndex(JAVA_LONG, rank, sendBytes[rank]);
             }
-            allToAll.allToAll(sizes, sizes, Long.BYTES);
-            for (int rank = 0; rank < size; rank++) {
-                receivedBytes[rank] = sizes.getAtIndex(JAVA_LONG, rank);
-                destStarts[rank + 1] = destStarts[rank] + receivedBytes[rank];
-            }
-            pair.setAtIndex(JAVA_LONG, 0, destStarts[size] - dest.byteSize());
-            reduction.allReduce(pair, pair, reducers.of(DataType.LONG, ReduceOp.MAX));
-            lacking = pair.getAtIndex(JAVA_LONG, 0);
+            lacking = sizes.forAllToAll(
+                    sendBytes, receivedBytes, dest.byteSize(), reducers.of(DataType.LONG, ReduceOp.MAX));
             if (lacking <= 0) {
-                allToAll.allToAll(dest, destStarts, source, sourceStarts);
+                allToAll.allToAll(dest, sizes.destStarts, source, sourceStarts);
             }
         } catch (RuntimeException | Error e) {
             throw abandon(e);
@@ -437,26 +427,6 @@ public final class Collectives {
         } finally {
             end();
         }
-    }
-
-    /** Fills {@link #destStarts} from all members' {@code bytes}, and returns the least of their {@code room}. */
-    private long tradeSizes(long bytes, long room) {
-        pair.setAtIndex(JAVA_LONG, 0, bytes);
-        pair.setAtIndex(JAVA_LONG, 1, room);
-        gatherEqual(sizes, pair);
-        long least = room;
-        for (int rank = 0; rank < size; rank++) {
-            destStarts[rank + 1] = destStarts[rank] + sizes.getAtIndex(JAVA_LONG, 2L * rank);
-            least = Math.min(least, sizes.getAtIndex(JAVA_LONG, 2L * rank + 1));
-        }
-        return least;
-    }
-
-    private void gatherEqual(MemorySegment dest, MemorySegment source) {
-        for (int rank = 0; rank <= size; rank++) {
-            sourceStarts[rank] = rank * source.byteSize();
-        }
-        gather.allGather(dest, source, sourceStarts);
     }
 
     private void syncIfEmpty(long amount) {

@@ -46,6 +46,14 @@ final class Gather {
         }
     }
 
+    /** As {@link #allGather}, for parts of one size. It overwrites {@code starts}. */
+    void allGatherEqual(MemorySegment dest, MemorySegment source, long[] starts) {
+        for (int rank = 0; rank < starts.length; rank++) {
+            starts[rank] = rank * source.byteSize();
+        }
+        allGather(dest, source, starts);
+    }
+
     /** Gathers parts of the sizes in {@code starts} into this object's memory, where {@link #packedAt} finds them. */
     MemorySegment gatherByHost(MemorySegment source, long[] starts) {
         if (packed == null) {

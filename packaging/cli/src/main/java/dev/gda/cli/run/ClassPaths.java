@@ -17,7 +17,7 @@ public final class ClassPaths {
         return System.getProperty("java.class.path");
     }
 
-    /** Puts the library first, because the start-up archive is valid only for a class path that begins with it. */
+    /** Puts the library first, because the AOT cache is valid only for a class path that begins with it. */
     static String withLibrary(String classPath) {
         return classPath.isEmpty() ? library() : library() + File.pathSeparator + classPath;
     }

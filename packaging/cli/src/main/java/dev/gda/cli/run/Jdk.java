@@ -4,6 +4,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.os.VectorModule;
 import java.lang.module.ModuleFinder;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The JDK that runs the command and its ranks. One that jlink made may lack modules. */
 public final class Jdk {
@@ -25,10 +26,10 @@ public final class Jdk {
         }
     }
 
-    /** Returns a rank's flags for the AOT cache if there is one, and else for the Vector API. */
-    static List<String> startFlags() {
+    /** Returns a rank's flags for the AOT cache if there is one and its other flags allow it, and else for the Vector API. */
+    static List<String> startFlags(List<String> otherFlags) {
         String cache = System.getProperty(CACHE_PROPERTY);
-        return cache == null
+        return cache == null || !otherFlags.stream().allMatch(Jdk::allowsCache)
                 ? vectorFlags()
                 : List.of(
                         "-XX:AOTCache=" + cache,
@@ -51,6 +52,13 @@ public final class Jdk {
     /** Returns the flag that turns the vector API on, if there is one. Reductions are slower without. */
     static List<String> vectorFlags() {
         return hasVectors() ? List.of("--add-modules=" + VectorModule.NAME) : List.of();
+    }
+
+    /** With other module flags the JVM would ignore the cache, and with an archive of the user's it would not start. */
+    private static boolean allowsCache(String flag) {
+        return flag.startsWith("-XX:")
+                ? Stream.of("Shared", "Archive", "AOT", "OptionsFile", "ZGC").noneMatch(flag::contains)
+                : Stream.of("-D", "-Xm", "-Xss", "-Xlog", "-ea", "-da").anyMatch(flag::startsWith);
     }
 
     private static boolean hasVectors() {

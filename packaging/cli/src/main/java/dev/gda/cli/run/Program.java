@@ -47,6 +47,11 @@ public record Program(String mainClass, String classPath, List<String> jvmFlags,
         return new Program(mainClass.strip(), classPath, flags, List.of());
     }
 
+    /** Returns this program with JVM flags that those which it has, and later ones, override. */
+    public Program withDefaults(List<String> defaults) {
+        return new Program(mainClass, classPath, defaults, arguments).with(jvmFlags, arguments);
+    }
+
     /** Returns this program with more JVM flags, and these arguments. */
     public Program with(List<String> moreFlags, List<String> newArguments) {
         List<String> flags = new ArrayList<>(jvmFlags);
@@ -68,7 +73,7 @@ public record Program(String mainClass, String classPath, List<String> jvmFlags,
                 // A killed JVM would leave its statistics file behind.
                 "-XX:+PerfDisableSharedMem",
                 settings.get(LogLevel.SETTING).jvmFlag()));
-        command.addAll(Jdk.startFlags());
+        command.addAll(Jdk.startFlags(jvmFlags));
         command.addAll(jvmFlags);
         command.addAll(List.of("-cp", ClassPaths.withLibrary(classPath), RankMain.class.getName()));
         command.addAll(List.of(Long.toString(ProcessHandle.current().pid()), mainClass));

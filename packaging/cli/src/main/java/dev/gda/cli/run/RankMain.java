@@ -24,15 +24,18 @@ public final class RankMain {
 
     private RankMain() {}
 
-    /** Takes the launcher's process id, the main class, and the program's arguments. */
+    /** Takes the launcher's process id (0 under another launcher), the main class, and the program's arguments. */
     public static void main(String[] args) throws IOException, ReflectiveOperationException {
-        // The kernel does this even to a rank that is stopped or stuck. The launcher may be gone already.
-        Libc.call("prctl", PR_SET_PDEATHSIG, SIGKILL);
-        if (Libc.call("getppid") != Long.parseLong(args[0])) {
-            Runtime.getRuntime().halt(1);
+        long launcher = Long.parseLong(args[0]);
+        if (launcher != 0) {
+            // The kernel does this even to a rank that is stopped or stuck. The launcher may be gone already.
+            Libc.call("prctl", PR_SET_PDEATHSIG, SIGKILL);
+            if (Libc.call("getppid") != launcher) {
+                Runtime.getRuntime().halt(1);
+            }
         }
         preferTheProgramsLogging();
-        if (!Boolean.getBoolean("x.nov")) Jdk.addVectorModule();
+        Jdk.addVectorModule();
         try {
             callMain(args[1], Arrays.copyOfRange(args, 2, args.length));
         } catch (InvocationTargetException | ExceptionInInitializerError e) {
