@@ -44,7 +44,6 @@ public final class Waiter {
     private static final long CLOCK_MASK = LOGGED - 1;
     private static final long CLOCK_ORIGIN = RunningClock.nanos() - SPINS;
 
-    private static final long OWN_CORE_SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long LONGEST_SLEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
     private static final long STALL_NANOS = TimeUnit.SECONDS.toNanos(30);
@@ -54,18 +53,18 @@ public final class Waiter {
     private final Progress[] driven;
     private final @Nullable WaitWatcher watcher;
     private final long stallNanos;
-    private final long spinNanos;
+    private final @Nullable OwnCore ownCore;
     private volatile long lastSleep;
     private volatile long lastSleeperSince;
     private volatile long lastStallElsewhere = Long.MIN_VALUE;
 
     /** A zero timeout means none. */
     public Waiter(Duration timeout, Progress... driven) {
-        this(timeout, null, driven, 0);
+        this(timeout, null, driven, null);
     }
 
-    private Waiter(Duration timeout, @Nullable WaitWatcher watcher, Progress[] driven, long spinNanos) {
-        this.spinNanos = spinNanos;
+    private Waiter(Duration timeout, @Nullable WaitWatcher watcher, Progress[] driven, @Nullable OwnCore ownCore) {
+        this.ownCore = ownCore;
         this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
         this.driven = driven.clone();
         this.watcher = watcher;
@@ -74,12 +73,12 @@ public final class Waiter {
 
     /** Returns a waiter like this one that tells {@code other} of its long waits, or this one if that is null. */
     public Waiter watchedBy(@Nullable WaitWatcher other) {
-        return other == null ? this : new Waiter(Duration.ofNanos(timeoutNanos), other, driven, spinNanos);
+        return other == null ? this : new Waiter(Duration.ofNanos(timeoutNanos), other, driven, ownCore);
     }
 
     /** Returns a waiter like this one, whose waits {@link #stalledNanos} counts apart. */
     public Waiter another() {
-        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, spinNanos);
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, ownCore);
     }
 
     /**
@@ -87,7 +86,7 @@ public final class Waiter {
      * then helps nobody, and can hand the core to an unrelated process for milliseconds.
      */
     public Waiter withOwnCore() {
-        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, OWN_CORE_SPIN_NANOS);
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, new OwnCore());
     }
 
     /** Returns a waiter for memory that peers write through {@code devices}, whose progress it drives. */
@@ -227,11 +226,14 @@ public final class Waiter {
                 || (waited >= YIELD_NANOS && watcher != null && watcher.isAsking())) {
             return wait | NEEDS_REPORT;
         }
-        if (waited < spinNanos) {
+        if (ownCore != null && ownCore.spins(now, waited)) {
             Thread.onSpinWait();
             poll();
         } else if (waited < YIELD_NANOS || !mayRest()) {
             giveWay();
+            if (ownCore != null) {
+                ownCore.yielded(now, now());
+            }
             poll();
         } else {
             lastSleeperSince = since;
