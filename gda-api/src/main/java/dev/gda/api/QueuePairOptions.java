@@ -58,7 +58,7 @@ public final class QueuePairOptions {
 
     /**
      * Says that GPU kernels will write the send ring, and that the CPU will neither post nor receive. The queue pair then
-     * gets a doorbell register of its own where the NIC has those. A provider without rings ignores this.
+     * gets a doorbell register of its own while the NIC has those. A provider without rings ignores this.
      */
     public QueuePairOptions forKernels() {
         return new QueuePairOptions(depth, receiveDepth, peer, watcher, true, gpuRings);

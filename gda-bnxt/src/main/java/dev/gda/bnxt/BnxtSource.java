@@ -170,8 +170,9 @@ final class BnxtSource extends VendorSource {
 
         /** Warps that store to one page at once can lose a doorbell. */
         private long ownDoorbellRegion() {
-            return builder.add(
-                    builder.ownDoorbell(call("alloc_db_region", context.context())),
+            return builder.doorbell(
+                    "doorbell page",
+                    () -> call("alloc_db_region", context.context()),
                     region -> context.destroyed(call("free_db_region", context.context(), region), "a doorbell page"));
         }
 

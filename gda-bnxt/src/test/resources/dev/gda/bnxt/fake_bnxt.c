@@ -118,7 +118,7 @@ static int fits(struct qp_attr *attr) {
 
 struct ibv_qp *bnxt_re_dv_create_qp(struct ibv_pd *pd, struct qp_attr *attr) {
     LOCKED;
-    if (!fits(attr) || (attr->doorbell && attr->doorbell->users) || attr->sq_offset || attr->rq_offset || attr->mask) return misuse(), NULL;
+    if (!fits(attr) || attr->sq_offset || attr->rq_offset || attr->mask) return misuse(), NULL;
     struct ibv_qp *qp = ibv_create_qp(pd, &(struct ibv_qp_init_attr) {NULL, attr->send_cq, attr->recv_cq, attr->srq, attr->cap, attr->type});
     if (!qp) return NULL;
     struct table *table = malloc(sizeof *table);

@@ -44,11 +44,4 @@ final class IonicDv {
 
         private CqInitAttr() {}
     }
-
-    /** {@code ibv_cq_init_attr_ex}. */
-    static final class VerbsCqInitAttr {
-        static final Field CQE = new Field(0, 4);
-
-        private VerbsCqInitAttr() {}
-    }
 }

@@ -64,8 +64,9 @@ final class IonicSource extends VendorSource {
 
     private record Maker(RdmaContext context, RdmaLibrary vendor, RingBuilder builder) {
         Rings make(RingSizes sizes, boolean collapsed, int version) {
-            long sendCompletions = completionQueue(sizes.requests() + 1, collapsed);
-            long receiveCompletions = completionQueue(sizes.receives() + 1, false);
+            long onGpu = sizes.gpuRings() == null ? 0 : builder.domainWithGpuRings(sizes.gpuRings());
+            long sendCompletions = completionQueue(sizes.requests() + 1, collapsed, onGpu);
+            long receiveCompletions = completionQueue(sizes.receives() + 1, false, 0);
             MemorySegment attributes = RdmaContext.queuePairAttributes(
                     builder.struct(),
                     sendCompletions,
@@ -73,8 +74,9 @@ final class IonicSource extends VendorSource {
                     sizes.requests(),
                     sizes.receives(),
                     sizes.inlineBytes());
-            long queuePair =
-                    builder.add(context.createQueuePair(context.domain(), attributes), context::destroyQueuePair);
+            long queuePair = builder.add(
+                    context.createQueuePair(onGpu == 0 ? context.domain() : onGpu, attributes),
+                    context::destroyQueuePair);
             RcConnection connection = context.prepare(queuePair);
 
             // A completion queue has a ring for each of the NIC's pipelines; the driver has put this pair on one.
@@ -93,12 +95,13 @@ final class IonicSource extends VendorSource {
         }
 
         /** Some libraries take the flag and still make an ordinary ring, so the size must do for one. */
-        private long completionQueue(int entries, boolean collapsed) {
+        private long completionQueue(int entries, boolean collapsed, long parentDomain) {
             if (!collapsed) {
-                return builder.completionQueue(entries);
+                return parentDomain == 0
+                        ? builder.completionQueue(entries)
+                        : builder.completionQueue(entries, parentDomain);
             }
-            MemorySegment verbs = builder.struct();
-            IonicDv.VerbsCqInitAttr.CQE.set(verbs, entries);
+            MemorySegment verbs = builder.completionAttributes(entries, parentDomain);
             MemorySegment own = builder.struct();
             CqInitAttr.COMP_MASK.set(own, IonicDv.CQ_INIT_ATTR_MASK_FLAGS);
             CqInitAttr.FLAGS.set(own, IonicDv.CQ_INIT_ATTR_CCQE);
@@ -109,14 +112,18 @@ final class IonicSource extends VendorSource {
 
         private Ring ring(MemorySegment queue, MemorySegment doorbells, long type) {
             int stride = 1 << Queue.STRIDE_LOG2.getInt(queue);
+            long address = Queue.PTR.get(queue);
+            long bytes = (Queue.MASK.get(queue) + 1) * stride;
+            boolean onGpu = builder.isOnGpu(address);
             return new Ring(
-                    builder.view(Queue.PTR.get(queue), (Queue.MASK.get(queue) + 1) * stride),
+                    onGpu ? builder.shape(bytes) : builder.view(address, bytes),
                     stride,
                     (int) (Queue.DB_VAL.get(queue) >>> IonicDoorbell.NUMBER_SHIFT),
                     builder.view(Ctx.DB_PTR.get(doorbells), (type + 1) * Long.BYTES)
                             .asSlice(type * Long.BYTES),
                     MemorySegment.NULL,
-                    0);
+                    0,
+                    onGpu ? address : 0);
         }
 
         private MemorySegment reveal(String function, long object, long pipeline) {

@@ -1,18 +1,18 @@
 package dev.gda.ionic;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.gda.api.Device;
+import dev.gda.api.GpuMemory;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
-import dev.gda.testing.HeaderCheck;
 import dev.gda.testing.ring.BringUpCases;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -68,11 +68,20 @@ class IonicBringUpTest extends BringUpCases {
         }
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"off", "on"})
+    void theSendSideCanLieInGpuMemory(String collapsed) throws Exception {
+        assertPostsFromGpuRings(false, "ionic.collapsed", collapsed);
+    }
+
     @Test
-    void theVerbsStructMatchesTheInstalledHeader(@TempDir Path folder) {
-        new HeaderCheck("infiniband/verbs.h", "libibverbs-dev")
-                .struct(IonicDv.VerbsCqInitAttr.class, "struct ibv_cq_init_attr_ex")
-                .verify(folder);
+    void gpuMemoryThatTheLibraryWouldCrashOnIsRefused() {
+        try (Device device = open()) {
+            QueuePairOptions options =
+                    QueuePairOptions.DEFAULT.withGpuRings(bytes -> new GpuMemory(GpuMemory.Kind.CUDA, 4096, bytes));
+            assertThatThrownBy(() -> device.createQueuePair(options))
+                    .hasMessageContainingAll("cannot reach that GPU", "GDA_GPU_DIRECT_RINGS=host");
+        }
     }
 
     @Test

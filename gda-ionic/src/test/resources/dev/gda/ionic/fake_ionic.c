@@ -50,6 +50,16 @@ int ionic_dv_get_ctx(struct doorbells *out, struct ibv_context *context) {
     return 0;
 }
 
+/* A parent domain's allocator gives the ring. The real library reads it with the CPU, when it destroys a queue. */
+static struct ring ring_in(struct ibv_pd *pd, struct ring ring) {
+    struct ibv_parent_domain_init_attr *parent = pd ? &((struct fake_pd *) pd)->parent : NULL;
+    char *given = parent && parent->alloc ? parent->alloc(pd, NULL, ring.depth * ring.stride, 4096, 0) : IBV_ALLOCATOR_USE_DEFAULT;
+    if (given == IBV_ALLOCATOR_USE_DEFAULT) return ring;
+    if (*given) misuse();
+    parent->free(pd, NULL, given, 0); /* early, but the caller's memory must outlive the queue anyway */
+    return ring.memory = given, ring;
+}
+
 static struct queue describe(struct ring *ring) {
     return (struct queue) {ring->memory, ring->depth * ring->stride, (uint64_t) ring->number << 24, ring->depth - 1,
                            __builtin_ctz(ring->depth), __builtin_ctz(ring->stride)};
@@ -61,7 +71,7 @@ int ionic_dv_get_qp(struct queues *out, struct ibv_qp *pair) {
     if (pair->context->num_comp_vectors != (SEND_IN_HOST | RECEIVE_IN_HOST)) return misuse();
     struct ibv_qp_cap *cap = &((struct fake_qp *) pair)->cap;
     unsigned number = last_queue_pair = pair->qp_num;
-    struct direct *qp = serve(pair, new_ring(cap->max_send_wr < 64 ? 64 : cap->max_send_wr + 1, 64, number),
+    struct direct *qp = serve(pair, ring_in(pair->pd, new_ring(cap->max_send_wr < 64 ? 64 : cap->max_send_wr + 1, 64, number)),
                               new_ring(cap->max_recv_wr < 64 ? 64 : cap->max_recv_wr + 1, 64, number), NULL);
     *out = (struct queues) {describe(&qp->receive), describe(&qp->send)};
     return 0;
@@ -71,16 +81,16 @@ int ionic_dv_get_cq(struct queue *out, struct ibv_cq *cq, uint8_t pipeline) {
     LOCKED;
     STEP(fail_errno);
     if (pipeline != PIPELINE) return misuse();
-    if (!cq->cq_context) keep_ring(cq, new_ring(cq->cqe + 101, 32, FIRST_CQ + completion_queues++));
+    if (!cq->cq_context) keep_ring(cq, ring_in(((struct fake_cq *) cq)->parent, new_ring(cq->cqe + 101, 32, FIRST_CQ + completion_queues++)));
     *out = describe(cq->cq_context);
     return 0;
 }
 
 struct ibv_cq_ex *ionic_dv_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr, struct cq_attr *own) {
     LOCKED;
-    if (attr->comp_mask || own->mask != 1 || own->flags != 1) return misuse(), NULL;
-    struct ibv_cq *cq = ibv_create_cq(context, attr->cqe, NULL, NULL, 0);
-    if (cq && !ignore_collapse) keep_ring(cq, new_ring(1, 32, FIRST_CQ + completion_queues++)), collapsed_rings++;
+    if (own->mask != 1 || own->flags != 1) return misuse(), NULL;
+    struct ibv_cq *cq = (void *) create_cq_ex(context, attr);
+    if (cq && !ignore_collapse) keep_ring(cq, ring_in(attr->parent_domain, new_ring(1, 32, FIRST_CQ + completion_queues++))), collapsed_rings++;
     return (void *) cq;
 }
 

@@ -45,7 +45,9 @@ final class Mlx5Source extends VendorSource {
 
     @Override
     protected RingMaker prepare(RdmaContext context, RdmaLibrary vendor, Settings settings) {
-        return (sizes, builder) -> new Maker(context, vendor, builder).make(sizes);
+        return (sizes, builder) -> sizes.gpuRings() == null
+                ? new Maker(context, vendor, builder).make(sizes)
+                : new DevxRings(context, vendor, builder, sizes.gpuRings()).make(sizes);
     }
 
     private record Maker(RdmaContext context, RdmaLibrary vendor, RingBuilder builder) {
@@ -126,14 +128,7 @@ final class Mlx5Source extends VendorSource {
         }
 
         private MemorySegment reveal(long object, int kind, Field in, Field out) {
-            MemorySegment found = builder.struct();
-            MemorySegment request = builder.struct();
-            in.set(request, object);
-            out.set(request, found.address());
-            RingBuilder.require(
-                    vendor.call("mlx5dv_init_obj", request.address(), kind),
-                    "find a queue's ring on " + context.name());
-            return found;
+            return Mlx5Dv.reveal(vendor, builder.scratch(), object, kind, in, out);
         }
     }
 }

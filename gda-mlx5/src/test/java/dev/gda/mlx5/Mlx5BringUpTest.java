@@ -1,5 +1,7 @@
 package dev.gda.mlx5;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.gda.api.Device;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.rdmacore.RingBuilder;
@@ -10,6 +12,8 @@ import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class Mlx5BringUpTest extends BringUpCases {
     Mlx5BringUpTest() {
@@ -21,6 +25,38 @@ class Mlx5BringUpTest extends BringUpCases {
         assertKernelsGetTheirOwnDoorbells();
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void theSendSideCanLieInGpuMemoryAndConnectsAsThroughVerbs(boolean ethernet) throws Exception {
+        fake.setPort(0, 1, "link_layer", ethernet ? 2 : 1).set("no_uncached_uar", ethernet ? 0 : 1);
+        String[] settings = {"rdma.service.level", "5", "rdma.traffic.class", "104", "rdma.pkey.index", "3"};
+        List<String> path = List.of(
+                "rtr_sgid_index",
+                "rtr_dgid_high",
+                "rtr_dgid_low",
+                "rtr_global",
+                "rtr_dlid",
+                "rtr_sl",
+                "rtr_class",
+                "rtr_mtu",
+                "rtr_port",
+                "init_pkey",
+                "rts_timeout",
+                "rts_reads");
+        open(settings).close();
+        List<Long> byVerbs = path.stream().map(fake::get).toList();
+        assertPostsFromGpuRings(true, settings);
+        assertThat(path.stream().map(fake::get).toList()).isEqualTo(byVerbs);
+        assertThat(fake.get("dma_buf_rings")).isPositive();
+    }
+
+    @Test
+    void ringsWhoseDmaBufIsRefusedArePeerMemory() throws Exception {
+        fake.set("refuse_dmabuf", 95);
+        assertPostsFromGpuRings(true);
+        assertThat(fake.get("dma_buf_rings")).isZero();
+    }
+
     @Test
     void everyNumberMatchesTheInstalledHeader(@TempDir Path folder) {
         HeaderCheck check = new HeaderCheck("infiniband/mlx5dv.h", "libibverbs-dev")
@@ -28,6 +64,11 @@ class Mlx5BringUpTest extends BringUpCases {
                 .struct(Mlx5Dv.VerbsInitAttr.class, "struct ibv_qp_init_attr_ex")
                 .struct(Mlx5Dv.InitAttr.class, "struct mlx5dv_qp_init_attr")
                 .struct(Mlx5Dv.Obj.class, "struct mlx5dv_obj")
+                .struct(Mlx5Dv.Pd.class, "struct mlx5dv_pd")
+                .struct(Mlx5Dv.Ah.class, "struct mlx5dv_ah")
+                .struct(Mlx5Dv.Av.class, "struct mlx5_wqe_av")
+                .struct(Mlx5Dv.Uar.class, "struct mlx5dv_devx_uar")
+                .struct(Mlx5Dv.UmemIn.class, "struct mlx5dv_devx_umem_in")
                 .struct(Mlx5Dv.Qp.class, "struct mlx5dv_qp")
                 .struct(Mlx5Dv.Cq.class, "struct mlx5dv_cq");
         for (String name : List.of("qp_init_attr", "obj", "qp", "cq")) {

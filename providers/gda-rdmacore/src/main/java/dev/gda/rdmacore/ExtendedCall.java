@@ -8,6 +8,7 @@ import java.util.Locale;
 
 /** A call that libibverbs has inline: a pointer in the {@code verbs_context}, which ends with the {@code ibv_context}. */
 enum ExtendedCall {
+    CREATE_CQ_EX(120),
     ALLOC_TD(192),
     DEALLOC_TD(200),
     ALLOC_PARENT_DOMAIN(208);

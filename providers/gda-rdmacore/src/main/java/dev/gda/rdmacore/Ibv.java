@@ -20,7 +20,7 @@ public final class Ibv {
     public static final int ACCESS_LOCAL_WRITE = 1;
     static final int ACCESS_REMOTE_WRITE = 2;
     static final int ACCESS_REMOTE_READ = 4;
-    static final int ACCESS_REMOTE_ATOMIC = 8;
+    public static final int ACCESS_REMOTE_ATOMIC = 8;
     static final int ACCESS_RELAXED_ORDERING = 1 << 20;
 
     static final int EVENT_CQ_ERR = 0;
@@ -35,10 +35,10 @@ public final class Ibv {
     static final int EVENT_GID_CHANGE = 18;
 
     public static final int QPT_RC = 2;
-    static final int QPS_INIT = 1;
-    static final int QPS_RTR = 2;
-    static final int QPS_RTS = 3;
-    static final int QPS_ERR = 6;
+    public static final int QPS_INIT = 1;
+    public static final int QPS_RTR = 2;
+    public static final int QPS_RTS = 3;
+    public static final int QPS_ERR = 6;
 
     static final int QP_STATE = 1;
     static final int QP_ACCESS_FLAGS = 1 << 3;
@@ -55,6 +55,9 @@ public final class Ibv {
     static final int QP_SQ_PSN = 1 << 16;
     static final int QP_MAX_DEST_RD_ATOMIC = 1 << 17;
     static final int QP_DEST_QPN = 1 << 20;
+
+    static final int PARENT_DOMAIN_INIT_ATTR_ALLOCATORS = 1;
+    static final int CQ_INIT_ATTR_MASK_PD = 2;
 
     private Ibv() {}
 
@@ -81,8 +84,20 @@ public final class Ibv {
     static final class ParentDomainInitAttr {
         static final Field PD = new Field(0, 8);
         static final Field TD = new Field(8, 8);
+        static final Field COMP_MASK = new Field(16, 4);
+        static final Field ALLOC = new Field(24, 8);
+        static final Field FREE = new Field(32, 8);
 
         private ParentDomainInitAttr() {}
+    }
+
+    /** {@code ibv_cq_init_attr_ex}. */
+    static final class CqInitAttrEx {
+        static final Field CQE = new Field(0, 4);
+        static final Field COMP_MASK = new Field(40, 4);
+        static final Field PARENT_DOMAIN = new Field(48, 8);
+
+        private CqInitAttrEx() {}
     }
 
     /** {@code ibv_async_event}. */
@@ -168,30 +183,31 @@ public final class Ibv {
     }
 
     /** {@code ibv_qp_attr}. */
-    static final class QpAttr {
-        static final int SIZE = 144;
-        static final Field QP_STATE = new Field(0, 4);
-        static final Field PATH_MTU = new Field(8, 4);
-        static final Field RQ_PSN = new Field(20, 4);
-        static final Field SQ_PSN = new Field(24, 4);
-        static final Field DEST_QP_NUM = new Field(28, 4);
-        static final Field QP_ACCESS_FLAGS = new Field(32, 4);
-        static final int AH_ATTR__GRH__DGID = 56;
-        static final Field AH_ATTR__GRH__SGID_INDEX = new Field(76, 1);
-        static final Field AH_ATTR__GRH__HOP_LIMIT = new Field(77, 1);
-        static final Field AH_ATTR__GRH__TRAFFIC_CLASS = new Field(78, 1);
-        static final Field AH_ATTR__DLID = new Field(80, 2);
-        static final Field AH_ATTR__SL = new Field(82, 1);
-        static final Field AH_ATTR__IS_GLOBAL = new Field(85, 1);
-        static final Field AH_ATTR__PORT_NUM = new Field(86, 1);
-        static final Field PKEY_INDEX = new Field(120, 2);
-        static final Field MAX_RD_ATOMIC = new Field(126, 1);
-        static final Field MAX_DEST_RD_ATOMIC = new Field(127, 1);
-        static final Field MIN_RNR_TIMER = new Field(128, 1);
-        static final Field PORT_NUM = new Field(129, 1);
-        static final Field TIMEOUT = new Field(130, 1);
-        static final Field RETRY_CNT = new Field(131, 1);
-        static final Field RNR_RETRY = new Field(132, 1);
+    public static final class QpAttr {
+        public static final int SIZE = 144;
+        public static final Field QP_STATE = new Field(0, 4);
+        public static final Field PATH_MTU = new Field(8, 4);
+        public static final Field RQ_PSN = new Field(20, 4);
+        public static final Field SQ_PSN = new Field(24, 4);
+        public static final Field DEST_QP_NUM = new Field(28, 4);
+        public static final Field QP_ACCESS_FLAGS = new Field(32, 4);
+        public static final int AH_ATTR = 56;
+        public static final int AH_ATTR__GRH__DGID = 56;
+        public static final Field AH_ATTR__GRH__SGID_INDEX = new Field(76, 1);
+        public static final Field AH_ATTR__GRH__HOP_LIMIT = new Field(77, 1);
+        public static final Field AH_ATTR__GRH__TRAFFIC_CLASS = new Field(78, 1);
+        public static final Field AH_ATTR__DLID = new Field(80, 2);
+        public static final Field AH_ATTR__SL = new Field(82, 1);
+        public static final Field AH_ATTR__IS_GLOBAL = new Field(85, 1);
+        public static final Field AH_ATTR__PORT_NUM = new Field(86, 1);
+        public static final Field PKEY_INDEX = new Field(120, 2);
+        public static final Field MAX_RD_ATOMIC = new Field(126, 1);
+        public static final Field MAX_DEST_RD_ATOMIC = new Field(127, 1);
+        public static final Field MIN_RNR_TIMER = new Field(128, 1);
+        public static final Field PORT_NUM = new Field(129, 1);
+        public static final Field TIMEOUT = new Field(130, 1);
+        public static final Field RETRY_CNT = new Field(131, 1);
+        public static final Field RNR_RETRY = new Field(132, 1);
 
         private QpAttr() {}
     }

@@ -60,6 +60,7 @@ public final class RcConnection {
             AsyncEvents events,
             Settings settings,
             long queuePair,
+            int number,
             Modifier modifier,
             @Nullable RdmaLibrary queries) {
         this.events = events;
@@ -71,7 +72,6 @@ public final class RcConnection {
         this.modifier = modifier;
         // Numbers of queue pairs are reused; a random start keeps an earlier connection's packets out.
         int firstPsn = ThreadLocalRandom.current().nextInt(RcAddress.MAX_24_BITS + 1);
-        int number = (int) Ibv.Qp.QP_NUM.read(queuePair);
         local = new RcAddress(
                 number, firstPsn, port.mtu, port.nic.readsAsTarget(), port.lid, port.needsGlobalRoute, port.gids);
         mtu = port.mtu;

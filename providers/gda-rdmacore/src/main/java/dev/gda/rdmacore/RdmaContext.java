@@ -17,6 +17,8 @@ import java.lang.foreign.MemorySegment;
  * this. Thread-safe.
  */
 public final class RdmaContext implements AutoCloseable {
+    final KernelDoorbells doorbells;
+
     private final RdmaLibrary verbs;
     private final long context;
     private final Port port;
@@ -31,6 +33,7 @@ public final class RdmaContext implements AutoCloseable {
         this.context = context;
         this.port = port;
         this.settings = settings;
+        this.doorbells = new KernelDoorbells(port.name());
         this.events = new AsyncEvents(verbs, context, port);
         try {
             domain = created(verbs.call("ibv_alloc_pd", context), "a protection domain");
@@ -72,6 +75,11 @@ public final class RdmaContext implements AutoCloseable {
     /** Returns the port's name, as {@link RdmaPorts#best} gives it. */
     public String name() {
         return port.name();
+    }
+
+    /** Returns whether the port is RoCE, and not InfiniBand. */
+    public boolean isEthernet() {
+        return port.ethernet;
     }
 
     /** Returns what the NIC advertises. Whether it reaches a GPU shows only when such memory is registered. */
@@ -150,13 +158,19 @@ public final class RdmaContext implements AutoCloseable {
                 events,
                 settings,
                 queuePair,
+                (int) Ibv.Qp.QP_NUM.read(queuePair),
                 (qp, attributes, mask) -> verbs.call("ibv_modify_qp", qp, attributes, mask),
                 verbs);
     }
 
     /** As {@link #prepare(long)}, for a vendor that has its own {@code ibv_modify_qp}. Its state is never queried. */
     public RcConnection prepare(long queuePair, RcConnection.Modifier modifier) {
-        return new RcConnection(port, events, settings, queuePair, modifier, null);
+        return prepare(queuePair, (int) Ibv.Qp.QP_NUM.read(queuePair), modifier);
+    }
+
+    /** As {@link #prepare(long, RcConnection.Modifier)}, for a queue pair that is no {@code ibv_qp}. */
+    public RcConnection prepare(long queuePair, int number, RcConnection.Modifier modifier) {
+        return new RcConnection(port, events, settings, queuePair, number, modifier, null);
     }
 
     /** Returns the pointer that a call made, or explains why it is null. */

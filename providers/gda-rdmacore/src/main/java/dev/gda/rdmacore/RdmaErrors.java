@@ -19,6 +19,7 @@ final class RdmaErrors {
     /** Linux's numbers, under their C names. */
     static final class Linux {
         static final int EFAULT = 14;
+        static final int ENOSPC = 28;
         static final int ENOSYS = 38;
         static final int RLIMIT_MEMLOCK = 8;
         static final int CAP_IPC_LOCK = 14;

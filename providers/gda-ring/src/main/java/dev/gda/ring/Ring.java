@@ -13,8 +13,8 @@ import java.lang.foreign.MemorySegment;
  * @param doorbell the 8 aligned bytes to store doorbells to, never read; several queues may share them
  * @param record the 4 aligned bytes of this queue's doorbell record
  * @param start how many entries have been produced and consumed before, not wrapped; 0 on a real NIC
- * @param gpuAddress where the ring lies if that is GPU memory, and else 0. Then {@code entries} only gives its shape,
- *     and a send ring's table lies right behind it.
+ * @param gpuAddress where the ring lies if that is GPU memory, and else 0. Then {@code entries} only gives its shape and
+ *     the state in which to put it, and a send ring's table lies right behind it.
  */
 public record Ring(
         MemorySegment entries,

@@ -37,10 +37,10 @@ long init_pkey, rts_timeout, rts_reads;
 char sysfs_root[128] = "/nonexistent";
 
 struct fake_context { struct ibv_async_event events[EVENTS]; unsigned head, tail, ports_down; struct verbs_context all; };
-struct fake_pd { struct ibv_pd pd, *keys; struct ibv_td *td; }; /* keys is the domain itself, or a parent domain's base */
+struct fake_pd { struct ibv_pd pd, *keys; struct ibv_td *td; struct ibv_parent_domain_init_attr parent; }; /* keys is the domain itself, or a parent domain's base */
 struct fake_td { struct ibv_td td; int users; };
 struct fake_mr { struct ibv_mr mr; char *memory; uint64_t iova; unsigned access; };
-struct fake_cq { struct ibv_cq cq; unsigned long head, tail; int users; struct ibv_wc *entries; unsigned long *frees; };
+struct fake_cq { struct ibv_cq cq; unsigned long head, tail; int users; struct ibv_wc *entries; unsigned long *frees; struct ibv_pd *parent; };
 struct fake_qp {
     struct ibv_qp qp;
     struct ibv_qp_cap cap;
@@ -250,11 +250,21 @@ static int dealloc_td(struct ibv_td *td) { LOCKED; return ((struct fake_td *) td
 
 static struct ibv_pd *alloc_parent_domain(struct ibv_context *context, struct ibv_parent_domain_init_attr *attr) {
     LOCKED;
-    if (attr->comp_mask || !attr->pd || attr->pd->context != context || !attr->td) return misuse(), NULL;
+    int allocates = attr->comp_mask == IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS && attr->alloc && attr->free;
+    if (!attr->pd || attr->pd->context != context || (!allocates && (attr->comp_mask || !attr->td))) return misuse(), NULL;
     struct fake_pd *parent = (void *) ibv_alloc_pd(context);
     if (!parent) return NULL;
-    parent->keys = attr->pd, parent->td = attr->td, attr->pd->handle++, ((struct fake_td *) attr->td)->users++;
+    parent->keys = attr->pd, parent->td = attr->td, parent->parent = *attr, attr->pd->handle++;
+    if (attr->td) ((struct fake_td *) attr->td)->users++;
     return &parent->pd;
+}
+
+static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr) {
+    LOCKED;
+    if (attr->comp_mask != (attr->parent_domain ? IBV_CQ_INIT_ATTR_MASK_PD : 0)) return misuse(), NULL;
+    struct fake_cq *cq = (void *) ibv_create_cq(context, attr->cqe, NULL, NULL, 0);
+    if (cq && (cq->parent = attr->parent_domain)) cq->parent->handle++;
+    return (void *) cq;
 }
 
 /* As in the real library, the extension lies before the context. */
@@ -263,6 +273,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device) {
     STEP(NULL);
     struct verbs_context *all = &((struct fake_context *) fake_make(sizeof(struct fake_context)))->all;
     all->sz = sizeof *all, all->alloc_td = alloc_td, all->dealloc_td = dealloc_td, all->alloc_parent_domain = alloc_parent_domain;
+    all->create_cq_ex = create_cq_ex;
     all->context = (struct ibv_context) {.device = device, .abi_compat = __VERBS_ABI_IS_EXTENDED,
                                          .async_fd = eventfd(0, EFD_SEMAPHORE | EFD_CLOEXEC),
                                          .ops = {.poll_cq = poll_cq, .post_send = post_send, .post_recv = post_recv}};
@@ -344,7 +355,8 @@ int ibv_dealloc_pd(struct ibv_pd *pd) {
     LOCKED;
     struct fake_td *td = (void *) ((struct fake_pd *) pd)->td;
     if (pd->handle) return misuse();
-    if (td) td->users--, keys_of(pd)->handle--;
+    if (td) td->users--;
+    if (keys_of(pd) != pd) keys_of(pd)->handle--;
     return fake_free(pd);
 }
 
@@ -401,6 +413,7 @@ int ibv_destroy_cq(struct ibv_cq *queue) {
     LOCKED;
     struct fake_cq *cq = (void *) queue;
     if (cq->users || calls_held) return misuse();
+    if (cq->parent) cq->parent->handle--;
     free(cq->entries), free(cq->frees);
     return fake_free(cq);
 }

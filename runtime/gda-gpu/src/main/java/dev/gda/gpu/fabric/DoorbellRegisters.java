@@ -18,12 +18,16 @@ final class DoorbellRegisters {
         }
     }
 
-    private static final Map<Long, Shared> BY_ADDRESS = new HashMap<>();
+    /** Only one GPU's stores can merge, and another could not reach the lock. */
+    private record Key(long register, long context) {}
+
+    private static final Map<Key, Shared> BY_ADDRESS = new HashMap<>();
 
     private DoorbellRegisters() {}
 
     /** Returns where kernels find the lock, which lasts as long as the user. */
-    static synchronized long lockOf(long register, GpuResources user) {
+    static synchronized long lockOf(long address, GpuResources user) {
+        Key register = new Key(address, user.gpu.handle());
         Shared shared = BY_ADDRESS.computeIfAbsent(register, _ -> {
             try (GpuBuffer lock = user.gpu.allocate(TYPES.layout("Register").byteSize())) {
                 return new Shared(lock.retain());
@@ -36,7 +40,7 @@ final class DoorbellRegisters {
         return shared.lock.address();
     }
 
-    private static synchronized void release(long register, Shared shared) {
+    private static synchronized void release(Key register, Shared shared) {
         if (--shared.rings == 0) {
             BY_ADDRESS.remove(register);
             shared.lock.close();

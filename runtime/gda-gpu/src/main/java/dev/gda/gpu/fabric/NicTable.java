@@ -3,6 +3,7 @@ package dev.gda.gpu.fabric;
 import static dev.gda.gpu.layout.Headers.TYPES;
 
 import dev.gda.api.GdaException;
+import dev.gda.gpu.GpuBuffer;
 import dev.gda.gpu.layout.CValue;
 import dev.gda.gpu.layout.Headers;
 import dev.gda.ring.Ring;
@@ -39,6 +40,13 @@ final class NicTable {
                                 : side.send().gpuAddress()
                                         + side.send().entries().byteSize())
                 .set("tableBytes", side.table().byteSize());
+        Ring completions = side.completions();
+        if (completions.gpuAddress() != 0) {
+            try (GpuBuffer ring = resources.gpu.adoptMemory(
+                    completions.gpuAddress(), completions.entries().byteSize())) {
+                ring.copyFrom(completions.entries()); // zeroes may read as completions
+            }
+        }
         setRing(nic.field("send"), side.send(), resources);
         setRing(nic.field("completions"), side.completions(), resources);
         for (int index = 0; index < side.parameters().size(); index++) {

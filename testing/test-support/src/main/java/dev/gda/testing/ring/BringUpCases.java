@@ -8,22 +8,30 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
+import dev.gda.api.GpuMemory;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
 import dev.gda.api.Settings;
+import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.os.Libc;
+import dev.gda.api.os.Mapping;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import dev.gda.ring.RingQueuePair;
+import dev.gda.ring.Rings;
 import dev.gda.testing.Eventually;
 import dev.gda.testing.FakeVerbs;
 import dev.gda.testing.Resources;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.reflect.Field;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -45,6 +53,8 @@ public abstract class BringUpCases {
     private static final int WR_SEND_WITH_IMMEDIATE = 3;
     private static final int WR_FETCH_AND_ADD = 6;
     private static final int WC_RETRIES_EXCEEDED = 12;
+    private static final int READ_WRITE = 3;
+    private static final int MAP_SHARED = 1;
     private static final int BYTES = 3000;
 
     @RegisterExtension
@@ -126,8 +136,11 @@ public abstract class BringUpCases {
     /** For a family that has doorbell registers to give. */
     protected final void assertKernelsGetTheirOwnDoorbells() {
         QueuePairOptions forKernels = QueuePairOptions.DEFAULT.forKernels();
-        fake.set("most_doorbells", 2);
+        fake.set("most_doorbells", 0);
         try (Device device = open()) {
+            assertThatThrownBy(() -> device.createQueuePair(forKernels))
+                    .hasMessageContainingAll("doorbell register", "errno 12", "GDA_GPU_POSTING=proxy");
+            fake.set("most_doorbells", 2);
             connected(device);
             assertThat(fake.get("own_doorbells")).as("for the CPU").isZero();
             QueuePair first = device.createQueuePair(forKernels);
@@ -144,9 +157,12 @@ public abstract class BringUpCases {
                             .send()
                             .doorbell()
                             .address());
-            assertThatThrownBy(() -> device.createQueuePair(forKernels))
-                    .hasMessageContainingAll("doorbell register", "errno 12", "GDA_GPU_POSTING=proxy");
+            QueuePair third = device.createQueuePair(forKernels);
+            QueuePair fourth = device.createQueuePair(forKernels);
             first.close();
+            assertThat(fake.get("own_doorbells")).as("each is shared by two").isEqualTo(2);
+            third.close();
+            fourth.close();
             assertThat(fake.get("own_doorbells")).isEqualTo(1);
             fake.set("most_doorbells", 3);
             long before = fake.get("steps");
@@ -156,6 +172,55 @@ public abstract class BringUpCases {
                 assertThatThrownBy(() -> device.createQueuePair(forKernels)).hasMessageContaining("errno " + EIO);
                 assertThat(fake.get("own_doorbells")).isEqualTo(1);
             }
+        }
+    }
+
+    /**
+     * Has a queue pair put its send side in memory that stands for a GPU's, and does a kernel's part: what the CPU has
+     * written to the ring's shape is copied there. Then each step of making it fails in turn.
+     */
+    protected final void assertPostsFromGpuRings(boolean dmaBufs, String... namesAndValues) throws Exception {
+        Map<Long, MemorySegment> onGpu = new HashMap<>();
+        try (Arena arena = Arena.ofShared();
+                ResourceStack files = new ResourceStack();
+                Device device = open(namesAndValues)) {
+            QueuePairOptions options = QueuePairOptions.DEFAULT.withGpuRings(bytes -> {
+                long page = Mapping.pageSize();
+                int file = Libc.call("memfd_create", arena.allocateFrom("gpu").address(), 0);
+                files.add(() -> Libc.call("close", file));
+                Libc.call("ftruncate", file, page + bytes);
+                long address = Libc.callLong("mmap", 0, bytes, READ_WRITE, MAP_SHARED, file, page);
+                files.add(() -> Libc.call("munmap", address, bytes));
+                onGpu.put(address, Libc.memoryAt(address, bytes));
+                return new GpuMemory(
+                        GpuMemory.Kind.HIP, address, bytes, dmaBufs ? file : GpuMemory.NO_DMA_BUF, dmaBufs ? page : 0);
+            });
+            long before = fake.get("steps");
+            device.createQueuePair(options).close();
+            for (long step = fake.get("steps") - before - 1; step >= 0; step--) {
+                fake.failAfter(step, EIO);
+                try {
+                    device.createQueuePair(options).close(); // some steps have another way
+                } catch (GdaException e) {
+                    assertThat(e).hasMessageContaining("errno " + EIO);
+                }
+            }
+            QueuePair direct = device.createQueuePair(options);
+            connect(device.createQueuePair(), direct);
+            Field field = RingQueuePair.class.getDeclaredField("rings");
+            field.setAccessible(true);
+            Rings rings = (Rings) field.get(direct);
+            MemorySegment completions = onGpu.get(rings.sendCompletions().gpuAddress());
+            completions.copyFrom(rings.sendCompletions().entries());
+            Region word = device.allocate(Long.BYTES);
+            int key = device.importRegion(word.descriptor()).key();
+            direct.putLong(7, word.address(), key, Post.COMPLETION | Post.DEFER_DOORBELL);
+            onGpu.get(rings.send().gpuAddress()).copyFrom(rings.send().entries());
+            direct.ringDoorbell();
+            Eventually.await(
+                    "the completion",
+                    () -> completions.mismatch(rings.sendCompletions().entries()) >= 0);
+            assertThat(word.segment().get(JAVA_LONG, 0)).isEqualTo(7);
         }
     }
 
