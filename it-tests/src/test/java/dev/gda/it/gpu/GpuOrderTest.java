@@ -21,7 +21,11 @@ import dev.gda.testing.FakeGpu;
 import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.util.UUID;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -160,6 +164,67 @@ class GpuOrderTest extends WithGpu {
                 assertThat(bytesOf(label) - before - 4 * ofSignal)
                         .as("one read of a byte, and none between the two on the GPU")
                         .isOne();
+            }
+            gin.group().barrier();
+        });
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void theHostReadsNothingBackBeforeASignalOnTheSameGpu(boolean threadSafe) {
+        String label = UUID.randomUUID().toString();
+        Gin.launch(2, settings("sim-mlx5").set("sim.label", label).build(), gin -> {
+            GpuGin kernels = GpuGin.open(gin, gpu);
+            GpuWindow data = kernels.allocate(128);
+            GpuWindow signals = kernels.allocate(Long.BYTES);
+            GinContext context = gin.createContext(ContextOptions.DEFAULT.withThreadSafe(threadSafe));
+            data.buffer().slice(0, 64).fill((byte) -1);
+            gin.group().barrier();
+            if (gin.rank() == 0) {
+                long before = bytesOf(label);
+                for (int round = 0; round < 10; round++) {
+                    context.put(1, data.window(), 64, data.window(), 0, 64);
+                    context.signal(1, signals.window(), 0, 1, GinContext.DEFAULT);
+                }
+                context.quiet();
+                assertThat(bytesOf(label) - before)
+                        .as("ten puts and signals, and the byte that quiet reads")
+                        .isEqualTo(10 * (64 + Long.BYTES) + 1);
+            } else {
+                Eventually.await("a signal", () -> wordsOf(signals.buffer())[0] > 0);
+                assertThat(wordsOf(data.buffer())).containsOnly(-1);
+            }
+            gin.group().barrier();
+        });
+    }
+
+    @Test
+    void eachThreadsSignalFollowsItsDataWhileOthersPush() {
+        int threads = 4;
+        int rounds = 25;
+        Gin.launch(2, unordered().build(), gin -> {
+            GpuWindow onGpu = GpuGin.open(gin, gpu).allocate(16L * (threads * rounds + 1));
+            GinContext context = gin.createContext(ContextOptions.DEFAULT.withThreadSafe(true));
+            onGpu.buffer().slice(0, 16).fill((byte) -1);
+            gin.group().barrier();
+            try (ExecutorService pool = Executors.newFixedThreadPool(threads)) {
+                for (Future<?> done : IntStream.range(0, threads)
+                        .mapToObj(thread -> pool.submit(() -> {
+                            for (int round = 0; round < rounds; round++) {
+                                long at = 16L * (1 + thread * rounds + round);
+                                if (gin.rank() == 0) {
+                                    context.put(1, onGpu.window(), at, onGpu.window(), 0, 16);
+                                    context.signal(1, thread, 1, GinContext.DEFAULT);
+                                } else {
+                                    context.waitSignal(thread, round + 1);
+                                    assertThat(wordsOf(onGpu.buffer().slice(at, 16)))
+                                            .containsOnly(-1);
+                                }
+                            }
+                        }))
+                        .toList()) {
+                    done.get();
+                }
             }
             gin.group().barrier();
         });

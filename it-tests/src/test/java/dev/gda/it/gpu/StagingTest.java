@@ -10,6 +10,7 @@ import dev.gda.api.Device;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
@@ -18,18 +19,25 @@ import dev.gda.api.failure.ResourceStack;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GpuGin;
 import dev.gda.gpu.GpuBuffer;
+import dev.gda.job.Job;
+import dev.gda.job.fabric.DescriptorCheck;
+import dev.gda.job.fabric.Fabric;
+import dev.gda.job.fabric.GpuDevices;
+import dev.gda.job.fabric.Rail;
 import dev.gda.mux.Providers;
 import dev.gda.proxy.GpuReach;
 import dev.gda.proxy.StagingDevice;
 import dev.gda.testing.Matrix;
 import dev.gda.testing.Ucx;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.PrintStream;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
+import java.util.function.IntFunction;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -199,6 +207,36 @@ class StagingTest extends WithGpu {
             System.setErr(err);
         }
         assertThat(log.toString(UTF_8)).containsSubsequence("with relaxed ordering", "is staged");
+    }
+
+    @Test
+    void theCheckOfDescriptorsCountsWhatStagedConnectionsTake() {
+        IntFunction<Settings> oneStages = rank -> settings("sim-mlx5")
+                .set("host", "host" + rank)
+                .set("sim.gpudirect", String.valueOf(rank == 0))
+                .build();
+        Job.launch(2, oneStages, job -> {
+            try (Fabric fabric = Fabric.open(job.world())) {
+                int peer = 1 - job.rank();
+                Rail rail = fabric.routes().to(peer).data();
+                GpuDevices devices = fabric.openGpuDevices("open");
+                long plain = DescriptorCheck.needed(fabric, 1, new int[] {peer});
+                devices.expose("expose", gpu.allocate(8).memory());
+                long counted = DescriptorCheck.needed(fabric, 1, new int[] {peer}) - plain;
+                long[] open = new long[2];
+                for (int round = 0; round < open.length; round++) { // the first also starts threads
+                    QueuePair staged = devices.connections.connect(peer, rail, QueuePairOptions.DEFAULT);
+                    staged.put(0, 0, 0, 0, 0, 0);
+                    staged.quiet();
+                    job.world().barrier();
+                    open[round] = new File("/proc/self/fd").list().length;
+                    job.world().barrier();
+                }
+                assertThat((open[1] - open[0]) / 2)
+                        .as("for each of this process's ranks")
+                        .isBetween(1L, counted);
+            }
+        });
     }
 
     @Test

@@ -9,11 +9,15 @@ import dev.gda.gpu.GpuProgram;
 import dev.gda.testing.FakeGpu;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 
 /** Gives each test a GPU and its kernels. On the stand-in driver, a test must leave nothing open. */
 abstract class WithGpu {
+    private static Gpu held;
+
     private final String source;
     private final boolean prefersRealGpu;
 
@@ -26,6 +30,19 @@ abstract class WithGpu {
     WithGpu(String source, boolean prefersRealGpu) {
         this.prefersRealGpu = prefersRealGpu;
         this.source = source;
+    }
+
+    /** Making a real context takes a second, and compiling as long, so both are kept from test to test. */
+    @BeforeAll
+    static void holdRealGpu() {
+        held = Gpu.obstacle() == null ? Gpu.open(0) : null;
+    }
+
+    @AfterAll
+    static void letGoOfRealGpu() {
+        if (held != null) {
+            held.close();
+        }
     }
 
     @BeforeEach

@@ -55,7 +55,9 @@ public final class GpuShapes {
         } else if (arguments[0].equals("cgroups")) {
             shapes.narrowRealDriver("-UADDRESS");
         }
-        shapes.run(arguments[0]);
+        try (Gpu _ = Gpu.open(0)) { // or each job would make a context anew, which takes a real driver a second
+            shapes.run(arguments[0]);
+        }
         if (System.getenv("FAKE_GPU_MACHINE") != null) {
             assertThat(FakeGpu.gpusUsed())
                     .as("GPUs with a context of this process")
@@ -79,12 +81,18 @@ public final class GpuShapes {
                 run.windowOf = GpuShapes::unsharedWindow;
                 assertThat(run.transfers().warnings).anyMatch(line -> line.matches(".*" + STAGED + ".*no handle.*"));
             }
-            case "cgroups" ->
+            case "cgroups" -> {
+                String unmapped = "does not map the GPU memory of rank .* through %s.* --gpus-per-task";
+                TwoServers run = on(server());
+                check(run, false, unmapped.formatted("sim"));
+                assertThat(run.blocksToNeighbours).isEqualTo(2L * (gpus - 1));
                 check(
-                        on(server()),
+                        on(server().withoutGpuDirect()),
                         false,
-                        "does not map the GPU memory of rank .* --gpus-per-task",
-                        STAGED + " on shm");
+                        unmapped.formatted("the proxy"),
+                        STAGED + " on shm",
+                        STAGED + ".* no GPUDirect");
+            }
             case "no-gpudirect" -> check(on(server().withoutGpuDirect()), true, STAGED + ".* no GPUDirect");
             case "ethernet" -> check(on(server(), "provider", "shm,ucx", "devices", "lo"), true, STAGED + " on ucx");
             case "unordered" -> check(on(server().heldGpuWrites()), true, "does not order a NIC's writes");

@@ -3,6 +3,7 @@ package dev.gda.it.shape;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.ep.EpMode;
+import dev.gda.gpu.Gpu;
 import dev.gda.it.shape.TwoServers.Flow;
 import dev.gda.sim.Simulation;
 import dev.gda.sim.Simulation.Atomics;
@@ -33,6 +34,7 @@ public final class ServerShapes {
     public static void main(String[] arguments) {
         Map<String, Runnable> shapes = new ServerShapes(Integer.parseInt(arguments[0])).byName();
         boolean failed = false;
+        var _ = Gpu.open(0); // or each job would make a context anew, which takes a second
         for (String name : arguments.length > 1 ? List.of(arguments).subList(1, arguments.length) : shapes.keySet()) {
             long start = System.nanoTime();
             try {

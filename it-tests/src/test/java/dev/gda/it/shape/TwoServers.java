@@ -1,5 +1,6 @@
 package dev.gda.it.shape;
 
+import java.util.function.Function;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -21,7 +22,6 @@ import dev.gda.job.Job;
 import dev.gda.shmem.GpuShmem;
 import dev.gda.shmem.Shmem;
 import dev.gda.sim.Simulation;
-import dev.gda.sim.Traffic;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.lang.foreign.MemorySegment;
@@ -74,6 +74,9 @@ final class TwoServers {
 
     final List<Flow> flows = new ArrayList<>();
     List<String> warnings = List.of();
+
+    /** How many blocks went through NICs and stayed on their host. */
+    long blocksToNeighbours;
 
     /** From a rank's local index. A machine with fewer GPUs shares them. */
     IntUnaryOperator gpuOf = index -> index;
@@ -131,13 +134,10 @@ final class TwoServers {
             }
         });
         flows.clear();
-        for (Traffic path : Simulation.traffic()) {
-            long blocks = path.bytes() / (8 * BLOCK_WORDS); // signals and the trial of the network are far less
-            if (path.label().startsWith(label) && !path.host().equals(path.peerHost()) && blocks > 0) {
-                int rank = Integer.parseInt(path.label().substring(label.length()));
-                flows.add(new Flow(rank, path.nic(), path.peerNic(), blocks));
-            }
-        }
+        flows.addAll(flowsOf(label, 8 * BLOCK_WORDS, false));
+        blocksToNeighbours = flowsOf(label, 8 * BLOCK_WORDS, true).stream()
+                .mapToLong(Flow::blocks)
+                .sum();
         return this;
     }
 
@@ -175,7 +175,7 @@ final class TwoServers {
     /** Each token goes to an expert on its own host and one on the other, which return it as it is. */
     TwoServers experts(EpMode mode) {
         int size = 2 * perHost;
-        int hidden = 32;
+        int hidden = 256;
         EpConfig config = EpConfig.builder(mode)
                 .experts(size)
                 .topK(2)
@@ -183,7 +183,7 @@ final class TwoServers {
                 .maxTokens(perHost)
                 .tokenType(TokenType.FLOAT)
                 .build();
-        launch((job, gpu, stream) -> {
+        String label = launch((job, gpu, stream) -> {
             int[] ids = new int[2 * perHost];
             Arrays.setAll(ids, at -> (job.rank() + at / 2) % perHost + at % 2 * perHost);
             float[] ones = new float[ids.length];
@@ -196,7 +196,7 @@ final class TwoServers {
             try (GpuExpertParallel ep = GpuExpertParallel.open(job.world(), config, gpu, 1)) {
                 for (int round = 0; round < 2; round++) {
                     for (int at = 0; at < values.length; at++) {
-                        values[at] = 100_000 * round + 1000 * job.rank() + at;
+                        values[at] = 1_000_000 * round + 10_000 * job.rank() + at;
                     }
                     tokens.copyFrom(MemorySegment.ofArray(values));
                     job.world().barrier();
@@ -213,11 +213,51 @@ final class TwoServers {
                 }
             }
         });
+        assertTokensTookTheBlocksWays(flowsOf(label, hidden * Float.BYTES, false));
         return this;
+    }
+
+    /** Tokens keep to the ways that {@link #transfers} has found, cross once each way, and are spread as evenly. */
+    private void assertTokensTookTheBlocksWays(List<Flow> tokens) {
+        Function<Flow, List<Integer>> way = flow -> List.of(flow.rank, flow.nic, flow.peerNic);
+        assertThat(tokens).map(way).isSubsetOf(flows.stream().map(way).toList());
+        long least = 2L * 2 * perHost; // two rounds of tokens, and of their results
+        for (int rank : flows.stream().map(Flow::rank).distinct().toList()) {
+            assertThat(tokens.stream().filter(flow -> flow.rank == rank).mapToLong(Flow::blocks).sum())
+                    .as("tokens from rank " + rank)
+                    .isBetween(least, least * 3 / 2);
+        }
+        for (int host = 0; host < 2 && ownRank == null; host++) {
+            if (isEven(loadOf(flows, host, perHost))) {
+                long[] load = loadOf(tokens, host, perHost);
+                assertThat(isEven(load)).as(Arrays.toString(load)).isTrue();
+            }
+        }
+    }
+
+    private static boolean isEven(long[] load) {
+        return LongStream.of(load).filter(blocks -> blocks > 0).distinct().count() == 1;
+    }
+
+    /** Counts in units that are far more than signals and the trial of the network come to. */
+    private static List<Flow> flowsOf(String label, int unit, boolean withinHost) {
+        return Simulation.traffic().stream()
+                .filter(path -> path.label().startsWith(label) && path.bytes() >= unit)
+                .filter(path -> path.host().equals(path.peerHost()) == withinHost)
+                .map(path -> new Flow(
+                        Integer.parseInt(path.label().substring(label.length())),
+                        path.nic(),
+                        path.peerNic(),
+                        path.bytes() / unit))
+                .toList();
     }
 
     /** Returns how many blocks each NIC of a host has carried, as either end. */
     long[] loadOf(int host, int nics) {
+        return loadOf(flows, host, nics);
+    }
+
+    private long[] loadOf(List<Flow> flows, int host, int nics) {
         long[] load = new long[nics];
         flows.forEach(flow -> load[flow.rank / perHost == host ? flow.nic : flow.peerNic] += flow.blocks);
         return load;

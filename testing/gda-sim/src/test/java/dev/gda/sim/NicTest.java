@@ -24,6 +24,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.AfterEach;
@@ -123,6 +124,22 @@ class NicTest {
         ring();
         assertThat(status(1)).isZero();
         assertThat(PretendedGpu.WRITTEN_OFFSETS).hasSize(2);
+    }
+
+    @Test
+    void onlyAWriteWithRelaxedOrderingOvertakesEarlierOnes() {
+        open(IONIC);
+        GpuMemory gpu = new GpuMemory(GpuMemory.Kind.CUDA, GPU_ADDRESS, 4 * BYTES);
+        int strict = rkey(nic.register(new LocalMemory(gpu, Access.ALL)));
+        int relaxed = rkey(nic.register(new LocalMemory(gpu, Set.of(Access.WRITE, Access.RELAXED))));
+        int[] keys = {relaxed, strict, relaxed, strict};
+        for (int index = 0; index < keys.length; index++) {
+            post(WRITE, SIGNALLED_ON_FIRST_LAP, 0, GPU_ADDRESS + (long) index * BYTES, keys[index]);
+        }
+        ring();
+
+        assertThat(status(3)).isZero();
+        assertThat(PretendedGpu.WRITTEN_OFFSETS).containsExactly(2L * BYTES, 0L, (long) BYTES, 3L * BYTES);
     }
 
     @Test

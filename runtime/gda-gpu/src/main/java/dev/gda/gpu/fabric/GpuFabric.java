@@ -8,6 +8,7 @@ import dev.gda.gpu.Gpu;
 import dev.gda.gpu.GpuBuffer;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.GpuDevices;
+import dev.gda.job.fabric.GpuWays;
 import dev.gda.job.fabric.RegionSet;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -48,7 +49,9 @@ public final class GpuFabric {
         GpuDevices devices = fabric.openGpuDevices(call);
         List<GpuFabric> made = new ArrayList<>();
         fabric.setup().runOnAll(call, () -> made.add(new GpuFabric(fabric, devices, gpu, neighbours)));
-        made.getFirst().routes.chooseRoutes(call);
+        GpuRoutes routes = made.getFirst().routes;
+        GpuWays ways = fabric.routesBetweenGpus(call, gpu.pciAddress());
+        routes.choose(ways.routes(), ways.anyDetours() ? NeighbourTrial.run(routes, call, ways.detours()) : Map.of());
         return made.getFirst();
     }
 

@@ -98,6 +98,13 @@ public final class GpuRoutes {
         }
     }
 
+    void noteUnmapped(int peer, String through, String reason) {
+        noteSlowPath(
+                "mapping",
+                "does not map the GPU memory of rank " + fabric.group().jobRank(peer)
+                        + ", so its kernels reach that through " + through + ". " + reason);
+    }
+
     boolean hasMappedNeighbour() {
         return IntStream.range(0, size())
                 .anyMatch(peer -> peer != rank() && route(peer).mapped());
@@ -182,9 +189,10 @@ public final class GpuRoutes {
         return new GpuResources(gpu, context);
     }
 
-    /** Collective. */
-    void chooseRoutes(String call) {
-        routes.addAll(fabric.routesBetweenGpus(call, gpu.pciAddress()));
+    /** Once, before any window. */
+    void choose(List<Route> usual, Map<Integer, Route> detours) {
+        routes.addAll(usual);
+        detours.forEach(routes::set);
     }
 
     void close() {

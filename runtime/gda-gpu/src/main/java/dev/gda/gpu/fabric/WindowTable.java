@@ -222,10 +222,7 @@ public final class WindowTable implements KernelArgument {
         } catch (GdaException refused) {
             reason = String.valueOf(refused.getMessage());
         }
-        routes.noteSlowPath(
-                "mapping",
-                "does not map the GPU memory of rank " + routes.fabric.group().jobRank(peer)
-                        + ", so its kernels reach that through the proxy. " + reason);
+        routes.noteUnmapped(peer, "the proxy", reason);
         return 0;
     }
 

@@ -182,6 +182,7 @@ public final class Endpoint implements AutoCloseable {
             VarHandle.fullFence(); // the NIC's atomic must not overtake the stores
         }
         int fence = ordersAtomics ? 0 : options & Post.FENCE;
+        long pushes = 0;
         // Nothing orders two queue pairs.
         if (isStagedWord(remoteKey)) {
             quiet();
@@ -189,12 +190,15 @@ public final class Endpoint implements AutoCloseable {
             flush();
         } else if (hasGpuMemory()) {
             try {
-                fence |= gpu().beforeSignal(remoteKey) ? Post.FENCE : 0;
+                pushes = gpu().beforeSignal(remoteKey);
             } catch (RuntimeException e) {
                 throw failed(e);
             }
         }
-        add(remote, remoteKey, value, (options & ~Post.FENCE) | fence);
+        add(remote, remoteKey, value, (options & ~Post.FENCE) | (pushes == 0 ? fence : Post.FENCE));
+        if (pushes != 0 && ordersAtomics) {
+            gpu().settle(pushes);
+        }
     }
 
     /** Waits for a fetch-add, or with {@code swap} a compare-swap, and returns the old value. */
@@ -236,9 +240,12 @@ public final class Endpoint implements AutoCloseable {
 
     /** Waits until earlier puts and gets have completed. */
     public void flush() {
-        withGpu(GpuTransfers::beforeFlush);
-        quiet(data);
-        withGpu(GpuTransfers::afterFlush);
+        GpuTransfers transfers = gpu;
+        if (transfers == null) {
+            quiet(data);
+        } else {
+            flushWithGpu(transfers);
+        }
         destLent = false;
     }
 
@@ -403,6 +410,17 @@ public final class Endpoint implements AutoCloseable {
                         Objects.requireNonNull(fabric.gpuDevices()), peer, route, sizes, locking, this::forData);
         gpu = made;
         return made;
+    }
+
+    private void flushWithGpu(GpuTransfers transfers) {
+        long pushes;
+        try {
+            pushes = transfers.beforeFlush();
+        } catch (RuntimeException e) {
+            throw failed(e);
+        }
+        quiet(data);
+        transfers.settle(pushes);
     }
 
     private void withGpu(Consumer<GpuTransfers> step) {

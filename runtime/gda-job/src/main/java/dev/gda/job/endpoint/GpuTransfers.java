@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -20,8 +21,7 @@ import org.jspecify.annotations.Nullable;
  * a NIC acknowledges writes before a GPU has them, so reads push them home: those that a put makes at the peer, and
  * those that a get makes on a GPU that does not order them.
  *
- * <p>A serialized context leaves those reads until they are needed. Threads that post at once have them follow each
- * transfer, and so share no state but {@link #pushed}, which only ever turns true.
+ * <p>Those reads are left until they are needed. Thread-safe.
  */
 final class GpuTransfers {
     final List<QueuePair> staged = new CopyOnWriteArrayList<>();
@@ -34,12 +34,14 @@ final class GpuTransfers {
     private final Supplier<QueuePair> data;
     private final Map<Rail, QueuePair> stagedByRail = new ConcurrentHashMap<>();
     private final GpuDevices.Place discard;
+    private final DueFlush puts = new DueFlush(this::push);
+    private final DueFlush gets = new DueFlush(this::flush);
     private GpuDevices.@Nullable Place sink;
-    private GpuDevices.@Nullable Place written;
-    private GpuDevices.@Nullable Place fetchedInto;
 
-    /** Whether a read that pushes may be in flight, which a signal must not overtake. */
-    private volatile boolean pushed;
+    /** How many reads that push have been posted, and how many of them no signal can overtake any more. */
+    private final AtomicLong pushes = new AtomicLong();
+
+    private final AtomicLong settled = new AtomicLong();
 
     GpuTransfers(
             GpuDevices devices, int peer, Route route, QueuePairOptions sizes, int locking, Supplier<QueuePair> data) {
@@ -67,14 +69,8 @@ final class GpuTransfers {
 
     void afterPut(int remoteKey) {
         GpuDevices.Place place = devices.find(peer, route.data(), remoteKey);
-        if (place == null || !place.reach().isByNic()) {
-            return;
-        }
-        if (locking != Post.DEFAULT) {
-            push(place);
-        } else if (!place.equals(written)) {
-            pushPuts(); // two windows may lie on two GPUs
-            written = place;
+        if (place != null && place.reach().isByNic()) {
+            puts.note(place);
         }
     }
 
@@ -87,49 +83,52 @@ final class GpuTransfers {
 
     void afterGet(int key) {
         GpuDevices.Place place = devices.findOwn(route.data(), key);
-        if (place == null || place.reach() != GpuReach.UNORDERED) {
-            return;
-        }
-        if (locking != Post.DEFAULT) {
-            flush(place);
-        } else if (!place.equals(fetchedInto)) {
-            flushGets();
-            fetchedInto = place;
+        if (place != null && place.reach() == GpuReach.UNORDERED) {
+            gets.note(place);
         }
     }
 
-    /** Returns whether the signal needs a fence. A NIC's own atomic follows its writes to the same, ordered GPU. */
-    boolean beforeSignal(int remoteKey) {
+    /**
+     * Returns 0, or if the signal needs a fence, a count for {@link #settle}. A NIC's own atomic follows its writes to the
+     * same GPU, if that keeps their order.
+     */
+    long beforeSignal(int remoteKey) {
         completeStaged();
-        GpuDevices.Place last = written;
-        boolean follows =
-                last != null && last.reach() == GpuReach.DIRECT && last.key() == remoteKey && atomicsGoWithData();
-        if (!follows) {
-            pushPuts();
+        GpuDevices.Place last = puts.written();
+        GpuDevices.Place word = atomicsGoWithData() ? devices.find(peer, route.data(), remoteKey) : null;
+        if (last == null
+                || word == null
+                || last.reach() != GpuReach.DIRECT
+                || !last.gpu().equals(word.gpu())) {
+            puts.postIfDue();
         }
-        return pushed;
+        long count = pushes.get();
+        return count > settled.get() ? count : 0;
     }
 
-    /** Leaves only the queue pair for data to be waited for, before all puts have landed and all gets are visible. */
-    void beforeFlush() {
+    /**
+     * Leaves only the queue pair for data to be waited for, before all puts have landed and all gets are visible. Returns a
+     * count for {@link #settle}.
+     */
+    long beforeFlush() {
         beforeMark();
-        pushPuts();
+        puts.postIfDue();
+        return pushes.get();
     }
 
-    void afterFlush() {
-        if (locking == Post.DEFAULT) {
-            pushed = false;
-        }
+    /** Notes that so many pushes have completed, or lie before a fence that later signals follow. */
+    void settle(long count) {
+        settled.accumulateAndGet(count, Math::max);
     }
 
     /** As {@link #beforeFlush}, but the puts need only have left. */
     void beforeMark() {
         completeStaged();
-        flushGets();
+        gets.postIfDue();
     }
 
     boolean isIdle() {
-        boolean idle = written == null && fetchedInto == null;
+        boolean idle = puts.written() == null && gets.written() == null;
         for (int i = 0; i < staged.size(); i++) {
             idle &= staged.get(i).hasCompleted(staged.get(i).mark(locking), locking);
         }
@@ -150,24 +149,10 @@ final class GpuTransfers {
         }
     }
 
-    private void pushPuts() {
-        if (written != null) {
-            push(written);
-            written = null;
-        }
-    }
-
-    private void flushGets() {
-        if (fetchedInto != null) {
-            flush(fetchedInto);
-            fetchedInto = null;
-        }
-    }
-
     private void push(GpuDevices.Place place) {
         completeStaged(); // a put from staged memory went by another queue pair
-        pushed = true;
         data.get().get(discard.address(), discard.key(), place.address(), place.key(), 1, locking);
+        pushes.incrementAndGet(); // only now, since whoever counts it takes it to be on the queue
     }
 
     /** To send a byte, the NIC must read the GPU. */

@@ -17,6 +17,9 @@ public final class DescriptorCheck {
     /** Where a provider opens a socket for each queue pair: one for the posts of each end. */
     private static final int PER_CONTEXT_AND_PEER = 2;
 
+    /** The pinned memory of a staged connection, again for the posts of each end. */
+    private static final int PER_STAGED_PEER = 2;
+
     private DescriptorCheck() {}
 
     /**
@@ -43,19 +46,25 @@ public final class DescriptorCheck {
         HostLimits.require(action, 0, needed(fabric, 1, peers));
     }
 
-    private static long needed(Fabric fabric, int contexts, int[] peers) {
+    /** Returns how many descriptors the connections to these peers may yet take. */
+    public static long needed(Fabric fabric, int contexts, int[] peers) {
         Group group = fabric.group();
         Messenger messenger = group.control().member().messenger;
         long newPeers = 0;
         long socketPeers = 0;
+        long stagedPeers = 0;
+        GpuDevices gpus = fabric.gpuDevices();
         for (int peer : peers) {
             Route route = fabric.routes().to(peer);
             int jobRank = group.jobRank(peer);
             newPeers += messenger.needsLinkTo(jobRank) ? 1 : 0;
             Capabilities device = fabric.routes().device(route.atomics()).capabilities();
             boolean direct = device.copiesWithinHost() && messenger.sharesProcessWith(jobRank);
-            socketPeers += device.socketPerQueuePair() && !direct ? 1 : 0;
+            int staged = gpus != null && gpus.mayStage(group.rank(), peer) ? 1 : 0;
+            socketPeers += device.socketPerQueuePair() && !direct ? 1 + staged : 0;
+            stagedPeers += staged;
         }
-        return PER_NEW_PEER * newPeers + PER_CONTEXT_AND_PEER * socketPeers * contexts;
+        return PER_NEW_PEER * newPeers
+                + (PER_CONTEXT_AND_PEER * socketPeers + PER_STAGED_PEER * stagedPeers) * contexts;
     }
 }

@@ -101,7 +101,7 @@ public final class Fabric implements AutoCloseable {
      * Returns the route to each member for data between GPUs: by the NIC nearest to each end's. They are the {@link
      * #routes} unless a rank has opened another GPU than the one with its local index. Collective.
      */
-    public List<Route> routesBetweenGpus(String call, String ownPciAddress) {
+    public GpuWays routesBetweenGpus(String call, String ownPciAddress) {
         failure.check();
         return plan.betweenGpus(call, ownPciAddress);
     }

@@ -10,12 +10,16 @@ import dev.gda.api.SharedMemory;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.wire.WireReader;
+import dev.gda.api.wire.WireWriter;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.proxy.GpuReach;
 import dev.gda.proxy.StagingDevice;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -39,6 +43,9 @@ public final class GpuDevices {
     private final RegionSet scratchRegions;
     private final RegionTable<Place> places = new RegionTable<>();
     private final ResourceStack resources = new ResourceStack();
+
+    /** The members that have had to stage memory of their own. */
+    private final Set<Integer> stagers = ConcurrentHashMap.newKeySet();
 
     private GpuDevices(
             MeshGroup group,
@@ -74,8 +81,24 @@ public final class GpuDevices {
 
     /** Registers memory with every device that can take it, and tells all members. Collective. */
     public RegionSet expose(String call, GpuMemory memory) {
-        return setup.expose(
+        RegionSet regions = setup.expose(
                 call, device -> device.capabilities().gpuMemory() ? device.register(memory, Access.ALL) : null);
+        try {
+            List<WireReader> all = setup.agree(call, () -> new WireWriter().putBoolean(isStaged(regions)));
+            IntStream.range(0, all.size())
+                    .filter(rank -> all.get(rank).getBoolean())
+                    .forEach(stagers::add);
+            return regions;
+        } catch (RuntimeException e) {
+            throw Cleanup.after(e, regions::close);
+        }
+    }
+
+    /** Returns whether a context may make staged connections to a peer. A neighbour's memory may turn out not to open. */
+    boolean mayStage(int rank, int peer) {
+        return stagers.contains(rank)
+                || stagers.contains(peer)
+                || (peer != rank && routes.hostOf(peer) == routes.hostOf(rank));
     }
 
     /** Registers exposed memory once more with the NICs that reach it, for writes with relaxed ordering. Collective. */
@@ -163,6 +186,12 @@ public final class GpuDevices {
 
     void close() {
         resources.close();
+    }
+
+    private boolean isStaged(RegionSet regions) {
+        return IntStream.range(0, routes.devices().size())
+                .mapToObj(device -> regions.local().on(new Rail(device, device)))
+                .anyMatch(region -> region != null && StagingDevice.reachOf(region) == GpuReach.STAGED);
     }
 
     private void note(RegionSet regions, long owner, Place place) {

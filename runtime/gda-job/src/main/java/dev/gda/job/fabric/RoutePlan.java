@@ -3,7 +3,9 @@ package dev.gda.job.fabric;
 import dev.gda.api.Device;
 import dev.gda.api.os.PciTree;
 import dev.gda.job.control.MeshGroup;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -16,6 +18,7 @@ final class RoutePlan {
 
     private final MeshGroup group;
     private final GpuCloseness closeness;
+    private final boolean hasNics;
 
     /** Adds what it opens to {@code devices}, whose owner closes them, after a failure too. */
     RoutePlan(MeshGroup group, List<Device> devices) {
@@ -31,6 +34,7 @@ final class RoutePlan {
                 choice.reject(opened, String.valueOf(e.getMessage()));
             }
         } while (network == null);
+        hasNics = opened.hasPorts();
         closeness = new GpuCloseness(group, choice.placement, network.table(), opened.ports());
         topology = new Topology(
                 choice.placement,
@@ -52,7 +56,7 @@ final class RoutePlan {
     }
 
     /** Returns this rank's routes between the GPUs that the ranks have opened. */
-    List<Route> betweenGpus(String call, String gpu) {
+    GpuWays betweenGpus(String call, String gpu) {
         int me = group.rank();
         RailTable table = topology.network().table();
         Topology moved = table.count() == 1
@@ -80,8 +84,16 @@ final class RoutePlan {
             LOG.warn(
                     "The rails are isolated, so between GPUs on different rails one end uses a NIC that is far from its GPU, which is slower. Where you can, send to the rank on your own rail.");
         }
-        return IntStream.range(0, group.size())
-                .mapToObj(peer -> moved.route(me, peer))
-                .toList();
+        Placement placement = topology.placement();
+        Map<Integer, Route> detours = new HashMap<>();
+        for (int peer : hasNics ? placement.ranksOn(placement.hostOf(me)) : List.<Integer>of()) {
+            detours.computeIfAbsent(peer, _ -> moved.detour(me, peer));
+        }
+        return new GpuWays(
+                IntStream.range(0, group.size())
+                        .mapToObj(peer -> moved.route(me, peer))
+                        .toList(),
+                detours,
+                hasNics && placement.hosts() > 1 && placement.hosts() < group.size());
     }
 }

@@ -130,6 +130,15 @@ final class Topology {
                 : new Route(data, data, mapped, mapped);
     }
 
+    /** Returns the way through the NICs between two neighbours that have another, or null. */
+    @Nullable
+    Route detour(int from, int to) {
+        Node origin = nodes.get(from);
+        boolean exists =
+                from != to && placement.hostOf(from) == placement.hostOf(to) && !origin.near.equals(origin.far);
+        return exists ? overNetwork(from, to) : null;
+    }
+
     /** Returns a sentence on each slow path that no setting has asked for. */
     List<String> slowPaths() {
         List<String> lines = new ArrayList<>();

@@ -25,6 +25,7 @@ final class MemoryTable {
     private final Map<Integer, Entry> byRkey = new HashMap<>();
     private final @Nullable HeldWrites held;
     private int count;
+    private int relaxed;
 
     MemoryTable(int salt, boolean holdsGpuWrites) {
         held = holdsGpuWrites ? new HeldWrites() : null;
@@ -113,6 +114,10 @@ final class MemoryTable {
         }
     }
 
+    boolean hasRelaxed() {
+        return relaxed > 0;
+    }
+
     void flushHeld() {
         if (held != null) {
             held.flush();
@@ -121,13 +126,14 @@ final class MemoryTable {
 
     Entry add(LocalMemory memory, GpuCopier.@Nullable Window gpu) {
         Entry entry = new Entry(memory, gpu, gpu == null ? null : held, nextKey(), nextKey());
+        relaxed += memory.rights().contains(Access.RELAXED) ? 1 : 0;
         byLkey.put(entry.lkey, entry);
         byRkey.put(entry.rkey, entry);
         return entry;
     }
 
     void remove(Entry entry) {
-        byLkey.remove(entry.lkey);
+        relaxed -= byLkey.remove(entry.lkey) != null && entry.memory.rights().contains(Access.RELAXED) ? 1 : 0;
         byRkey.remove(entry.rkey);
         if (entry.held != null) {
             entry.held.flush();

@@ -33,6 +33,8 @@ final class Responder {
 
     private final long acceptedAt;
     private final DmaQueue dma;
+    private final LateWrites late;
+    private final boolean timed;
     private final MemorySegment word = Arena.ofAuto().allocate(Long.BYTES);
     private final Queue<Answer> answers = new ArrayDeque<>();
     private @Nullable Pacer pacer;
@@ -44,7 +46,7 @@ final class Responder {
         final Packet request;
 
         /** Since when its bytes could have left. */
-        final long ready;
+        long ready;
 
         /** When its next packet arrives, once that is {@link #booked}. */
         long arrival;
@@ -73,7 +75,9 @@ final class Responder {
 
     Responder(SimQpContext owner, PacketLink link, long caller, @Nullable MemoryTable callersMemory, long acceptedAt) {
         this.callersMemory = callersMemory;
-        this.dma = new DmaQueue(SimSettings.areTimed(owner.settings));
+        this.timed = SimSettings.areTimed(owner.settings);
+        this.dma = new DmaQueue(timed);
+        this.late = new LateWrites(owner.memory);
         this.owner = owner;
         this.link = link;
         this.caller = caller;
@@ -147,6 +151,9 @@ final class Responder {
             dma.fence();
         }
         try {
+            if (kind != Kind.WRITE) {
+                late.land();
+            }
             // A send that finds the receiver not ready holds the sender back for as long as that lasts.
             if (!(kind == Kind.WRITE
                     ? write(packet)
@@ -157,6 +164,7 @@ final class Responder {
             refuse(answer, fault);
         }
         link.consume(packet);
+        answer.ready += late.isEmpty() ? 0 : LateWrites.WAIT_NANOS;
         midRequest = !packet.has(Packet.LAST);
         answer.mark = dma.mark();
         if (packet.has(Packet.LAST) || answer.refusal != null) {
@@ -172,6 +180,7 @@ final class Responder {
         }
         MemoryTable.Range target = target(packet, Access.WRITE);
         return owner.faults.losesWrites
+                || (!timed && late.keep(packet, target, link.payload(packet)))
                 || (packet.isDirect()
                         ? dma.tryCopy(
                                 target,
@@ -262,6 +271,10 @@ final class Responder {
         if (answer == null || !cycle.reached(answer.ready)) {
             return false;
         }
+        // However slow this thread is, a write that has arrived gets its chance to overtake.
+        if (!late.isEmpty() && fetchesWaiting == 0 && !owner.hasFailed() && link.peek() != null) {
+            return false;
+        }
         if (!answer.booked) {
             answer.booked = true;
             answer.arrival = Objects.requireNonNull(pacer).arrival(answer.ready, nextBytes(answer));
@@ -279,6 +292,7 @@ final class Responder {
 
     private boolean sendOrRefuse(Answer answer) {
         try {
+            late.land();
             return answer.refusal == null ? sendResult(answer) : sendRefusal(answer.refusal);
         } catch (Fault fault) {
             refuse(answer, fault);
