@@ -43,7 +43,7 @@ public final class GpuShapes {
         this.ownRank = ownRank;
     }
 
-    /** Takes the shape. Half of the job's ranks are on each server. */
+    /** Takes the shapes; on a real GPU, pcie and cgroups each come alone. Half of the job's ranks are on each server. */
     public static void main(String[] arguments) throws IOException {
         int rank = Integer.parseInt(System.getenv("GDA_RANK"));
         GpuShapes shapes = new GpuShapes(Integer.parseInt(System.getenv("GDA_SIZE")) / 2, rank);
@@ -56,14 +56,16 @@ public final class GpuShapes {
             shapes.narrowRealDriver("-UADDRESS");
         }
         try (Gpu _ = Gpu.open(0)) { // or each job would make a context anew, which takes a real driver a second
-            shapes.run(arguments[0]);
+            for (String shape : arguments) {
+                shapes.run(shape);
+                System.out.println("ok " + shape);
+            }
         }
         if (System.getenv("FAKE_GPU_MACHINE") != null) {
             assertThat(FakeGpu.gpusUsed())
                     .as("GPUs with a context of this process")
                     .isOne();
         }
-        System.out.println("ok " + arguments[0]);
     }
 
     Simulation server() {

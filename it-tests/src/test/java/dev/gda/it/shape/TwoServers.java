@@ -1,6 +1,5 @@
 package dev.gda.it.shape;
 
-import java.util.function.Function;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -33,6 +32,7 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.function.IntUnaryOperator;
 import java.util.function.ObjIntConsumer;
 import java.util.stream.LongStream;
@@ -223,7 +223,10 @@ final class TwoServers {
         assertThat(tokens).map(way).isSubsetOf(flows.stream().map(way).toList());
         long least = 2L * 2 * perHost; // two rounds of tokens, and of their results
         for (int rank : flows.stream().map(Flow::rank).distinct().toList()) {
-            assertThat(tokens.stream().filter(flow -> flow.rank == rank).mapToLong(Flow::blocks).sum())
+            assertThat(tokens.stream()
+                            .filter(flow -> flow.rank == rank)
+                            .mapToLong(Flow::blocks)
+                            .sum())
                     .as("tokens from rank " + rank)
                     .isBetween(least, least * 3 / 2);
         }

@@ -90,7 +90,10 @@ int NAME(cuInit, hipInit)(int flags) {
     return 0;
 }
 
-int NAME(cuDriverGetVersion, hipDriverGetVersion)(int *version) { *version = traits & OLD_DRIVER ? 12040 : 13000; return 0; }
+int NAME(cuDriverGetVersion, hipRuntimeGetVersion)(int *version) {
+    return *version = traits & OLD_DRIVER ? NAME(12040, 50422803) : NAME(13000, 70125424), 0;
+}
+
 int NAME(cuDeviceGetCount, hipGetDeviceCount)(int *count) { *count = devices; return 0; }
 int NAME(cuDeviceGetName, hipDeviceGetName)(char *name, int room, int device) { strcpy(name, "stand-in on the CPU"); return 0; }
 int NAME(cuCtxGetDevice, hipGetDevice)(int *device) { return entered ? (*device = DEVICE, 0) : NO_CONTEXT; }
@@ -307,10 +310,9 @@ int NAME(cuIpcOpenMemHandle_v2, hipIpcOpenMemHandle)(char **start, struct handle
     return map(start, (struct range){IMPORTED, 0, handle.bytes, file, handle.gpu, handle.coarse});
 }
 
-#ifndef HIP
 /* ---- Virtual memory. A handle is a file, after whose bytes lie its properties. */
 
-enum { GRANULE = 2 << 20 };
+enum { GRANULE = 2 << 20, AS_FILE = 1, AS_FABRIC = 8 };
 struct properties { int type, shareable, location, device; };
 
 static struct properties properties_of(int file, u64 *bytes) {
@@ -320,7 +322,7 @@ static struct properties properties_of(int file, u64 *bytes) {
     return found;
 }
 
-int cuMemCreate(u64 *handle, u64 bytes, const struct properties *wanted) {
+int NAME(cuMemCreate, hipMemCreate)(u64 *handle, u64 bytes, const struct properties *wanted) {
     NEEDS_DEVICE(wanted->device);
     if (bytes == 0 || bytes % GRANULE) return INVALID;
     struct properties kept = *wanted;
@@ -329,34 +331,55 @@ int cuMemCreate(u64 *handle, u64 bytes, const struct properties *wanted) {
     return pwrite(*handle, &kept, sizeof kept, bytes) < 0 ? NO_MEMORY : (COUNT(1), 0);
 }
 
-int cuMemRelease(u64 handle) { return close(handle) ? INVALID : (COUNT(-1), 0); }
+int NAME(cuMemRelease, hipMemRelease)(u64 handle) { return close(handle) ? INVALID : (COUNT(-1), 0); }
 
-int cuMemRetainAllocationHandle(u64 *handle, char *at) {
-    return find(at, 1).kind == VIRTUAL ? (*handle = dup(find(at, 1).file), COUNT(1), 0) : INVALID;
+/* ROCr's handles are not HIP's. */
+enum { RETAINED = NAME(0, 1 << 30) };
+
+int NAME(cuMemRetainAllocationHandle, hsa_amd_vmem_retain_alloc_handle)(u64 *handle, char *at) {
+    return find(at, 1).kind == VIRTUAL ? (*handle = RETAINED + dup(find(at, 1).file), COUNT(1), 0) : INVALID;
 }
 
-int cuMemExportToShareableHandle(int *file, u64 handle, int type) {
+#ifdef HIP
+int hsa_amd_vmem_handle_release(u64 handle) { return hipMemRelease(handle - RETAINED); }
+int hsa_amd_vmem_export_shareable_handle(int *file, u64 handle, u64 flags) { return flags ? INVALID : (*file = dup(handle - RETAINED), 0); }
+#else
+/* A fabric handle names the mapping's own file, and so lasts as long as that. */
+int cuMemExportToShareableHandle(int *out, u64 handle, int type) {
     u64 bytes;
-    return type == 1 && properties_of(handle, &bytes).shareable & type ? (*file = dup(handle), 0) : INVALID;
+    struct stat wanted, found;
+    if ((type != AS_FILE && type != AS_FABRIC) || !(properties_of(handle, &bytes).shareable & type)) return INVALID;
+    if (type == AS_FILE) return *out = dup(handle), 0;
+    fstat(handle, &wanted);
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < range_count; i++)
+        if (ranges[i].kind == VIRTUAL && !fstat(ranges[i].file, &found) && found.st_ino == wanted.st_ino)
+            snprintf(memset(out, 0, 64), 64, "/proc/%d/fd/%d", getpid(), ranges[i].file);
+    pthread_mutex_unlock(&lock);
+    return 0;
 }
+#endif
 
-int cuMemImportFromShareableHandle(u64 *handle, u64 file, int type) {
+/* Before ROCm 7.1 it takes the descriptor's address. */
+int NAME(cuMemImportFromShareableHandle, hipMemImportFromShareableHandle)(u64 *handle, void *given, int type) {
     u64 bytes;
     NEEDS_CONTEXT;
-    if (type != 1 || traits & REFUSES_IPC) return type != 1 ? INVALID : NO_DEVICE;
-    return properties_of(file, &bytes), *handle = dup(file), COUNT(1), 0;
+    if (type != AS_FILE && type != NAME(AS_FABRIC, AS_FILE)) return INVALID;
+    if (traits & REFUSES_IPC) return NO_DEVICE;
+    int file = type == AS_FABRIC ? open(given, O_RDWR | O_CLOEXEC) : dup(NAME(0, traits & OLD_DRIVER) ? *(int *) given : (int) (u64) given);
+    return properties_of(file, &bytes), *handle = file, COUNT(1), 0;
 }
 
-int cuMemAddressReserve(char **start, u64 bytes) {
+int NAME(cuMemAddressReserve, hipMemAddressReserve)(char **start, u64 bytes) {
     if (bytes == 0 || bytes % GRANULE) return INVALID;
     *start = mmap(0, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return COUNT(1), 0;
 }
 
-int cuMemAddressFree(char *start, u64 bytes) { return find(start, bytes).kind ? INVALID : (munmap(start, bytes), COUNT(-1), 0); }
+int NAME(cuMemAddressFree, hipMemAddressFree)(char *start, u64 bytes) { return find(start, bytes).kind ? INVALID : (munmap(start, bytes), COUNT(-1), 0); }
 
 /* A handle is mapped whole, and nothing reaches it before cuMemSetAccess. */
-int cuMemMap(char *start, u64 bytes, u64 offset, u64 handle) {
+int NAME(cuMemMap, hipMemMap)(char *start, u64 bytes, u64 offset, u64 handle) {
     u64 whole;
     int gpu = properties_of(handle, &whole).device;
     if (offset || bytes != whole || find(start, bytes).kind) return INVALID;
@@ -364,15 +387,14 @@ int cuMemMap(char *start, u64 bytes, u64 offset, u64 handle) {
     return add((struct range){VIRTUAL, start, bytes, dup(handle), gpu});
 }
 
-int cuMemSetAccess(char *start, u64 bytes, const struct { int location, device, flags; } *access, u64 count) {
+int NAME(cuMemSetAccess, hipMemSetAccess)(char *start, u64 bytes, const struct { int location, device, flags; } *access, u64 count) {
     NEEDS_DEVICE(access->device);
     if (!on_gpu(start, bytes) || count != 1 || access->location != 1 || access->flags != 3) return INVALID;
     if (find(start, 1).gpu != gpu_of[access->device] && !peer_can(0)) return NO_DEVICE;
     return mprotect(start, bytes, PROT_READ | PROT_WRITE) ? INVALID : 0;
 }
 
-int cuMemUnmap(char *start, u64 bytes) { return find(start, 1).bytes == bytes ? drop(VIRTUAL, start) : INVALID; }
-#endif
+int NAME(cuMemUnmap, hipMemUnmap)(char *start, u64 bytes) { return find(start, 1).bytes == bytes ? drop(VIRTUAL, start) : INVALID; }
 
 /* ---- Blocks */
 

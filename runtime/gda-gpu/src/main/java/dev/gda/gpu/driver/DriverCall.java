@@ -3,7 +3,7 @@ package dev.gda.gpu.driver;
 /** The driver's functions that are used. Each takes the same arguments in CUDA and HIP; "" is one that it lacks. */
 public enum DriverCall {
     INIT("cuInit", "hipInit"),
-    VERSION("cuDriverGetVersion", ""),
+    VERSION("cuDriverGetVersion", "hipRuntimeGetVersion"),
     DEVICE_COUNT("cuDeviceGetCount", "hipGetDeviceCount"),
     DEVICE_NAME("cuDeviceGetName", "hipDeviceGetName"),
     DEVICE_ATTRIBUTE("cuDeviceGetAttribute", "hipDeviceGetAttribute"),
@@ -39,15 +39,17 @@ public enum DriverCall {
     COPY_WITHIN("cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync"),
     FILL("cuMemsetD8Async", "hipMemsetD8Async"),
 
-    VIRTUAL_RETAIN("cuMemRetainAllocationHandle", ""),
-    VIRTUAL_RELEASE("cuMemRelease", ""),
-    VIRTUAL_EXPORT("cuMemExportToShareableHandle", ""),
-    VIRTUAL_IMPORT("cuMemImportFromShareableHandle", ""),
-    VIRTUAL_RESERVE("cuMemAddressReserve", ""),
-    VIRTUAL_FREE("cuMemAddressFree", ""),
-    VIRTUAL_MAP("cuMemMap", ""),
-    VIRTUAL_UNMAP("cuMemUnmap", ""),
-    VIRTUAL_ALLOW("cuMemSetAccess", ""),
+    // The first three are ROCr's. HIP's own crashes on other memory, and takes no reference.
+    VIRTUAL_RETAIN("cuMemRetainAllocationHandle", "hsa_amd_vmem_retain_alloc_handle"),
+    VIRTUAL_UNRETAIN("cuMemRelease", "hsa_amd_vmem_handle_release"),
+    VIRTUAL_EXPORT("cuMemExportToShareableHandle", "hsa_amd_vmem_export_shareable_handle"),
+    VIRTUAL_IMPORT("cuMemImportFromShareableHandle", "hipMemImportFromShareableHandle"),
+    VIRTUAL_RELEASE("cuMemRelease", "hipMemRelease"),
+    VIRTUAL_RESERVE("cuMemAddressReserve", "hipMemAddressReserve"),
+    VIRTUAL_FREE("cuMemAddressFree", "hipMemAddressFree"),
+    VIRTUAL_MAP("cuMemMap", "hipMemMap"),
+    VIRTUAL_UNMAP("cuMemUnmap", "hipMemUnmap"),
+    VIRTUAL_ALLOW("cuMemSetAccess", "hipMemSetAccess"),
 
     STREAM_CREATE("cuStreamCreateWithPriority", "hipStreamCreateWithPriority"),
     STREAM_DESTROY("cuStreamDestroy_v2", "hipStreamDestroy"),

@@ -6,6 +6,8 @@ import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What another process opens to reach some GPU memory.
@@ -13,16 +15,18 @@ import java.util.List;
  * @param offset where the memory starts in what they map
  * @param isCallers whether another library frees it, and not this one
  * @param ipc the IPC handle of its allocation, or nothing
- * @param parts with an IPC handle, one ticket for the lease to hold while that is open; else the descriptors of virtual
+ * @param parts with an IPC handle, one ticket for the lease to hold while that is open; else the handles of virtual
  *     memory, in order; or none, if the driver cannot share it
  */
 @SuppressWarnings("ArrayRecordComponent") // never compared
 record GpuHandles(long offset, boolean isCallers, byte[] ipc, List<Part> parts) {
     static final GpuHandles NONE = new GpuHandles(0, false, new byte[0], List.of());
 
-    record Part(long bytes, Ticket ticket) {
+    /** It has either a ticket or a fabric handle. */
+    record Part(long bytes, @Nullable Ticket ticket, byte[] fabric) {
         Ticket.Grant redeem() {
-            return ticket.redeem("a neighbour's GPU memory", Settings.defaults().get(Settings.STARTUP));
+            return Objects.requireNonNull(ticket)
+                    .redeem("a neighbour's GPU memory", Settings.defaults().get(Settings.STARTUP));
         }
     }
 
@@ -32,7 +36,12 @@ record GpuHandles(long offset, boolean isCallers, byte[] ipc, List<Part> parts) 
         byte[] ipc = in.getBytes();
         List<Part> parts = new ArrayList<>();
         for (int count = in.getCount(); count > 0; count--) {
-            parts.add(new Part(in.getLong(1, Long.MAX_VALUE), Ticket.read(in)));
+            long bytes = in.getLong(1, Long.MAX_VALUE);
+            byte[] fabric = in.getBytes();
+            if (fabric.length != 0 && (fabric.length != Constant.FABRIC_HANDLE_BYTES.cuda || ipc.length != 0)) {
+                throw in.damaged("its fabric handle has " + fabric.length + " bytes");
+            }
+            parts.add(new Part(bytes, fabric.length == 0 ? Ticket.read(in) : null, fabric));
         }
         if (ipc.length != 0 && (ipc.length != Constant.IPC_HANDLE_BYTES.cuda || parts.size() != 1)) {
             throw in.damaged("its handle has " + ipc.length + " bytes");
@@ -42,7 +51,12 @@ record GpuHandles(long offset, boolean isCallers, byte[] ipc, List<Part> parts) 
 
     void write(WireWriter out) {
         out.putLong(offset).putBoolean(isCallers).putBytes(ipc).putInt(parts.size());
-        parts.forEach(part -> part.ticket.write(out.putLong(part.bytes)));
+        for (Part part : parts) {
+            out.putLong(part.bytes).putBytes(part.fabric);
+            if (part.ticket != null) {
+                part.ticket.write(out);
+            }
+        }
     }
 
     boolean isVirtual() {

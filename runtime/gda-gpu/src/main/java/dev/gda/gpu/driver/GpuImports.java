@@ -57,8 +57,9 @@ final class GpuImports {
                     "GPU " + context.pciAddress + " has no peer access to GPU " + memory.pciAddress + ".");
         }
         if (handles.parts().isEmpty()) {
-            throw new GdaException("The driver gives this memory no handle for other processes. Use memory from"
-                    + " Gpu.allocate or cudaMalloc, or from cuMemCreate with the handle type POSIX_FILE_DESCRIPTOR.");
+            throw new GdaException(
+                    "The driver gives this memory no handle for other processes. Use memory from"
+                            + " Gpu.allocate or cudaMalloc, or from cuMemCreate with the handle type POSIX_FILE_DESCRIPTOR or FABRIC.");
         }
         ResourceStack undo = new ResourceStack();
         try {

@@ -40,7 +40,8 @@ final class GpuOffer {
                     !allocations.contains(address),
                     hasIpc ? ipc.toArray(JAVA_BYTE) : new byte[0],
                     hasIpc
-                            ? List.of(new GpuHandles.Part(extent.bytes(), offerLease(address, allocations)))
+                            ? List.of(
+                                    new GpuHandles.Part(extent.bytes(), offerLease(address, allocations), new byte[0]))
                             : offerVirtual(owner, address, size));
         } catch (RuntimeException e) {
             throw offered.closeAfter(e);
@@ -85,15 +86,20 @@ final class GpuOffer {
         List<GpuHandles.Part> parts = new ArrayList<>();
         for (long at = address; at < address + size; ) {
             DriverContext.Extent extent = owner.extentOf(at);
-            int descriptor = extent.bytes() == 0 ? -1 : VirtualMemory.export(owner, at);
-            if (descriptor < 0) {
+            GpuHandles.Part part =
+                    extent.bytes() == 0 ? null : VirtualMemory.export(owner, at, extent.bytes(), this::offerAndClose);
+            if (part == null) {
                 return List.of();
             }
-            offered.add(() -> Libc.call("close", descriptor));
-            parts.add(new GpuHandles.Part(extent.bytes(), offer(descriptor)));
+            parts.add(part);
             at = extent.start() + extent.bytes();
         }
         return parts;
+    }
+
+    private Ticket offerAndClose(int descriptor) {
+        offered.add(() -> Libc.call("close", descriptor));
+        return offer(descriptor);
     }
 
     private Ticket offer(int descriptor) {

@@ -1,5 +1,6 @@
 package dev.gda.gpu.driver;
 
+import dev.gda.api.GdaException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -41,8 +42,16 @@ public final class SharedContext extends DriverContext {
         if (driver.isHip()) {
             return share(driver, device);
         }
-        long handle =
-                driver.result(DriverCall.RETAIN_PRIMARY, out -> driver.status(DriverCall.RETAIN_PRIMARY, out, device));
+        long handle = driver.result(DriverCall.RETAIN_PRIMARY, out -> {
+            int status = driver.status(DriverCall.RETAIN_PRIMARY, out, device);
+            if (status == driver.value(Constant.OUT_OF_MEMORY)) {
+                throw new GdaException(
+                        "Cannot open GPU " + device + ", as " + driver.describe(DriverCall.RETAIN_PRIMARY, status)
+                                + ". Its memory is full, or too many processes share it: make ranks that share a GPU threads, or"
+                                + " lower CUDA_DEVICE_MAX_CONNECTIONS.");
+            }
+            return status;
+        });
         try {
             SharedContext context = share(driver, handle);
             if (context.retainsPrimary) {

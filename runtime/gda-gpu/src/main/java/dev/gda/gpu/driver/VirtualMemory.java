@@ -1,5 +1,6 @@
 package dev.gda.gpu.driver;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.gda.api.failure.ResourceStack;
@@ -7,24 +8,48 @@ import dev.gda.api.os.Ticket;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
 
-/** Shares memory from CUDA's virtual memory calls, such as PyTorch's expandable segments. It has no IPC handle. */
+/** Shares memory from the virtual memory calls, such as PyTorch's expandable segments. It has no IPC handle. */
 final class VirtualMemory {
+    /** Before ROCm 7.1 an import takes the address of the descriptor. */
+    private static final int HIP_TAKES_DESCRIPTORS = 7_01_00000;
+
     private VirtualMemory() {}
 
-    /** Returns a descriptor for the handle that is mapped at an address, or -1. */
-    static int export(DriverContext owner, long address) {
-        long handle = owner.driver.has(DriverCall.VIRTUAL_RETAIN)
+    /**
+     * Exports the handle that is mapped at an address: as a descriptor, which {@code offer} takes over, or else as a fabric
+     * handle, which is all that memory for multi-node NVLink may have. Returns null if it has neither.
+     */
+    static GpuHandles.@Nullable Part export(DriverContext owner, long address, long bytes, IntFunction<Ticket> offer) {
+        Driver driver = owner.driver;
+        long handle = driver.has(DriverCall.VIRTUAL_RETAIN)
                 ? Driver.resultOr(0, out -> owner.status(DriverCall.VIRTUAL_RETAIN, out, address))
                 : 0;
         if (handle == 0) {
-            return -1;
+            return null;
         }
-        int kind = owner.driver.value(Constant.AS_DESCRIPTOR);
-        int descriptor =
-                (int) Driver.resultOr(-1, out -> owner.status(DriverCall.VIRTUAL_EXPORT, out, handle, kind, 0));
-        owner.status(DriverCall.VIRTUAL_RELEASE, handle);
-        return descriptor;
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment out = arena.allocate(Constant.FABRIC_HANDLE_BYTES.cuda, Long.BYTES);
+            // ROCr's call takes its flags where CUDA's takes the kind.
+            int kind = driver.isHip() ? 0 : Constant.AS_DESCRIPTOR.cuda;
+            if (owner.status(DriverCall.VIRTUAL_EXPORT, out.address(), handle, kind, 0) == 0) {
+                return new GpuHandles.Part(bytes, offer.apply(out.get(JAVA_INT, 0)), new byte[0]);
+            }
+            return !driver.isHip()
+                            && owner.status(
+                                            DriverCall.VIRTUAL_EXPORT,
+                                            out.address(),
+                                            handle,
+                                            Constant.AS_FABRIC.cuda,
+                                            0)
+                                    == 0
+                    ? new GpuHandles.Part(bytes, null, out.toArray(JAVA_BYTE))
+                    : null;
+        } finally {
+            owner.status(DriverCall.VIRTUAL_UNRETAIN, handle);
+        }
     }
 
     /** Maps the parts one after the other, and returns where. Undoing that may wait for kernels. */
@@ -33,25 +58,37 @@ final class VirtualMemory {
         long bytes = parts.stream().mapToLong(GpuHandles.Part::bytes).sum();
         long start = user.result(DriverCall.VIRTUAL_RESERVE, bytes, 0, 0, 0);
         undo.add(() -> user.status(DriverCall.VIRTUAL_FREE, start, bytes));
-        long next = start;
-        for (GpuHandles.Part part : parts) {
-            long at = next;
-            try (Ticket.Grant grant = part.redeem()) {
-                long handle = user.result(
-                        DriverCall.VIRTUAL_IMPORT,
-                        grant.descriptors().getFirst(),
-                        driver.value(Constant.AS_DESCRIPTOR));
+        // ROCr may use a descriptor as late as when access is allowed.
+        try (Arena arena = Arena.ofConfined();
+                ResourceStack grants = new ResourceStack()) {
+            long next = start;
+            for (GpuHandles.Part part : parts) {
+                long at = next;
+                long handle = importHandle(user, part, arena, grants);
                 undo.add(() -> user.status(DriverCall.VIRTUAL_RELEASE, handle));
                 user.call(DriverCall.VIRTUAL_MAP, at, part.bytes(), 0, handle, 0);
                 undo.add(() -> user.status(DriverCall.VIRTUAL_UNMAP, at, part.bytes()));
+                next += part.bytes();
             }
-            next += part.bytes();
-        }
-        try (Arena arena = Arena.ofConfined()) {
             MemorySegment access = arena.allocateFrom(
                     JAVA_INT, driver.value(Constant.ON_DEVICE), user.device, driver.value(Constant.READ_WRITE));
             user.call(DriverCall.VIRTUAL_ALLOW, start, bytes, access.address(), 1);
         }
         return start;
+    }
+
+    private static long importHandle(DriverContext user, GpuHandles.Part part, Arena arena, ResourceStack grants) {
+        Driver driver = user.driver;
+        if (part.ticket() == null) {
+            long fabric = arena.allocateFrom(JAVA_BYTE, part.fabric()).address();
+            return user.result(DriverCall.VIRTUAL_IMPORT, fabric, driver.value(Constant.AS_FABRIC));
+        }
+        int descriptor =
+                grants.add(part.redeem(), Ticket.Grant::close).descriptors().getFirst();
+        boolean byAddress = driver.isHip() && user.result(DriverCall.VERSION) < HIP_TAKES_DESCRIPTORS;
+        return user.result(
+                DriverCall.VIRTUAL_IMPORT,
+                byAddress ? arena.allocateFrom(JAVA_INT, descriptor).address() : descriptor,
+                driver.value(Constant.AS_DESCRIPTOR));
     }
 }
