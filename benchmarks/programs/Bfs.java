@@ -1,34 +1,37 @@
+import dev.gda.shmem.Compare;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
-import dev.gda.shmem.Team;
-import java.lang.foreign.MemorySegment;
+import dev.gda.shmem.SymmetricInts;
+import dev.gda.shmem.SymmetricLongs;
 import java.util.Arrays;
 
 /**
  * {@code Bfs.java VERTICES ROUNDS}: breadth-first searches of a random graph, of which each PE has so many vertices. A round
- * searches from one root. For each level the PEs send the frontier's edges to their owners, and count what is new.
+ * searches from one root. For each level the PEs put the frontier's edges to their owners, and count what is new.
  */
 public class Bfs {
-    private static final int DEGREE = 8, OWNER_SHIFT = 20;
+    private static final int DEGREE = 8, OWNER_SHIFT = 20, LINE_LONGS = 8;
 
-    private final Team world;
+    private final Shmem shmem;
     private final int me, pes;
-    private final int[] edges, frontier, outbox, inbox, ends;
-    private final long[] sentBytes, receivedBytes;
+    private final int[] edges, frontier, outbox, ends;
     private final boolean[] seen;
+    // Each sender has a slot, and a notice of the level's stamp plus its count. A level's allreduce frees both.
+    private final SymmetricInts inbox;
+    private final SymmetricLongs notices;
+    private long stamp;
 
-    Bfs(Team world, int size) {
-        this.world = world;
-        me = world.myPe();
-        pes = world.nPes();
+    Bfs(Shmem shmem, int size) {
+        this.shmem = shmem;
+        me = shmem.myPe();
+        pes = shmem.nPes();
         edges = new int[size * DEGREE];
         outbox = new int[size * DEGREE];
-        inbox = new int[size * DEGREE * pes];
         frontier = new int[size];
         seen = new boolean[size];
         ends = new int[pes];
-        sentBytes = new long[pes];
-        receivedBytes = new long[pes];
+        inbox = shmem.mallocInts((long) pes * outbox.length);
+        notices = shmem.mallocLongs((long) pes * LINE_LONGS);
         long random = me + 1;
         for (int i = 0; i < edges.length; i++) {
             random = Draws.next(random);
@@ -39,7 +42,7 @@ public class Bfs {
 
     public static void main(String[] args) {
         Shmem.run(shmem -> {
-            Bfs graph = new Bfs(shmem.world(), Integer.parseInt(args[0]));
+            Bfs graph = new Bfs(shmem, Integer.parseInt(args[0]));
             long rounds = Long.parseLong(args[1]), result = 0, start = System.nanoTime();
             for (long round = 0; round < rounds; round++) {
                 result += graph.search(round);
@@ -58,11 +61,13 @@ public class Bfs {
         }
         for (long depth = 1, foundByAll = 1; foundByAll > 0; depth++) {
             bucket(found);
-            found = visit(exchange());
-            for (int i = 0; i < found; i++) {
-                result += depth * (frontier[i] + 1);
+            send();
+            found = 0;
+            for (int pe = 0; pe < pes; pe++) {
+                found = visit((long) pe * outbox.length, awaitCount(pe), found);
             }
-            foundByAll = world.allReduce((long) found, ReduceOp.SUM);
+            result += depth * sumOfFrontier(found);
+            foundByAll = shmem.world().allReduce((long) found, ReduceOp.SUM);
         }
         return result;
     }
@@ -76,7 +81,6 @@ public class Bfs {
         }
         for (int pe = 0, sum = 0; pe < pes; pe++) {
             int count = ends[pe];
-            sentBytes[pe] = 4L * count;
             ends[pe] = sum;
             sum += count;
         }
@@ -88,20 +92,36 @@ public class Bfs {
         }
     }
 
-    /** Returns how many vertices arrived. */
-    private int exchange() {
-        world.allToAll(MemorySegment.ofArray(inbox), receivedBytes, MemorySegment.ofArray(outbox), sentBytes);
-        long bytes = 0;
-        for (long part : receivedBytes) {
-            bytes += part;
+    private void send() {
+        stamp += 1L << 32;
+        for (int pe = 0, start = 0; pe < pes; start = ends[pe++]) {
+            if (ends[pe] > start) {
+                inbox.putNbi(pe, (long) me * outbox.length, outbox, start, ends[pe] - start);
+            }
         }
-        return (int) (bytes / 4);
+        shmem.fence();
+        for (int pe = 0, start = 0; pe < pes; start = ends[pe++]) {
+            notices.set(pe, me * LINE_LONGS, stamp + ends[pe] - start);
+        }
     }
 
-    private int visit(int arrived) {
-        int found = 0;
-        for (int i = 0; i < arrived; i++) {
-            int vertex = inbox[i];
+    private int awaitCount(int pe) {
+        notices.waitUntil(pe * LINE_LONGS, Compare.GE, stamp);
+        return (int) (notices.get(pe * LINE_LONGS) - stamp);
+    }
+
+    private long sumOfFrontier(int found) {
+        long sum = 0;
+        for (int i = 0; i < found; i++) {
+            sum += frontier[i] + 1;
+        }
+        return sum;
+    }
+
+    /** Adds what is new in a slot to the frontier, and returns the frontier's size. */
+    private int visit(long slot, int count, int found) {
+        for (int i = 0; i < count; i++) {
+            int vertex = inbox.get(slot + i);
             if (!seen[vertex]) {
                 seen[vertex] = true;
                 frontier[found++] = vertex;

@@ -1,18 +1,19 @@
-/* The twin of Bfs.java. */
+/* The twin of Bfs.java. On MPI the exchange is an all-to-all of the counts, and one of the vertices. */
 #define NAME "bfs"
 #include "sized.h"
 
-enum { DEGREE = 8, OWNER_SHIFT = 20 };
+enum { DEGREE = 8, OWNER_SHIFT = 20, LINE_LONGS = 8 };
 
 static int size, *edges, *frontier, *outbox, *inbox, *counts, *starts, *ends, *received_counts, *received_starts;
 static char *seen;
+static long *notices, stamp;
 
 static void set_up(int vertices) {
     size = vertices;
     edges = local(4L * size * DEGREE), outbox = local(4L * size * DEGREE), frontier = local(4L * size), seen = local(size);
     counts = local(4L * ranks), starts = local(4L * ranks), ends = local(4L * ranks);
     received_counts = local(4L * ranks), received_starts = local(4L * ranks);
-    inbox = symmetric(2 * 4L * ranks * (size * DEGREE + 16));
+    inbox = symmetric(4L * ranks * size * DEGREE), notices = symmetric(8L * LINE_LONGS * ranks);
     uint64_t random = me + 1;
     for (int i = 0; i < size * DEGREE; i++) {
         int target = below(random = next_random(random), size * ranks);
@@ -36,16 +37,16 @@ static void bucket(int n, int *restrict count, int *restrict end, int *restrict 
 
 static void exchange(void) {
 #ifdef OPENSHMEM
-    /* Each sender has a slot: a count, then the vertices. Two sets of slots take turns. */
-    static int turn;
-    int slot = size * DEGREE + 16, first = (turn ^= 1) * ranks * slot;
-    for (int i = 1; i <= ranks; i++) {
-        int to = (me + i) % ranks;
-        shmem_int_p(inbox + first + me * slot, counts[to], to);
-        if (counts[to]) shmem_int_put_nbi(inbox + first + me * slot + 1, outbox + starts[to], counts[to], to);
+    int slot = size * DEGREE;
+    stamp += 1L << 32;
+    for (int r = 0; r < ranks; r++)
+        if (counts[r]) shmem_int_put_nbi(inbox + me * slot, outbox + starts[r], counts[r], r);
+    shmem_fence();
+    for (int r = 0; r < ranks; r++) shmem_long_p(notices + me * LINE_LONGS, stamp + counts[r], r);
+    for (int r = 0; r < ranks; r++) {
+        shmem_long_wait_until(notices + r * LINE_LONGS, SHMEM_CMP_GE, stamp);
+        received_counts[r] = notices[r * LINE_LONGS] - stamp, received_starts[r] = r * slot;
     }
-    barrier();
-    for (int r = 0; r < ranks; r++) received_counts[r] = inbox[first + r * slot], received_starts[r] = first + r * slot + 1;
 #else
     MPI_Alltoall(counts, 1, MPI_INT, received_counts, 1, MPI_INT, MPI_COMM_WORLD);
     for (int r = 0, sum = 0; r < ranks; sum += received_counts[r++]) received_starts[r] = sum;
