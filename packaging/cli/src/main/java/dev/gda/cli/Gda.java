@@ -45,17 +45,23 @@ public final class Gda {
     private Gda() {}
 
     public static void main(String[] args) {
-        System.exit(commandLine().execute(args));
+        System.exit(execute(args));
     }
 
-    static CommandLine commandLine() {
+    static int execute(String... args) {
+        // Picocli reads each command by reflection, which every job would wait for.
+        boolean run = args.length > 0 && args[0].equals("run");
+        return commandLine(run ? List.of(RunCommand.class) : COMMANDS).execute(args);
+    }
+
+    private static CommandLine commandLine(List<Class<?>> commands) {
         // Nothing here takes a date or an SQL type, and picocli would load their classes on every start.
         System.setProperty("picocli.converters.excludes", "java.sql.*,java.time.*");
         System.setProperty("picocli.disable.closures", "true");
         CommandLine line = new CommandLine(new Gda());
         String version = Gda.class.getPackage().getImplementationVersion();
         line.getCommandSpec().version("gda " + Objects.requireNonNullElse(version, "(not from a jar)"));
-        COMMANDS.forEach(line::addSubcommand);
+        commands.forEach(line::addSubcommand);
         Objects.requireNonNull(line.getSubcommands().get("run")).setStopAtPositional(true);
         return line.setExpandAtFiles(false)
                 .setOverwrittenOptionsAllowed(true)

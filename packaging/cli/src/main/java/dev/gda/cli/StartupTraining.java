@@ -29,7 +29,7 @@ public final class StartupTraining {
 
     /** Takes a source file that has been run before, so that the compiler's classes stay out of the cache. */
     public static void main(String[] args) throws IOException, ReflectiveOperationException {
-        Gda.commandLine().execute("run", "-n", "1", args[0]);
+        Gda.execute("run", "-n", "1", args[0]);
         RankMain.main(new String[] {
             Long.toString(ProcessHandle.current().parent().orElseThrow().pid()), Ranks.class.getName()
         });

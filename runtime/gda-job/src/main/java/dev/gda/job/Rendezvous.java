@@ -23,6 +23,7 @@ public final class Rendezvous implements AutoCloseable {
 
     private Rendezvous(int size, Settings settings) {
         Launch.checkSize(size);
+        Secret.loadAhead();
         InetAddress bound = Networks.bound(settings);
         InetSocketAddress address = new InetSocketAddress(bound == null ? InetAddress.getLoopbackAddress() : bound, 0);
         this.size = size;

@@ -1,9 +1,11 @@
 package dev.gda.link;
 
+import dev.gda.api.os.Threads;
 import java.nio.charset.StandardCharsets;
 import java.security.GeneralSecurityException;
 import java.security.SecureRandom;
 import java.util.HexFormat;
+import java.util.concurrent.atomic.AtomicBoolean;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 
@@ -12,11 +14,19 @@ public final class Secret {
     public static final int MIN_LENGTH = 16;
 
     private static final String ALGORITHM = "HmacSHA256";
+    private static final AtomicBoolean LOADED = new AtomicBoolean();
 
     private final String text;
 
     private Secret(String text) {
         this.text = text;
+    }
+
+    /** Has another thread load the JDK's cryptography, for which the first handshake would wait a tenth of a second. */
+    public static void loadAhead() {
+        if (!LOADED.getAndSet(true)) {
+            var _ = Threads.startDaemon("gda-load-ciphers", () -> random().forPurpose(""));
+        }
     }
 
     public static Secret random() {

@@ -2,6 +2,7 @@ package dev.gda.job.control;
 
 import dev.gda.api.Settings;
 import dev.gda.job.launch.Launch;
+import dev.gda.link.Secret;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +19,7 @@ public final class Bootstrap {
         if (launch == null || launch.size() == 1) {
             return world(new Member(0, 1, settings, threadExit));
         }
+        Secret.loadAhead();
         Member member = new Member(launch.rank(), launch.size(), settings, threadExit);
         try (RendezvousServer server = host(launch, settings)) {
             member.connect(
