@@ -9,6 +9,7 @@ import dev.gda.api.spi.GpuDirect;
 import dev.gda.api.spi.GpuFinder;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -59,8 +60,14 @@ public final class GpuRegistrar {
     }
 
     private synchronized String trial(Device nic, GpuMemory near) {
-        return trials.computeIfAbsent(new Path(nic, driver.pciAddress(near)), path -> {
-            try (GpuFinder.Sample sample = driver.sample(near, Long.BYTES);
+        String known = trials.computeIfAbsent(new Path(nic, driver.pciAddress(near)), path -> {
+            GpuFinder.Sample sample;
+            try {
+                sample = driver.sample(near, Long.BYTES);
+            } catch (GdaException full) {
+                return null; // no fault of the NIC's, which is tried at a later window
+            }
+            try (sample;
                     Region word = sample.register(nic, Set.of(Access.READ, Access.WRITE))) {
                 String failure = SelfTest.failureToReach(nic, word);
                 return failure.isEmpty()
@@ -69,5 +76,6 @@ public final class GpuRegistrar {
                                 + "). Turn the IOMMU or PCIe's ACS off, or set iommu=pt.";
             }
         });
+        return Objects.requireNonNullElse(known, "");
     }
 }

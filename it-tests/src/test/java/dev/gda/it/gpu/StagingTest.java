@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gda.api.Access;
 import dev.gda.api.Device;
+import dev.gda.api.GdaException;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
@@ -15,7 +16,9 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
 import dev.gda.api.Status;
+import dev.gda.api.base.GpuRegistrar;
 import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.spi.GpuDirect;
 import dev.gda.gin.Gin;
 import dev.gda.gin.GpuGin;
 import dev.gda.gpu.GpuBuffer;
@@ -33,9 +36,11 @@ import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.PrintStream;
 import java.lang.foreign.MemorySegment;
+import java.lang.reflect.Proxy;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.stream.Stream;
@@ -207,6 +212,23 @@ class StagingTest extends WithGpu {
             System.setErr(err);
         }
         assertThat(log.toString(UTF_8)).containsSubsequence("with relaxed ordering", "is staged");
+    }
+
+    @Test
+    void aFullGpuIsNotTakenForOneWithoutGpuDirect() {
+        GpuDirect real = ServiceLoader.load(GpuDirect.class).findFirst().orElseThrow();
+        GpuDirect full = (GpuDirect) Proxy.newProxyInstance(
+                getClass().getClassLoader(), new Class<?>[] {GpuDirect.class}, (_, method, arguments) -> {
+                    if (method.getName().equals("sample")) {
+                        throw new GdaException("There is not that much free");
+                    }
+                    return method.invoke(real, arguments);
+                });
+        Device nic = resources.add(Providers.load().open(settings("sim-mlx5").build()), Device::close);
+        assertThat(new GpuRegistrar(full)
+                        .register(nic, gpu.allocate(8).memory(), Access.ALL)
+                        .region())
+                .isNotNull();
     }
 
     @Test

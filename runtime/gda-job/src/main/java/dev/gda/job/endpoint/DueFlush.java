@@ -37,7 +37,10 @@ final class DueFlush {
     }
 
     void postIfDue() {
-        replace(null);
+        // In this order: a note is cleared under the lock, which is held until its flush is posted.
+        if (written != null || posting.isLocked()) {
+            replace(null);
+        }
     }
 
     private void replace(@Nullable Place next) {
