@@ -14,4 +14,9 @@ public interface Progress {
      * device's own thread takes over at once.
      */
     boolean rest();
+
+    /** Tells whether more is likely to arrive within microseconds, so that a caller with a core of its own should keep it. */
+    default boolean isBusy() {
+        return false;
+    }
 }

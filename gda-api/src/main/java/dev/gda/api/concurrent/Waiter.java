@@ -138,8 +138,7 @@ public final class Waiter {
         if (wait < SPINS - 1) {
             // A poll is a system call, so these steps outlast a round trip over TCP. Yielding sooner would hand a whole
             // time slice to any busy thread, once for every operation.
-            poll();
-            Thread.onSpinWait();
+            spin();
             return wait + 1;
         }
         return yieldOrSleep(wait < SPINS ? now() : wait, limitNanos);
@@ -226,9 +225,8 @@ public final class Waiter {
                 || (waited >= YIELD_NANOS && watcher != null && watcher.isAsking())) {
             return wait | NEEDS_REPORT;
         }
-        if (ownCore != null && ownCore.spins(now, waited)) {
-            Thread.onSpinWait();
-            poll();
+        if (ownCore != null && (ownCore.spins(now, waited) || isServing())) {
+            spin();
         } else if (waited < YIELD_NANOS || !mayRest()) {
             giveWay();
             if (ownCore != null) {
@@ -242,6 +240,25 @@ public final class Waiter {
             LockSupport.parkNanos(Math.min(waited / 16, LONGEST_SLEEP_NANOS));
         }
         return wait;
+    }
+
+    /** A poll is a system call, so a pause after it would only delay what has come. */
+    private void spin() {
+        if (driven.length == 0) {
+            Thread.onSpinWait();
+        } else {
+            poll();
+        }
+    }
+
+    /** A yield between two requests of a peer would delay the second. */
+    private boolean isServing() {
+        for (Progress progress : driven) {
+            if (progress.isBusy()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     private boolean mayRest() {

@@ -18,12 +18,19 @@ final class UcxQueuePair extends AbstractQueuePair {
     private final ProgressEngine engine;
     private final Session session;
     private final AmRequester requester;
+    private final int longRun;
+
+    /** The counts of requests up to the last that is signalled, and up to the last such that asked for no answer. */
+    private long signalled;
+
+    private long unasked;
 
     UcxQueuePair(AbstractDevice device, ProgressEngine engine, QueuePairOptions options) {
         super(device, options);
         this.engine = engine;
         session = new Session(engine.regions(), options);
         requester = session.requester;
+        longRun = options.depth() / 2;
         engine.change(() -> engine.router().add(session));
     }
 
@@ -70,8 +77,7 @@ final class UcxQueuePair extends AbstractQueuePair {
 
     @Override
     protected void writeLong(long value, long remoteAddress, int remoteKey, int flags) {
-        requester.writeInline(written(), value);
-        write(AmPacket.PUT | AmRequester.INLINE, flags, 0, 0, remoteAddress, remoteKey, Long.BYTES, Long.BYTES);
+        write(AmPacket.PUT | AmRequester.WORD, flags, 0, 0, remoteAddress, remoteKey, Long.BYTES, value);
     }
 
     @Override
@@ -108,6 +114,10 @@ final class UcxQueuePair extends AbstractQueuePair {
     protected void reap() {
         if (requester.done() <= completed()) {
             engine.poll();
+        }
+        if (requester.done() < unasked && unasked <= rung()) {
+            unasked = 0;
+            engine.ask(session);
         }
         AmRequester.Failure failure = requester.failure(); // read first, since it makes the count final
         long done = requester.done();
@@ -168,10 +178,24 @@ final class UcxQueuePair extends AbstractQueuePair {
         return next;
     }
 
+    /**
+     * A signal after a long run of posts mostly serves to free their slots. If the peer's own packets have been doing that,
+     * an answer would be one packet more for nothing, so {@link #reap} asks only if it finds that somebody waits.
+     */
+    private boolean needsAnswer() {
+        long run = written() + 1 - signalled;
+        signalled += run;
+        if (run < longRun || signalled - requester.done() > run / 2) {
+            return true;
+        }
+        unasked = signalled;
+        return false;
+    }
+
     private void write(
             int kind, int flags, long local, int localKey, long remote, int remoteKey, long first, long second) {
         int options = kind
-                | ((flags & SIGNALLED) != 0 ? AmRequester.WANTS_ANSWER : 0)
+                | ((flags & SIGNALLED) != 0 && needsAnswer() ? AmRequester.WANTS_ANSWER : 0)
                 | ((flags & FENCED) != 0 ? AmRequester.FENCED : 0);
         requester.write(written(), options, local, localKey, remote, remoteKey, first, second);
     }

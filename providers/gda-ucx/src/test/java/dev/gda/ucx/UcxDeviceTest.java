@@ -9,6 +9,7 @@ import dev.gda.api.Device;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
+import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.Settings;
@@ -30,8 +31,12 @@ import org.junit.jupiter.api.Test;
 class UcxDeviceTest {
     private static final long SIZE = 32 << 20;
     private static final VarHandle WORD = JAVA_LONG.varHandle();
-    private static final Settings SETTINGS =
-            Settings.builder().timeout(Duration.ofSeconds(60)).build();
+
+    /** No liveness probe asks for an answer that the provider forgot to ask for. */
+    private static final Settings SETTINGS = Settings.builder()
+            .timeout(Duration.ofSeconds(60))
+            .set("liveness", "3600s")
+            .build();
 
     private Device here;
     private Device there;
@@ -83,6 +88,24 @@ class UcxDeviceTest {
                 queuePair.putLong(++value, remote.address(), remote.key(), Post.DEFAULT);
             }
             awaitWord(target.segment(), 0, value);
+        }
+    }
+
+    /** The peer's packets report all but the last, so that one does not ask for an answer until somebody waits. */
+    @Test
+    void aQuietEndsWhereverTheRoutineSignalFalls() {
+        RemoteRegion remote = here.importRegion(there.allocate(Long.BYTES).descriptor());
+        RemoteRegion back = there.importRegion(local.descriptor());
+        int routine = QueuePairOptions.DEFAULT.depth() / 2;
+        for (int posts = routine - 2; posts <= routine + 1; posts++) {
+            for (int i = 1; i < posts; i++) {
+                queuePair.putLong(i, remote.address(), remote.key(), Post.DEFAULT);
+                otherEnd.atomicFetchAdd(back.address(), back.key(), 1, Post.DEFAULT);
+            }
+            queuePair.putLong(posts, remote.address(), remote.key(), Post.DEFAULT);
+            queuePair.quiet();
+            assertThat(queuePair.atomicFetchAdd(remote.address(), remote.key(), 0, Post.DEFAULT))
+                    .isEqualTo(posts);
         }
     }
 

@@ -237,18 +237,9 @@ final class StepBuffer {
             // Release, paired with the acquire in hasArrived: the receiver then sees the header and the payload.
             storeRelease(peer.words, at + NUMBER, number);
         } else {
-            // Two puts, since the bytes of one land in any order.
-            long header = ScratchLayout.header(me, number);
-            remote.put(
-                    scratch,
-                    RemoteOps.NO_BLOCK,
-                    header + CALL,
-                    outgoing,
-                    CALL,
-                    BODY + bodyBytes - CALL,
-                    peer.worldPe,
-                    RemoteOps.MORE_FOLLOWS);
-            remote.putWord(scratch, RemoteOps.NO_BLOCK, header + NUMBER, number, Long.BYTES, peer.worldPe);
+            int header = ScratchLayout.header(me, number);
+            remote.putHeader(
+                    scratch.on(peer.worldPe, header), header, number, outgoing, BODY + bodyBytes, peer.worldPe);
         }
     }
 

@@ -78,6 +78,26 @@ public final class RemoteOps implements AutoCloseable {
         }
     }
 
+    /**
+     * Writes a header of the library's own, which lies in one registration: all but its first word, and then that word.
+     * Those are two puts, since the bytes of one land in any order.
+     */
+    public void putHeader(PeerMemory target, long at, long first, MemorySegment header, int bytes, int pe) {
+        PosterFlag held = endpoints.enter();
+        try {
+            Endpoint endpoint = endpoints.to(pe);
+            long remote = target.address() + at;
+            for (int done = Long.BYTES, piece; done < bytes; done += piece) {
+                piece = Math.min(bytes - done, endpoint.data().capabilities().inlineLimit());
+                endpoint.putInline(header, done, remote + done, target.key(), piece, Post.DEFER_DOORBELL);
+            }
+            endpoint.putValue(first, Long.BYTES, remote, target.key(), Post.DEFAULT);
+            endpoint.reclaimSource();
+        } finally {
+            endpoints.leave(held);
+        }
+    }
+
     /** Writes the low {@code bytes} of {@code value}. */
     public void putWord(RemoteSpace space, MemorySegment block, long at, long value, int bytes, int pe) {
         PosterFlag held = endpoints.enter();

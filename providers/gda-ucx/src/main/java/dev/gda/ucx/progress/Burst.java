@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * does, so such requests are worth collecting; the first few still go at once. Guarded by the engine's lock.
  */
 final class Burst {
-    static final int SENT_AT_ONCE = 4;
+    static final int SENT_AT_ONCE = 3;
     static final long GAP_NANOS = MICROSECONDS.toNanos(2);
 
     private @Nullable QpContext session;

@@ -4,7 +4,7 @@ import dev.gda.api.Status;
 import dev.gda.api.base.RegionTable;
 import dev.gda.ucx.progress.UcpEndpoint.Session;
 import dev.gda.ucx.protocol.AmPacket;
-import dev.gda.ucx.protocol.RawMemory;
+import dev.gda.ucx.protocol.ReceivedPacket;
 import dev.gda.ucx.ucp.Ucp;
 import dev.gda.ucx.ucp.UcpConfig;
 import dev.gda.ucx.ucp.Worker;
@@ -23,6 +23,7 @@ public final class PacketRouter implements Worker.Listener {
     private final List<UcpEndpoint> links = new ArrayList<>();
     private final ArrayDeque<UcpEndpoint> busy = new ArrayDeque<>();
     private final SendBuffers staging = new SendBuffers();
+    private final ReceivedPacket received = new ReceivedPacket();
     private final Worker worker;
     private final AmPacket packet;
     private final String address;
@@ -98,8 +99,8 @@ public final class PacketRouter implements Worker.Listener {
 
     /** Receives and then sends. Returns whether anything moved. */
     boolean progress() {
-        boolean received = worker.progress();
-        return flush() || received;
+        boolean moved = worker.progress();
+        return flush() || moved;
     }
 
     /** Gives each busy link one turn. Returns whether anything moved. */
@@ -170,19 +171,19 @@ public final class PacketRouter implements Worker.Listener {
 
     @Override
     public void onMessage(long header, long headerBytes, long payload, long payloadBytes) {
-        if (headerBytes < AmPacket.HEAD_BYTES) {
+        if (!received.read(header, headerBytes, payload, payloadBytes)) {
             return;
         }
-        long from = RawMemory.getLong(header + AmPacket.FROM);
-        Session session = sessions.find(RawMemory.getLong(header + AmPacket.TO));
+        long from = received.from();
+        Session session = sessions.find(received.to());
         if (session == null || session.hasEnded() || (session.peerToken != from && session.peerToken != 0)) {
-            onStray(header);
+            onStray();
             return;
         }
         // The peer may connect and post first; the answers then wait for this side to connect.
         session.peerToken = from;
         try {
-            session.onPacket(header, headerBytes, payload, payloadBytes);
+            session.onPacket(received);
         } catch (RuntimeException e) {
             session.end(Status.GENERAL, e.toString());
         }
@@ -205,9 +206,9 @@ public final class PacketRouter implements Worker.Listener {
         }
     }
 
-    private void onStray(long header) {
-        UcpEndpoint link = linkTo(RawMemory.getLong(header + AmPacket.DEVICE));
-        int state = RawMemory.getByte(header + AmPacket.STATE);
+    private void onStray() {
+        UcpEndpoint link = linkTo(received.device());
+        int state = received.state();
         if (link == null) {
             return;
         }
@@ -216,12 +217,7 @@ public final class PacketRouter implements Worker.Listener {
             link.onPeerClosed();
             schedule(link);
         } else if (state != AmPacket.CLOSED) {
-            tell(
-                    link,
-                    AmPacket.CLOSED,
-                    RawMemory.getLong(header + AmPacket.FROM),
-                    RawMemory.getLong(header + AmPacket.TO),
-                    0);
+            tell(link, AmPacket.CLOSED, received.from(), received.to(), 0);
         }
     }
 

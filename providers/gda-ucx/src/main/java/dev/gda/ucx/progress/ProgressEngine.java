@@ -30,11 +30,25 @@ public final class ProgressEngine implements Progress {
     /** A caller that polled this recently is taken to be polling still. */
     private static final long POLLING_NANOS = MICROSECONDS.toNanos(250);
 
-    /** How often the progress thread looks whether callers still poll, and so the longest that nobody does. */
+    /** How often the progress thread looks whether callers still poll, and so how long nobody may. */
     private static final long STAND_BY_NANOS = MILLISECONDS.toNanos(1);
+
+    /**
+     * Each look interrupts a rank that shares the core, which adds some 3% to its latency. So once callers have polled for long and left nothing
+     * undone, the stand-by grows with that time, up to this.
+     */
+    private static final long LONGEST_STAND_BY_NANOS = MILLISECONDS.toNanos(4);
+
+    private static final int STAND_BY_SHARE = 16;
 
     /** Waiting callers go on polling for this long after the last traffic. */
     private static final long TRAFFIC_NANOS = MILLISECONDS.toNanos(1);
+
+    /** A peer that asks one thing after another does so within this time. */
+    private static final long BUSY_NANOS = MICROSECONDS.toNanos(70);
+
+    /** The times of the last poll and traffic may lag by this much, which spares most polls a locked instruction. */
+    private static final long STAMP_NANOS = MICROSECONDS.toNanos(20);
 
     private static final long LEAVE_NANOS = MILLISECONDS.toNanos(1000);
     private static final long LEAVE_POLL_NANOS = MICROSECONDS.toNanos(50);
@@ -55,12 +69,17 @@ public final class ProgressEngine implements Progress {
 
     private volatile long lastPoll = System.nanoTime() - POLLING_NANOS;
     private volatile long lastTraffic = System.nanoTime() - TRAFFIC_NANOS;
-    private volatile boolean callerInside;
     private volatile boolean standingBy;
+    private volatile long unneededSince = System.nanoTime();
+    private volatile boolean dozing;
     private volatile boolean closed;
 
     /** Whether the progress thread sleeps on the worker's descriptor. Guarded by the lock. */
     private boolean asleep;
+
+    // Whether a poll has moved something since the last ring, and a send since the last poll. Guarded by the lock.
+    private boolean answering;
+    private boolean sentUnstamped;
 
     public ProgressEngine(PacketRouter router, String name, Duration liveness) {
         this.router = router;
@@ -88,11 +107,26 @@ public final class ProgressEngine implements Progress {
 
     @Override
     public void poll() {
+        long now = System.nanoTime();
+        if (now - lastPoll > STAMP_NANOS) {
+            lastPoll = now;
+        }
         // Pollers give way to a thread that has something to post.
-        if (contenders.get() == 0 && tryLock()) {
-            drive(true);
-        } else {
-            lastPoll = System.nanoTime();
+        if (contenders.get() != 0 || !tryLock()) {
+            return;
+        }
+        try {
+            boolean moved = !closed && router.progress();
+            if (moved) {
+                answering = true;
+                beforeLeaving(true);
+            }
+            if ((moved || sentUnstamped) && now - lastTraffic > STAMP_NANOS) {
+                lastTraffic = now;
+            }
+            sentUnstamped = false;
+        } finally {
+            unlock();
         }
     }
 
@@ -109,17 +143,33 @@ public final class ProgressEngine implements Progress {
         return true;
     }
 
+    @Override
+    public boolean isBusy() {
+        return System.nanoTime() - lastTraffic < BUSY_NANOS;
+    }
+
     /** Sends a session's first {@code written} requests: now, or within a burst by the end of the stand-by. */
     public void ring(Session session, long written) {
         lock();
         session.requester.ring(written);
         router.schedule(session);
-        long now = System.nanoTime();
-        if (burst.continuesWith(session, now) && standingBy && session.requester.mayCollectMore()) {
+        if (answering) {
+            // No burst outlasts the taking of a packet, so a caller that only answers is spared the clock.
+            answering = false;
+            send();
+            return;
+        }
+        try {
+            long now = System.nanoTime();
+            if (burst.continuesWith(session, now) && standingBy && session.requester.mayCollectMore()) {
+                keepAlert();
+            } else {
+                flushLinks();
+                now = System.nanoTime();
+            }
             burst.returned(now);
+        } finally {
             unlock();
-        } else {
-            drive(false);
         }
     }
 
@@ -136,7 +186,15 @@ public final class ProgressEngine implements Progress {
     public void flush(Session session) {
         lock();
         router.schedule(session);
-        drive(false);
+        send();
+    }
+
+    /** Has the peer say how far it has got with a session's requests. */
+    public void ask(Session session) {
+        lock();
+        session.requester.probe();
+        router.schedule(session);
+        send();
     }
 
     /** Runs a change that is off the data path under the lock, and sends what it has to tell. */
@@ -145,7 +203,7 @@ public final class ProgressEngine implements Progress {
         try {
             return change.get();
         } finally {
-            drive(false);
+            send();
         }
     }
 
@@ -175,31 +233,40 @@ public final class ProgressEngine implements Progress {
         }
     }
 
-    /** A caller's turn. Takes over the lock and releases it. */
-    private void drive(boolean receive) {
-        callerInside = true;
+    /** Sends what is scheduled. Takes over the lock and releases it. */
+    private void send() {
         try {
-            if (closed) {
-                return;
-            }
-            boolean moved = receive ? router.progress() : router.flush();
-            long now = System.nanoTime();
-            if (receive) {
-                lastPoll = now;
-            } else {
-                burst.returned(now);
-            }
-            if (moved) {
-                lastTraffic = now;
-            }
-            // The caller may not come back, and the descriptor does not show what it leaves undone.
-            if (asleep && moved && (receive || !router.isIdle())) {
-                asleep = false;
-                router.worker().signal();
-            }
+            flushLinks();
         } finally {
-            callerInside = false;
             unlock();
+        }
+    }
+
+    private void flushLinks() {
+        if (!closed && router.flush()) {
+            sentUnstamped = true;
+            beforeLeaving(false);
+        }
+    }
+
+    /** A caller that has moved something may not come back, and the descriptor does not show what it leaves undone. */
+    private void beforeLeaving(boolean received) {
+        boolean idle = router.isIdle();
+        if (asleep && (received || !idle)) {
+            asleep = false;
+            router.worker().signal();
+        }
+        if (!idle) {
+            keepAlert();
+        }
+    }
+
+    /** Has the progress thread look soon, since the caller leaves something to send. */
+    private void keepAlert() {
+        if (dozing) {
+            unneededSince = System.nanoTime();
+            dozing = false;
+            LockSupport.unpark(thread);
         }
     }
 
@@ -219,21 +286,27 @@ public final class ProgressEngine implements Progress {
                 if (tick) {
                     nextTick = now + tickNanos;
                 }
-                if (!tick && (callerInside || now - lastPoll < POLLING_NANOS)) {
-                    standBy();
-                } else if (takeTurn(tick, silence)) {
+                if (!tick && (locked.get() || now - lastPoll < POLLING_NANOS)) {
+                    standBy(now);
+                    continue;
+                }
+                if (takeTurn(tick, silence)) {
                     long millis = Math.min(NANOSECONDS.toMillis(nextTick - now) + 1, Integer.MAX_VALUE);
                     Libc.invoke(poll, state, descriptor.address(), 1, millis, 0, 0, 0);
                 }
+                unneededSince = System.nanoTime();
             }
         }
     }
 
-    private void standBy() {
+    private void standBy(long now) {
+        long nanos = Math.clamp((now - unneededSince) / STAND_BY_SHARE, STAND_BY_NANOS, LONGEST_STAND_BY_NANOS);
+        dozing = nanos > STAND_BY_NANOS;
         standingBy = true;
         var _ = Thread.interrupted(); // or parking would return at once, for ever
-        LockSupport.parkNanos(STAND_BY_NANOS);
+        LockSupport.parkNanos(nanos);
         standingBy = false;
+        dozing = false;
     }
 
     /** The progress thread's turn. Returns whether it may sleep on the descriptor. */

@@ -1,6 +1,6 @@
 package dev.gda.ucx.protocol;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
@@ -17,12 +17,13 @@ public final class AmRequester {
     public static final int FENCED = 1 << 9;
     public static final int INLINE = 1 << 10;
     public static final int MARKER = 1 << 11;
+    public static final int WORD = 1 << 12; // a put of the second operand
 
     /** Why the request numbered {@link #done} will never complete. */
     public record Failure(Status status, String detail) {}
 
     private static final int MOST_COLLECTED = 32;
-    private static final int KIND_MASK = 0xff;
+    private static final long PLENTY_DUE = 8L * AmPacket.MAX_PAYLOAD_BYTES;
     private static final int WORDS = 6;
     private static final int OPTIONS = 0;
     private static final int KEYS = 1;
@@ -34,15 +35,19 @@ public final class AmRequester {
     private final AccessControl regions;
     private final int slots;
     private final long[] requests;
-    private final MemorySegment inline;
+    private final byte[] inline;
 
     // Each of these counts requests: done <= sent <= rung.
     private volatile long done;
     private long sent;
     private long rung;
 
+    /** The slot of the request numbered {@link #sent}, which saves divisions. */
+    private int next;
+
     private long sentOfNext;
     private int reads;
+    private long bytesDue;
     private long messages;
     private long messageLimit;
     private boolean wantsAnswer;
@@ -54,7 +59,7 @@ public final class AmRequester {
         this.regions = regions;
         this.slots = slots;
         requests = new long[slots * WORDS];
-        inline = MemorySegment.ofArray(new byte[slots * AmPacket.INLINE_LIMIT]);
+        inline = new byte[slots * AmPacket.INLINE_LIMIT];
     }
 
     /** The operands are those of the kind's record; a put or send has its length in both. */
@@ -70,11 +75,7 @@ public final class AmRequester {
     }
 
     public void writeInline(long request, MemorySegment source, long offset, int bytes) {
-        MemorySegment.copy(source, offset, inline, inlineOffset(request), bytes);
-    }
-
-    public void writeInline(long request, long value) {
-        inline.set(JAVA_LONG_UNALIGNED, inlineOffset(request), value);
+        MemorySegment.copy(source, JAVA_BYTE, offset, inline, slotOf(request) * AmPacket.INLINE_LIMIT, bytes);
     }
 
     public boolean isMarker(long request) {
@@ -101,7 +102,7 @@ public final class AmRequester {
     /** Returns whether the requests that were just rung would gain by sharing a packet with later ones. */
     public boolean mayCollectMore() {
         int options = options(rung - 1);
-        boolean large = (options & KIND_MASK) == AmPacket.PUT
+        boolean large = (options & AmPacket.KIND_MASK) == AmPacket.PUT
                 && requests[slotOf(rung - 1) * WORDS + FIRST] > AmPacket.COPY_LIMIT;
         return rung - sent < MOST_COLLECTED && (options & WANTS_ANSWER) == 0 && !large;
     }
@@ -120,40 +121,65 @@ public final class AmRequester {
     }
 
     boolean hasOutput() {
-        return failure == null && (wantsAnswer || (sent < rung && !nextIsRefused && !mustWait(options(sent))));
+        return failure == null && (wantsAnswer || (maySendNext() && !awaitsMoreGets()));
+    }
+
+    /**
+     * A stream of gets is topped up after each packet of replies. While the peer has plenty left to send, those few can
+     * wait for more, and each of its packets brings the question up again.
+     */
+    private boolean awaitsMoreGets() {
+        return bytesDue > PLENTY_DUE
+                && rung - sent < reads / 4
+                && (requests[next * WORDS + OPTIONS] & AmPacket.KIND_MASK) == AmPacket.GET;
     }
 
     /** Adds what fits, and returns whether the peer must answer this packet. */
     boolean fill(AmPacket packet) {
-        while (failure == null && sent < rung && !nextIsRefused && !mustWait(options(sent)) && addNext(packet)) {
-            int options = options(sent++);
-            int kind = options & KIND_MASK;
-            reads += AmPacket.isRead(kind) ? 1 : 0;
-            messages += kind == AmPacket.SEND ? 1 : 0;
-            wantsAnswer |= (options & WANTS_ANSWER) != 0;
-            sentOfNext = 0;
+        while (maySendNext() && failure == null && addNextPiece(packet)) {
+            if (sentOfNext == 0) {
+                int options = (int) requests[next * WORDS + OPTIONS];
+                int kind = options & AmPacket.KIND_MASK;
+                if (AmPacket.isRead(kind)) {
+                    reads++;
+                    bytesDue += resultBytes(next * WORDS);
+                }
+                messages += kind == AmPacket.SEND ? 1 : 0;
+                wantsAnswer |= (options & WANTS_ANSWER) != 0;
+                sent++;
+                next = next + 1 == slots ? 0 : next + 1;
+            }
         }
         boolean answer = wantsAnswer;
         wantsAnswer = false;
         return answer;
     }
 
-    /** Lands part of a result. Returns false if no such result is due. */
-    boolean onReply(long request, long offset, long data, long bytes) {
+    /** Lands part of a result. Returns false if no such result is due. Its copy may be left to {@code later}. */
+    boolean onReply(long request, long offset, long data, long bytes, CopyList later) {
         if (failure != null) {
             return true;
         }
-        if (request < done || request >= sent || !AmPacket.isRead(options(request) & KIND_MASK)) {
+        if (request < done || request >= sent) {
             return false;
         }
         int at = slotOf(request) * WORDS;
         long total = resultBytes(at);
-        if (offset < 0 || offset > total - bytes) {
+        if (!AmPacket.isRead((int) requests[at + OPTIONS] & AmPacket.KIND_MASK)
+                || offset < 0
+                || offset > total - bytes) {
             return false;
         }
         long to = bytes == 0 ? 0 : requests[at + LOCAL] + offset;
         LocalMemory region = regions.find(localKey(at), to, bytes, AccessControl.LOCAL_WRITE);
-        if (region != null && RawMemory.store(data, region, to, bytes)) {
+        boolean putOff = region != null && !region.mayShrink() && bytes > AmPacket.INLINE_LIMIT;
+        if (putOff) {
+            later.add(data, to, bytes);
+        } else {
+            later.run();
+        }
+        if (putOff || (region != null && RawMemory.store(data, region, to, bytes))) {
+            bytesDue -= bytes;
             reads -= offset + bytes == total ? 1 : 0;
         } else {
             done = request; // replies come in order, so all before it have succeeded
@@ -178,22 +204,26 @@ public final class AmRequester {
         messageLimit = Math.max(messageLimit, limit);
     }
 
-    private boolean mustWait(int options) {
-        int kind = options & KIND_MASK;
-        return ((options & FENCED) != 0 && reads > 0)
-                || (AmPacket.isRead(kind) && reads >= AmPacket.MAX_READS)
-                || (kind == AmPacket.SEND && messages >= messageLimit);
+    private boolean maySendNext() {
+        if (sent == rung || nextIsRefused) {
+            return false;
+        }
+        int options = (int) requests[next * WORDS + OPTIONS];
+        int kind = options & AmPacket.KIND_MASK;
+        return ((options & FENCED) == 0 || reads == 0)
+                && (reads < AmPacket.MAX_READS || !AmPacket.isRead(kind))
+                && (kind != AmPacket.SEND || messages < messageLimit);
     }
 
-    /** Returns whether the next request is now in the packet to its last byte. */
-    private boolean addNext(AmPacket packet) {
-        int at = slotOf(sent) * WORDS;
-        int options = options(sent);
-        int kind = options & KIND_MASK;
+    /** Returns whether any of the next request fitted. If that was its last piece, {@link #sentOfNext} is 0 again. */
+    private boolean addNextPiece(AmPacket packet) {
+        int at = next * WORDS;
+        int options = (int) requests[at + OPTIONS];
+        int kind = options & AmPacket.KIND_MASK;
         int key = (int) requests[at + KEYS];
         long remote = requests[at + REMOTE];
         long first = requests[at + FIRST];
-        if (kind == AmPacket.PUT && (options & INLINE) == 0) {
+        if (kind == AmPacket.PUT && (options & (INLINE | WORD)) == 0) {
             long left = first - sentOfNext;
             long source = left == 0 ? 0 : requests[at + LOCAL] + sentOfNext;
             LocalMemory region = regions.find(localKey(at), source, left, AccessControl.LOCAL_READ);
@@ -204,20 +234,24 @@ public final class AmRequester {
                 refusal = region == null ? "" : "the source is a mapped file that has been cut short";
                 return refuseNext();
             }
-            sentOfNext += Math.max(0, added);
-            return added == left;
+            if (added != AmPacket.FULL) {
+                sentOfNext = added == left ? 0 : sentOfNext + added;
+            }
+            return added != AmPacket.FULL;
         }
         if (AmPacket.isRead(kind)
                 && regions.find(localKey(at), requests[at + LOCAL], resultBytes(at), AccessControl.LOCAL_WRITE)
                         == null) {
             return refuseNext();
         }
-        long dataBytes = (options & INLINE) == 0 ? 0 : first;
-        if (!packet.hasRoom(dataBytes)) {
+        int inlineBytes = (options & INLINE) == 0 ? 0 : (int) first;
+        if (!packet.hasRoom(inlineBytes)) {
             return false;
         }
-        long data = packet.add(kind, key, remote, first, requests[at + SECOND], dataBytes);
-        RawMemory.write(inline, inlineOffset(sent), data, dataBytes);
+        packet.add(kind | ((options & WORD) == 0 ? 0 : AmPacket.IN_RECORD), key, remote, first, requests[at + SECOND]);
+        if (inlineBytes > 0) {
+            packet.addInline(inline, next * AmPacket.INLINE_LIMIT, inlineBytes);
+        }
         return true;
     }
 
@@ -236,7 +270,7 @@ public final class AmRequester {
     }
 
     private long resultBytes(int at) {
-        return (requests[at + OPTIONS] & KIND_MASK) == AmPacket.GET ? requests[at + FIRST] : Long.BYTES;
+        return (requests[at + OPTIONS] & AmPacket.KIND_MASK) == AmPacket.GET ? requests[at + FIRST] : Long.BYTES;
     }
 
     private int localKey(int at) {
@@ -245,10 +279,6 @@ public final class AmRequester {
 
     private int options(long request) {
         return (int) requests[slotOf(request) * WORDS + OPTIONS];
-    }
-
-    private long inlineOffset(long request) {
-        return (long) slotOf(request) * AmPacket.INLINE_LIMIT;
     }
 
     private int slotOf(long request) {

@@ -50,7 +50,9 @@ public final class AmResponder {
     /** Returns the message limit, for a packet that is about to tell it. */
     long announceLimit() {
         long limit = messageLimit();
-        announcedLimit = limit;
+        if (limit != announcedLimit) {
+            announcedLimit = limit;
+        }
         return limit;
     }
 
@@ -90,10 +92,7 @@ public final class AmResponder {
     /** Adds the replies that fit. The packet's head answers for everything else. */
     void fill(AmPacket packet) {
         answerOwed = false;
-        while (hasReplies() && addNextReply(packet)) {
-            repliesSent++;
-            sentOfNext = 0;
-        }
+        while (hasReplies() && addNextPiece(packet)) {}
     }
 
     private void put(int key, long address, long remaining, long bytes, long data) {
@@ -159,15 +158,16 @@ public final class AmResponder {
         replies[at + BYTES] = bytes;
     }
 
-    /** Returns whether the next reply is now in the packet to its last byte. */
-    private boolean addNextReply(AmPacket packet) {
+    /** Returns whether any of the next reply fitted. */
+    private boolean addNextPiece(AmPacket packet) {
         int at = nextReply();
         long request = replies[at + REQUEST];
         if (replies[at + BYTES] == ATOMIC_RESULT) {
-            if (!packet.hasRoom(Long.BYTES)) {
+            if (!packet.hasRoom(0)) {
                 return false;
             }
-            RawMemory.setLong(packet.add(AmPacket.REPLY, 0, request, 0, Long.BYTES, Long.BYTES), replies[at + SOURCE]);
+            packet.add(AmPacket.REPLY | AmPacket.IN_RECORD, 0, request, 0, replies[at + SOURCE]);
+            repliesSent++;
             return true;
         }
         long left = replies[at + BYTES] - sentOfNext;
@@ -183,8 +183,13 @@ public final class AmResponder {
             state = AmPacket.DENIED;
             return false;
         }
-        sentOfNext += Math.max(0, added);
-        return added == left;
+        if (added == left) {
+            repliesSent++;
+            sentOfNext = 0;
+        } else if (added != AmPacket.FULL) {
+            sentOfNext += added;
+        }
+        return added != AmPacket.FULL;
     }
 
     /** Returns how many messages the peer may have sent in all. */

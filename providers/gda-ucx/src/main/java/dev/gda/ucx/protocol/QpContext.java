@@ -42,34 +42,39 @@ public class QpContext {
     public void fill(AmPacket packet, long device) {
         packet.begin(peerToken, token, device);
         // The two halves take turns at the payload, so that a stream of one kind cannot starve the other.
-        boolean repliesFirst = sequenceOut % 2 == 0;
-        if (repliesFirst) {
-            responder.fill(packet);
-        }
-        boolean wantsAnswer = requester.fill(packet);
-        if (!repliesFirst) {
-            responder.fill(packet);
+        // Each is called from one place, or the JIT would compile it twice.
+        boolean wantsAnswer = false;
+        for (int turn = 0; turn < 2; turn++) {
+            if (((sequenceOut + turn) & 1) == 0) {
+                responder.fill(packet);
+            } else {
+                wantsAnswer = requester.fill(packet);
+            }
         }
         packet.finish(sequenceOut++, responder.state(), responder.done(), responder.announceLimit(), wantsAnswer);
     }
 
-    /** Takes a packet that has a whole head. If that ends the context, the peer has yet to be told. */
-    public void onPacket(long header, long headerBytes, long payload, long payloadBytes) {
-        int state = RawMemory.getByte(header + AmPacket.STATE);
-        long done = RawMemory.getLong(header + AmPacket.DONE);
+    /** Takes a packet. If that ends the context, the peer has yet to be told. */
+    public void onPacket(ReceivedPacket packet) {
+        int state = packet.state();
+        long done = packet.words[AmPacket.DONE];
         if (state == AmPacket.CLOSED) {
             requester.onDone(done);
             end(Status.RETRIES_EXCEEDED, "its queue pair is closed or has failed");
             return;
         }
-        if (RawMemory.getInt(header + AmPacket.SEQUENCE) != sequenceIn++
-                || !takeRecords(header + AmPacket.HEAD_BYTES, header + headerBytes, payload, payloadBytes)
-                || !requester.onDone(done)) {
+        boolean sound;
+        try {
+            sound = packet.sequence() == sequenceIn++ && takeRecords(packet);
+        } finally {
+            packet.results.run();
+        }
+        if (!sound || !requester.onDone(done)) {
             end(Status.BAD_RESPONSE, "a packet was malformed or out of order");
             return;
         }
-        requester.allowMessages(RawMemory.getLong(header + AmPacket.MESSAGE_LIMIT));
-        if (RawMemory.getByte(header + AmPacket.WANTS_ANSWER) != 0) {
+        requester.allowMessages(packet.words[AmPacket.MESSAGE_LIMIT]);
+        if (packet.wantsAnswer()) {
             responder.oweAnswer();
         }
         if (state != AmPacket.OPEN) {
@@ -77,32 +82,48 @@ public class QpContext {
         }
     }
 
-    private boolean takeRecords(long first, long end, long payload, long payloadBytes) {
-        long record = first;
-        long taken = 0;
-        while (end - record >= AmPacket.RECORD_BYTES) {
-            int kind = RawMemory.getByte(record + AmPacket.KIND);
-            long second = RawMemory.getLong(record + AmPacket.SECOND);
-            long next = record + AmPacket.RECORD_BYTES;
-            long data = next;
+    private boolean takeRecords(ReceivedPacket packet) {
+        long[] words = packet.words;
+        int end = packet.wordCount();
+        long inHeader = (long) end * Long.BYTES;
+        long inPayload = 0;
+        if (inHeader > packet.headerBytes) {
+            return false;
+        }
+        int at = AmPacket.HEAD_WORDS;
+        for (; end - at >= AmPacket.RECORD_WORDS; at += AmPacket.RECORD_WORDS) {
+            long tag = words[at + AmPacket.TAG];
+            int kind = (int) tag & AmPacket.KIND_MASK;
+            long second = words[at + AmPacket.SECOND];
+            long data = 0;
             if (AmPacket.carriesData(kind)) {
-                boolean inPayload = RawMemory.getByte(record + AmPacket.IN_PAYLOAD) != 0;
-                if (second < 0 || second > (inPayload ? payloadBytes - taken : end - next)) {
+                long room;
+                if ((tag & AmPacket.IN_RECORD) != 0) {
+                    data = packet.header + (long) (at + AmPacket.SECOND) * Long.BYTES;
+                    second = Long.BYTES;
+                    room = Long.BYTES;
+                } else if ((tag & AmPacket.IN_PAYLOAD) != 0) {
+                    data = packet.payload + inPayload;
+                    room = packet.payloadBytes - inPayload;
+                    inPayload += second;
+                } else {
+                    data = packet.header + inHeader;
+                    room = packet.headerBytes - inHeader;
+                    inHeader += second;
+                }
+                if (second < 0 || second > room) {
                     return false;
                 }
-                data = inPayload ? payload + taken : next;
-                taken += inPayload ? second : 0;
-                next += inPayload ? 0 : second;
             }
-            long address = RawMemory.getLong(record + AmPacket.ADDRESS);
-            long operand = RawMemory.getLong(record + AmPacket.FIRST);
+            long address = words[at + AmPacket.ADDRESS];
+            long first = words[at + AmPacket.FIRST];
             if (kind != AmPacket.REPLY) {
-                responder.onRequest(kind, RawMemory.getInt(record + AmPacket.KEY), address, operand, second, data);
-            } else if (!requester.onReply(address, operand, data, second)) {
+                packet.results.run();
+                responder.onRequest(kind, (int) (tag >> Integer.SIZE), address, first, second, data);
+            } else if (!requester.onReply(address, first, data, second, packet.results)) {
                 return false;
             }
-            record = next;
         }
-        return record == end && taken == payloadBytes;
+        return at == end && inHeader == packet.headerBytes && inPayload == packet.payloadBytes;
     }
 }

@@ -23,40 +23,37 @@ public final class RawMemory {
 
     private RawMemory() {}
 
-    public static byte getByte(long address) {
-        return ALL.get(JAVA_BYTE, address);
+    static void readWords(long address, long[] words, int count) {
+        MemorySegment.copy(ALL, JAVA_LONG_UNALIGNED, address, words, 0, count);
     }
 
-    static int getInt(long address) {
-        return ALL.get(JAVA_INT_UNALIGNED, address);
+    static void writeWords(long[] words, long address, int count) {
+        MemorySegment.copy(words, 0, ALL, JAVA_LONG_UNALIGNED, address, count);
     }
 
-    public static long getLong(long address) {
-        return ALL.get(JAVA_LONG_UNALIGNED, address);
-    }
-
-    static void setByte(long address, int value) {
-        ALL.set(JAVA_BYTE, address, (byte) value);
-    }
-
-    static void setInt(long address, int value) {
-        ALL.set(JAVA_INT_UNALIGNED, address, value);
-    }
-
-    static void setLong(long address, long value) {
-        ALL.set(JAVA_LONG_UNALIGNED, address, value);
+    static void writeBytes(byte[] from, int offset, long address, int bytes) {
+        MemorySegment.copy(from, offset, ALL, JAVA_BYTE, address, bytes);
     }
 
     static boolean offer(MessageQueue queue, int immediate, long address, long bytes) {
         return queue.offer(immediate, ALL, address, bytes);
     }
 
-    static void write(MemorySegment from, long offset, long address, long bytes) {
-        MemorySegment.copy(from, offset, ALL, address, bytes);
+    public static void copy(long from, long to, long bytes) {
+        // The form without layouts has loops for short copies, which are much more for the JIT to compile.
+        MemorySegment.copy(ALL, JAVA_BYTE, from, ALL, JAVA_BYTE, to, bytes);
     }
 
-    public static void copy(long from, long to, long bytes) {
-        MemorySegment.copy(ALL, from, ALL, to, bytes);
+    static byte getByte(long address) {
+        return ALL.get(JAVA_BYTE, address);
+    }
+
+    static boolean isWord(long address, long bytes) {
+        return bytes == Long.BYTES && address % Long.BYTES == 0;
+    }
+
+    static long loadWord(long address) {
+        return (long) WORD.getAcquire(ALL, address);
     }
 
     /** Copies out of a region that others may be changing. Returns false if it is a file that ends too early. */
@@ -64,11 +61,7 @@ public final class RawMemory {
         if (region.mayShrink()) {
             return copyFile(region, false, from, to, bytes);
         }
-        if (isWord(from, bytes)) {
-            setLong(to, (long) WORD.getAcquire(ALL, from));
-        } else {
-            copyWhole(from, to, bytes);
-        }
+        copyWhole(from, to, bytes);
         return true;
     }
 
@@ -79,7 +72,7 @@ public final class RawMemory {
         }
         // Release, paired with the acquire of a thread that waits for these bytes and then reads those put before them.
         if (isWord(to, bytes)) {
-            WORD.setRelease(ALL, to, getLong(from));
+            WORD.setRelease(ALL, to, ALL.get(JAVA_LONG_UNALIGNED, from));
         } else {
             VarHandle.releaseFence();
             copyWhole(from, to, bytes);
@@ -98,7 +91,7 @@ public final class RawMemory {
     /** Moves an int or a short in one access, so that an aligned one is never seen torn. */
     private static void copyWhole(long from, long to, long bytes) {
         if (bytes == Integer.BYTES) {
-            setInt(to, getInt(from));
+            ALL.set(JAVA_INT_UNALIGNED, to, ALL.get(JAVA_INT_UNALIGNED, from));
         } else if (bytes == Short.BYTES) {
             ALL.set(JAVA_SHORT_UNALIGNED, to, ALL.get(JAVA_SHORT_UNALIGNED, from));
         } else {
@@ -117,9 +110,5 @@ public final class RawMemory {
         } catch (MemoryFaultException cutShort) {
             return false;
         }
-    }
-
-    private static boolean isWord(long address, long bytes) {
-        return bytes == Long.BYTES && address % Long.BYTES == 0;
     }
 }
