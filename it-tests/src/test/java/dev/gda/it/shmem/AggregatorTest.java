@@ -12,8 +12,10 @@ import dev.gda.shmem.Compare;
 import dev.gda.shmem.PendingCollective;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SymmetricLongs;
+import dev.gda.shmem.Team;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
@@ -128,6 +130,45 @@ class AggregatorTest {
             }
             second.finish();
             assertThat(count[0]).isEqualTo(2L * items * shmem.myPe());
+        });
+    }
+
+    @Setup.OnEachPath
+    void aPeThatWaitsInAnotherWaySetsTheItemsAsideAndRunsNoHandler(Setup setup) {
+        int items = 50_000;
+        setup.launch(2, shmem -> {
+            boolean pushes = shmem.myPe() == 0;
+            SymmetricLongs words = shmem.mallocLongs(3);
+            MemorySegment block = words.segment();
+            Team other = shmem.world().splitStrided(0, 1, 2);
+            long[] sum = new long[1];
+            Aggregator<Long> aggregator = shmem.aggregator(Long.class, item -> sum[0] += item);
+            Runnable test = () -> {
+                while (!shmem.testLong(block, 8, Compare.EQ, 1)) {
+                    Thread.yield();
+                }
+            };
+            Runnable lock = () -> {
+                shmem.lock(block, 16);
+                shmem.unlock(block, 16);
+            };
+            if (pushes) {
+                shmem.lock(block, 16);
+            }
+            shmem.barrierAll();
+            for (Runnable meet : List.<Runnable>of(
+                    pushes ? () -> words.set(1, 0, 1) : () -> words.waitUntil(0, Compare.EQ, 1),
+                    pushes ? () -> words.set(1, 1, 1) : test,
+                    pushes ? () -> shmem.unlock(block, 16) : lock,
+                    other::sync)) {
+                for (long i = 1; pushes && i <= items; i++) {
+                    aggregator.push(1, i);
+                }
+                meet.run();
+                assertThat(sum[0]).isZero();
+            }
+            aggregator.finish();
+            assertThat(sum[0]).isEqualTo(pushes ? 0 : 4L * items * (items + 1) / 2);
         });
     }
 

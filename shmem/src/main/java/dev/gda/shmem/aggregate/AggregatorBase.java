@@ -120,6 +120,14 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
     }
 
     @Override
+    public final void setAside() {
+        parts.items.setAside();
+        if (parts.replies != null) {
+            parts.replies.setAside();
+        }
+    }
+
+    @Override
     public final boolean isUnfinished() {
         return parts.items.isUsed();
     }
@@ -144,8 +152,8 @@ abstract class AggregatorBase implements Aggregator<Object>, Pump.Client {
                 wait = waiter.report(
                         wait,
                         "PE " + link.pe + " to take the items of aggregator number " + parts.number
-                                + ", which it does in push, in finish and in collectives of the world team"
-                                + " (if it waits for this PE in another way, call finish before that)");
+                                + ", which it does in push, in finish and while it waits in this library"
+                                + " (if it polls in a loop of its own, or has set aside all that it may, call finish before that)");
             }
         }
     }

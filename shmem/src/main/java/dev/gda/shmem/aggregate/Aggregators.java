@@ -3,6 +3,7 @@ package dev.gda.shmem.aggregate;
 import dev.gda.api.GdaException;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
+import dev.gda.job.Job;
 import dev.gda.job.control.ThreadRanks;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.shmem.Aggregator;
@@ -18,9 +19,11 @@ import java.lang.reflect.Constructor;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes one PE's aggregators. */
@@ -43,6 +46,7 @@ public final class Aggregators {
     private final Calls calls;
     private final Pump pump;
     private final HopPlan plan;
+    private final AtomicLong roomAside;
     private long made;
 
     public Aggregators(Fabric fabric, Team team, Collectives world, WordWaits waits, Calls calls) {
@@ -52,7 +56,13 @@ public final class Aggregators {
         this.waits = waits;
         this.calls = calls;
         this.pump = new Pump(world, fabric.failure(), waits);
-        this.plan = new HopPlan(team.nPes(), team.myPe(), fabric.group().job()::host);
+        Job job = fabric.group().job();
+        this.plan = new HopPlan(team.nPes(), team.myPe(), job::host);
+        // The PEs of a host share its memory, and as threads one Java heap.
+        long neighbours = IntStream.range(0, job.size())
+                .filter(pe -> job.host(pe).equals(job.host(job.rank())))
+                .count();
+        this.roomAside = new AtomicLong(Runtime.getRuntime().maxMemory() / 4 / neighbours);
     }
 
     /** With a {@code reply} type, {@code receiver} gets what {@code answer} returns; otherwise it gets the items. */
@@ -66,7 +76,7 @@ public final class Aggregators {
         long bytes = Conveyor.bytes(plan, mapped);
         MemorySegment block = calls.malloc.apply(reply == null ? bytes : 2 * bytes);
         Context context = team.createContext();
-        Mailboxes mailboxes = new Mailboxes(block, context, waits);
+        Mailboxes mailboxes = new Mailboxes(block, context, waits, roomAside);
         AggregatorBase.Parts parts = new AggregatorBase.Parts(
                 fabric,
                 world,

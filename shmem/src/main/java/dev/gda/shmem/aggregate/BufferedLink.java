@@ -4,6 +4,8 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Queue;
 
 /**
  * Both directions between two PEs in one hop: a buffer that fills here, and a ring of slots at each end. A slot has a
@@ -39,6 +41,7 @@ final class BufferedLink {
     private final MemorySegment message;
     private final End here;
     private final End there;
+    private final Queue<MemorySegment> aside = new ArrayDeque<>(0);
     private long sent;
     private long sentBeforeRound;
     private long taken;
@@ -68,24 +71,41 @@ final class BufferedLink {
     }
 
     boolean hasMessage() {
-        return mailboxes.hasReached(signalWord(here, taken), taken + 1);
+        return !aside.isEmpty() || hasCome(taken);
     }
 
     /** Returns the stamp of the message that has come. */
     int stamp() {
-        return mailboxes.block().get(JAVA_INT_UNALIGNED, slot(here, taken) + STAMP);
+        return aside.isEmpty()
+                ? mailboxes.block().get(JAVA_INT_UNALIGNED, slot(here, taken) + STAMP)
+                : aside.element().get(JAVA_INT_UNALIGNED, STAMP);
     }
 
     /** Moves the message that has come to {@code into}, and returns its length. */
     int take(byte[] into) {
-        long slot = slot(here, taken);
-        int length = mailboxes.block().get(JAVA_INT_UNALIGNED, slot + LENGTH);
-        MemorySegment.copy(mailboxes.block(), JAVA_BYTE, slot, into, 0, Math.abs(length));
-        gotLast = length < 0;
-        if (++taken % HALF == 0) {
-            mailboxes.set(creditWord(there, taken / HALF), taken / HALF, pe);
+        int length;
+        if (aside.isEmpty()) {
+            length = takeSlot(into);
+        } else {
+            MemorySegment kept = aside.remove();
+            length = kept.get(JAVA_INT_UNALIGNED, LENGTH);
+            MemorySegment.copy(kept, JAVA_BYTE, 0, into, 0, Math.abs(length));
+            mailboxes.roomAside().addAndGet(buffer.length);
         }
+        gotLast = length < 0;
         return Math.abs(length);
+    }
+
+    /** If the peer has used all its credit, empties the slots, as far as this PE has room. */
+    void setAside() {
+        if (hasCome(taken / HALF * HALF + SLOTS - 1)) {
+            for (int n = 0; n < SLOTS && hasCome(taken) && mailboxes.roomAside().get() >= buffer.length; n++) {
+                byte[] kept = new byte[buffer.length];
+                mailboxes.roomAside().addAndGet(-buffer.length);
+                takeSlot(kept);
+                aside.add(MemorySegment.ofArray(kept));
+            }
+        }
     }
 
     void beginRound() {
@@ -97,6 +117,21 @@ final class BufferedLink {
     /** Returns whether any item has entered it in this round. */
     boolean isUsed() {
         return filled > HEADER_BYTES || sent > sentBeforeRound;
+    }
+
+    private boolean hasCome(long number) {
+        return mailboxes.hasReached(signalWord(here, number), number + 1);
+    }
+
+    /** Returns the length, with its sign. */
+    private int takeSlot(byte[] into) {
+        long slot = slot(here, taken);
+        int length = mailboxes.block().get(JAVA_INT_UNALIGNED, slot + LENGTH);
+        MemorySegment.copy(mailboxes.block(), JAVA_BYTE, slot, into, 0, Math.abs(length));
+        if (++taken % HALF == 0) {
+            mailboxes.set(creditWord(there, taken / HALF), taken / HALF, pe);
+        }
+        return length;
     }
 
     private long slot(End end, long number) {

@@ -80,6 +80,14 @@ final class Conveyor {
         return moved;
     }
 
+    void setAside() {
+        for (Stage stage : stages) {
+            for (BufferedLink link : stage.links) {
+                link.setAside();
+            }
+        }
+    }
+
     /** For when no new item will enter here: sends the last messages that it can, and returns whether it sent any. */
     boolean sendLast(int stamp) {
         boolean moved = false;
@@ -171,6 +179,9 @@ final class Conveyor {
                     sender = link.pe;
                     unpack(unpacker);
                     moved = true;
+                }
+                if (onlyUpTo && link.hasMessage() && !isDue(link, stamp, true)) {
+                    link.setAside(); // a member that this PE waits for may be waiting for the pusher
                 }
             }
             return moved;

@@ -4,9 +4,14 @@ import dev.gda.shmem.Context;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.core.WordWaits;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicLong;
 
-/** An aggregator's symmetric block, and the context on which it writes to the other PEs' copies. */
-record Mailboxes(MemorySegment block, Context context, WordWaits waits) {
+/**
+ * An aggregator's symmetric block, and the context on which it writes to the other PEs' copies.
+ *
+ * @param roomAside the bytes of Java heap that this PE's aggregators may still take for messages that they set aside
+ */
+record Mailboxes(MemorySegment block, Context context, WordWaits waits, AtomicLong roomAside) {
     boolean hasReached(long word, long count) {
         return waits.peek(block, word, Long.BYTES) >= count;
     }

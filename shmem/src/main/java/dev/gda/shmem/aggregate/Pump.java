@@ -12,6 +12,9 @@ import java.util.stream.Stream;
  *
  * <p>A message is stamped with the number of collectives that its sender has left. Inside a collective, only messages from
  * before it are unpacked: a PE that has left already may be pushing for a phase that this one has yet to prepare.
+ *
+ * <p>In any other wait the program expects no handler to run, and may be waiting for the pusher. So messages that hold a
+ * pusher up are set aside on the Java heap, and unpacked later.
  */
 final class Pump {
     /** An open aggregator. */
@@ -25,6 +28,9 @@ final class Pump {
 
         /** Does what it can without waiting, and returns whether that was anything. */
         boolean advance(int stamp, boolean inCollective);
+
+        /** Makes room for pushers that have none, and runs no handler. */
+        void setAside();
 
         boolean isUnfinished();
     }
@@ -45,12 +51,14 @@ final class Pump {
     void add(Client client) {
         clients = Stream.concat(Arrays.stream(clients), Stream.of(client)).toArray(Client[]::new);
         world.whileWaiting(() -> advance(true));
+        waits.hook.set(this::setAside);
     }
 
     void remove(Client client) {
         clients = Arrays.stream(clients).filter(other -> !other.equals(client)).toArray(Client[]::new);
         if (clients.length == 0) {
             world.whileWaiting(null);
+            waits.hook.set(null);
         }
     }
 
@@ -71,7 +79,7 @@ final class Pump {
             }
         }
         // Drives the devices even when there is work, or a provider's thread would wake and take the core.
-        var _ = waits.notYet();
+        waits.poll();
         boolean moved = false;
         allowCalls(all, false);
         try {
@@ -85,6 +93,14 @@ final class Pump {
             throw e;
         } finally {
             allowCalls(all, true);
+        }
+    }
+
+    private void setAside() {
+        for (Client client : clients) {
+            if (isOwn(client)) {
+                client.setAside();
+            }
         }
     }
 

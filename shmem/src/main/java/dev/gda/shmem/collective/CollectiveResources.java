@@ -12,4 +12,4 @@ import dev.gda.shmem.transport.RemoteOps;
  * @param remote apart from the contexts, so that a quiet never waits for a collective's traffic
  */
 public record CollectiveResources(
-        Fabric fabric, Heap heap, ScratchPool scratch, RemoteOps remote, EndpointRegistry endpoints) {}
+        Fabric fabric, Heap heap, ScratchPool scratch, RemoteOps remote, EndpointRegistry endpoints, WaitHook hook) {}

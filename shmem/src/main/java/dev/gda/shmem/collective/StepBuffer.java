@@ -73,6 +73,7 @@ final class StepBuffer {
     private final TeamScratch scratch;
     private final ByteBuffer own;
     private final RemoteOps remote;
+    private final WaitHook hook;
     private final Waiter foreground;
     private final Waiter background;
     private final int me;
@@ -95,6 +96,7 @@ final class StepBuffer {
         this.scratch = scratch;
         this.own = wordsOf(scratch.local());
         this.remote = shared.remote();
+        this.hook = shared.hook();
         this.foreground = shared.fabric().waiter();
         this.background = foreground.another();
         this.waiter = foreground;
@@ -133,10 +135,14 @@ final class StepBuffer {
         whileWaiting = work;
     }
 
-    /** Runs what {@link #whileWaiting} was given, and returns whether it did anything. Any thread may call it. */
+    /** Runs what {@link #whileWaiting} was given, or else the hook, and returns whether the first did anything. Any thread may call it. */
     boolean work() {
         BooleanSupplier work = whileWaiting;
-        return work != null && work.getAsBoolean();
+        if (work == null) {
+            hook.run();
+            return false;
+        }
+        return work.getAsBoolean();
     }
 
     String describeCall() {

@@ -18,6 +18,7 @@ import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.LocalRegions;
 import dev.gda.shmem.collective.CollectiveResources;
 import dev.gda.shmem.collective.Collectives;
+import dev.gda.shmem.collective.WaitHook;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.memory.LocalKeys;
 import dev.gda.shmem.memory.ScratchPool;
@@ -76,7 +77,7 @@ public final class ShmemEngine {
                     : null;
             ScratchPool scratch = resources.add(new ScratchPool(fabric, keys), ScratchPool::close);
             RemoteOps remote = resources.add(newRemoteOps(true), RemoteOps::close);
-            this.forTeams = new CollectiveResources(fabric, heap, scratch, remote, endpoints);
+            this.forTeams = new CollectiveResources(fabric, heap, scratch, remote, endpoints, new WaitHook());
             if (mappedPes().length < job.size()) {
                 fabric.setup().runOnAll("reserving staging memory", remote::reserveStaging);
             }

@@ -6,6 +6,7 @@ import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.Compare;
 import dev.gda.shmem.DataType;
+import dev.gda.shmem.collective.WaitHook;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.memory.WordAccess;
 import java.lang.foreign.MemorySegment;
@@ -14,6 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Waits on one word of this PE's heap. */
 public final class WordWaits {
+    public final WaitHook hook;
+
     private final Heap heap;
     private final FailureState failure;
     private final EndpointRegistry endpoints;
@@ -25,6 +28,7 @@ public final class WordWaits {
     private final Waiter timed;
 
     public WordWaits(ShmemEngine engine) {
+        this.hook = engine.forTeams.hook();
         this.heap = engine.heap;
         this.failure = engine.fabric.failure();
         this.endpoints = engine.endpoints;
@@ -53,6 +57,7 @@ public final class WordWaits {
         failure.check();
         if (Waiter.isSlow(wait)) {
             endpoints.pollForLoss();
+            hook.run();
         }
     }
 
@@ -118,13 +123,19 @@ public final class WordWaits {
 
     /** The caller of a test may be looping on it, so a test too must notice a failure and help messages along. */
     public boolean notYet() {
+        poll();
+        hook.run();
+        return false;
+    }
+
+    /** As {@link #notYet}, without the hook. */
+    public void poll() {
         if (checker != null) {
             checker.idle();
         }
         failure.check();
         endpoints.pollForLoss();
         untimed.poll();
-        return false;
     }
 
     /** Takes the result of a three-way comparison. */
