@@ -30,10 +30,12 @@ final class BnxtDoorbell {
         return (long) kind << 60 | VALID | (ring.id() & NUMBER_MASK) << 32;
     }
 
-    /** Fenced on both sides, as in the vendor's library, which does not say how the page is mapped. */
+    /**
+     * The kernel maps doorbell pages uncached (BNXT_RE_MMAP_UC_DB), and on x86-64 a store to such memory neither passes earlier
+     * stores nor lingers. Only the page for pushed WQEs, which is not used here, is write-combining.
+     */
     void ring(Cursor cursor) {
-        Barriers.flush();
+        Barriers.toDevice();
         Barriers.storeDoorbell(register, 0, name | (cursor.lap() * EPOCH + cursor.slot()));
-        Barriers.flush();
     }
 }

@@ -198,11 +198,9 @@ final class BnxtQueuePair extends RingQueuePair {
 
     @Override
     protected void ring() {
-        long register = doorbell;
         long value = nameAndEpoch | producer;
-        Barriers.flush();
-        Barriers.storeDoorbell(MEMORY, register, value);
-        Barriers.flush();
+        Barriers.toDevice(); // see BnxtDoorbell
+        Barriers.storeDoorbell(MEMORY, doorbell, value);
     }
 
     @Override

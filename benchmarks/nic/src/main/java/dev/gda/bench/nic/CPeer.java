@@ -29,8 +29,8 @@ final class CPeer {
     private final MemorySegment singly;
     private final MemorySegment batched;
 
-    CPeer(String barrier) throws IOException {
-        SymbolLookup library = build(barrier.equals("lock") ? "lock addl $0, -64(%%rsp)" : barrier);
+    CPeer() throws IOException {
+        SymbolLookup library = build();
         singly = library.findOrThrow("singly");
         batched = library.findOrThrow("batched");
         Libc.invoke(
@@ -70,12 +70,12 @@ final class CPeer {
         }
     }
 
-    private static SymbolLookup build(String flush) throws IOException {
+    private static SymbolLookup build() throws IOException {
         Path folder = Files.createTempDirectory("gda-post");
         Path library = folder.resolve("post.so");
         try (InputStream source = CPeer.class.getResourceAsStream("post.c")) {
             String text = new String(source.readAllBytes(), UTF_8);
-            CCompiler.sharedLibrary(library, text, "-O3", "-march=native", "-DFLUSH=\"" + flush + "\"");
+            CCompiler.sharedLibrary(library, text, "-O3", "-march=native");
             return SymbolLookup.libraryLookup(library, Arena.global());
         } finally {
             Files.deleteIfExists(library);

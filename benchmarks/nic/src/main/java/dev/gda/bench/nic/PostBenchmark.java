@@ -69,15 +69,11 @@ public class PostBenchmark {
     /** The same post in C. */
     @State(Scope.Thread)
     public static class C {
-        /** The instruction that Java's full fence is, or the one that rdma-core uses. */
-        @Param({"lock", "sfence"})
-        String barrier = "";
-
         CPeer peer;
 
         @Setup
         public void build(Target target) throws IOException {
-            peer = new CPeer(barrier);
+            peer = new CPeer();
             try (PlainQueue java = PlainQueue.open("mlx5", "alone")) {
                 peer.singly(target.address, target.key);
                 singly(java.queuePair(), target);

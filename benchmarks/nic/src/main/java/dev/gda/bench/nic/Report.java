@@ -14,7 +14,7 @@ import org.openjdk.jmh.runner.options.ChainedOptionsBuilder;
 import org.openjdk.jmh.runner.options.OptionsBuilder;
 import org.openjdk.jmh.runner.options.VerboseMode;
 
-/** Runs the cases by turns, each in a new JVM, so that a slow spell of the machine hits all; judges each by its best launch. */
+/** Runs the cases by turns, each in a new JVM, so that a slow spell of the machine hits all; judges each by its median launch. */
 public final class Report {
     private static final List<String> FAMILIES = List.of("mlx5", "bnxt", "ionic");
 
@@ -42,30 +42,31 @@ public final class Report {
     }
 
     private void round() throws RunnerException {
-        run("C lock", only("cSingly").param("barrier", "lock"));
+        run("C", only("cSingly"));
         run("mlx5", java("javaSingly", "mlx5", "alone"));
         run("mlx5 mux", java("javaSingly", "mlx5", "mux"));
         run("mlx5 busy", java("javaSingly", "mlx5", "busy"));
         run("bnxt", java("javaSingly", "bnxt", "alone"));
         run("ionic", java("javaSingly", "ionic", "alone"));
-        run("C sfence", only("cSingly").param("barrier", "sfence"));
-        run("C lock batched", only("cBatched").param("barrier", "lock"));
+        run("C batched", only("cBatched"));
         for (String family : FAMILIES) {
             run(family + " batched", java("javaBatched", family, "alone"));
         }
     }
 
     private void print() {
-        System.out.printf("%-16s %10s %10s %12s%n", "case", "ns/put", "worst", "bytes/put");
+        System.out.printf("%-16s %10s %10s %10s %12s%n", "case", "ns/put", "least", "most", "bytes/put");
         nanos.forEach((name, samples) -> System.out.printf(
-                "%-16s %10.2f %10.2f %12.4f%n",
-                name, Collections.min(samples), Collections.max(samples), Collections.max(bytes.get(name))));
+                "%-16s %10.2f %10.2f %10.2f %12.4f%n",
+                name,
+                median(samples),
+                Collections.min(samples),
+                Collections.max(samples),
+                Collections.max(bytes.get(name))));
         System.out.println();
-        ratio("mlx5", "C lock", 1);
-
-        ratio("bnxt", "C lock", 1.25);
-        ratio("ionic", "C lock", 1.25);
-        FAMILIES.forEach(family -> ratio(family + " batched", family, 0.5));
+        FAMILIES.forEach(family -> ratio(family, "C", 1));
+        // The other families' doorbells have no barrier for a batch to save.
+        ratio("mlx5 batched", "mlx5", 0.5);
         ratio("mlx5 mux", "mlx5", 1.1);
         ratio("mlx5 busy", "mlx5", 1.1);
         double most =
@@ -74,7 +75,12 @@ public final class Report {
     }
 
     private void ratio(String ours, String base, double limit) {
-        judge(ours + " / " + base, Collections.min(nanos.get(ours)) / Collections.min(nanos.get(base)), limit);
+        judge(ours + " / " + base, median(nanos.get(ours)) / median(nanos.get(base)), limit);
+    }
+
+    private static double median(List<Double> samples) {
+        List<Double> sorted = samples.stream().sorted().toList();
+        return (sorted.get((sorted.size() - 1) / 2) + sorted.get(sorted.size() / 2)) / 2;
     }
 
     private void judge(String what, double value, double limit) {

@@ -1,6 +1,6 @@
 /*
  * The peer: an 8-byte inline write to an mlx5 ring, with mlx5dv.h's helpers. Like the Java side it checks for room,
- * signals every 128th request and polls that completion. FLUSH is the barrier on each side of the doorbell.
+ * signals every 128th request and polls that completion. The barrier on each side of the doorbell is rdma-core's.
  */
 #include <infiniband/mlx5dv.h>
 #include <string.h>
@@ -50,11 +50,11 @@ static inline void put(uint64_t value, uint64_t address, uint32_t key, int ring)
     if (ring) {
         COMPILER_BARRIER;
         *queue.record = htobe32(queue.producer & 0xffff);
-        asm volatile(FLUSH ::: "memory", "cc");
+        asm volatile("sfence" ::: "memory");
         uint64_t first;
         memcpy(&first, control, sizeof first);
         *queue.doorbell = first;
-        asm volatile(FLUSH ::: "memory", "cc");
+        asm volatile("sfence" ::: "memory");
     }
 }
 
