@@ -104,7 +104,13 @@ public final class GinContext implements AutoCloseable {
 
     /** Starts a copy to the peer. Leave the source alone until a flush or a barrier. */
     public void put(int peer, Window dest, long destOffset, Window source, long sourceOffset, long bytes) {
-        put(peer, dest, destOffset, source, sourceOffset, bytes, NONE, 0, NONE, DEFAULT);
+        // Apart from the general form, which compiles too large to be inlined in a program that uses all of it.
+        PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, NONE, DEFAULT);
+        if (check == null) {
+            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, NONE, DEFAULT);
+        } else {
+            put(peer, dest, destOffset, source, sourceOffset, bytes, NONE, 0, NONE, DEFAULT);
+        }
     }
 
     /** As the plain put, and then adds 1 to the peer's {@code signal}. */
@@ -124,25 +130,26 @@ public final class GinContext implements AutoCloseable {
             long add,
             int counter,
             int options) {
-        long signalOffset = signal == NONE ? 0 : offsetOf(signal);
-        PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
-        if (check != null) {
-            check.put(
+        if (signal != NONE) {
+            putSignalled(
                     peer,
-                    dest.memory,
+                    dest,
                     destOffset,
-                    source.memory,
+                    source,
                     sourceOffset,
                     bytes,
+                    words,
+                    offsetOf(signal),
+                    add,
                     counter,
-                    options,
-                    signal == NONE ? null : signalAt(words, signalOffset, add, options));
-        } else if (signal == NONE) {
-            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, options & DEFER_DOORBELL);
+                    options);
+            return;
+        }
+        PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
+        if (check != null) {
+            check.put(peer, dest.memory, destOffset, source.memory, sourceOffset, bytes, counter, options, null);
         } else {
-            PeerMemory word = words.piece(fabric, peer);
-            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, DEFER_DOORBELL);
-            operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
+            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, options & DEFER_DOORBELL);
         }
         posted(options);
     }
@@ -160,8 +167,34 @@ public final class GinContext implements AutoCloseable {
             long add,
             int counter,
             int options) {
+        putSignalled(
+                peer,
+                dest,
+                destOffset,
+                source,
+                sourceOffset,
+                bytes,
+                signals.memory,
+                signalOffset,
+                add,
+                counter,
+                options);
+    }
+
+    private void putSignalled(
+            int peer,
+            Window dest,
+            long destOffset,
+            Window source,
+            long sourceOffset,
+            long bytes,
+            WindowMemory signals,
+            long signalOffset,
+            long add,
+            int counter,
+            int options) {
         PeerMemory to = checkPut(peer, dest, destOffset, source, sourceOffset, bytes, counter, options);
-        PeerMemory word = signals.memory.signalWord(fabric, peer, signalOffset);
+        PeerMemory word = signals.signalWord(fabric, peer, signalOffset);
         if (check != null) {
             check.put(
                     peer,
@@ -172,11 +205,11 @@ public final class GinContext implements AutoCloseable {
                     bytes,
                     counter,
                     options,
-                    signalAt(signals.memory, signalOffset, add, options));
-            return;
+                    signalAt(signals, signalOffset, add, options));
+        } else {
+            operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, DEFER_DOORBELL);
+            operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
         }
-        operations.put(peer, to, destOffset, source.memory, sourceOffset, bytes, counter, DEFER_DOORBELL);
-        operations.signal(peer, word, signalOffset, add, (options & WEAK) != 0, true, options & DEFER_DOORBELL);
         posted(options);
     }
 

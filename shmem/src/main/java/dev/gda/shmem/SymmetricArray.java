@@ -7,6 +7,7 @@ import dev.gda.api.os.Natives;
 import dev.gda.shmem.memory.WordAccess;
 import dev.gda.shmem.transport.Transfers;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -138,6 +139,33 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
         long shift = direct.shift(pe, atomic);
         return guard.scope().isAlive() ? start + shift + offset : -1;
     }
+
+    // Wrapping a Java array as a segment would cost more than a short copy, so only a PE that is not mapped takes that.
+
+    final void putArray(int pe, long index, Object source, ValueLayout element, int from, int count, boolean blocking) {
+        MemorySegment memory = Natives.known(guard);
+        long address = address(start(index, count, length), pe, false);
+        if (address >= 0) {
+            MemorySegment.copy(source, from, memory, element, address, count);
+            VarHandle.storeStoreFence();
+        } else {
+            putElements(pe, index, wrap(source), from, count, blocking);
+        }
+    }
+
+    final void getArray(int pe, long index, Object dest, ValueLayout element, int to, int count, boolean blocking) {
+        MemorySegment memory = Natives.known(guard);
+        long address = address(start(index, count, length), pe, false);
+        if (address >= 0) {
+            MemorySegment.copy(memory, element, address, dest, to, count);
+            VarHandle.acquireFence();
+        } else {
+            getElements(pe, index, wrap(dest), to, count, blocking);
+        }
+    }
+
+    /** Takes a Java array of this one's type. */
+    abstract MemorySegment wrap(Object array);
 
     final void putElements(int pe, long index, MemorySegment source, long from, long count, boolean blocking) {
         long to = start(index, count, length);

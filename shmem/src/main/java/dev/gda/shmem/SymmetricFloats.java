@@ -3,6 +3,7 @@ package dev.gda.shmem;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 
+import dev.gda.api.os.Natives;
 import java.lang.foreign.MemorySegment;
 
 /** A {@link SymmetricArray} of {@code float}s, from {@link Shmem#mallocFloats}. Threads use it as they do its context. */
@@ -22,11 +23,11 @@ public final class SymmetricFloats extends SymmetricArray {
     }
 
     public float get(long index) {
-        return segment.getAtIndex(JAVA_FLOAT_UNALIGNED, check(index));
+        return Natives.known(segment).getAtIndex(JAVA_FLOAT_UNALIGNED, check(index));
     }
 
     public void set(long index, float value) {
-        segment.setAtIndex(JAVA_FLOAT_UNALIGNED, check(index), value);
+        Natives.known(segment).setAtIndex(JAVA_FLOAT_UNALIGNED, check(index), value);
     }
 
     /** Adds to this PE's element. Not atomic. */
@@ -76,7 +77,7 @@ public final class SymmetricFloats extends SymmetricArray {
     }
 
     public void put(int pe, long index, float[] source, int from, int count) {
-        putElements(pe, index, MemorySegment.ofArray(source), from, count, true);
+        putArray(pe, index, source, JAVA_FLOAT_UNALIGNED, from, count, true);
     }
 
     /** Puts all of this PE's {@code source}, which may be a {@link #slice}. */
@@ -85,7 +86,7 @@ public final class SymmetricFloats extends SymmetricArray {
     }
 
     public void putNbi(int pe, long index, float[] source, int from, int count) {
-        putElements(pe, index, MemorySegment.ofArray(source), from, count, false);
+        putArray(pe, index, source, JAVA_FLOAT_UNALIGNED, from, count, false);
     }
 
     /** Fills {@code dest} with the elements from {@code index} on. */
@@ -94,7 +95,7 @@ public final class SymmetricFloats extends SymmetricArray {
     }
 
     public void get(int pe, long index, float[] dest, int to, int count) {
-        getElements(pe, index, MemorySegment.ofArray(dest), to, count, true);
+        getArray(pe, index, dest, JAVA_FLOAT_UNALIGNED, to, count, true);
     }
 
     /** Fills this PE's {@code dest}, which may be a {@link #slice}. */
@@ -103,7 +104,7 @@ public final class SymmetricFloats extends SymmetricArray {
     }
 
     public void getNbi(int pe, long index, float[] dest, int to, int count) {
-        getElements(pe, index, MemorySegment.ofArray(dest), to, count, false);
+        getArray(pe, index, dest, JAVA_FLOAT_UNALIGNED, to, count, false);
     }
 
     public float atomicFetch(int pe, long index) {
@@ -132,6 +133,11 @@ public final class SymmetricFloats extends SymmetricArray {
     public float atomicCompareSwap(int pe, long index, float expected, float value) {
         return Float.intBitsToFloat(context.atomicCompareSwapInt(
                 segment, offset(index), Float.floatToRawIntBits(expected), Float.floatToRawIntBits(value), pe));
+    }
+
+    @Override
+    MemorySegment wrap(Object array) {
+        return MemorySegment.ofArray((float[]) array);
     }
 
     private long offset(long index) {

@@ -3,6 +3,7 @@ package dev.gda.shmem;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
+import dev.gda.api.os.Natives;
 import dev.gda.shmem.core.WordWaits;
 import java.lang.foreign.MemorySegment;
 
@@ -26,11 +27,11 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public int get(long index) {
-        return segment.getAtIndex(JAVA_INT_UNALIGNED, check(index));
+        return Natives.known(segment).getAtIndex(JAVA_INT_UNALIGNED, check(index));
     }
 
     public void set(long index, int value) {
-        segment.setAtIndex(JAVA_INT_UNALIGNED, check(index), value);
+        Natives.known(segment).setAtIndex(JAVA_INT_UNALIGNED, check(index), value);
     }
 
     /** Adds to this PE's element. Not atomic. */
@@ -80,7 +81,7 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public void put(int pe, long index, int[] source, int from, int count) {
-        putElements(pe, index, MemorySegment.ofArray(source), from, count, true);
+        putArray(pe, index, source, JAVA_INT_UNALIGNED, from, count, true);
     }
 
     /** Puts all of this PE's {@code source}, which may be a {@link #slice}. */
@@ -89,7 +90,7 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public void putNbi(int pe, long index, int[] source, int from, int count) {
-        putElements(pe, index, MemorySegment.ofArray(source), from, count, false);
+        putArray(pe, index, source, JAVA_INT_UNALIGNED, from, count, false);
     }
 
     /** Fills {@code dest} with the elements from {@code index} on. */
@@ -98,7 +99,7 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public void get(int pe, long index, int[] dest, int to, int count) {
-        getElements(pe, index, MemorySegment.ofArray(dest), to, count, true);
+        getArray(pe, index, dest, JAVA_INT_UNALIGNED, to, count, true);
     }
 
     /** Fills this PE's {@code dest}, which may be a {@link #slice}. */
@@ -107,7 +108,7 @@ public final class SymmetricInts extends SymmetricArray {
     }
 
     public void getNbi(int pe, long index, int[] dest, int to, int count) {
-        getElements(pe, index, MemorySegment.ofArray(dest), to, count, false);
+        getArray(pe, index, dest, JAVA_INT_UNALIGNED, to, count, false);
     }
 
     public int atomicFetch(int pe, long index) {
@@ -140,6 +141,11 @@ public final class SymmetricInts extends SymmetricArray {
     /** Waits until this PE's element compares as asked, and returns it. */
     public int waitUntil(long index, Compare compare, int value) {
         return (int) waits.until(segment, offset(index), Integer.BYTES, DataType.INT, compare, value, null);
+    }
+
+    @Override
+    MemorySegment wrap(Object array) {
+        return MemorySegment.ofArray((int[]) array);
     }
 
     private long offset(long index) {

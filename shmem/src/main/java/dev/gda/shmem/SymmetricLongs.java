@@ -3,6 +3,7 @@ package dev.gda.shmem;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.os.Natives;
 import dev.gda.shmem.core.WordWaits;
 import java.lang.foreign.MemorySegment;
 
@@ -26,11 +27,11 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public long get(long index) {
-        return segment.getAtIndex(JAVA_LONG_UNALIGNED, check(index));
+        return Natives.known(segment).getAtIndex(JAVA_LONG_UNALIGNED, check(index));
     }
 
     public void set(long index, long value) {
-        segment.setAtIndex(JAVA_LONG_UNALIGNED, check(index), value);
+        Natives.known(segment).setAtIndex(JAVA_LONG_UNALIGNED, check(index), value);
     }
 
     /** Adds to this PE's element. Not atomic. */
@@ -80,7 +81,7 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public void put(int pe, long index, long[] source, int from, int count) {
-        putElements(pe, index, MemorySegment.ofArray(source), from, count, true);
+        putArray(pe, index, source, JAVA_LONG_UNALIGNED, from, count, true);
     }
 
     /** Puts all of this PE's {@code source}, which may be a {@link #slice}. */
@@ -89,7 +90,7 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public void putNbi(int pe, long index, long[] source, int from, int count) {
-        putElements(pe, index, MemorySegment.ofArray(source), from, count, false);
+        putArray(pe, index, source, JAVA_LONG_UNALIGNED, from, count, false);
     }
 
     /** Fills {@code dest} with the elements from {@code index} on. */
@@ -98,7 +99,7 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public void get(int pe, long index, long[] dest, int to, int count) {
-        getElements(pe, index, MemorySegment.ofArray(dest), to, count, true);
+        getArray(pe, index, dest, JAVA_LONG_UNALIGNED, to, count, true);
     }
 
     /** Fills this PE's {@code dest}, which may be a {@link #slice}. */
@@ -107,7 +108,7 @@ public final class SymmetricLongs extends SymmetricArray {
     }
 
     public void getNbi(int pe, long index, long[] dest, int to, int count) {
-        getElements(pe, index, MemorySegment.ofArray(dest), to, count, false);
+        getArray(pe, index, dest, JAVA_LONG_UNALIGNED, to, count, false);
     }
 
     public long atomicFetch(int pe, long index) {
@@ -140,6 +141,11 @@ public final class SymmetricLongs extends SymmetricArray {
     /** Waits until this PE's element compares as asked, and returns it. */
     public long waitUntil(long index, Compare compare, long value) {
         return waits.until(segment, offset(index), Long.BYTES, DataType.LONG, compare, value, null);
+    }
+
+    @Override
+    MemorySegment wrap(Object array) {
+        return MemorySegment.ofArray((long[]) array);
     }
 
     private long offset(long index) {

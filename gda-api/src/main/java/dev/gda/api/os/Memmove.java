@@ -56,9 +56,11 @@ public final class Memmove {
     private static void copyBytes(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         if (!Natives.CLASS.isInstance(source) || !Natives.CLASS.isInstance(dest)) {
             if (bytes == Long.BYTES) {
-                dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
-            } else if (bytes < Long.BYTES) {
-                MemorySegment.copy(source, from, dest, to, bytes);
+                copyLong(source, from, dest, to);
+            } else if (bytes == Integer.BYTES) {
+                dest.set(JAVA_INT_UNALIGNED, to, source.get(JAVA_INT_UNALIGNED, from));
+            } else if (bytes == Short.BYTES) {
+                dest.set(JAVA_SHORT_UNALIGNED, to, source.get(JAVA_SHORT_UNALIGNED, from));
             } else {
                 copyByJvm(source, from, dest, to, bytes);
             }
@@ -66,39 +68,36 @@ public final class Memmove {
         }
         MemorySegment in = Natives.CLASS.cast(source);
         MemorySegment out = Natives.CLASS.cast(dest);
-        long inEnd = Objects.checkFromIndexSize(from, bytes, in.byteSize()) + bytes;
-        long outEnd = Objects.checkFromIndexSize(to, bytes, out.byteSize()) + bytes;
-        // A short copy is words from both ends, which may overlap. So may the two ranges: all loads come first.
         if (bytes >= PAST_FIRST_CACHE) {
             copyOut(in, from, out, to, bytes);
-        } else if (bytes > 32 || bytes == 0) {
+        } else if (bytes == Integer.BYTES) {
+            out.set(JAVA_INT_UNALIGNED, to, in.get(JAVA_INT_UNALIGNED, from));
+        } else if (bytes == Short.BYTES) {
+            out.set(JAVA_SHORT_UNALIGNED, to, in.get(JAVA_SHORT_UNALIGNED, from));
+        } else if (bytes < Long.BYTES || bytes > 2 * Long.BYTES) {
             MemorySegment.copy(in, JAVA_BYTE, from, out, JAVA_BYTE, to, bytes);
-        } else if (bytes >= Long.BYTES) {
+        } else {
+            // A word from each end. They may overlap, and so may the two ranges, so both loads come first.
+            Objects.checkFromIndexSize(to, bytes, out.byteSize());
             long first = in.get(JAVA_LONG_UNALIGNED, from);
-            long last = in.get(JAVA_LONG_UNALIGNED, inEnd - 8);
-            if (bytes > 16) {
-                long second = in.get(JAVA_LONG_UNALIGNED, from + 8);
-                out.set(JAVA_LONG_UNALIGNED, outEnd - 16, in.get(JAVA_LONG_UNALIGNED, inEnd - 16));
-                out.set(JAVA_LONG_UNALIGNED, to + 8, second);
-            }
             if (bytes > Long.BYTES) {
-                out.set(JAVA_LONG_UNALIGNED, outEnd - 8, last);
+                out.set(
+                        JAVA_LONG_UNALIGNED,
+                        to + bytes - Long.BYTES,
+                        in.get(JAVA_LONG_UNALIGNED, from + bytes - Long.BYTES));
             }
             out.set(JAVA_LONG_UNALIGNED, to, first);
-        } else if (bytes >= Integer.BYTES) {
-            int first = in.get(JAVA_INT_UNALIGNED, from);
-            if (bytes > Integer.BYTES) {
-                out.set(JAVA_INT_UNALIGNED, outEnd - 4, in.get(JAVA_INT_UNALIGNED, inEnd - 4));
-            }
-            out.set(JAVA_INT_UNALIGNED, to, first);
-        } else if (bytes >= Short.BYTES) {
-            short first = in.get(JAVA_SHORT_UNALIGNED, from);
-            if (bytes > Short.BYTES) {
-                out.set(JAVA_BYTE, outEnd - 1, in.get(JAVA_BYTE, inEnd - 1));
-            }
-            out.set(JAVA_SHORT_UNALIGNED, to, first);
+        }
+    }
+
+    /** One side is an array. Telling the JIT which saves the other its virtual calls. */
+    private static void copyLong(MemorySegment source, long from, MemorySegment dest, long to) {
+        if (source.getClass() == Natives.CLASS) {
+            dest.set(JAVA_LONG_UNALIGNED, to, Natives.known(source).get(JAVA_LONG_UNALIGNED, from));
+        } else if (dest.getClass() == Natives.CLASS) {
+            Natives.known(dest).set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
         } else {
-            out.set(JAVA_BYTE, to, in.get(JAVA_BYTE, from));
+            dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
         }
     }
 

@@ -13,7 +13,12 @@ public final class Natives {
 
     private Natives() {}
 
-    /** Returns its argument, which must be of {@link #CLASS}. Call it before branching: C2 inlines no call that is rare. */
+    /** Returns its argument, which must be native. */
+    public static MemorySegment of(MemorySegment memory) {
+        return CLASS.cast(memory);
+    }
+
+    /** As {@link #of}, but cheaper, for memory that must be of {@link #CLASS}. Call it before branching: C2 inlines no call that is rare. */
     public static MemorySegment known(MemorySegment memory) {
         if (memory.getClass() != CLASS) {
             throw new AssertionError(memory);

@@ -9,6 +9,7 @@ import dev.gda.api.Post;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.os.Memmove;
+import dev.gda.api.os.Natives;
 import dev.gda.job.endpoint.Endpoint;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.endpoint.Endpoints;
@@ -62,7 +63,10 @@ public final class GinOps {
         MemorySegment mapped = to.mapped();
         if (mapped == null) {
             postValue(peer, to, offset, value, bytes, post);
-        } else if (bytes == Long.BYTES) {
+            return;
+        }
+        mapped = Natives.of(mapped);
+        if (bytes == Long.BYTES) {
             mapped.set(JAVA_LONG_UNALIGNED, offset, value);
         } else if (bytes == Integer.BYTES) {
             mapped.set(JAVA_INT_UNALIGNED, offset, (int) value);
@@ -96,7 +100,7 @@ public final class GinOps {
         boolean unordered = weak && !hasPayload;
         if (mapped != null && (unordered || endpoints.ifUsed(peer) == null || isIdle(peer))) {
             // A full fence: whoever acquires this word sees the stores before it.
-            long _ = (long) WORD.getAndAdd(mapped, offset, add);
+            long _ = (long) WORD.getAndAdd(Natives.of(mapped), offset, add);
         } else {
             // Without the fence, a strong signal might overtake an earlier one.
             postSignal(peer, to, offset, add, unordered, weak ? post : post | Post.FENCE);

@@ -7,6 +7,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
+import dev.gda.api.os.Natives;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
@@ -28,9 +29,9 @@ public final class WordAccess {
         return bytes == Short.BYTES ? memory.get(JAVA_SHORT_UNALIGNED, offset) : memory.get(JAVA_BYTE, offset);
     }
 
-    /** A load that is repeated each time, and that later accesses cannot move ahead of. */
+    /** A load of native memory that is repeated each time, and that later accesses cannot move ahead of. */
     public static long loadAcquire(MemorySegment memory, long offset, int bytes) {
-        long value = load(memory, offset, bytes);
+        long value = load(Natives.of(memory), offset, bytes);
         VarHandle.acquireFence();
         return value;
     }

@@ -9,6 +9,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.SymmetricInts;
 import dev.gda.shmem.SymmetricLongs;
+import dev.gda.sim.Simulation;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
@@ -33,7 +34,9 @@ final class Mixing {
     private static final int WAITS_EVERY = 32;
 
     private static final List<Settings> OTHERS = List.of(
-            Settings.builder().provider("sim-mlx5").set("proxy", "off").build(),
+            Simulation.of(List.of(Simulation.Family.values()).getFirst()).settings().toBuilder()
+                    .set("proxy", "off")
+                    .build(),
             Settings.builder().provider("shm").set("proxy", "on").build());
 
     private final Shmem shmem;
