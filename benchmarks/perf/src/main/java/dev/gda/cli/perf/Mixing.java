@@ -19,6 +19,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
+import java.util.Map;
 import java.util.SplittableRandom;
 
 /**
@@ -33,11 +34,16 @@ final class Mixing {
     /** Over a network each wait is a round trip, so only one round in so many has those. */
     private static final int WAITS_EVERY = 32;
 
+    /** The environment is meant for the job itself. */
     private static final List<Settings> OTHERS = List.of(
             Simulation.of(List.of(Simulation.Family.values()).getFirst()).settings().toBuilder()
-                    .set("proxy", "off")
+                    .environment(Map.of())
                     .build(),
-            Settings.builder().provider("shm").set("proxy", "on").build());
+            Settings.builder()
+                    .provider("shm")
+                    .environment(Map.of())
+                    .set("proxy", "on")
+                    .build());
 
     private final Shmem shmem;
     private final MemorySegment block;
