@@ -36,7 +36,7 @@ final class ShmDevice extends AbstractDevice {
     /** Whether to try reading memory that cannot be mapped by cross-memory attach, before asking its owner. */
     static final Setting<Boolean> ATTACH = Setting.flag("shm.attach", true);
 
-    /** Whether a second thread takes part in long gets that the kernel carries out. */
+    /** Whether a second thread takes part in long gets that the kernel carries out, and in long lists. */
     static final Setting<Boolean> SPLIT = Setting.flag("shm.split", true);
 
     /** One request is one copy, which deregistration and close may have to wait for. */
