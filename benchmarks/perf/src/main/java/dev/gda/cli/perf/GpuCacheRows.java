@@ -25,10 +25,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.function.Supplier;
+import java.util.stream.LongStream;
 
 /**
- * Lists of pages between two processes on one GPU, beside the driver's copies of as many bytes, queued back to back. Each
- * fetch makes its list. The first row has a few outstanding, as the driver's copies are, and the second waits for each.
+ * Lists of pages between two processes on one GPU, beside the driver's copies of as many bytes. Each fetch makes its list.
+ * In the first two rows several are outstanding, and in the others each is waited for.
  */
 final class GpuCacheRows implements GpuFamily {
     private static final int OUTSTANDING = 4;
@@ -40,7 +41,7 @@ final class GpuCacheRows implements GpuFamily {
 
     @Override
     public List<String> tests() {
-        return List.of("gpu_pages_fetch", "gpu_pages_join", "gpu_whole_copy");
+        return List.of("gpu_pages_fetch", "gpu_whole_copy", "gpu_pages_join", "gpu_copy_join");
     }
 
     @Override
@@ -97,8 +98,14 @@ final class GpuCacheRows implements GpuFamily {
         };
         for (Workload test : List.of(
                 workload("gpu_pages_fetch", dest, fetch, fetched, pages::verifyPages),
+                workload("gpu_whole_copy", dest, copy, fetched, pages::verifyWhole),
                 workload("gpu_pages_join", dest, CacheRows.oneByOne(one), fetched, pages::verifyPages),
-                workload("gpu_whole_copy", dest, copy, fetched, pages::verifyWhole))) {
+                workload(
+                        "gpu_copy_join",
+                        dest,
+                        count -> LongStream.range(0, count).forEach(_ -> copy.accept(1)),
+                        fetched,
+                        pages::verifyWhole))) {
             bench.measure(test, pages.pageBytes, (double) pages.bytes, Unit.GBS);
         }
     }
