@@ -119,13 +119,11 @@ public interface QueuePair extends AutoCloseable {
     /**
      * A short cut for many puts or gets between two regions, or a long one, for a provider that copies in software. Takes
      * as many of the leading pieces as it can move faster than posts, behind all earlier posts, and returns how many: none
-     * by default. The caller posts the rest, and at least one more request, whose completion tells of all. Until then it
-     * leaves the array alone. Not for a queue pair that threads post to at once.
-     *
-     * @param pieces three numbers for each: its offset in the destination, its offset in the source, and its length
+     * by default. The caller posts the rest, and at least one more request, whose completion tells of all.
+     * Not for a queue pair that threads post to at once.
      */
     default int tryCopyPieces(
-            Operation operation, long localAddress, int lkey, long remoteAddress, int rkey, long[] pieces) {
+            Operation operation, long localAddress, int lkey, long remoteAddress, int rkey, PieceList pieces) {
         return 0;
     }
 

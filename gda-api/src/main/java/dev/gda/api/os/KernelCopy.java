@@ -2,6 +2,7 @@ package dev.gda.api.os;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.PieceList;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
@@ -45,18 +46,18 @@ public final class KernelCopy {
 
     /**
      * As the other form, for up to {@link #MOST_PIECES} in one system call, to an address that the caller keeps alive.
-     * From index {@code start} up to {@code end}, each has an offset behind {@code to}, one behind {@code from}, and a length.
+     * It takes those from {@code start} up to {@code end}, which count from the two addresses.
      */
-    public static boolean fromProcess(int process, long from, long to, long[] pieces, int start, int end) {
+    public static boolean fromProcess(int process, long from, long to, PieceList pieces, int start, int end) {
         MemorySegment vectors = LISTS.get();
-        int count = (end - start) / 3;
+        int count = end - start;
         long bytes = 0;
-        for (int at = start, here = 0, there = 2 * count; at < end; at += 3) {
-            vectors.setAtIndex(JAVA_LONG, here++, to + pieces[at]);
-            vectors.setAtIndex(JAVA_LONG, here++, pieces[at + 2]);
-            vectors.setAtIndex(JAVA_LONG, there++, from + pieces[at + 1]);
-            vectors.setAtIndex(JAVA_LONG, there++, pieces[at + 2]);
-            bytes += pieces[at + 2];
+        for (int at = start, here = 0, there = 2 * count; at < end; at++) {
+            vectors.setAtIndex(JAVA_LONG, here++, to + pieces.dest(at));
+            vectors.setAtIndex(JAVA_LONG, here++, pieces.length(at));
+            vectors.setAtIndex(JAVA_LONG, there++, from + pieces.source(at));
+            vectors.setAtIndex(JAVA_LONG, there++, pieces.length(at));
+            bytes += pieces.length(at);
         }
         long remote = vectors.address() + 2L * count * Long.BYTES;
         return Libc.invokeHolding(vectors, READ_PROCESS, process, vectors.address(), count, remote, count, 0) == bytes;

@@ -1,6 +1,7 @@
 package dev.gda.api.spi;
 
 import dev.gda.api.GpuMemory;
+import dev.gda.api.PieceList;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -24,15 +25,14 @@ public interface GpuCopier {
         void write(long offset, MemorySegment from);
 
         /**
-         * Reads or writes many pieces, in any order. From index {@code start} up to {@code end}, each has three numbers: its
-         * offset in the destination, its offset in the source, and its length. Here they count from {@code offset}.
+         * Reads or writes the pieces from {@code start} up to {@code end}, in any order. Here they count from {@code offset}.
          */
-        default void copyPieces(boolean writes, long offset, MemorySegment host, long[] pieces, int start, int end) {
-            for (int at = start; at < end; at += 3) {
+        default void copyPieces(boolean writes, long offset, MemorySegment host, PieceList pieces, int start, int end) {
+            for (int at = start; at < end; at++) {
                 if (writes) {
-                    write(offset + pieces[at], host.asSlice(pieces[at + 1], pieces[at + 2]));
+                    write(offset + pieces.dest(at), host.asSlice(pieces.source(at), pieces.length(at)));
                 } else {
-                    read(offset + pieces[at + 1], host.asSlice(pieces[at], pieces[at + 2]));
+                    read(offset + pieces.source(at), host.asSlice(pieces.dest(at), pieces.length(at)));
                 }
             }
         }

@@ -1,6 +1,7 @@
 package dev.gda.api.spi;
 
 import dev.gda.api.GpuMemory;
+import dev.gda.api.PieceList;
 import dev.gda.api.concurrent.Waiter;
 
 /** A copier whose memory other ranks on this host can reach too. Found as {@link GpuCopier} is. Thread-safe. */
@@ -35,13 +36,13 @@ public interface GpuSharing extends GpuCopier {
         long compareSwap(long offset, long expected, long value);
 
         /**
-         * Starts the copy of many pieces, behind the lists that were started for this GPU before. Each has three numbers:
-         * an offset behind {@code offset}, one behind {@code sourceOffset}, and a length; the caller has checked them. By
-         * default they are copied one by one, within the call. Closing either memory waits for them.
+         * Starts the copy of many pieces, behind the lists that were started for this GPU before. They count from the two
+         * offsets, and the caller has checked them. By default they are copied one by one, within the call. Closing either
+         * memory waits for them.
          */
-        default StartedList startPieces(long offset, Shared source, long sourceOffset, long[] pieces) {
-            for (int at = 0; at < pieces.length; at += 3) {
-                copyFrom(offset + pieces[at], source, sourceOffset + pieces[at + 1], pieces[at + 2]);
+        default StartedList startPieces(long offset, Shared source, long sourceOffset, PieceList pieces) {
+            for (int at = 0; at < pieces.count(); at++) {
+                copyFrom(offset + pieces.dest(at), source, sourceOffset + pieces.source(at), pieces.length(at));
             }
             return () -> true;
         }

@@ -11,6 +11,7 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Operation;
+import dev.gda.api.PieceList;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
 import dev.gda.api.QueuePair;
@@ -188,7 +189,7 @@ class PollerTest {
                     memory.key(),
                     source.address(),
                     source.key(),
-                    new PieceCursor(pieces, 800)));
+                    new PieceCursor(PieceList.of(pieces))));
 
             assertThat(queue.counters().requests()).isEqualTo(100);
             assertThat(queue.counters().doorbells()).isOne();

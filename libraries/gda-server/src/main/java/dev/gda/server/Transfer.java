@@ -1,6 +1,6 @@
 package dev.gda.server;
 
-import dev.gda.server.transfer.PieceList;
+import dev.gda.api.PieceList;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,9 +38,6 @@ public final class Transfer {
 
     /** Takes both buffers as arrays of pages. Piece {@code i} is page {@code sourcePages[i]}, to {@code destPages[i]}. */
     public static Transfer pages(int pageBytes, int[] destPages, int[] sourcePages) {
-        if (pageBytes <= 0) {
-            throw new IllegalArgumentException("A page must have at least one byte, not " + pageBytes);
-        }
         checkLengths(destPages.length, sourcePages.length, sourcePages.length);
         return new Transfer(PieceList.ofPages(pageBytes, destPages, sourcePages), null);
     }

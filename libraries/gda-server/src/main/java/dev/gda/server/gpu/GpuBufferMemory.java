@@ -2,6 +2,7 @@ package dev.gda.server.gpu;
 
 import dev.gda.api.Access;
 import dev.gda.api.Device;
+import dev.gda.api.PieceList;
 import dev.gda.api.Region;
 import dev.gda.api.Settings;
 import dev.gda.api.base.GpuRegistrar;
@@ -80,7 +81,8 @@ public final class GpuBufferMemory extends ServedMemory {
             }
 
             @Override
-            public void copyPieces(boolean writes, long offset, MemorySegment host, long[] pieces, int start, int end) {
+            public void copyPieces(
+                    boolean writes, long offset, MemorySegment host, PieceList pieces, int start, int end) {
                 window.copyPieces(writes, offset, host, pieces, start, end);
             }
         };

@@ -8,6 +8,7 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Operation;
+import dev.gda.api.PieceList;
 import dev.gda.api.Post;
 import dev.gda.api.Progress;
 import dev.gda.api.QueuePair;
@@ -67,6 +68,9 @@ public final class Pipeline extends Polled {
     private @Nullable GdaException end;
     private volatile int unfinished;
 
+    /** Set while a provider copies or launches a list, when the poller would only go to sleep on the lock. */
+    private volatile boolean inList;
+
     public Pipeline(
             PollLoop poller,
             Device device,
@@ -121,7 +125,7 @@ public final class Pipeline extends Polled {
     }
 
     private static PieceCursor onePiece(long bytes) {
-        return new PieceCursor(new long[] {0, 0, bytes}, bytes);
+        return new PieceCursor(PieceList.of(0, 0, bytes));
     }
 
     private synchronized Region results() {
@@ -177,6 +181,9 @@ public final class Pipeline extends Polled {
 
     @Override
     public int step() {
+        if (inList) {
+            return 0;
+        }
         int work;
         synchronized (this) {
             work = reap() + postWaiting();
@@ -264,10 +271,20 @@ public final class Pipeline extends Polled {
         }
         Operation operation = request.operation;
         PieceCursor pieces = request.pieces;
-        long[] list = pieces.wholeList();
+        PieceList list = pieces.wholeList();
         if (list != null) {
-            pieces.skipPieces(queuePair.tryCopyPieces(
-                    operation, request.localAddress, request.localKey, request.remoteAddress, request.remoteKey, list));
+            inList = true;
+            try {
+                pieces.skipPieces(queuePair.tryCopyPieces(
+                        operation,
+                        request.localAddress,
+                        request.localKey,
+                        request.remoteAddress,
+                        request.remoteKey,
+                        list));
+            } finally {
+                inList = false;
+            }
         }
         boolean isGet = operation == Operation.GET;
         long bytes = pieces.length();

@@ -29,6 +29,7 @@ public final class PollLoop {
     private final Queue<Polled> arrivals = new ConcurrentLinkedQueue<>();
     private final List<Polled> active = new ArrayList<>();
     private final Thread thread;
+    private volatile long awakeUntil = System.nanoTime();
     private volatile boolean closed;
 
     public PollLoop() {
@@ -48,6 +49,11 @@ public final class PollLoop {
     /** Has the poller look at its queue pairs now. */
     public void wake() {
         LockSupport.unpark(thread);
+    }
+
+    /** Keeps the thread from sleeping for so long, for posts that follow each other more quickly than it wakes. */
+    public void stayAwake(long nanos) {
+        awakeUntil = System.nanoTime() + nanos;
     }
 
     /** Closes the queue pairs, which ends all their posts, and then the thread. */
@@ -109,7 +115,9 @@ public final class PollLoop {
             boolean expecting = dropIdle();
             // A callback's interrupt would turn each sleep into a spin.
             Thread.interrupted();
-            if (expecting || (!active.isEmpty() && System.nanoTime() - lastWork < QUIET_NANOS)) {
+            if (expecting
+                    || System.nanoTime() - awakeUntil < 0
+                    || (!active.isEmpty() && System.nanoTime() - lastWork < QUIET_NANOS)) {
                 wait = waiter.pause(wait);
                 wait = Waiter.needsReport(wait) ? Waiter.BEGIN : wait;
             } else if (arrivals.isEmpty() && !closed) {

@@ -1,5 +1,6 @@
 package dev.gda.server.transfer;
 
+import dev.gda.api.PieceList;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
@@ -50,17 +51,17 @@ final class PackedPieces {
     }
 
     void copy(GpuCopier.Window buffer, MemorySegment staging, boolean intoBuffer) {
-        long[] triples = triples(intoBuffer);
-        buffer.copyPieces(intoBuffer, 0, staging, triples, 0, triples.length);
+        PieceList pieces = list(intoBuffer);
+        buffer.copyPieces(intoBuffer, 0, staging, pieces, 0, pieces.count());
     }
 
     /** Returns the pieces of a transfer between the buffer and the staging buffer. */
     PieceCursor cursor(boolean intoBuffer) {
-        return new PieceCursor(triples(intoBuffer), bytes);
+        return new PieceCursor(list(intoBuffer));
     }
 
-    private long[] triples(boolean intoBuffer) {
-        long[] triples = new long[used / 2 * PieceCursor.WORDS];
+    private PieceList list(boolean intoBuffer) {
+        long[] triples = new long[used / 2 * 3];
         long at = 0;
         for (int i = 0, next = 0; i < used; i += 2) {
             triples[next++] = intoBuffer ? ranges[i] : at;
@@ -68,6 +69,6 @@ final class PackedPieces {
             triples[next++] = ranges[i + 1];
             at += ranges[i + 1];
         }
-        return triples;
+        return PieceList.of(triples);
     }
 }

@@ -1,5 +1,6 @@
 package dev.gda.server.transfer;
 
+import dev.gda.api.PieceList;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import org.jspecify.annotations.Nullable;
@@ -63,7 +64,16 @@ final class RunningSet {
 
     private static boolean mayOvertake(TransferFuture<?> next, TransferFuture<?> put) {
         return put.lanes.size() > 1
-                && (!put.buffer().equals(next.buffer()) || !put.pieces.mayWrite(next.pieces, next.isPut()));
+                && (!put.buffer().equals(next.buffer()) || !mayWrite(put.pieces, next.pieces, next.isPut()));
+    }
+
+    /** Tells whether a put may write what the other list reads or writes at the peer. */
+    static boolean mayWrite(PieceList put, PieceList other, boolean otherIsPut) {
+        if (put.count() != 1 || other.count() != 1) {
+            return true;
+        }
+        long there = otherIsPut ? other.dest(0) : other.source(0);
+        return put.dest(0) < there + other.bytes() && there < put.dest(0) + put.bytes();
     }
 
     private static @Nullable Object wayOf(TransferFuture<?> transfer) {

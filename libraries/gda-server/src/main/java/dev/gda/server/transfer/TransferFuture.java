@@ -3,6 +3,7 @@ package dev.gda.server.transfer;
 import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
+import dev.gda.api.PieceList;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.server.BufferClosedException;
@@ -23,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * @param <T> {@code Long} for atomics, otherwise {@code Void}
  */
 final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> {
-    private static final long BRIEF_NANOS = 200_000;
+    static final long BRIEF_NANOS = 200_000;
 
     private final PeerContext context;
     final Operation operation;
@@ -78,7 +79,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
         this.operation = operation;
         this.remote = remote;
         this.pieces = pieces;
-        this.rest = pieces.cursor();
+        this.rest = new PieceCursor(pieces);
     }
 
     boolean isAtomic() {
@@ -101,7 +102,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
     }
 
     void rewind() {
-        rest = pieces.cursor();
+        rest = new PieceCursor(pieces);
         whollyPosted = false;
         sharesPosted = 0;
         interruption = null;
@@ -124,12 +125,15 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
     }
 
     /** A GPU's copy within the host is mostly over before a thread that slept would have woken. */
-    @Override
-    public T join() {
-        boolean isBrief = local != null
+    boolean isBrief() {
+        return local != null
                 && local.kind == BufferName.Kind.GPU
                 && context.rails.devices().getFirst().capabilities().copiesWithinHost();
-        if (isBrief && !Thread.currentThread().isVirtual()) {
+    }
+
+    @Override
+    public T join() {
+        if (isBrief() && !Thread.currentThread().isVirtual()) {
             for (long start = System.nanoTime(); !isDone() && System.nanoTime() - start < BRIEF_NANOS; ) {
                 Thread.onSpinWait();
             }

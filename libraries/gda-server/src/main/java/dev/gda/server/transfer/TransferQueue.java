@@ -4,6 +4,7 @@ import dev.gda.api.Access;
 import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.Operation;
+import dev.gda.api.PieceList;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.concurrent.Deadline;
 import dev.gda.api.failure.Cleanup;
@@ -86,6 +87,9 @@ public final class TransferQueue {
             throw Cleanup.after(e, local::release);
         }
         transfer.local = local;
+        if (transfer.isBrief()) {
+            context.node.poller.stayAwake(TransferFuture.BRIEF_NANOS);
+        }
         transfer.notification = notification;
         return submit(transfer);
     }

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.Access;
 import dev.gda.api.GdaException;
+import dev.gda.api.PieceList;
 import dev.gda.api.Status;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.MemoryFaultException;
@@ -58,7 +59,7 @@ final class AsyncWorker {
     private boolean busy;
 
     private boolean fenceDue;
-    private long @Nullable [] listDue;
+    private @Nullable PieceList listDue;
 
     AsyncWorker(DeviceResources device, DataPath path, MessageRings messages, Ticket agent, int depth) {
         this.device = device;
@@ -107,7 +108,7 @@ final class AsyncWorker {
     }
 
     /** Has the next transfer, which is between GPUs, move these pieces from its addresses on, and nothing else. */
-    void attach(long @Nullable [] pieces) {
+    void attach(@Nullable PieceList pieces) {
         listDue = pieces;
     }
 

@@ -1,6 +1,7 @@
 package dev.gda.shm.queue;
 
 import dev.gda.api.GdaException;
+import dev.gda.api.PieceList;
 import dev.gda.api.Status;
 import dev.gda.api.base.MemoryFaultException;
 import dev.gda.api.os.Libc;
@@ -62,7 +63,7 @@ final class GpuCopies {
         GpuSharing.Shared theirs = Objects.requireNonNull(remote.gpu);
         long here = request.localAddress - local.address;
         long there = request.remoteAddress - remote.address;
-        long[] pieces = Objects.requireNonNull(request.pieces);
+        PieceList pieces = Objects.requireNonNull(request.pieces);
         GpuSharing.StartedList list = request.opcode == Opcode.GET
                 ? ours.startPieces(here, theirs, there, pieces)
                 : theirs.startPieces(there, ours, here, pieces);

@@ -1,6 +1,7 @@
 package dev.gda.shm.queue;
 
 import dev.gda.api.GdaException;
+import dev.gda.api.PieceList;
 import dev.gda.api.os.KernelCopy;
 import dev.gda.api.os.Memmove;
 import dev.gda.shm.region.LocalRegion;
@@ -17,8 +18,6 @@ import java.util.Objects;
  * and leaves it to an ordinary post.
  */
 final class ListCopy {
-    static final int WORDS = 3;
-
     /** One run is one write, which deregistration may have to wait for. */
     private static final long RUN_BYTES = 16 << 20;
 
@@ -27,11 +26,16 @@ final class ListCopy {
     private final PeerRegion remote;
     private final long destBase;
     private final long sourceBase;
-    private final long[] pieces;
+    private final PieceList pieces;
     private long runBytes;
 
     ListCopy(
-            boolean isGet, LocalRegion local, long localAddress, PeerRegion remote, long remoteAddress, long[] pieces) {
+            boolean isGet,
+            LocalRegion local,
+            long localAddress,
+            PeerRegion remote,
+            long remoteAddress,
+            PieceList pieces) {
         this.isGet = isGet;
         this.local = local;
         this.remote = remote;
@@ -42,11 +46,7 @@ final class ListCopy {
 
     /** Tells whether it is a list for one kernel, with all of it in range. */
     boolean isForGpu() {
-        return local.gpu != null
-                && remote.gpu != null
-                && pieces.length > WORDS
-                && endOfRun(0, Long.MAX_VALUE, Long.MAX_VALUE) == pieces.length
-                && runBytes > 0;
+        return local.gpu != null && remote.gpu != null && pieces.count() > 1 && isInRange();
     }
 
     /** Returns how many of the leading pieces it has copied. */
@@ -54,51 +54,47 @@ final class ListCopy {
         int process = kernel.processOf(remote);
         boolean withGpu = (local.gpu != null && remote.mapped != null) || (local.plain != null && remote.gpu != null);
         boolean byKernel = isGet && (process != 0 || remote.file != null);
-        if (withGpu ? pieces.length == WORDS : local.plain == null || (remote.mapped == null && !byKernel)) {
+        boolean reached = withGpu ? pieces.count() > 1 : local.plain != null && (remote.mapped != null || byKernel);
+        if (!reached || !isInRange()) {
             return 0;
         }
         int done = 0;
         try {
-            while (done + WORDS <= pieces.length) {
-                int end = endOfRun(done, RUN_BYTES, withGpu ? RUN_BYTES : SplitCopier.SHORTEST - 1);
+            while (done < pieces.count()) {
+                int end = endOfRun(done, withGpu ? RUN_BYTES : SplitCopier.SHORTEST - 1);
                 if (end > done
                         ? !copyRun(path, copier, process, done, end)
                         : withGpu || !copyLong(path, kernel, copier, done)) {
                     break;
                 }
-                done = Math.max(end, done + WORDS);
+                done = Math.max(end, done + 1);
             }
         } catch (RequestError | GdaException | IllegalStateException reportedByThePost) {
             // The piece that is next meets the same.
         }
-        return done / WORDS;
+        return done;
     }
 
-    /** Sets {@link #runBytes}. A run ends before a piece that is out of range or too long. */
-    private int endOfRun(int start, long mostBytes, long longestPiece) {
-        long destRoom = (isGet ? local.size : remote.size) - destBase;
-        long sourceRoom = (isGet ? remote.size : local.size) - sourceBase;
-        long left = mostBytes;
+    private boolean isInRange() {
+        return pieces.isWithin(
+                (isGet ? local.size : remote.size) - destBase, (isGet ? remote.size : local.size) - sourceBase);
+    }
+
+    /** Sets {@link #runBytes}. A run ends before a piece that is too long. */
+    private int endOfRun(int start, long longestPiece) {
+        long left = RUN_BYTES;
         int at = start;
-        for (; at + WORDS <= pieces.length; at += WORDS) {
-            long to = pieces[at];
-            long from = pieces[at + 1];
-            long bytes = pieces[at + 2];
-            if ((to | from | bytes | (left - bytes) | (longestPiece - bytes)) < 0
-                    || to > destRoom - bytes
-                    || from > sourceRoom - bytes) {
-                break;
-            }
-            left -= bytes;
+        for (; at < pieces.count() && pieces.length(at) <= Math.min(left, longestPiece); at++) {
+            left -= pieces.length(at);
         }
-        runBytes = mostBytes - left;
+        runBytes = RUN_BYTES - left;
         return at;
     }
 
     private boolean copyRun(DataPath path, SplitCopier copier, int process, int start, int end) {
         SplitCopier.Work work = (first, count) -> {
-            int from = start + WORDS * (int) first;
-            int upTo = from + WORDS * (int) count;
+            int from = start + (int) first;
+            int upTo = from + (int) count;
             if (local.gpu != null || remote.gpu != null) {
                 return copyWithGpu(from, upTo);
             }
@@ -106,18 +102,15 @@ final class ListCopy {
                     ? copyMapped(from, upTo)
                     : remote.file != null ? readFile(remote.file, from, upTo) : attach(process, from, upTo);
         };
-        return guarded(path, copier, (end - start) / WORDS, runBytes, work, start, end);
+        return guarded(path, copier, end - start, runBytes, work, start, end);
     }
 
     private boolean copyLong(DataPath path, KernelGets kernel, SplitCopier copier, int at) {
-        long bytes = pieces[at + 2];
-        if (endOfRun(at, bytes, bytes) == at) {
-            return false;
-        }
+        long bytes = pieces.length(at);
         boolean whole = true;
         for (long done = 0; whole && done < bytes; done += RUN_BYTES) {
-            long to = destBase + pieces[at] + done;
-            long from = sourceBase + pieces[at + 1] + done;
+            long to = destBase + pieces.dest(at) + done;
+            long from = sourceBase + pieces.source(at) + done;
             long run = Math.min(RUN_BYTES, bytes - done);
             SplitCopier.Work work = (first, count) -> {
                 Memmove.copyOut(source(), from + first, dest(), to + first, count);
@@ -125,7 +118,7 @@ final class ListCopy {
             };
             whole = remote.mapped == null
                     ? kernel.tryGet(local, local.address + to, remote, remote.address + from, run)
-                    : guarded(path, copier, run, run, work, at, at + WORDS);
+                    : guarded(path, copier, run, run, work, at, at + 1);
         }
         return whole;
     }
@@ -147,8 +140,8 @@ final class ListCopy {
         // A reader does not hold deregistration up, so it checks afterwards that what it read was still the region's.
         VarHandle.acquireFence();
         boolean stale = isGet && remote.isDeregistered();
-        for (int at = start; stale && at < end; at += WORDS) {
-            local.wipe(local.address + destBase + pieces[at], pieces[at + 2]);
+        for (int at = start; stale && at < end; at++) {
+            local.wipe(local.address + destBase + pieces.dest(at), pieces.length(at));
         }
         return moved && !stale;
     }
@@ -156,8 +149,9 @@ final class ListCopy {
     private boolean copyMapped(int start, int end) {
         MemorySegment dest = dest();
         MemorySegment source = source();
-        for (int at = start; at < end; at += WORDS) {
-            Memmove.copyOut(source, sourceBase + pieces[at + 1], dest, destBase + pieces[at], pieces[at + 2]);
+        for (int at = start; at < end; at++) {
+            Memmove.copyOut(
+                    source, sourceBase + pieces.source(at), dest, destBase + pieces.dest(at), pieces.length(at));
         }
         return true;
     }
@@ -172,8 +166,8 @@ final class ListCopy {
 
     private boolean attach(int process, int start, int end) {
         boolean whole = true;
-        for (int at = start; whole && at < end; at += WORDS * KernelCopy.MOST_PIECES) {
-            int upTo = Math.min(end, at + WORDS * KernelCopy.MOST_PIECES);
+        for (int at = start; whole && at < end; at += KernelCopy.MOST_PIECES) {
+            int upTo = Math.min(end, at + KernelCopy.MOST_PIECES);
             whole = KernelCopy.fromProcess(
                     process, remote.address + sourceBase, local.address + destBase, pieces, at, upTo);
         }
@@ -185,10 +179,10 @@ final class ListCopy {
         try {
             boolean whole = true;
             long reach = 0;
-            for (int at = start; whole && at < end; at += WORDS) {
-                long from = remote.address + sourceBase + pieces[at + 1];
-                whole = file.read(from, local.address + destBase + pieces[at], pieces[at + 2]);
-                reach = Math.max(reach, from + pieces[at + 2]);
+            for (int at = start; whole && at < end; at++) {
+                long from = remote.address + sourceBase + pieces.source(at);
+                whole = file.read(from, local.address + destBase + pieces.dest(at), pieces.length(at));
+                reach = Math.max(reach, from + pieces.length(at));
             }
             file.requireReaches(reach);
             return whole;

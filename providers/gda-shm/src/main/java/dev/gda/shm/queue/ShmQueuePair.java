@@ -3,6 +3,7 @@ package dev.gda.shm.queue;
 import dev.gda.api.MessageHandler;
 import dev.gda.api.Operation;
 import dev.gda.api.PeerFailedException;
+import dev.gda.api.PieceList;
 import dev.gda.api.Post;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.base.AbstractDevice;
@@ -185,7 +186,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
 
     @Override
     public int tryCopyPieces(
-            Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, long[] pieces) {
+            Operation operation, long localAddress, int localKey, long remoteAddress, int remoteKey, PieceList pieces) {
         if (!connected) {
             return 0;
         }
@@ -207,7 +208,7 @@ public final class ShmQueuePair extends AbstractQueuePair {
             boolean posted = isGet
                     ? tryGet(localAddress, localKey, remoteAddress, remoteKey, 1, Post.DEFAULT, 0)
                     : tryPut(localAddress, localKey, remoteAddress, remoteKey, 1, Post.DEFAULT, 0);
-            return posted ? pieces.length / ListCopy.WORDS : 0;
+            return posted ? pieces.count() : 0;
         } finally {
             worker.attach(null);
         }

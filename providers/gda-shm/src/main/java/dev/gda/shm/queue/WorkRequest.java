@@ -1,5 +1,6 @@
 package dev.gda.shm.queue;
 
+import dev.gda.api.PieceList;
 import dev.gda.api.spi.GpuSharing;
 import dev.gda.shm.agent.Opcode;
 import dev.gda.shm.region.LocalRegion;
@@ -30,7 +31,8 @@ final class WorkRequest {
     boolean fenced;
 
     /** A list between GPUs, which stands in for {@link #bytes}, until it has been started. */
-    long @Nullable [] pieces;
+    @Nullable
+    PieceList pieces;
 
     /** Set in place of {@link #mark} for a list. */
     GpuSharing.@Nullable StartedList list;

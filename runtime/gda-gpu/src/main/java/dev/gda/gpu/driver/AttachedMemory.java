@@ -1,5 +1,6 @@
 package dev.gda.gpu.driver;
 
+import dev.gda.api.PieceList;
 import dev.gda.api.concurrent.Lifetime;
 import dev.gda.api.spi.CopyQueue;
 import dev.gda.api.spi.GpuSharing;
@@ -39,13 +40,10 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     }
 
     @Override
-    public void copyPieces(boolean writes, long offset, MemorySegment host, long[] pieces, int start, int end) {
-        lifetime.run(() -> {
-            for (int at = start; at < end; at += 3) {
-                Objects.checkFromIndexSize(offset + pieces[writes ? at : at + 1], pieces[at + 2], memory.size);
-            }
-            context.copies.copyPieces(writes, at(offset, 0), host, pieces, start, end);
-        });
+    public void copyPieces(boolean writes, long offset, MemorySegment host, PieceList pieces, int start, int end) {
+        long room = memory.size - offset;
+        pieces.requireWithin(writes ? room : host.byteSize(), writes ? host.byteSize() : room);
+        lifetime.run(() -> context.copies.copyPieces(writes, at(offset, 0), host, pieces, start, end));
     }
 
     @Override
@@ -56,7 +54,8 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     }
 
     @Override
-    public GpuSharing.StartedList startPieces(long offset, GpuSharing.Shared source, long sourceOffset, long[] pieces) {
+    public GpuSharing.StartedList startPieces(
+            long offset, GpuSharing.Shared source, long sourceOffset, PieceList pieces) {
         AttachedMemory from = (AttachedMemory) source;
         CopyKernel kernel = context.copyKernel.kernel();
         if (kernel == null || !mapped || !from.isMappedFor(context.copyKernel)) {

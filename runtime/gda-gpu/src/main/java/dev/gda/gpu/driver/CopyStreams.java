@@ -2,6 +2,7 @@ package dev.gda.gpu.driver;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.PieceList;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Libc;
 import java.lang.foreign.Arena;
@@ -87,43 +88,43 @@ public final class CopyStreams {
     }
 
     /** See {@link dev.gda.api.spi.GpuCopier.Window#copyPieces}. It waits once for as many as fill a stage. */
-    void copyPieces(boolean writes, long address, MemorySegment host, long[] pieces, int start, int end) {
+    void copyPieces(boolean writes, long address, MemorySegment host, PieceList pieces, int start, int end) {
         for (int at = start; at < end; ) {
             int first = at;
-            for (long room = STAGE_BYTES; at < end && pieces[at + 2] <= room; at += 3) {
-                room -= pieces[at + 2];
+            for (long room = STAGE_BYTES; at < end && pieces.length(at) <= room; at++) {
+                room -= pieces.length(at);
             }
             int upTo = at;
             if (upTo > first) {
                 onStream(copier -> copyTogether(copier, writes, address, host, pieces, first, upTo));
                 continue;
             } else if (writes) {
-                write(address + pieces[at], host.asSlice(pieces[at + 1], pieces[at + 2]));
+                write(address + pieces.dest(at), host.asSlice(pieces.source(at), pieces.length(at)));
             } else {
-                read(address + pieces[at + 1], host.asSlice(pieces[at], pieces[at + 2]));
+                read(address + pieces.source(at), host.asSlice(pieces.dest(at), pieces.length(at)));
             }
-            at += 3;
+            at++;
         }
     }
 
     private void copyTogether(
-            CopyStream copier, boolean writes, long address, MemorySegment host, long[] pieces, int start, int end) {
+            CopyStream copier, boolean writes, long address, MemorySegment host, PieceList pieces, int start, int end) {
         try {
-            for (int at = start, staged = 0; at < end; staged += (int) pieces[at + 2], at += 3) {
-                long bytes = pieces[at + 2];
+            for (int at = start, staged = 0; at < end; staged += (int) pieces.length(at), at++) {
+                long bytes = pieces.length(at);
                 long onStage = copier.stage.address() + staged;
                 if (bytes > 0 && writes) {
-                    MemorySegment.copy(host, pieces[at + 1], copier.stage, staged, bytes);
-                    context.call(DriverCall.COPY_IN, address + pieces[at], onStage, bytes, copier.stream);
+                    MemorySegment.copy(host, pieces.source(at), copier.stage, staged, bytes);
+                    context.call(DriverCall.COPY_IN, address + pieces.dest(at), onStage, bytes, copier.stream);
                 } else if (bytes > 0) {
-                    context.call(DriverCall.COPY_OUT, onStage, address + pieces[at + 1], bytes, copier.stream);
+                    context.call(DriverCall.COPY_OUT, onStage, address + pieces.source(at), bytes, copier.stream);
                 }
             }
         } finally {
             context.call(DriverCall.STREAM_SYNCHRONIZE, copier.stream);
         }
-        for (int at = start, staged = 0; !writes && at < end; staged += (int) pieces[at + 2], at += 3) {
-            MemorySegment.copy(copier.stage, staged, host, pieces[at], pieces[at + 2]);
+        for (int at = start, staged = 0; !writes && at < end; staged += (int) pieces.length(at), at++) {
+            MemorySegment.copy(copier.stage, staged, host, pieces.dest(at), pieces.length(at));
         }
     }
 

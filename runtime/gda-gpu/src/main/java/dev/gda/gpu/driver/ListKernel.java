@@ -3,6 +3,7 @@ package dev.gda.gpu.driver;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.gda.api.GdaException;
+import dev.gda.api.PieceList;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.os.Libc;
 import dev.gda.api.spi.GpuSharing;
@@ -22,13 +23,14 @@ final class ListKernel {
     private static final int MOST_THREADS = 256;
     private static final int BLOCKS_PER_MULTIPROCESSOR = 8;
     private static final int MOST_PIECES_EACH = 32;
-    private static final int PARAMETERS = 9;
+    private static final int PARAMETERS = 10;
 
     /** One block copies a piece, so a longer one is cut. */
     private static final long LONGEST_PIECE = 32 << 10;
 
     private static final int SLOTS = 8;
     private static final int SLOT_WORDS = WORDS * 8192;
+    private static final int SLOT_PAGES = 2 * SLOT_WORDS / WORDS;
     private static final long SLOT_BYTES = (long) SLOT_WORDS * Long.BYTES;
 
     /** Where the number of the latest launch to end lies, behind the slots. */
@@ -74,15 +76,15 @@ final class ListKernel {
     }
 
     /** See {@link GpuSharing.Shared#startPieces}. It waits while all slots are in use. If it throws, nothing runs. */
-    synchronized GpuSharing.StartedList start(long dest, long source, long[] pieces) {
+    synchronized GpuSharing.StartedList start(long dest, long source, PieceList pieces) {
         try {
-            if (hasLongPiece(pieces)) {
+            if (pieces.pageBytes() == 0 || pieces.longest() > LONGEST_PIECE) {
                 cutAndLaunch(dest, source, pieces);
             } else {
-                for (int at = 0; at < pieces.length; at += SLOT_WORDS) {
-                    int words = Math.min(SLOT_WORDS, pieces.length - at);
-                    MemorySegment.copy(pieces, at, nextSlot(), JAVA_LONG, 0, words);
-                    launch(words / WORDS, dest, source);
+                for (int at = 0; at < pieces.count(); at += SLOT_PAGES) {
+                    int count = Math.min(SLOT_PAGES, pieces.count() - at);
+                    pieces.writePages(at, count, nextSlot());
+                    launch(count, pieces.pageBytes(), dest, source);
                 }
             }
         } catch (RuntimeException e) {
@@ -101,30 +103,22 @@ final class ListKernel {
         }
     }
 
-    private static boolean hasLongPiece(long[] pieces) {
-        long room = 0;
-        for (int at = 2; at < pieces.length; at += WORDS) {
-            room |= LONGEST_PIECE - pieces[at];
-        }
-        return room < 0;
-    }
-
-    private void cutAndLaunch(long dest, long source, long[] pieces) {
+    private void cutAndLaunch(long dest, long source, PieceList pieces) {
         MemorySegment slot = nextSlot();
         int words = 0;
-        for (int at = 0; at < pieces.length; at += WORDS) {
-            for (long done = 0; done < pieces[at + 2]; done += LONGEST_PIECE) {
+        for (int at = 0; at < pieces.count(); at++) {
+            for (long done = 0; done < pieces.length(at); done += LONGEST_PIECE) {
                 if (words == SLOT_WORDS) {
-                    launch(words / WORDS, dest, source);
+                    launch(words / WORDS, 0, dest, source);
                     slot = nextSlot();
                     words = 0;
                 }
-                slot.setAtIndex(JAVA_LONG, words++, pieces[at] + done);
-                slot.setAtIndex(JAVA_LONG, words++, pieces[at + 1] + done);
-                slot.setAtIndex(JAVA_LONG, words++, Math.min(LONGEST_PIECE, pieces[at + 2] - done));
+                slot.setAtIndex(JAVA_LONG, words++, pieces.dest(at) + done);
+                slot.setAtIndex(JAVA_LONG, words++, pieces.source(at) + done);
+                slot.setAtIndex(JAVA_LONG, words++, Math.min(LONGEST_PIECE, pieces.length(at) - done));
             }
         }
-        launch(words / WORDS, dest, source);
+        launch(words / WORDS, 0, dest, source);
     }
 
     private MemorySegment nextSlot() {
@@ -132,13 +126,22 @@ final class ListKernel {
         return pinned.asSlice(launched % SLOTS * SLOT_BYTES, SLOT_BYTES);
     }
 
-    private void launch(long count, long dest, long source) {
+    private void launch(long count, long pageBytes, long dest, long source) {
         long each = Math.min(Math.ceilDiv(count, mostBlocks), MOST_PIECES_EACH);
         long blocks = Math.min(Math.ceilDiv(count, each), mostBlocks);
         long list = pinnedOnGpu + launched % SLOTS * SLOT_BYTES;
         long number = launched + 1;
         long[] values = {
-            list, count, each, dest, source, blockCounter, blocksLaunched + blocks, pinnedOnGpu + ENDED, number
+            list,
+            pageBytes,
+            count,
+            each,
+            dest,
+            source,
+            blockCounter,
+            blocksLaunched + blocks,
+            pinnedOnGpu + ENDED,
+            number
         };
         MemorySegment.copy(values, 0, parameters, JAVA_LONG, (long) PARAMETERS * Long.BYTES, PARAMETERS);
         context.call(DriverCall.LAUNCH, function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters.address(), 0);
