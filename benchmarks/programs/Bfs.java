@@ -14,7 +14,7 @@ public class Bfs {
 
     private final Shmem shmem;
     private final int me, pes;
-    private final int[] edges, frontier, outbox, ends;
+    private final int[] edges, frontier, outbox, arrived, ends;
     private final boolean[] seen;
     // Each sender has a slot, and a notice of the level's stamp plus its count. A level's allreduce frees both.
     private final SymmetricInts inbox;
@@ -27,6 +27,7 @@ public class Bfs {
         pes = shmem.nPes();
         edges = new int[size * DEGREE];
         outbox = new int[size * DEGREE];
+        arrived = new int[size * DEGREE];
         frontier = new int[size];
         seen = new boolean[size];
         ends = new int[pes];
@@ -106,8 +107,7 @@ public class Bfs {
     }
 
     private int awaitCount(int pe) {
-        notices.waitUntil(pe * LINE_LONGS, Compare.GE, stamp);
-        return (int) (notices.get(pe * LINE_LONGS) - stamp);
+        return (int) (notices.waitUntil(pe * LINE_LONGS, Compare.GE, stamp) - stamp);
     }
 
     private long sumOfFrontier(int found) {
@@ -120,8 +120,9 @@ public class Bfs {
 
     /** Adds what is new in a slot to the frontier, and returns the frontier's size. */
     private int visit(long slot, int count, int found) {
+        inbox.get(me, slot, arrived, 0, count);
         for (int i = 0; i < count; i++) {
-            int vertex = inbox.get(slot + i);
+            int vertex = arrived[i];
             if (!seen[vertex]) {
                 seen[vertex] = true;
                 frontier[found++] = vertex;

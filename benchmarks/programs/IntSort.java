@@ -11,7 +11,7 @@ import java.util.Arrays;
 public class IntSort {
     private final Shmem shmem;
     private final int me, pes, shift;
-    private final int[] keys, outbox, ends, places, sorted;
+    private final int[] keys, outbox, ends, arrived, places, sorted;
     // Two of each take turns, so one barrier is enough for a round.
     private final SymmetricLongs[] counters = new SymmetricLongs[2];
     private final SymmetricInts[] inboxes = new SymmetricInts[2];
@@ -27,6 +27,7 @@ public class IntSort {
         outbox = new int[size];
         ends = new int[pes];
         places = new int[1 << shift];
+        arrived = new int[size * pes];
         sorted = new int[size * pes];
         for (int i = 0; i < 2; i++) {
             counters[i] = shmem.mallocLongs(1);
@@ -50,7 +51,8 @@ public class IntSort {
         exchange(counters[turn], inboxes[turn]);
         int received = (int) counters[turn].get(0);
         counters[turn].set(0, 0);
-        return sort(inboxes[turn], received);
+        inboxes[turn].get(me, 0, arrived, 0, received);
+        return sort(received);
     }
 
     private void drawAndBucket() {
@@ -76,15 +78,15 @@ public class IntSort {
         shmem.barrierAll();
     }
 
-    private long sort(SymmetricInts inbox, int count) {
+    private long sort(int count) {
         int mask = places.length - 1;
         Arrays.fill(places, 0);
         for (int i = 0; i < count; i++) {
-            places[inbox.get(i) & mask]++;
+            places[arrived[i] & mask]++;
         }
         startsFromCounts(places);
         for (int i = 0; i < count; i++) {
-            int key = inbox.get(i);
+            int key = arrived[i];
             sorted[places[key & mask]++] = key;
         }
         int sum = 0;

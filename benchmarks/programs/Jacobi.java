@@ -4,7 +4,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.SignalOp;
 import dev.gda.shmem.SymmetricDoubles;
 import java.lang.foreign.MemorySegment;
-import java.nio.ByteOrder;
+import java.util.Arrays;
 import jdk.incubator.vector.DoubleVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
@@ -17,8 +17,10 @@ public class Jacobi {
     private static final VectorSpecies<Double> LANES = DoubleVector.SPECIES_PREFERRED;
 
     private final Shmem shmem;
-    private final int me, pes, side, rows, rowsAbove;
-    private final SymmetricDoubles[] grids = new SymmetricDoubles[2];
+    private final int me, pes, side, rows;
+    // Row 0 and row rows + 1 of a grid are halos. They arrive in symmetric memory, which a round's allreduce frees.
+    private final double[][] grids;
+    private final SymmetricDoubles upperHalo, lowerHalo;
     private final MemorySegment fromAbove, fromBelow;
 
     Jacobi(Shmem shmem, int side) {
@@ -26,11 +28,10 @@ public class Jacobi {
         this.side = side;
         me = shmem.myPe();
         pes = shmem.nPes();
-        rows = rowsOf(me);
-        rowsAbove = rowsOf(me - 1);
-        for (int i = 0; i < grids.length; i++) {
-            grids[i] = shmem.mallocDoubles((side / pes + 3L) * side);
-        }
+        rows = (int) (side * (me + 1L) / pes - side * (long) me / pes);
+        grids = new double[2][(rows + 2) * side];
+        upperHalo = shmem.mallocDoubles(side);
+        lowerHalo = shmem.mallocDoubles(side);
         fromAbove = shmem.malloc(8);
         fromBelow = shmem.malloc(8);
     }
@@ -46,59 +47,57 @@ public class Jacobi {
         });
     }
 
-    private int rowsOf(int pe) {
-        return (int) (side * (pe + 1L) / pes - side * (long) pe / pes);
-    }
-
     private long play(long round) {
-        SymmetricDoubles from = grids[(int) round & 1], to = grids[(int) ~round & 1];
+        double[] from = grids[(int) round & 1], to = grids[(int) ~round & 1];
         if (me == 0) {
-            from.slice(0, side).fill(100 + round % 64);
+            Arrays.fill(from, 0, side, 100 + round % 64);
         }
-        double change = relax(from.segment(), to.segment());
-        exchange(to.segment(), round + 1);
+        double change = relax(from, to);
+        exchange(to, round + 1);
         change = shmem.world().allReduce(change, ReduceOp.MAX);
-        return Double.doubleToRawLongBits(change) + Double.doubleToRawLongBits(to.get(rows * side + side / 2));
+        return Double.doubleToRawLongBits(change) + Double.doubleToRawLongBits(to[rows * side + side / 2]);
     }
 
     /** The JIT does not vectorise a stencil by itself, since the grids might overlap. */
-    private double relax(MemorySegment from, MemorySegment to) {
+    private double relax(double[] from, double[] to) {
         DoubleVector change = DoubleVector.zero(LANES);
-        long down = 8L * side, step = LANES.vectorByteSize();
-        for (long row = down; row <= rows * down; row += down) {
+        int step = LANES.length();
+        for (int row = side; row <= rows * side; row += side) {
             // A row's last vector may overlap the one before.
-            for (long next = row + 8, last = row + down - 8 - step; next < last + step; next += step) {
-                long at = Math.min(next, last);
-                DoubleVector mean = load(from, at - 8)
-                        .add(load(from, at + 8))
-                        .add(load(from, at - down))
-                        .add(load(from, at + down))
+            for (int next = row + 1, last = row + side - 1 - step; next < last + step; next += step) {
+                int at = Math.min(next, last);
+                DoubleVector mean = load(from, at - 1)
+                        .add(load(from, at + 1))
+                        .add(load(from, at - side))
+                        .add(load(from, at + side))
                         .mul(0.25);
                 change = change.max(mean.sub(load(from, at)).abs());
-                mean.intoMemorySegment(to, at, ByteOrder.nativeOrder());
+                mean.intoArray(to, at);
             }
         }
         return change.reduceLanes(VectorOperators.MAX);
     }
 
-    private static DoubleVector load(MemorySegment grid, long at) {
-        return DoubleVector.fromMemorySegment(LANES, grid, at, ByteOrder.nativeOrder());
+    private static DoubleVector load(double[] grid, int at) {
+        return DoubleVector.fromArray(LANES, grid, at);
     }
 
-    private void exchange(MemorySegment grid, long step) {
+    private void exchange(double[] grid, long step) {
         if (me > 0) {
-            shmem.putSignal(row(grid, rowsAbove + 1), row(grid, 1), fromBelow, step, SignalOp.SET, me - 1);
+            shmem.putSignal(lowerHalo.segment(), row(grid, 1), fromBelow, step, SignalOp.SET, me - 1);
         }
         if (me < pes - 1) {
-            shmem.putSignal(row(grid, 0), row(grid, rows), fromAbove, step, SignalOp.SET, me + 1);
+            shmem.putSignal(upperHalo.segment(), row(grid, rows), fromAbove, step, SignalOp.SET, me + 1);
             shmem.waitUntilSignal(fromBelow, 0, Compare.GE, step);
+            lowerHalo.get(me, 0, grid, (rows + 1) * side, side);
         }
         if (me > 0) {
             shmem.waitUntilSignal(fromAbove, 0, Compare.GE, step);
+            upperHalo.get(me, 0, grid, 0, side);
         }
     }
 
-    private MemorySegment row(MemorySegment grid, long y) {
-        return grid.asSlice(8 * y * side, 8L * side);
+    private MemorySegment row(double[] grid, long y) {
+        return MemorySegment.ofArray(grid).asSlice(8 * y * side, 8L * side);
     }
 }
