@@ -3,13 +3,20 @@
 run=("${gda[@]}" run)
 [[ $mode == shm ]] || run+=("${provider[@]}")
 
-# Reads the peers' trials. Takes the fastest peer at each size, and of those the one that communicates for nearest to half
-# of its time. Prints that peer, the size, and the rounds that fill PROGRAM_SECONDS.
+# Reads the peers' trials. Takes the fastest peer at each size, its start-up included, and of those the one that communicates
+# for nearest to half of its time. Prints that peer, the size, and the rounds that fill PROGRAM_SECONDS.
 sizing() {
-    awk -v seconds="${PROGRAM_SECONDS:-5}" '
-        $1 == "trial" && (!($2 in ns) || $3 < ns[$2]) { ns[$2] = $3; off[$2] = ($4 - 50) ^ 2; who[$2] = $5 }
-        END { for (size in ns) if (!best || off[size] < off[best]) best = size
-            if (best) printf "%s %d %.0f\n", who[best], best, 1 + seconds * 1e9 / ns[best] }'
+    awk -v total="${PROGRAM_SECONDS:-5}e9" '
+        $1 == "trial" { ns[$5, $2] = $3; share[$5, $2] = $4; next }
+        { startup[$5] += $1 ~ /_command$/ ? $3 : -$3 }
+        END {
+            for (trial in ns) {
+                split(trial, key, SUBSEP); size = key[2]; cost = ns[trial] * (total + startup[key[1]])
+                if (!(size in who) || cost < least[size]) { who[size] = key[1]; least[size] = cost; off[size] = (share[trial] - 50) ^ 2 }
+            }
+            for (size in who) if (!best || off[size] < off[best]) best = size
+            if (best) printf "%s %d %.0f\n", who[best], best, 1 + total / ns[who[best], best]
+        }'
 }
 
 compare_program() {
@@ -25,7 +32,7 @@ compare_program() {
     # Neither side's time includes compiling its source.
     quietly "${run[@]}" -n 1 "$java" 16 1 >/dev/null
     for ((launch = 1; launch <= launches; launch++)); do
-        progress "$1 $arguments: launch $launch"
+        progress "$1${arguments:+ $arguments}: launch $launch"
         quietly "$here/programs/timed" "$1" "${run[@]}" -n "$COMPARE_RANKS" "$java" $arguments >>"$rows.gda"
         for name in $peers; do peer "$name" "$c" $arguments >>"$rows.peer"; done
         ((launch > 1)) || peers=$(winners <"$rows.peer" | cut -d' ' -f1)

@@ -1,7 +1,7 @@
 /* The main of a twin that has a size and a number of rounds. The twin defines NAME first.
  *
  *   SIZE ROUNDS  Prints the result, the time of the rounds, and the share of it that went on communication.
- *   trial        Tries growing sizes for 10 ms each, and prints for each: trial, size, ns for a round, share.
+ *   trial        Tries growing sizes for 10 ms each, and prints for each: trial, size, ns for a round, share. Then its own time.
  *
  * Communication is the time inside the library's calls, waits included, of all ranks. It is clocked in one round of 31,
  * so that the clock does not slow the program.
@@ -38,6 +38,7 @@ static Outcome run(long from, long rounds) {
 }
 
 static void trial(void) {
+    double start = now();
     for (int size = 16, past_half = 0; size < 20000 && past_half < 3; size += size / 4) {
         if (size < ranks) continue;
         set_up(size);
@@ -48,6 +49,7 @@ static void trial(void) {
         past_half += o.share < 50 || rounds < 10;
         tear_down();
     }
+    if (me == 0) printf(NAME "\t0\t%.0f\tns\n", now() - start);
 }
 
 int main(int argc, char **argv) {
