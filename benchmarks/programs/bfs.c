@@ -6,7 +6,7 @@ enum { DEGREE = 8, OWNER_SHIFT = 20, LINE_LONGS = 8 };
 
 static int size, *edges, *frontier, *outbox, *inbox, *counts, *starts, *ends, *received_counts, *received_starts;
 static char *seen;
-static long *notices, stamp;
+static long *notices;
 
 static void set_up(int vertices) {
     size = vertices;
@@ -37,6 +37,7 @@ static void bucket(int n, int *restrict count, int *restrict end, int *restrict 
 
 static void exchange(void) {
 #ifdef OPENSHMEM
+    static long stamp;
     int slot = size * DEGREE;
     stamp += 1L << 32;
     for (int r = 0; r < ranks; r++)
