@@ -101,6 +101,15 @@ public final class Memmove {
         }
     }
 
+    /** As {@link #copy}, but a word may be torn. It has no cases for short copies, which take the JIT long to compile. */
+    public static void copyMany(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
+        if (bytes < PAST_FIRST_CACHE) {
+            copyByJvm(source, from, dest, to, bytes);
+        } else {
+            copyOut(source, from, dest, to, bytes);
+        }
+    }
+
     /** Unlike the form without layouts, this has no loops in Java for the JIT to compile. */
     private static void copyByJvm(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         MemorySegment.copy(source, JAVA_BYTE, from, dest, JAVA_BYTE, to, bytes);

@@ -69,7 +69,7 @@ final class AllToAll {
                         .run();
             }
         }
-        Memmove.copy(source, sourceStarts[all.me], dest, destStarts[all.me], size(destStarts, all.me));
+        Memmove.copyMany(source, sourceStarts[all.me], dest, destStarts[all.me], size(destStarts, all.me));
         for (int rank = 0; rank < all.size; rank++) {
             if (lent[rank]) {
                 sendRecv.reclaim(rank);
@@ -109,23 +109,23 @@ final class AllToAll {
     private void bruck(MemorySegment dest, MemorySegment source, long part) {
         MemorySegment buffers = workspace.memory();
         for (int way = 0; way < all.size; way++) {
-            Memmove.copy(source, all.wrap(all.me + way) * part, buffers, ROTATED + way * part, part);
+            Memmove.copyMany(source, all.wrap(all.me + way) * part, buffers, ROTATED + way * part, part);
         }
         for (int hop = 1; hop < all.size; hop *= 2) {
             long bytes = 0;
             for (int way = hop; way < all.size; way = (way + 1) | hop, bytes += part) {
-                Memmove.copy(buffers, ROTATED + way * part, buffers, OUT + bytes, part);
+                Memmove.copyMany(buffers, ROTATED + way * part, buffers, OUT + bytes, part);
             }
             sendRecv.send(all.wrap(all.me + hop), buffers, OUT, bytes)
                     .receive(all.wrap(all.me - hop), buffers, IN, bytes)
                     .run();
             bytes = 0;
             for (int way = hop; way < all.size; way = (way + 1) | hop, bytes += part) {
-                Memmove.copy(buffers, IN + bytes, buffers, ROTATED + way * part, part);
+                Memmove.copyMany(buffers, IN + bytes, buffers, ROTATED + way * part, part);
             }
         }
         for (int way = 0; way < all.size; way++) {
-            Memmove.copy(buffers, ROTATED + way * part, dest, all.wrap(all.me - way) * part, part);
+            Memmove.copyMany(buffers, ROTATED + way * part, dest, all.wrap(all.me - way) * part, part);
         }
     }
 

@@ -170,7 +170,7 @@ public final class Collectives {
         try {
             barrier.sync();
             if (me == root && !Segments.sameStart(dest, source)) {
-                Memmove.copy(source, 0, dest, 0, bytes);
+                Memmove.copyMany(source, 0, dest, 0, bytes);
             }
             broadcast.run(dest, bytes, root);
         } catch (RuntimeException | Error e) {

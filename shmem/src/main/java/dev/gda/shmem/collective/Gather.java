@@ -33,12 +33,12 @@ final class Gather {
             // In dest, a host's parts lie apart and would take a step each.
             MemorySegment parts = gatherByHost(source, starts);
             for (int rank = 0; rank < hosts.all.size; rank++) {
-                Memmove.copy(parts, packedAt[rank], dest, starts[rank], starts[rank + 1] - starts[rank]);
+                Memmove.copyMany(parts, packedAt[rank], dest, starts[rank], starts[rank + 1] - starts[rank]);
             }
             return;
         }
         int me = hosts.all.me;
-        Memmove.copy(source, 0, dest, starts[me], starts[me + 1] - starts[me]);
+        Memmove.copyMany(source, 0, dest, starts[me], starts[me + 1] - starts[me]);
         if (hosts.twoLevels) {
             gatherInTwoLevels(hosts.neighbours, hosts.byHost, dest, starts);
         } else {
@@ -64,7 +64,7 @@ final class Gather {
             packedAt[rank] = packedStarts[place];
             packedStarts[place + 1] = packedStarts[place] + starts[rank + 1] - starts[rank];
         }
-        Memmove.copy(source, 0, packed, packedAt[hosts.all.me], source.byteSize());
+        Memmove.copyMany(source, 0, packed, packedAt[hosts.all.me], source.byteSize());
         gatherInTwoLevels(hosts.neighboursPlaces, hosts.all, packed, packedStarts);
         return packed;
     }

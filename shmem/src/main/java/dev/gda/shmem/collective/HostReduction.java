@@ -103,7 +103,7 @@ final class HostReduction {
                 steps.postRange(peer, IN_HEAP, inHeap + starts[place] + done, bytes);
             } else {
                 if (bytes > 0) {
-                    Memmove.copy(source, starts[place] + done, own, OUTBOX + place * stretch, bytes);
+                    Memmove.copyMany(source, starts[place] + done, own, OUTBOX + place * stretch, bytes);
                 }
                 steps.postRange(peer, IN_OUTBOX, OUTBOX + place * stretch, bytes);
             }
@@ -150,7 +150,7 @@ final class HostReduction {
             }
             long bytes = length(place, done, stretch);
             if (bytes > 0) {
-                Memmove.copy(Objects.requireNonNull(peer.scratch), RESULT, dest, starts[place] + done, bytes);
+                Memmove.copyMany(Objects.requireNonNull(peer.scratch), RESULT, dest, starts[place] + done, bytes);
             }
         }
     }

@@ -28,7 +28,7 @@ final class PiecewiseReduction {
         boolean besideRoot = hosts.hostOf(hosts.all.me) == rootHost;
         for (long at = 0; at < source.byteSize(); at += work.byteSize()) {
             long bytes = Math.min(work.byteSize(), source.byteSize() - at);
-            Memmove.copy(source, at, work, 0, bytes);
+            Memmove.copyMany(source, at, work, 0, bytes);
             if (!hosts.twoLevels) {
                 climb(hosts.all, work, bytes, reducer, root);
             } else {
@@ -43,7 +43,7 @@ final class PiecewiseReduction {
                 }
             }
             if (hosts.all.me == root) {
-                Memmove.copy(work, 0, dest, at, bytes);
+                Memmove.copyMany(work, 0, dest, at, bytes);
             }
         }
     }
@@ -56,10 +56,10 @@ final class PiecewiseReduction {
         for (long at = 0; at < part; at += most) {
             long bytes = Math.min(most, part - at);
             for (int rank = 0; rank < hosts.all.size; rank++) {
-                Memmove.copy(source, rank * part + at, work, rank * bytes, bytes);
+                Memmove.copyMany(source, rank * part + at, work, rank * bytes, bytes);
             }
             reduction.reduceScatter(work, bytes, reducer);
-            Memmove.copy(work, hosts.all.me * bytes, dest, at, bytes);
+            Memmove.copyMany(work, hosts.all.me * bytes, dest, at, bytes);
         }
     }
 

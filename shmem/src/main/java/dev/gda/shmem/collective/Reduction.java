@@ -95,7 +95,7 @@ final class Reduction {
         if (count == 0) {
             dest.fill((byte) 0);
         } else {
-            Memmove.copy(parts, gather.packedAt(0), dest, 0, bytes);
+            Memmove.copyMany(parts, gather.packedAt(0), dest, 0, bytes);
         }
         for (int rank = 1; rank < count; rank++) {
             reducer.combine(dest, 0, dest, 0, parts, gather.packedAt(rank), bytes);
@@ -193,7 +193,7 @@ final class Reduction {
 
     private static void copy(MemorySegment dest, MemorySegment source, long offset, long bytes) {
         if (!Segments.sameStart(dest, source)) {
-            Memmove.copy(source, offset, dest, offset, bytes);
+            Memmove.copyMany(source, offset, dest, offset, bytes);
         }
     }
 }

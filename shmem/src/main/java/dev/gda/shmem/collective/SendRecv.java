@@ -186,14 +186,14 @@ final class SendRecv {
         }
         if (poorPipeline) {
             long piece = Math.min(left, BOX_BYTES);
-            Memmove.copy(source, offset, own, OUTBOX, piece);
+            Memmove.copyMany(source, offset, own, OUTBOX, piece);
             return lend(peer, IN_OUTBOX, OUTBOX, piece);
         }
         long most = peer.scratch != null ? layout.slotBytes : Math.min(layout.slotBytes, NETWORK_PIECE);
         long piece = left <= layout.slotBytes ? left : most;
         long slot = layout.payload(me, peer.rank, peer.sent + 1);
         if (peer.scratch != null) {
-            Memmove.copy(source, offset, peer.scratch, slot, piece);
+            Memmove.copyMany(source, offset, peer.scratch, slot, piece);
         } else {
             remote.put(scratch, RemoteOps.NO_BLOCK, slot, source, offset, piece, peer.worldPe, RemoteOps.MORE_FOLLOWS);
         }
@@ -254,7 +254,7 @@ final class SendRecv {
 
     private void land(MemorySegment data, long at, long offset, long bytes) {
         if (reducer == null) {
-            Memmove.copy(data, at, dest, offset, bytes);
+            Memmove.copyMany(data, at, dest, offset, bytes);
         } else {
             reducer.combine(dest, offset, operand, offset, data, at, bytes);
         }

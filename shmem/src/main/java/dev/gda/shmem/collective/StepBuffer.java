@@ -14,6 +14,7 @@ import dev.gda.api.os.Memmove;
 import dev.gda.job.endpoint.EndpointRegistry;
 import dev.gda.job.fabric.FailureState;
 import dev.gda.shmem.memory.Heap;
+import dev.gda.shmem.memory.WordAccess;
 import dev.gda.shmem.transport.RemoteOps;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -206,7 +207,12 @@ final class StepBuffer {
 
     /** Sends a header, for which there is credit, with up to {@link ScratchLayout#BODY_BYTES} of data in it. */
     void postBody(Peer peer, MemorySegment data, long offset, int bytes) {
-        Memmove.copy(data, offset, peer.scratch != null ? peer.scratch : outgoing, draft(peer) + BODY, bytes);
+        int body = draft(peer) + BODY;
+        if (bytes == Long.BYTES) {
+            peer.words.putLong(body, WordAccess.load(data, offset, Long.BYTES));
+        } else {
+            Memmove.copyMany(data, offset, peer.scratch != null ? peer.scratch : outgoing, body, bytes);
+        }
         post(peer, bytes, bytes);
     }
 

@@ -23,7 +23,7 @@ final class Strides {
             int element,
             long count) {
         if (sourceStride == element && destStride == element) {
-            Memmove.copy(source, from, dest, to, count * element);
+            Memmove.copyMany(source, from, dest, to, count * element);
         } else if (count >= MANY && element <= LONGEST_IN_WORDS && fitsBuffer(source) && fitsBuffer(dest)) {
             // Until the JIT has optimised them, buffers take a tenth of the time that segments do.
             ByteBuffer in = source.asByteBuffer();
@@ -33,7 +33,7 @@ final class Strides {
             }
         } else {
             for (long i = 0; i < count; i++) {
-                Memmove.copy(source, from + i * sourceStride, dest, to + i * destStride, element);
+                Memmove.copyMany(source, from + i * sourceStride, dest, to + i * destStride, element);
             }
         }
     }

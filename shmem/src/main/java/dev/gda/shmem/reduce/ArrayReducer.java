@@ -66,10 +66,10 @@ final class ArrayReducer implements Reducer {
         long most = xBytes.byteSize();
         for (long at = 0; at < bytes; at += most) {
             int block = (int) Math.min(most, bytes - at);
-            Memmove.copy(a, aOffset + at, xBytes, 0, block);
-            Memmove.copy(b, bOffset + at, yBytes, 0, block);
+            Memmove.copyMany(a, aOffset + at, xBytes, 0, block);
+            Memmove.copyMany(b, bOffset + at, yBytes, 0, block);
             combine(Math.ceilDiv(block, elementBytes));
-            Memmove.copy(xBytes, 0, dest, destOffset + at, block);
+            Memmove.copyMany(xBytes, 0, dest, destOffset + at, block);
         }
     }
 

@@ -49,20 +49,20 @@ public final class Locations implements Reducer {
     public void pack(MemorySegment pairs, MemorySegment values, MemorySegment locations, long first, long count) {
         for (long done = 0; done < count; done += BLOCK) {
             long block = Math.min(BLOCK, count - done);
-            Memmove.copy(values, (first + done) * type.bytes(), valueBytes, 0, block * type.bytes());
-            Memmove.copy(locations, (first + done) * Long.BYTES, placeBytes, 0, block * Long.BYTES);
+            Memmove.copyMany(values, (first + done) * type.bytes(), valueBytes, 0, block * type.bytes());
+            Memmove.copyMany(locations, (first + done) * Long.BYTES, placeBytes, 0, block * Long.BYTES);
             pack((int) block);
-            Memmove.copy(xBytes, 0, pairs, done * PAIR_BYTES, block * PAIR_BYTES);
+            Memmove.copyMany(xBytes, 0, pairs, done * PAIR_BYTES, block * PAIR_BYTES);
         }
     }
 
     public void unpack(MemorySegment pairs, MemorySegment values, MemorySegment locations, long first, long count) {
         for (long done = 0; done < count; done += BLOCK) {
             long block = Math.min(BLOCK, count - done);
-            Memmove.copy(pairs, done * PAIR_BYTES, xBytes, 0, block * PAIR_BYTES);
+            Memmove.copyMany(pairs, done * PAIR_BYTES, xBytes, 0, block * PAIR_BYTES);
             unpack((int) block);
-            Memmove.copy(valueBytes, 0, values, (first + done) * type.bytes(), block * type.bytes());
-            Memmove.copy(placeBytes, 0, locations, (first + done) * Long.BYTES, block * Long.BYTES);
+            Memmove.copyMany(valueBytes, 0, values, (first + done) * type.bytes(), block * type.bytes());
+            Memmove.copyMany(placeBytes, 0, locations, (first + done) * Long.BYTES, block * Long.BYTES);
         }
     }
 
@@ -77,10 +77,10 @@ public final class Locations implements Reducer {
             long bytes) {
         for (long at = 0; at < bytes; at += BLOCK * PAIR_BYTES) {
             long block = Math.min(BLOCK * PAIR_BYTES, bytes - at);
-            Memmove.copy(a, aOffset + at, xBytes, 0, block);
-            Memmove.copy(b, bOffset + at, yBytes, 0, block);
+            Memmove.copyMany(a, aOffset + at, xBytes, 0, block);
+            Memmove.copyMany(b, bOffset + at, yBytes, 0, block);
             keepWinners((int) (block / PAIR_BYTES));
-            Memmove.copy(xBytes, 0, dest, destOffset + at, block);
+            Memmove.copyMany(xBytes, 0, dest, destOffset + at, block);
         }
     }
 

@@ -37,16 +37,15 @@ public final class CoreShare {
 
     /**
      * Returns the flags that put the optimising compiler off. With no core to spare, all ranks wait while one compiles, so a
-     * method is optimised only once it has run for about as long as that takes.
+     * method must earn it. Much higher ones would hold back the program's own loops.
      */
     public List<String> thresholdFlags() {
         return ranks == 1 || cores > 1
                 ? List.of()
                 : List.of(
-                        "-XX:Tier4InvocationThreshold=150000",
-                        "-XX:Tier4MinInvocationThreshold=5000",
-                        "-XX:Tier4CompileThreshold=300000",
-                        "-XX:Tier4BackEdgeThreshold=100000");
+                        "-XX:Tier4InvocationThreshold=15000",
+                        "-XX:Tier4MinInvocationThreshold=2500",
+                        "-XX:Tier4CompileThreshold=30000");
     }
 
     /** A JVM refuses to start with two collectors. */
