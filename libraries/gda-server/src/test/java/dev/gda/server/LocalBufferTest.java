@@ -34,7 +34,8 @@ class LocalBufferTest {
             Device nic = nicThatRefusesOnce(shm);
             assertThatThrownBy(() -> buffer.memory.on(nic)).hasMessage("Cannot pin");
             assertThat(buffer.memory.on(nic).rights()).isEqualTo(Access.ALL);
-            assertThat(buffer.memory.on(shm).rights()).containsExactlyInAnyOrder(Access.READ, Access.WRITE);
+            assertThat(buffer.memory.rightsThrough(shm, buffer.memory.on(shm)))
+                    .containsExactlyInAnyOrder(Access.READ, Access.WRITE);
         }
     }
 
