@@ -14,6 +14,7 @@ import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -172,11 +173,23 @@ class GpuExpertParallelTest {
     @ParameterizedTest
     @EnumSource
     void aBadIdCountsAsNoneAndEveryRanksCheckSaysSo(EpMode mode) {
+        giveBadIds(Cluster.mapped(2), mode, 6, -2, (1L << 32) + 1);
+    }
+
+    /** On two hosts, one of the others hears of it only from its neighbour. */
+    @ParameterizedTest
+    @CsvSource({"LOW_LATENCY,shm,true,aa", "THROUGHPUT,'shm,sim-mlx5',false,aba"})
+    @FullMatrixOnly
+    void aBadIdDoesTheSameOverLinks(EpMode mode, String provider, boolean proxy, String hosts) {
+        giveBadIds(new Cluster(provider, proxy, hosts), mode, 6, -2);
+    }
+
+    private static void giveBadIds(Cluster cluster, EpMode mode, long... ids) {
         EpConfig config = BadInputTest.small(mode).build();
-        Cluster.mapped(2).launch(job -> {
+        cluster.launch(job -> {
             try (GpuLayer layer = new GpuLayer(job.world(), config)) {
-                Rounds rounds = new Rounds(layer, config, job.rank(), new int[2], 1);
-                for (long id : new long[] {6, -2, (1L << 32) + 1}) {
+                Rounds rounds = new Rounds(layer, config, job.rank(), cluster.hostOfRank(), 1);
+                for (long id : ids) {
                     Batch good = Batch.of(config, 0, 4, (token, k) -> token == 2 && k == 1 ? -1 : token + k);
                     Batch given = Batch.of(config, 0, 4, good::id);
                     given.ids()[5] = job.rank() == 1 ? id : -1;
@@ -185,7 +198,7 @@ class GpuExpertParallelTest {
                             .isInstanceOf(job.rank() == 1 ? IllegalArgumentException.class : RoundFailedException.class)
                             .hasMessageContaining(
                                     job.rank() == 1 ? "Choice 1 of token 2 is expert " + id : "Rank 1 gave an id");
-                    rounds.finish(new Reference(config, List.of(good, good), Set.of()), handle);
+                    rounds.finish(new Reference(config, Collections.nCopies(cluster.ranks(), good), Set.of()), handle);
                 }
             }
         });
@@ -275,10 +288,10 @@ class GpuExpertParallelTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"LOW_LATENCY,shm,aaaa", "THROUGHPUT,'shm,sim-mlx5',aabb"})
+    @CsvSource({"LOW_LATENCY,shm,false,aaaa", "THROUGHPUT,'shm,sim-mlx5',false,aabb", "THROUGHPUT,shm,true,aaaa"})
     @FullMatrixOnly
-    void survivorsNameEachDeadRankMaskItAndGoOn(EpMode mode, String provider, String hosts) {
-        MaskingTest.loseTwoRanks(new Cluster(provider, false, hosts), mode, GpuLayer::new);
+    void survivorsNameEachDeadRankMaskItAndGoOn(EpMode mode, String provider, boolean proxy, String hosts) {
+        MaskingTest.loseTwoRanks(new Cluster(provider, proxy, hosts), mode, GpuLayer::new);
     }
 
     @Test

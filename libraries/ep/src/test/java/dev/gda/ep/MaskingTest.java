@@ -14,13 +14,15 @@ import org.junit.jupiter.params.provider.CsvSource;
 class MaskingTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            THROUGHPUT  | shm          | aaaa
-            LOW_LATENCY | shm          | aaaa
-            THROUGHPUT  | shm,sim-mlx5 | aabb
-            LOW_LATENCY | shm,sim-mlx5 | abbb
+            THROUGHPUT  | shm          | false | aaaa
+            LOW_LATENCY | shm          | false | aaaa
+            LOW_LATENCY | shm          | true  | aaaa
+            THROUGHPUT  | shm,sim-mlx5 | false | aabb
+            THROUGHPUT  | shm,sim-mlx5 | true  | aabb
+            LOW_LATENCY | shm,sim-mlx5 | false | abbb
             """)
-    void survivorsNameEachDeadRankMaskItAndGoOn(EpMode mode, String provider, String hosts) {
-        loseTwoRanks(new Cluster(provider, false, hosts), mode, HostLayer::new);
+    void survivorsNameEachDeadRankMaskItAndGoOn(EpMode mode, String provider, boolean proxy, String hosts) {
+        loseTwoRanks(new Cluster(provider, proxy, hosts), mode, HostLayer::new);
     }
 
     /** Rank 2 and then rank 0 fail between a dispatch and its combine. */
