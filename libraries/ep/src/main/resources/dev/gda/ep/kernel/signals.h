@@ -224,10 +224,14 @@ GDA_INLINE void awaitAnnounced(Round& r, u32 role) {
             noteError(r, PEER_BAD_ID, rank);
         }
     });
-    // Where kernels write a NIC's ring, they must read its completions too. This wait, for the network, hides that.
+    // Where kernels write a NIC's ring, they must read its completions too. This wait, for the network, hides most of that,
+    // and many cost little more than one.
     meanwhileForEach(role == PeerRole::FIRST_HAND ? r.ranks : 0, [&](u32 rank) {
         if (r.peer(rank).is(PeerRole::ADJACENT) && !r.peer(rank).is(PeerRole::DIRECT)) {
-            AnyQueue::poll(r.gin.queuePair(r.peer(rank).peer));
+            QueuePair& queuePair = r.gin.queuePair(r.peer(rank).peer);
+            if (queuePair.mark() - loadRelaxed(&queuePair.completed.known) > queuePair.route.depth / 2) {
+                AnyQueue::poll(queuePair);
+            }
         }
     });
     reportErrors(r);

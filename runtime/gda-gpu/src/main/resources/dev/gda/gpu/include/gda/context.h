@@ -153,6 +153,10 @@ protected:
         return (offset <= size && bytes <= size - offset) || fail(tables.state, Fault::OUT_OF_RANGE, offset, bytes, size);
     }
 
+    GDA_INLINE bool checkSymmetric(const char* heap, u64 size, u64 offset, u64 bytes) const {
+        return (offset <= size && bytes <= size - offset) || fail(tables.state, Fault::NOT_SYMMETRIC, u64(heap) + offset, bytes);
+    }
+
     GDA_INLINE bool checkWord(u64 address, u64 offset, u64 size) const {
         return checkRange(offset, 8, size) && ((address + offset) % 8 == 0 || fail(tables.state, Fault::MISALIGNED, offset));
     }
@@ -202,21 +206,37 @@ protected:
         });
     }
 
-    // The commonest put, behind one branch: a whole word to mapped memory. False leaves it to putValue to do or refuse.
-    GDA_INLINE bool storeWord(Thread, bool ownWindow, int peer, const Window& dest, u64 offset, u64 value) const {
-        bool valid = (tables.version == TABLES_VERSION) & (u32(peer) < u32(ownWindow ? tables.size : 0));
+    // The commonest put: one thread's whole word to mapped memory. All else is one call, so that a caller's loop has a
+    // dozen instructions for it. With SYMMETRIC the caller has named the word by its address.
+    template <bool SYMMETRIC> GDA_INLINE bool putWord(bool ownWindow, int peer, const Window& dest, u64 offset, u64 value) const {
+        const int ranks = ownWindow ? tables.size : 0;
+        const bool valid = (tables.version == TABLES_VERSION) & (u32(peer) < u32(ranks));
         const Piece to = dest.piece(valid ? peer : 0);
-        bool fits = (offset < (to.storable & ~u64(7))) & ((u64(to.mapped) | offset) % 8 == 0);
-        return storeIfAllMay(valid & fits, (u64*) (to.mapped + offset), value);
+        const bool fits = (offset < (to.storable & ~u64(7))) & ((u64(to.mapped) | offset) % 8 == 0);
+        if (storeIfAllMay(valid & fits, (u64*) (to.mapped + offset), value)
+                || putOtherWord<SYMMETRIC>(tables.state, tables.peers, tables.version, ranks, peer, to.mapped, to.size,
+                        to.address, to.key, to.flags, SYMMETRIC ? dest.local() : nullptr, offset, value)) {
+            return true;
+        }
+        asm volatile("");  // or the compiler joins the outcomes in a register, which the store would have to set and test
+        return false;
     }
 
-    // Threads that call together must meet first.
-    template <class Threads> GDA_INLINE bool storeWord(Threads, bool, int, const Window&, u64, u64) const { return false; }
+    // Takes what it needs of the tables and the piece as numbers, which go in registers.
+    template <bool SYMMETRIC>
+    GDA_COLD static bool putOtherWord(ContextState* state, Peer* peers, u32 version, int ranks, int peer, char* mapped,
+            u64 size, u64 address, u32 key, u32 flags, const char* heap, u64 offset, u64 value) {
+        Tables some{};
+        some.state = state, some.peers = peers, some.version = version, some.size = ranks;
+        Piece to{};
+        to.mapped = mapped, to.size = size, to.address = address, to.key = key, to.flags = flags;
+        const Context context(some);
+        const bool valid = context.checkPeer(peer) && (!SYMMETRIC || context.checkSymmetric(heap, size, offset, 8));
+        return context.putValue(valid, peer, to, offset, value, 8, {});
+    }
 
-    GDA_INLINE bool putValue(
-            bool valid, int peer, const Window& dest, u64 offset, u64 value, int bytes, const Signal& signal) const {
+    GDA_INLINE bool putValue(bool valid, int peer, const Piece& to, u64 offset, u64 value, int bytes, const Signal& signal) const {
         return once([&] {
-            const Piece to = dest.piece(valid ? peer : 0);
             // Mapped memory first, on one load.
             if (valid & !signal.wanted & (u32(bytes - 1) < 8) & (offset < to.storable) & (to.storable - offset >= u64(bytes))) {
                 return MappedQueue::storeValue(to.mapped + offset, value, bytes), true;

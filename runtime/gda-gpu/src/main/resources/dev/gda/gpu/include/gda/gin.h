@@ -68,11 +68,11 @@ public:
     // Writes the low bytes of the value, from 1 to 8.
     GDA_INLINE bool putValue(
             int peer, const Window& dest, u64 destOffset, u64 value, int bytes = 8, int signal = NONE, u64 add = 1) const {
-        if (signal == NONE && bytes == 8 && this->storeWord(Scope(), owns(dest), peer, dest, destOffset, value)) {
-            return true;
+        if (!Scope::MEETS && signal == NONE && bytes == 8) {
+            return this->template putWord<false>(owns(dest), peer, dest, destOffset, value);
         }
         bool valid = check(peer, signal, owns(dest));
-        return Base::putValue(valid, peer, dest, destOffset, value, bytes, indexed(valid, peer, signal, add));
+        return Base::putValue(valid, peer, dest.piece(valid ? peer : 0), destOffset, value, bytes, indexed(valid, peer, signal, add));
     }
 
     // The bytes have landed after a flush or a barrier.

@@ -26,6 +26,14 @@ struct Register {
     }
 };
 
+namespace detail {
+
+// A GPU takes a hundred instructions to divide, and most depths are powers of two.
+GDA_INLINE u64 lapsOf(u64 number, u64 depth) { return (depth & (depth - 1)) == 0 ? number >> lowestBit(depth) : number / depth; }
+GDA_INLINE u32 slotOf(u64 number, u64 depth) { return u32(number) - u32(lapsOf(number, depth)) * u32(depth); }
+
+}  // namespace detail
+
 // As dev.gda.ring.Ring, mapped for the GPU.
 struct NicRing {
     char* entries;
@@ -38,8 +46,8 @@ struct NicRing {
     Register* shared;  // null without a doorbell
 
     // Positions count entries and do not wrap.
-    GDA_INLINE u32 slot(u64 position) const { return u32(position - position / depth * depth); }
-    GDA_INLINE u32 lap(u64 position) const { return u32(position / depth) & 1; }
+    GDA_INLINE u32 slot(u64 position) const { return detail::slotOf(position, depth); }
+    GDA_INLINE u32 lap(u64 position) const { return u32(detail::lapsOf(position, depth)) & 1; }
     GDA_INLINE char* at(u64 position) const { return entries + slot(position) * stride; }
     GDA_INLINE bool isCollapsed() const { return depth == 1; }
 
@@ -53,7 +61,7 @@ struct NicRing {
 };
 
 // In GPU memory. The host writes all before turn.
-struct Nic {
+struct alignas(16) Nic {
     QueueKind kind;
     NicRing send;
     NicRing completions;
@@ -121,7 +129,7 @@ template <class Format> struct NicState {
         nic.send.shared->locked([&] {
             u64 turn = loadAcquire(&nic.turn), end = turn / 2;
             if (turn % 2 != 0 && loadRelaxed(&nic.rung) < end) {
-                ring(nic, end, loadRelaxed(nic.doorbellOfRequest + (end - 1) % route.depth));
+                ring(nic, end, loadRelaxed(nic.doorbellOfRequest + slotOf(end - 1, route.depth)));
                 storeRelaxed(&nic.rung, end);
             }
         });
@@ -139,17 +147,22 @@ protected:
         });
     }
 
-    GDA_COLD static u64 write(const QueuePair::Route& route, u64 number, const Request& request, bool signalled) {
-        Nic& nic = *route.nic;
-        if (request.counter != NONE) {
-            storeRelaxed(&nic.counts, u64(1));
+    // Writes one request or two, and returns what the format did for the last.
+    GDA_INLINE static u64 write(Nic* shared, u64 depth, u64 number, const Requests& requests, bool two, u64 firstSignalled) {
+        const Nic nic = loadConstant<true>(*shared);  // one wait for memory; only what never changes is used
+        u64 lastWqe = 0;
+        GDA_ROLLED for (u32 i = 0; i <= u32(two); i++, number++) {
+            Wqe entry{requests.both[i], number >= firstSignalled};
+            if (entry.request.counter != NONE) {
+                storeRelaxed(&shared->counts, u64(1));
+            }
+            storeRelaxed(nic.counterOfRequest + slotOf(number, depth), u64(entry.request.counter + 1));
+            if (entry.request.isAtomic() && entry.request.local.address == 0) {
+                entry.request.local = nic.discard;
+            }
+            lastWqe = Format::write(nic, nic.send.start + number * Format::entries(nic), entry);
         }
-        storeRelaxed(nic.counterOfRequest + number % route.depth, u64(request.counter + 1));
-        Wqe entry{request, signalled};
-        if (request.isAtomic() && request.local.address == 0) {
-            entry.request.local = nic.discard;
-        }
-        return Format::write(nic, nic.send.start + number * Format::entries(nic), entry);
+        return lastWqe;
     }
 
 private:
@@ -192,7 +205,7 @@ private:
             return done;
         }
         GDA_ROLLED for (u64 number = loadRelaxed(&nic.counts) != 0 ? before : done; number < done; number++) {
-            if (u64 counter = loadRelaxed(nic.counterOfRequest + number % route.depth)) {
+            if (u64 counter = loadRelaxed(nic.counterOfRequest + slotOf(number, route.depth))) {
                 fetchAdd(route.counters + counter - 1, 1);
             }
         }
@@ -221,16 +234,17 @@ template <class Format, u32 OPTIONS = 0> struct NicQueue : detail::NicState<Form
 
     // Uses the requests up. Only the first may be longer than the NIC's largest message.
     GDA_COLD static bool post(QueuePair& queuePair, Requests& requests) {
-        if (!Format::serves(queuePair.route.kind)) {
+        const QueuePair::Route route = loadConstant<true>(queuePair.route);
+        if (!Format::serves(route.kind)) {
             return detail::wrongQueue(queuePair.route, Format::KIND);
         }
         Request& request = requests.both[0];
         const int counter = request.counter;
-        GDA_ROLLED for (u64 rest = request.bytes, most = queuePair.route.nic->largestMessage;; rest -= most) {
+        GDA_ROLLED for (u64 rest = request.bytes, most = route.nic->largestMessage;; rest -= most) {
             bool last = rest <= most;
             request.bytes = last ? rest : most;
             request.counter = last ? counter : NONE;
-            bool posted = postBatch(queuePair, requests, last && requests.both[1].exists());
+            bool posted = postBatch(queuePair, route, requests, last && requests.both[1].exists());
             if (last || !posted) {
                 return posted;
             }
@@ -244,31 +258,36 @@ private:
 
     GDA_INLINE static constexpr bool has(u32 option) { return (OPTIONS & option) != 0; }
 
-    GDA_INLINE static bool postBatch(QueuePair& queuePair, const Requests& requests, bool two) {
-        const QueuePair::Route& route = queuePair.route;
+    GDA_INLINE static bool postBatch(QueuePair& queuePair, const QueuePair::Route& route, const Requests& requests, bool two) {
         Nic& nic = *route.nic;
         return detail::inBatches(activeLanes(), &queuePair, u32(route.depth / 2), [&](detail::Batch batch) {
             detail::Sequencer sequencer(batch, two);
-            u64 end = batch.fromLast(batch.isLast() ? claim(queuePair, sequencer.count) : 0);
-            if (end == 0) {
+            u64 end = 0, turn = 0;
+            bool isShared = false;
+            if (batch.isLast()) {
+                // These are in flight together. Mostly it is this batch's turn already, and the NIC has room.
+                u64 done = loadRelaxed(&queuePair.completed.known);
+                end = claim(queuePair, route, sequencer.count);
+                isShared = !has(DEFER_DOORBELL) && loadRelaxed(&nic.send.shared->isShared) != 0;
+                turn = has(NOT_THREAD_SAFE) && has(DEFER_DOORBELL) ? 0 : loadAcquire(&nic.turn);
+                end = has(SKIP_SLOT_CHECK) || end <= done + route.depth || State::await(queuePair, end - route.depth) ? end : 0;
+            }
+            if ((end = batch.fromLast(end)) == 0) {
                 return false;
             }
-            u64 first = end - sequencer.count, number = first + sequencer.before, lastWqe = 0;
-            GDA_ROLLED for (u32 i = 0; i <= u32(two); i++) {
-                // Completions come in order, so that of a batch's last request stands for all.
-                lastWqe = State::write(route, number + i, requests.both[i], has(COMPLETION_FOR_EACH) || number + i + 1 == end);
-            }
+            const u64 first = end - sequencer.count, number = first + sequencer.before;
+            // Completions come in order, so that of a batch's last request stands for all.
+            const u64 lastWqe = State::write(&nic, route.depth, number, requests, two, has(COMPLETION_FOR_EACH) ? 0 : end - 1);
             syncLanes(batch.lanes);  // the doorbell's release then covers every lane's entries, and the data that they send
-            bool locks = false;
-            if (!batch.fromLast(batch.isLast() && awaitTurn(route, first, locks))) {
+            if (!has(NOT_THREAD_SAFE) && !batch.fromLast(batch.isLast() && (turn / 2 == first || awaitTurn(queuePair, first, turn)))) {
                 return false;
             }
             Format::beforeDoorbell(nic, batch, number, requests.both[0].bytes, two ? requests.both[1].bytes : 0);
             if (batch.isLast()) {
                 if (has(DEFER_DOORBELL)) {
-                    storeRelaxed(nic.doorbellOfRequest + (end - 1) % route.depth, lastWqe);
+                    storeRelaxed(nic.doorbellOfRequest + detail::slotOf(end - 1, route.depth), lastWqe);
                 } else {
-                    locks ? State::ringLocked(nic, end, lastWqe) : State::ring(nic, end, lastWqe);
+                    isShared || turn % 2 != 0 ? State::ringLocked(nic, end, lastWqe) : State::ring(nic, end, lastWqe);
                 }
                 // Pairs with the acquire of whoever rings next, whose release for the NIC then covers all this too.
                 fenceGpu();
@@ -278,30 +297,24 @@ private:
         });
     }
 
-    // Returns the count of requests up to these, once there is room for them, or 0.
-    GDA_INLINE static u64 claim(QueuePair& queuePair, u32 count) {
-        storeRelaxed(&queuePair.route.state->hasPosted, u64(1));
+    // Returns the count of requests up to these.
+    GDA_INLINE static u64 claim(QueuePair& queuePair, const QueuePair::Route& route, u32 count) {
+        storeRelaxed(&route.state->hasPosted, u64(1));
         u64 end = (has(NOT_THREAD_SAFE) ? queuePair.mark() : fetchAdd(&queuePair.last, count)) + count;
         if (has(NOT_THREAD_SAFE)) {
             storeRelaxed(&queuePair.last, end);
         }
-        u64 depth = queuePair.route.depth;
-        return has(SKIP_SLOT_CHECK) || end <= depth || State::await(queuePair, end - depth) ? end : 0;
+        return end;
     }
 
     // A doorbell announces everything before it too, so batches take turns in the order of their claims.
-    GDA_INLINE static bool awaitTurn(const QueuePair::Route& route, u64 first, bool& locks) {
-        if (has(NOT_THREAD_SAFE) && has(DEFER_DOORBELL)) {
-            return true;
-        }
-        u64 isShared = loadRelaxed(&route.nic->send.shared->isShared), turn = loadAcquire(&route.nic->turn);
-        GDA_ROLLED for (Wait wait(route.state, WaitKind::ROOM, route.peer); !has(NOT_THREAD_SAFE) && turn / 2 != first;) {
+    GDA_INLINE static bool awaitTurn(const QueuePair& queuePair, u64 first, u64& turn) {
+        const QueuePair::Route& route = queuePair.route;
+        GDA_ROLLED for (Wait wait(route.state, WaitKind::ROOM, route.peer); (turn = loadAcquire(&route.nic->turn)) / 2 != first;) {
             if (!wait.keepWaiting()) {
                 return false;
             }
-            turn = loadAcquire(&route.nic->turn);
         }
-        locks = isShared != 0 || turn % 2 != 0;
         return true;
     }
 };

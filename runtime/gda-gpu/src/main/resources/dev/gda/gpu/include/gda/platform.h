@@ -209,7 +209,7 @@ GDA_INLINE u32 blockInGrid() { return blockIdx.x + gridDim.x * (blockIdx.y + gri
 GDA_INLINE u32 gridBlocks() { return gridDim.x * gridDim.y * gridDim.z; }
 GDA_INLINE bool syncBlock(bool holds) { return __syncthreads_and(holds); }
 GDA_INLINE u32 countLanes(LaneMask lanes) { return __popcll(lanes); }
-GDA_INLINE u32 lowestLane(LaneMask lanes) { return __ffsll(lanes) - 1; }
+GDA_INLINE u32 lowestBit(u64 bits) { return __ffsll(bits) - 1; }
 GDA_INLINE u32 highestLane(LaneMask lanes) { return 63 - __clzll(lanes); }
 #else
 GDA_INLINE u32 threadInBlock() { return 0; }
@@ -218,7 +218,7 @@ GDA_INLINE u32 blockInGrid() { return 0; }
 GDA_INLINE u32 gridBlocks() { return 1; }
 GDA_INLINE bool syncBlock(bool holds) { return holds; }
 GDA_INLINE u32 countLanes(LaneMask lanes) { return u32(lanes); }
-GDA_INLINE u32 lowestLane(LaneMask) { return 0; }
+GDA_INLINE u32 lowestBit(u64 bits) { return __builtin_ctzll(bits); }
 GDA_INLINE u32 highestLane(LaneMask) { return 0; }
 #endif
 
@@ -253,6 +253,7 @@ GDA_INLINE u64 shuffle(LaneMask, u64 value, u32) { return value; }
 GDA_INLINE void syncLanes(LaneMask) {}
 #endif
 
+GDA_INLINE u32 lowestLane(LaneMask lanes) { return lowestBit(lanes); }
 GDA_INLINE u32 lane() { return threadInBlock() % WARP_SIZE; }
 
 GDA_INLINE u32 bigEndian32(u32 value) {

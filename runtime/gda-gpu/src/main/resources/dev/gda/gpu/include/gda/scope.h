@@ -7,6 +7,8 @@ namespace gda {
 
 // One thread, with arguments of its own.
 struct Thread {
+    static constexpr bool MEETS = false;  // whether a call begins with a sync
+
     GDA_INLINE static u32 index() { return 0; }
     GDA_INLINE static u32 size() { return 1; }
     // Waits for the scope's threads, and returns whether all passed true.
@@ -15,6 +17,8 @@ struct Thread {
 
 // All lanes of a warp or wavefront, with the same arguments. A block's last one may be short.
 struct Warp {
+    static constexpr bool MEETS = true;
+
     GDA_INLINE static u32 index() { return lane(); }
     GDA_INLINE static u32 size() { return u32(smaller(WARP_SIZE, blockThreads() - (threadInBlock() - lane()))); }
     GDA_INLINE static LaneMask lanes() { return ~LaneMask(0) >> (64 - size()); }
@@ -27,6 +31,8 @@ struct Warp {
 
 // All lanes of a warp or wavefront, each with arguments of its own. They meet first, so that they post as one batch.
 struct EachLane : Thread {
+    static constexpr bool MEETS = true;
+
     GDA_INLINE static bool sync(bool holds = true) {
         syncLanes(Warp::lanes());
         return holds;
@@ -35,6 +41,8 @@ struct EachLane : Thread {
 
 // All threads of a block, with the same arguments.
 struct Block {
+    static constexpr bool MEETS = true;
+
     GDA_INLINE static u32 index() { return threadInBlock(); }
     GDA_INLINE static u32 size() { return blockThreads(); }
     GDA_INLINE static bool sync(bool holds = true) { return syncBlock(holds); }

@@ -108,7 +108,11 @@ public:
     GDA_INLINE u64 readSignal(const u64* signal) const { return checkAligned(signal, myPe()) ? read(signal) : 0; }
 
     template <class T> GDA_INLINE bool putValue(T* dest, Given<T> value, int pe) const {
-        return Base::putValue(check(dest, sizeof(T), pe), pe, heap, offsetOf(dest), detail::toBits(value), sizeof(T), {});
+        if (!Scope::MEETS && sizeof(T) == 8) {
+            return this->template putWord<true>(true, pe, heap, offsetOf(dest), detail::toBits(value));
+        }
+        const bool valid = check(dest, sizeof(T), pe);
+        return Base::putValue(valid, pe, heap.piece(valid ? pe : 0), offsetOf(dest), detail::toBits(value), sizeof(T), {});
     }
 
     template <class T> GDA_INLINE T getValue(const T* source, int pe) const {
@@ -219,10 +223,7 @@ private:
     GDA_INLINE u64 offsetOf(const void* symmetric) const { return u64(symmetric) - u64(heap.local()); }
 
     GDA_INLINE bool check(const void* symmetric, u64 bytes, int pe) const {
-        u64 offset = offsetOf(symmetric);
-        return this->checkPeer(pe)
-                && ((offset <= heap.size() && bytes <= heap.size() - offset)
-                        || fail(tables.state, Fault::NOT_SYMMETRIC, u64(symmetric), bytes));
+        return this->checkPeer(pe) && this->checkSymmetric(heap.local(), heap.size(), offsetOf(symmetric), bytes);
     }
 
     template <class T> GDA_INLINE bool checkAligned(const T* word, int pe) const {
@@ -281,7 +282,7 @@ private:
                     old = getValue(dest, pe);
                     // The unlock is a signal, so it follows the value.
                     done = !this->knownToHaveFailed()
-                            && Base::putValue(true, pe, heap, offsetOf(dest), detail::toBits(next(old)), sizeof(T), unlock)
+                            && Base::putValue(true, pe, heap.piece(pe), offsetOf(dest), detail::toBits(next(old)), sizeof(T), unlock)
                             && Channel::flushCold(atomicsTo(pe));
                 }
                 storeRelease(turn, u64(0));
