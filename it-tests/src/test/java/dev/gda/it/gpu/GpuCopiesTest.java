@@ -25,8 +25,14 @@ import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 import java.util.ServiceLoader;
 import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -242,19 +248,42 @@ class GpuCopiesTest extends WithGpu {
         }
     }
 
+    /** Together they go round the slots, so each also frees those of the others. */
+    @Test
+    @FullMatrixOnly
+    void threadsAddTasksSideBySideAndKeepTheirOwnOrder() {
+        int threads = 4;
+        int each = 1100;
+        GpuBuffer words = gpu.allocate((long) threads * Long.BYTES);
+        try (GpuSharing.Shared memory = share(words);
+                ExecutorService pool = Executors.newFixedThreadPool(threads)) {
+            List<CompletableFuture<long[]>> found = IntStream.range(0, threads)
+                    .mapToObj(thread -> CompletableFuture.supplyAsync(
+                            () -> {
+                                CopyQueue queue = memory.newQueue();
+                                long[] old = new long[each];
+                                for (int i = 0; i < each; i++) {
+                                    MemorySegment into =
+                                            MemorySegment.ofArray(old).asSlice((long) i * Long.BYTES);
+                                    queue.fence();
+                                    queue.fetchAdd(memory, (long) thread * Long.BYTES, 1, into);
+                                }
+                                queue.await();
+                                return old;
+                            },
+                            pool))
+                    .toList();
+            found.forEach(old ->
+                    assertThat(old.join()).isEqualTo(LongStream.range(0, each).toArray()));
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"shm", TIMED})
     void aKernelThatFillsTheGpuStillGetsItsCopies(String provider) {
-        Kernel hog = program.kernel("hog");
-        int threads = driver == null ? 1024 : 1;
-        int blocks = hog.residentBlocks(threads);
         try (Ends ends = new Ends(settings(provider));
-                PinnedMemory arrived = gpu.allocatePinned((long) blocks * Long.BYTES);
                 GpuStream stream = gpu.createStream()) {
-            stream.launch(hog, blocks, threads, ends.target.slice(SIZE - 8, 8), arrived);
-            for (int block = 0; block < blocks; ) {
-                block += (int) (long) JAVA_LONG.varHandle().getAcquire(arrived.segment(), (long) block * Long.BYTES);
-            }
+            fillTheGpuUntil(ends.target.slice(SIZE - 8, 8), stream);
             ends.put(0, 0, SIZE - 8);
             ends.queue.putLong(1, ends.remote.address() + SIZE - 8, ends.remote.key(), 0);
             ends.queue.quiet();
@@ -266,6 +295,38 @@ class GpuCopiesTest extends WithGpu {
             ends.put(8, 0, 8);
             ends.queue.quiet();
             assertThat(wordsOf(ends.target.slice(0, 8))[0]).isEqualTo(wordsOf(ends.source.slice(8, 8))[0]);
+        }
+    }
+
+    @Test
+    @FullMatrixOnly
+    void theHostStepsInForTasksLongerThanItsStage() {
+        long[] words =
+                new SplittableRandom(4).longs(1, Long.MAX_VALUE).limit(1 << 20).toArray();
+        long bytes = (long) words.length * Long.BYTES;
+        GpuBuffer buffer = gpu.allocate(2 * bytes);
+        buffer.slice(0, bytes).copyFrom(MemorySegment.ofArray(words));
+        try (GpuSharing.Shared memory = share(buffer);
+                GpuStream stream = gpu.createStream()) {
+            fillTheGpuUntil(buffer.slice(2 * bytes - 8, 8), stream);
+            CopyQueue queue = memory.newQueue();
+            queue.copy(memory, bytes, memory, 0, bytes);
+            queue.await();
+            stream.synchronize();
+        }
+        assertThat(bytesOf(buffer.slice(bytes, bytes)).mismatch(MemorySegment.ofArray(words)))
+                .isEqualTo(-1);
+    }
+
+    /** Returns once a kernel has all the room, which it keeps while the word is 0. */
+    private void fillTheGpuUntil(GpuBuffer word, GpuStream stream) {
+        Kernel hog = program.kernel("hog");
+        int threads = driver == null ? 1024 : 1;
+        int blocks = hog.residentBlocks(threads);
+        PinnedMemory arrived = gpu.allocatePinned((long) blocks * Long.BYTES);
+        stream.launch(hog, blocks, threads, word, arrived);
+        for (int block = 0; block < blocks; ) {
+            block += (int) (long) JAVA_LONG.varHandle().getAcquire(arrived.segment(), (long) block * Long.BYTES);
         }
     }
 

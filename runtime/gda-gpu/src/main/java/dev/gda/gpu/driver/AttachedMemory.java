@@ -83,7 +83,7 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     @Override
     public void close() {
         if (lifetime.end()) {
-            // A queue asks for an address under the kernel's lock, so its task is either refused or drained.
+            // A queue asks for an address again once its task has a number, so that task is either refused or drained.
             CopyKernel kernel = context.copyKernel.kernel();
             if (kernel != null) {
                 kernel.drain();

@@ -10,16 +10,20 @@ import dev.gda.api.failure.ResourceStack;
 import dev.gda.gpu.driver.CopyMailbox.Action;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The host's half of copy.cu. The kernel stays on the GPU while tasks keep coming, so a task costs no call of the driver.
  * If other kernels leave it no room, and they may be waiting for these very copies, the host does them instead.
  *
- * <p>Tasks are numbered from 1, and each belongs to a chain, within which a fence orders them. Thread-safe.
+ * <p>Tasks are numbered from 1, and each belongs to a chain, within which a fence orders them. Threads that add
+ * tasks share only the counter of those numbers. Thread-safe.
  */
 final class CopyKernel {
     /** How often a thread that waits for a task should {@link #check}. */
@@ -27,11 +31,15 @@ final class CopyKernel {
 
     private static final int MOST_THREADS = 1024;
 
-    // A chain's counts: its tasks that the kernel has been given, and how many of those lie before its latest fence.
+    // A chain's counts: its tasks, and how many of those lie before its latest fence.
     private static final int GIVEN = 0;
     private static final int FENCED = 1;
-    private static final int CHAIN_STRIDE = 16;
 
+    /** So many words keep what different threads write in different cache lines. */
+    private static final int APART = 16;
+
+    private static final long SHORTEST_PIECE = 8 << 10;
+    private static final long LONGEST_PIECE = 96 << 10;
     private static final int FEWEST_WARPS = 3;
     private static final List<Long> PARAMETER_SIZES = List.of(8L, 8L, 8L, 8L);
 
@@ -54,36 +62,39 @@ final class CopyKernel {
     private final ResourceStack resources = new ResourceStack();
     private final int blocks;
     private final int threads;
+    private final int usualWarps;
     final ListKernel lists;
     private final long function;
     private final long stream;
     private final long board;
     private final long mailboxOnGpu;
 
-    /** A cache line for each chain, since different threads use them. */
-    private final long[] chainCounts = new long[CopyMailbox.CHAINS * CHAIN_STRIDE];
+    /** Each is its own monitor. */
+    private final long[][] chainCounts = new long[CopyMailbox.CHAINS][APART];
+
+    /** In the middle, the latest task's number. */
+    private final AtomicLongArray claimed = new AtomicLongArray(2 * APART);
 
     /** For each slot, where its task's value is still to go. */
-    private final @Nullable MemorySegment[] results = new MemorySegment[CopyMailbox.SLOTS];
+    private final AtomicReferenceArray<@Nullable Result> results = new AtomicReferenceArray<>(CopyMailbox.SLOTS);
 
-    /** Only its mutex is used. That spins, since a thread that slept on it would take ten copies' time to wake. */
+    /** For launches and results. Only its mutex is used, which spins: a sleeper would take ten copies' time to wake. */
     private final BiasedLock lock = new BiasedLock(new PosterFlag() {});
 
     private final AtomicInteger chains = new AtomicInteger();
 
-    /** The latest task that is part of a long copy. */
-    private long latestLong;
+    /** A late task that is part of a long copy. */
+    private volatile long latestLong;
 
-    private long posted;
     private long doneByHost;
-    private long launches;
-    private long launchedAt;
+    private volatile long launches;
+    private volatile long launchedAt;
 
     /** Whether the latest launch has been told to take nothing. */
-    private boolean cancelled = true;
+    private volatile boolean cancelled = true;
 
     private long checkedAt = System.nanoTime();
-    private @Nullable GdaException failure;
+    private volatile @Nullable GdaException failure;
 
     /** Loading waits for running kernels. */
     CopyKernel(DriverContext context, Modules modules, CopyStreams driverCopies, int blocks) {
@@ -95,6 +106,8 @@ final class CopyKernel {
         // one.
         int warps = Math.max(FEWEST_WARPS, driver.attribute(context.device, Constant.MULTIPROCESSORS));
         threads = Math.min(MOST_THREADS, warps * driver.attribute(context.device, Constant.WARP_SIZE));
+        int blockWarps = threads / driver.attribute(context.device, Constant.WARP_SIZE);
+        usualWarps = blocks * (blockWarps - Math.ceilDiv(blockWarps, CopyMailbox.WARPS_PER_EXPRESS)) - 1;
         long module = modules.compile(CopyMailbox.SOURCE, List.of());
         function = modules.function(module, "copies");
         try {
@@ -113,80 +126,82 @@ final class CopyKernel {
         }
     }
 
-    /** Those who share a chain only wait for each other needlessly, so chains are dealt out in turn and never returned. */
-    int nextChain() {
-        return chains.getAndIncrement() & (CopyMailbox.CHAINS - 1);
+    private record Result(long number, MemorySegment into) {}
+
+    /** One user's way to add tasks. One thread at a time. */
+    final class Poster {
+        /** Those who share a chain only wait for each other needlessly, so chains are dealt out in turn and never returned. */
+        private final int chain = chains.getAndIncrement() & (CopyMailbox.CHAINS - 1);
+
+        private long number;
+        private long after;
+
+        /**
+         * Returns the number of a new task, once its slot is free. From here on {@link #drain} and all later tasks wait for
+         * it, so {@link #write} or {@link #skip} must follow.
+         */
+        long claim(boolean fence) {
+            long[] counts = chainCounts[chain];
+            synchronized (counts) {
+                number = claimed.incrementAndGet(APART);
+                after = fence ? counts[GIVEN] : counts[FENCED];
+                counts[FENCED] = after;
+                counts[GIVEN]++;
+            }
+            long previous = number - CopyMailbox.SLOTS;
+            while (previous > 0 && !mailbox.hasFinished(previous)) {
+                submit();
+                check();
+                Waiter.giveWay();
+            }
+            if (results.get(CopyMailbox.slot(number)) != null) {
+                deliver(previous);
+            }
+            return number;
+        }
+
+        /** Makes it a task of a copy of {@code whole} bytes, or with 0 one on a word. */
+        void write(Action action, long target, long source, long bytes, long whole, @Nullable MemorySegment into) {
+            int method = CopyMailbox.method(action, whole <= EXPRESS_BYTES && hasBacklog(), pieceBytes(whole));
+            if (whole > CopyMailbox.MOST_PIECES * SHORTEST_PIECE) {
+                latestLong = number;
+            }
+            if (into != null) {
+                results.set(CopyMailbox.slot(number), new Result(number, into));
+            }
+            mailbox.write(number, method, chain, after, target, source, bytes);
+        }
+
+        void skip() {
+            write(Action.STORE, 0, 0, 0, 0, null);
+            submit();
+        }
     }
 
     /** Returns the most bytes in a task of a copy of so many. */
-    static long taskBytes(long whole) {
-        return CopyMailbox.TASK_SPAN << doublings(whole);
+    long taskBytes(long whole) {
+        return CopyMailbox.MOST_PIECES * pieceBytes(whole);
     }
 
-    /** Hold this from before {@link #add} until after {@link #submit}, and for no other call. */
-    PosterFlag lock() {
-        return lock.lock();
-    }
-
-    /** Adds a task of a copy of {@code whole} bytes, or with 0 one on a word, and returns its number. */
-    long add(
-            int chain,
-            boolean fence,
-            Action action,
-            long target,
-            long source,
-            long bytes,
-            long whole,
-            @Nullable MemorySegment into) {
-        long number = posted + 1;
-        long previous = number - CopyMailbox.SLOTS;
-        if (previous > 0) {
-            if (!mailbox.hasFinished(previous)) {
-                submit();
-            }
-            while (!mailbox.hasFinished(previous)) {
-                checkProgress();
-                Waiter.giveWay();
-            }
-            handOver(previous);
-        }
-        int method = CopyMailbox.method(action, whole <= EXPRESS_BYTES && hasBacklog(), doublings(whole));
-        latestLong = whole > CopyMailbox.TASK_SPAN ? number : latestLong;
-        int counts = chain * CHAIN_STRIDE;
-        if (fence) {
-            chainCounts[counts + FENCED] = chainCounts[counts + GIVEN];
-        }
-        chainCounts[counts + GIVEN]++;
-        if (into != null) {
-            results[CopyMailbox.slot(number)] = into;
-        }
-        mailbox.write(number, method, chain, chainCounts[counts + FENCED], target, source, bytes);
-        posted = number;
-        return number;
-    }
-
-    /** Starts the tasks that have been added. */
+    /** Sees that the tasks which this thread has written will be done. */
     void submit() {
-        requireWorking();
-        if (cancelled) {
-            if (mailbox.get(CopyMailbox.STARTED) == launches) {
-                launch();
-            } else {
-                runOnHost(doneByHost); // there is still no room
+        VarHandle.fullFence(); // pairs with announce in the kernel, and with cancel
+        if (cancelled
+                || failure != null
+                || mailbox.get(CopyMailbox.LEAVING) == launches
+                || System.nanoTime() - launchedAt > LONGEST_RUN_NANOS) {
+            PosterFlag held = lock.lock();
+            try {
+                keepRunning();
+            } finally {
+                held.leave();
             }
-            return;
-        }
-        mailbox.publish(posted, launches);
-        long age = System.nanoTime() - launchedAt;
-        boolean old = age > LONGEST_RUN_NANOS && (age > LONGEST_BUSY_RUN_NANOS || !hasBacklog());
-        if (mailbox.get(CopyMailbox.LEAVING) == launches || (old && mailbox.get(CopyMailbox.STARTED) == launches)) {
-            launch();
         }
     }
 
     /** Steps in if the kernel has found no room, and throws if tasks will never finish. */
     void check() {
-        PosterFlag held = lock();
+        PosterFlag held = lock.lock();
         try {
             checkProgress();
         } finally {
@@ -196,9 +211,13 @@ final class CopyKernel {
 
     /** Hands over the value of a task that has finished, unless that has been done to free its slot. */
     void deliver(long number) {
-        PosterFlag held = lock();
+        PosterFlag held = lock.lock();
         try {
-            handOver(number);
+            Result result = results.get(CopyMailbox.slot(number));
+            if (result != null && result.number == number) {
+                result.into.set(JAVA_LONG_UNALIGNED, 0, mailbox.value(number));
+                results.set(CopyMailbox.slot(number), null);
+            }
         } finally {
             held.leave();
         }
@@ -206,9 +225,7 @@ final class CopyKernel {
 
     /** Returns once no task so far touches memory any more. */
     void drain() {
-        PosterFlag held = lock();
-        long last = posted;
-        held.leave();
+        long last = claimed.get(APART);
         try {
             for (long number = Math.max(0, last - CopyMailbox.SLOTS) + 1; number <= last; number++) {
                 while (!mailbox.hasFinished(number)) {
@@ -222,7 +239,7 @@ final class CopyKernel {
     }
 
     void close() {
-        PosterFlag held = lock();
+        PosterFlag held = lock.lock();
         failure = new GdaException("This GPU is closed");
         cancel();
         held.leave();
@@ -230,24 +247,38 @@ final class CopyKernel {
         resources.close();
     }
 
-    /** A long copy has longer pieces, as far as there are still enough for all warps. They cost less for each byte. */
-    private static int doublings(long whole) {
-        return whole >= 16 << 20 ? 2 : whole >= 8 << 20 ? 1 : 0;
+    /** A long copy gives each warp the same number of pieces, so that all end together. */
+    private long pieceBytes(long whole) {
+        if (whole <= usualWarps * SHORTEST_PIECE) {
+            return SHORTEST_PIECE;
+        }
+        long pieces = usualWarps * Math.ceilDiv(whole, usualWarps * LONGEST_PIECE);
+        return Math.ceilDiv(whole, pieces * CopyMailbox.PIECE_UNIT) * CopyMailbox.PIECE_UNIT;
+    }
+
+    private void keepRunning() {
+        requireWorking();
+        if (cancelled) {
+            if (mailbox.get(CopyMailbox.STARTED) == launches) {
+                launch();
+            } else {
+                runOnHost(doneByHost); // there is still no room
+            }
+            return;
+        }
+        long age = System.nanoTime() - launchedAt;
+        boolean old = age > LONGEST_RUN_NANOS && (age > LONGEST_BUSY_RUN_NANOS || !hasBacklog());
+        if (mailbox.get(CopyMailbox.LEAVING) == launches || (old && mailbox.get(CopyMailbox.STARTED) == launches)) {
+            launch();
+        }
     }
 
     private boolean hasBacklog() {
         return !mailbox.hasFinished(latestLong);
     }
 
-    private void handOver(long number) {
-        MemorySegment into = results[CopyMailbox.slot(number)];
-        if (into != null && number > posted - CopyMailbox.SLOTS) {
-            results[CopyMailbox.slot(number)] = null;
-            into.set(JAVA_LONG_UNALIGNED, 0, mailbox.value(number));
-        }
-    }
-
     /** The launch before this one sees that it is no longer wanted, and ends. */
+    @SuppressWarnings("NonAtomicVolatileUpdate") // under the lock
     private void launch() {
         cancel();
         try (Arena arena = Arena.ofConfined()) {
@@ -264,7 +295,7 @@ final class CopyKernel {
     }
 
     private void cancel() {
-        mailbox.publish(posted, launches + 1);
+        mailbox.want(launches + 1);
         cancelled = true;
     }
 
@@ -303,12 +334,12 @@ final class CopyKernel {
 
     /** Goes through host memory, since the driver may do a copy within a GPU by a kernel too. */
     private void runOnHost(long done) {
+        doneByHost = done;
         try {
-            for (long number = done + 1; number <= posted; number++) {
+            for (long number = done + 1; mailbox.isWritten(number); number++) {
                 CopyMailbox.Task task = mailbox.task(number);
-                int counts = task.chain() * CHAIN_STRIDE;
-                chainCounts[counts + FENCED] = --chainCounts[counts + GIVEN];
-                mailbox.finish(number, driverCopies.carryOut(task));
+                boolean skipped = task.action() == Action.STORE && task.bytes() == 0;
+                mailbox.finish(number, task.chain(), skipped ? 0 : driverCopies.carryOut(task));
                 doneByHost = number;
             }
         } catch (GdaException e) {

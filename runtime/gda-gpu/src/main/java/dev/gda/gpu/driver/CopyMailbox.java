@@ -14,7 +14,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.Objects;
 
-/** The {@code Mailbox} of copy.cu, from the host's side. One thread at a time writes, and any may read. */
+/** The {@code Mailbox} of copy.cu, from the host's side. A task has one writer, and any thread may read. */
 final class CopyMailbox {
     /** The kernel's {@code Action}s, in its order. */
     enum Action {
@@ -33,8 +33,9 @@ final class CopyMailbox {
     static final int SLOTS = (int) TYPES.constant("TASK_SLOTS");
     static final int CHAINS = (int) TYPES.constant("CHAINS");
 
-    /** The most bytes of a task whose pieces are the smallest. */
-    static final long TASK_SPAN = TYPES.constant("SMALLEST_PIECE") * TYPES.constant("MOST_PIECES");
+    static final long PIECE_UNIT = TYPES.constant("PIECE_UNIT");
+    static final long MOST_PIECES = TYPES.constant("MOST_PIECES");
+    static final int WARPS_PER_EXPRESS = (int) TYPES.constant("WARPS_PER_EXPRESS");
 
     // The words that the kernel writes.
     static final long STARTED = offset("Mailbox", "started");
@@ -43,13 +44,14 @@ final class CopyMailbox {
     static final long TAKEN = offset("Mailbox", "taken");
 
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
-    private static final int LAUNCH_BITS = (int) TYPES.constant("LAUNCH_BITS");
     private static final int EXPRESS_SHIFT = (int) TYPES.constant("EXPRESS_SHIFT");
     private static final int CHAIN_SHIFT = (int) TYPES.constant("CHAIN_SHIFT");
-    private static final int DOUBLINGS_SHIFT = (int) TYPES.constant("DOUBLINGS_SHIFT");
+    private static final int UNITS_SHIFT = (int) TYPES.constant("UNITS_SHIFT");
+    private static final int LAP_SHIFT = (int) TYPES.constant("LAP_SHIFT");
     private static final int AFTER_SHIFT = (int) TYPES.constant("AFTER_SHIFT");
     private static final long BYTES = TYPES.layout("Mailbox").byteSize();
-    private static final long POSTED = offset("Mailbox", "posted");
+    private static final long WANTED = offset("Mailbox", "wanted");
+    private static final long DONE_BY_HOST = offset("Mailbox", "doneByHostInChain");
     private static final long OUTCOMES = offset("Mailbox", "outcomes");
     private static final long OUTCOME_BYTES = TYPES.layout("Outcome").byteSize();
     private static final long NUMBER = offset("Outcome", "number");
@@ -73,15 +75,15 @@ final class CopyMailbox {
         return (long) WORD.getVolatile(memory, word);
     }
 
-    /** A later {@link #get} stays behind this, which pairs with {@code announce} in the kernel. */
-    void publish(long tasks, long launch) {
-        WORD.setVolatile(memory, POSTED, tasks << LAUNCH_BITS | (launch & ((1L << LAUNCH_BITS) - 1)));
+    /** Lets only this launch take tasks. A later {@link #get} stays behind this, which pairs with {@code announce}. */
+    void want(long launch) {
+        WORD.setVolatile(memory, WANTED, launch);
     }
 
-    /** Returns the part of a task's plan that says how it is done. Its pieces are the smallest, doubled so often. */
+    /** Returns the part of a task's plan that says how it is done. */
     @SuppressWarnings("EnumOrdinal")
-    static int method(Action action, boolean express, int doublings) {
-        return action.ordinal() | (express ? 1 << EXPRESS_SHIFT : 0) | doublings << DOUBLINGS_SHIFT;
+    static int method(Action action, boolean express, long pieceBytes) {
+        return action.ordinal() | (express ? 1 << EXPRESS_SHIFT : 0) | (int) (pieceBytes / PIECE_UNIT) << UNITS_SHIFT;
     }
 
     void write(long number, int method, int chain, long after, long target, long source, long bytes) {
@@ -89,7 +91,13 @@ final class CopyMailbox {
         memory.set(JAVA_LONG, at + TARGET, target);
         memory.set(JAVA_LONG, at + FROM, source);
         memory.set(JAVA_LONG, at + LENGTH, bytes);
-        memory.set(JAVA_LONG, at + PLAN, after << AFTER_SHIFT | (long) chain << CHAIN_SHIFT | method);
+        long plan = after << AFTER_SHIFT | lap(number) << LAP_SHIFT | (long) chain << CHAIN_SHIFT | method;
+        WORD.setRelease(memory, at + PLAN, plan); // pairs with the acquire in readTasks
+    }
+
+    /** For a task whose slot has been used for the one a lap before, if there is one. */
+    boolean isWritten(long number) {
+        return (get(TASKS + slot(number) * TASK_BYTES + PLAN) >> LAP_SHIFT & 1) == lap(number);
     }
 
     @SuppressWarnings("EnumOrdinal")
@@ -114,9 +122,15 @@ final class CopyMailbox {
     }
 
     /** For a task that the host has carried out. */
-    void finish(long number, long value) {
+    void finish(long number, int chain, long value) {
+        long count = DONE_BY_HOST + (long) chain * Long.BYTES;
+        WORD.setRelease(memory, count, get(count) + 1);
         memory.set(JAVA_LONG, outcome(number) + VALUE, value);
         WORD.setRelease(memory, outcome(number) + NUMBER, number);
+    }
+
+    private static long lap(long number) {
+        return ((number - 1) / SLOTS + 1) & 1;
     }
 
     private static long outcome(long number) {

@@ -150,8 +150,11 @@ public final class CopyStreams {
         switch (task.action()) {
             case COPY ->
                 onStream(copier -> {
-                    complete(copier, DriverCall.COPY_OUT, copier.stage.address(), task.source(), task.bytes());
-                    complete(copier, DriverCall.COPY_IN, task.target(), copier.stage.address(), task.bytes());
+                    for (long done = 0; done < task.bytes(); done += STAGE_BYTES) {
+                        long bytes = Math.min(STAGE_BYTES, task.bytes() - done);
+                        complete(copier, DriverCall.COPY_OUT, copier.stage.address(), task.source() + done, bytes);
+                        complete(copier, DriverCall.COPY_IN, task.target() + done, copier.stage.address(), bytes);
+                    }
                 });
             case STORE ->
                 write(

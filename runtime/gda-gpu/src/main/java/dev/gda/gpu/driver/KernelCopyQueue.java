@@ -3,7 +3,6 @@ package dev.gda.gpu.driver;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
-import dev.gda.api.concurrent.PosterFlag;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.spi.CopyQueue;
 import dev.gda.api.spi.GpuCopier.Window;
@@ -26,7 +25,7 @@ final class KernelCopyQueue implements CopyQueue {
 
     private final CopyKernelLoader loader;
     private @Nullable CopyMailbox mailbox;
-    private int chain;
+    private CopyKernel.@Nullable Poster poster;
     private boolean fenceDue;
 
     /** The kernel's numbers for the outstanding tasks, negated for those that bring a value back. */
@@ -53,20 +52,15 @@ final class KernelCopyQueue implements CopyQueue {
             return started;
         }
         CopyKernel kernel = kernel();
-        long span = CopyKernel.taskBytes(bytes);
-        long _ = ((Memory) dest).at(offset, bytes); // before a wrong length costs memory
+        long span = kernel.taskBytes(bytes);
+        long to = ((Memory) dest).at(offset, bytes);
+        long from = ((Memory) source).at(sourceOffset, bytes);
         makeRoom(Math.ceilDiv(bytes, span));
-        PosterFlag held = kernel.lock();
-        try {
-            long to = ((Memory) dest).at(offset, bytes);
-            long from = ((Memory) source).at(sourceOffset, bytes);
-            for (long done = 0; done < bytes; done += span) {
-                add(Action.COPY, to + done, from + done, Math.min(span, bytes - done), bytes, null);
-            }
-            kernel.submit();
-        } finally {
-            held.leave();
+        for (long done = 0; done < bytes; done += span) {
+            claim(dest, source, false)
+                    .write(Action.COPY, to + done, from + done, Math.min(span, bytes - done), bytes, null);
         }
+        kernel.submit();
         return started;
     }
 
@@ -152,27 +146,20 @@ final class KernelCopyQueue implements CopyQueue {
     /** Starts a task on one word. */
     private long start(
             Action action, Window memory, long offset, long source, long bytes, @Nullable MemorySegment into) {
-        CopyKernel kernel = kernel();
-        makeRoom(1);
-        PosterFlag held = kernel.lock();
-        try {
-            long word = ((Memory) memory).at(offset, into == null ? bytes : WORD_BYTES);
-            if (into != null && (word % WORD_BYTES != 0 || into.byteSize() < WORD_BYTES)) {
-                throw new IllegalArgumentException(
-                        "A word to fetch must lie at a multiple of 8, and have room to go to");
-            }
-            add(action, word, source, bytes, 0, into);
-            kernel.submit();
-        } finally {
-            held.leave();
+        long word = ((Memory) memory).at(offset, into == null ? bytes : WORD_BYTES);
+        if (into != null && (word % WORD_BYTES != 0 || into.byteSize() < WORD_BYTES)) {
+            throw new IllegalArgumentException("A word to fetch must lie at a multiple of 8, and have room to go to");
         }
+        makeRoom(1);
+        claim(memory, memory, into != null).write(action, word, source, bytes, 0, into);
+        kernel().submit();
         return started;
     }
 
     private void makeRoom(long tasks) {
         if (mailbox == null) {
             mailbox = kernel().mailbox;
-            chain = kernel().nextChain();
+            poster = kernel().new Poster();
         }
         if (started + tasks - completed > numbers.length && started + tasks - completed() > numbers.length) {
             long[] more = new long[Integer.highestOneBit((int) (started + tasks - completed)) * 2];
@@ -183,10 +170,20 @@ final class KernelCopyQueue implements CopyQueue {
         }
     }
 
-    private void add(Action action, long target, long source, long bytes, long whole, @Nullable MemorySegment into) {
-        long number = kernel().add(chain, fenceDue, action, target, source, bytes, whole, into);
+    /** Whoever closes memory first marks it and then drains the kernel, so a task is either refused here or drained. */
+    private CopyKernel.Poster claim(Window one, Window other, boolean fetches) {
+        CopyKernel.Poster own = Objects.requireNonNull(poster);
+        long number = own.claim(fenceDue);
+        try {
+            long _ = ((Memory) one).at(0, 0);
+            long _ = ((Memory) other).at(0, 0);
+        } catch (RuntimeException closed) {
+            own.skip();
+            throw closed;
+        }
         fenceDue = false;
-        numbers[index(started++)] = into == null ? number : -number;
+        numbers[index(started++)] = fetches ? -number : number;
+        return own;
     }
 
     private int index(long mark) {

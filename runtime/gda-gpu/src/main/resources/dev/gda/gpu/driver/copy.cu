@@ -7,10 +7,9 @@
 using namespace gda;
 
 constexpr u64 TASK_SLOTS = 4096;
-constexpr u64 SMALLEST_PIECE = 8192;
+constexpr u64 PIECE_UNIT = 2048;
 constexpr u64 MOST_PIECES = 32;
 constexpr u64 CHAINS = 1024;
-constexpr u64 LAUNCH_BITS = 16;
 constexpr u32 WARPS_PER_EXPRESS = 8;
 constexpr u64 LINGER_NANOS = 200000;
 
@@ -19,14 +18,15 @@ enum class Action : u32 { COPY, STORE, LOAD, ADD, COMPARE_SWAP };
 // Where the parts of a task's plan start. The action is at bit 0.
 constexpr u32 EXPRESS_SHIFT = 3;
 constexpr u32 CHAIN_SHIFT = 4;
-constexpr u32 DOUBLINGS_SHIFT = 14;  // of the smallest piece
-constexpr u32 AFTER_SHIFT = 16;      // how many of the chain's tasks must finish first
+constexpr u32 UNITS_SHIFT = 14;  // in a piece
+constexpr u32 LAP_SHIFT = 20;    // one bit, which is set in the first lap of the slots
+constexpr u32 AFTER_SHIFT = 21;  // how many of the chain's tasks must finish first
 
 struct Task {
     u64 target;
     u64 source;  // or the value to store or add
     u64 bytes;   // or the value to compare with
-    u64 plan;
+    u64 plan;    // written last
 };
 
 struct Outcome {
@@ -36,13 +36,14 @@ struct Outcome {
 
 // In pinned host memory.
 struct Mailbox {
-    u64 posted;  // by the host: how many tasks there are, and in the low LAUNCH_BITS which launch may take them
+    u64 wanted;  // by the host: the launch that may take tasks
     alignas(128) u64 started;  // this and the next two name a launch
     u64 leaving;
     u64 ended;
     u64 taken;  // how many tasks had been taken at that end
     alignas(128) Outcome outcomes[TASK_SLOTS];
     Task tasks[TASK_SLOTS];
+    u64 doneByHostInChain[CHAINS];
 };
 
 constexpr u64 PIECE_SLOTS = 131072;
@@ -61,6 +62,7 @@ struct Board {
     u64 closed;   // the latest that hands out no more pieces
     u64 tasksTaken;
     alignas(128) u64 finishedInChain[CHAINS];
+    u64 doneByHostInChain[CHAINS];  // as far as that includes them
     u64 finishedPieces[TASK_SLOTS];
     u64 numbers[TASK_SLOTS];
     Task tasks[TASK_SLOTS];
@@ -74,20 +76,33 @@ struct Cut {
 
 GDA_INLINE Action actionOf(const Task& task) { return Action(task.plan & 7); }
 
-GDA_INLINE u32 doublings(const Task& task) { return task.plan >> DOUBLINGS_SHIFT & 3; }
+GDA_INLINE u32 pieceBytes(const Task& task) { return u32(task.plan % (1 << LAP_SHIFT) >> UNITS_SHIFT) * PIECE_UNIT; }
 
 GDA_INLINE u64 piecesOf(const Task& task) {
-    return actionOf(task) == Action::COPY ? ((task.bytes - 1) / SMALLEST_PIECE >> doublings(task)) + 1 : 1;
+    return actionOf(task) == Action::COPY ? u32(task.bytes - 1) / pieceBytes(task) + 1 : 1;
 }
 
 GDA_INLINE u64 fromFirstLane(u64 value) { return shuffle(Warp::lanes(), value, 0); }
 
-// Each lane reads one of the tasks after so many.
-GDA_INLINE Task readTask(const Mailbox* mailbox, u64 taken, u64 posted) {
+// The host's threads write tasks side by side. Each lane looks at one after so many, and this returns how many in a row
+// are there.
+GDA_INLINE u64 readTasks(const Mailbox* mailbox, u64 taken, Task& task) {
     const Task* from = mailbox->tasks + (taken + 1 + lane()) % TASK_SLOTS;
-    return taken + lane() >= posted
-            ? Task{}
-            : Task{loadRelaxed(&from->target), loadRelaxed(&from->source), loadRelaxed(&from->bytes), loadRelaxed(&from->plan)};
+    const u64 plan = loadAcquire(&from->plan);
+    const LaneMask missing = ballot(Warp::lanes(), (plan >> LAP_SHIFT & 1) == (taken + lane()) / TASK_SLOTS % 2);
+    const u64 count = missing == 0 ? WARP_SIZE : lowestLane(missing);
+    if (lane() < count) {
+        task = {loadRelaxed(&from->target), loadRelaxed(&from->source), loadRelaxed(&from->bytes), plan};
+    }
+    return count;
+}
+
+GDA_INLINE void countHostsTasks(const Mailbox* mailbox, Board* board) {
+    GDA_ROLLED for (u32 chain = lane(); chain < CHAINS; chain += WARP_SIZE) {
+        const u64 done = loadRelaxed(mailbox->doneByHostInChain + chain);
+        fetchAdd(board->finishedInChain + chain, done - board->doneByHostInChain[chain]);
+        board->doneByHostInChain[chain] = done;
+    }
 }
 
 // The first lanes each hand out the pieces of the task that they have read.
@@ -115,32 +130,31 @@ GDA_INLINE void cut(const Task& task, Board* board, u64 taken, u64 count, Cut& t
     total = {total.usual + u32(all), total.express + (all >> 32)};
 }
 
-// Stores a word and then looks at what the host has posted, while the host does the reverse: one sees the other.
+// Stores a word and then looks at what the host has written, while the host does the reverse: one sees the other.
 GDA_INLINE void announce(u64* word, u64 launch) {
     if (lane() == 0) {
         storeRelaxed(word, launch);
         __threadfence_system();
     }
+    Warp::sync();
 }
 
 GDA_INLINE void fetch(Mailbox* mailbox, Board* board, u64 launch, u64 doneByHost) {
     announce(&mailbox->started, launch);
-    u64 taken = board->tasksTaken < doneByHost ? doneByHost : board->tasksTaken, lastWork = nanos();
+    u64 taken = board->tasksTaken, lastWork = nanos();
+    if (taken < doneByHost) {
+        taken = doneByHost;
+        countHostsTasks(mailbox, board);
+    }
     Cut total{board->usual.cut, board->express.cut};
     for (bool leaving = false;;) {
-        u64 word = lane() == 0 ? loadAcquire(&mailbox->posted) : 0;
-        Warp::sync();
-        word = fromFirstLane(word);
-        u64 posted = word >> LAUNCH_BITS;
-        if ((word ^ launch) << (64 - LAUNCH_BITS) != 0 || (leaving && posted == taken)) {
+        Task task{};
+        const u64 wanted = loadRelaxed(&mailbox->wanted), count = readTasks(mailbox, taken, task);
+        if (fromFirstLane(wanted) != launch || (leaving && count == 0)) {
             break;
-        } else if (posted != taken) {
-            Task next = readTask(mailbox, taken, posted);
-            for (u64 count; (count = smaller(WARP_SIZE, posted - taken)) != 0; taken += count) {
-                const Task task = next;
-                next = readTask(mailbox, taken + count, posted);  // crosses the bus meanwhile
-                cut(task, board, taken, count, total);
-            }
+        } else if (count != 0) {
+            cut(task, board, taken, count, total);
+            taken += count;
             lastWork = nanos();
         } else if (fromFirstLane(nanos() - lastWork) > LINGER_NANOS) {
             // The next launch could not start before a backlog is done, so this one stays for that.
@@ -184,7 +198,7 @@ GDA_INLINE void carryOut(const Task& task, u64 place, Outcome* outcome) {
     Action action = actionOf(task);
     bool halfWord = task.bytes == 2 && (task.target | task.source) % 2 == 0;  // which must land whole
     if (action == Action::COPY && !halfWord) {
-        u64 piece = SMALLEST_PIECE << doublings(task), at = place * piece;
+        u64 piece = pieceBytes(task), at = place * piece;
         copy(Warp(), target + at, (const char*) task.source + at, smaller(piece, task.bytes - at));
     } else if (lane() == 0 && action <= Action::STORE) {
         MappedQueue::storeValue(target, action == Action::STORE ? task.source : *(const u16*) task.source, u32(task.bytes));
