@@ -4,8 +4,6 @@ import dev.gda.api.MessageHandler;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.base.AbstractDevice;
-import dev.gda.api.base.AbstractQueuePair;
-import dev.gda.api.failure.Failures;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.proxy.atomics.AtomicEmulator;
@@ -14,6 +12,7 @@ import dev.gda.proxy.consumer.CommandFailure;
 import dev.gda.proxy.consumer.CommandTracker;
 import dev.gda.proxy.consumer.Destination;
 import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.consumer.RelayedQueuePair;
 import dev.gda.proxy.consumer.RingConsumer;
 import dev.gda.proxy.consumer.WakeFlag;
 import dev.gda.proxy.layout.RingLayout;
@@ -31,12 +30,11 @@ import org.jspecify.annotations.Nullable;
  * A queue pair whose requests are commands. It has a ring to itself, so a slow peer holds up nobody else, and a request's
  * number gives its slot: a slot is reused only after its command has completed.
  */
-public final class ProxyQueuePair extends AbstractQueuePair {
+public final class ProxyQueuePair extends RelayedQueuePair {
     public final BatchedQueuePair link;
 
     private final @Nullable AtomicTargets targets;
     private final Consumer<QueuePair> onRelease;
-    private final ProxyThread thread;
     private final RingBuffer ring;
 
     private final int receiveDepth;
@@ -60,9 +58,8 @@ public final class ProxyQueuePair extends AbstractQueuePair {
             ProxyThread thread,
             @Nullable AtomicTargets targets,
             Consumer<QueuePair> onRelease) {
-        super(device, options);
+        super(device, options, thread);
         this.link = link;
-        this.thread = thread;
         this.targets = targets;
         this.onRelease = onRelease;
         this.receiveDepth = options.receiveDepth();
@@ -186,29 +183,12 @@ public final class ProxyQueuePair extends AbstractQueuePair {
 
     @Override
     protected int deliverMessages(int limit, MessageHandler handler) {
-        if (emulation == null) {
-            return link.target.receive(limit, handler);
-        }
-        RuntimeException failure = link.failure();
-        int delivered = emulation.inbox.deliver(limit, handler);
-        if (delivered == 0 && failure != null) {
-            throw Failures.here(failure);
-        }
-        thread.wake();
-        return delivered;
+        return emulation == null ? link.target.receive(limit, handler) : deliverFrom(emulation.inbox, limit, handler);
     }
 
     @Override
-    protected void ending(RuntimeException cause) {
-        if (emulation != null) {
-            thread.awaitPass(); // whoever closes on seeing a signal must not cut off the reply to it
-        }
-        link.fail(cause);
-    }
-
-    @Override
-    protected void halt() {
-        thread.awaitPass();
+    protected BatchedQueuePair link() {
+        return link;
     }
 
     @Override

@@ -8,12 +8,11 @@ import dev.gda.api.Operation;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.base.AbstractDevice;
-import dev.gda.api.base.AbstractQueuePair;
-import dev.gda.api.failure.Failures;
 import dev.gda.api.failure.ResourceStack;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import dev.gda.proxy.consumer.ProxyThread;
+import dev.gda.proxy.consumer.RelayedQueuePair;
 import dev.gda.proxy.posting.BatchedQueuePair;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
@@ -21,13 +20,12 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A queue pair whose requests the staging thread carries out. Each is at most one piece long. */
-public final class StagedQueuePair extends AbstractQueuePair {
+public final class StagedQueuePair extends RelayedQueuePair {
     /** Long enough to hide what a copy costs to start, and short enough that a pipeline of them soon fills. */
     public static final int PIECE_BYTES = 256 << 10;
 
     private final Device plain;
     private final StagedRegions regions;
-    private final ProxyThread thread;
     private final int receiveDepth;
     private final StagedRequest[] slots;
     private final ResourceStack resources = new ResourceStack();
@@ -40,10 +38,9 @@ public final class StagedQueuePair extends AbstractQueuePair {
 
     public StagedQueuePair(
             AbstractDevice device, QueuePairOptions options, Device plain, StagedRegions regions, ProxyThread thread) {
-        super(device, options);
+        super(device, options, thread);
         this.plain = plain;
         this.regions = regions;
-        this.thread = thread;
         this.receiveDepth = options.receiveDepth();
         this.slots = Stream.generate(StagedRequest::new)
                 .limit(requestsInFlight(options))
@@ -154,23 +151,12 @@ public final class StagedQueuePair extends AbstractQueuePair {
 
     @Override
     protected int deliverMessages(int limit, MessageHandler handler) {
-        RuntimeException failure = link.failure();
-        if (failure != null && responder.inbox.isEmpty()) {
-            throw Failures.here(failure);
-        }
-        thread.wake();
-        return responder.inbox.deliver(limit, handler);
+        return deliverFrom(responder.inbox, limit, handler);
     }
 
     @Override
-    protected void ending(RuntimeException cause) {
-        thread.awaitPass(); // whoever closes on seeing a signal must not cut off the reply to it
-        link.fail(cause);
-    }
-
-    @Override
-    protected void halt() {
-        thread.awaitPass();
+    protected BatchedQueuePair link() {
+        return link;
     }
 
     @Override
