@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
-import dev.gda.api.os.Memmove;
 import dev.gda.ep.EpConfig;
 import dev.gda.ep.Fp8;
 import dev.gda.ep.layout.Chunks;
@@ -35,6 +34,11 @@ final class Dispatcher {
     private final MemorySegment window;
     private final int[] directRanks;
     private final int topK;
+    private final RowCopier copier;
+
+    // Where the token at hand goes.
+    private final MemorySegment[] dests;
+    private final long[] offsets;
 
     /** {@code fedChoices} is scratch for those of other sources. */
     Dispatcher(Exchange exchange, Router router, Choices fedChoices) {
@@ -49,6 +53,9 @@ final class Dispatcher {
         directRanks = placement.select(placement::isDirect);
         labeller = new Labeller(layout, directRanks);
         topK = layout.config.topK();
+        copier = new RowCopier(layout.rowBytes);
+        dests = new MemorySegment[topK];
+        offsets = new long[topK];
     }
 
     /** Needs this rank's manifest. If the call is a {@code half}, the tokens are free on return. */
@@ -132,33 +139,40 @@ final class Dispatcher {
     private void spreadToken(BufferSlot slot, int feed, int token, int targets) {
         Choices choices = feed == 0 ? slot.ownChoices : fedChoices;
         int source = links.sourceOf(feed);
+        long from = token * layout.rowBytes;
+        int places = 0;
         for (int rest = choices.having(1 << layout.bucketLevel(), token); rest != 0; rest &= rest - 1) {
             int choice = token * topK + Integer.numberOfTrailingZeros(rest);
             int rank = choices.rank(choice);
             int hop = links.hops[feed][rank];
+            int row = -1;
             if (hop == Links.DIRECT && (targets & TO_ROWS) != 0) {
-                int row = router.row(slot, source, choices, choice);
-                if (feed == 0 || !links.up[feed - 1].rowsInPlace) {
-                    copyToken(slot, feed, token, choice, rank, row, slot.start + layout.rows + row * layout.rowBytes);
-                }
+                row = router.row(slot, source, choices, choice);
                 if (slot.kind.routes()) {
                     labeller.label(slot, row, source, choices, token, choice);
                 }
+                if (feed > 0 && links.up[feed - 1].rowsInPlace) {
+                    continue;
+                }
+                dests[places] = exchange.window(rank);
+                offsets[places] = slot.start + layout.rows + row * layout.rowBytes;
             } else if (hop >= 0 && (targets & TO_LINKS) != 0 && choices.isFirstAt(links.down[hop].level, choice)) {
-                copyToken(
-                        slot, feed, token, choice, placement.me, -1, packedAt(slot, links.down[hop], choices, choice));
+                dests[places] = window;
+                offsets[places] = packedAt(slot, links.down[hop], choices, choice);
+            } else {
+                continue;
             }
+            from = feed == 0 ? from : packedAt(slot, links.up[feed - 1], choices, choice);
+            if (layout.scaleBytes > 0) {
+                copyScales(slot, feed, token, from, dests[places], row, offsets[places]);
+            }
+            places++;
         }
+        copier.copy(feed == 0 ? slot.rows : window, from, dests, offsets, places);
     }
 
-    /** Copies a token to an offset of a rank's window, and its scales to those of a row, or for -1 behind it. */
-    private void copyToken(BufferSlot slot, int feed, int token, int choice, int rank, int row, long to) {
-        MemorySegment there = exchange.window(rank);
-        long from = feed == 0 ? token * layout.rowBytes : packedAt(slot, links.up[feed - 1], fedChoices, choice);
-        Memmove.copyOut(feed == 0 ? slot.rows : window, from, there, to, layout.rowBytes);
-        if (layout.scaleBytes == 0) {
-            return;
-        }
+    /** Copies a token's scales to those of a row, or for -1 behind the token's new place. */
+    private void copyScales(BufferSlot slot, int feed, int token, long from, MemorySegment there, int row, long to) {
         MemorySegment scales = feed == 0 ? slot.scales : window;
         long scalesFrom = feed == 0 ? token * layout.scaleBytes : from + layout.packedScales;
         long scalesTo = row < 0 ? to + layout.packedScales : slot.start + layout.scales + layout.scaleOffset(row, 0);
