@@ -19,12 +19,8 @@ import dev.gda.gpu.Kernel;
 import dev.gda.gpu.PinnedMemory;
 import dev.gda.job.Job;
 import dev.gda.sim.Simulation;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
-import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -71,10 +67,8 @@ final class GpuRows implements GpuFamily {
     @Override
     public void run(List<String> wanted) {
         Bench bench = new Bench(Participants.ALONE, wanted);
-        try (Gpu gpu = Gpu.open(0);
-                InputStream source = Objects.requireNonNull(GpuRows.class.getResourceAsStream("perf.cu"))) {
-            GpuProgram program =
-                    gpu.compile(new String(source.readAllBytes(), StandardCharsets.UTF_8), "-DWORDS=" + WORDS + "ull");
+        try (Gpu gpu = Gpu.open(0)) {
+            GpuProgram program = gpu.compile(GpuFamily.source("perf.cu"), "-DWORDS=" + WORDS + "ull");
             Settings neighbours =
                     Settings.builder().provider("shm").proxy(false).build();
             onRank0(bench, gpu, program, _ -> neighbours, Sender::mappedRows);
@@ -82,8 +76,6 @@ final class GpuRows implements GpuFamily {
             if (wanted.stream().anyMatch(test -> test.startsWith("gpu_sim_"))) {
                 onRank0(bench, gpu, program, GpuRows::onSimulatedHost, Sender::simulatedRows);
             }
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
         }
     }
 
@@ -177,19 +169,21 @@ final class GpuRows implements GpuFamily {
                     stream.synchronize();
                     other.synchronize();
                 };
-                Workload work = new Workload(test, this::fillSource, run, _ -> verify(own.dest, SIGNALLED_WORDS));
+                Workload work = new Workload(
+                        test, () -> fillSource(SIGNALLED_WORDS), run, _ -> verify(own.dest, SIGNALLED_WORDS));
                 bench.measure(work, SIGNALLED_WORDS * Long.BYTES, 2, Unit.NS);
             }
         }
 
-        private void fillSource() {
-            stream.launch(program.kernel("fill"), 1024, COPY_THREADS, own.source.buffer(), seed());
+        private void fillSource(long words) {
+            stream.launch(program.kernel("fill"), blocksFor(words), COPY_THREADS, own.source.buffer(), seed(), words);
             stream.synchronize();
         }
 
         private void large(String test, LongConsumer start) {
             LongConsumer run = start.andThen(_ -> stream.synchronize());
-            bench.measure(new Workload(test, this::fillSource, run, _ -> verifyOnGpu(WORDS)), LARGE, LARGE, Unit.GBS);
+            bench.measure(
+                    new Workload(test, () -> fillSource(WORDS), run, _ -> verifyOnGpu(WORDS)), LARGE, LARGE, Unit.GBS);
         }
 
         private void small(String test, String name, int blocks, int threads, GpuWindow dest, LongConsumer verify) {
@@ -239,7 +233,14 @@ final class GpuRows implements GpuFamily {
 
         private void verify(GpuWindow window, long words) {
             try (GpuBuffer wrong = gpu.allocate(Long.BYTES)) {
-                stream.launch(program.kernel("verify"), 1024, COPY_THREADS, window.buffer(), seed(), words, wrong);
+                stream.launch(
+                        program.kernel("verify"),
+                        blocksFor(words),
+                        COPY_THREADS,
+                        window.buffer(),
+                        seed(),
+                        words,
+                        wrong);
                 stream.synchronize();
                 long[] found = new long[1];
                 wrong.copyTo(MemorySegment.ofArray(found));
@@ -252,6 +253,10 @@ final class GpuRows implements GpuFamily {
             for (long index = 0; index < words; index++) {
                 Bench.verify(memory.getAtIndex(JAVA_LONG, index), seed() + index);
             }
+        }
+
+        private static int blocksFor(long words) {
+            return Math.clamp(words / COPY_THREADS, 1, 1024);
         }
 
         private long seed() {

@@ -6,8 +6,8 @@ using gda::u64;
 #define THREAD (u64(blockIdx.x) * blockDim.x + threadIdx.x)
 #define THREADS (u64(gridDim.x) * blockDim.x)
 
-extern "C" __global__ void fill(u64* words, u64 seed) {
-    for (u64 i = THREAD; i < WORDS; i += THREADS) {
+extern "C" __global__ void fill(u64* words, u64 seed, u64 count) {
+    for (u64 i = THREAD; i < count; i += THREADS) {
         words[i] = seed + i;
     }
 }

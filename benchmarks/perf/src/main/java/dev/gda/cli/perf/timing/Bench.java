@@ -91,12 +91,13 @@ public final class Bench {
         warmUp(test);
         try (var _ = CoreBinding.bind(ranks.rank(), ranks.size())) {
             long count = 1;
-            long median;
+            long median = REPEAT_NANOS;
             int tries = 0;
             boolean disturbed;
-            // A pause can end the doubling early; the repeats then show it.
+            // A pause can end the doubling early, even on every try; the repeats then show it.
             do {
                 long compiled = JitThreads.millisWhenIdle();
+                count = median < REPEAT_NANOS / 2 ? doubled(count, test) : count;
                 while (repeat(test, count) < REPEAT_NANOS) {
                     count = doubled(count, test);
                 }
