@@ -145,7 +145,7 @@ public final class ProgressEngine implements Progress {
 
     @Override
     public boolean isBusy() {
-        return System.nanoTime() - lastTraffic < BUSY_NANOS;
+        return lastPoll - lastTraffic < BUSY_NANOS; // the caller polls, so that is the time
     }
 
     /** Sends a session's first {@code written} requests: now, or within a burst by the end of the stand-by. */
