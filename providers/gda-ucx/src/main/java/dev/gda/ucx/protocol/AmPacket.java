@@ -66,10 +66,10 @@ public final class AmPacket {
     public static final int MAX_HEADER_BYTES = 32 * 1024;
 
     /**
-     * With its headers, just under three of the 64 KiB that the kernel hands down at once. A round size would leave a
+     * With its headers, just under four of the 64 KiB that the kernel hands down at once. A round size would leave a
      * sliver over, which costs as much to send and to pace as a whole one.
      */
-    public static final int MAX_PAYLOAD_BYTES = 190 * 1024;
+    public static final int MAX_PAYLOAD_BYTES = 254 * 1024;
 
     /** Up to here, a copy costs less than the send that it may save. */
     static final int COPY_LIMIT = 8 * 1024;
