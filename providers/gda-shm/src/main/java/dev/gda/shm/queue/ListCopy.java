@@ -21,6 +21,8 @@ final class ListCopy {
     /** One run is one write, which deregistration may have to wait for. */
     private static final long RUN_BYTES = 16 << 20;
 
+    private static final long PAGE = 4096;
+
     private final boolean isGet;
     private final LocalRegion local;
     private final PeerRegion remote;
@@ -150,8 +152,14 @@ final class ListCopy {
         MemorySegment dest = dest();
         MemorySegment source = source();
         for (int at = start; at < end; at++) {
-            Memmove.copyOut(
-                    source, sourceBase + pieces.source(at), dest, destBase + pieces.dest(at), pieces.length(at));
+            long from = sourceBase + pieces.source(at);
+            long to = destBase + pieces.dest(at);
+            long bytes = pieces.length(at);
+            if (bytes < PAGE) { // inlined, so the processor starts on the next piece's misses sooner
+                MemorySegment.copy(source, from, dest, to, bytes);
+            } else {
+                Memmove.copyOut(source, from, dest, to, bytes);
+            }
         }
         return true;
     }
