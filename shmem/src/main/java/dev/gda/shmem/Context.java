@@ -248,7 +248,7 @@ public sealed class Context implements AutoCloseable permits Shmem, Context.Mapp
     }
 
     public final void atomicAddLong(MemorySegment dest, long offset, long value, int pe) {
-        atomics.add(dest, offset, value, false, pe);
+        transfers.add(dest, offset, value, false, pe);
     }
 
     public final void atomicAddInt(MemorySegment dest, long offset, int value, int pe) {
@@ -265,7 +265,7 @@ public sealed class Context implements AutoCloseable permits Shmem, Context.Mapp
 
     /** Adds, and returns what the word held before. */
     public final long atomicFetchAddLong(MemorySegment dest, long offset, long value, int pe) {
-        return atomics.add(dest, offset, value, true, pe);
+        return transfers.add(dest, offset, value, true, pe);
     }
 
     public final int atomicFetchAddInt(MemorySegment dest, long offset, int value, int pe) {

@@ -123,7 +123,7 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
                     ? (long) WordAccess.LONG.getAndAdd(memory, address, value)
                     : (int) WordAccess.INT.getAndAdd(memory, address, (int) value);
         } else if (bytes == Long.BYTES) {
-            return context.atomics.add(segment, offset, value, fetch, pe);
+            return context.transfers.add(segment, offset, value, fetch, pe);
         } else if (fetch) {
             return context.atomics.fetchUpdate(segment, offset, bytes, AtomicOp.ADD, value, pe);
         }

@@ -54,7 +54,7 @@ public final class Memmove {
      * Keep this above the 325 bytes of bytecode that C2 inlines. Inlined, it would make a put too large to be inlined itself.
      */
     private static void copyBytes(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (!Natives.CLASS.isInstance(source) || !Natives.CLASS.isInstance(dest)) {
+        if (source.getClass() != Natives.CLASS || dest.getClass() != Natives.CLASS) {
             if (bytes == Long.BYTES) {
                 copyLong(source, from, dest, to);
             } else if (bytes == Integer.BYTES) {
@@ -66,31 +66,30 @@ public final class Memmove {
             }
             return;
         }
-        MemorySegment in = Natives.CLASS.cast(source);
-        MemorySegment out = Natives.CLASS.cast(dest);
+        // The same accesses again, where the JIT knows both classes.
         if (bytes >= PAST_FIRST_CACHE) {
-            copyOut(in, from, out, to, bytes);
+            copyOut(source, from, dest, to, bytes);
         } else if (bytes == Integer.BYTES) {
-            out.set(JAVA_INT_UNALIGNED, to, in.get(JAVA_INT_UNALIGNED, from));
+            dest.set(JAVA_INT_UNALIGNED, to, source.get(JAVA_INT_UNALIGNED, from));
         } else if (bytes == Short.BYTES) {
-            out.set(JAVA_SHORT_UNALIGNED, to, in.get(JAVA_SHORT_UNALIGNED, from));
+            dest.set(JAVA_SHORT_UNALIGNED, to, source.get(JAVA_SHORT_UNALIGNED, from));
         } else if (bytes < Long.BYTES || bytes > 2 * Long.BYTES) {
-            MemorySegment.copy(in, JAVA_BYTE, from, out, JAVA_BYTE, to, bytes);
+            MemorySegment.copy(source, JAVA_BYTE, from, dest, JAVA_BYTE, to, bytes);
         } else {
             // A word from each end. They may overlap, and so may the two ranges, so both loads come first.
-            Objects.checkFromIndexSize(to, bytes, out.byteSize());
-            long first = in.get(JAVA_LONG_UNALIGNED, from);
+            Objects.checkFromIndexSize(to, bytes, dest.byteSize());
+            long first = source.get(JAVA_LONG_UNALIGNED, from);
             if (bytes > Long.BYTES) {
-                out.set(
+                dest.set(
                         JAVA_LONG_UNALIGNED,
                         to + bytes - Long.BYTES,
-                        in.get(JAVA_LONG_UNALIGNED, from + bytes - Long.BYTES));
+                        source.get(JAVA_LONG_UNALIGNED, from + bytes - Long.BYTES));
             }
-            out.set(JAVA_LONG_UNALIGNED, to, first);
+            dest.set(JAVA_LONG_UNALIGNED, to, first);
         }
     }
 
-    /** One side is an array. Telling the JIT which saves the other its virtual calls. */
+    /** One side is an array or a file. Telling the JIT which spares the other its virtual calls. */
     private static void copyLong(MemorySegment source, long from, MemorySegment dest, long to) {
         if (source.getClass() == Natives.CLASS) {
             dest.set(JAVA_LONG_UNALIGNED, to, Natives.known(source).get(JAVA_LONG_UNALIGNED, from));

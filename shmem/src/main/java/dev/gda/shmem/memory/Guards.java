@@ -20,6 +20,8 @@ public final class Guards {
     private static final int PAGE_BITS = 16;
     private static final int PAGE = 1 << PAGE_BITS;
 
+    private static final int START_BITS = 8;
+
     private final long base;
     private final long size;
     private final MemorySegment none;
@@ -28,12 +30,16 @@ public final class Guards {
     /** A page whose lines all have one guard has one entry. */
     private MemorySegment[][] pages = {};
 
+    /** Blocks by a hash of where they start, the latest winning. It takes fewer loads than the table. */
+    private final MemorySegment[] starts = new MemorySegment[1 << START_BITS];
+
     /** {@code none} is the guard where there is no block. */
     Guards(MemorySegment heap, MemorySegment none) {
         this.base = heap.address();
         this.size = heap.byteSize();
         this.none = none;
         this.unused = new MemorySegment[] {none};
+        Arrays.fill(starts, none);
     }
 
     /** Checks a range of a symmetric segment, and returns its guard. With no bytes, {@link Heap#locate} must check it too. */
@@ -51,17 +57,40 @@ public final class Guards {
         if (bytes != 0 && guard.scope() != symmetric.scope() && offsetOf(symmetric) == OUTSIDE) {
             throw notSymmetric(symmetric);
         }
-        long left = symmetric.byteSize() - offset;
-        if ((offset | bytes | left | (left - bytes)) < 0) {
-            throw outside(symmetric, offset, bytes);
+        checkRange(symmetric, offset, bytes);
+        return guard;
+    }
+
+    /** As {@link #of}, for a word. A whole block is found sooner, but the branch keeps the JIT from lifting it out of a loop. */
+    @SuppressWarnings("ReferenceEquality")
+    public MemorySegment ofWord(MemorySegment symmetric, long offset, int bytes) {
+        if (symmetric.getClass() != Natives.CLASS) {
+            throw notSymmetric(symmetric);
+        }
+        checkRange(symmetric, offset, bytes);
+        MemorySegment guard = Natives.known(starts[slot(symmetric.address())]);
+        // The scope alone would admit a view of another PE's copy.
+        if (guard.scope() != symmetric.scope() || Long.compareUnsigned(symmetric.address() - base, size) >= 0) {
+            guard = Natives.known(of(symmetric, offset, bytes));
         }
         return guard;
     }
 
-    /** As {@link #of}, for an aligned word. */
-    public MemorySegment ofWord(MemorySegment symmetric, long offset, int bytes) {
-        MemorySegment guard = of(symmetric, offset, bytes);
-        if (((Natives.known(symmetric).address() + offset) & (bytes - 1)) != 0) {
+    /** As {@link #ofWord}, for a load. That cannot harm a later block, so its guard need only end with the heap. */
+    public MemorySegment forLoad(MemorySegment symmetric, long offset, int bytes) {
+        if (symmetric.getClass() != Natives.CLASS
+                || Long.compareUnsigned(symmetric.address() - base, size) >= 0
+                || !symmetric.scope().isAlive()) {
+            throw notSymmetric(symmetric);
+        }
+        checkRange(symmetric, offset, bytes);
+        return Natives.known(none);
+    }
+
+    /** As {@link #ofWord}, for one that must be aligned. */
+    public MemorySegment ofAligned(MemorySegment symmetric, long offset, int bytes) {
+        MemorySegment guard = ofWord(symmetric, offset, bytes);
+        if (((symmetric.address() + offset) & (bytes - 1)) != 0) {
             throw misaligned(offset, bytes);
         }
         return guard;
@@ -82,6 +111,8 @@ public final class Guards {
     /** Gives whole cache lines a guard. */
     void set(long start, long bytes, MemorySegment guard) {
         long end = start + bytes;
+        VarHandle.releaseFence();
+        starts[slot(base + start)] = guard;
         int needed = (int) Math.ceilDiv(end, PAGE);
         if (needed > pages.length) {
             MemorySegment[][] more = Arrays.copyOf(pages, Math.max(needed, 2 * pages.length));
@@ -106,6 +137,7 @@ public final class Guards {
 
     void clear() {
         pages = new MemorySegment[0][];
+        Arrays.fill(starts, none);
     }
 
     static IllegalArgumentException notSymmetric(MemorySegment segment) {
@@ -117,6 +149,16 @@ public final class Guards {
     static IllegalArgumentException misaligned(long offset, int bytes) {
         return new IllegalArgumentException("Misaligned word at offset " + offset + ": atomics, signals and waits need "
                 + "an address that is a multiple of " + bytes);
+    }
+
+    private static int slot(long address) {
+        return ((int) (address >>> LINE_BITS) * 0x9e3779b9) >>> (Integer.SIZE - START_BITS);
+    }
+
+    private static void checkRange(MemorySegment symmetric, long offset, long bytes) {
+        if ((offset | bytes) < 0 || offset > symmetric.byteSize() - bytes) {
+            throw outside(symmetric, offset, bytes);
+        }
     }
 
     private static IndexOutOfBoundsException outside(MemorySegment symmetric, long offset, long bytes) {

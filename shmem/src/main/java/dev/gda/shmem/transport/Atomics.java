@@ -31,13 +31,8 @@ public class Atomics {
         this.remote = remote;
     }
 
-    /** Adds to a long. Only with {@code fetch} does it wait, and surely return the old value. */
-    public long add(MemorySegment dest, long offset, long value, boolean fetch, int pe) {
-        return transfers.add(dest, offset, value, fetch, pe);
-    }
-
     public long fetch(MemorySegment source, long offset, int bytes, int pe) {
-        MemorySegment guard = heap.guards().ofWord(source, offset, bytes);
+        MemorySegment guard = heap.guards().ofAligned(source, offset, bytes);
         long address = transfers.atomicAddress(source, offset, pe);
         if (address >= 0) {
             return WordAccess.loadAcquire(guard, address, bytes);
@@ -51,7 +46,7 @@ public class Atomics {
 
     public void update(MemorySegment dest, long offset, int bytes, AtomicOp op, long value, int pe) {
         if (bytes == Long.BYTES && op == AtomicOp.ADD) {
-            add(dest, offset, value, false, pe);
+            transfers.add(dest, offset, value, false, pe);
         } else {
             fetchUpdate(dest, offset, bytes, op, value, pe);
         }
@@ -71,7 +66,7 @@ public class Atomics {
     }
 
     long fetchUpdate(MemorySegment dest, long offset, int bytes, AtomicOp op, boolean floating, long value, int pe) {
-        MemorySegment guard = heap.guards().ofWord(dest, offset, bytes);
+        MemorySegment guard = heap.guards().ofAligned(dest, offset, bytes);
         long address = transfers.atomicAddress(dest, offset, pe);
         if (address < 0) {
             long at = heap.locate(dest, offset, bytes);
@@ -96,7 +91,7 @@ public class Atomics {
     }
 
     public long compareSwap(MemorySegment dest, long offset, int bytes, long expected, long value, int pe) {
-        MemorySegment guard = heap.guards().ofWord(dest, offset, bytes);
+        MemorySegment guard = heap.guards().ofAligned(dest, offset, bytes);
         long address = transfers.atomicAddress(dest, offset, pe);
         if (address >= 0) {
             return exchange(guard, address, bytes, expected, value);

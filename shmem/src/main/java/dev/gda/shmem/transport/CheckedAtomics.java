@@ -27,15 +27,6 @@ public final class CheckedAtomics extends Atomics {
     }
 
     @Override
-    public long add(MemorySegment dest, long offset, long value, boolean fetch, int pe) {
-        if (fetch) {
-            return fetchUpdate(dest, offset, Long.BYTES, AtomicOp.ADD, value, pe);
-        }
-        update(dest, offset, Long.BYTES, AtomicOp.ADD, value, pe);
-        return 0;
-    }
-
-    @Override
     public long fetch(MemorySegment source, long offset, int bytes, int pe) {
         return fetch(
                 new WordOp(transfers.wordAt(source, offset, bytes, pe), AccessKind.WORD_READ, bytes, 0, 0, 0, ORDERED));

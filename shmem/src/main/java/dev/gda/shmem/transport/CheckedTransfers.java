@@ -78,6 +78,18 @@ public final class CheckedTransfers extends Transfers {
     }
 
     @Override
+    public long add(MemorySegment dest, long to, long value, boolean fetch, int pe) {
+        WordOp op = signalOp(dest, to, value, true, pe);
+        try (Call call = begin()) {
+            if (fetch) {
+                return call.fetch(op);
+            }
+            call.update(op);
+            return 0;
+        }
+    }
+
+    @Override
     public void get(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe, int mode) {
         long at = heap.locate(source, from, bytes);
         int worldPe = worldPe(pe);

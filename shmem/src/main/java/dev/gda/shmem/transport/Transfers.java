@@ -8,7 +8,6 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 import dev.gda.api.GdaException;
 import dev.gda.api.os.FileBacking;
 import dev.gda.api.os.Memmove;
-import dev.gda.api.os.Natives;
 import dev.gda.job.fabric.AtomicMode;
 import dev.gda.job.fabric.Fabric;
 import dev.gda.job.fabric.FailureState;
@@ -125,7 +124,7 @@ public class Transfers {
     }
 
     public void putWord(MemorySegment dest, long to, long value, int bytes, int pe) {
-        MemorySegment guard = guards.of(dest, to, bytes);
+        MemorySegment guard = guards.ofWord(dest, to, bytes);
         long address = address(wordShifts, dest, to, pe);
         if (address < 0) {
             detour(Op.PUT_WORD, dest, to, dest, value, bytes, pe, 0);
@@ -143,7 +142,7 @@ public class Transfers {
     }
 
     public long getWord(MemorySegment source, long from, int bytes, int pe) {
-        MemorySegment guard = guards.of(source, from, bytes);
+        MemorySegment guard = guards.forLoad(source, from, bytes);
         long address = address(wordShifts, source, from, pe);
         long word;
         if (address < 0) {
@@ -161,8 +160,8 @@ public class Transfers {
     }
 
     /** Adds to a long atomically. Only with {@code fetch} does it wait, and surely return the old value. */
-    final long add(MemorySegment dest, long to, long value, boolean fetch, int pe) {
-        MemorySegment guard = guards.ofWord(dest, to, Long.BYTES);
+    public long add(MemorySegment dest, long to, long value, boolean fetch, int pe) {
+        MemorySegment guard = guards.ofAligned(dest, to, Long.BYTES);
         long address = address(atomicShifts, dest, to, pe);
         return address >= 0
                 ? (long) WordAccess.LONG.getAndAdd(guard, address, value)
@@ -201,7 +200,7 @@ public class Transfers {
 
     /** Changes an aligned word, after the put just made to this PE. */
     public void signal(MemorySegment signal, long offset, long value, boolean add, int pe) {
-        MemorySegment guard = guards.of(signal, offset, Long.BYTES);
+        MemorySegment guard = guards.ofWord(signal, offset, Long.BYTES);
         long address = address(add ? atomicShifts : wordShifts, signal, offset, pe);
         if (address < 0) {
             detour(add ? Op.SIGNAL_ADD : Op.PUT_WORD, signal, offset, signal, value, Long.BYTES, pe, 0);
@@ -321,7 +320,7 @@ public class Transfers {
     }
 
     private static long address(long[] shifts, MemorySegment symmetric, long offset, int pe) {
-        return Natives.known(symmetric).address() + shift(shifts, pe) + offset;
+        return symmetric.address() + shift(shifts, pe) + offset;
     }
 
     private static long shift(long[] shifts, int pe) {

@@ -38,6 +38,7 @@ class GuardsTest {
             for (MemorySegment block : blocks) {
                 for (long at : new long[] {0, random.nextLong(block.byteSize()), block.byteSize() - 1}) {
                     assertThat(guards.of(block.asSlice(at), 0, 1).scope()).isSameAs(block.scope());
+                    assertThat(guards.ofWord(block.asSlice(at), 0, 1).scope()).isSameAs(block.scope());
                 }
             }
         }
@@ -48,7 +49,13 @@ class GuardsTest {
         MemorySegment block = add(0, 64);
         for (MemorySegment other : List.of(
                 Libc.memoryAt(BASE - 64, 64), Libc.memoryAt(2 * BASE, 64), MemorySegment.ofArray(new long[8]))) {
+            assertThatThrownBy(() -> guards.forLoad(other, 0, 8)).hasMessageContaining("not symmetric");
             assertThatThrownBy(() -> guards.of(other, 0, 8)).hasMessageContaining("not symmetric");
+        }
+        MemorySegment guard = guards.of(block, 0, 8);
+        for (long page = 1; page < 2000; page++) {
+            MemorySegment peers = guard.asSlice(2 * BASE + 4096 * page, 64);
+            assertThatThrownBy(() -> guards.ofWord(peers, 0, 8)).hasMessageContaining("not symmetric");
         }
         long most = Long.MAX_VALUE;
         for (long[] range : new long[][] {{-1, 1}, {0, -1}, {57, 8}, {65, 0}, {most, most}, {most, 1}, {1, most}}) {
