@@ -16,13 +16,16 @@ final class RowCopier {
     private static final long SHORTEST_ROW = 4 << 10;
     private static final int HEATS = 31;
 
+    /** The JIT needs about ten races. */
+    private static final long FIRST_PAUSE = 128;
+
     private final long bytes;
     private final boolean races;
     private boolean byVectors;
-    private long pause = PAIRS_BEFORE_RACE;
+    private long pause = FIRST_PAUSE;
 
     /** How many pairs of copies come before the next race, or negated, how many it has had. */
-    private long untilRace = pause;
+    private long untilRace = PAIRS_BEFORE_RACE;
 
     private long libcNanos;
     private int vectorWins;
@@ -63,7 +66,7 @@ final class RowCopier {
         if (untilRace <= -2 * HEATS) {
             byVectors = vectorWins > HEATS / 2;
             vectorWins = 0;
-            pause += pause / 16;
+            pause += pause / 4;
             untilRace = pause;
         }
     }
