@@ -333,10 +333,11 @@ int NAME(cuMemCreate, hipMemCreate)(u64 *handle, u64 bytes, const struct propert
 
 int NAME(cuMemRelease, hipMemRelease)(u64 handle) { return close(handle) ? INVALID : (COUNT(-1), 0); }
 
-/* ROCr's handles are not HIP's. */
+/* ROCr's handles are not HIP's, and it knows a mapping only by its start. */
 enum { RETAINED = NAME(0, 1 << 30) };
 
 int NAME(cuMemRetainAllocationHandle, hsa_amd_vmem_retain_alloc_handle)(u64 *handle, char *at) {
+    if (NAME(0, at != find(at, 1).start)) return INVALID;
     return find(at, 1).kind == VIRTUAL ? (*handle = RETAINED + dup(find(at, 1).file), COUNT(1), 0) : INVALID;
 }
 

@@ -87,7 +87,7 @@ final class GpuOffer {
         for (long at = address; at < address + size; ) {
             DriverContext.Extent extent = owner.extentOf(at);
             GpuHandles.Part part =
-                    extent.bytes() == 0 ? null : VirtualMemory.export(owner, at, extent.bytes(), this::offerAndClose);
+                    extent.bytes() == 0 ? null : VirtualMemory.export(owner, extent, this::offerAndClose);
             if (part == null) {
                 return List.of();
             }

@@ -19,13 +19,16 @@ final class VirtualMemory {
     private VirtualMemory() {}
 
     /**
-     * Exports the handle that is mapped at an address: as a descriptor, which {@code offer} takes over, or else as a fabric
+     * Exports the handle of a mapping: as a descriptor, which {@code offer} takes over, or else as a fabric
      * handle, which is all that memory for multi-node NVLink may have. Returns null if it has neither.
      */
-    static GpuHandles.@Nullable Part export(DriverContext owner, long address, long bytes, IntFunction<Ticket> offer) {
+    static GpuHandles.@Nullable Part export(
+            DriverContext owner, DriverContext.Extent mapping, IntFunction<Ticket> offer) {
         Driver driver = owner.driver;
+        long bytes = mapping.bytes();
+        // ROCr knows a mapping only by its start.
         long handle = driver.has(DriverCall.VIRTUAL_RETAIN)
-                ? Driver.resultOr(0, out -> owner.status(DriverCall.VIRTUAL_RETAIN, out, address))
+                ? Driver.resultOr(0, out -> owner.status(DriverCall.VIRTUAL_RETAIN, out, mapping.start()))
                 : 0;
         if (handle == 0) {
             return null;
