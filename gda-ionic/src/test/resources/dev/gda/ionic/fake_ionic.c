@@ -72,7 +72,7 @@ int ionic_dv_get_qp(struct queues *out, struct ibv_qp *pair) {
     struct ibv_qp_cap *cap = &((struct fake_qp *) pair)->cap;
     unsigned number = last_queue_pair = pair->qp_num;
     struct direct *qp = serve(pair, ring_in(pair->pd, new_ring(cap->max_send_wr < 64 ? 64 : cap->max_send_wr + 1, 64, number)),
-                              new_ring(cap->max_recv_wr < 64 ? 64 : cap->max_recv_wr + 1, 64, number), NULL);
+                              ring_in(pair->pd, new_ring(cap->max_recv_wr < 64 ? 64 : cap->max_recv_wr + 1, 64, number)), NULL);
     *out = (struct queues) {describe(&qp->receive), describe(&qp->send)};
     return 0;
 }
