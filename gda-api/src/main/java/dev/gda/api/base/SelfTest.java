@@ -17,6 +17,7 @@ import dev.gda.api.os.Arenas;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -145,10 +146,12 @@ public final class SelfTest {
     }
 
     private void writeAndRead(RemoteRegion word) {
-        queuePair.putLong(PATTERN, word.address(), word.key(), Post.DEFAULT);
+        long fresh =
+                ThreadLocalRandom.current().nextLong() | 1; // the word may still hold what another NIC's trial wrote
+        queuePair.putLong(fresh, word.address(), word.key(), Post.DEFAULT);
         queuePair.get(local.address() + READ_BACK, local.key(), word.address(), word.key(), Long.BYTES, Post.DEFAULT);
         complete();
-        expect("a write and a read", READ_BACK, PATTERN);
+        expect("a write and a read", READ_BACK, fresh);
     }
 
     private void exchangeMessage() {
