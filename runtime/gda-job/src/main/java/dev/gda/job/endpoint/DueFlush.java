@@ -54,7 +54,7 @@ final class DueFlush {
         }
         Place last = written;
         try {
-            if (last != null && (next == null || !next.gpu().equals(last.gpu()))) {
+            if (last != null && (next == null || !next.sharesGpuWith(last))) {
                 written = null;
                 post.accept(last);
             }

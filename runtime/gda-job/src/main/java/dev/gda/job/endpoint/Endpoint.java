@@ -480,7 +480,7 @@ public final class Endpoint implements AutoCloseable {
     }
 
     private QueuePair connect(Rail rail) {
-        return connections.connect(peer, rail, sizes);
+        return connections.connect(peer, rail, sizes, rail.equals(route.atomics()));
     }
 
     /** Either {@link #close} sees the new queue pair, or this sees the close. */

@@ -96,10 +96,7 @@ final class GpuTransfers {
         completeStaged();
         GpuDevices.Place last = puts.written();
         GpuDevices.Place word = atomicsGoWithData() ? devices.find(peer, route.data(), remoteKey) : null;
-        if (last == null
-                || word == null
-                || last.reach() != GpuReach.DIRECT
-                || !last.gpu().equals(word.gpu())) {
+        if (last == null || word == null || last.reach() != GpuReach.DIRECT || !last.sharesGpuWith(word)) {
             puts.postIfDue();
         }
         long count = pushes.get();
@@ -166,7 +163,7 @@ final class GpuTransfers {
     private synchronized QueuePair connect(Rail rail) {
         QueuePair made = stagedByRail.get(rail);
         if (made == null) {
-            made = devices.connections.connect(peer, rail, sizes);
+            made = devices.connections.connect(peer, rail, sizes, staged.isEmpty());
             staged.add(made);
             stagedByRail.put(rail, made);
         }

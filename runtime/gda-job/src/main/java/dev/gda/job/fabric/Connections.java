@@ -12,12 +12,15 @@ import dev.gda.job.control.Member;
 import dev.gda.job.control.MeshGroup;
 import dev.gda.proxy.ProxyCounters;
 import dev.gda.proxy.ProxyDevice;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.function.IntToLongFunction;
+import java.util.stream.Collectors;
 
 /**
  * Connects queue pairs when they are first needed, so a rank pays only for the peers that it talks to. The peer's
@@ -48,10 +51,15 @@ public final class Connections implements Member.CounterSource {
 
     /** Makes a new queue pair to a member, this rank included. Not collective. It fails when that member does. */
     public QueuePair connect(int peer, Rail rail, QueuePairOptions options) {
+        return connect(peer, rail, options, false);
+    }
+
+    /** As the other, and {@code foreseen} if it is the context's one to that peer for which the check of descriptors left room. */
+    public QueuePair connect(int peer, Rail rail, QueuePairOptions options, boolean foreseen) {
         int jobRank = group.jobRank(peer);
         QueuePair queuePair = devices.get(rail.device())
                 .createQueuePair(options.withPeer("rank " + jobRank).withWatcher(member.stalls));
-        End end = new End(jobRank, numbers.incrementAndGet());
+        End end = new End(jobRank, numbers.incrementAndGet(), foreseen);
         initiated.put(queuePair, end);
         used = true;
         try {
@@ -77,6 +85,14 @@ public final class Connections implements Member.CounterSource {
             cleanup.run(() -> member.messenger.tell(end.jobRank(), service, message(DISCONNECT, end)));
         }
         cleanup.finish();
+    }
+
+    /** Returns, by job rank, how many queue pairs here the foreseen connections of both ends' contexts have yet to make. */
+    IntToLongFunction toCome(int contexts) {
+        Map<Integer, Long> own = foreseenAmong(initiated.values());
+        Map<Integer, Long> theirs = foreseenAmong(responding.keySet());
+        return rank -> Math.max(0, contexts - own.getOrDefault(rank, 0L))
+                + Math.max(0, contexts - theirs.getOrDefault(rank, 0L));
     }
 
     /** Ends the waits on a failed rank's queue pairs, or on all if it is this rank. */
@@ -111,7 +127,7 @@ public final class Connections implements Member.CounterSource {
 
     private WireWriter answer(int caller, WireReader in) {
         int kind = in.getByte();
-        End end = new End(caller, in.getLong());
+        End end = new End(caller, in.getLong(), in.getBoolean());
         if (kind == DISCONNECT) {
             QueuePair queuePair = responding.remove(end);
             if (queuePair != null) {
@@ -128,10 +144,14 @@ public final class Connections implements Member.CounterSource {
         return new WireWriter().putBytes(endpoint);
     }
 
+    private static Map<Integer, Long> foreseenAmong(Collection<End> ends) {
+        return ends.stream().filter(End::foreseen).collect(Collectors.groupingBy(End::jobRank, Collectors.counting()));
+    }
+
     private static WireWriter message(int kind, End end) {
-        return new WireWriter().putByte(kind).putLong(end.number());
+        return new WireWriter().putByte(kind).putLong(end.number()).putBoolean(end.foreseen());
     }
 
     /** The other rank, and the initiator's number for the connection. */
-    private record End(int jobRank, long number) {}
+    private record End(int jobRank, long number, boolean foreseen) {}
 }

@@ -4,6 +4,8 @@ import dev.gda.api.Capabilities;
 import dev.gda.api.os.HostLimits;
 import dev.gda.job.Group;
 import dev.gda.job.control.Messenger;
+import java.util.function.Function;
+import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 
 /**
@@ -14,11 +16,8 @@ public final class DescriptorCheck {
     /** A control link and a provider's own connection. */
     private static final int PER_NEW_PEER = 2;
 
-    /** Where a provider opens a socket for each queue pair: one for the posts of each end. */
-    private static final int PER_CONTEXT_AND_PEER = 2;
-
-    /** The pinned memory of a staged connection, again for the posts of each end. */
-    private static final int PER_STAGED_PEER = 2;
+    /** Each end makes a connection for its own posts. */
+    private static final int ENDS = 2;
 
     private DescriptorCheck() {}
 
@@ -41,30 +40,35 @@ public final class DescriptorCheck {
         HostLimits.require(action, 0, needed(fabric, contexts, peers));
     }
 
-    /** Throws unless one context could connect to these peers. */
+    /** Throws unless one context, which has no connection to any of these peers, could connect to them. */
     public static void requireToConnect(Fabric fabric, String action, int[] peers) {
-        HostLimits.require(action, 0, needed(fabric, 1, peers));
+        HostLimits.require(action, 0, needed(fabric, peers, _ -> _ -> ENDS));
     }
 
-    /** Returns how many descriptors the connections to these peers may yet take. */
+    /** Returns how many descriptors so many contexts' connections to these peers may take, beyond those that are open. */
     public static long needed(Fabric fabric, int contexts, int[] peers) {
+        return needed(fabric, peers, connections -> connections.toCome(contexts));
+    }
+
+    /** A queue pair takes a socket on some providers, and a staged one its pinned memory too. */
+    private static long needed(Fabric fabric, int[] peers, Function<Connections, IntToLongFunction> toCome) {
         Group group = fabric.group();
         Messenger messenger = group.control().member().messenger;
-        long newPeers = 0;
-        long socketPeers = 0;
-        long stagedPeers = 0;
         GpuDevices gpus = fabric.gpuDevices();
+        IntToLongFunction plain = toCome.apply(fabric.connections());
+        IntToLongFunction staged = gpus == null ? _ -> 0 : toCome.apply(gpus.connections);
+        long needed = 0;
         for (int peer : peers) {
-            Route route = fabric.routes().to(peer);
             int jobRank = group.jobRank(peer);
-            newPeers += messenger.needsLinkTo(jobRank) ? 1 : 0;
-            Capabilities device = fabric.routes().device(route.atomics()).capabilities();
+            Capabilities device =
+                    fabric.routes().device(fabric.routes().to(peer).atomics()).capabilities();
             boolean direct = device.copiesWithinHost() && messenger.sharesProcessWith(jobRank);
-            int staged = gpus != null && gpus.mayStage(group.rank(), peer) ? 1 : 0;
-            socketPeers += device.socketPerQueuePair() && !direct ? 1 + staged : 0;
-            stagedPeers += staged;
+            int sockets = device.socketPerQueuePair() && !direct ? 1 : 0;
+            needed += (messenger.needsLinkTo(jobRank) ? PER_NEW_PEER : 0) + sockets * plain.applyAsLong(jobRank);
+            if (gpus != null && gpus.mayStage(group.rank(), peer)) {
+                needed += (sockets + 1) * staged.applyAsLong(jobRank);
+            }
         }
-        return PER_NEW_PEER * newPeers
-                + (PER_CONTEXT_AND_PEER * socketPeers + PER_STAGED_PEER * stagedPeers) * contexts;
+        return needed;
     }
 }

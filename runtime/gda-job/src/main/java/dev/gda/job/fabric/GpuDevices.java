@@ -29,7 +29,12 @@ import org.jspecify.annotations.Nullable;
  */
 public final class GpuDevices {
     /** GPU memory, as one rail names it. {@code gpu} is as from {@link StagingDevice#gpuOf(Region)}. */
-    public record Place(GpuReach reach, String gpu, long address, long size, int key) {}
+    public record Place(GpuReach reach, String gpu, long address, long size, int key) {
+        /** Returns whether both are known to lie on one GPU. */
+        public boolean sharesGpuWith(Place other) {
+            return gpu.isEmpty() ? equals(other) : gpu.equals(other.gpu);
+        }
+    }
 
     public final Routes routes;
 
