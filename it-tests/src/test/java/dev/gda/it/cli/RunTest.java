@@ -67,6 +67,21 @@ class RunTest {
         assertThat(result.out()).contains("0 jvm b true");
     }
 
+    /** A JVM would refuse each of these beside the command's own collector or AOT cache. */
+    @FullMatrixOnly
+    @Test
+    void theUsersCollectorAndArchiveStandAndRanksStillHaveVectors() {
+        List<Command> commands = List.of(
+                Command.of(Command.GDA, "run", "-n2", "-J-XX:+UseG1GC", "-J-Xshare:off", Scenario.class, "show"),
+                Command.of(Command.GDA, "run", "-n2", Scenario.class, "show")
+                        .env("JAVA_TOOL_OPTIONS", "-XX:+UseParallelGC -Xshare:auto"),
+                gda("java", "-XX:SharedArchiveFile=absent", Scenario.class, "show"),
+                gda("java", Scenario.class, "show"));
+        for (Command command : commands) {
+            assertThat(command.run().succeeded().out()).contains(" jvm null false true true");
+        }
+    }
+
     @FullMatrixOnly
     @Test
     void outputArrivesInWholeLines() {

@@ -26,11 +26,14 @@ final class VectorWarmUp {
 
     static final long BYTES_BEFORE = 1L << 30;
 
-    private static final int TRIAL_BYTES = 16 << 10;
-    private static final long PAUSE_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+    /** Not a whole number of the loop's blocks, so that the JIT sees a short one too. */
+    private static final int TRIAL_BYTES = (16 << 10) + GRAIN;
 
-    /** A JVM may have no optimising compiler, or a processor no vectors. */
-    private static final int MOST_TRIALS = 3000;
+    /** Each pause is this much longer than the last, since a busy compiler may take seconds. */
+    private static final long PAUSE_STEP_NANOS = TimeUnit.MICROSECONDS.toNanos(20);
+
+    /** A JVM may have no optimising compiler, or a processor no vectors. These take 40 s. */
+    private static final int MOST_TRIALS = 2000;
 
     private static final Map<List<?>, VectorWarmUp> ALL = new ConcurrentHashMap<>();
 
@@ -109,7 +112,7 @@ final class VectorWarmUp {
                     ready = vectors;
                     return;
                 }
-                LockSupport.parkNanos(PAUSE_NANOS);
+                LockSupport.parkNanos(trial * PAUSE_STEP_NANOS);
             }
         }
     }

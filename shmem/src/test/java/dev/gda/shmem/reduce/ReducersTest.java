@@ -67,15 +67,12 @@ class ReducersTest {
     }
 
     @Test
-    void vectorsAreTrainedOnlyForAProgramThatReducesALot() throws InterruptedException {
+    void vectorsAreTrainedOnlyForAProgramThatReducesALot() {
         VectorWarmUp warmUp = VectorWarmUp.of(DataType.UNSIGNED_SHORT, ReduceOp.MAX);
         assertThat(warmUp.ifReady(VectorWarmUp.BYTES_BEFORE - 1)).isNull();
         assertThat(trainers()).isEmpty();
         assertThat(warmUp.ifReady(1)).isNull();
         assertThat(trainers()).hasSize(1);
-        for (Thread trainer : trainers()) {
-            trainer.join();
-        }
     }
 
     private static List<Thread> trainers() {
