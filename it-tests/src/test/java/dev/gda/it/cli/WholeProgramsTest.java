@@ -33,11 +33,11 @@ class WholeProgramsTest {
     @BeforeAll
     static void compile() throws IOException {
         Prerequisites.requireProgram("oshcc", "openmpi-bin");
-        Result header = Command.of("oshcc", "-E", "-xc", "-")
-                .input("#include <shmem.h>\n")
+        Result header = Command.of("oshcc", "-E", "-include", "shmem.h", "-xc", "/dev/null")
                 .run();
         Prerequisites.require(header.status() == 0, "shmem.h is missing (Debian package: libopenmpi-dev)");
-        List<String> arguments = new ArrayList<>(List.of("-proc:none", "-d", classes.toString()));
+        List<String> arguments =
+                new ArrayList<>(List.of("-proc:none", "--add-modules=jdk.incubator.vector", "-d", classes.toString()));
         try (Stream<Path> files = Files.list(PROGRAMS)) {
             files.map(Path::toString).filter(file -> file.endsWith(".java")).forEach(arguments::add);
         }
