@@ -52,6 +52,7 @@ class InfoAndPerfTest {
                         "put_lat\t8 ns",
                         "get_lat\t8 ns",
                         "put_rate\t8 Mops/s",
+                        "put_scatter\t8 Mops/s",
                         "put_bw\t4096 GB/s",
                         "put_bw\t65536 GB/s",
                         "put_bw\t1048576 GB/s",
