@@ -59,6 +59,12 @@ class GpuOrderTest extends WithGpu {
                 how == 2 ? shmem.get(words + 8, words, 64, 0) : shmem.waitUntil(words + 16, gda::Compare::EQ, 1);
                 *seen = gda::loadAcquire(words + 15);
             }
+            extern "C" __global__ void overwrite(gda::Shmem shmem, u64* words, int count) {
+                for (int i = 0; i < count; i++) {
+                    shmem.putNbi(words + 16 + 8 * i, words, 64, 1), shmem.fence(), shmem.putNbi(words + 16 + 8 * i, words + 8, 64, 1);
+                }
+                shmem.quiet();
+            }
             extern "C" __global__ void deferred(gda::Gin gin, gda::Window w, int count) {
                 auto alone = gin.with<gda::DEFER_DOORBELL | gda::NOT_THREAD_SAFE>();
                 for (int i = 0; i < count; i++) {
@@ -195,6 +201,26 @@ class GpuOrderTest extends WithGpu {
                 assertThat(wordsOf(data.buffer())).containsOnly(-1);
             }
             gin.group().barrier();
+        });
+    }
+
+    @Test
+    void aKernelsPutDoesNotOvertakeAFenceThoughTheNicCouldRelaxIt() {
+        int count = 16;
+        Shmem.launch(2, settings("sim-mlx5").build(), shmem -> {
+            GpuShmem heap = GpuShmem.open(shmem, gpu, 4096);
+            GpuBuffer words = heap.malloc(128 + 64 * count);
+            words.slice(64, 64).fill((byte) -1);
+            GpuStream stream = gpu.createStream();
+            shmem.barrierAll();
+            if (shmem.myPe() == 0) {
+                stream.launch(program.kernel("overwrite"), 1, 1, heap, words, count);
+                stream.synchronize();
+            }
+            shmem.barrierAll();
+            if (shmem.myPe() == 1) {
+                assertThat(wordsOf(words.slice(128, 64 * count))).containsOnly(-1);
+            }
         });
     }
 
