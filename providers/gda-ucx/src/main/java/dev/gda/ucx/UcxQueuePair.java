@@ -116,8 +116,8 @@ final class UcxQueuePair extends AbstractQueuePair {
             engine.poll();
         }
         if (requester.done() < unasked && unasked <= rung()) {
+            engine.ask(session, unasked);
             unasked = 0;
-            engine.ask(session);
         }
         AmRequester.Failure failure = requester.failure(); // read first, since it makes the count final
         long done = requester.done();

@@ -26,6 +26,8 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What is particular to a device whose target is software. The contract suite covers the rest. */
 class UcxDeviceTest {
@@ -91,18 +93,23 @@ class UcxDeviceTest {
         }
     }
 
-    /** The peer's packets report all but the last, so that one does not ask for an answer until somebody waits. */
-    @Test
-    void aQuietEndsWhereverTheRoutineSignalFalls() {
-        RemoteRegion remote = here.importRegion(there.allocate(Long.BYTES).descriptor());
-        RemoteRegion back = there.importRegion(local.descriptor());
+    /**
+     * The peer's packets report all but the last, so that one does not ask for an answer until somebody waits. A long one is
+     * still being sent by then.
+     */
+    @ParameterizedTest
+    @ValueSource(longs = {Long.BYTES, SIZE})
+    void aQuietEndsWhereverTheRoutineSignalFalls(long lastBytes) {
+        RemoteRegion remote = here.importRegion(there.allocate(SIZE).descriptor());
+        RemoteRegion back = there.importRegion(here.allocate(Long.BYTES).descriptor());
         int routine = QueuePairOptions.DEFAULT.depth() / 2;
         for (int posts = routine - 2; posts <= routine + 1; posts++) {
             for (int i = 1; i < posts; i++) {
                 queuePair.putLong(i, remote.address(), remote.key(), Post.DEFAULT);
                 otherEnd.atomicFetchAdd(back.address(), back.key(), 1, Post.DEFAULT);
             }
-            queuePair.putLong(posts, remote.address(), remote.key(), Post.DEFAULT);
+            local.segment().set(JAVA_LONG, 0, posts);
+            queuePair.put(local.address(), local.key(), remote.address(), remote.key(), lastBytes, Post.DEFAULT);
             queuePair.quiet();
             assertThat(queuePair.atomicFetchAdd(remote.address(), remote.key(), 0, Post.DEFAULT))
                     .isEqualTo(posts);

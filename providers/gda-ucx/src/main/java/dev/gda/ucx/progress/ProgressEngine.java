@@ -34,8 +34,8 @@ public final class ProgressEngine implements Progress {
     private static final long STAND_BY_NANOS = MILLISECONDS.toNanos(1);
 
     /**
-     * Each look interrupts a rank that shares the core, which adds some 3% to its latency. So once callers have polled for long and left nothing
-     * undone, the stand-by grows with that time, up to this.
+     * Each look interrupts a rank that shares the core, which adds some 3% to its latency. So once callers have polled for
+     * long and left nothing undone, the stand-by grows with that time, up to this.
      */
     private static final long LONGEST_STAND_BY_NANOS = MILLISECONDS.toNanos(4);
 
@@ -189,10 +189,10 @@ public final class ProgressEngine implements Progress {
         send();
     }
 
-    /** Has the peer say how far it has got with a session's requests. */
-    public void ask(Session session) {
+    /** Has the peer say when it has carried out a session's first {@code count} requests. */
+    public void ask(Session session, long count) {
         lock();
-        session.requester.probe();
+        session.requester.askAfter(count);
         router.schedule(session);
         send();
     }

@@ -114,6 +114,15 @@ public final class AmRequester {
         return owed;
     }
 
+    /** Has the peer answer once it has the first {@code count} requests, which are rung. An earlier answer would be its last. */
+    public void askAfter(long count) {
+        if (sent < count) {
+            requests[slotOf(count - 1) * WORDS + OPTIONS] |= WANTS_ANSWER;
+        } else {
+            wantsAnswer = true;
+        }
+    }
+
     void fail(Status status, String detail) {
         if (failure == null) {
             failure = new Failure(status, detail);
