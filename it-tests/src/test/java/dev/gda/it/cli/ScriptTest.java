@@ -22,7 +22,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The scripts on a host whose default Java is too old. */
 class ScriptTest {
-    private static final String TOOLS = "cat cksum curl dirname flock gzip mkdir mktemp mv readlink rm sha512sum tar";
+    private static final String TOOLS =
+            "cat cksum curl dirname env flock gzip mkdir mktemp mv readlink rm sha512sum stat tar";
 
     @TempDir
     Path folder;
