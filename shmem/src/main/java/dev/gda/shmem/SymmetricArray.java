@@ -79,9 +79,8 @@ public abstract sealed class SymmetricArray permits SymmetricInts, SymmetricLong
         return Objects.checkIndex(index, length);
     }
 
-    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks. They
-    // keep
-    // to the rules of the fast paths in Transfers.
+    // The index is checked already, so these three go straight to a mapped PE, and skip the context's own checks.
+    // They keep to the rules of the fast paths in Transfers.
 
     final long getWord(int pe, long index, int bytes) {
         long offset = check(index) * bytes;

@@ -42,8 +42,7 @@ public final class Memmove {
     public static void copy(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         if (bytes == Long.BYTES && source.getClass() == Natives.CLASS && dest.getClass() == Natives.CLASS) {
             // One load and one store, which a reader never sees torn, and which the JIT can keep in a caller's loop.
-            // There is
-            // no room for a second such case: C2 inlines no put whose own compiled code is over 2,500 bytes.
+            // There is no room for a second such case: C2 inlines no put that compiles to over 2,500 bytes.
             dest.set(JAVA_LONG_UNALIGNED, to, source.get(JAVA_LONG_UNALIGNED, from));
         } else {
             copyBytes(source, from, dest, to, bytes);

@@ -30,7 +30,6 @@ final class HostLayout {
     final RankRing neighboursPlaces;
 
     private final boolean neighboursMap;
-
     private final int[] hostOf;
 
     HostLayout(Fabric fabric, int[] worldPes, int me) {

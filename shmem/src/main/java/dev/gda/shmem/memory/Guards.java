@@ -166,8 +166,8 @@ public final class Guards {
                 + ") out of bounds for length " + symmetric.byteSize());
     }
 
-    @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"
-    }) // all guards have one address, so they are equal
+    // All guards have one address, so equals cannot tell them apart.
+    @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"})
     private MemorySegment[] withPart(MemorySegment[] old, int from, int to, MemorySegment guard) {
         MemorySegment[] lines = old;
         if (old.length == 1) {

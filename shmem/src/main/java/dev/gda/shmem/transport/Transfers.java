@@ -53,8 +53,7 @@ public class Transfers {
     private final int[] worldPes;
 
     // What to add to an address in this PE's heap for that in another's. All are UNMAPPED once the context or the job
-    // has
-    // ended, and those for copies also while a file is registered. So a fast path has nothing else to test.
+    // has ended, and those for copies also while a file is registered. So a fast path has nothing else to test.
     private final long[] wordShifts;
     private final long[] atomicShifts;
     private final long[] copyShifts;
@@ -100,8 +99,7 @@ public class Transfers {
     }
 
     // The same two for contexts that map all their PEs. In the profile of these the detour is never taken, so a
-    // caller's loop
-    // holds no call, and the JIT can lift the checks out of it.
+    // caller's loop holds no call, and the JIT can lift the checks out of it.
 
     public final void putMapped(MemorySegment dest, long to, MemorySegment source, long from, long bytes, int pe) {
         MemorySegment guard = guards.of(dest, to, bytes);
