@@ -13,6 +13,8 @@ import dev.gda.api.os.Libc;
 import dev.gda.api.os.Mapping;
 import dev.gda.api.wire.WireWriter;
 import java.lang.foreign.MemorySegment;
+import java.util.LinkedHashSet;
+import java.util.SequencedSet;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
@@ -27,6 +29,9 @@ final class MemoryRegion implements Registration {
 
     /** Added to an address, it gives one that no memory has. */
     private static final long NOWHERE = 1L << 62;
+
+    /** Enough for a driver that reuses keys, which gives the same few again. */
+    private static final int MOST_GIVEN_KEYS = 64;
 
     private static final String PEER_MEMORY = "the GPU driver's peer-memory module (nvidia-peermem, or amdgpu's)";
 
@@ -47,6 +52,9 @@ final class MemoryRegion implements Registration {
     private long modifiedNanos;
     private @Nullable SharedMemory copy;
     private @Nullable BooleanSupplier keysInUse;
+
+    /** The latest rkeys that it has had. Peers are not told when a file's is withdrawn, so they may have any of them. */
+    private final SequencedSet<Integer> givenKeys = new LinkedHashSet<>(2);
 
     MemoryRegion(
             RdmaLibrary verbs,
@@ -94,15 +102,17 @@ final class MemoryRegion implements Registration {
         watcher.remove(fileCheck);
         MemorySegment segment = memory.segment();
         // Whoever closes a region has guarded its keys, or settled that with the peers. An arena's close tells nobody.
-        if (region != NONE && keysInUse != null) {
-            retiredKeys.add(rkey(region), memory.address(), memory.size(), keysInUse);
-        } else if (region != NONE
-                && isServed()
-                && memory.shared() == null
-                && segment != null
-                && !segment.scope().isAlive()) {
-            retiredKeys.add(rkey(region), memory.address(), bytes);
+        for (int rkey : givenKeys) {
+            if (keysInUse != null) {
+                retiredKeys.add(rkey, memory.address(), memory.size(), keysInUse);
+            } else if (isServed()
+                    && memory.shared() == null
+                    && segment != null
+                    && !segment.scope().isAlive()) {
+                retiredKeys.add(rkey, memory.address(), memory.size());
+            }
         }
+        givenKeys.clear();
         deregister();
     }
 
@@ -171,6 +181,12 @@ final class MemoryRegion implements Registration {
             bytes += isPresent(bytes + step) ? step : 0;
         }
         region = bytes == 0 ? NONE : register();
+        if (region != NONE) {
+            givenKeys.addLast(rkey(region));
+        }
+        if (givenKeys.size() > MOST_GIVEN_KEYS) {
+            givenKeys.removeFirst();
+        }
     }
 
     private long register() {

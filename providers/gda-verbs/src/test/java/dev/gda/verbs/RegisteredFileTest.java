@@ -11,6 +11,7 @@ import dev.gda.api.Region;
 import dev.gda.api.RemoteRegion;
 import dev.gda.api.SharedMemory;
 import dev.gda.api.Status;
+import dev.gda.api.base.AbstractDevice;
 import dev.gda.testing.Eventually;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -18,6 +19,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.util.Set;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -59,6 +61,24 @@ class RegisteredFileTest extends WithFakeNic {
             if (shortens) {
                 assertRefused(renewed);
             }
+        }
+    }
+
+    @Test
+    void aGuardedKeyThatEndedWithAChangeNeverReachesTheNextRegion() throws IOException {
+        connect();
+        try (SharedMemory changing = SharedMemory.map(file("changing"))) {
+            Region first = register(changing);
+            AbstractDevice.guardKeys(first, () -> true);
+            RemoteRegion stale = device.importRegion(first.descriptor());
+            long regions = fake.get("live");
+            Files.writeString(folder.resolve("changing"), "b".repeat(BYTES));
+            Eventually.await("the deregistration", () -> fake.get("live") == regions - 1);
+            first.close();
+
+            assertThat(read(device.importRegion(register(changing).descriptor()), 0))
+                    .isEqualTo("bbb");
+            assertRefused(stale);
         }
     }
 
