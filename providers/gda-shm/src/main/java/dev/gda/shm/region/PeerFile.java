@@ -3,6 +3,7 @@ package dev.gda.shm.region;
 import dev.gda.api.GdaException;
 import dev.gda.api.Status;
 import dev.gda.api.os.FileStatus;
+import dev.gda.api.os.HostMemory;
 import dev.gda.api.os.KernelCopy;
 import dev.gda.api.os.Libc;
 import dev.gda.api.os.MappedFiles;
@@ -14,8 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The file behind a peer's region. It is read by the kernel, since a mapping takes a fault on each first touch, and holds
- * up the collector while it waits for the disk. One that is read over and over is cached, and is then mapped, which is a
- * fifth faster. Thread-safe.
+ * up the collector while it waits for the disk. One that is read over and over is cached, if it fits, and is then mapped,
+ * which is a fifth faster. Thread-safe.
  */
 public final class PeerFile {
     /** Less reading would not repay a mapping. */
@@ -54,7 +55,7 @@ public final class PeerFile {
             return MappedFiles.copy(hot.segment(), address - addressOfStart, ADDRESS_SPACE, to, bytes);
         }
         long left = bytesUntilHot.getAndAdd(-bytes);
-        if (left > 0 && left <= bytes) {
+        if (left > 0 && left <= bytes && size <= HostMemory.available() / 2) {
             try {
                 mapping = new Mapping(descriptor, 0, size, false);
             } catch (GdaException atALimit) {
