@@ -16,8 +16,9 @@ import java.util.List;
 public class FirstCall {
     // The largest first, so that no smaller call has warmed its path.
     private static final int[] SIZES = {1 << 20, 16 << 10, 16};
-    private static final List<String> MOVING =
-            List.of("allToAll", "allToAllUnequal", "allToAllStrided", "allGather", "collect", "broadcast", "sync");
+    private static final List<String> OTHERS =
+            List.of("allToAll", "allToAllUnequal", "allToAllStrided", "allGather", "collect", "broadcast",
+                    "withLocation", "allReduceAsync", "sync");
     private static final List<String> REDUCING =
             List.of("allReduce", "reduce", "reduceScatter", "inclusiveScan", "exclusiveScan");
 
@@ -45,7 +46,7 @@ public class FirstCall {
     /** The reducing collectives share the types and operations out, differently for each first one. */
     private static List<Call> calls(String first) {
         List<String> collectives = new ArrayList<>(REDUCING);
-        collectives.addAll(MOVING);
+        collectives.addAll(OTHERS);
         int turn = collectives.indexOf(first);
         if (turn < 0) {
             throw new IllegalArgumentException("There is no collective '" + first + "'. Choose from " + collectives);
@@ -95,6 +96,8 @@ public class FirstCall {
             case "allGather" -> world.allGather(toAll, fromOne);
             case "collect" -> world.collect(toAll, fromOne);
             case "broadcast" -> world.broadcast(to, from, 0);
+            case "withLocation" -> world.allReduceWithLocation(to, from, DataType.DOUBLE, ReduceOp.MAX);
+            case "allReduceAsync" -> world.allReduceAsync(to, from, call.type(), call.op()).await();
             default -> world.sync();
         }
         return System.nanoTime() - start;
