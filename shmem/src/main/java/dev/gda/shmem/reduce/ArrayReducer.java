@@ -1,5 +1,7 @@
 package dev.gda.shmem.reduce;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
 import dev.gda.api.os.Memmove;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
@@ -9,53 +11,33 @@ import java.lang.foreign.MemorySegment;
  * Copies blocks into two arrays, and combines them there. A loop over arrays is tolerable in the interpreter, quick to
  * compile, and given vectors by the JIT; one over segments is none of these. One thread at a time.
  */
-final class ArrayReducer implements Reducer {
+abstract class ArrayReducer implements Reducer {
     /** Both arrays stay in the first-level cache. */
     private static final int BLOCK_BYTES = 8 << 10;
 
-    /** What is done to the first {@code count} elements of the arrays. */
-    private enum Loop {
-        BITS,
-        BYTES,
-        SHORTS,
-        INTS,
-        LONGS,
-        FP16,
-        BF16,
-        FLOATS,
-        DOUBLES
-    }
+    private static final int NARROW = BLOCK_BYTES / Float.BYTES;
+    private static final int WIDE = BLOCK_BYTES / Long.BYTES;
 
-    private final ReduceOp op;
-    private final Loop loop;
-    private final boolean complexProduct;
-    private final long flip;
-    private final int elementBytes;
-    private final Object x;
-    private final Object y;
     private final MemorySegment xBytes;
     private final MemorySegment yBytes;
-    private final float[] xWide;
-    private final float[] yWide;
 
-    ArrayReducer(DataType type, ReduceOp op) {
-        boolean complex = type == DataType.COMPLEX_FLOAT || type == DataType.COMPLEX_DOUBLE;
-        this.op = op;
-        this.loop = IntegerLoops.isBitwise(op) ? Loop.BITS : loopOf(type);
-        this.complexProduct = complex && op == ReduceOp.PROD;
-        this.flip = (type.isUnsigned() ? -1L << (Byte.SIZE * type.bytes() - 1) : 0) ^ (op == ReduceOp.MAX ? -1 : 0);
-        this.elementBytes = loop == Loop.BITS ? Long.BYTES : type.bytes() / (complex ? 2 : 1);
-        int elements = BLOCK_BYTES / Math.max(elementBytes, Float.BYTES);
-        this.xBytes = newArray(loop, elements);
-        this.yBytes = newArray(loop, elements);
-        this.x = xBytes.heapBase().orElseThrow();
-        this.y = yBytes.heapBase().orElseThrow();
-        this.xWide = new float[loop == Loop.FP16 || loop == Loop.BF16 ? elements : 0];
-        this.yWide = new float[xWide.length];
+    private ArrayReducer(MemorySegment xBytes, MemorySegment yBytes) {
+        this.xBytes = xBytes;
+        this.yBytes = yBytes;
+    }
+
+    static ArrayReducer of(DataType type, ReduceOp op) {
+        return switch (type) {
+            case FP16 -> new Fp16(op, new short[NARROW], new short[NARROW]);
+            case BF16 -> new Bf16(op, new short[NARROW], new short[NARROW]);
+            case FLOAT, COMPLEX_FLOAT -> new Floats(type, op, new float[NARROW], new float[NARROW]);
+            case DOUBLE, COMPLEX_DOUBLE -> new Doubles(type, op, new double[WIDE], new double[WIDE]);
+            default -> new Integers(new IntegerLoops(type, op), new long[WIDE], new long[WIDE]);
+        };
     }
 
     @Override
-    public void combine(
+    public final void combine(
             MemorySegment dest,
             long destOffset,
             MemorySegment a,
@@ -68,74 +50,155 @@ final class ArrayReducer implements Reducer {
             int block = (int) Math.min(most, bytes - at);
             Memmove.copyMany(a, aOffset + at, xBytes, 0, block);
             Memmove.copyMany(b, bOffset + at, yBytes, 0, block);
-            combine(Math.ceilDiv(block, elementBytes));
+            combineArrays(block);
             Memmove.copyMany(xBytes, 0, dest, destOffset + at, block);
         }
     }
 
-    private void combine(int count) {
-        switch (loop) {
-            case BITS -> IntegerLoops.bitwise(op, (long[]) x, (long[]) y, count);
-            case BYTES -> IntegerLoops.combine(op, (byte) flip, (byte[]) x, (byte[]) y, count);
-            case SHORTS -> IntegerLoops.combine(op, (short) flip, (short[]) x, (short[]) y, count);
-            case INTS -> IntegerLoops.combine(op, (int) flip, (int[]) x, (int[]) y, count);
-            case LONGS -> IntegerLoops.combine(op, flip, (long[]) x, (long[]) y, count);
-            case FLOATS -> combine((float[]) x, (float[]) y, count);
-            case DOUBLES -> combine((double[]) x, (double[]) y, count);
-            case FP16 -> {
-                RealLoops.fromFp16((short[]) x, xWide, count);
-                RealLoops.fromFp16((short[]) y, yWide, count);
-                combine(xWide, yWide, count);
-                RealLoops.toFp16(xWide, (short[]) x, count);
+    /** Combines the first so many bytes of the arrays, into the first array. */
+    abstract void combineArrays(int bytes);
+
+    private static final class Integers extends ArrayReducer {
+        private final IntegerLoops loops;
+        private final long[] x;
+        private final long[] y;
+
+        Integers(IntegerLoops loops, long[] x, long[] y) {
+            super(MemorySegment.ofArray(x), MemorySegment.ofArray(y));
+            this.loops = loops;
+            this.x = x;
+            this.y = y;
+        }
+
+        @Override
+        void combineArrays(int bytes) {
+            loops.combine(x, y, Math.ceilDiv(bytes, Long.BYTES));
+        }
+    }
+
+    private static final class Floats extends ArrayReducer {
+        private final ReduceOp op;
+        private final boolean complexProduct;
+        private final float[] x;
+        private final float[] y;
+
+        Floats(DataType type, ReduceOp op, float[] x, float[] y) {
+            super(MemorySegment.ofArray(x), MemorySegment.ofArray(y));
+            this.op = op;
+            this.complexProduct = type == DataType.COMPLEX_FLOAT && op == ReduceOp.PROD;
+            this.x = x;
+            this.y = y;
+        }
+
+        @Override
+        void combineArrays(int bytes) {
+            int count = bytes / Float.BYTES;
+            if (complexProduct) {
+                RealLoops.multiplyComplex(x, y, count);
+            } else {
+                RealLoops.combine(op, x, y, count);
             }
-            case BF16 -> {
-                RealLoops.fromBf16((short[]) x, xWide, count);
-                RealLoops.fromBf16((short[]) y, yWide, count);
-                combine(xWide, yWide, count);
-                RealLoops.toBf16(xWide, (short[]) x, count);
+            RealLoops.oneNan(x, count);
+        }
+    }
+
+    private static final class Doubles extends ArrayReducer {
+        private final ReduceOp op;
+        private final boolean complexProduct;
+        private final double[] x;
+        private final double[] y;
+
+        Doubles(DataType type, ReduceOp op, double[] x, double[] y) {
+            super(MemorySegment.ofArray(x), MemorySegment.ofArray(y));
+            this.op = op;
+            this.complexProduct = type == DataType.COMPLEX_DOUBLE && op == ReduceOp.PROD;
+            this.x = x;
+            this.y = y;
+        }
+
+        @Override
+        void combineArrays(int bytes) {
+            int count = bytes / Double.BYTES;
+            if (complexProduct) {
+                RealLoops.multiplyComplex(x, y, count);
+            } else {
+                RealLoops.combine(op, x, y, count);
+            }
+            RealLoops.oneNan(x, count);
+        }
+    }
+
+    /** Numbers of 16 bits, which are combined as floats. */
+    private abstract static class Halves extends ArrayReducer {
+        private final Floats floats;
+        private final short[] x;
+        private final short[] y;
+
+        Halves(ReduceOp op, short[] x, short[] y) {
+            super(MemorySegment.ofArray(x), MemorySegment.ofArray(y));
+            this.floats = new Floats(DataType.FLOAT, op, new float[NARROW], new float[NARROW]);
+            this.x = x;
+            this.y = y;
+        }
+
+        @Override
+        final void combineArrays(int bytes) {
+            int count = bytes / Short.BYTES;
+            widen(x, floats.x, count);
+            widen(y, floats.y, count);
+            floats.combineArrays(count * Float.BYTES);
+            narrow(floats.x, x, count);
+        }
+
+        abstract void widen(short[] halves, float[] wide, int count);
+
+        abstract void narrow(float[] wide, short[] halves, int count);
+    }
+
+    private static final class Fp16 extends Halves {
+        Fp16(ReduceOp op, short[] x, short[] y) {
+            super(op, x, y);
+        }
+
+        @Override
+        void widen(short[] halves, float[] wide, int count) {
+            for (int i = 0; i < count; i++) {
+                wide[i] = Float.float16ToFloat(halves[i]);
+            }
+        }
+
+        @Override
+        void narrow(float[] wide, short[] halves, int count) {
+            for (int i = 0; i < count; i++) {
+                halves[i] = Float.floatToFloat16(wide[i]);
             }
         }
     }
 
-    private void combine(float[] result, float[] other, int count) {
-        if (complexProduct) {
-            RealLoops.multiplyComplex(result, other, count);
-        } else {
-            RealLoops.combine(op, result, other, count);
+    /** Copies turn bits into floats and back, since the interpreter makes a native call for each conversion. */
+    private static final class Bf16 extends Halves {
+        private final int[] bits = new int[NARROW];
+        private final MemorySegment bitsBytes = MemorySegment.ofArray(bits);
+
+        Bf16(ReduceOp op, short[] x, short[] y) {
+            super(op, x, y);
         }
-        RealLoops.oneNan(result, count);
-    }
 
-    private void combine(double[] result, double[] other, int count) {
-        if (complexProduct) {
-            RealLoops.multiplyComplex(result, other, count);
-        } else {
-            RealLoops.combine(op, result, other, count);
+        @Override
+        void widen(short[] halves, float[] wide, int count) {
+            for (int i = 0; i < count; i++) {
+                bits[i] = halves[i] << 16;
+            }
+            MemorySegment.copy(bitsBytes, JAVA_FLOAT, 0, wide, 0, count);
         }
-        RealLoops.oneNan(result, count);
-    }
 
-    private static Loop loopOf(DataType type) {
-        return switch (type) {
-            case BYTE, UNSIGNED_BYTE -> Loop.BYTES;
-            case SHORT, UNSIGNED_SHORT -> Loop.SHORTS;
-            case INT, UNSIGNED_INT -> Loop.INTS;
-            case LONG, UNSIGNED_LONG -> Loop.LONGS;
-            case FP16 -> Loop.FP16;
-            case BF16 -> Loop.BF16;
-            case FLOAT, COMPLEX_FLOAT -> Loop.FLOATS;
-            case DOUBLE, COMPLEX_DOUBLE -> Loop.DOUBLES;
-        };
-    }
-
-    private static MemorySegment newArray(Loop loop, int elements) {
-        return switch (loop) {
-            case BYTES -> MemorySegment.ofArray(new byte[elements]);
-            case SHORTS, FP16, BF16 -> MemorySegment.ofArray(new short[elements]);
-            case INTS -> MemorySegment.ofArray(new int[elements]);
-            case LONGS, BITS -> MemorySegment.ofArray(new long[elements]);
-            case FLOATS -> MemorySegment.ofArray(new float[elements]);
-            case DOUBLES -> MemorySegment.ofArray(new double[elements]);
-        };
+        /** Rounds to nearest even. */
+        @Override
+        void narrow(float[] wide, short[] halves, int count) {
+            MemorySegment.copy(wide, 0, bitsBytes, JAVA_FLOAT, 0, count);
+            for (int i = 0; i < count; i++) {
+                halves[i] = (short) ((bits[i] + 0x7fff + (bits[i] >>> 16 & 1)) >>> 16);
+            }
+        }
     }
 }

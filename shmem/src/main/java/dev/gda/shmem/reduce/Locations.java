@@ -16,9 +16,15 @@ public final class Locations implements Reducer {
     private static final int BLOCK = 256;
 
     private final DataType type;
-    private final boolean integer;
     private final boolean narrow;
     private final long direction;
+
+    /** For a real type: its bits but the sign, those of infinity and of NaN, and what a negative's are flipped by to compare. */
+    private final long magnitude;
+
+    private final long infinity;
+    private final long nan;
+    private final long negativeFlip;
     private final int[] ints = new int[BLOCK];
     private final long[] longs = new long[BLOCK];
     private final long[] places = new long[BLOCK];
@@ -39,9 +45,14 @@ public final class Locations implements Reducer {
                     + " with location: it is for MIN and MAX of INT, LONG, FLOAT and DOUBLE");
         }
         this.type = type;
-        this.integer = type.isInteger();
         this.narrow = type.bytes() == Integer.BYTES;
         this.direction = op == ReduceOp.MIN ? 0 : -1;
+        this.magnitude = type.isInteger() ? 0 : narrow ? Integer.MAX_VALUE : Long.MAX_VALUE;
+        this.infinity = narrow
+                ? Float.floatToIntBits(Float.POSITIVE_INFINITY)
+                : Double.doubleToLongBits(Double.POSITIVE_INFINITY);
+        this.nan = narrow ? Float.floatToIntBits(Float.NaN) : Double.doubleToLongBits(Double.NaN);
+        this.negativeFlip = type.isInteger() ? 0 : Long.MAX_VALUE;
         this.valueBytes = narrow ? MemorySegment.ofArray(ints) : MemorySegment.ofArray(longs);
     }
 
@@ -96,32 +107,17 @@ public final class Locations implements Reducer {
     private void pack(int count) {
         for (int i = 0; i < count; i++) {
             long bits = narrow ? ints[i] : longs[i];
-            x[2 * i] = integer ? bits ^ direction : keyOfReal(bits);
+            x[2 * i] = (bits & magnitude) > infinity ? NAN_KEY : bits ^ (bits >> 63 & negativeFlip) ^ direction;
             x[2 * i + 1] = places[i];
         }
     }
 
     private void unpack(int count) {
         for (int i = 0; i < count; i++) {
-            longs[i] = integer ? x[2 * i] ^ direction : realOfKey(x[2 * i]);
+            long ordered = x[2 * i] ^ direction;
+            longs[i] = magnitude != 0 && x[2 * i] == NAN_KEY ? nan : ordered ^ (ordered >> 63 & negativeFlip);
             ints[i] = (int) longs[i];
             places[i] = x[2 * i + 1];
         }
-    }
-
-    /** The key holds a double's bits, changed to compare as the number does. */
-    private long keyOfReal(long bits) {
-        double value = narrow ? Float.intBitsToFloat((int) bits) : Double.longBitsToDouble(bits);
-        return Double.isNaN(value) ? NAN_KEY : ordered(Double.doubleToRawLongBits(value)) ^ direction;
-    }
-
-    private long realOfKey(long key) {
-        double value = key == NAN_KEY ? Double.NaN : Double.longBitsToDouble(ordered(key ^ direction));
-        return narrow ? Float.floatToRawIntBits((float) value) : Double.doubleToRawLongBits(value);
-    }
-
-    /** Its own inverse. */
-    private static long ordered(long bits) {
-        return bits ^ (bits >> (Long.SIZE - 1) >>> 1);
     }
 }

@@ -84,30 +84,4 @@ final class RealLoops {
             x[i] = Double.isNaN(x[i]) ? Double.NaN : x[i];
         }
     }
-
-    static void fromFp16(short[] halves, float[] x, int count) {
-        for (int i = 0; i < count; i++) {
-            x[i] = Float.float16ToFloat(halves[i]);
-        }
-    }
-
-    static void toFp16(float[] x, short[] halves, int count) {
-        for (int i = 0; i < count; i++) {
-            halves[i] = Float.floatToFloat16(x[i]);
-        }
-    }
-
-    static void fromBf16(short[] halves, float[] x, int count) {
-        for (int i = 0; i < count; i++) {
-            x[i] = Float.intBitsToFloat(halves[i] << 16);
-        }
-    }
-
-    /** Rounds to nearest even. */
-    static void toBf16(float[] x, short[] halves, int count) {
-        for (int i = 0; i < count; i++) {
-            int bits = Float.floatToRawIntBits(x[i]);
-            halves[i] = (short) ((bits + 0x7fff + (bits >>> 16 & 1)) >>> 16);
-        }
-    }
 }

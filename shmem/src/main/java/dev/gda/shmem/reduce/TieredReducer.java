@@ -36,7 +36,7 @@ final class TieredReducer implements Reducer {
             return;
         }
         if (arrays == null || warmUp == null) {
-            arrays = new ArrayReducer(type, op);
+            arrays = ArrayReducer.of(type, op);
             warmUp = VectorWarmUp.of(type, op);
         }
         long whole = bytes & -VectorWarmUp.GRAIN;

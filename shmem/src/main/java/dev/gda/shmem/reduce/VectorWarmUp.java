@@ -99,7 +99,7 @@ final class VectorWarmUp {
 
     private void train() {
         Reducer vectors = load(type, op);
-        Reducer arrays = new ArrayReducer(type, op);
+        Reducer arrays = ArrayReducer.of(type, op);
         try (Arena confined = Arena.ofConfined()) {
             // The JIT must see both kinds of arena in each place, or the first of another kind would undo its work.
             MemorySegment[] kinds = {

@@ -6,8 +6,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -25,7 +28,7 @@ class ReducersTest {
         int operations = type.isInteger() ? 7 : type.name().startsWith("COMPLEX") ? 2 : 4;
         for (int i = 0; i < operations; i++) {
             ReduceOp op = ReduceOp.values()[i];
-            Reducer arrays = new ArrayReducer(type, op);
+            Reducer arrays = ArrayReducer.of(type, op);
             byte[] expected = combine(arrays, a, b);
             assertThat(combine(arrays, b, a)).as("%s, swapped", op).isEqualTo(expected);
             if (WordReducer.takes(type)) {
@@ -59,10 +62,38 @@ class ReducersTest {
     }
 
     @Test
+    void floatsWithLocationsKeepTheirOrderTheirSignOfZeroAndOneNan() {
+        float[] x = {-2, -0f, Float.NEGATIVE_INFINITY, Float.intBitsToFloat(0xffc00001), 3};
+        float[] y = {-1, 0f, 1, Float.POSITIVE_INFINITY, 3};
+        assertThat(winners(ReduceOp.MIN, x, y)).isEqualTo("-2.0@1 -0.0@1 -Infinity@1 7fc00000@1 3.0@0");
+        assertThat(winners(ReduceOp.MAX, x, y)).isEqualTo("-1.0@0 0.0@0 1.0@0 7fc00000@1 3.0@0");
+    }
+
+    /** The numbers of {@code x} are at 1, and those of {@code y} at 0. */
+    private static String winners(ReduceOp op, float[] x, float[] y) {
+        Locations reducer = new Locations(DataType.FLOAT, op);
+        long[] places = new long[x.length];
+        float[] values = new float[x.length];
+        MemorySegment a = MemorySegment.ofArray(new long[2 * x.length]);
+        MemorySegment b = MemorySegment.ofArray(new long[2 * x.length]);
+        reducer.pack(b, MemorySegment.ofArray(y), MemorySegment.ofArray(places), 0, x.length);
+        Arrays.fill(places, 1);
+        reducer.pack(a, MemorySegment.ofArray(x), MemorySegment.ofArray(places), 0, x.length);
+        reducer.combine(a, 0, a, 0, b, 0, a.byteSize());
+        reducer.unpack(a, MemorySegment.ofArray(values), MemorySegment.ofArray(places), 0, x.length);
+        return IntStream.range(0, x.length)
+                .mapToObj(i -> (Float.isNaN(values[i])
+                                ? Integer.toHexString(Float.floatToRawIntBits(values[i]))
+                                : "" + values[i])
+                        + "@" + places[i])
+                .collect(Collectors.joining(" "));
+    }
+
+    @Test
     void aBitwiseOperationStopsAtItsLastByte() {
         byte[] data = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
         MemorySegment memory = MemorySegment.ofArray(data);
-        new ArrayReducer(DataType.BYTE, ReduceOp.XOR).combine(memory, 0, memory, 0, memory, 0, 11);
+        ArrayReducer.of(DataType.BYTE, ReduceOp.XOR).combine(memory, 0, memory, 0, memory, 0, 11);
         assertThat(data).containsExactly(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 12);
     }
 
