@@ -8,6 +8,7 @@ import dev.gda.api.os.Libc;
 import dev.gda.api.spi.Provider;
 import dev.gda.it.cli.Command.Result;
 import dev.gda.mux.Providers;
+import dev.gda.testing.ExhaustiveOnly;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
 import java.io.IOException;
@@ -45,7 +46,7 @@ class VerifyTest {
                 .doesNotContain("hunter2", "sesame");
     }
 
-    @FullMatrixOnly
+    @ExhaustiveOnly
     @Test
     void withNoNameEveryProviderThatHasADeviceRuns() {
         assertThat(verify("aDeferredBatchRingsOnce").run().succeeded().out())

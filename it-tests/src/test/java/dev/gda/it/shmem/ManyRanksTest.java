@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.shmem.Team;
 import dev.gda.testing.FullMatrixOnly;
+import dev.gda.testing.Matrix;
 import dev.gda.testing.Resources;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -44,8 +45,8 @@ class ManyRanksTest {
     @Test
     @FullMatrixOnly
     @Timeout(600)
-    void twoHundredAndFiftySixThreadsFinishAnAllToAll() {
-        Setup.SHM.launch(256, shmem -> checkAllToAll(shmem.world()));
+    void overAHundredThreadsFinishAnAllToAll() {
+        Setup.SHM.launch(Matrix.EXHAUSTIVE ? 256 : 130, shmem -> checkAllToAll(shmem.world()));
     }
 
     private static void checkAllToAll(Team team) {

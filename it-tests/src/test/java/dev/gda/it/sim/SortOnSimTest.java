@@ -37,8 +37,10 @@ class SortOnSimTest {
     @ParameterizedTest
     @MethodSource("simulations")
     void sorts(Simulation simulation, @TempDir Path folder) throws IOException {
-        List<String> lines =
-                new Random(1).longs(50_000).mapToObj(Long::toHexString).toList();
+        List<String> lines = new Random(1)
+                .longs(Matrix.EXHAUSTIVE ? 50_000 : 10_000)
+                .mapToObj(Long::toHexString)
+                .toList();
         Path in = Files.write(folder.resolve("in"), lines);
         Path out = folder.resolve("out");
         Command command = Command.gda("run", "-n", 3, Command.ROOT.resolve("examples/Sort.java"), in, out);
