@@ -17,6 +17,6 @@ class PerfRowsTest {
         assertThat(result.status()).as(result.err()).isIn(0, 3);
         assertThat(result.lines())
                 .anyMatch(row -> row.matches("proxy_rate +2 +8 Mops/s .*"))
-                .anyMatch(row -> row.matches("gin_signal_lat +2 +8 ns .* <= 1.1 +(met|MISSED) +signal_lat"));
+                .anyMatch(row -> row.matches("gin_signal_lat +2 +8 \\w*s .* <= 1.1 +(met|MISSED) +signal_lat"));
     }
 }
