@@ -23,6 +23,9 @@ public interface GpuSharing extends GpuCopier {
         /** Copies from GPU to GPU, and returns when that is complete. */
         void copyFrom(long offset, Shared source, long sourceOffset, long bytes);
 
+        /** Zeroes the destinations of the pieces from {@code start} up to {@code end}, which count from {@code offset}. */
+        void zeroPieces(long offset, PieceList pieces, int start, int end);
+
         /** Returns a queue for many copies at once, in and out of this memory and any other on its GPU. */
         CopyQueue newQueue();
 

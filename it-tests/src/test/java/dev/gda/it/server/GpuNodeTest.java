@@ -67,6 +67,11 @@ class GpuNodeTest {
         return ways;
     }
 
+    /** With none, the driver does each copy. */
+    static List<String> copyBlocks() {
+        return Matrix.pick(List.of("2"), List.of("2", "0"));
+    }
+
     @AfterEach
     void everythingIsGivenBack() {
         nodes.close();
@@ -198,6 +203,59 @@ class GpuNodeTest {
                     client,
                     connection,
                     connection.importBuffer(HexFormat.of().parseHex(told[1])));
+        }
+    }
+
+    /** The GPU stalls while the owner closes the buffer and uses its memory again. Two gets are outstanding. */
+    @ParameterizedTest
+    @MethodSource("copyBlocks")
+    void aGetThatACloseOvertakesLeavesNoLaterData(String copyBlocks) {
+        driver = FakeGpu.install();
+        System.setProperty("gda.gpu.copy.blocks", copyBlocks);
+        gpus.add(Gpu.open(0));
+        Gpu gpu = gpus.getLast();
+        try (ChildJvm owner = ChildJvm.start(List.of(), driver.environment(), Evictor.class.getName())) {
+            Node client = nodes.open(on("shm"));
+            Connection connection = await(client.connect(Node.address("127.0.0.1:" + owner.expect("listening"))));
+            Transfer[] singles = {Transfer.of(PAGE, 0, 2 * PAGE), Transfer.of(5 * PAGE, 8, PAGE)};
+            Transfer[] lists = {
+                Transfer.pages(PAGE, new int[] {2, 1}, new int[] {0, 7}),
+                Transfer.of(new long[] {5 * PAGE + 8, 5 * PAGE}, new long[] {8, 0}, new long[] {PAGE - 8, 8})
+            };
+            for (String places : List.of("gpu gpu", "gpu host", "host gpu")) {
+                for (Transfer[] gets : List.of(singles, lists)) {
+                    Place local = Place.of(places.split(" ")[0], client, gpu);
+                    owner.send(places.split(" ")[1]);
+                    RemoteBuffer remote = connection.importBuffer(HexFormat.of().parseHex(owner.expect("serving")));
+                    await(connection.get(local.buffer, 0, remote, 0, 8));
+                    local.fill(1);
+                    MemorySegment before =
+                            MemorySegment.ofArray(local.contents().toArray(JAVA_LONG));
+                    CompletableFuture<List<CompletableFuture<Void>>> started = new CompletableFuture<>();
+
+                    driver.stall(
+                            () -> started.completeAsync(() -> Arrays.stream(gets)
+                                    .map(get -> connection.get(local.buffer, remote, get))
+                                    .toList()),
+                            () -> {
+                                owner.send("evict");
+                                owner.expect("evicted");
+                            });
+
+                    for (CompletableFuture<Void> get : await(started)) {
+                        assertThat(failureOf(get)).as(places).isInstanceOf(BufferClosedException.class);
+                    }
+                    MemorySegment after = local.contents();
+                    // The second get is wiped too, unless it had not started.
+                    before.asSlice(PAGE, 2 * PAGE).fill((byte) 0);
+                    if (after.get(JAVA_LONG, 5 * PAGE) == 0) {
+                        before.asSlice(5 * PAGE, PAGE).fill((byte) 0);
+                    }
+                    assertThat(after.mismatch(before))
+                            .as("%s, %s", places, gets[0])
+                            .isEqualTo(-1);
+                }
+            }
         }
     }
 
@@ -346,6 +404,24 @@ class GpuNodeTest {
             MemorySegment copy = MemorySegment.ofArray(new long[SIZE / 8]);
             onGpu.copyTo(copy);
             return copy;
+        }
+    }
+
+    /** Serves a buffer of the kind that it is told, and on the next line closes it and fills its memory anew. */
+    static final class Evictor {
+        public static void main(String[] arguments) {
+            Node node = Node.open(Nodes.SECRET, on("shm").build());
+            Gpu gpu = Gpu.open(0);
+            IO.println("listening " + node.listen(Nodes.ANY_PORT, _ -> {}).getPort());
+            for (String where; (where = IO.readln()) != null; ) {
+                Place served = Place.of(where, node, gpu);
+                served.fill(1L << 32);
+                IO.println("serving " + HexFormat.of().formatHex(served.buffer.descriptor()));
+                IO.readln();
+                served.buffer.close();
+                (served.onGpu == null ? Place.of(where, node, gpu) : served).fill(2L << 32);
+                IO.println("evicted now");
+            }
         }
     }
 

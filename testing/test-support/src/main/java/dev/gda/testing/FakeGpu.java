@@ -111,6 +111,21 @@ public final class FakeGpu implements AutoCloseable {
         return variable(library, "fake_open_things");
     }
 
+    /** Runs {@code action} once the GPU has been given work by {@code start}, and before any of that is done. */
+    @SuppressWarnings("restricted")
+    public void stall(Runnable start, Runnable action) {
+        MemorySegment stalled = symbol(library, "fake_stalled").reinterpret(Long.BYTES);
+        JAVA_LONG.varHandle().setVolatile(stalled, 0L, 1L);
+        try {
+            start.run();
+            Eventually.await("work for the GPU", () -> variable(library, "fake_waiting") > 0);
+            action.run();
+        } finally {
+            JAVA_LONG.varHandle().setVolatile(stalled, 0L, 0L);
+        }
+        Eventually.await("the GPU to go on", () -> variable(library, "fake_waiting") == 0);
+    }
+
     /** In any process that has a stand-in: returns how many of its GPUs have had a context. */
     public static int gpusUsed() {
         Path installed = Path.of(System.getProperty(PROPERTIES.getFirst(), System.getenv("GDA_GPU_DRIVER")));

@@ -43,6 +43,16 @@ static void await_all_kernels(void) {
     pthread_mutex_unlock(&lock);
 }
 
+/* While a test sets the first, copies and kernels wait before they start. The second counts those that do. */
+long fake_stalled, fake_waiting;
+
+static void await_resumption(void) {
+    if (!__atomic_load_n(&fake_stalled, __ATOMIC_ACQUIRE)) return;
+    __atomic_add_fetch(&fake_waiting, 1, __ATOMIC_SEQ_CST);
+    while (__atomic_load_n(&fake_stalled, __ATOMIC_ACQUIRE)) usleep(100);
+    __atomic_sub_fetch(&fake_waiting, 1, __ATOMIC_SEQ_CST);
+}
+
 static void undefined(const char *what) {
     fprintf(stderr, "The stand-in GPU driver aborts: %s\n", what);
     abort();
@@ -520,6 +530,7 @@ static void append(struct list *list, struct work *work) {
 }
 
 static void carry_out(struct work *work) {
+    await_resumption();
     if (!work->run) memcpy(work->to, work->from, work->length);
     for (unsigned first = 0; first < work->blocks; first += RESIDENT) {
         struct block blocks[RESIDENT];
@@ -606,6 +617,7 @@ static int copy(int valid, char *to, char *from, u64 bytes, struct stream *strea
     NEEDS_CONTEXT;
     if (!valid) return INVALID;
     if (STREAM->captured || STREAM->busy) return submit(STREAM, &(struct work){.to = to, .from = from, .length = bytes});
+    await_resumption();
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (bytes == 8) *(volatile u64 *) to = *(volatile u64 *) from; else memcpy(to, from, bytes);
     return 0;

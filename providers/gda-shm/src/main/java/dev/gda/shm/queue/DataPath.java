@@ -2,6 +2,7 @@ package dev.gda.shm.queue;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import dev.gda.api.PieceList;
 import dev.gda.api.Status;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.os.Memmove;
@@ -213,11 +214,24 @@ final class DataPath {
         return open;
     }
 
-    /** A reader does not hold deregistration up. It checks afterwards that what it read was still the region's. */
-    void endRead(PeerRegion from, LocalRegion to, long localAddress, long bytes) {
+    /** A reader does not hold deregistration up. It asks afterwards whether what it read may be the owner's later data. */
+    static boolean wasOvertaken(PeerRegion from) {
         VarHandle.acquireFence();
-        if (from.isDeregistered()) {
-            to.wipe(localAddress, bytes);
+        return from.isDeregistered();
+    }
+
+    /** Wipes and fails a get that {@link #wasOvertaken}. One that has failed half way needs this too. */
+    void endRead(PeerRegion from, LocalRegion to, long localAddress, long bytes) {
+        if (wasOvertaken(from)) {
+            PieceList whole = PieceList.of(0, 0, bytes);
+            endRead(from, to, localAddress, whole, 0, whole.count());
+        }
+    }
+
+    /** As the other form, for the pieces from {@code start} up to {@code end}. */
+    void endRead(PeerRegion from, LocalRegion to, long localAddress, PieceList pieces, int start, int end) {
+        if (wasOvertaken(from)) {
+            to.wipe(localAddress, pieces, start, end);
             throw RequestError.deregistered(from.key());
         }
     }

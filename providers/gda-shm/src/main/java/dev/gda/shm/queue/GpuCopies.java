@@ -40,13 +40,15 @@ final class GpuCopies {
             if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote))) {
                 return false;
             }
-            if (request.pieces != null) {
-                startList(request, local, remote).await();
-            } else {
-                copy(isGet, local, request.localAddress, remote, request.remoteAddress - remote.address, request.bytes);
-            }
-            if (isGet) {
-                path.endRead(remote, local, request.localAddress, request.bytes);
+            try {
+                if (request.pieces != null) {
+                    startList(request, local, remote).await();
+                } else {
+                    long there = request.remoteAddress - remote.address;
+                    copy(isGet, local, request.localAddress, remote, there, request.bytes);
+                }
+            } finally {
+                end(path, request);
             }
             return true;
         } catch (MemoryFaultException e) {
@@ -64,11 +66,22 @@ final class GpuCopies {
         long here = request.localAddress - local.address;
         long there = request.remoteAddress - remote.address;
         PieceList pieces = Objects.requireNonNull(request.pieces);
-        GpuSharing.StartedList list = request.opcode == Opcode.GET
+        return request.opcode == Opcode.GET
                 ? ours.startPieces(here, theirs, there, pieces)
                 : theirs.startPieces(there, ours, here, pieces);
+    }
+
+    /** Call it once the GPU has stopped working on a request. It wipes and fails a get that was overtaken. */
+    static void end(DataPath path, WorkRequest request) {
+        PieceList pieces = request.pieces;
         request.pieces = null; // or the queue's slots would keep a thousand lists from the collector
-        return list;
+        PeerRegion remote = Objects.requireNonNull(request.remote);
+        LocalRegion local = Objects.requireNonNull(request.local);
+        if (request.opcode == Opcode.GET && pieces == null) {
+            path.endRead(remote, local, request.localAddress, request.bytes);
+        } else if (request.opcode == Opcode.GET && pieces != null) {
+            path.endRead(remote, local, request.localAddress, pieces, 0, pieces.count());
+        }
     }
 
     static RequestError failed(RuntimeException cause) {

@@ -152,11 +152,12 @@ final class GpuPipeline implements PipelinePoller.Polled {
             if (runsLists ? !Objects.requireNonNull(request.list).isDone() : request.mark > reached) {
                 return;
             }
-            LocalRegion local = Objects.requireNonNull(request.local);
-            if (request.opcode == Opcode.GET) {
-                path.endRead(Objects.requireNonNull(request.remote), local, request.localAddress, request.bytes);
+            PeerRegion remote = Objects.requireNonNull(request.remote);
+            if (request.opcode == Opcode.GET && DataPath.wasOvertaken(remote)) {
+                throw RequestError.deregistered(remote.key()); // abandon wipes it, once those behind it have stopped
             }
-            local.memory.drop();
+            request.pieces = null;
+            Objects.requireNonNull(request.local).memory.drop();
             if (queue.finished + 1 == started) {
                 endWrite(); // first, since the posting thread writes by itself once all have finished
             }
@@ -240,7 +241,7 @@ final class GpuPipeline implements PipelinePoller.Polled {
         return mark;
     }
 
-    /** Waits out the copies that are under way, and counts none of them. */
+    /** Waits out the copies that are under way, and counts none of them. Any of the gets may have been overtaken. */
     private void abandon() {
         try {
             if (queue.finished < started && runsLists) {
@@ -252,7 +253,14 @@ final class GpuPipeline implements PipelinePoller.Polled {
             // A GPU that has failed touches no memory.
         }
         while (started > queue.finished) {
-            Objects.requireNonNull(queue.get(--started).local).memory.drop();
+            WorkRequest request = queue.get(--started);
+            try {
+                GpuCopies.end(path, request);
+            } catch (RequestError | GdaException | IllegalStateException _) {
+                // It fails with the queue pair in any case.
+            } finally {
+                Objects.requireNonNull(request.local).memory.drop();
+            }
         }
         endWrite();
     }

@@ -46,8 +46,8 @@ final class KernelGets {
                     : readFile(file, address, localAddress, bytes);
         } finally {
             to.memory.drop();
+            path.endRead(from, to, localAddress, bytes);
         }
-        path.endRead(from, to, localAddress, bytes);
         if (to.plain == null && !to.memory.isPresent(localAddress, bytes)) {
             throw RequestError.localMemoryGone();
         } else if (!whole && file == null) {

@@ -9,7 +9,6 @@ import dev.gda.shm.region.PeerFile;
 import dev.gda.shm.region.PeerRegion;
 import dev.gda.shm.region.RequestError;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.VarHandle;
 import java.util.Objects;
 
 /**
@@ -128,24 +127,22 @@ final class ListCopy {
     /** Does work on the pieces from {@code start} up to {@code end} as one request. */
     private boolean guarded(
             DataPath path, SplitCopier copier, long units, long bytes, SplitCopier.Work work, int start, int end) {
-        boolean moved;
         local.memory.hold();
         try {
             if (!(isGet ? path.beginRead(remote) : path.beginWrite(remote))) {
                 return false;
             }
-            moved = copier.copy(units, bytes, work);
+            try {
+                return copier.copy(units, bytes, work);
+            } finally {
+                if (isGet) {
+                    path.endRead(remote, local, local.address + destBase, pieces, start, end);
+                }
+            }
         } finally {
             path.endWrite();
             local.memory.drop();
         }
-        // A reader does not hold deregistration up, so it checks afterwards that what it read was still the region's.
-        VarHandle.acquireFence();
-        boolean stale = isGet && remote.isDeregistered();
-        for (int at = start; stale && at < end; at++) {
-            local.wipe(local.address + destBase + pieces.dest(at), pieces.length(at));
-        }
-        return moved && !stale;
     }
 
     private boolean copyMapped(int start, int end) {

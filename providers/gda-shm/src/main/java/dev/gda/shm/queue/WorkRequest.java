@@ -30,7 +30,7 @@ final class WorkRequest {
     long value;
     boolean fenced;
 
-    /** A list between GPUs, which stands in for {@link #bytes}, until it has been started. */
+    /** A list between GPUs, which stands in for {@link #bytes}, until it has ended. */
     @Nullable
     PieceList pieces;
 

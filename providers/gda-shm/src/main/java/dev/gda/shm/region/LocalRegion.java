@@ -2,6 +2,7 @@ package dev.gda.shm.region;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.gda.api.PieceList;
 import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.RegionTable;
 import dev.gda.api.base.Registration;
@@ -93,10 +94,16 @@ public final class LocalRegion extends MemoryRange implements Registration {
         }
     }
 
-    /** Zeroes what a get has brought from memory that was no longer the peer's region. */
-    public void wipe(long from, long bytes) {
-        for (long done = 0; gpu == null && done < bytes; done += ZEROS.byteSize()) {
-            memory.write(ZEROS, 0, from + done, Math.min(ZEROS.byteSize(), bytes - done));
+    /** Zeroes where the pieces from {@code start} up to {@code end} go, counted from the address {@code base}. */
+    public void wipe(long base, PieceList pieces, int start, int end) {
+        if (gpu != null) {
+            gpu.zeroPieces(base - address, pieces, start, end);
+            return;
+        }
+        for (int at = start; at < end; at++) {
+            for (long done = 0; done < pieces.length(at); done += ZEROS.byteSize()) {
+                write(ZEROS, 0, base + pieces.dest(at) + done, Math.min(ZEROS.byteSize(), pieces.length(at) - done));
+            }
         }
     }
 

@@ -47,6 +47,12 @@ final class AttachedMemory implements KernelCopyQueue.Memory {
     }
 
     @Override
+    public void zeroPieces(long offset, PieceList pieces, int start, int end) {
+        pieces.requireWithin(memory.size - offset, Long.MAX_VALUE);
+        lifetime.run(() -> context.copies.zeroPieces(at(offset, 0), pieces, start, end));
+    }
+
+    @Override
     public void copyFrom(long offset, GpuSharing.Shared source, long sourceOffset, long bytes) {
         AttachedMemory from = (AttachedMemory) source;
         lifetime.run(() ->

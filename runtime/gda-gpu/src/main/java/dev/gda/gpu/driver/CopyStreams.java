@@ -128,6 +128,24 @@ public final class CopyStreams {
         }
     }
 
+    /** It copies zeros in, since the driver may fill by a kernel, which would wait for room on the GPU. */
+    void zeroPieces(long address, PieceList pieces, int start, int end) {
+        onStream(copier -> {
+            copier.stage.fill((byte) 0);
+            try {
+                for (int at = start; at < end; at++) {
+                    for (long done = 0; done < pieces.length(at); done += STAGE_BYTES) {
+                        long to = address + pieces.dest(at) + done;
+                        long bytes = Math.min(STAGE_BYTES, pieces.length(at) - done);
+                        context.call(DriverCall.COPY_IN, to, copier.stage.address(), bytes, copier.stream);
+                    }
+                }
+            } finally {
+                context.call(DriverCall.STREAM_SYNCHRONIZE, copier.stream);
+            }
+        });
+    }
+
     public void copy(long dest, long source, long bytes) {
         onStream(copier -> complete(copier, DriverCall.COPY_WITHIN, dest, source, bytes));
     }
