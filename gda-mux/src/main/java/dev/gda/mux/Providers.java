@@ -8,7 +8,6 @@ import dev.gda.api.spi.NicPort;
 import dev.gda.api.spi.Provider;
 import dev.gda.api.spi.ProviderUnavailableException;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -34,7 +33,10 @@ public final class Providers {
 
     private Providers(List<Provider> providers, List<Availability> broken) {
         List<Provider> sorted = new ArrayList<>(providers);
-        sorted.sort(Comparator.comparingInt(Provider::priority).reversed().thenComparing(Provider::name));
+        // Comparator's factories make serializable lambdas, which the AOT cache leaves to every start.
+        sorted.sort((a, b) -> a.priority() == b.priority()
+                ? a.name().compareTo(b.name())
+                : Integer.compare(b.priority(), a.priority()));
         this.providers = List.copyOf(sorted);
         this.broken = List.copyOf(broken);
     }
@@ -135,7 +137,7 @@ public final class Providers {
                 candidates.stream().distinct().collect(Collectors.toMap(one -> one, bandwidth::applyAsLong));
         Iterator<Provider> widest = candidates.stream()
                 .filter(provider -> gigabits.getOrDefault(provider, 0L) > 0)
-                .sorted(Comparator.comparingLong(provider -> -gigabits.getOrDefault(provider, 0L)))
+                .sorted((a, b) -> Long.compare(gigabits.getOrDefault(b, 0L), gigabits.getOrDefault(a, 0L)))
                 .iterator();
         return candidates.stream()
                 .map(provider -> gigabits.getOrDefault(provider, 0L) > 0 ? widest.next() : provider)

@@ -8,7 +8,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
 
-/** What {@code statx} says of an open file. Each answer is -1 if it says nothing. Nothing here allocates. */
+/** What {@code statx} says of an open file. Each answer is -1 if it says nothing. Only {@link #sizeOnce} allocates. */
 public final class FileStatus {
     private static final int AT_EMPTY_PATH_AND_DONT_SYNC = 0x5000;
     private static final int WANT_TYPE = 0x1;
@@ -36,6 +36,14 @@ public final class FileStatus {
 
     public static long size(int descriptor) {
         return field(descriptor, WANT_SIZE, SIZE);
+    }
+
+    /** As {@link #size}, for set-up. It needs no downcall of its own, which every start would have to link. */
+    public static long sizeOnce(int descriptor) {
+        MemorySegment status = SCRATCH.get();
+        long at = status.address();
+        int result = Libc.call("statx", descriptor, at + STATX_BYTES, AT_EMPTY_PATH_AND_DONT_SYNC, WANT_SIZE, at);
+        return result == 0 ? status.get(JAVA_LONG, SIZE) : -1;
     }
 
     static long inode(int descriptor) {

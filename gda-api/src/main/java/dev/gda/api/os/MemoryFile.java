@@ -82,7 +82,7 @@ public final class MemoryFile implements AutoCloseable {
         }
         check(descriptor, "open " + file, "Check its permissions, and 'ulimit -n'.");
         try {
-            long bytes = FileStatus.size(descriptor);
+            long bytes = FileStatus.sizeOnce(descriptor);
             if (bytes < 0) {
                 throw new GdaException("Cannot find the size of " + file + ". Copy it to an ordinary file system.");
             }

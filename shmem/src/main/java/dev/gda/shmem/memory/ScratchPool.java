@@ -29,7 +29,10 @@ public final class ScratchPool implements AutoCloseable {
     private final Fabric fabric;
     private final LocalKeys keys;
     private final List<Slab> slabs = new ArrayList<>();
-    private final Map<PeerSlab, PeerMemory> imported = new HashMap<>();
+
+    /** By PE and number. */
+    private final Map<List<Integer>, PeerMemory> imported = new HashMap<>();
+
     private final ResourceStack resources = new ResourceStack();
     private boolean closed;
 
@@ -59,7 +62,7 @@ public final class ScratchPool implements AutoCloseable {
     /** Returns the slot that a PE has described, which has {@code bytes}. It is mapped now if it can be. */
     public synchronized PeerMemory importSlot(int pe, WireReader description, long bytes) {
         requireOpen();
-        PeerSlab name = new PeerSlab(pe, description.getInt());
+        List<Integer> name = List.of(pe, description.getInt());
         byte[] descriptor = description.getBytes();
         PeerMemory slab = imported.computeIfAbsent(
                 name,
@@ -145,6 +148,4 @@ public final class ScratchPool implements AutoCloseable {
 
     @SuppressWarnings("ArrayRecordComponent") // never compared
     private record Slab(int number, SharedMemory memory, byte[] descriptor, Allocator allocator, boolean networked) {}
-
-    private record PeerSlab(int pe, int number) {}
 }

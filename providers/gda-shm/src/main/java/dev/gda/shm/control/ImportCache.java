@@ -1,6 +1,7 @@
 package dev.gda.shm.control;
 
 import dev.gda.api.failure.Failures;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
@@ -14,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * threads would otherwise need a mapping for each pair of them. Thread-safe.
  */
 public final class ImportCache<T> {
-    private final Map<Object, Entry> entries = new ConcurrentHashMap<>();
+    private final Map<List<?>, Entry> entries = new ConcurrentHashMap<>();
     private final Consumer<T> close;
 
     public ImportCache(Consumer<T> close) {
@@ -22,7 +23,7 @@ public final class ImportCache<T> {
     }
 
     /** Returns the entry of this key, with one more holder. Opening it holds up only others who want the same. */
-    public Entry hold(Object key, Supplier<T> open) {
+    public Entry hold(List<?> key, Supplier<T> open) {
         while (true) {
             Entry entry = entries.computeIfAbsent(key, Entry::new);
             if (entry.tryHold(open)) {
@@ -33,12 +34,12 @@ public final class ImportCache<T> {
 
     /** One mapping or file. */
     public final class Entry {
-        private final Object key;
+        private final List<?> key;
         private final ReentrantLock lock = new ReentrantLock();
         private @Nullable T value;
         private int holders;
 
-        private Entry(Object key) {
+        private Entry(List<?> key) {
             this.key = key;
         }
 

@@ -9,6 +9,7 @@ import dev.gda.api.os.Ticket;
 import dev.gda.api.wire.WireReader;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.List;
 
 /** A read-only slot of a peer's control area. The peer wrote its contents, so they are checked before use. */
 public final class PeerSlot {
@@ -28,7 +29,8 @@ public final class PeerSlot {
     public static PeerSlot open(WireReader in, long bytes, String what, Duration limit) {
         Ticket ticket = Ticket.read(in);
         long offset = in.getLong(0, Long.MAX_VALUE);
-        ImportCache<Slab>.Entry slab = SLABS.hold(ticket, () -> map(in, ticket.redeem(what, limit)));
+        ImportCache<Slab>.Entry slab =
+                SLABS.hold(List.of(ticket.server(), ticket.token()), () -> map(in, ticket.redeem(what, limit)));
         if (offset % Long.BYTES != 0 || offset > slab.value().mapping.segment().byteSize() - bytes) {
             slab.drop();
             throw in.damaged("it holds an impossible offset");
@@ -52,7 +54,7 @@ public final class PeerSlot {
                 throw in.damaged("its ticket is for something else");
             }
             int file = grant.descriptors().getFirst();
-            Mapping mapping = new Mapping(file, 0, FileStatus.size(file), false);
+            Mapping mapping = new Mapping(file, 0, FileStatus.sizeOnce(file), false);
             try {
                 // A peer in this process cannot die alone.
                 PeerMonitor.Lifeline lifeline = grant.process() == Libc.call("getpid")

@@ -16,6 +16,7 @@ import dev.gda.shm.control.PeerSlot;
 import dev.gda.shm.control.SharedWords;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.List;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -48,7 +49,11 @@ public final class PeerRegion extends MemoryRange implements Import {
     private final Runnable closeMemory;
 
     /** A part of a peer's file. */
-    private record Source(Ticket ticket, long offset, long address, long size) {}
+    private record Source(Ticket ticket, long offset, long address, long size) {
+        List<?> key() {
+            return List.of(ticket.server(), ticket.token(), offset, address, size);
+        }
+    }
 
     /** It adds itself to the table. */
     public PeerRegion(RegionContext context, RegionTable<PeerRegion> table, RemoteMemory remote, WireReader in) {
@@ -75,10 +80,10 @@ public final class PeerRegion extends MemoryRange implements Import {
                 throw Ticket.withdrawn(WHAT); // though this process may still have it open
             }
             ImportCache<Mapping>.Entry mapping = source != null && path.isMapped()
-                    ? MAPPINGS.hold(source, () -> map(source, path == AccessPath.MAPPING, in, context.startup()))
+                    ? MAPPINGS.hold(source.key(), () -> map(source, path == AccessPath.MAPPING, in, context.startup()))
                     : null;
             ImportCache<PeerFile>.Entry opened = source != null && path == AccessPath.FILE
-                    ? FILES.hold(source, () -> open(source, in, context.startup()))
+                    ? FILES.hold(source.key(), () -> open(source, in, context.startup()))
                     : null;
             mapped = mapping == null
                     ? null
@@ -124,7 +129,7 @@ public final class PeerRegion extends MemoryRange implements Import {
         try (Ticket.Grant grant = source.ticket.redeem(WHAT, limit)) {
             if (grant.descriptors().size() != 1
                     || (source.address - source.offset) % PAGE_ALIGNED != 0
-                    || FileStatus.size(grant.descriptors().getFirst()) < source.offset + source.size) {
+                    || FileStatus.sizeOnce(grant.descriptors().getFirst()) < source.offset + source.size) {
                 throw in.damaged("it does not match the memory that it names");
             }
             return new Mapping(grant.descriptors().getFirst(), source.offset, source.size, writable);

@@ -4,6 +4,7 @@ import dev.gda.api.failure.Failures;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +18,21 @@ final class Mailbox {
      * @param channel the group, or {@link #REPLIES}
      * @param sequence counts within the channel
      */
-    record Key(int sender, long channel, long sequence) {}
+    record Key(int sender, long channel, long sequence) {
+        // Written out, since the generated ones are linked at first use, which slows every start.
+        @Override
+        public boolean equals(Object other) {
+            return other instanceof Key key
+                    && sender == key.sender
+                    && channel == key.channel
+                    && sequence == key.sequence;
+        }
+
+        @Override
+        public int hashCode() {
+            return Objects.hash(sender, channel, sequence);
+        }
+    }
 
     static final long REPLIES = 0;
 

@@ -34,10 +34,8 @@ final class Mesh implements Link.Listener, AutoCloseable {
     private static final int STATE = 1;
     private static final int PAYLOAD = 2;
 
-    /** The ranks of this process that have started. */
-    private static final Map<JobRank, Receiver> IN_PROCESS = new ConcurrentHashMap<>();
-
-    private record JobRank(long job, int rank) {}
+    /** The ranks of this process that have started, by job and rank. */
+    private static final Map<List<Long>, Receiver> IN_PROCESS = new ConcurrentHashMap<>();
 
     private final int rank;
     private final int size;
@@ -64,7 +62,7 @@ final class Mesh implements Link.Listener, AutoCloseable {
 
     synchronized void start(Roster joined) {
         roster = joined;
-        IN_PROCESS.put(new JobRank(joined.id(), rank), receiver);
+        IN_PROCESS.put(List.of(joined.id(), (long) rank), receiver);
         // Peers that got the roster sooner may have called already.
         beforeStart.forEach(Runnable::run);
         beforeStart.clear();
@@ -160,14 +158,14 @@ final class Mesh implements Link.Listener, AutoCloseable {
     public void close() {
         synchronized (this) {
             if (roster != null) {
-                IN_PROCESS.remove(new JobRank(roster.id(), rank));
+                IN_PROCESS.remove(List.of(roster.id(), (long) rank));
             }
         }
         loop.close();
     }
 
     private @Nullable Receiver inProcess(int peer) {
-        return IN_PROCESS.get(new JobRank(Objects.requireNonNull(roster).id(), peer));
+        return IN_PROCESS.get(List.of(Objects.requireNonNull(roster).id(), (long) peer));
     }
 
     private static String hint(Link link) {

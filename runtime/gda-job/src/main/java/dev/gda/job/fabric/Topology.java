@@ -27,7 +27,11 @@ final class Topology {
      * @param near serves the neighbours
      * @param far serves the rest, and has the rails; equal to {@code near} if one provider does both
      */
-    record Node(Devices near, Devices far) {}
+    record Node(Devices near, Devices far) {
+        boolean hasOneProvider() {
+            return near.first == far.first;
+        }
+    }
 
     /**
      * What is known of the network.
@@ -120,7 +124,7 @@ final class Topology {
         Node origin = nodes.get(from);
         boolean neighbours = placement.hostOf(from) == placement.hostOf(to);
         boolean mapped = neighbours && origin.near.mapsPeers && shortCuts;
-        if (!neighbours || origin.near.equals(origin.far)) {
+        if (!neighbours || origin.hasOneProvider()) {
             Route route = overNetwork(from, to);
             return new Route(route.data(), route.atomics(), mapped, mapped && mode != AtomicMode.ONE_NIC);
         }
@@ -134,8 +138,7 @@ final class Topology {
     @Nullable
     Route detour(int from, int to) {
         Node origin = nodes.get(from);
-        boolean exists =
-                from != to && placement.hostOf(from) == placement.hostOf(to) && !origin.near.equals(origin.far);
+        boolean exists = from != to && placement.hostOf(from) == placement.hostOf(to) && !origin.hasOneProvider();
         return exists ? overNetwork(from, to) : null;
     }
 
