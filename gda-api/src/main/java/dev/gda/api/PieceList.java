@@ -1,6 +1,6 @@
 package dev.gda.api;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -11,8 +11,13 @@ import java.util.Arrays;
  */
 public final class PieceList {
     private static final int WORDS = 3;
-    private static final long[] NO_BYTES = {};
-    private static final int[] NO_PAGES = {};
+
+    // A run of pages is one word: its destination, its source and its length, from the lowest bit up. So it is in
+    // copy.cu.
+    private static final int PAGE_BITS = 26;
+    private static final int PAGE_MASK = (1 << PAGE_BITS) - 1;
+    private static final int LENGTH_SHIFT = 2 * PAGE_BITS;
+    private static final int LONGEST_RUN = (1 << (Long.SIZE - LENGTH_SHIFT)) - 1;
 
     /** Of the pieces that were given, the one that reaches furthest on one side. */
     private record Reach(int piece, long offset, long bytes) {
@@ -28,9 +33,12 @@ public final class PieceList {
         }
     }
 
-    // One of the two has the numbers. A cache makes a list for each request, and pages take half the memory.
-    private final long[] inBytes;
-    private final int[] inPages;
+    /**
+     * Three words for each piece, or with {@link #pageBytes} one. A cache makes a list for each request, and on a growing
+     * heap the page faults of its garbage take longer than a GPU's copy.
+     */
+    private final long[] words;
+
     private final long pageBytes;
     private final int count;
     private final long bytes;
@@ -38,17 +46,8 @@ public final class PieceList {
     private final Reach dest;
     private final Reach source;
 
-    private PieceList(
-            long[] inBytes,
-            int[] inPages,
-            long pageBytes,
-            int count,
-            long bytes,
-            long longest,
-            Reach dest,
-            Reach source) {
-        this.inBytes = inBytes;
-        this.inPages = inPages;
+    private PieceList(long[] words, long pageBytes, int count, long bytes, long longest, Reach dest, Reach source) {
+        this.words = words;
         this.pageBytes = pageBytes;
         this.count = count;
         this.bytes = bytes;
@@ -109,7 +108,6 @@ public final class PieceList {
         }
         return new PieceList(
                 used < triples.length / 2 ? Arrays.copyOf(triples, used) : triples,
-                NO_PAGES,
                 0,
                 used / WORDS,
                 total,
@@ -123,10 +121,10 @@ public final class PieceList {
         if (pageBytes <= 0) {
             throw new IllegalArgumentException("A page must have at least one byte, not " + pageBytes);
         } else if (destPages.length == 0) {
-            return of(NO_BYTES);
+            return of(new long[0]);
         }
         long page = pageBytes;
-        int[] runs = new int[Math.multiplyExact(WORDS, destPages.length)];
+        long[] runs = new long[destPages.length];
         int destAt = 0;
         int lastDest = -1;
         int sourceAt = 0;
@@ -138,8 +136,8 @@ public final class PieceList {
         for (int i = 0; i < destPages.length; i++) {
             int to = destPages[i];
             int from = sourcePages[i];
-            if ((to | from) < 0) {
-                throw outside(i, to * page, from * page, page);
+            if ((to | from) >>> PAGE_BITS != 0) {
+                return inBytes(page, destPages, sourcePages);
             }
             if (to > lastDest) {
                 lastDest = to;
@@ -150,25 +148,36 @@ public final class PieceList {
                 sourceAt = i;
             }
             if (to == nextDest && from == nextSource) {
-                longest = Math.max(longest, ++runs[used - 1]);
+                runs[used - 1] += 1L << LENGTH_SHIFT;
+                longest = Math.max(longest, (int) (runs[used - 1] >>> LENGTH_SHIFT));
+                if (longest == LONGEST_RUN) {
+                    return inBytes(page, destPages, sourcePages);
+                }
             } else {
-                runs[used] = to;
-                runs[used + 1] = from;
-                runs[used + 2] = 1;
-                used += WORDS;
+                runs[used++] = to | (long) from << PAGE_BITS | 1L << LENGTH_SHIFT;
             }
             nextDest = to + 1;
             nextSource = from + 1;
         }
         return new PieceList(
-                NO_BYTES,
                 used < runs.length / 2 ? Arrays.copyOf(runs, used) : runs,
                 page,
-                used / WORDS,
+                used,
                 destPages.length * page,
                 longest * page,
                 new Reach(destAt, lastDest * page, page),
                 new Reach(sourceAt, lastSource * page, page));
+    }
+
+    /** For pages or runs that one word cannot hold. */
+    private static PieceList inBytes(long page, int[] destPages, int[] sourcePages) {
+        long[] triples = new long[Math.multiplyExact(WORDS, destPages.length)];
+        for (int i = 0, at = 0; i < destPages.length; i++) {
+            triples[at++] = destPages[i] * page;
+            triples[at++] = sourcePages[i] * page;
+            triples[at++] = page;
+        }
+        return of(triples);
     }
 
     public int count() {
@@ -187,25 +196,25 @@ public final class PieceList {
 
     /** Returns where a piece goes. Like the next two, it takes a number below {@link #count}. */
     public long dest(int piece) {
-        return number(WORDS * piece);
+        return pageBytes == 0 ? words[WORDS * piece] : (words[piece] & PAGE_MASK) * pageBytes;
     }
 
     public long source(int piece) {
-        return number(WORDS * piece + 1);
+        return pageBytes == 0 ? words[WORDS * piece + 1] : (words[piece] >>> PAGE_BITS & PAGE_MASK) * pageBytes;
     }
 
     public long length(int piece) {
-        return number(WORDS * piece + 2);
+        return pageBytes == 0 ? words[WORDS * piece + 2] : (words[piece] >>> LENGTH_SHIFT) * pageBytes;
     }
 
-    /** Returns the size of a page, or 0 if the list was not made of pages. */
+    /** Returns the size of a page, or 0 if the list is not kept in pages. */
     public long pageBytes() {
         return pageBytes;
     }
 
-    /** For a list of pages: writes three ints for each of these pieces, which count pages. */
+    /** For a list of pages: writes one word for each of these pieces, as {@code listCopies} in copy.cu reads it. */
     public void writePages(int first, int pieces, MemorySegment into) {
-        MemorySegment.copy(inPages, WORDS * first, into, JAVA_INT, 0, WORDS * pieces);
+        MemorySegment.copy(words, first, into, JAVA_LONG, 0, pieces);
     }
 
     public boolean isWithin(long destSize, long sourceSize) {
@@ -216,10 +225,6 @@ public final class PieceList {
     public void requireWithin(long destSize, long sourceSize) {
         dest.requireWithin(destSize, "destination");
         source.requireWithin(sourceSize, "source");
-    }
-
-    private long number(int at) {
-        return pageBytes == 0 ? inBytes[at] : inPages[at] * pageBytes;
     }
 
     private static IndexOutOfBoundsException outside(int piece, long to, long from, long bytes) {

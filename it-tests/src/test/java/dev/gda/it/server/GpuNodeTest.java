@@ -168,7 +168,7 @@ class GpuNodeTest {
         List<CompletableFuture<Void>> transfers = new ArrayList<>();
         for (int round = 0; round < 12; round++) {
             int page = round == 5 ? 8 : round % 2 == 0 ? 4096 : PAGE;
-            int[] to = Arrays.copyOf(Nodes.shuffled(SIZE / page, round), SIZE / page / 4);
+            int[] to = Arrays.copyOf(Nodes.shuffled(SIZE / page, round), SIZE / page / 3);
             int[] from = Arrays.copyOf(Nodes.shuffled(SIZE / page, ~round), to.length);
             boolean isPut = round % 3 > 0;
             Transfer list = Transfer.pages(page, to, from);

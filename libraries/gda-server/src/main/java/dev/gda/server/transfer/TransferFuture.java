@@ -4,6 +4,7 @@ import dev.gda.api.Device;
 import dev.gda.api.GdaException;
 import dev.gda.api.Operation;
 import dev.gda.api.PieceList;
+import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Failures;
 import dev.gda.api.spi.GpuCopier;
 import dev.gda.server.BufferClosedException;
@@ -135,7 +136,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
     public T join() {
         if (isBrief() && !Thread.currentThread().isVirtual()) {
             for (long start = System.nanoTime(); !isDone() && System.nanoTime() - start < BRIEF_NANOS; ) {
-                Thread.onSpinWait();
+                Waiter.giveWay(); // the poller may need this very core
             }
         }
         return super.join();

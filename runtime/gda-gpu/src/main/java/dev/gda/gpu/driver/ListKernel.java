@@ -30,7 +30,6 @@ final class ListKernel {
 
     private static final int SLOTS = 8;
     private static final int SLOT_WORDS = WORDS * 8192;
-    private static final int SLOT_PAGES = 2 * SLOT_WORDS / WORDS;
     private static final long SLOT_BYTES = (long) SLOT_WORDS * Long.BYTES;
 
     /** Where the number of the latest launch to end lies, behind the slots. */
@@ -81,8 +80,8 @@ final class ListKernel {
             if (pieces.pageBytes() == 0 || pieces.longest() > LONGEST_PIECE) {
                 cutAndLaunch(dest, source, pieces);
             } else {
-                for (int at = 0; at < pieces.count(); at += SLOT_PAGES) {
-                    int count = Math.min(SLOT_PAGES, pieces.count() - at);
+                for (int at = 0; at < pieces.count(); at += SLOT_WORDS) {
+                    int count = Math.min(SLOT_WORDS, pieces.count() - at);
                     pieces.writePages(at, count, nextSlot());
                     launch(count, pieces.pageBytes(), dest, source);
                 }

@@ -258,17 +258,20 @@ extern "C" __global__ void __launch_bounds__(1024) copies(Mailbox* mailbox, Boar
     }
 }
 
+constexpr u32 PAGE_BITS = 26;
+constexpr u64 PAGE_MASK = (u64(1) << PAGE_BITS) - 1;
+
 // Copies a whole list at once, with all multiprocessors. It lies in host memory, as two offsets and a length for each
-// piece: in 32 bits and in pages, if `page` is not 0. Reading that takes microseconds, so a block reads all its pieces
-// together. The blocks of all launches count themselves, and the one that makes it `lastBlock` tells the host.
-extern "C" __global__ void __launch_bounds__(256) listCopies(const void* list, u64 page, u64 count, u64 each, char* target,
+// piece. If `page` is not 0 they count pages, and share one word, as in PieceList.java. Reading that takes microseconds,
+// so a block reads all its pieces together.
+// The blocks of all launches count themselves, and the one that makes it `lastBlock` tells the host.
+extern "C" __global__ void __launch_bounds__(256) listCopies(const u64* list, u64 page, u64 count, u64 each, char* target,
                                                              const char* source, u64* blocksDone, u64 lastBlock, u64* ended, u64 number) {
     __shared__ u64 words[3 * 32];
     for (u64 first = blockInGrid() * each; first < count; first += gridBlocks() * each) {
         u64 mine = 3 * smaller(each, count - first);
-        for (u64 word = threadInBlock(); word < mine; word += blockThreads()) {
-            u64 at = 3 * first + word;
-            words[word] = page != 0 ? page * static_cast<const u32*>(list)[at] : static_cast<const u64*>(list)[at];
+        for (u32 word = threadInBlock(); word < mine; word += blockThreads()) {
+            words[word] = page == 0 ? list[3 * first + word] : page * (list[first + word / 3] >> word % 3 * PAGE_BITS & PAGE_MASK);
         }
         Block::sync();
         for (u64 at = 0; at < mine; at += 3) {
