@@ -14,10 +14,17 @@ final class OwnCore {
     private static final long SHARED_FOR_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
 
     private long sharedUntil = Long.MIN_VALUE / 2;
+    private boolean shared;
 
     /** {@code now} and {@code waited} are those of a {@link Waiter}. */
     boolean spins(long now, long waited) {
-        return waited < SPIN_NANOS && now >= sharedUntil;
+        shared = now < sharedUntil;
+        return waited < SPIN_NANOS && !shared;
+    }
+
+    /** Returns whether the core was shared at the last {@link #spins}, so that a short wait need not read the clock. */
+    boolean wasShared() {
+        return shared;
     }
 
     /** Takes the times before and after a yield. */

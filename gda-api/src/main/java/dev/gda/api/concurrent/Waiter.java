@@ -37,7 +37,10 @@ public final class Waiter {
     public static final long BEGIN = 0;
 
     // A state below SPINS counts spins. Otherwise it is the clock when spinning ended, plus these two flags.
-    private static final long SPINS = 128;
+    private static final int SPINS = 128;
+
+    /** About 20 µs. */
+    private static final int SPINS_ON_OWN_CORE = 4 * SPINS;
 
     private static final long NEEDS_REPORT = Long.MIN_VALUE;
     private static final long LOGGED = 1L << 62;
@@ -126,6 +129,22 @@ public final class Waiter {
     /** Returns the limit on a wait, or {@link Long#MAX_VALUE} if there is none. */
     public long timeoutNanos() {
         return timeoutNanos;
+    }
+
+    /**
+     * Returns for how many turns the caller may spin in a small method of its own. The next pause then takes {@link
+     * #afterSpinning}. The JIT optimises a method that spins with all that it calls, so this spares it the rest of a wait.
+     */
+    public int spinsAlone(long wait) {
+        if (driven.length > 0 || (wait >= SPINS && (ownCore == null || now() - (wait & CLOCK_MASK) >= YIELD_NANOS))) {
+            return 0;
+        }
+        return ownCore == null || ownCore.wasShared() ? SPINS : SPINS_ON_OWN_CORE;
+    }
+
+    /** Returns the state of a wait whose caller has spun alone. */
+    public static long afterSpinning(long wait) {
+        return Math.max(wait, SPINS - 1);
     }
 
     /** Lets a little time pass, and returns the next state. */

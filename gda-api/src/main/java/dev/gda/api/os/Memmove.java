@@ -101,10 +101,11 @@ public final class Memmove {
 
     /** As {@link #copy}, but a word may be torn. It has no cases for short copies, which take the JIT long to compile. */
     public static void copyMany(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
-        if (bytes < PAST_FIRST_CACHE) {
-            copyByJvm(source, from, dest, to, bytes);
+        if (bytes >= PAST_FIRST_CACHE && suitsLibc(source, dest, bytes)) {
+            copyByLibc(source, from, dest, to, bytes);
         } else {
-            copyOut(source, from, dest, to, bytes);
+            // Not through copyByJvm: the JIT would compile the whole copy once more.
+            MemorySegment.copy(source, JAVA_BYTE, from, dest, JAVA_BYTE, to, bytes);
         }
     }
 
@@ -117,11 +118,18 @@ public final class Memmove {
     public static void copyOut(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         if (bytes < SHORTEST) {
             copyBytes(source, from, dest, to, bytes);
-            return;
-        } else if (bytes > LONGEST || !isWorthLinking(bytes) || !isPlain(source) || !isPlain(dest)) {
+        } else if (suitsLibc(source, dest, bytes)) {
+            copyByLibc(source, from, dest, to, bytes);
+        } else {
             copyByJvm(source, from, dest, to, bytes);
-            return;
         }
+    }
+
+    private static boolean suitsLibc(MemorySegment source, MemorySegment dest, long bytes) {
+        return bytes <= LONGEST && isWorthLinking(bytes) && isPlain(source) && isPlain(dest);
+    }
+
+    private static void copyByLibc(MemorySegment source, long from, MemorySegment dest, long to, long bytes) {
         Objects.checkFromIndexSize(from, bytes, source.byteSize());
         Objects.checkFromIndexSize(to, bytes, dest.byteSize());
         try {

@@ -184,15 +184,38 @@ final class StepBuffer {
     }
 
     /**
-     * Waits until the next header of {@code sender} has arrived, or {@code receiver} is done with {@code count}. Keep this the
-     * only loop that spins: the JIT takes a method with such a loop for the hottest, and optimises all that it calls.
+     * Waits until the next header of {@code sender} has arrived, or {@code receiver} is done with {@code count}. Keep all
+     * spinning in here: the JIT takes a method with such a loop for the hottest, and optimises all that it calls.
      */
     void await(@Nullable Peer sender, @Nullable Peer receiver, long count) {
         Peer awaited = sender != null ? sender : Objects.requireNonNull(receiver);
         long wait = Waiter.BEGIN;
         while (!(sender != null && hasArrived(sender)) && !(receiver != null && hasConsumed(receiver, count))) {
+            boolean oneWord = (sender == null || receiver == null) && whileWaiting == null && !hook.isSet();
+            int turns = oneWord ? waiter.spinsAlone(wait) : 0;
+            if (turns > 0) {
+                // Credit that rides in a header is left to the next round.
+                long least = sender != null ? sender.consumed + 1 : count;
+                int word = sender != null
+                        ? ScratchLayout.header(sender.rank, least) + NUMBER
+                        : ScratchLayout.credit(awaited.rank);
+                if (reaches(word, least, turns)) {
+                    continue;
+                }
+                wait = Waiter.afterSpinning(wait);
+            }
             wait = pause(wait, awaited);
         }
+    }
+
+    private boolean reaches(int word, long least, int turns) {
+        for (int turn = 0; turn < turns; turn++) {
+            Thread.onSpinWait();
+            if (loadAcquire(own, word) >= least) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Returns how many headers the peer must be done with before there is room for the next. */

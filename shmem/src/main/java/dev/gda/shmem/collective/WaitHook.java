@@ -10,6 +10,10 @@ public final class WaitHook {
         this.step = step;
     }
 
+    public boolean isSet() {
+        return step != null;
+    }
+
     public void run() {
         Runnable present = step;
         if (present != null) {
