@@ -95,8 +95,10 @@ abstract class ArrayReducer implements Reducer {
             int count = bytes / Float.BYTES;
             if (complexProduct) {
                 RealLoops.multiplyComplex(x, y, count);
-            } else {
+            } else if (op != ReduceOp.SUM) {
                 RealLoops.combine(op, x, y, count);
+            } else if (!RealLoops.add(x, y, count)) {
+                return;
             }
             RealLoops.oneNan(x, count);
         }
@@ -121,8 +123,10 @@ abstract class ArrayReducer implements Reducer {
             int count = bytes / Double.BYTES;
             if (complexProduct) {
                 RealLoops.multiplyComplex(x, y, count);
-            } else {
+            } else if (op != ReduceOp.SUM) {
                 RealLoops.combine(op, x, y, count);
+            } else if (!RealLoops.add(x, y, count)) {
+                return;
             }
             RealLoops.oneNan(x, count);
         }

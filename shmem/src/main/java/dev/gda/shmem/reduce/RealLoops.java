@@ -6,12 +6,20 @@ import dev.gda.shmem.ReduceOp;
 final class RealLoops {
     private RealLoops() {}
 
+    /** Returns whether the sum has a NaN, found as {@link #oneNan} does. One loop is quicker than two, also to compile. */
+    static boolean add(float[] x, float[] y, int count) {
+        int least = 1;
+        for (int i = 0; i < count; i++) {
+            float sum = x[i] + y[i];
+            x[i] = sum;
+            least = Math.min(least, (int) (Math.abs(sum) + 1));
+        }
+        return least == 0;
+    }
+
+    /** For any operation but a sum. */
     static void combine(ReduceOp op, float[] x, float[] y, int count) {
-        if (op == ReduceOp.SUM) {
-            for (int i = 0; i < count; i++) {
-                x[i] += y[i];
-            }
-        } else if (op == ReduceOp.PROD) {
+        if (op == ReduceOp.PROD) {
             for (int i = 0; i < count; i++) {
                 x[i] *= y[i];
             }
@@ -46,12 +54,18 @@ final class RealLoops {
         }
     }
 
+    static boolean add(double[] x, double[] y, int count) {
+        int least = 1;
+        for (int i = 0; i < count; i++) {
+            double sum = x[i] + y[i];
+            x[i] = sum;
+            least = Math.min(least, (int) (Math.abs(sum) + 1));
+        }
+        return least == 0;
+    }
+
     static void combine(ReduceOp op, double[] x, double[] y, int count) {
-        if (op == ReduceOp.SUM) {
-            for (int i = 0; i < count; i++) {
-                x[i] += y[i];
-            }
-        } else if (op == ReduceOp.PROD) {
+        if (op == ReduceOp.PROD) {
             for (int i = 0; i < count; i++) {
                 x[i] *= y[i];
             }
