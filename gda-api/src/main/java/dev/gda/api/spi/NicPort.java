@@ -25,24 +25,27 @@ public record NicPort(
         Path sysfs,
         @Nullable String pciAddress,
         @Nullable String problem) {
-    private static final Comparator<NicPort> BY_NAME =
-            Comparator.comparingInt((NicPort port) -> port.name.length()).thenComparing(NicPort::name);
-
     /**
      * Returns the ports that are worth using together, in the order of their names: the like ports with the most
      * bandwidth between them, and those of their model that have at least half their rate. The others tend to be on a
      * front-end network, which these cannot reach. A port with a problem stays, so that the later ones keep their places.
      */
     public static List<NicPort> widestNetwork(List<NicPort> all) {
+        if (all.isEmpty()) {
+            // Spares a start without NICs the linking of the comparators.
+            return List.of();
+        }
+        Comparator<NicPort> byName =
+                Comparator.comparingInt((NicPort port) -> port.name.length()).thenComparing(NicPort::name);
         return all.stream()
                 .filter(NicPort::isUp)
                 .min(Comparator.comparingLong((NicPort port) -> -port.gigabitsOfItsLike(all))
                         .thenComparingInt(port -> -port.gigabits)
                         .thenComparing(NicPort::ethernet)
-                        .thenComparing(BY_NAME))
+                        .thenComparing(byName))
                 .stream()
                 .flatMap(leader -> all.stream().filter(leader::leads))
-                .sorted(BY_NAME)
+                .sorted(byName)
                 .toList();
     }
 

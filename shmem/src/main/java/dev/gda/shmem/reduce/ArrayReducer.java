@@ -1,7 +1,5 @@
 package dev.gda.shmem.reduce;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-
 import dev.gda.api.os.Memmove;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
@@ -18,8 +16,8 @@ abstract class ArrayReducer implements Reducer {
     private static final int NARROW = BLOCK_BYTES / Float.BYTES;
     private static final int WIDE = BLOCK_BYTES / Long.BYTES;
 
-    private final MemorySegment xBytes;
-    private final MemorySegment yBytes;
+    final MemorySegment xBytes;
+    final MemorySegment yBytes;
 
     private ArrayReducer(MemorySegment xBytes, MemorySegment yBytes) {
         this.xBytes = xBytes;
@@ -95,12 +93,9 @@ abstract class ArrayReducer implements Reducer {
             int count = bytes / Float.BYTES;
             if (complexProduct) {
                 RealLoops.multiplyComplex(x, y, count);
-            } else if (op != ReduceOp.SUM) {
+            } else {
                 RealLoops.combine(op, x, y, count);
-            } else if (!RealLoops.add(x, y, count)) {
-                return;
             }
-            RealLoops.oneNan(x, count);
         }
     }
 
@@ -123,12 +118,9 @@ abstract class ArrayReducer implements Reducer {
             int count = bytes / Double.BYTES;
             if (complexProduct) {
                 RealLoops.multiplyComplex(x, y, count);
-            } else if (op != ReduceOp.SUM) {
+            } else {
                 RealLoops.combine(op, x, y, count);
-            } else if (!RealLoops.add(x, y, count)) {
-                return;
             }
-            RealLoops.oneNan(x, count);
         }
     }
 
@@ -148,15 +140,15 @@ abstract class ArrayReducer implements Reducer {
         @Override
         final void combineArrays(int bytes) {
             int count = bytes / Short.BYTES;
-            widen(x, floats.x, count);
-            widen(y, floats.y, count);
+            widen(x, floats.x, floats.xBytes, count);
+            widen(y, floats.y, floats.yBytes, count);
             floats.combineArrays(count * Float.BYTES);
-            narrow(floats.x, x, count);
+            narrow(floats.x, floats.xBytes, x, count);
         }
 
-        abstract void widen(short[] halves, float[] wide, int count);
+        abstract void widen(short[] halves, float[] wide, MemorySegment wideBytes, int count);
 
-        abstract void narrow(float[] wide, short[] halves, int count);
+        abstract void narrow(float[] wide, MemorySegment wideBytes, short[] halves, int count);
     }
 
     private static final class Fp16 extends Halves {
@@ -165,21 +157,24 @@ abstract class ArrayReducer implements Reducer {
         }
 
         @Override
-        void widen(short[] halves, float[] wide, int count) {
+        void widen(short[] halves, float[] wide, MemorySegment wideBytes, int count) {
             for (int i = 0; i < count; i++) {
                 wide[i] = Float.float16ToFloat(halves[i]);
             }
         }
 
         @Override
-        void narrow(float[] wide, short[] halves, int count) {
+        void narrow(float[] wide, MemorySegment wideBytes, short[] halves, int count) {
             for (int i = 0; i < count; i++) {
                 halves[i] = Float.floatToFloat16(wide[i]);
             }
         }
     }
 
-    /** Copies turn bits into floats and back, since the interpreter makes a native call for each conversion. */
+    /**
+     * Copies turn bits into floats and back, since the interpreter makes a native call for each conversion. The loops are apart
+     * from them, or the JIT would compile the copies too, each time that it compiles a loop.
+     */
     private static final class Bf16 extends Halves {
         private final int[] bits = new int[NARROW];
         private final MemorySegment bitsBytes = MemorySegment.ofArray(bits);
@@ -189,17 +184,24 @@ abstract class ArrayReducer implements Reducer {
         }
 
         @Override
-        void widen(short[] halves, float[] wide, int count) {
+        void widen(short[] halves, float[] wide, MemorySegment wideBytes, int count) {
+            toBits(halves, count);
+            Memmove.copyMany(bitsBytes, 0, wideBytes, 0, (long) count * Float.BYTES);
+        }
+
+        @Override
+        void narrow(float[] wide, MemorySegment wideBytes, short[] halves, int count) {
+            Memmove.copyMany(wideBytes, 0, bitsBytes, 0, (long) count * Float.BYTES);
+            roundToEven(halves, count);
+        }
+
+        private void toBits(short[] halves, int count) {
             for (int i = 0; i < count; i++) {
                 bits[i] = halves[i] << 16;
             }
-            MemorySegment.copy(bitsBytes, JAVA_FLOAT, 0, wide, 0, count);
         }
 
-        /** Rounds to nearest even. */
-        @Override
-        void narrow(float[] wide, short[] halves, int count) {
-            MemorySegment.copy(wide, 0, bitsBytes, JAVA_FLOAT, 0, count);
+        private void roundToEven(short[] halves, int count) {
             for (int i = 0; i < count; i++) {
                 halves[i] = (short) ((bits[i] + 0x7fff + (bits[i] >>> 16 & 1)) >>> 16);
             }

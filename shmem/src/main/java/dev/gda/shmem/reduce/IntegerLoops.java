@@ -32,7 +32,7 @@ final class IntegerLoops {
 
     void combine(long[] x, long[] y, int count) {
         if (isBitwise(op)) {
-            bitwise(op, x, y, count);
+            bitwise(x, y, count, op == ReduceOp.XOR ? 0 : -1, op == ReduceOp.AND ? 0 : -1);
         } else if (op == ReduceOp.SUM) {
             add(x, y, count, tops);
         } else if (op == ReduceOp.PROD) {
@@ -44,10 +44,8 @@ final class IntegerLoops {
         }
     }
 
-    private static void bitwise(ReduceOp op, long[] x, long[] y, int count) {
-        // Each of the three is made of the bits that both have, and those that only one has.
-        long both = op == ReduceOp.XOR ? 0 : -1;
-        long one = op == ReduceOp.AND ? 0 : -1;
+    /** Each of the three operations is made of the bits that both have, and those that only one has. */
+    private static void bitwise(long[] x, long[] y, int count, long both, long one) {
         for (int i = 0; i < count; i++) {
             x[i] = (x[i] & y[i] & both) | ((x[i] ^ y[i]) & one);
         }
