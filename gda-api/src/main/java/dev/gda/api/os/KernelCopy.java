@@ -12,7 +12,15 @@ import java.lang.foreign.MemorySegment;
  */
 public final class KernelCopy {
     /** Linux's IOV_MAX. */
-    public static final int MOST_PIECES = 1024;
+    private static final int MOST_VECTORS = 1024;
+
+    private static final long VECTOR_BYTES = 2 * Long.BYTES;
+
+    /** The kernel pins pages anew for each remote vector, which takes as long as copying about this much. */
+    private static final long LONGEST_GAP = 4096;
+
+    /** A list's scratch memory has the local vectors, the remote ones, and then room for a gap. */
+    private static final long GAP_OFFSET = 2 * MOST_VECTORS * VECTOR_BYTES;
 
     private static final MemorySegment PREAD = Libc.function("pread");
     private static final MemorySegment READ_PROCESS = Libc.function("process_vm_readv");
@@ -20,7 +28,7 @@ public final class KernelCopy {
     private static final ThreadLocal<MemorySegment> VECTORS =
             ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 4));
     private static final ThreadLocal<MemorySegment> LISTS =
-            ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 4L * MOST_PIECES));
+            ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(GAP_OFFSET + LONGEST_GAP, 4096));
     private static final int SELF = Libc.call("getpid");
 
     /** Some sandboxes forbid cross-memory attach even within a process. With no vectors the call only tests that. */
@@ -45,22 +53,44 @@ public final class KernelCopy {
     }
 
     /**
-     * As the other form, for up to {@link #MOST_PIECES} in one system call, to an address that the caller keeps alive.
-     * It takes those from {@code start} up to {@code end}, which count from the two addresses.
+     * As the other form, for the pieces from {@code start} up to {@code end}, which count from the two addresses. The caller
+     * keeps the destination alive. What lies between two sources may be read too, and dropped.
      */
     public static boolean fromProcess(int process, long from, long to, PieceList pieces, int start, int end) {
-        MemorySegment vectors = LISTS.get();
-        int count = end - start;
-        long bytes = 0;
-        for (int at = start, here = 0, there = 2 * count; at < end; at++) {
-            vectors.setAtIndex(JAVA_LONG, here++, to + pieces.dest(at));
-            vectors.setAtIndex(JAVA_LONG, here++, pieces.length(at));
-            vectors.setAtIndex(JAVA_LONG, there++, from + pieces.source(at));
-            vectors.setAtIndex(JAVA_LONG, there++, pieces.length(at));
-            bytes += pieces.length(at);
+        MemorySegment scratch = LISTS.get();
+        for (int at = start; at < end; ) {
+            int locals = 0;
+            int remotes = 0;
+            long bytes = 0;
+            long spanStart = 0;
+            long spanEnd = 0;
+            for (; at < end && locals < MOST_VECTORS - 1; at++) {
+                long source = from + pieces.source(at);
+                long gap = source - spanEnd;
+                if (remotes == 0 || gap < 0 || gap > LONGEST_GAP) {
+                    spanStart = source;
+                    remotes++;
+                } else if (gap > 0) {
+                    setVector(scratch, locals++, scratch.address() + GAP_OFFSET, gap);
+                    bytes += gap;
+                }
+                spanEnd = source + pieces.length(at);
+                setVector(scratch, MOST_VECTORS + remotes - 1, spanStart, spanEnd - spanStart);
+                setVector(scratch, locals++, to + pieces.dest(at), pieces.length(at));
+                bytes += pieces.length(at);
+            }
+            long remote = scratch.address() + MOST_VECTORS * VECTOR_BYTES;
+            if (Libc.invokeHolding(scratch, READ_PROCESS, process, scratch.address(), locals, remote, remotes, 0)
+                    != bytes) {
+                return false;
+            }
         }
-        long remote = vectors.address() + 2L * count * Long.BYTES;
-        return Libc.invokeHolding(vectors, READ_PROCESS, process, vectors.address(), count, remote, count, 0) == bytes;
+        return true;
+    }
+
+    private static void setVector(MemorySegment vectors, int index, long address, long bytes) {
+        vectors.set(JAVA_LONG, index * VECTOR_BYTES, address);
+        vectors.set(JAVA_LONG, index * VECTOR_BYTES + Long.BYTES, bytes);
     }
 
     /** Copies into an address of this process, or out of it. It needs {@link #MAY_ATTACH}. */

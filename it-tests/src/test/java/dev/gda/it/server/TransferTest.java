@@ -146,6 +146,30 @@ class TransferTest {
         assertThat(local.segment().mismatch(expected)).isEqualTo(-1);
     }
 
+    /** On one host the kernel reads neighbours together with what lies between them. */
+    @Test
+    void piecesThatLieCloseInTheOwnersMemoryBringNothingElse() {
+        Random random = new Random(4);
+        LocalBuffer exposed = server.register(ByteBuffer.allocateDirect(SIZE), READ);
+        fill(exposed.segment(), 1L << 50);
+        int count = 3000;
+        long[] to = new long[count];
+        long[] from = new long[count];
+        long[] lengths = new long[count];
+        int[] gaps = {0, 0, 0, 0, 1, 1, 7, 7, 100, 100, 100, -1, -1, -1, 4096, 4097};
+        MemorySegment expected = MemorySegment.ofArray(new byte[SIZE]);
+        for (int i = 0; i < count; i++) {
+            lengths[i] = 1 + random.nextInt(99);
+            to[i] = 100L * (count - i);
+            from[i] = i == 0 ? 0 : from[i - 1] + lengths[i - 1] + gaps[random.nextInt(gaps.length)];
+            MemorySegment.copy(exposed.segment(), from[i], expected, to[i], lengths[i]);
+        }
+
+        await(connection.get(local, pair.share(exposed), Transfer.of(to, from, lengths)));
+
+        assertThat(local.segment().mismatch(expected)).isEqualTo(-1);
+    }
+
     @Test
     void aPieceOutOfRangeRefusesTheWholeListAndIsNamed() {
         LocalBuffer exposed = server.allocate(4096, Access.ALL);

@@ -170,13 +170,8 @@ final class ListCopy {
     }
 
     private boolean attach(int process, int start, int end) {
-        boolean whole = true;
-        for (int at = start; whole && at < end; at += KernelCopy.MOST_PIECES) {
-            int upTo = Math.min(end, at + KernelCopy.MOST_PIECES);
-            whole = KernelCopy.fromProcess(
-                    process, remote.address + sourceBase, local.address + destBase, pieces, at, upTo);
-        }
-        return whole;
+        return KernelCopy.fromProcess(
+                process, remote.address + sourceBase, local.address + destBase, pieces, start, end);
     }
 
     private boolean readFile(PeerFile file, int start, int end) {
