@@ -8,10 +8,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assumptions.assumeThat;
 
+import dev.gda.api.Access;
 import dev.gda.api.GdaTimeoutException;
 import dev.gda.api.PeerFailedException;
 import dev.gda.server.Connection;
+import dev.gda.server.LocalBuffer;
 import dev.gda.server.Node;
 import dev.gda.server.NodeCounter;
 import dev.gda.testing.ChildJvm;
@@ -59,6 +62,26 @@ class RequestTest {
     @AfterEach
     void close() {
         nodes.close();
+    }
+
+    /** The first get needs keys, which would come through the handler's own thread. */
+    @Test
+    void aHandlerThatWaitsForATransferIsToldNotTo() {
+        assumeThat(provider).as("requests share the socket's thread").isNotEqualTo("shm");
+        LocalBuffer buffer = pair.client().allocate(1, Access.ALL);
+        buffer.segment().fill((byte) 7);
+        byte[] value = new byte[1];
+        CompletableFuture<CompletableFuture<Void>> started = new CompletableFuture<>();
+        server.onRequest(descriptor -> {
+            started.complete(server.get(value, server.importBuffer(descriptor), 0));
+            started.join().join();
+            return CompletableFuture.completedFuture(value);
+        });
+
+        assertThat(failureOf(client.request(buffer.descriptor(), LONG)))
+                .hasMessageContaining("must not wait for a transfer");
+        await(started.join());
+        assertThat(value).containsExactly(7);
     }
 
     @Test

@@ -4,6 +4,7 @@ import dev.gda.api.GdaException;
 import dev.gda.api.GdaTimeoutException;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
@@ -39,6 +40,18 @@ public abstract class PendingFuture<T extends @Nullable Object> extends Completa
         return completeExceptionally(new CancellationException("Its future was completed from outside"));
     }
 
+    @Override
+    public T join() {
+        requireMayWait();
+        return super.join();
+    }
+
+    @Override
+    public final T get() throws InterruptedException, ExecutionException {
+        requireMayWait();
+        return super.get();
+    }
+
     /** Returns a sentence for errors. */
     public final String caller() {
         return "The caller is thread " + (caller.getName().isEmpty() ? "#" + caller.threadId() : caller.getName())
@@ -51,6 +64,15 @@ public abstract class PendingFuture<T extends @Nullable Object> extends Completa
         return why instanceof TimeoutException
                 ? new GdaTimeoutException("Timed out waiting for " + text)
                 : new GdaException("The caller gave up on " + text, why);
+    }
+
+    /** The thread may be the very one that would complete this future. */
+    private void requireMayWait() {
+        if (!isDone() && PollLoop.isOnPoller()) {
+            throw new IllegalStateException("A callback or a request's handler must not wait for a transfer, since its"
+                    + " thread serves all connections. The transfer goes on. Chain it with thenCompose, or wait on a"
+                    + " virtual thread.");
+        }
     }
 
     @SuppressWarnings("NullAway") // T follows the operation

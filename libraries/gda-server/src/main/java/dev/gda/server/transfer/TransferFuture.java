@@ -14,6 +14,7 @@ import dev.gda.server.memory.ServedMemory;
 import dev.gda.server.observe.Tally;
 import dev.gda.server.poll.PendingFuture;
 import dev.gda.server.poll.PieceCursor;
+import dev.gda.server.poll.PollLoop;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -134,7 +135,7 @@ final class TransferFuture<T extends @Nullable Object> extends PendingFuture<T> 
 
     @Override
     public T join() {
-        if (isBrief() && !Thread.currentThread().isVirtual()) {
+        if (isBrief() && !Thread.currentThread().isVirtual() && !PollLoop.isOnPoller()) {
             for (long start = System.nanoTime(); !isDone() && System.nanoTime() - start < BRIEF_NANOS; ) {
                 Waiter.giveWay(); // the poller may need this very core
             }
