@@ -4,7 +4,6 @@ import dev.gda.testing.ChildJvm;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,9 +19,9 @@ import org.apache.spark.sql.SparkSession;
 /**
  * {@code ShuffleBenchmark FOLDER stock|shm|ucx ROWS ROUNDS} starts a fresh application, and prints for each round of a sort
  * and a join its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads
- * and of their whole processes. The first round's CPU times count from the executors' start.
+ * and of their whole processes. The start has a line of its own.
  *
- * <p>A list such as {@code stock,shm} runs the applications side by side, so that a host's changing speed meets all alike.
+ * <p>A list such as {@code stock,shm,shm,stock} runs the applications in turn, so that a drift in the host's speed meets both alike.
  */
 final class ShuffleBenchmark {
     /** The nanoseconds that each transport thread has run. Some end when idle, so they are sampled. */
@@ -31,19 +30,15 @@ final class ShuffleBenchmark {
     private ShuffleBenchmark() {}
 
     public static void main(String[] arguments) throws IOException {
-        List<ChildJvm> drivers = new ArrayList<>();
-        try {
-            for (String name : arguments[1].split(",")) {
-                String provider = name.equals("stock") ? "auto" : name;
-                drivers.add(LocalCluster.startDriver(
-                        Path.of(arguments[0], name), provider, "", Driver.class, name, arguments[2], arguments[3]));
+        for (String name : arguments[1].split(",")) {
+            String provider = name.equals("stock") ? "auto" : name;
+            try (ChildJvm driver = LocalCluster.startDriver(
+                    Path.of(arguments[0], name), provider, "", Driver.class, name, arguments[2], arguments[3])) {
+                for (int line = 0; line <= Integer.parseInt(arguments[3]); line++) {
+                    System.out.println(driver.expect("result"));
+                }
+                driver.awaitSuccess();
             }
-            for (int line = 0; line <= Integer.parseInt(arguments[3]); line++) {
-                drivers.forEach(driver -> System.out.println(driver.expect("result")));
-            }
-            drivers.forEach(ChildJvm::awaitSuccess);
-        } finally {
-            drivers.forEach(ChildJvm::close);
         }
     }
 
@@ -88,9 +83,13 @@ final class ShuffleBenchmark {
             long start = System.nanoTime();
             try (SparkSession spark = LocalCluster.open(!name.equals("stock"), Map.of());
                     var sampler = Executors.newSingleThreadScheduledExecutor()) {
-                System.out.printf("result %s start: wall %d ms%n", name, (System.nanoTime() - start) / 1_000_000);
+                long started = (System.nanoTime() - start) / 1_000_000;
                 List<Long> executors =
                         Jobs.onEachExecutor(spark, () -> ProcessHandle.current().pid());
+                long cpu = transportMillis(executors);
+                long allCpu = processMillis(executors);
+                System.out.printf(
+                        "result %s start: wall %d ms, transport CPU %d ms of %d%n", name, started, cpu, allCpu);
                 sampler.scheduleAtFixedRate(() -> transportMillis(executors), 0, 400, TimeUnit.MILLISECONDS);
                 LongAdder waited = new LongAdder();
                 LongAdder fetched = new LongAdder();
@@ -102,20 +101,22 @@ final class ShuffleBenchmark {
                     }
                 });
                 for (int round = 1; round <= Integer.parseInt(arguments[2]); round++) {
-                    long cpu = round == 1 ? 0 : transportMillis(executors);
-                    long allCpu = round == 1 ? 0 : processMillis(executors);
                     start = System.nanoTime();
                     long hash = Jobs.sort(spark, rows, false) ^ Jobs.join(spark, rows, true, false);
                     long wall = (System.nanoTime() - start) / 1_000_000;
                     spark.sparkContext().listenerBus().waitUntilEmpty();
+                    long cpuBefore = cpu;
+                    long allCpuBefore = allCpu;
+                    cpu = transportMillis(executors);
+                    allCpu = processMillis(executors);
                     System.out.printf(
                             "result %s round %d: wall %d ms, fetch wait %d ms, transport CPU %d ms of %d, %d MB fetched, hash %x%n",
                             name,
                             round,
                             wall,
                             waited.sumThenReset(),
-                            transportMillis(executors) - cpu,
-                            processMillis(executors) - allCpu,
+                            cpu - cpuBefore,
+                            allCpu - allCpuBefore,
                             fetched.sumThenReset() / 1_000_000,
                             hash);
                 }
