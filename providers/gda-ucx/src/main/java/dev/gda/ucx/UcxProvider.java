@@ -56,12 +56,16 @@ public final class UcxProvider implements Provider {
             Interfaces.require(library, device);
         }
         PacketRouter router = new PacketRouter(library, device, transports);
-        ProgressEngine engine = new ProgressEngine(router, device, liveness);
+        ProgressEngine engine = null;
         try {
+            engine = new ProgressEngine(router, device, liveness);
             UcxDevice opened = new UcxDevice(NAME, device, settings, engine);
             engine.start();
             return opened;
         } catch (RuntimeException | OutOfMemoryError e) {
+            if (engine != null) {
+                engine.discard();
+            }
             router.close();
             throw e;
         }

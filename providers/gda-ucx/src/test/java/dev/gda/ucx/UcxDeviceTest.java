@@ -8,6 +8,7 @@ import dev.gda.api.Access;
 import dev.gda.api.Device;
 import dev.gda.api.Post;
 import dev.gda.api.PostFailedException;
+import dev.gda.api.Progress;
 import dev.gda.api.QueuePair;
 import dev.gda.api.QueuePairOptions;
 import dev.gda.api.Region;
@@ -22,6 +23,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -90,6 +92,24 @@ class UcxDeviceTest {
                 queuePair.putLong(++value, remote.address(), remote.key(), Post.DEFAULT);
             }
             awaitWord(target.segment(), 0, value);
+        }
+    }
+
+    /** The longer spells let the stand-by grow. */
+    @ParameterizedTest
+    @ValueSource(ints = {1, 10, 100})
+    void theDeviceTakesOverFromACallerThatStopsPolling(int millis) {
+        Region target = there.allocate(Long.BYTES);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        Progress progress = Objects.requireNonNull(there.progress());
+        long value = 0;
+        for (long end = System.nanoTime() + Duration.ofMillis(millis).toNanos(); System.nanoTime() - end < 0; ) {
+            queuePair.putLong(++value, remote.address(), remote.key(), Post.DEFAULT);
+            progress.poll();
+        }
+        for (int i = 0; i < 2; i++) {
+            assertThat(queuePair.atomicFetchAdd(remote.address(), remote.key(), 1, Post.DEFAULT))
+                    .isEqualTo(value + i);
         }
     }
 

@@ -30,14 +30,17 @@ public final class ProgressEngine implements Progress {
     /** A caller that polled this recently is taken to be polling still. */
     private static final long POLLING_NANOS = MICROSECONDS.toNanos(250);
 
-    /** How often the progress thread looks whether callers still poll, and so how long nobody may. */
-    private static final long STAND_BY_NANOS = MILLISECONDS.toNanos(1);
+    /**
+     * How long nobody may poll. Callers that do put the progress thread's alarm off, since waking it to look would interrupt
+     * a rank that shares the core.
+     */
+    private static final int STAND_BY_MILLIS = 1;
 
     /**
-     * Each look interrupts a rank that shares the core, which adds some 3% to its latency. So once callers have polled for
-     * long and left nothing undone, the stand-by grows with that time, up to this.
+     * Setting a timer can take 10 µs in a virtual machine. So once callers have polled for long and left nothing undone, the
+     * stand-by grows with that time, up to this.
      */
-    private static final long LONGEST_STAND_BY_NANOS = MILLISECONDS.toNanos(4);
+    private static final int LONGEST_STAND_BY_MILLIS = 4;
 
     private static final int STAND_BY_SHARE = 16;
 
@@ -62,6 +65,7 @@ public final class ProgressEngine implements Progress {
     private final AccessControl regions = new AccessControl();
     private final Burst burst = new Burst();
     private final PacketRouter router;
+    private final Alarm alarm = new Alarm(LONGEST_STAND_BY_MILLIS);
     private final Duration liveness;
     private final Thread thread;
     private final AtomicBoolean locked = new AtomicBoolean();
@@ -70,12 +74,15 @@ public final class ProgressEngine implements Progress {
     private volatile long lastPoll = System.nanoTime() - POLLING_NANOS;
     private volatile long lastTraffic = System.nanoTime() - TRAFFIC_NANOS;
     private volatile boolean standingBy;
+    private volatile long alarmDue;
     private volatile long unneededSince = System.nanoTime();
-    private volatile boolean dozing;
     private volatile boolean closed;
 
     /** Whether the progress thread sleeps on the worker's descriptor. Guarded by the lock. */
     private boolean asleep;
+
+    /** Whether the stand-by has grown. Guarded by the lock, as is any caller's use of the alarm, which close ends. */
+    private boolean dozing;
 
     // Whether a poll has moved something since the last ring, and a send since the last poll. Guarded by the lock.
     private boolean answering;
@@ -93,6 +100,11 @@ public final class ProgressEngine implements Progress {
 
     public void start() {
         thread.start();
+    }
+
+    /** Closes an engine that has not started, but not its router. */
+    public void discard() {
+        alarm.close();
     }
 
     /** Use only under the lock. */
@@ -125,6 +137,9 @@ public final class ProgressEngine implements Progress {
                 lastTraffic = now;
             }
             sentUnstamped = false;
+            if (alarmDue - now < POLLING_NANOS && standingBy && !closed) {
+                putAlarmOff(now);
+            }
         } finally {
             unlock();
         }
@@ -137,8 +152,11 @@ public final class ProgressEngine implements Progress {
             return false;
         }
         lastPoll = now - POLLING_NANOS;
-        if (standingBy) {
-            LockSupport.unpark(thread);
+        if (standingBy && tryLock()) {
+            if (!closed) {
+                alarm.set(0);
+            }
+            unlock();
         }
         return true;
     }
@@ -218,9 +236,10 @@ public final class ProgressEngine implements Progress {
         lock();
         closed = true;
         router.worker().signal();
+        alarm.set(0);
         unlock();
-        LockSupport.unpark(thread);
         Threads.join(thread);
+        alarm.close();
         lock();
         try {
             router.announceClose();
@@ -263,11 +282,23 @@ public final class ProgressEngine implements Progress {
 
     /** Has the progress thread look soon, since the caller leaves something to send. */
     private void keepAlert() {
-        if (dozing) {
-            unneededSince = System.nanoTime();
-            dozing = false;
-            LockSupport.unpark(thread);
+        if (dozing && !closed) {
+            long now = System.nanoTime();
+            unneededSince = now;
+            putAlarmOff(now);
         }
+    }
+
+    private void putAlarmOff(long now) {
+        long grown = router.isIdle() ? NANOSECONDS.toMillis(now - unneededSince) / STAND_BY_SHARE : 0;
+        int millis = Math.clamp(grown, STAND_BY_MILLIS, LONGEST_STAND_BY_MILLIS);
+        dozing = millis > STAND_BY_MILLIS;
+        setAlarm(now, millis);
+    }
+
+    private void setAlarm(long now, int millis) {
+        alarmDue = now + MILLISECONDS.toNanos(millis);
+        alarm.set(millis);
     }
 
     private void run() {
@@ -276,9 +307,8 @@ public final class ProgressEngine implements Progress {
         String silence = "it was silent for GDA_LIVENESS, " + liveness.toMillis() + " ms";
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment state = Libc.newCallState(arena);
-            MemorySegment descriptor = arena.allocate(JAVA_INT, 2);
-            descriptor.set(JAVA_INT, 0, router.worker().eventDescriptor());
-            descriptor.set(JAVA_SHORT, Integer.BYTES, POLLIN);
+            MemorySegment sockets = readable(arena, router.worker().eventDescriptor());
+            MemorySegment rung = readable(arena, alarm.descriptor());
             long nextTick = System.nanoTime() + tickNanos;
             while (!closed) {
                 long now = System.nanoTime();
@@ -286,27 +316,28 @@ public final class ProgressEngine implements Progress {
                 if (tick) {
                     nextTick = now + tickNanos;
                 }
+                long millis = Math.min(NANOSECONDS.toMillis(nextTick - now) + 1, Integer.MAX_VALUE);
                 if (!tick && (locked.get() || now - lastPoll < POLLING_NANOS)) {
-                    standBy(now);
+                    setAlarm(now, STAND_BY_MILLIS);
+                    standingBy = true;
+                    Libc.invoke(poll, state, rung.address(), 1, millis, 0, 0, 0);
+                    standingBy = false;
                     continue;
                 }
                 if (takeTurn(tick, silence)) {
-                    long millis = Math.min(NANOSECONDS.toMillis(nextTick - now) + 1, Integer.MAX_VALUE);
-                    Libc.invoke(poll, state, descriptor.address(), 1, millis, 0, 0, 0);
+                    Libc.invoke(poll, state, sockets.address(), 1, millis, 0, 0, 0);
                 }
                 unneededSince = System.nanoTime();
             }
         }
     }
 
-    private void standBy(long now) {
-        long nanos = Math.clamp((now - unneededSince) / STAND_BY_SHARE, STAND_BY_NANOS, LONGEST_STAND_BY_NANOS);
-        dozing = nanos > STAND_BY_NANOS;
-        standingBy = true;
-        var _ = Thread.interrupted(); // or parking would return at once, for ever
-        LockSupport.parkNanos(nanos);
-        standingBy = false;
-        dozing = false;
+    /** Returns a {@code struct pollfd}. */
+    private static MemorySegment readable(Arena arena, int descriptor) {
+        MemorySegment request = arena.allocate(JAVA_INT, 2);
+        request.set(JAVA_INT, 0, descriptor);
+        request.set(JAVA_SHORT, Integer.BYTES, POLLIN);
+        return request;
     }
 
     /** The progress thread's turn. Returns whether it may sleep on the descriptor. */

@@ -130,7 +130,8 @@ public final class Ucp {
         return call(function, argument, 0, 0, 0, 0, 0, 0);
     }
 
-    static long call(MemorySegment function, long a, long b, long c, long d, long e, long f, long g) {
+    /** Calls any C function of up to seven words, without allocating. */
+    public static long call(MemorySegment function, long a, long b, long c, long d, long e, long f, long g) {
         try {
             return (long) Downcall.HANDLE.invokeExact(function, a, b, c, d, e, f, g);
         } catch (RuntimeException | Error failure) {
