@@ -40,10 +40,8 @@ public final class Fabric implements AutoCloseable {
         this.failure = new FailureState(control);
         Waiter driving = Waiter.driving(settings().get(Settings.TIMEOUT), routes.devices())
                 .watchedBy(member.stalls);
-        // Where all are mapped, no proxy or progress thread needs a core.
         boolean coreEach = group.size() <= Runtime.getRuntime().availableProcessors()
-                && IntStream.range(0, group.size())
-                        .allMatch(peer -> routes.to(peer).mapped());
+                && IntStream.range(0, group.size()).allMatch(routes::needsNoThread);
         this.waiter = coreEach ? driving.withOwnCore() : driving;
         DeadlockCheck.Scope closes =
                 member.deadlocks.scope(control.newName(), control.jobRanks(), waiter::stalledNanos);

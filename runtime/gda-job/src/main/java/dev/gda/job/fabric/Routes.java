@@ -46,6 +46,13 @@ public final class Routes {
         return devices.get(rail.device());
     }
 
+    /** Returns whether no proxy or progress thread needs a core while this rank waits for a member. */
+    boolean needsNoThread(int peer) {
+        Route route = to(peer);
+        Device device = device(route.data());
+        return route.mapped() || (device.progress() != null && !(device instanceof ProxyDevice));
+    }
+
     public AtomicMode atomicMode() {
         return topology.mode();
     }
