@@ -17,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A device's queue pairs and endpoints: routes packets in, and takes turns sending out. Guarded by the engine's lock. */
 public final class PacketRouter implements Worker.Listener {
+    /** The most packets that a link sends for a caller who may not come back. */
+    private static final int BURST = 4;
+
     private final SecureRandom random = new SecureRandom();
     private final long identity = random.nextLong();
     private final RegionTable<Session> sessions = new RegionTable<>();
@@ -97,18 +100,22 @@ public final class PacketRouter implements Worker.Listener {
         }
     }
 
-    /** Receives and then sends. Returns whether anything moved. */
+    /** Receives, and then sends as little as UCX receives at once: a packet on each link. Returns whether anything moved. */
     boolean progress() {
         boolean moved = worker.progress();
-        return flush() || moved;
+        return flush(1) || moved;
     }
 
     /** Gives each busy link one turn. Returns whether anything moved. */
     boolean flush() {
+        return flush(BURST);
+    }
+
+    private boolean flush(int packets) {
         boolean moved = false;
         for (int turns = busy.size(); turns > 0; turns--) {
             UcpEndpoint link = busy.element();
-            moved |= link.pump();
+            moved |= link.pump(packets);
             busy.remove();
             if (link.isIdle()) {
                 link.scheduled = false;

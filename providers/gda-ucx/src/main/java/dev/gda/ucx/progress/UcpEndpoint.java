@@ -21,9 +21,6 @@ import org.jspecify.annotations.Nullable;
  * until the connection has room. So regions and queue pairs can close at any moment, without waiting for the peer.
  */
 public final class UcpEndpoint {
-    /** The most packets to send before looking at what has arrived. */
-    private static final int BURST = 4;
-
     private static final int MAX_NOTICES = 64 * 1024;
 
     /** In place of a request of UCX's: the staged packet is to be offered again. */
@@ -167,10 +164,10 @@ public final class UcpEndpoint {
         return failed ? isGone() : sending == 0 && ready.isEmpty() && notices.isEmpty();
     }
 
-    /** Sends some of what is waiting, and returns whether anything moved. */
-    boolean pump() {
+    /** Sends up to so many packets, and returns whether anything moved. */
+    boolean pump(int most) {
         boolean moved = sending != 0 && finishSend();
-        for (int packets = 0; packets < BURST && !failed && sending == 0 && fillPacket(); packets++) {
+        for (int packets = 0; packets < most && !failed && sending == 0 && fillPacket(); packets++) {
             send();
             moved = true;
         }

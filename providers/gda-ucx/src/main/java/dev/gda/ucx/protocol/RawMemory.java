@@ -10,6 +10,7 @@ import dev.gda.api.base.LocalMemory;
 import dev.gda.api.base.MemoryFaultException;
 import dev.gda.api.concurrent.MessageQueue;
 import dev.gda.api.os.Libc;
+import dev.gda.ucx.ucp.Ucp;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
@@ -20,6 +21,10 @@ import java.lang.invoke.VarHandle;
 public final class RawMemory {
     private static final MemorySegment ALL = Libc.memoryAt(0, Long.MAX_VALUE);
     private static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
+    private static final MemorySegment MEMMOVE = Libc.function("memmove");
+
+    /** From here on libc is quicker than the JVM, since it writes whole lines without fetching them first. */
+    private static final long LONG_COPY = 4 << 10;
 
     private RawMemory() {}
 
@@ -40,8 +45,12 @@ public final class RawMemory {
     }
 
     public static void copy(long from, long to, long bytes) {
-        // The form without layouts has loops for short copies, which are much more for the JIT to compile.
-        MemorySegment.copy(ALL, JAVA_BYTE, from, ALL, JAVA_BYTE, to, bytes);
+        if (bytes >= LONG_COPY) {
+            Ucp.call(MEMMOVE, to, from, bytes, 0, 0, 0, 0);
+        } else {
+            // The form without layouts has loops for short copies, which are much more for the JIT to compile.
+            MemorySegment.copy(ALL, JAVA_BYTE, from, ALL, JAVA_BYTE, to, bytes);
+        }
     }
 
     static byte getByte(long address) {
