@@ -20,6 +20,14 @@ class SlowPathsTest {
         assertThat(bytecodeBytes(Memmove.class, "copyBytes")).isGreaterThan(LARGEST_INLINED);
     }
 
+    @Test
+    void collectivesAreTooLargeToBeInlinedIntoPrograms() throws Exception {
+        String collective = "dev.gda.shmem.collective.";
+        assertThat(bytecodeBytes(Class.forName(collective + "SendRecv"), "run")).isGreaterThan(LARGEST_INLINED);
+        assertThat(bytecodeBytes(Class.forName(collective + "Reduction"), "recursiveDoubling"))
+                .isGreaterThan(LARGEST_INLINED);
+    }
+
     private static int bytecodeBytes(Class<?> type, String name) throws IOException {
         try (InputStream file = type.getResourceAsStream(type.getSimpleName() + ".class")) {
             return ClassFile.of().parse(file.readAllBytes()).methods().stream()

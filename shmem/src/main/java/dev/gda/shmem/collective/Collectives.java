@@ -54,7 +54,6 @@ public final class Collectives {
     private final RemoteOps remote;
     private final TeamScratch scratch;
     private final StepBuffer steps;
-    private final SendRecv sendRecv;
     private final Barrier barrier;
     private final Broadcast broadcast;
     private final Gather gather;
@@ -84,7 +83,7 @@ public final class Collectives {
         this.scratch = scratch;
         this.check = check;
         this.steps = new StepBuffer(shared, worldPes, me, scratch);
-        this.sendRecv = new SendRecv(steps, shared.heap(), scratch, remote, me);
+        SendRecv sendRecv = new SendRecv(steps, shared.heap(), scratch, remote, me);
         this.barrier = new Barrier(steps, hosts);
         this.broadcast = new Broadcast(sendRecv, hosts);
         this.gather = new Gather(broadcast, sendRecv, hosts);
@@ -155,8 +154,7 @@ public final class Collectives {
         } catch (RuntimeException | Error e) {
             throw abandon(e);
         } finally {
-            leaveCheck();
-            busy.setRelease(0);
+            end();
         }
     }
 
@@ -453,7 +451,6 @@ public final class Collectives {
     }
 
     private void end() {
-        sendRecv.forget();
         leaveCheck();
         busy.setRelease(0);
     }

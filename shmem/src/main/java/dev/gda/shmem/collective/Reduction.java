@@ -132,7 +132,10 @@ final class Reduction {
         }
     }
 
-    /** Partners swap and combine, and both get the same bits because every reducer commutes. */
+    /**
+     * Partners swap and combine, and both get the same bits because every reducer commutes. Keep this too large to be inlined, as
+     * {@link SendRecv#run} is.
+     */
     private void recursiveDoubling(RankRing ring, MemorySegment dest, MemorySegment source, Reducer reducer) {
         long bytes = dest.byteSize();
         int core = Integer.highestOneBit(ring.size);
@@ -150,14 +153,22 @@ final class Reduction {
             partial = dest;
         }
         int bit = 1;
-        if (hosts.isMapped(ring) && bytes > 0 && bytes <= ScratchLayout.BODY_BYTES) {
+        boolean inHeader = bytes > 0 && bytes <= ScratchLayout.BODY_BYTES;
+        if (inHeader && hosts.isMapped(ring)) {
             for (; 4 * bit <= core; bit *= 4) {
                 direct.combineAmongFour(dest, partial, bit, reducer);
                 partial = dest;
             }
         }
         for (; bit < core; bit *= 2) {
-            sendRecv.swapAndCombine(ring.rank(me ^ bit), dest, partial, bytes, reducer);
+            if (inHeader) {
+                sendRecv.swapAndCombine(ring.rank(me ^ bit), dest, partial, bytes, reducer);
+            } else {
+                sendRecv.send(ring.rank(me ^ bit), partial, 0, bytes)
+                        .receive(ring.rank(me ^ bit), dest, 0, bytes)
+                        .combining(reducer, partial)
+                        .run();
+            }
             partial = dest;
         }
         if (me + core < ring.size) {

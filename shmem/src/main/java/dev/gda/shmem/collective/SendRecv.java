@@ -98,7 +98,10 @@ final class SendRecv {
         return this;
     }
 
-    /** Runs the step. The two ranges are apart, or the same: then nothing is overwritten before it has been sent. */
+    /**
+     * Runs the step. The two ranges are apart, or the same: then nothing is overwritten before it has been sent. Keep this above the
+     * 325 bytes of bytecode that C2 inlines, or it compiles all of it again in each loop of a program.
+     */
     void run() {
         Peer receiver = to;
         Peer sender = from;
@@ -114,16 +117,21 @@ final class SendRecv {
             }
             Peer awaited = received < receiveBytes ? sender : null;
             if (awaited != null && steps.hasArrived(awaited)) {
-                received += receivePiece(awaited, received, inPlace && sent < sendBytes ? sent : receiveBytes);
+                long limit = inPlace && sent < sendBytes ? sent : receiveBytes;
+                received += receivePiece(awaited, received, limit);
                 awaited = null;
             }
             if (sent + received == before) {
                 steps.await(awaited, sent < sendBytes ? receiver : null, needed);
             }
         }
-        if (receiver != null) {
-            steps.awaitConsumed(receiver, lent);
+        if (receiver != null && !steps.hasConsumed(receiver, lent)) {
+            steps.await(null, receiver, lent);
         }
+        // The caller's buffers must not outlive its call.
+        source = MemorySegment.NULL;
+        dest = MemorySegment.NULL;
+        operand = MemorySegment.NULL;
         to = null;
         from = null;
         reducer = null;
@@ -131,16 +139,11 @@ final class SendRecv {
         receiveBytes = 0;
     }
 
-    /** Runs the step in which two members send each other {@code data}, and both combine the two into {@code result}. */
+    /**
+     * Runs the step in which two members send each other {@code data} in a header, and both combine the two into {@code result}.
+     * All that it costs beyond the transfer of one cache line is this code, so it skips the general loop.
+     */
     void swapAndCombine(int rank, MemorySegment result, MemorySegment data, long bytes, Reducer by) {
-        if (bytes == 0 || bytes > BODY_BYTES) {
-            send(rank, data, 0, bytes)
-                    .receive(rank, result, 0, bytes)
-                    .combining(by, data)
-                    .run();
-            return;
-        }
-        // All that such a step costs beyond the transfer of one cache line is this code, so it skips the general loop.
         Peer peer = steps.peer(rank);
         steps.awaitCredit(peer);
         steps.postBody(peer, data, 0, (int) bytes);
@@ -163,13 +166,6 @@ final class SendRecv {
     void reclaim(int rank) {
         Peer peer = steps.peer(rank);
         steps.awaitConsumed(peer, peer.sent);
-    }
-
-    /** Lets go of the caller's buffers. */
-    void forget() {
-        source = MemorySegment.NULL;
-        dest = MemorySegment.NULL;
-        operand = MemorySegment.NULL;
     }
 
     private long sendPiece(Peer peer, long done, boolean inPlace) {
