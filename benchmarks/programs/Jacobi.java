@@ -6,6 +6,7 @@ import dev.gda.shmem.SymmetricDoubles;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import jdk.incubator.vector.DoubleVector;
+import jdk.incubator.vector.LongVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
@@ -60,7 +61,9 @@ public class Jacobi {
 
     /** The JIT does not vectorise a stencil by itself, since the grids might overlap. */
     private double relax(double[] from, double[] to) {
-        DoubleVector change = DoubleVector.zero(LANES);
+        // The changes are compared by their bits, in one instruction as in C. Java's max of doubles takes several, for
+        // NaNs.
+        LongVector change = DoubleVector.zero(LANES).reinterpretAsLongs();
         int step = LANES.length();
         for (int row = side; row <= rows * side; row += side) {
             // A row's last vector may overlap the one before.
@@ -71,11 +74,11 @@ public class Jacobi {
                         .add(load(from, at - side))
                         .add(load(from, at + side))
                         .mul(0.25);
-                change = change.max(mean.sub(load(from, at)).abs());
+                change = change.max(mean.sub(load(from, at)).abs().reinterpretAsLongs());
                 mean.intoArray(to, at);
             }
         }
-        return change.reduceLanes(VectorOperators.MAX);
+        return Double.longBitsToDouble(change.reduceLanes(VectorOperators.MAX));
     }
 
     private static DoubleVector load(double[] grid, int at) {
