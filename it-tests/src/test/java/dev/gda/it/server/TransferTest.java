@@ -33,6 +33,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
@@ -283,6 +284,9 @@ class TransferTest {
                 MemorySegment got = local.segment().asSlice((long) i * entry, entry);
                 if (i % 2 == 0 && (failure != null || i >= reads / 2)) {
                     assertThat(failure).isInstanceOf(BufferClosedException.class);
+                    assertThat(Arrays.stream(got.toArray(JAVA_LONG)).max().orElseThrow())
+                            .as("the largest word that a failed get has left")
+                            .isLessThan(1L << 60);
                 } else {
                     assertThat(failure).isNull();
                     assertThat(got.mismatch(i % 2 == 0 ? MemorySegment.ofArray(held) : kept.segment()))
