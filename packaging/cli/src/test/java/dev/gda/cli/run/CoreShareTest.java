@@ -7,6 +7,8 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class CoreShareTest {
+    private static final String PROFILE = "-XX:Tier3DelayOn=10000";
+
     @Test
     void aRankAloneKeepsTheJvmsDefaults() {
         assertThat(new CoreShare(1, 1, Map.of()).threadFlags(List.of())).isEmpty();
@@ -16,9 +18,9 @@ class CoreShareTest {
     @Test
     void threadsFollowTheShareOfCores() {
         assertThat(new CoreShare(2, 16, Map.of()).threadFlags(List.of()))
-                .containsExactly("-XX:CICompilerCount=8", "-XX:ParallelGCThreads=8");
+                .containsExactly("-XX:CICompilerCount=8", PROFILE, "-XX:ParallelGCThreads=8");
         assertThat(new CoreShare(64, 16, Map.of()).threadFlags(List.of()))
-                .containsExactly("-XX:CICompilerCount=2", "-XX:+UseSerialGC");
+                .containsExactly("-XX:CICompilerCount=2", PROFILE, "-XX:+UseSerialGC");
     }
 
     @Test
@@ -30,7 +32,7 @@ class CoreShareTest {
     @Test
     void flagsInTheEnvironmentStand() {
         CoreShare share = new CoreShare(16, 16, Map.of("JAVA_TOOL_OPTIONS", "-XX:CICompilerCount=4 -XX:+UseG1GC"));
-        assertThat(share.threadFlags(List.of())).isEmpty();
+        assertThat(share.threadFlags(List.of())).containsExactly(PROFILE);
         assertThat(share.thresholdFlags()).hasSize(3);
     }
 
@@ -38,7 +40,7 @@ class CoreShareTest {
     void theUsersCollectorStands() {
         for (String flag : List.of("-XX:+UseZGC", "-XX:+AggressiveHeap", "@flags")) {
             assertThat(new CoreShare(16, 16, Map.of()).threadFlags(List.of(flag)))
-                    .containsExactly("-XX:CICompilerCount=2");
+                    .containsExactly("-XX:CICompilerCount=2", PROFILE);
         }
     }
 }
