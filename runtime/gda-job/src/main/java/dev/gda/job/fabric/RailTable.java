@@ -3,7 +3,6 @@ package dev.gda.job.fabric;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -44,7 +43,7 @@ final class RailTable {
 
     /** Takes each rank's ports in its own order. A port that is up on no host is no rail: it has no cable. */
     static RailTable of(List<List<Slot>> ports) {
-        List<String> fullest = ports.stream().max(Comparator.comparingInt(List::size)).orElseThrow().stream()
+        List<String> fullest = ports.stream().max((a, b) -> a.size() - b.size()).orElseThrow().stream()
                 .map(Slot::place)
                 .toList();
         boolean distinct = !fullest.contains("") && fullest.stream().distinct().count() == fullest.size();
