@@ -1,7 +1,6 @@
 package dev.gda.job.fabric;
 
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
@@ -72,7 +71,7 @@ final class OwnNics {
     private static int take(List<Integer> rails, int[] load, int turn) {
         int rail = IntStream.range(0, rails.size())
                 .mapToObj(step -> rails.get((turn + step) % rails.size()))
-                .min(Comparator.comparingInt(one -> load[one]))
+                .min((a, b) -> load[a] - load[b])
                 .orElseThrow();
         load[rail]++;
         return rail;
