@@ -1,5 +1,6 @@
 package dev.gda.ucx;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -24,6 +25,7 @@ import java.lang.invoke.VarHandle;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.Objects;
+import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -133,6 +135,28 @@ class UcxDeviceTest {
             queuePair.quiet();
             assertThat(queuePair.atomicFetchAdd(remote.address(), remote.key(), 0, Post.DEFAULT))
                     .isEqualTo(posts);
+        }
+    }
+
+    /** They take two ways through UCX. Each put overwrites the start of the one before, so its order shows. */
+    @Test
+    void shortAndLongPacketsStayInOrder() {
+        Region target = there.allocate(SIZE);
+        RemoteRegion remote = here.importRegion(target.descriptor());
+        Random random = new Random(1);
+        byte[] expected = new byte[4000];
+        for (int round = 0; round < 50; round++) {
+            for (int i = 0; i < 20; i++) {
+                byte[] data = new byte[random.nextBoolean() ? random.nextInt(870, 970) : random.nextInt(4000)];
+                random.nextBytes(data);
+                System.arraycopy(data, 0, expected, 0, data.length);
+                local.segment().copyFrom(MemorySegment.ofArray(data));
+                queuePair.put(local.address(), local.key(), remote.address(), remote.key(), data.length, Post.DEFAULT);
+                queuePair.awaitSources();
+            }
+            queuePair.quiet();
+            assertThat(target.segment().asSlice(0, expected.length).toArray(JAVA_BYTE))
+                    .isEqualTo(expected);
         }
     }
 

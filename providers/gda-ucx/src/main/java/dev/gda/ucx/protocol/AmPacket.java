@@ -5,7 +5,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /**
- * The layout of one active message, and the one that is being built. Its UCX header is a head, a list of records, and
+ * The layout of one packet, and the one that is being built. Its UCX header is a head, a list of records, and
  * then their data, in their order. Records may have their data in the UCX payload instead: one is sent from where it lies,
  * and several are gathered. Numbers are in host order, as UCX's own are.
  *

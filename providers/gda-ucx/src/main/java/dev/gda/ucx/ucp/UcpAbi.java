@@ -6,6 +6,7 @@ package dev.gda.ucx.ucp;
  */
 public final class UcpAbi {
     static final int UCP_PARAM_FIELD_FEATURES = 1;
+    static final int UCP_FEATURE_TAG = 1;
     static final int UCP_FEATURE_WAKEUP = 1 << 4;
     static final int UCP_FEATURE_AM = 1 << 6;
     static final int UCP_WORKER_PARAM_FIELD_THREAD_MODE = 1;
@@ -24,6 +25,7 @@ public final class UcpAbi {
     static final int UCP_AM_SEND_FLAG_EAGER = 1 << 1;
     static final int UCP_AM_RECV_ATTR_FLAG_RNDV = 1 << 17;
     static final int UCP_OP_ATTR_FIELD_FLAGS = 1 << 4;
+    static final int UCP_OP_ATTR_FLAG_NO_IMM_CMPL = 1 << 16;
     static final int UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL = 1 << 18;
     public static final int UCS_OK = 0;
     public static final int UCS_INPROGRESS = 1;
@@ -89,6 +91,13 @@ public final class UcpAbi {
         static final long RECV_ATTR = 0;
 
         private AmRecvParam() {}
+    }
+
+    /** {@code ucp_tag_recv_info_t}. */
+    static final class TagRecvInfo {
+        static final long LENGTH = 8;
+
+        private TagRecvInfo() {}
     }
 
     /** {@code ucp_request_param_t}. */

@@ -35,6 +35,11 @@ public record UcpConfig(String device, String transports, int largestMessage) {
         return minorRelease < PREFIXED_SINCE && transports.equals("tcp");
     }
 
+    /** Tells whether tagged messages take the lane of the active ones. Other transports may match tags in hardware. */
+    boolean keepsTagsInOrder() {
+        return transports.equals("tcp");
+    }
+
     Map<String, String> options(int minorRelease) {
         Map<String, String> options = new HashMap<>();
         options.put("TLS", transports);

@@ -18,7 +18,7 @@ import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A UCP context with one worker, used for active messages alone. For one thread at a time. */
+/** A UCP context with one worker, used for active messages and {@link ShortMessages} alone. For one thread at a time. */
 public final class Worker {
     /** Is called back from within the worker's methods, and must not call them. */
     public interface Listener {
@@ -44,6 +44,7 @@ public final class Worker {
     private final MemorySegment arm;
     private final MemorySegment signal;
     private final Arena arena = Arena.ofShared();
+    private final ShortMessages shorts;
     private final long sendNow;
     private final long sendLater;
     private final long closeNow;
@@ -54,6 +55,7 @@ public final class Worker {
     private long largestHeader;
     private int eventDescriptor;
     private boolean takesPacketsAtOnce;
+    private boolean sendsShorts;
 
     public Worker(Ucp ucp, Listener listener) {
         this.ucp = ucp;
@@ -64,14 +66,16 @@ public final class Worker {
         freeRequest = ucp.function("ucp_request_free");
         arm = ucp.function("ucp_worker_arm");
         signal = ucp.function("ucp_worker_signal");
-        sendNow = requestParam(UcpAbi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
-        sendLater = requestParam(0, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
-        closeNow = requestParam(0, UcpAbi.UCP_EP_CLOSE_FLAG_FORCE);
+        shorts = new ShortMessages(ucp, arena, (header, bytes) -> deliver(header, bytes, header, 0));
+        sendNow = requestParam(arena, UcpAbi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
+        sendLater = requestParam(arena, 0, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
+        closeNow = requestParam(arena, 0, UcpAbi.UCP_EP_CLOSE_FLAG_FORCE);
     }
 
     /** Starts UCX with these changes to its configuration. Close the worker even if this throws. */
     public void open(UcpConfig configuration) {
         takesPacketsAtOnce = configuration.takesPacketsAtOnce(ucp.minor());
+        sendsShorts = configuration.keepsTagsInOrder();
         try (Arena scratch = Arena.ofConfined()) {
             MemorySegment out = scratch.allocate(JAVA_LONG);
             openContext(configuration.options(ucp.minor()), scratch, out);
@@ -81,6 +85,7 @@ public final class Worker {
             params.set(JAVA_INT, UcpAbi.WorkerParams.THREAD_MODE, UcpAbi.UCS_THREAD_MODE_SERIALIZED);
             start("ucp_worker_create", context, params.address(), out.address());
             worker = out.get(JAVA_LONG, 0);
+            shorts.open(worker);
 
             start("ucp_worker_get_efd", worker, out.address());
             eventDescriptor = out.get(JAVA_INT, 0);
@@ -142,11 +147,26 @@ public final class Worker {
 
     /** Returns whether anything happened. */
     public boolean progress() {
-        return (int) Ucp.call(progress, worker) != 0;
+        boolean moved = !shorts.isPosted() && shorts.drain();
+        int events = (int) Ucp.call(progress, worker);
+        // Messages that came together are taken together, and so share an answer.
+        if (events == 1) {
+            shorts.take();
+        } else if (events != 0) {
+            shorts.drain();
+        }
+        return moved || events != 0;
     }
 
     /** Sends if UCX can be done with both buffers at once. Returns a status, which is otherwise "no resource". */
     public long sendNow(long endpoint, long header, long headerBytes, long payload, long payloadBytes) {
+        if (sendsShorts && payloadBytes == 0 && headerBytes <= ShortMessages.MOST_BYTES) {
+            long status = shorts.sendNow(endpoint, header, headerBytes);
+            // UCX also says this where its settings never let such a message leave at once.
+            if (status != UcpAbi.UCS_ERR_NO_RESOURCE) {
+                return status;
+            }
+        }
         return Ucp.call(send, endpoint, MESSAGE_ID, header, headerBytes, payload, payloadBytes, sendNow);
     }
 
@@ -168,7 +188,10 @@ public final class Worker {
         Ucp.call(freeRequest, request);
     }
 
-    /** Prepares for sleeping on the {@link #eventDescriptor}. Returns false if there is work first. */
+    /**
+     * Prepares for sleeping on the {@link #eventDescriptor}, just after {@link #progress} has found nothing. Returns false if
+     * there is work first.
+     */
     public boolean arm() {
         return (byte) Ucp.call(arm, worker) == UCS_OK;
     }
@@ -183,6 +206,7 @@ public final class Worker {
     }
 
     public void close() {
+        shorts.close();
         if (worker != 0) {
             ucp.call("ucp_worker_destroy", worker);
         }
@@ -203,7 +227,10 @@ public final class Worker {
                     scratch.allocateFrom(value).address()));
             MemorySegment params = struct(scratch);
             params.set(JAVA_LONG, UcpAbi.Params.FIELD_MASK, UcpAbi.UCP_PARAM_FIELD_FEATURES);
-            params.set(JAVA_LONG, UcpAbi.Params.FEATURES, UcpAbi.UCP_FEATURE_AM | UcpAbi.UCP_FEATURE_WAKEUP);
+            params.set(
+                    JAVA_LONG,
+                    UcpAbi.Params.FEATURES,
+                    UcpAbi.UCP_FEATURE_TAG | UcpAbi.UCP_FEATURE_AM | UcpAbi.UCP_FEATURE_WAKEUP);
             start("ucp_init_version", 1, Ucp.OLDEST, params.address(), config, out.address());
             context = out.get(JAVA_LONG, 0);
         } finally {
@@ -250,11 +277,20 @@ public final class Worker {
         }
     }
 
+    private void deliver(long header, long headerBytes, long payload, long payloadBytes) {
+        try {
+            listener.onMessage(header, headerBytes, payload, payloadBytes);
+        } catch (Throwable e) {
+            LOG.error("Dropped a message from UCX", e);
+        }
+    }
+
     // An exception that leaves an upcall ends the JVM, so these two let none out.
 
     @SuppressWarnings({"UnusedMethod", "UnusedVariable"})
     private long received(long argument, long header, long headerBytes, long payload, long payloadBytes, long param) {
         try {
+            shorts.drain();
             // A rendezvous brings no data, and no queue pair sends one.
             if ((ALL.get(JAVA_LONG, param + UcpAbi.AmRecvParam.RECV_ATTR) & UcpAbi.UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
                 listener.onMessage(header, headerBytes, payload, payloadBytes);
@@ -268,6 +304,7 @@ public final class Worker {
     @SuppressWarnings({"UnusedMethod", "UnusedVariable"})
     private long failed(long argument, long endpoint, long status, long unused3, long unused4, long unused5) {
         try {
+            shorts.drain();
             listener.onEndpointFailed(endpoint, describe(status));
         } catch (Throwable e) {
             LOG.error("Dropped an error from UCX", e);
@@ -275,7 +312,7 @@ public final class Worker {
         return 0;
     }
 
-    private long requestParam(int attributes, int flags) {
+    static long requestParam(Arena arena, int attributes, int flags) {
         MemorySegment param = struct(arena);
         param.set(JAVA_INT, UcpAbi.RequestParam.OP_ATTR_MASK, UcpAbi.UCP_OP_ATTR_FIELD_FLAGS | attributes);
         param.set(JAVA_INT, UcpAbi.RequestParam.FLAGS, flags);

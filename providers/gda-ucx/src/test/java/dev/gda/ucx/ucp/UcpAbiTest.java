@@ -16,6 +16,7 @@ class UcpAbiTest {
             UcpAbi.ErrHandler.class, "ucp_err_handler_t",
             UcpAbi.AmHandlerParam.class, "ucp_am_handler_param_t",
             UcpAbi.AmRecvParam.class, "ucp_am_recv_param_t",
+            UcpAbi.TagRecvInfo.class, "ucp_tag_recv_info_t",
             UcpAbi.RequestParam.class, "ucp_request_param_t");
 
     @TempDir
