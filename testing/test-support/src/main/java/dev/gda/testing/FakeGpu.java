@@ -115,6 +115,14 @@ public final class FakeGpu implements AutoCloseable {
     @SuppressWarnings("restricted")
     public void stall(Runnable start, Runnable action) {
         MemorySegment stalled = symbol(library, "fake_stalled").reinterpret(Long.BYTES);
+        try {
+            // A kernel that still runs could take the work.
+            Linker.nativeLinker()
+                    .downcallHandle(symbol(library, "fake_await_idle"), FunctionDescriptor.ofVoid())
+                    .invokeExact();
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
         JAVA_LONG.varHandle().setVolatile(stalled, 0L, 1L);
         try {
             start.run();

@@ -43,6 +43,8 @@ static void await_all_kernels(void) {
     pthread_mutex_unlock(&lock);
 }
 
+void fake_await_idle(void) { await_all_kernels(); }
+
 /* While a test sets the first, copies and kernels wait before they start. The second counts those that do. */
 long fake_stalled, fake_waiting;
 
