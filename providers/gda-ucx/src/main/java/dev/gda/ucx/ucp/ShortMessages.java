@@ -47,17 +47,17 @@ final class ShortMessages {
         receive = ucp.function("ucp_tag_recv_nbx");
         test = ucp.function("ucp_tag_recv_request_test");
         free = ucp.function("ucp_request_free");
-        sendNow = Worker.requestParam(arena, UcpAbi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, 0);
-        withRequest = Worker.requestParam(arena, UcpAbi.UCP_OP_ATTR_FLAG_NO_IMM_CMPL, 0);
+        sendNow = Structs.requestParam(arena, UcpAbi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, 0);
+        withRequest = Structs.requestParam(arena, UcpAbi.UCP_OP_ATTR_FLAG_NO_IMM_CMPL, 0);
         buffer = arena.allocate(MOST_BYTES, Long.BYTES).address();
-        info = arena.allocate(Worker.STRUCT_BYTES, Long.BYTES).address();
+        info = Structs.struct(arena).address();
     }
 
     void open(long opened) {
         worker = opened;
     }
 
-    /** As {@link Worker#sendNow}. */
+    /** Sends if UCX can be done with the bytes at once. Returns a status, which is otherwise "no resource". */
     long sendNow(long endpoint, long address, long bytes) {
         return Ucp.call(send, endpoint, address, bytes, 0, sendNow, 0, 0);
     }

@@ -1,5 +1,7 @@
 package dev.gda.ucx.ucp;
 
+import static dev.gda.ucx.ucp.Structs.requestParam;
+import static dev.gda.ucx.ucp.Structs.struct;
 import static dev.gda.ucx.ucp.UcpAbi.UCS_OK;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
@@ -27,9 +29,6 @@ public final class Worker {
 
         void onEndpointFailed(long endpoint, String why);
     }
-
-    /** Room for any of the structs in {@link UcpAbi}, in any release. */
-    static final int STRUCT_BYTES = 512;
 
     private static final Logger LOG = LoggerFactory.getLogger(Worker.class);
     private static final MemorySegment ALL = Libc.memoryAt(0, Long.MAX_VALUE);
@@ -312,13 +311,6 @@ public final class Worker {
         return 0;
     }
 
-    static long requestParam(Arena arena, int attributes, int flags) {
-        MemorySegment param = struct(arena);
-        param.set(JAVA_INT, UcpAbi.RequestParam.OP_ATTR_MASK, UcpAbi.UCP_OP_ATTR_FIELD_FLAGS | attributes);
-        param.set(JAVA_INT, UcpAbi.RequestParam.FLAGS, flags);
-        return param.address();
-    }
-
     private void start(String function, long... arguments) {
         byte status = (byte) ucp.call(function, arguments);
         if (status != UCS_OK) {
@@ -327,9 +319,5 @@ public final class Worker {
                     "Check GDA_DEVICES, GDA_UCX_TRANSPORTS and the UCX_* variables against 'ucx_info -d',"
                             + " and that an interface is up and has an address.");
         }
-    }
-
-    private static MemorySegment struct(Arena arena) {
-        return arena.allocate(STRUCT_BYTES, Long.BYTES);
     }
 }

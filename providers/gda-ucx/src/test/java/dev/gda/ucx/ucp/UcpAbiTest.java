@@ -36,7 +36,7 @@ class UcpAbiTest {
         HeaderCheck check = new HeaderCheck("ucp/api/ucp.h", "libucx-dev", flags).constants(UcpAbi.class, "");
         for (Class<?> struct : UcpAbi.class.getDeclaredClasses()) {
             String type = STRUCTS.get(struct);
-            check.struct(struct, type).value("sizeof(" + type + ") <= " + Worker.STRUCT_BYTES, 1);
+            check.struct(struct, type).value("sizeof(" + type + ") <= " + Structs.BYTES, 1);
         }
         check.size("ucs_status_t", Byte.BYTES)
                 .size("ucs_thread_mode_t", Integer.BYTES)
