@@ -35,7 +35,7 @@ public final class Bench {
     private static final long LONGEST_WARM_UP_NANOS = 4_000_000_000L;
     // Ranks advance at the pace of the slowest, and each one's JIT holds it up in turn.
     private static final long MORE_FOR_EACH_RANK_NANOS = 500_000_000;
-    private static final long LONGEST_EXERCISE_NANOS = 2_000_000_000;
+    private static final long LONGEST_EXERCISE_NANOS = 6_000_000_000L;
 
     // Over a network, code takes longer to run often enough to be compiled, so the JIT's pauses are longer too.
     private static final long NETWORK_BARRIER_NANOS = 3000;
@@ -117,7 +117,7 @@ public final class Bench {
         }
     }
 
-    /** Collective. Runs so many operations, or for 2 s: for code that only volume brings into use. */
+    /** Collective. Runs so many operations, or for 6 s: for code that only volume brings into use. */
     public void exercise(Workload test, long operations) {
         long spent = 0;
         long count = 1;
