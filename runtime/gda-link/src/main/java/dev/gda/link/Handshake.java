@@ -12,7 +12,7 @@ import java.util.function.Consumer;
 final class Handshake {
     static final int MAX_FRAME = 128;
 
-    private static final int MAGIC_AND_VERSION = 0x47444102;
+    private static final int MAGIC_AND_VERSION = 0x47444103;
     private static final int NONCE_BYTES = 16;
 
     private final Secret secret;

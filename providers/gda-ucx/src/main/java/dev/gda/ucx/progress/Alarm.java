@@ -22,6 +22,7 @@ final class Alarm {
     private final MemorySegment setTime = Libc.function("timerfd_settime");
     private final MemorySegment delays;
     private final int descriptor;
+    private boolean closed;
 
     Alarm(int mostMillis) {
         delays = Arena.ofAuto().allocate(JAVA_LONG, (mostMillis + 1L) * WORDS);
@@ -46,7 +47,15 @@ final class Alarm {
         Ucp.call(setTime, descriptor, 0, delays.address() + (long) millis * WORDS * Long.BYTES, 0, 0, 0, 0);
     }
 
-    void close() {
+    /** Has it ring now. This alone may race with {@link #close}, or follow it. */
+    synchronized void ring() {
+        if (!closed) {
+            set(0);
+        }
+    }
+
+    synchronized void close() {
+        closed = true;
         Libc.call("close", descriptor);
     }
 }

@@ -37,7 +37,7 @@ public final class ProgressEngine implements Progress {
     private static final int STAND_BY_MILLIS = 1;
 
     /**
-     * Setting a timer can take 10 µs in a virtual machine. So once callers have polled for long and left nothing undone, the
+     * Setting a timer can take 20 µs in a virtual machine. So once callers have polled for long and left nothing undone, the
      * stand-by grows with that time, up to this.
      */
     private static final int LONGEST_STAND_BY_MILLIS = 4;
@@ -81,7 +81,7 @@ public final class ProgressEngine implements Progress {
     /** Whether the progress thread sleeps on the worker's descriptor. Guarded by the lock. */
     private boolean asleep;
 
-    /** Whether the stand-by has grown. Guarded by the lock, as is any caller's use of the alarm, which close ends. */
+    /** Whether the stand-by has grown. Guarded by the lock, as is a caller's setting of the alarm, which close ends. */
     private boolean dozing;
 
     // Whether a poll has moved something since the last ring, and a send since the last poll. Guarded by the lock.
@@ -152,11 +152,9 @@ public final class ProgressEngine implements Progress {
             return false;
         }
         lastPoll = now - POLLING_NANOS;
-        if (standingBy && tryLock()) {
-            if (!closed) {
-                alarm.set(0);
-            }
-            unlock();
+        if (standingBy) {
+            // Not under the lock: the thread may wake before this returns, and would take that for more polling.
+            alarm.ring();
         }
         return true;
     }
@@ -236,8 +234,8 @@ public final class ProgressEngine implements Progress {
         lock();
         closed = true;
         router.worker().signal();
-        alarm.set(0);
         unlock();
+        alarm.ring();
         Threads.join(thread);
         alarm.close();
         lock();
