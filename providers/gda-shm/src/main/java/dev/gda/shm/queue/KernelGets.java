@@ -45,8 +45,11 @@ final class KernelGets {
                     ? attach(process, address, localAddress, bytes)
                     : readFile(file, address, localAddress, bytes);
         } finally {
-            to.memory.drop();
-            path.endRead(from, to, localAddress, bytes);
+            try {
+                path.endRead(from, to, localAddress, bytes); // while held, or a wipe could follow the local close
+            } finally {
+                to.memory.drop();
+            }
         }
         if (to.plain == null && !to.memory.isPresent(localAddress, bytes)) {
             throw RequestError.localMemoryGone();
