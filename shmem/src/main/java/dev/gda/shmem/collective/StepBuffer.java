@@ -199,7 +199,8 @@ final class StepBuffer {
                 int word = sender != null
                         ? ScratchLayout.header(sender.rank, least) + NUMBER
                         : ScratchLayout.credit(awaited.rank);
-                if (reaches(word, least, turns)) {
+                // A stray put can leave a number that is too large, and that wait must end too.
+                if (reaches(word, least, turns) && (sender == null || hasArrived(sender))) {
                     continue;
                 }
                 wait = Waiter.afterSpinning(wait);
