@@ -75,11 +75,14 @@ final class GpuCopies {
     static void end(DataPath path, WorkRequest request) {
         PieceList pieces = request.pieces;
         request.pieces = null; // or the queue's slots would keep a thousand lists from the collector
+        if (request.opcode != Opcode.GET) {
+            return;
+        }
         PeerRegion remote = Objects.requireNonNull(request.remote);
         LocalRegion local = Objects.requireNonNull(request.local);
-        if (request.opcode == Opcode.GET && pieces == null) {
+        if (pieces == null) {
             path.endRead(remote, local, request.localAddress, request.bytes);
-        } else if (request.opcode == Opcode.GET && pieces != null) {
+        } else {
             path.endRead(remote, local, request.localAddress, pieces, 0, pieces.count());
         }
     }

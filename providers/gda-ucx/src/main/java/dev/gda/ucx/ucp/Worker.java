@@ -65,7 +65,7 @@ public final class Worker {
         freeRequest = ucp.function("ucp_request_free");
         arm = ucp.function("ucp_worker_arm");
         signal = ucp.function("ucp_worker_signal");
-        shorts = new ShortMessages(ucp, arena, (header, bytes) -> deliver(header, bytes, header, 0));
+        shorts = new ShortMessages(ucp, arena, this::receivedShort);
         sendNow = requestParam(arena, UcpAbi.UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
         sendLater = requestParam(arena, 0, UcpAbi.UCP_AM_SEND_FLAG_EAGER);
         closeNow = requestParam(arena, 0, UcpAbi.UCP_EP_CLOSE_FLAG_FORCE);
@@ -276,9 +276,10 @@ public final class Worker {
         }
     }
 
-    private void deliver(long header, long headerBytes, long payload, long payloadBytes) {
+    /** A failure must not end the drain, or the messages behind this one would be overtaken. */
+    private void receivedShort(long header, long bytes) {
         try {
-            listener.onMessage(header, headerBytes, payload, payloadBytes);
+            listener.onMessage(header, bytes, header, 0);
         } catch (Throwable e) {
             LOG.error("Dropped a message from UCX", e);
         }
