@@ -61,8 +61,8 @@ public class Jacobi {
 
     /** The JIT does not vectorise a stencil by itself, since the grids might overlap. */
     private double relax(double[] from, double[] to) {
-        // The changes are compared by their bits, in one instruction as in C. Java's max of doubles takes several, for
-        // NaNs.
+        // The changes are compared by their bits, in one instruction as in C.
+        // Java's max of doubles takes several, for NaNs.
         LongVector change = DoubleVector.zero(LANES).reinterpretAsLongs();
         int step = LANES.length();
         for (int row = side; row <= rows * side; row += side) {

@@ -12,8 +12,7 @@ import java.util.Arrays;
 public final class PieceList {
     private static final int WORDS = 3;
 
-    // A run of pages is one word: its destination, its source and its length, from the lowest bit up. So it is in
-    // copy.cu.
+    // A run of pages is one word, as in copy.cu: its destination, its source and its length, from the lowest bit up.
     private static final int PAGE_BITS = 26;
     private static final int PAGE_MASK = (1 << PAGE_BITS) - 1;
     private static final int LENGTH_SHIFT = 2 * PAGE_BITS;

@@ -36,8 +36,8 @@ public final class CoreShare {
         List<String> flags = new ArrayList<>();
         if (ranks > 1) {
             flags.add("-XX:CICompilerCount=" + Math.clamp(cores, 2, MOST_COMPILERS));
-            // While its few compilers are behind, a JVM would stop profiling. What it then optimises inlines nothing,
-            // for good.
+            // While its few compilers are behind, a JVM would stop profiling.
+            // What it then optimises inlines nothing, for good.
             flags.add("-XX:Tier3DelayOn=10000");
             if (!mayChooseCollector(userFlags)) {
                 flags.add(cores <= 2 ? "-XX:+UseSerialGC" : "-XX:ParallelGCThreads=" + cores);

@@ -22,7 +22,10 @@ public final class ImportCache<T> {
         this.close = close;
     }
 
-    /** Returns the entry of this key, with one more holder. Opening it holds up only others who want the same. */
+    /**
+     * Returns the entry of this key, with one more holder. Opening it holds up only others who want the same. Keep records out of
+     * the key: their generated {@code equals} is linked at first use, which slows every start.
+     */
     public Entry hold(List<?> key, Supplier<T> open) {
         while (true) {
             Entry entry = entries.computeIfAbsent(key, Entry::new);
