@@ -6,7 +6,6 @@ import dev.gda.shmem.SymmetricDoubles;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import jdk.incubator.vector.DoubleVector;
-import jdk.incubator.vector.LongVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
@@ -61,9 +60,7 @@ public class Jacobi {
 
     /** The JIT does not vectorise a stencil by itself, since the grids might overlap. */
     private double relax(double[] from, double[] to) {
-        // The changes are compared by their bits, in one instruction as in C.
-        // Java's max of doubles takes several, for NaNs.
-        LongVector change = DoubleVector.zero(LANES).reinterpretAsLongs();
+        DoubleVector change = DoubleVector.zero(LANES);
         int step = LANES.length();
         for (int row = side; row <= rows * side; row += side) {
             // A row's last vector may overlap the one before.
@@ -74,11 +71,13 @@ public class Jacobi {
                         .add(load(from, at - side))
                         .add(load(from, at + side))
                         .mul(0.25);
-                change = change.max(mean.sub(load(from, at)).abs().reinterpretAsLongs());
+                DoubleVector difference = mean.sub(load(from, at)).abs();
+                // As in C. Java's max of doubles takes more instructions, for NaNs.
+                change = change.blend(difference, change.lt(difference));
                 mean.intoArray(to, at);
             }
         }
-        return Double.longBitsToDouble(change.reduceLanes(VectorOperators.MAX));
+        return change.reduceLanes(VectorOperators.MAX);
     }
 
     private static DoubleVector load(double[] grid, int at) {
