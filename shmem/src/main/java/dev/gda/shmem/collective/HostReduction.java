@@ -13,7 +13,6 @@ import dev.gda.shmem.collective.StepBuffer.Peer;
 import dev.gda.shmem.memory.Heap;
 import dev.gda.shmem.reduce.Reducer;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import java.util.Objects;
 
 /**
@@ -27,6 +26,16 @@ final class HostReduction {
 
     private static final long LINE = 64;
 
+    private static final class Operand {
+        MemorySegment memory = MemorySegment.NULL;
+        long offset;
+
+        void set(MemorySegment memory, long offset) {
+            this.memory = memory;
+            this.offset = offset;
+        }
+    }
+
     private final StepBuffer steps;
     private final Heap heap;
     private final MemorySegment own;
@@ -34,9 +43,7 @@ final class HostReduction {
     private final long[] starts;
 
     /** Where the round's piece of this member's part lies in each source, by distance behind this member. */
-    private final MemorySegment[] operands;
-
-    private final long[] offsets;
+    private final Operand[] operands;
 
     HostReduction(StepBuffer steps, Heap heap, MemorySegment own, RankRing ring) {
         this.steps = steps;
@@ -44,9 +51,10 @@ final class HostReduction {
         this.own = own;
         this.ring = ring;
         this.starts = new long[ring.size + 1];
-        this.operands = new MemorySegment[ring.size];
-        this.offsets = new long[ring.size];
-        Arrays.fill(operands, MemorySegment.NULL);
+        this.operands = new Operand[ring.size];
+        for (int distance = 0; distance < ring.size; distance++) {
+            operands[distance] = new Operand();
+        }
     }
 
     /** Returns where the part of a ring's member starts, on a cache line. */
@@ -68,7 +76,7 @@ final class HostReduction {
             reduce(reducer, length(ring.me, done, stretch), stretch);
             collect(dest, done, stretch);
         }
-        operands[0] = MemorySegment.NULL;
+        operands[0].set(MemorySegment.NULL, 0);
     }
 
     /** Two steps of recursive doubling in the time of one, for data that fits a header. */
@@ -111,13 +119,12 @@ final class HostReduction {
     }
 
     private void findOperands(MemorySegment source, long done) {
-        operands[0] = source;
-        offsets[0] = starts[ring.me] + done;
+        operands[0].set(source, starts[ring.me] + done);
         for (int distance = 1; distance < ring.size; distance++) {
             Peer peer = steps.peer(ring.rank(ring.me - distance));
             int header = steps.awaitAndOpen(peer);
-            operands[distance] = Objects.requireNonNull(steps.form(header) == IN_HEAP ? peer.heap : peer.scratch);
-            offsets[distance] = steps.rangeOffset(header);
+            MemorySegment mapped = steps.form(header) == IN_HEAP ? peer.heap : peer.scratch;
+            operands[distance].set(Objects.requireNonNull(mapped), steps.rangeOffset(header));
             steps.consume(peer, false);
         }
     }
@@ -130,9 +137,10 @@ final class HostReduction {
         for (int distance = Integer.highestOneBit(ring.size - 1); distance > 0; distance /= 2) {
             for (int low = 0, high = distance; low < distance && high < ring.size; low++, high++) {
                 long to = distance == 1 ? RESULT : INBOX + low * stretch;
-                reducer.combine(own, to, operands[low], offsets[low], operands[high], offsets[high], bytes);
-                operands[low] = own;
-                offsets[low] = to;
+                Operand a = operands[low];
+                Operand b = operands[high];
+                reducer.combine(own, to, a.memory, a.offset, b.memory, b.offset, bytes);
+                a.set(own, to);
             }
         }
     }

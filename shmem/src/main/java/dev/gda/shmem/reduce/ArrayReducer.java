@@ -13,15 +13,20 @@ abstract class ArrayReducer implements Reducer {
     /** Both arrays stay in the first-level cache. */
     private static final int BLOCK_BYTES = 8 << 10;
 
+    /** A multiple of every element's size. */
+    private static final int SHORT_BLOCK_BYTES = 64;
+
     private static final int NARROW = BLOCK_BYTES / Float.BYTES;
     private static final int WIDE = BLOCK_BYTES / Long.BYTES;
 
     final MemorySegment xBytes;
     final MemorySegment yBytes;
+    private final Blocks blocks;
 
     private ArrayReducer(MemorySegment xBytes, MemorySegment yBytes) {
         this.xBytes = xBytes;
         this.yBytes = yBytes;
+        this.blocks = new Blocks(SHORT_BLOCK_BYTES, (int) xBytes.byteSize());
     }
 
     static ArrayReducer of(DataType type, ReduceOp op) {
@@ -43,9 +48,9 @@ abstract class ArrayReducer implements Reducer {
             MemorySegment b,
             long bOffset,
             long bytes) {
-        long most = xBytes.byteSize();
-        for (long at = 0; at < bytes; at += most) {
-            int block = (int) Math.min(most, bytes - at);
+        int block;
+        for (long at = 0; at < bytes; at += block) {
+            block = blocks.next(bytes - at);
             Memmove.copyMany(a, aOffset + at, xBytes, 0, block);
             Memmove.copyMany(b, bOffset + at, yBytes, 0, block);
             combineArrays(block);

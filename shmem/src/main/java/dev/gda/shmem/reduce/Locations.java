@@ -13,7 +13,8 @@ import java.lang.foreign.MemorySegment;
 public final class Locations implements Reducer {
     public static final long PAIR_BYTES = 2 * Long.BYTES;
     private static final long NAN_KEY = Long.MIN_VALUE;
-    private static final int BLOCK = 256;
+    private static final int BLOCK = 512;
+    private static final int SHORT_BLOCK = 4;
 
     private final DataType type;
     private final boolean narrow;
@@ -25,6 +26,9 @@ public final class Locations implements Reducer {
     private final long infinity;
     private final long nan;
     private final long negativeFlip;
+    private final Blocks packed = new Blocks(SHORT_BLOCK, BLOCK);
+    private final Blocks unpacked = new Blocks(SHORT_BLOCK, BLOCK);
+    private final Blocks combined = new Blocks(SHORT_BLOCK * (int) PAIR_BYTES, BLOCK * (int) PAIR_BYTES);
     private final int[] ints = new int[BLOCK];
     private final long[] longs = new long[BLOCK];
     private final long[] places = new long[BLOCK];
@@ -58,8 +62,9 @@ public final class Locations implements Reducer {
 
     /** Fills the start of {@code pairs} from {@code count} elements, starting at {@code first}. */
     public void pack(MemorySegment pairs, MemorySegment values, MemorySegment locations, long first, long count) {
-        for (long done = 0; done < count; done += BLOCK) {
-            long block = Math.min(BLOCK, count - done);
+        long block;
+        for (long done = 0; done < count; done += block) {
+            block = packed.next(count - done);
             Memmove.copyMany(values, (first + done) * type.bytes(), valueBytes, 0, block * type.bytes());
             Memmove.copyMany(locations, (first + done) * Long.BYTES, placeBytes, 0, block * Long.BYTES);
             pack((int) block);
@@ -68,8 +73,9 @@ public final class Locations implements Reducer {
     }
 
     public void unpack(MemorySegment pairs, MemorySegment values, MemorySegment locations, long first, long count) {
-        for (long done = 0; done < count; done += BLOCK) {
-            long block = Math.min(BLOCK, count - done);
+        long block;
+        for (long done = 0; done < count; done += block) {
+            block = unpacked.next(count - done);
             Memmove.copyMany(pairs, done * PAIR_BYTES, xBytes, 0, block * PAIR_BYTES);
             unpack((int) block);
             Memmove.copyMany(valueBytes, 0, values, (first + done) * type.bytes(), block * type.bytes());
@@ -86,8 +92,9 @@ public final class Locations implements Reducer {
             MemorySegment b,
             long bOffset,
             long bytes) {
-        for (long at = 0; at < bytes; at += BLOCK * PAIR_BYTES) {
-            long block = Math.min(BLOCK * PAIR_BYTES, bytes - at);
+        long block;
+        for (long at = 0; at < bytes; at += block) {
+            block = combined.next(bytes - at);
             Memmove.copyMany(a, aOffset + at, xBytes, 0, block);
             Memmove.copyMany(b, bOffset + at, yBytes, 0, block);
             keepWinners((int) (block / PAIR_BYTES));
