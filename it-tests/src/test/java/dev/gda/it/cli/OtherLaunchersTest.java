@@ -176,6 +176,17 @@ class OtherLaunchersTest {
 
     @Test
     @FullMatrixOnly
+    void aJvmTakesThePrintedFlagsInSilence() {
+        int ranks = Math.max(2, Runtime.getRuntime().availableProcessors());
+        assertThat(Command.gda("flags", "-n", ranks).run().succeeded().lines())
+                .contains("-XX:CICompilerCount=2", "-XX:CompileCommand=quiet");
+        String script = "\"$0\" java $(\"$0\" flags -n $1) $2 ring";
+        Command rank = Command.of("sh", "-ec", script, Command.GDA, ranks, Scenario.class);
+        assertThat(rank.run().succeeded().lines()).containsExactly("0 of 1 got 0");
+    }
+
+    @Test
+    @FullMatrixOnly
     void theSecretIsInNoCommandLineLogOrSocket() throws IOException {
         Prerequisites.requireProgram("strace", "strace");
         Path trace = folder.resolve("trace");

@@ -159,6 +159,7 @@ class RunTest {
         "info, --json",
         "perf, put_lat",
         "classpath, native-access",
+        "flags, mpirun",
         "java, mpirun"
     })
     void everyCommandHasHelp(String command, String word) {

@@ -29,6 +29,7 @@ public final class Gda {
             PerfCommand.class,
             GpuCommand.class,
             ClasspathCommand.class,
+            FlagsCommand.class,
             IncludeCommand.class,
             JavaCommand.class);
 

@@ -71,10 +71,8 @@ final class RunCommand implements Callable<Integer> {
                 && !settings.get(Settings.PROVIDER).isEmpty()) {
             Providers.load().candidates(settings);
         }
-        CoreShare share = new CoreShare(size);
         Program program = program(settings)
-                .withDefaults(share.threadFlags(job.jvm.flags()))
-                .withDefaults(share.thresholdFlags())
+                .withDefaults(new CoreShare(size).flags(job.jvm.flags()))
                 .with(job.jvm.flags(), words.subList(1, words.size()));
         Terminal terminal = new Terminal();
         return new LocalJob(size, settings, keepGoing ? LocalJob.KEEP_GOING : limit, terminal.out(), terminal.err())

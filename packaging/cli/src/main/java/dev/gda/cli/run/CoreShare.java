@@ -13,6 +13,17 @@ import java.util.stream.Stream;
 public final class CoreShare {
     private static final int MOST_COMPILERS = 12;
 
+    /** Inlined, these would be compiled again in each algorithm and in each loop of a program, which doubles the JIT's work. */
+    static final List<String> COMPILED_ONCE = List.of(
+            "dev.gda.api.concurrent.Waiter::pause",
+            "dev.gda.api.os.Memmove::copyMany",
+            "dev.gda.shmem.collective.Collectives::*",
+            "dev.gda.shmem.collective.StepBuffer::*",
+            "dev.gda.shmem.core.WordWaits::until",
+            "dev.gda.shmem.reduce.ArrayReducer::combine",
+            "dev.gda.shmem.reduce.TieredReducer::combine",
+            "dev.gda.shmem.reduce.WordReducer::combine");
+
     private final int ranks;
     private final int cores;
 
@@ -31,7 +42,12 @@ public final class CoreShare {
                 .collect(Collectors.joining(" "));
     }
 
-    /** Returns the flags that size the JVM's own threads. */
+    public List<String> flags(List<String> userFlags) {
+        return Stream.concat(threadFlags(userFlags).stream(), compilerFlags().stream())
+                .toList();
+    }
+
+    /** Returns only the flags that size the JVM's own threads. */
     public List<String> threadFlags(List<String> userFlags) {
         List<String> flags = new ArrayList<>();
         if (ranks > 1) {
@@ -46,17 +62,20 @@ public final class CoreShare {
         return unlessInherited(flags);
     }
 
-    /**
-     * Returns the flags that put the optimising compiler off. With no core to spare, all ranks wait while one compiles, so a
-     * method must earn it. Much higher ones would hold back the program's own loops.
-     */
-    public List<String> thresholdFlags() {
-        return ranks == 1 || cores > 1
-                ? List.of()
-                : unlessInherited(List.of(
-                        "-XX:Tier4InvocationThreshold=15000",
-                        "-XX:Tier4MinInvocationThreshold=2500",
-                        "-XX:Tier4CompileThreshold=30000"));
+    /** With no core to spare, all ranks wait while one compiles. These flags have them compile less, and at the same time. */
+    List<String> compilerFlags() {
+        if (ranks == 1 || cores > 1) {
+            return List.of();
+        }
+        List<String> flags = new ArrayList<>(List.of(
+                // A method must earn its optimising. Much higher thresholds would hold back the program's own loops.
+                "-XX:Tier4InvocationThreshold=15000",
+                "-XX:Tier4CompileThreshold=30000",
+                // Thresholds otherwise rise with each JVM's own backlog, so that ranks would compile one after another.
+                "-XX:Tier4LoadFeedback=1000",
+                "-XX:CompileCommand=quiet"));
+        COMPILED_ONCE.forEach(methods -> flags.add("-XX:CompileCommand=dontinline," + methods));
+        return unlessInherited(flags);
     }
 
     private List<String> unlessInherited(List<String> flags) {

@@ -11,8 +11,7 @@ class CoreShareTest {
 
     @Test
     void aRankAloneKeepsTheJvmsDefaults() {
-        assertThat(new CoreShare(1, 1, Map.of()).threadFlags(List.of())).isEmpty();
-        assertThat(new CoreShare(1, 1, Map.of()).thresholdFlags()).isEmpty();
+        assertThat(new CoreShare(1, 1, Map.of()).flags(List.of())).isEmpty();
     }
 
     @Test
@@ -25,15 +24,27 @@ class CoreShareTest {
 
     @Test
     void optimisingIsPutOffOnlyWithNoCoreToSpare() {
-        assertThat(new CoreShare(8, 16, Map.of()).thresholdFlags()).isEmpty();
-        assertThat(new CoreShare(9, 16, Map.of()).thresholdFlags()).isNotEmpty();
+        assertThat(new CoreShare(8, 16, Map.of()).compilerFlags()).isEmpty();
+        assertThat(new CoreShare(9, 16, Map.of()).compilerFlags()).isNotEmpty();
     }
 
     @Test
     void flagsInTheEnvironmentStand() {
-        CoreShare share = new CoreShare(16, 16, Map.of("JAVA_TOOL_OPTIONS", "-XX:CICompilerCount=4 -XX:+UseG1GC"));
+        CoreShare share = new CoreShare(
+                16, 16, Map.of("JAVA_TOOL_OPTIONS", "-XX:CICompilerCount=4 -XX:+UseG1GC -XX:Tier4CompileThreshold=9"));
         assertThat(share.threadFlags(List.of())).containsExactly(PROFILE);
-        assertThat(share.thresholdFlags()).hasSize(3);
+        assertThat(share.compilerFlags()).isNotEmpty().noneMatch(flag -> flag.contains("Tier4CompileThreshold"));
+    }
+
+    /** The JVM says nothing of a name that matches no method. */
+    @Test
+    void theMethodsThatAreCompiledOnceExist() throws ClassNotFoundException {
+        for (String pattern : CoreShare.COMPILED_ONCE) {
+            String[] parts = pattern.split("::");
+            assertThat(Class.forName(parts[0]).getDeclaredMethods())
+                    .as(pattern)
+                    .anyMatch(method -> parts[1].equals("*") || parts[1].equals(method.getName()));
+        }
     }
 
     @Test
