@@ -1,8 +1,11 @@
 package dev.gda.spark;
 
 import java.io.Serializable;
+import java.util.Arrays;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.function.Supplier;
+import org.apache.spark.HashPartitioner;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -48,6 +51,19 @@ final class Jobs {
             hash = hash * part[1] + part[0];
         }
         return hash;
+    }
+
+    /** Moves rows of 4 KiB, as of images or embeddings, which do not compress. Fetching is a far larger part of this job. */
+    static long regroup(SparkSession spark, long rows) {
+        return numbers(spark, rows, PARTITIONS)
+                .mapToPair(key -> {
+                    byte[] value = new byte[4096];
+                    new SplittableRandom(key).nextBytes(value);
+                    return new Tuple2<>(key, value);
+                })
+                .partitionBy(new HashPartitioner(4 * PARTITIONS))
+                .map(row -> (long) Arrays.hashCode(row._2()))
+                .reduce(Long::sum);
     }
 
     /** Shuffles with and without a combiner on the map side. */

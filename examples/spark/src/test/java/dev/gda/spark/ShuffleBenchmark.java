@@ -11,14 +11,15 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.sql.SparkSession;
 
 /**
- * {@code ShuffleBenchmark FOLDER stock|shm|ucx ROWS ROUNDS} starts a fresh application, and prints for each round of a sort
- * and a join its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads
+ * {@code ShuffleBenchmark FOLDER stock|shm|ucx sort-join|regroup ROWS ROUNDS} starts a fresh application, and prints for each
+ * round its wall time, the time that tasks waited for fetches, and the CPU time of the executors' transport threads
  * and of their whole processes. The start has a line of its own.
  *
  * <p>A list such as {@code stock,shm,shm,stock} runs the applications in turn, so that a drift in the host's speed meets both alike.
@@ -33,8 +34,15 @@ final class ShuffleBenchmark {
         for (String name : arguments[1].split(",")) {
             String provider = name.equals("stock") ? "auto" : name;
             try (ChildJvm driver = LocalCluster.startDriver(
-                    Path.of(arguments[0], name), provider, "", Driver.class, name, arguments[2], arguments[3])) {
-                for (int line = 0; line <= Integer.parseInt(arguments[3]); line++) {
+                    Path.of(arguments[0], name),
+                    provider,
+                    "",
+                    Driver.class,
+                    name,
+                    arguments[2],
+                    arguments[3],
+                    arguments[4])) {
+                for (int line = 0; line <= Integer.parseInt(arguments[4]); line++) {
                     System.out.println(driver.expect("result"));
                 }
                 driver.awaitSuccess();
@@ -79,7 +87,12 @@ final class ShuffleBenchmark {
     static final class Driver {
         public static void main(String[] arguments) throws IOException, TimeoutException {
             String name = arguments[0];
-            long rows = Long.parseLong(arguments[1]);
+            long rows = Long.parseLong(arguments[2]);
+            ToLongFunction<SparkSession> job = switch (arguments[1]) {
+                case "sort-join" -> spark -> Jobs.sort(spark, rows, false) ^ Jobs.join(spark, rows, true, false);
+                case "regroup" -> spark -> Jobs.regroup(spark, rows);
+                default -> throw new IllegalArgumentException("The job is sort-join or regroup, not " + arguments[1]);
+            };
             long start = System.nanoTime();
             try (SparkSession spark = LocalCluster.open(!name.equals("stock"), Map.of());
                     var sampler = Executors.newSingleThreadScheduledExecutor()) {
@@ -100,9 +113,9 @@ final class ShuffleBenchmark {
                         fetched.add(task.taskMetrics().shuffleReadMetrics().remoteBytesRead());
                     }
                 });
-                for (int round = 1; round <= Integer.parseInt(arguments[2]); round++) {
+                for (int round = 1; round <= Integer.parseInt(arguments[3]); round++) {
                     start = System.nanoTime();
-                    long hash = Jobs.sort(spark, rows, false) ^ Jobs.join(spark, rows, true, false);
+                    long hash = job.applyAsLong(spark);
                     long wall = (System.nanoTime() - start) / 1_000_000;
                     spark.sparkContext().listenerBus().waitUntilEmpty();
                     long cpuBefore = cpu;
