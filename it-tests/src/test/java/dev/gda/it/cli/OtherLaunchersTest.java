@@ -180,9 +180,19 @@ class OtherLaunchersTest {
         int ranks = Math.max(2, Runtime.getRuntime().availableProcessors());
         assertThat(Command.gda("flags", "-n", ranks).run().succeeded().lines())
                 .contains("-XX:CICompilerCount=2", "-XX:CompileCommand=quiet");
-        String script = "\"$0\" java $(\"$0\" flags -n $1) $2 ring";
+        String script = "\"$0\" java $(\"$0\" flags -n $1 -J-XX:+UseG1GC) $2 ring";
         Command rank = Command.of("sh", "-ec", script, Command.GDA, ranks, Scenario.class);
         assertThat(rank.run().succeeded().lines()).containsExactly("0 of 1 got 0");
+    }
+
+    @Test
+    @FullMatrixOnly
+    void theJvmsMessagesStayOutOfWhatScriptsRead() {
+        for (Command command : List.of(Command.gda("classpath"), Command.gda("flags", "-n", 64))) {
+            String plain = command.run().succeeded().out();
+            command.env("JAVA_TOOL_OPTIONS", "-Xlog:class+init=info -XX:CompileCommand=exclude,A::b");
+            assertThat(command.run().succeeded().out()).isEqualTo(plain);
+        }
     }
 
     @Test
