@@ -35,7 +35,8 @@ compare_program() {
         progress "$1${arguments:+ $arguments}: launch $launch"
         quietly "$here/programs/timed" "$1" "${run[@]}" -n "$COMPARE_RANKS" "$java" $arguments >>"$rows.gda"
         for name in $peers; do peer "$name" "$c" $arguments >>"$rows.peer"; done
-        ((launch > 1)) || peers=$(winners <"$rows.peer" | cut -d' ' -f1)
+        # If all peers have failed, they get another try.
+        ((launch > 1)) || [[ ! -s $rows.peer ]] || peers=$(winners <"$rows.peer" | cut -d' ' -f1)
     done
     if (($(grep -h ^result "$rows".{gda,peer} | cut -f3 | sort -u | wc -l) != 1)); then
         echo "The results of $1 differ:" >&2

@@ -67,15 +67,16 @@ public final class CoreShare {
         if (ranks == 1 || cores > 1) {
             return List.of();
         }
-        List<String> flags = new ArrayList<>(List.of(
+        List<String> flags = new ArrayList<>(unlessInherited(List.of(
                 // A method must earn its optimising. Much higher thresholds would hold back the program's own loops.
                 "-XX:Tier4InvocationThreshold=15000",
                 "-XX:Tier4CompileThreshold=30000",
                 // Thresholds otherwise rise with each JVM's own backlog, so that ranks would compile one after another.
-                "-XX:Tier4LoadFeedback=1000",
-                "-XX:CompileCommand=quiet"));
+                "-XX:Tier4LoadFeedback=1000")));
+        // These add to the user's own.
+        flags.add("-XX:CompileCommand=quiet");
         COMPILED_ONCE.forEach(methods -> flags.add("-XX:CompileCommand=dontinline," + methods));
-        return unlessInherited(flags);
+        return flags;
     }
 
     private List<String> unlessInherited(List<String> flags) {

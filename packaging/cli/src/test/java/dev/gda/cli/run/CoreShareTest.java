@@ -36,6 +36,13 @@ class CoreShareTest {
         assertThat(share.compilerFlags()).isNotEmpty().noneMatch(flag -> flag.contains("Tier4CompileThreshold"));
     }
 
+    @Test
+    void compileCommandsAddUp() {
+        assertThat(new CoreShare(16, 16, Map.of("JAVA_TOOL_OPTIONS", "-XX:CompileCommand=exclude,A::b"))
+                        .compilerFlags())
+                .isEqualTo(new CoreShare(16, 16, Map.of()).compilerFlags());
+    }
+
     /** The JVM says nothing of a name that matches no method. */
     @Test
     void theMethodsThatAreCompiledOnceExist() throws ClassNotFoundException {
