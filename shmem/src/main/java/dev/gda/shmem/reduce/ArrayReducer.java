@@ -21,12 +21,12 @@ abstract class ArrayReducer implements Reducer {
 
     final MemorySegment xBytes;
     final MemorySegment yBytes;
-    private final Blocks blocks;
+    private final BlockSizes blocks;
 
     private ArrayReducer(MemorySegment xBytes, MemorySegment yBytes) {
         this.xBytes = xBytes;
         this.yBytes = yBytes;
-        this.blocks = new Blocks(SHORT_BLOCK_BYTES, (int) xBytes.byteSize());
+        this.blocks = new BlockSizes(SHORT_BLOCK_BYTES, (int) xBytes.byteSize());
     }
 
     static ArrayReducer of(DataType type, ReduceOp op) {

@@ -26,9 +26,9 @@ public final class Locations implements Reducer {
     private final long infinity;
     private final long nan;
     private final long negativeFlip;
-    private final Blocks packed = new Blocks(SHORT_BLOCK, BLOCK);
-    private final Blocks unpacked = new Blocks(SHORT_BLOCK, BLOCK);
-    private final Blocks combined = new Blocks(SHORT_BLOCK * (int) PAIR_BYTES, BLOCK * (int) PAIR_BYTES);
+    private final BlockSizes packed = new BlockSizes(SHORT_BLOCK, BLOCK);
+    private final BlockSizes unpacked = new BlockSizes(SHORT_BLOCK, BLOCK);
+    private final BlockSizes combined = new BlockSizes(SHORT_BLOCK * (int) PAIR_BYTES, BLOCK * (int) PAIR_BYTES);
     private final int[] ints = new int[BLOCK];
     private final long[] longs = new long[BLOCK];
     private final long[] places = new long[BLOCK];

@@ -4,14 +4,14 @@ package dev.gda.shmem.reduce;
  * Cuts the work of a loop into calls, of which the first are short. The JIT compiles a loop after 100 calls or 60,000 turns,
  * so this spares the interpreter most of those turns. Many more short calls would have it optimise for short ones.
  */
-final class Blocks {
+final class BlockSizes {
     private static final int SHORT_CALLS = 130;
 
     private final int shortest;
     private final int longest;
     private int shortCallsLeft = SHORT_CALLS;
 
-    Blocks(int shortest, int longest) {
+    BlockSizes(int shortest, int longest) {
         this.shortest = shortest;
         this.longest = longest;
     }
