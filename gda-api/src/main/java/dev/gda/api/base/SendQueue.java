@@ -393,7 +393,14 @@ public abstract class SendQueue extends PosterFlag implements QueuePair {
             tagOfLast = tag;
         }
         if ((options & Post.DEFER_DOORBELL) == 0) {
-            endBatch();
+            try {
+                endBatch();
+            } catch (RuntimeException e) {
+                // A close has taken the doorbell away. The post counts, so its tag reports that, and only once.
+                if ((options & TAGGED) == 0 || !hasEnded()) {
+                    throw e;
+                }
+            }
         }
     }
 
