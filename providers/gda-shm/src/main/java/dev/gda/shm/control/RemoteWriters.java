@@ -3,6 +3,7 @@ package dev.gda.shm.control;
 import dev.gda.api.GdaException;
 import dev.gda.api.concurrent.RunningClock;
 import dev.gda.api.concurrent.Waiter;
+import dev.gda.api.os.Threads;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -21,11 +22,13 @@ import java.util.concurrent.locks.LockSupport;
 public final class RemoteWriters {
     private static final long YIELD_NANOS = TimeUnit.MILLISECONDS.toNanos(2);
     private static final long SLEEP_NANOS = TimeUnit.MICROSECONDS.toNanos(100);
+    private static final long LEAVER_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
     private final Set<PeerSlot> peers = new HashSet<>();
     private final List<PeerSlot> leaving = new ArrayList<>();
     private final Membarrier barrier;
     private final Duration liveness;
+    private boolean watching;
 
     public RemoteWriters(Membarrier barrier, Duration liveness) {
         this.barrier = barrier;
@@ -40,6 +43,27 @@ public final class RemoteWriters {
     /** Call it after halting the queue pair and issuing the barrier. A peer caught in a write is kept until it is through. */
     public synchronized void remove(PeerSlot peer) {
         leaving.add(peer);
+        if (!releaseLeavers() && !watching) {
+            // No other queue pair may ever close, and the slot keeps a slab of the peer's alive.
+            var _ = Threads.startDaemon("gda-shm-leavers", this::watchLeavers);
+            watching = true;
+        }
+    }
+
+    private void watchLeavers() {
+        while (true) {
+            LockSupport.parkNanos(LEAVER_NANOS);
+            synchronized (this) {
+                if (releaseLeavers()) {
+                    watching = false;
+                    return;
+                }
+            }
+        }
+    }
+
+    /** Returns whether none is left. */
+    private synchronized boolean releaseLeavers() {
         leaving.removeIf(slot -> {
             boolean through = regionBeingWritten(slot) == QueuePairLayout.NOTHING;
             if (through) {
@@ -48,6 +72,7 @@ public final class RemoteWriters {
             }
             return through;
         });
+        return leaving.isEmpty();
     }
 
     /** Call it after suspending the registration. An interrupt does not end it, so that a tear-down still works then. */
