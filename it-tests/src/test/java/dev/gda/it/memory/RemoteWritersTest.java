@@ -11,12 +11,13 @@ import dev.gda.shm.control.Membarrier;
 import dev.gda.shm.control.PeerSlot;
 import dev.gda.shm.control.QueuePairLayout;
 import dev.gda.shm.control.RemoteWriters;
+import dev.gda.testing.Eventually;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
 class RemoteWritersTest {
     @Test
-    void aPeerCaughtInAWriteIsUnmappedOnceItIsThrough() throws InterruptedException {
+    void aPeerCaughtInAWriteIsUnmappedOnceItIsThrough() {
         long bytes = QueuePairLayout.bytes(1);
         try (DescriptorServer server = new DescriptorServer();
                 ControlArea area = new ControlArea(server);
@@ -33,9 +34,8 @@ class RemoteWritersTest {
             assertThat(seen.memory.scope().isAlive()).isTrue();
             owned.memory.set(JAVA_LONG, QueuePairLayout.WRITING, QueuePairLayout.NOTHING);
 
-            for (int i = 0; i < 3000 && seen.memory.scope().isAlive(); i++) {
-                Thread.sleep(10);
-            }
+            Eventually.await(
+                    "the peer's slot to be unmapped", () -> !seen.memory.scope().isAlive());
             assertThat(seen.memory.scope().isAlive()).isFalse();
             owned.free();
         }
