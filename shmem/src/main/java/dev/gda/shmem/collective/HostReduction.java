@@ -150,10 +150,13 @@ final class HostReduction {
         for (int distance = 1; distance < ring.size; distance++) {
             steps.notice(ring.rank(ring.me + distance));
         }
-        for (int distance = 0; distance < ring.size; distance++) {
-            int place = ring.wrap(ring.me - distance);
+        // The kernel gives out pages in the order in which they are first written. If every round took the parts in one
+        // order, each part of a new dest would get pages that share a few sets of the cache, for as long as it lives.
+        int first = ring.wrap(ring.me - (int) (done / stretch % ring.size));
+        for (int turn = 0; turn < ring.size; turn++) {
+            int place = ring.wrap(first - turn);
             Peer peer = steps.peer(ring.rank(place));
-            if (distance > 0) {
+            if (place != ring.me) {
                 steps.awaitNotice(peer.rank);
             }
             long bytes = length(place, done, stretch);
