@@ -62,9 +62,12 @@ public final class CoreShare {
         return unlessInherited(flags);
     }
 
-    /** With no core to spare, all ranks wait while one compiles. These flags have them compile less, and at the same time. */
+    /**
+     * Without a core for each of its two compilers, a rank stands still while they work, and all others wait for it. These flags
+     * have the ranks compile less, and at the same time.
+     */
     List<String> compilerFlags() {
-        if (ranks == 1 || cores > 1) {
+        if (ranks == 1 || cores > 2) {
             return List.of();
         }
         List<String> flags = new ArrayList<>(unlessInherited(List.of(

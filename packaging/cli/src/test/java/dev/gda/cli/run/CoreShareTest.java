@@ -23,9 +23,9 @@ class CoreShareTest {
     }
 
     @Test
-    void optimisingIsPutOffOnlyWithNoCoreToSpare() {
-        assertThat(new CoreShare(8, 16, Map.of()).compilerFlags()).isEmpty();
-        assertThat(new CoreShare(9, 16, Map.of()).compilerFlags()).isNotEmpty();
+    void optimisingIsPutOffOnlyWhereTheCompilersLackCores() {
+        assertThat(new CoreShare(5, 16, Map.of()).compilerFlags()).isEmpty();
+        assertThat(new CoreShare(6, 16, Map.of()).compilerFlags()).isNotEmpty();
     }
 
     @Test
