@@ -49,6 +49,12 @@ class CollectiveTest {
         onRandomTeams(setup, 5, 20, 50_000);
     }
 
+    /** They swap in pairs, and their slots share doorbells. */
+    @Setup.Everywhere
+    void matchSerialReferencesAmongEight(Setup setup) {
+        setup.launch(8, shmem -> new RandomCollectives(shmem, SEED, 200_000).runLargest(shmem.world(), SEED));
+    }
+
     @Setup.Everywhere
     @FullMatrixOnly
     void matchSerialReferencesWhenLong(Setup setup) {
@@ -97,7 +103,7 @@ class CollectiveTest {
 
     /** Members that map each other have algorithms of their own. Odd PEs bring arrays, and the last works in place. */
     @ParameterizedTest
-    @ValueSource(ints = {3, 4, 6, 9})
+    @ValueSource(ints = {3, 4, 6, 8, 9})
     void theBitsOfASumDoNotDependOnWhetherMembersMapEachOther(int pes) {
         Set<List<Integer>> results = ConcurrentHashMap.newKeySet();
         for (Setup setup : List.of(Setup.SHM, Setup.SHM.proxied())) {

@@ -1,6 +1,7 @@
 package dev.gda.it.shmem;
 
 import static dev.gda.it.shmem.Data.zeros;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gda.job.JobCounters.ToPeer;
@@ -8,6 +9,7 @@ import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Shmem;
 import dev.gda.shmem.Team;
+import java.lang.foreign.MemorySegment;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -55,6 +57,42 @@ class TrafficTest {
                     .map(queuePair -> Math.floorMod(queuePair.peer() - shmem.myPe(), 8))
                     .contains(1, 2, 4)
                     .doesNotContain(3, 5);
+        });
+    }
+
+    @Test
+    void aPowerOfTwoOfPesSwapInPairs() {
+        Setup.MLX5.launch(8, shmem -> {
+            shmem.world().sync();
+            shmem.world().allGather(zeros(8000), zeros(1000));
+            shmem.world().allReduce(zeros(80_000), zeros(80_000), DataType.LONG, ReduceOp.SUM);
+            assertThat(queuePairs(shmem))
+                    .map(queuePair -> queuePair.peer() ^ shmem.myPe())
+                    .containsExactlyInAnyOrder(1, 2, 4);
+        });
+    }
+
+    /** Among 10 PEs a slot holds 16 KiB. The last 8 bytes of a part travel in a header, which has its own doorbell. */
+    @Test
+    void theSlotsOfALargeTeamShareADoorbell() {
+        int pes = 10;
+        int rounds = 21; // two undo each other
+        int words = (64 << 10) / Long.BYTES + 1;
+        Setup.MLX5.launch(pes, shmem -> {
+            MemorySegment data = shmem.malloc(8L * words * pes);
+            for (int i = 0; i < words * pes; i++) {
+                data.setAtIndex(JAVA_LONG, i, (long) shmem.myPe() * words * pes + i);
+            }
+            for (int round = 0; round < rounds; round++) {
+                shmem.world().allToAll(data, data);
+            }
+            for (int i = 0; i < words * pes; i++) {
+                assertThat(data.getAtIndex(JAVA_LONG, i))
+                        .isEqualTo((long) (i / words) * words * pes + shmem.myPe() * words + i % words);
+            }
+            // A round has five pieces. Credit, barriers and slow waits ring too.
+            assertThat(queuePairs(shmem))
+                    .anyMatch(queuePair -> queuePair.counters().doorbells() < 4L * rounds);
         });
     }
 

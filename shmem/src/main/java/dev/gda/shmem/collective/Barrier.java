@@ -30,10 +30,10 @@ final class Barrier {
         for (int distance = 1; distance < ring.size; distance *= radix) {
             int reach = Math.min(radix * distance, ring.size);
             for (int hop = distance; hop < reach; hop += distance) {
-                steps.notice(ring.rank(ring.me + hop));
+                steps.notice(ring.rank(ring.ahead(hop)));
             }
             for (int hop = distance; hop < reach; hop += distance) {
-                steps.awaitNotice(ring.rank(ring.me - hop));
+                steps.awaitNotice(ring.rank(ring.behind(hop)));
             }
         }
     }

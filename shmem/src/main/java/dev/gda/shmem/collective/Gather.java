@@ -80,13 +80,13 @@ final class Gather {
     void gather(RankRing ring, RankRing owners, int @Nullable [] firstOwners, MemorySegment data, long[] starts) {
         for (int distance = 1; distance < ring.size; distance *= 2) {
             int count = Math.min(distance, ring.size - distance);
-            outgoing.select(ring, ring.me, count, owners, firstOwners);
-            incoming.select(ring, ring.me + distance, count, owners, firstOwners);
+            outgoing.select(ring, ring.firstHeld(ring.me, distance), count, owners, firstOwners);
+            incoming.select(ring, ring.firstHeld(ring.ahead(distance), distance), count, owners, firstOwners);
             while (outgoing.hasNext() || incoming.hasNext()) {
                 outgoing.next(owners, starts);
                 incoming.next(owners, starts);
-                sendRecv.send(ring.rank(ring.me - distance), data, outgoing.offset, outgoing.bytes)
-                        .receive(ring.rank(ring.me + distance), data, incoming.offset, incoming.bytes)
+                sendRecv.send(ring.rank(ring.behind(distance)), data, outgoing.offset, outgoing.bytes)
+                        .receive(ring.rank(ring.ahead(distance)), data, incoming.offset, incoming.bytes)
                         .run();
             }
         }

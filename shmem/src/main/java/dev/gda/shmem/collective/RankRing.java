@@ -11,9 +11,13 @@ final class RankRing {
 
     private final int[] ranks;
 
+    /** With a power of two, members swap in pairs. Credit and the network's acknowledgements then ride on the data. */
+    private final boolean paired;
+
     RankRing(int[] ranks, int ownRank) {
         this.ranks = ranks;
         this.size = ranks.length;
+        this.paired = Integer.bitCount(size) == 1;
         this.me = IntStream.range(0, size)
                 .filter(place -> ranks[place] == ownRank)
                 .findFirst()
@@ -23,6 +27,20 @@ final class RankRing {
     /** Returns the team rank at a place, which may be up to one turn out in either direction. */
     int rank(int place) {
         return ranks[wrap(place)];
+    }
+
+    /** Returns the place of the member for which this one is {@link #behind}, in a step of a logarithmic algorithm. */
+    int ahead(int distance) {
+        return paired ? me ^ distance : wrap(me + distance);
+    }
+
+    int behind(int distance) {
+        return paired ? me ^ distance : wrap(me - distance);
+    }
+
+    /** Returns the first of the consecutive parts that the member at a place holds, in a gather's step of that distance. */
+    int firstHeld(int place, int distance) {
+        return paired ? place & -distance : place;
     }
 
     int wrap(int place) {

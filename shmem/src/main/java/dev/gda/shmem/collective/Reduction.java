@@ -176,7 +176,10 @@ final class Reduction {
         }
     }
 
-    /** {@link Gather#gather} run backwards: logarithmic steps, and each member sends each foreign part once. */
+    /**
+     * {@link Gather#gather} run backwards: logarithmic steps, and each member sends each foreign part once. In pairs or
+     * round the ring, a step joins the same members' values, so the bits are the same.
+     */
     private void reduceScatter(RankRing ring, MemorySegment dest, MemorySegment source, Reducer reducer) {
         int first = Integer.highestOneBit(ring.size - 1);
         // The first step neither sends nor receives these parts, and later steps look for them in dest.
@@ -188,13 +191,13 @@ final class Reduction {
         MemorySegment partial = source;
         for (int distance = first; distance > 0; distance /= 2) {
             int count = Math.min(distance, ring.size - distance);
-            outgoing.select(ring, ring.me + distance, count, ring, null);
-            incoming.select(ring, ring.me, count, ring, null);
+            outgoing.select(ring, ring.firstHeld(ring.ahead(distance), distance), count, ring, null);
+            incoming.select(ring, ring.firstHeld(ring.me, distance), count, ring, null);
             while (outgoing.hasNext() || incoming.hasNext()) {
                 outgoing.next(ring, starts);
                 incoming.next(ring, starts);
-                sendRecv.send(ring.rank(ring.me + distance), partial, outgoing.offset, outgoing.bytes)
-                        .receive(ring.rank(ring.me - distance), dest, incoming.offset, incoming.bytes)
+                sendRecv.send(ring.rank(ring.ahead(distance)), partial, outgoing.offset, outgoing.bytes)
+                        .receive(ring.rank(ring.behind(distance)), dest, incoming.offset, incoming.bytes)
                         .combining(reducer, partial)
                         .run();
             }

@@ -185,16 +185,31 @@ final class SendRecv {
             Memmove.copyMany(source, offset, own, OUTBOX, piece);
             return lend(peer, IN_OUTBOX, OUTBOX, piece);
         }
-        long most = peer.scratch != null ? layout.slotBytes : Math.min(layout.slotBytes, NETWORK_PIECE);
-        long piece = left <= layout.slotBytes ? left : most;
-        long slot = layout.payload(me, peer.rank, peer.sent + 1);
-        if (peer.scratch != null) {
-            Memmove.copyMany(source, offset, peer.scratch, slot, piece);
-        } else {
-            remote.put(scratch, RemoteOps.NO_BLOCK, slot, source, offset, piece, peer.worldPe, RemoteOps.MORE_FOLLOWS);
+        if (peer.scratch == null) {
+            return putPieces(peer, offset, left);
         }
-        steps.post(peer, (int) piece, 0);
+        long piece = Math.min(left, layout.slotBytes);
+        Memmove.copyMany(source, offset, peer.scratch, layout.payload(me, peer.rank, peer.sent + 1), piece);
+        steps.post(peer, (int) piece, 0, 0);
         return piece;
+    }
+
+    /** The small slots of a large team share a doorbell, and so a packet, as far as there is credit for them. */
+    private long putPieces(Peer peer, long offset, long bytes) {
+        long batch = layout.slotBytes < NETWORK_PIECE ? layout.slotBytes * ScratchLayout.SLOTS / 2 : 0;
+        long done = 0;
+        boolean more;
+        do {
+            long piece = bytes - done <= layout.slotBytes ? bytes - done : Math.min(layout.slotBytes, NETWORK_PIECE);
+            long slot = layout.payload(me, peer.rank, peer.sent + 1);
+            long at = offset + done;
+            remote.put(scratch, RemoteOps.NO_BLOCK, slot, source, at, piece, peer.worldPe, RemoteOps.MORE_FOLLOWS);
+            done += piece;
+            // A rest that fits a header must travel in one.
+            more = done < batch && bytes - done > BODY_BYTES && steps.hasConsumed(peer, StepBuffer.creditFor(peer) + 1);
+            steps.post(peer, (int) piece, 0, more ? RemoteOps.MORE_FOLLOWS : 0);
+        } while (more);
+        return done;
     }
 
     private static long pullThreshold(Peer peer) {

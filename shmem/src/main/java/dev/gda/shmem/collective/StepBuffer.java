@@ -159,7 +159,7 @@ final class StepBuffer {
     void notice(int rank) {
         Peer peer = peer(rank);
         awaitCredit(peer);
-        post(peer, 0, 0);
+        post(peer, 0, 0, 0);
     }
 
     void awaitNotice(int rank) {
@@ -237,14 +237,14 @@ final class StepBuffer {
         } else {
             Memmove.copyMany(data, offset, peer.scratch != null ? peer.scratch : outgoing, body, bytes);
         }
-        post(peer, bytes, bytes);
+        post(peer, bytes, bytes, 0);
     }
 
     /** Sends a header, for which there is credit, that says where the peer can read the data. */
     void postRange(Peer peer, int form, long offset, long bytes) {
         int body = draft(peer) + BODY;
         peer.words.putLong(body, offset).putLong(body + Long.BYTES, bytes);
-        post(peer, form, 2 * Long.BYTES);
+        post(peer, form, 2 * Long.BYTES, 0);
     }
 
     int form(int header) {
@@ -259,8 +259,8 @@ final class StepBuffer {
         return own.getLong(header + BODY + Long.BYTES);
     }
 
-    /** Sends the drafted header, for which there is credit. */
-    void post(Peer peer, int form, int bodyBytes) {
+    /** Sends the drafted header, for which there is credit. {@code mode} is 0 or {@link RemoteOps#MORE_FOLLOWS}. */
+    void post(Peer peer, int form, int bodyBytes, int mode) {
         int at = draft(peer);
         peer.words
                 .putLong(at + CALL, call)
@@ -275,7 +275,7 @@ final class StepBuffer {
         } else {
             int header = ScratchLayout.header(me, number);
             remote.putHeader(
-                    scratch.on(peer.worldPe, header), header, number, outgoing, BODY + bodyBytes, peer.worldPe);
+                    scratch.on(peer.worldPe, header), header, number, outgoing, BODY + bodyBytes, peer.worldPe, mode);
         }
     }
 

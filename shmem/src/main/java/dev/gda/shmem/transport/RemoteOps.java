@@ -82,7 +82,7 @@ public final class RemoteOps implements AutoCloseable {
      * Writes a header of the library's own, which lies in one registration: all but its first word, and then that word.
      * Those are two puts, since the bytes of one land in any order.
      */
-    public void putHeader(PeerMemory target, long at, long first, MemorySegment header, int bytes, int pe) {
+    public void putHeader(PeerMemory target, long at, long first, MemorySegment header, int bytes, int pe, int mode) {
         PosterFlag held = endpoints.enter();
         try {
             Endpoint endpoint = endpoints.to(pe);
@@ -91,8 +91,10 @@ public final class RemoteOps implements AutoCloseable {
                 piece = Math.min(bytes - done, endpoint.data().capabilities().inlineLimit());
                 endpoint.putInline(header, done, remote + done, target.key(), piece, Post.DEFER_DOORBELL);
             }
-            endpoint.putValue(first, Long.BYTES, remote, target.key(), Post.DEFAULT);
-            endpoint.reclaimSource();
+            endpoint.putValue(first, Long.BYTES, remote, target.key(), options(mode, false));
+            if ((mode & MORE_FOLLOWS) == 0) {
+                endpoint.reclaimSource();
+            }
         } finally {
             endpoints.leave(held);
         }
