@@ -16,14 +16,6 @@
   <dependencies>
     <dependency>
       <groupId>dev.gda</groupId>
-      <artifactId>gda-mux</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
-      <artifactId>gda-proxy</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>dev.gda</groupId>
       <artifactId>gda-gpu</artifactId>
     </dependency>
     <dependency>

@@ -6,8 +6,6 @@ module dev.gda.perf {
     requires dev.gda.ep;
     requires dev.gda.gin;
     requires dev.gda.gpu;
-    requires dev.gda.mux;
-    requires dev.gda.proxy;
     requires dev.gda.server;
     requires dev.gda.shmem;
     requires dev.gda.sim;

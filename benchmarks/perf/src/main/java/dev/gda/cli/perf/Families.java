@@ -18,7 +18,6 @@ public final class Families {
         all.add(new TypedRows());
         all.add(new GpuRows());
         all.add(new Signals());
-        all.add(new ProxyRate());
         all.add(new Experts());
         all.add(new GpuExperts());
         all.add(new Servers());
