@@ -90,9 +90,9 @@ class TrafficTest {
                 assertThat(data.getAtIndex(JAVA_LONG, i))
                         .isEqualTo((long) (i / words) * words * pes + shmem.myPe() * words + i % words);
             }
-            // A round has five pieces. Credit, barriers and slow waits ring too.
+            // A round has five pieces. Credit, barriers, full staging memory and slow waits ring too.
             assertThat(queuePairs(shmem))
-                    .anyMatch(queuePair -> queuePair.counters().doorbells() < 4L * rounds);
+                    .anyMatch(queuePair -> queuePair.counters().doorbells() < 5L * rounds);
         });
     }
 
