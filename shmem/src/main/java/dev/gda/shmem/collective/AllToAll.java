@@ -4,7 +4,10 @@ import dev.gda.api.os.Memmove;
 import dev.gda.shmem.memory.Segments;
 import java.lang.foreign.MemorySegment;
 
-/** The all-to-all algorithms. */
+/**
+ * The all-to-all algorithms. Each pair swaps its long parts in one step, so a member may work in place whether or not the
+ * others do.
+ */
 final class AllToAll {
     /** The largest element of a strided all-to-all, and the size of each packing buffer. */
     static final int PACK_BYTES = Workspace.LEAST_BYTES / 3;
@@ -41,7 +44,7 @@ final class AllToAll {
             return;
         }
         for (int step = 0; step < all.size; step++) {
-            int partner = partnerIn(step);
+            int partner = all.partnerIn(step);
             if (partner != all.me) {
                 sendRecv.send(partner, source, partner * part, part)
                         .receive(partner, dest, partner * part, part)
@@ -62,7 +65,7 @@ final class AllToAll {
             }
         }
         for (int step = 0; step < all.size; step++) {
-            int partner = partnerIn(step);
+            int partner = all.partnerIn(step);
             if (partner != all.me) {
                 sendRecv.send(partner, source, sourceStarts[partner], lent[partner] ? 0 : size(sourceStarts, partner))
                         .receive(partner, dest, destStarts[partner], size(destStarts, partner))
@@ -88,7 +91,7 @@ final class AllToAll {
         }
         long perPack = PACK_BYTES / element;
         for (int step = 0; step < all.size; step++) {
-            int partner = partnerIn(step);
+            int partner = all.partnerIn(step);
             for (long done = 0; done < count; done += perPack) {
                 long elements = Math.min(perPack, count - done);
                 long first = partner * count + done;
@@ -127,12 +130,6 @@ final class AllToAll {
         for (int way = 0; way < all.size; way++) {
             Memmove.copyMany(buffers, ROTATED + way * part, dest, all.wrap(all.me - way) * part, part);
         }
-    }
-
-    /** Each pair swaps its parts in one step, so a member may work in place whether or not the others do. */
-    private int partnerIn(int step) {
-        // With a power of two, nobody sits a step out.
-        return Integer.bitCount(all.size) == 1 ? step ^ all.me : all.wrap(step - all.me);
     }
 
     private boolean isShort(long part) {

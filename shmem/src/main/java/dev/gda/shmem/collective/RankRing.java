@@ -43,6 +43,11 @@ final class RankRing {
         return paired ? place & -distance : place;
     }
 
+    /** Returns this member's partner in one of the steps in which all pairs meet. With a power of two, nobody sits a step out. */
+    int partnerIn(int step) {
+        return paired ? me ^ step : wrap(step - me);
+    }
+
     int wrap(int place) {
         return place < 0 ? place + size : place >= size ? place - size : place;
     }
