@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gda.shmem.DataType;
 import dev.gda.shmem.ReduceOp;
 import dev.gda.shmem.Team;
+import dev.gda.testing.Eventually;
 import dev.gda.testing.FullMatrixOnly;
 import dev.gda.testing.Matrix;
 import java.lang.foreign.MemorySegment;
@@ -17,6 +18,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -53,6 +55,29 @@ class CollectiveTest {
     @Setup.Everywhere
     void matchSerialReferencesAmongEight(Setup setup) {
         setup.launch(8, shmem -> new RandomCollectives(shmem, SEED, 200_000).runLargest(shmem.world(), SEED));
+    }
+
+    /** Among 10 PEs a slot holds 16 KiB, and a header 32 bytes. In turn, these parts also run over the end of the ring. */
+    @Setup.OnEachPath
+    void partsThatEndNearTheEndOfASlotArriveWhole(Setup setup) {
+        long[] parts = LongStream.of(2, 3, 4, 5)
+                .flatMap(slots -> LongStream.of(-1, 0, 32, 33).map(over -> (slots << 14) + over))
+                .toArray();
+        setup.launch(10, shmem -> new RandomCollectives(shmem, SEED, 1 << 20).runAllToAlls(shmem.world(), SEED, parts));
+    }
+
+    /** PE 0 meets PE 1 first, and PE 2 after that. */
+    @Setup.OnEachPath
+    void aLateMemberDoesNotHoldUpTheOthersPartsOfAnAllToAll(Setup setup) {
+        int part = 20_000;
+        byte[][] dests = new byte[4][4 * part];
+        setup.launch(4, shmem -> {
+            if (shmem.myPe() == 1) {
+                Eventually.await("the part of PE 0 on PE 2", () -> dests[2][0] == 1);
+            }
+            MemorySegment source = Data.zeros(4 * part).fill((byte) (1 + shmem.myPe()));
+            shmem.world().allToAll(MemorySegment.ofArray(dests[shmem.myPe()]), source);
+        });
     }
 
     @Setup.Everywhere
@@ -103,14 +128,14 @@ class CollectiveTest {
 
     /** Members that map each other have algorithms of their own. Odd PEs bring arrays, and the last works in place. */
     @ParameterizedTest
-    @ValueSource(ints = {3, 4, 6, 8, 9})
+    @ValueSource(ints = {3, 4, 6, 8, 9, 16})
     void theBitsOfASumDoNotDependOnWhetherMembersMapEachOther(int pes) {
         Set<List<Integer>> results = ConcurrentHashMap.newKeySet();
         for (Setup setup : List.of(Setup.SHM, Setup.SHM.proxied())) {
             setup.launch(pes, shmem -> {
                 SplittableRandom random = new SplittableRandom(shmem.myPe());
                 List<Integer> hashes = new ArrayList<>();
-                for (int count : new int[] {5, 4099, 70_001}) {
+                for (int count : new int[] {5, 4099, 16_384, 70_001}) {
                     float[] numbers = new float[count];
                     for (int i = 0; i < count; i++) {
                         numbers[i] = (float) random.nextDouble(-1, 1) * (1 << random.nextInt(12));

@@ -90,6 +90,12 @@ public final class RandomCollectives {
         withLocation(largest / 64);
     }
 
+    void runAllToAlls(Team members, long seed, long[] parts) {
+        team = members;
+        agreed = new SplittableRandom(seed);
+        LongStream.of(parts).forEach(this::allToAll);
+    }
+
     /** Runs every operation on every type. */
     void runAllTypes(Team members, long seed) {
         team = members;

@@ -11,6 +11,7 @@ import dev.gda.shmem.Shmem;
 import dev.gda.shmem.Team;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.concurrent.atomic.LongAccumulator;
 import org.junit.jupiter.api.Test;
 
 /** What collectives send over the network, by the queue pairs' counters. */
@@ -94,6 +95,38 @@ class TrafficTest {
             assertThat(queuePairs(shmem))
                     .anyMatch(queuePair -> queuePair.counters().doorbells() < 5L * rounds);
         });
+    }
+
+    @Test
+    void theCreditForAnAllToAllRidesOnTheNextOne() {
+        int pes = 10;
+        int rounds = 20;
+        Setup.MLX5.launch(pes, shmem -> {
+            MemorySegment dest = zeros(pes * (50L << 10));
+            MemorySegment source = zeros(dest.byteSize());
+            for (int round = 0; round < rounds; round++) {
+                shmem.world().allToAll(dest, source);
+            }
+            assertThat(queuePairs(shmem))
+                    .anyMatch(queuePair -> queuePair.counters().doorbells() < 2L * rounds);
+        });
+    }
+
+    /** Among 8 PEs, two neighbours end up with the same 16 KiB of 64. */
+    @Test
+    void anAllReduceSwapsSmallPartsWhole() {
+        int rounds = 40;
+        LongAccumulator fewest = new LongAccumulator(Math::min, Long.MAX_VALUE);
+        Setup.MLX5.launch(8, shmem -> {
+            MemorySegment data = zeros(64 << 10);
+            for (int round = 0; round < rounds; round++) {
+                shmem.world().allReduce(data, data, DataType.LONG, ReduceOp.SUM);
+            }
+            queuePairs(shmem).stream()
+                    .filter(queuePair -> queuePair.peer() == (shmem.myPe() ^ 1))
+                    .forEach(queuePair -> fewest.accumulate(queuePair.counters().doorbells()));
+        });
+        assertThat(fewest.get()).isBetween((long) rounds, 2L * rounds - 1);
     }
 
     private static List<ToPeer> queuePairs(Shmem shmem) {

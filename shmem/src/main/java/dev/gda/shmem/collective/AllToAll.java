@@ -55,19 +55,25 @@ final class AllToAll {
 
     /**
      * Part {@code r} of each buffer lies from {@code starts[r]} to {@code starts[r + 1]}, and the buffers are apart. What
-     * members can read for themselves is offered to all of them first, so that none waits for another's pace.
+     * can leave without its receiver's help goes to all of them first, so that none waits for another's pace.
      */
     void allToAll(MemorySegment dest, long[] destStarts, MemorySegment source, long[] sourceStarts) {
-        for (int rank = 0; rank < all.size; rank++) {
-            lent[rank] = rank != all.me && sendRecv.canLend(rank, source, size(sourceStarts, rank));
-            if (lent[rank]) {
-                sendRecv.lendAhead(rank, source, sourceStarts[rank], size(sourceStarts, rank));
+        for (int step = 0; step < all.size; step++) {
+            int partner = all.partnerIn(step);
+            long bytes = size(sourceStarts, partner);
+            lent[partner] = partner != all.me && sendRecv.canLend(partner, source, bytes);
+            if (lent[partner]) {
+                sendRecv.lendAhead(partner, source, sourceStarts[partner], bytes);
+            } else if (partner != all.me && sendRecv.fitsSlots(bytes)) {
+                sendRecv.send(partner, source, sourceStarts[partner], bytes).run();
             }
         }
         for (int step = 0; step < all.size; step++) {
             int partner = all.partnerIn(step);
             if (partner != all.me) {
-                sendRecv.send(partner, source, sourceStarts[partner], lent[partner] ? 0 : size(sourceStarts, partner))
+                long bytes = size(sourceStarts, partner);
+                boolean gone = lent[partner] || sendRecv.fitsSlots(bytes);
+                sendRecv.send(partner, source, sourceStarts[partner], gone ? 0 : bytes)
                         .receive(partner, dest, destStarts[partner], size(destStarts, partner))
                         .run();
             }

@@ -42,7 +42,7 @@ final class Gather {
         if (hosts.twoLevels) {
             gatherInTwoLevels(hosts.neighbours, hosts.byHost, dest, starts);
         } else {
-            gather(hosts.all, hosts.all, null, dest, starts);
+            gather(hosts.all, hosts.all, null, dest, starts, 1);
         }
     }
 
@@ -75,10 +75,12 @@ final class Gather {
 
     /**
      * Each step doubles the parts held, so it takes logarithmic steps and moves each part to each member once. The parts
-     * are those of {@code owners}: one per member of the ring, or as many as {@code firstOwners} says.
+     * are those of {@code owners}: one per member of the ring, or as many as {@code firstOwners} says. Each member starts with those of
+     * {@code held} members, a power of two.
      */
-    void gather(RankRing ring, RankRing owners, int @Nullable [] firstOwners, MemorySegment data, long[] starts) {
-        for (int distance = 1; distance < ring.size; distance *= 2) {
+    void gather(
+            RankRing ring, RankRing owners, int @Nullable [] firstOwners, MemorySegment data, long[] starts, int held) {
+        for (int distance = held; distance < ring.size; distance *= 2) {
             int count = Math.min(distance, ring.size - distance);
             outgoing.select(ring, ring.firstHeld(ring.me, distance), count, owners, firstOwners);
             incoming.select(ring, ring.firstHeld(ring.ahead(distance), distance), count, owners, firstOwners);
@@ -94,9 +96,9 @@ final class Gather {
 
     /** The rings index {@code starts}: with this host's parts, and with all parts host by host. */
     private void gatherInTwoLevels(RankRing ownParts, RankRing allParts, MemorySegment data, long[] starts) {
-        gather(hosts.neighbours, ownParts, null, data, starts);
+        gather(hosts.neighbours, ownParts, null, data, starts, 1);
         if (hosts.leaders.me >= 0) {
-            gather(hosts.leaders, allParts, hosts.hostStarts, data, starts);
+            gather(hosts.leaders, allParts, hosts.hostStarts, data, starts, 1);
         }
         broadcast.run(hosts.neighbours, data, starts[hosts.all.size], 0);
     }

@@ -16,12 +16,12 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
 /**
- * The large allreduce of members that all map each other. Each reduces its part straight from all sources, and then
- * each copies all parts. Partial results stay in one core's cache, and there are two waits in place of one for each level of
+ * The large allreduce of members that all map each other. In a round, each reduces a piece straight from all sources, and then
+ * each copies all pieces. Partial results stay in one core's cache, and there are two waits in place of one for each level of
  * a tree. It combines in the order of {@link Reduction}'s reduce-scatter, so the bits do not depend on the provider.
  */
 final class HostReduction {
-    /** With more, a round would hold too little of each part. */
+    /** With more, a round would hold too little for each. */
     static final int MOST_MEMBERS = 128;
 
     private static final long LINE = 64;
@@ -40,20 +40,28 @@ final class HostReduction {
     private final Heap heap;
     private final MemorySegment own;
     private final RankRing ring;
-    private final long[] starts;
 
-    /** Where the round's piece of this member's part lies in each source, by distance behind this member. */
+    /** Where this member's piece of the round lies in each member's source. */
+    private final Operand[] sources;
+
+    /** What is left to combine, by distance behind the part's owner. */
     private final Operand[] operands;
+
+    // The round's range of the buffer, and how much of it each member reduces.
+    private long roundStart;
+    private long roundEnd;
+    private long share;
 
     HostReduction(StepBuffer steps, Heap heap, MemorySegment own, RankRing ring) {
         this.steps = steps;
         this.heap = heap;
         this.own = own;
         this.ring = ring;
-        this.starts = new long[ring.size + 1];
+        this.sources = new Operand[ring.size];
         this.operands = new Operand[ring.size];
-        for (int distance = 0; distance < ring.size; distance++) {
-            operands[distance] = new Operand();
+        for (int i = 0; i < ring.size; i++) {
+            sources[i] = new Operand();
+            operands[i] = new Operand();
         }
     }
 
@@ -62,21 +70,36 @@ final class HostReduction {
         return place == members ? bytes : bytes / LINE * place / members * LINE;
     }
 
+    /**
+     * The rounds go through the buffer in order. The kernel gives out pages as they are first written, so a stretch of each
+     * part in turn would leave a new {@code dest} crowded into a few sets of the cache, for as long as it lives.
+     */
     void allReduce(MemorySegment dest, MemorySegment source, Reducer reducer) {
-        long longest = 0;
-        for (int place = 1; place <= ring.size; place++) {
-            starts[place] = partStart(dest.byteSize(), place, ring.size);
-            longest = Math.max(longest, starts[place] - starts[place - 1]);
+        long bytes = dest.byteSize();
+        long most = Math.min(RESULT_BYTES, BOX_BYTES / ring.size & -LINE);
+        int owner = 0;
+        for (roundStart = 0; roundStart < bytes; roundStart = roundEnd) {
+            roundEnd = Math.min(bytes, roundStart + most * ring.size);
+            share = Math.ceilDiv(roundEnd - roundStart, LINE * ring.size) * LINE;
+            offer(source);
+            findSources(source);
+            long end = start(ring.me + 1);
+            for (long at = start(ring.me); at < end; ) {
+                long stretch = Math.min(end, partStart(bytes, owner + 1, ring.size)) - at;
+                if (stretch > 0) {
+                    reduce(reducer, owner, at - start(ring.me), stretch);
+                    at += stretch;
+                } else {
+                    owner++;
+                }
+            }
+            collect(dest);
         }
-        // Each round takes the same stretch of every part.
-        long stretch = Math.min(RESULT_BYTES, BOX_BYTES / ring.size & -LINE);
-        for (long done = 0; done < longest; done += stretch) {
-            offer(source, done, stretch);
-            findOperands(source, done);
-            reduce(reducer, length(ring.me, done, stretch), stretch);
-            collect(dest, done, stretch);
+        // The caller's buffer must not outlive its call.
+        sources[ring.me].set(MemorySegment.NULL, 0);
+        for (Operand operand : operands) {
+            operand.set(MemorySegment.NULL, 0);
         }
-        operands[0].set(MemorySegment.NULL, 0);
     }
 
     /** Two steps of recursive doubling in the time of one, for data that fits a header. */
@@ -95,48 +118,51 @@ final class HostReduction {
         int second = steps.awaitAndOpen(farther) + ScratchLayout.BODY;
         reducer.combine(own, INBOX, own, first, own, second, bytes);
         reducer.combine(result, 0, result, 0, own, INBOX, bytes);
-        steps.consume(near, false);
-        steps.consume(far, false);
-        steps.consume(farther, false);
+        steps.consume(near);
+        steps.consume(far);
+        steps.consume(farther);
     }
 
-    private void offer(MemorySegment source, long done, long stretch) {
+    private void offer(MemorySegment source) {
         long inHeap = heap.offsetOf(source);
         for (int distance = 1; distance < ring.size; distance++) {
             int place = ring.wrap(ring.me + distance);
             Peer peer = steps.peer(ring.rank(place));
-            long bytes = length(place, done, stretch);
+            long bytes = length(place);
             steps.awaitCredit(peer);
             if (inHeap != Heap.OUTSIDE) {
-                steps.postRange(peer, IN_HEAP, inHeap + starts[place] + done, bytes);
+                steps.postRange(peer, IN_HEAP, inHeap + start(place), bytes);
             } else {
-                if (bytes > 0) {
-                    Memmove.copyMany(source, starts[place] + done, own, OUTBOX + place * stretch, bytes);
-                }
-                steps.postRange(peer, IN_OUTBOX, OUTBOX + place * stretch, bytes);
+                Memmove.copyMany(source, start(place), own, OUTBOX + place * share, bytes);
+                steps.postRange(peer, IN_OUTBOX, OUTBOX + place * share, bytes);
             }
         }
     }
 
-    private void findOperands(MemorySegment source, long done) {
-        operands[0].set(source, starts[ring.me] + done);
+    private void findSources(MemorySegment source) {
+        sources[ring.me].set(source, start(ring.me));
         for (int distance = 1; distance < ring.size; distance++) {
-            Peer peer = steps.peer(ring.rank(ring.me - distance));
+            int place = ring.wrap(ring.me - distance);
+            Peer peer = steps.peer(ring.rank(place));
             int header = steps.awaitAndOpen(peer);
             MemorySegment mapped = steps.form(header) == IN_HEAP ? peer.heap : peer.scratch;
-            operands[distance].set(Objects.requireNonNull(mapped), steps.rangeOffset(header));
-            steps.consume(peer, false);
+            sources[place].set(Objects.requireNonNull(mapped), steps.rangeOffset(header));
+            steps.consume(peer);
         }
     }
 
-    /** The offers show that all have copied the last result, so it may be overwritten. */
-    private void reduce(Reducer reducer, long bytes, long stretch) {
-        if (bytes == 0) {
-            return;
+    /**
+     * Reduces a stretch of this member's piece as {@code owner} would in a reduce-scatter. The offers show that all have
+     * copied the last result, so it may be overwritten.
+     */
+    private void reduce(Reducer reducer, int owner, long at, long bytes) {
+        for (int distance = 0; distance < ring.size; distance++) {
+            Operand source = sources[ring.wrap(owner - distance)];
+            operands[distance].set(source.memory, source.offset + at);
         }
         for (int distance = Integer.highestOneBit(ring.size - 1); distance > 0; distance /= 2) {
             for (int low = 0, high = distance; low < distance && high < ring.size; low++, high++) {
-                long to = distance == 1 ? RESULT : INBOX + low * stretch;
+                long to = distance == 1 ? RESULT + at : INBOX + low * share;
                 Operand a = operands[low];
                 Operand b = operands[high];
                 reducer.combine(own, to, a.memory, a.offset, b.memory, b.offset, bytes);
@@ -146,27 +172,25 @@ final class HostReduction {
     }
 
     /** A member's notice also says that it is done with this one's source, which {@code dest} may be. */
-    private void collect(MemorySegment dest, long done, long stretch) {
+    private void collect(MemorySegment dest) {
         for (int distance = 1; distance < ring.size; distance++) {
             steps.notice(ring.rank(ring.me + distance));
         }
-        // The kernel gives out pages in the order in which they are first written. If every round took the parts in one
-        // order, each part of a new dest would get pages that share a few sets of the cache, for as long as it lives.
-        int first = ring.wrap(ring.me - (int) (done / stretch % ring.size));
-        for (int turn = 0; turn < ring.size; turn++) {
-            int place = ring.wrap(first - turn);
+        for (int distance = 0; distance < ring.size; distance++) {
+            int place = ring.wrap(ring.me + distance);
             Peer peer = steps.peer(ring.rank(place));
             if (place != ring.me) {
                 steps.awaitNotice(peer.rank);
             }
-            long bytes = length(place, done, stretch);
-            if (bytes > 0) {
-                Memmove.copyMany(Objects.requireNonNull(peer.scratch), RESULT, dest, starts[place] + done, bytes);
-            }
+            Memmove.copyMany(Objects.requireNonNull(peer.scratch), RESULT, dest, start(place), length(place));
         }
     }
 
-    private long length(int place, long done, long stretch) {
-        return Math.clamp(starts[place + 1] - starts[place] - done, 0, stretch);
+    private long start(int place) {
+        return Math.min(roundStart + place * share, roundEnd);
+    }
+
+    private long length(int place) {
+        return start(place + 1) - start(place);
     }
 }

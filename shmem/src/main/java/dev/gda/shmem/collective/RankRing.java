@@ -9,10 +9,10 @@ final class RankRing {
     /** This member's place, or -1 if it takes no part. */
     final int me;
 
-    private final int[] ranks;
-
     /** With a power of two, members swap in pairs. Credit and the network's acknowledgements then ride on the data. */
-    private final boolean paired;
+    final boolean paired;
+
+    private final int[] ranks;
 
     RankRing(int[] ranks, int ownRank) {
         this.ranks = ranks;

@@ -49,7 +49,7 @@ final class Reduction {
             starts[rank] = rank * part;
         }
         if (hosts.all.size > 1) {
-            reduceScatter(hosts.all, data, data, reducer);
+            reduceScatter(hosts.all, data, data, reducer, 1);
         }
     }
 
@@ -121,15 +121,32 @@ final class Reduction {
         } else if (hosts.isMapped(ring) && ring.size <= HostReduction.MOST_MEMBERS) {
             direct.allReduce(dest, source, reducer);
         } else {
-            // Member i of the ring reduces part i, whatever its rank.
-            for (int rank = 0, place = 0; rank < hosts.all.size; rank++) {
-                starts[rank] = HostReduction.partStart(bytes, place, ring.size);
-                place += place < ring.size && ring.rank(place) == rank ? 1 : 0;
-            }
-            starts[hosts.all.size] = bytes;
-            reduceScatter(ring, dest, source, reducer);
-            gather.gather(ring, ring, null, dest, starts);
+            scatterAndGather(ring, dest, source, reducer);
         }
+    }
+
+    private void scatterAndGather(RankRing ring, MemorySegment dest, MemorySegment source, Reducer reducer) {
+        long bytes = dest.byteSize();
+        // Member i of the ring reduces part i, whatever its rank.
+        for (int rank = 0, place = 0; rank < hosts.all.size; rank++) {
+            starts[rank] = HostReduction.partStart(bytes, place, ring.size);
+            place += place < ring.size && ring.rank(place) == rank ? 1 : 0;
+        }
+        starts[hosts.all.size] = bytes;
+        // Once a member's parts are small, swapping them whole takes half the steps of splitting and joining them.
+        // The same members meet in the same order, so the bits are the same.
+        int parts = ring.paired ? Integer.highestOneBit((int) (SMALL_BYTES * ring.size / bytes) | 1) : 1;
+        reduceScatter(ring, dest, source, reducer, parts);
+        int first = ring.firstHeld(ring.me, parts);
+        long from = HostReduction.partStart(bytes, first, ring.size);
+        long held = HostReduction.partStart(bytes, first + parts, ring.size) - from;
+        for (int distance = parts / 2; distance > 0; distance /= 2) {
+            sendRecv.send(ring.rank(ring.ahead(distance)), dest, from, held)
+                    .receive(ring.rank(ring.behind(distance)), dest, from, held)
+                    .combining(reducer, dest)
+                    .run();
+        }
+        gather.gather(ring, ring, null, dest, starts, parts);
     }
 
     /**
@@ -178,9 +195,10 @@ final class Reduction {
 
     /**
      * {@link Gather#gather} run backwards: logarithmic steps, and each member sends each foreign part once. In pairs or
-     * round the ring, a step joins the same members' values, so the bits are the same.
+     * round the ring, a step joins the same members' values, so the bits are the same. It stops when each member
+     * holds {@code parts}, a power of two.
      */
-    private void reduceScatter(RankRing ring, MemorySegment dest, MemorySegment source, Reducer reducer) {
+    private void reduceScatter(RankRing ring, MemorySegment dest, MemorySegment source, Reducer reducer, int parts) {
         int first = Integer.highestOneBit(ring.size - 1);
         // The first step neither sends nor receives these parts, and later steps look for them in dest.
         int untouched = ring.size - first;
@@ -189,7 +207,7 @@ final class Reduction {
             copy(dest, source, incoming.offset, incoming.bytes);
         }
         MemorySegment partial = source;
-        for (int distance = first; distance > 0; distance /= 2) {
+        for (int distance = first; distance >= parts; distance /= 2) {
             int count = Math.min(distance, ring.size - distance);
             outgoing.select(ring, ring.firstHeld(ring.ahead(distance), distance), count, ring, null);
             incoming.select(ring, ring.firstHeld(ring.me, distance), count, ring, null);

@@ -7,6 +7,8 @@ import static dev.gda.shmem.collective.ScratchLayout.INBOX;
 import static dev.gda.shmem.collective.ScratchLayout.IN_HEAP;
 import static dev.gda.shmem.collective.ScratchLayout.IN_OUTBOX;
 import static dev.gda.shmem.collective.ScratchLayout.OUTBOX;
+import static dev.gda.shmem.collective.ScratchLayout.SLOTS;
+import static dev.gda.shmem.collective.StepBuffer.SURE_CREDIT;
 
 import dev.gda.api.os.Memmove;
 import dev.gda.shmem.collective.StepBuffer.Peer;
@@ -148,12 +150,17 @@ final class SendRecv {
         steps.awaitCredit(peer);
         steps.postBody(peer, data, 0, (int) bytes);
         by.combine(result, 0, data, 0, own, steps.awaitAndOpen(peer) + BODY, bytes);
-        steps.consume(peer, false);
+        steps.consume(peer);
     }
 
-    /** Returns whether a member would read so many bytes of {@code data} where they lie. */
+    /** Returns whether a send of so many bytes, unless they are lent, can end before the receiver takes any. */
+    boolean fitsSlots(long bytes) {
+        return bytes <= SURE_CREDIT * Math.min(layout.slotBytes, NETWORK_PIECE);
+    }
+
+    /** Returns whether so many bytes of {@code data} are best sent by {@link #lendAhead}. */
     boolean canLend(int rank, MemorySegment data, long bytes) {
-        return bytes >= pullThreshold(steps.peer(rank)) && heap.offsetOf(data) != Heap.OUTSIDE;
+        return (bytes >= pullThreshold(steps.peer(rank)) || !fitsSlots(bytes)) && heap.offsetOf(data) != Heap.OUTSIDE;
     }
 
     /** Sends a range ahead of the step in which the member receives it. It must stay as it is until {@link #reclaim}. */
@@ -175,7 +182,7 @@ final class SendRecv {
             steps.postBody(peer, source, offset, (int) left);
             return left;
         }
-        boolean poorPipeline = layout.slotBytes < GOOD_SLOT && sendBytes > layout.slotBytes * ScratchLayout.SLOTS / 2;
+        boolean poorPipeline = layout.slotBytes < GOOD_SLOT && sendBytes > layout.slotBytes * SURE_CREDIT;
         long start = inPlace ? Heap.OUTSIDE : heap.offsetOf(source);
         if (start != Heap.OUTSIDE && (poorPipeline || left >= pullThreshold(peer))) {
             return lend(peer, IN_HEAP, start + offset, left);
@@ -194,22 +201,30 @@ final class SendRecv {
         return piece;
     }
 
-    /** The small slots of a large team share a doorbell, and so a packet, as far as there is credit for them. */
+    /** The small slots of a large team share a put and a doorbell, and so a packet, as far as there is credit for them. */
     private long putPieces(Peer peer, long offset, long bytes) {
-        long batch = layout.slotBytes < NETWORK_PIECE ? layout.slotBytes * ScratchLayout.SLOTS / 2 : 0;
-        long done = 0;
-        boolean more;
-        do {
-            long piece = bytes - done <= layout.slotBytes ? bytes - done : Math.min(layout.slotBytes, NETWORK_PIECE);
-            long slot = layout.payload(me, peer.rank, peer.sent + 1);
-            long at = offset + done;
-            remote.put(scratch, RemoteOps.NO_BLOCK, slot, source, at, piece, peer.worldPe, RemoteOps.MORE_FOLLOWS);
-            done += piece;
-            // A rest that fits a header must travel in one.
-            more = done < batch && bytes - done > BODY_BYTES && steps.hasConsumed(peer, StepBuffer.creditFor(peer) + 1);
-            steps.post(peer, (int) piece, 0, more ? RemoteOps.MORE_FOLLOWS : 0);
-        } while (more);
-        return done;
+        long piece = bytes <= layout.slotBytes ? bytes : Math.min(layout.slotBytes, NETWORK_PIECE);
+        // A rest that fits a header must travel in one.
+        long wanted = piece < NETWORK_PIECE ? Math.min(Math.ceilDiv(bytes - BODY_BYTES, piece), SURE_CREDIT) : 1;
+        long total = Math.min(bytes, steps.credit(peer, wanted) * piece);
+        long slot = layout.payload(me, peer.rank, peer.sent + 1);
+        long first = layout.payload(me, peer.rank, 0);
+        for (long done = 0, run; done < total; done += run, slot = first) {
+            run = Math.min(total - done, first + SLOTS * layout.slotBytes - slot);
+            remote.put(
+                    scratch,
+                    RemoteOps.NO_BLOCK,
+                    slot,
+                    source,
+                    offset + done,
+                    run,
+                    peer.worldPe,
+                    RemoteOps.MORE_FOLLOWS);
+        }
+        for (long left = total; left > 0; left -= piece) {
+            steps.post(peer, (int) Math.min(left, piece), 0, left > piece ? RemoteOps.MORE_FOLLOWS : 0);
+        }
+        return total;
     }
 
     private static long pullThreshold(Peer peer) {
@@ -237,7 +252,14 @@ final class SendRecv {
             long at = bytes <= BODY_BYTES ? header + BODY : layout.payload(peer.rank, me, peer.consumed + 1);
             land(own, at, destOffset + done, bytes);
         }
-        steps.consume(peer, form < 0);
+        if (form < 0) {
+            steps.consume(peer, 0);
+        } else if (done + bytes < receiveBytes) {
+            // The sender has more, and can fill one half of the ring while this member empties the other.
+            steps.consume(peer, SLOTS / 2 - 1);
+        } else {
+            steps.consume(peer);
+        }
         return bytes;
     }
 

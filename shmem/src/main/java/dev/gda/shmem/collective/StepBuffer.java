@@ -34,6 +34,9 @@ import org.jspecify.annotations.Nullable;
  * accessors to interpret and to compile, which is most of what a young JVM spends on a collective.
  */
 final class StepBuffer {
+    /** How many headers always have room at a member that has taken the earlier ones. It may owe the credit for the others. */
+    static final int SURE_CREDIT = SLOTS / 2;
+
     private static final int NOBODY = -1;
     private static final long FIRST_PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
     private static final long PROBE_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
@@ -165,7 +168,7 @@ final class StepBuffer {
     void awaitNotice(int rank) {
         Peer peer = peer(rank);
         awaitAndOpen(peer);
-        consume(peer, false);
+        consume(peer);
     }
 
     void awaitCredit(Peer peer) {
@@ -227,6 +230,11 @@ final class StepBuffer {
     /** Returns whether the peer is done with this member's first {@code count} headers. */
     boolean hasConsumed(Peer peer, long count) {
         return peer.confirmed >= count || refresh(peer) >= count;
+    }
+
+    /** Returns for how many of the next {@code wanted} headers there is credit. */
+    long credit(Peer peer, long wanted) {
+        return hasConsumed(peer, peer.sent + wanted - SLOTS) ? wanted : peer.confirmed + SLOTS - peer.sent;
     }
 
     /** Sends a header, for which there is credit, with up to {@link ScratchLayout#BODY_BYTES} of data in it. */
@@ -295,10 +303,15 @@ final class StepBuffer {
         return header;
     }
 
-    /** Frees the opened header. Credit mostly rides on headers going back; {@code urgent} sends it now. */
-    void consume(Peer peer, boolean urgent) {
+    /** Frees the opened header. Its credit mostly rides on a header going back. */
+    void consume(Peer peer) {
+        consume(peer, SLOTS - SURE_CREDIT);
+    }
+
+    /** Frees the opened header, and sends the credit now if more than {@code mostOwed} headers' would be owed. */
+    void consume(Peer peer, int mostOwed) {
         long consumed = ++peer.consumed;
-        if ((!urgent && consumed - peer.reported < SLOTS / 2) || lastCall) {
+        if (consumed - peer.reported <= mostOwed || lastCall) {
             return;
         }
         peer.reported = consumed;
