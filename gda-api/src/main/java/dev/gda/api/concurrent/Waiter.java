@@ -57,16 +57,23 @@ public final class Waiter {
     private final @Nullable WaitWatcher watcher;
     private final long stallNanos;
     private final @Nullable OwnCore ownCore;
+    private final boolean crowded;
     private volatile long lastSleep;
     private volatile long lastSleeperSince;
     private volatile long lastStallElsewhere = Long.MIN_VALUE;
 
     /** A zero timeout means none. */
     public Waiter(Duration timeout, Progress... driven) {
-        this(timeout, null, driven, null);
+        this(timeout, null, driven, null, false);
     }
 
-    private Waiter(Duration timeout, @Nullable WaitWatcher watcher, Progress[] driven, @Nullable OwnCore ownCore) {
+    private Waiter(
+            Duration timeout,
+            @Nullable WaitWatcher watcher,
+            Progress[] driven,
+            @Nullable OwnCore ownCore,
+            boolean crowded) {
+        this.crowded = crowded && driven.length > 0;
         this.ownCore = ownCore;
         this.timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : nanos(timeout);
         this.driven = driven.clone();
@@ -76,12 +83,12 @@ public final class Waiter {
 
     /** Returns a waiter like this one that tells {@code other} of its long waits, or this one if that is null. */
     public Waiter watchedBy(@Nullable WaitWatcher other) {
-        return other == null ? this : new Waiter(Duration.ofNanos(timeoutNanos), other, driven, ownCore);
+        return other == null ? this : new Waiter(Duration.ofNanos(timeoutNanos), other, driven, ownCore, crowded);
     }
 
     /** Returns a waiter like this one, whose waits {@link #stalledNanos} counts apart. */
     public Waiter another() {
-        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, ownCore);
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, ownCore, crowded);
     }
 
     /**
@@ -89,7 +96,15 @@ public final class Waiter {
      * then helps nobody, and can hand the core to an unrelated process for milliseconds.
      */
     public Waiter withOwnCore() {
-        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, new OwnCore());
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, new OwnCore(), false);
+    }
+
+    /**
+     * Returns a waiter like this one that yields after its first poll of a device, for a host with more ranks than cores.
+     * Each poll is a system call, which keeps the core from a rank that has work.
+     */
+    public Waiter withSharedCore() {
+        return new Waiter(Duration.ofNanos(timeoutNanos), watcher, driven, null, true);
     }
 
     /** Returns a waiter for memory that peers write through {@code devices}, whose progress it drives. */
@@ -158,7 +173,7 @@ public final class Waiter {
             // A poll is a system call, so these steps outlast a round trip over TCP. Yielding sooner would hand a whole
             // time slice to any busy thread, once for every operation.
             spin();
-            return wait + 1;
+            return crowded ? SPINS - 1 : wait + 1;
         }
         return yieldOrSleep(wait < SPINS ? now() : wait, limitNanos);
     }

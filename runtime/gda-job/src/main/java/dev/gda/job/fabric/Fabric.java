@@ -5,7 +5,9 @@ import dev.gda.api.Settings;
 import dev.gda.api.concurrent.Waiter;
 import dev.gda.api.failure.Cleanup;
 import dev.gda.api.failure.ResourceStack;
+import dev.gda.api.os.Libc;
 import dev.gda.job.Group;
+import dev.gda.job.Job;
 import dev.gda.job.control.DeadlockCheck;
 import dev.gda.job.control.Member;
 import dev.gda.job.control.MeshGroup;
@@ -38,11 +40,8 @@ public final class Fabric implements AutoCloseable {
         this.routes = routes;
         this.resources = resources;
         this.failure = new FailureState(control);
-        Waiter driving = Waiter.driving(settings().get(Settings.TIMEOUT), routes.devices())
-                .watchedBy(member.stalls);
-        boolean coreEach = group.size() <= Runtime.getRuntime().availableProcessors()
-                && IntStream.range(0, group.size()).allMatch(routes::needsNoThread);
-        this.waiter = coreEach ? driving.withOwnCore() : driving;
+        this.waiter = suitedToCores(Waiter.driving(settings().get(Settings.TIMEOUT), routes.devices())
+                .watchedBy(member.stalls));
         DeadlockCheck.Scope closes =
                 member.deadlocks.scope(control.newName(), control.jobRanks(), waiter::stalledNanos);
         resources.add(closes::close);
@@ -151,5 +150,19 @@ public final class Fabric implements AutoCloseable {
         failure.markClosed();
         connections.stopServing();
         resources.close();
+    }
+
+    private Waiter suitedToCores(Waiter driving) {
+        int usable = Runtime.getRuntime().availableProcessors();
+        if (group.size() <= usable) {
+            return IntStream.range(0, group.size()).allMatch(routes::needsNoThread) ? driving.withOwnCore() : driving;
+        }
+        Job job = group.job();
+        String host = job.host(job.rank());
+        long here = IntStream.range(0, job.size())
+                .filter(rank -> job.host(rank).equals(host))
+                .count();
+        // A launcher may have bound each rank to a core of its own, so only the host's count tells.
+        return here > usable && here > Libc.call("get_nprocs") ? driving.withSharedCore() : driving;
     }
 }
