@@ -171,7 +171,7 @@ public final class Waiter {
     public long pause(long wait, long limitNanos) {
         if (wait < SPINS - 1) {
             // A poll is a system call, so these steps outlast a round trip over TCP. Yielding sooner would hand a whole
-            // time slice to any busy thread, once for every operation.
+            // time slice to any busy thread, once for every operation. On a shared core, that thread is mostly a rank.
             spin();
             return crowded ? SPINS - 1 : wait + 1;
         }

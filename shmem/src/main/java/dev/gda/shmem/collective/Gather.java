@@ -75,8 +75,8 @@ final class Gather {
 
     /**
      * Each step doubles the parts held, so it takes logarithmic steps and moves each part to each member once. The parts
-     * are those of {@code owners}: one per member of the ring, or as many as {@code firstOwners} says. Each member starts with those of
-     * {@code held} members, a power of two.
+     * are those of {@code owners}: one per member of the ring, or as many as {@code firstOwners} says. Each member
+     * starts with those of {@code held} members, a power of two.
      */
     void gather(
             RankRing ring, RankRing owners, int @Nullable [] firstOwners, MemorySegment data, long[] starts, int held) {
