@@ -23,7 +23,6 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongFunction;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes one PE's aggregators. */
@@ -59,10 +58,7 @@ public final class Aggregators {
         Job job = fabric.group().job();
         this.plan = new HopPlan(team.nPes(), team.myPe(), job::host);
         // The PEs of a host share its memory, and as threads one Java heap.
-        long neighbours = IntStream.range(0, job.size())
-                .filter(pe -> job.host(pe).equals(job.host(job.rank())))
-                .count();
-        this.roomAside = new AtomicLong(Runtime.getRuntime().maxMemory() / 4 / neighbours);
+        this.roomAside = new AtomicLong(Runtime.getRuntime().maxMemory() / 4 / fabric.ranksOnHost());
     }
 
     /** With a {@code reply} type, {@code receiver} gets what {@code answer} returns; otherwise it gets the items. */

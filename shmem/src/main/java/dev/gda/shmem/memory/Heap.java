@@ -9,7 +9,6 @@ import dev.gda.api.os.HostMemory;
 import dev.gda.api.os.Libc;
 import dev.gda.api.wire.WireReader;
 import dev.gda.api.wire.WireWriter;
-import dev.gda.job.Job;
 import dev.gda.job.fabric.CollectiveSetup;
 import dev.gda.job.fabric.Fabric;
 import java.lang.foreign.Arena;
@@ -18,7 +17,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -237,10 +235,7 @@ public final class Heap {
             throw new IllegalArgumentException(
                     "A heap can have up to 64 TiB, not " + given + " bytes. Lower GDA_HEAP.");
         }
-        Job job = fabric.group().job();
-        long neighbours = IntStream.range(0, fabric.group().size())
-                .filter(pe -> job.host(pe).equals(job.host(job.rank())))
-                .count();
+        long neighbours = fabric.ranksOnHost();
         return given > 0 ? given : Math.min(HostMemory.total(), ADDRESS_BUDGET / (neighbours * neighbours));
     }
 

@@ -129,6 +129,15 @@ public final class Fabric implements AutoCloseable {
         return gpuDevices;
     }
 
+    /** Returns how many of the job's ranks are on this host, in the group or not, this one included. */
+    public long ranksOnHost() {
+        Job job = group.job();
+        String host = job.host(job.rank());
+        return IntStream.range(0, job.size())
+                .filter(rank -> job.host(rank).equals(host))
+                .count();
+    }
+
     /** Returns the waiter for waits on peers that have no time limit of their own. */
     public Waiter waiter() {
         return waiter;
@@ -157,11 +166,7 @@ public final class Fabric implements AutoCloseable {
         if (group.size() <= usable) {
             return IntStream.range(0, group.size()).allMatch(routes::needsNoThread) ? driving.withOwnCore() : driving;
         }
-        Job job = group.job();
-        String host = job.host(job.rank());
-        long here = IntStream.range(0, job.size())
-                .filter(rank -> job.host(rank).equals(host))
-                .count();
+        long here = ranksOnHost();
         // A launcher may have bound each rank to a core of its own, so only the host's count tells.
         return here > usable && here > Libc.call("get_nprocs") ? driving.withSharedCore() : driving;
     }
