@@ -20,9 +20,10 @@ sizing() {
 }
 
 compare_program() {
-    local c=$here/programs/$1.c java rows=$tmp/$1 arguments=${PROGRAM_ARGUMENTS:-} peers name launch
+    local c=$here/programs/$1.c java rows=$tmp/$1 arguments=${PROGRAM_ARGUMENTS:-} all peers chosen= name launch
     java=$here/programs/$(sed -E 's/(^|_)(.)/\u\2/g' <<<"$1").java
-    peers=$("$here/peers/run" "$mode")
+    all=$("$here/peers/run" "$mode")
+    peers=$all
     if [[ $1 == first_steps ]]; then
         arguments=
     elif [[ -z $arguments ]]; then
@@ -35,8 +36,11 @@ compare_program() {
         progress "$1${arguments:+ $arguments}: launch $launch"
         quietly "$here/programs/timed" "$1" "${run[@]}" -n "$COMPARE_RANKS" "$java" $arguments >>"$rows.gda"
         for name in $peers; do peer "$name" "$c" $arguments >>"$rows.peer"; done
-        # If all peers have failed, they get another try.
-        ((launch > 1)) || [[ ! -s $rows.peer ]] || peers=$(winners <"$rows.peer" | cut -d' ' -f1)
+        if [[ ! -s $rows.peer ]]; then
+            # A peer can win the short trial, and then stall in every launch.
+            for name in $(grep -vxF "$peers" <<<"$all"); do peer "$name" "$c" $arguments >>"$rows.peer"; done
+        fi
+        if [[ -z $chosen && -s $rows.peer ]]; then peers=$(winners <"$rows.peer" | cut -d' ' -f1) chosen=yes; fi
     done
     if (($(grep -h ^result "$rows".{gda,peer} | cut -f3 | sort -u | wc -l) != 1)); then
         echo "The results of $1 differ:" >&2

@@ -73,6 +73,28 @@ class WholeProgramsTest {
                 .anyMatch(row -> row.matches("first_call .* (met|MISSED) .*"));
     }
 
+    @ExhaustiveOnly
+    @Test
+    void aPeerThatFailsAfterItsTrialGivesWayToTheOthers(@TempDir Path folder) throws IOException {
+        Path fault = Files.writeString(folder.resolve("fault.h"), """
+                #include <stdlib.h>
+                #include <sys/stat.h>
+                __attribute__((constructor)) static void fail_first_sized_launch(int argc) {
+                    if (argc == 3 && mkdir(getenv("FAILED_ONCE"), 0700) == 0) _Exit(1);
+                }
+                """);
+        Result result = Command.of(BENCHMARKS.resolve("compare"), "shm", "int_sort")
+                .env("CC", "gcc -include " + fault)
+                .env("FAILED_ONCE", folder.resolve("failed"))
+                .env("PEERS", "/mpi/")
+                .env("COMPARE_LAUNCHES", 1)
+                .env("PROGRAM_SECONDS", 0.01)
+                .run();
+        assertThat(result.status()).as(result.err()).isEqualTo(1);
+        assertThat(result.err()).containsOnlyOnce("its rows are left out");
+        assertThat(result.lines()).anyMatch(row -> row.matches("int_sort_command .* (met|MISSED) .*/mpi/.*"));
+    }
+
     private static String result(Command program) {
         return program.run().succeeded().lines().stream()
                 .filter(line -> line.startsWith("result\t"))
