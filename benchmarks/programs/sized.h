@@ -1,7 +1,7 @@
 /* The main of a twin that has a size and a number of rounds. The twin defines NAME first.
  *
  *   SIZE ROUNDS  Prints the result, the time of the rounds, and the share of it that went on communication.
- *   trial        Tries growing sizes for 10 ms each, and prints for each: trial, size, ns for a round, share. Then its own time.
+ *   trial        Tries growing sizes, and prints for each: trial, size, ns for a round, share. Then its own time.
  *
  * Communication is the time inside the library's calls, waits included, of all ranks. It is clocked in one round of 31,
  * so that the clock does not slow the program.
@@ -37,16 +37,29 @@ static Outcome run(long from, long rounds) {
     return (Outcome){result, ns, 100 * part / sum_of_all(in_clocked_rounds)};
 }
 
+enum { SAMPLES = 7, SAMPLE_NS = 10000000 };
+
+static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+static double median(double *samples) {
+    qsort(samples, SAMPLES, sizeof *samples, ascending);
+    return samples[SAMPLES / 2];
+}
+
+/* Takes medians: one rank's pause is the others' wait, so a disturbed sample makes too large a size look half communication. */
 static void trial(void) {
     double start = now();
     for (int size = 16, past_half = 0; size < 20000 && past_half < 3; size += size / 4) {
         if (size < ranks) continue;
         set_up(size);
         run(0, 8);
-        long rounds = 1 + 1e7 / (run(8, 32).ns / 32);
-        Outcome o = run(40, rounds);
-        if (me == 0) printf("trial\t%d\t%.1f\t%.0f\n", size, o.ns / rounds, o.share);
-        past_half += o.share < 50 || rounds < 10;
+        long rounds = 1 + SAMPLE_NS / (run(8, 32).ns / 32);
+        double ns[SAMPLES], shares[SAMPLES];
+        for (int i = 0; i < SAMPLES; i++) {
+            Outcome o = run(40 + i * rounds, rounds);
+            ns[i] = o.ns / rounds, shares[i] = o.share;
+        }
+        if (me == 0) printf("trial\t%d\t%.1f\t%.0f\n", size, median(ns), median(shares));
+        past_half += median(shares) < 50 || rounds < 10;
         tear_down();
     }
     if (me == 0) printf(NAME "\t0\t%.0f\tns\n", now() - start);
