@@ -39,12 +39,6 @@ static Outcome run(long from, long rounds) {
 
 enum { SAMPLES = 7, SAMPLE_NS = 10000000 };
 
-static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
-static double median(double *samples) {
-    qsort(samples, SAMPLES, sizeof *samples, ascending);
-    return samples[SAMPLES / 2];
-}
-
 /* Takes medians: one rank's pause is the others' wait, so a disturbed sample makes too large a size look half communication. */
 static void trial(void) {
     double start = now();
@@ -58,8 +52,9 @@ static void trial(void) {
             Outcome o = run(40 + i * rounds, rounds);
             ns[i] = o.ns / rounds, shares[i] = o.share;
         }
-        if (me == 0) printf("trial\t%d\t%.1f\t%.0f\n", size, median(ns), median(shares));
-        past_half += median(shares) < 50 || rounds < 10;
+        double share = median(shares, SAMPLES);
+        if (me == 0) printf("trial\t%d\t%.1f\t%.0f\n", size, median(ns, SAMPLES), share);
+        past_half += share < 50 || rounds < 10;
         tear_down();
     }
     if (me == 0) printf(NAME "\t0\t%.0f\tns\n", now() - start);
